@@ -1,0 +1,142 @@
+//! A cell after validation: every value is present, finite unless stated, and in SI units.
+//!
+//! Positions are in rad for a revolute joint and in m for a prismatic one, and so on for their
+//! derivatives. Efforts are in N m or N.
+
+use std::time::Duration;
+
+use armwarden_dynamics::{JointKind, Model};
+
+/// An arm, its drives, its limits and how strictly it is guarded.
+#[derive(Clone, Debug)]
+pub struct Cell {
+    /// What the operator calls it.
+    pub name: String,
+    /// The files that it was made from.
+    pub source: Source,
+    /// The arm, with its joints in the order of `joints`.
+    pub model: Model,
+    /// The link whose position stands for the tool's.
+    pub tip: String,
+    /// The URDF's inertias are not to be trusted, so no torque is checked.
+    pub kinematic_only: bool,
+    /// The period of setpoints and of the drives' SYNC.
+    pub cycle: Duration,
+    /// The supervised joints.
+    pub joints: Vec<Joint>,
+    /// When violations raise an alarm or stop the arm.
+    pub guard: GuardSettings,
+    /// The untrusted side.
+    pub planner: PlannerSettings,
+    /// The drives' side.
+    pub drives: DriveSettings,
+}
+
+/// The text of a cell's files, which is all that it takes to build the cell again.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Source {
+    /// `cell.toml`.
+    pub toml: String,
+    /// The URDF that it names.
+    pub urdf: String,
+}
+
+/// One supervised joint.
+#[derive(Clone, Debug)]
+pub struct Joint {
+    /// Its name in the URDF.
+    pub name: String,
+    /// Whether it turns or slides.
+    pub kind: JointKind,
+    /// The machine's limits. Nothing that the supervisor sends exceeds them.
+    pub hard: Limits,
+    /// What the planner plans to, never above the hard limits. Exceeding them is a violation.
+    pub job: Limits,
+    /// The most torque or force that may be asked of the drive. Infinite only in a kinematic cell.
+    pub effort: f64,
+    /// Its drive.
+    pub drive: Drive,
+}
+
+/// Bounds on a joint's motion.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    /// The lowest position; minus infinity for a continuous joint.
+    pub lower: f64,
+    /// The highest position; infinity for a continuous joint.
+    pub upper: f64,
+    /// The greatest speed.
+    pub speed: f64,
+    /// The greatest acceleration. As a hard limit, what braking may use.
+    pub acceleration: f64,
+    /// The greatest jerk. As a job limit it is infinite where the planner's jerk is not judged.
+    pub jerk: f64,
+}
+
+/// A joint's drive, modelled as a lag and an error bound.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Drive {
+    /// Its CANopen node id.
+    pub node: u8,
+    /// Position counts per rad or m; negative if the drive counts against the URDF's axis.
+    /// Speeds are in counts per second.
+    pub counts_per_unit: f64,
+    /// The count at the URDF's zero position.
+    pub zero_counts: i32,
+    /// The torque or force that the drive reports as 1000.
+    pub rated_effort: f64,
+    /// How long the measured position trails the setpoint, feedback delay included.
+    pub lag: Duration,
+    /// How far the joint may stray from its lagged setpoint. Setpoints keep this far from a hard
+    /// position limit.
+    pub following_error: f64,
+    /// How long its brake takes to close. A joint without a brake keeps its torque in every stop.
+    pub brake_time: Option<Duration>,
+}
+
+/// When violations raise an alarm or stop the arm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct GuardSettings {
+    /// Violations in a row that raise an alarm.
+    pub alarm_after: u32,
+    /// Violations in a row that shut the arm down; at most 16.
+    pub stop_after: u32,
+    /// How many of the latest setpoints the window count covers; at most 128.
+    pub window: u32,
+    /// Violations within the window that shut the arm down.
+    pub window_violations: u32,
+    /// How far a held motion may stray from the planner's, at worst, before the arm brakes.
+    pub hold_deviation: f64,
+    /// The share of each effort limit that is kept for errors of the model and for the servo.
+    pub effort_margin: f64,
+}
+
+/// The untrusted side.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PlannerSettings {
+    /// The bus that `run` uses unless told otherwise.
+    pub bus: String,
+    /// Each SYNC carries exactly the next sample. If false, a repeated or skipped one is legal.
+    pub synchronised: bool,
+    /// How long a setpoint waits before it is sent, which is the jitter that goes unnoticed.
+    pub buffer: Duration,
+    /// How long the planner may be silent while the arm moves.
+    pub silence: Duration,
+    /// Objects, as index and sub-index, that the planner may write while every drive is unpowered.
+    pub allow_writes: Vec<(u16, u8)>,
+}
+
+/// The drives' side.
+#[derive(Clone, Debug, PartialEq)]
+pub struct DriveSettings {
+    /// The bus that `run` uses unless told otherwise.
+    pub bus: String,
+    /// The bit rate of both buses, in bit/s.
+    pub bitrate: u32,
+    /// The node id of the supervisor's own heartbeat.
+    pub supervisor_node: u8,
+    /// How long a drive waits for that heartbeat before it stops by itself.
+    pub watchdog: Duration,
+    /// How long a powered drive's feedback may be missing.
+    pub feedback_timeout: Duration,
+}

@@ -1,0 +1,1 @@
+//! Kinematics, dynamics and jerk-limited stops of a fixed-base robot arm.

@@ -1,0 +1,1 @@
+//! Joint logs and tables as people save them.

@@ -1,0 +1,1 @@
+//! A simulated robot cell, scripted attacks on it, and a referee.

@@ -1,0 +1,2 @@
+//! The `armwarden` command.
+fn main() {}

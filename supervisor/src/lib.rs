@@ -1,0 +1,1 @@
+//! The I/O-free core of Armwarden: ports, guard and escalation.
