@@ -1,0 +1,170 @@
+//! What the lanes are used for: the joints of one state, the states of a batch, or the columns of
+//! the mass matrix. Each function here is compiled once for every instruction set.
+
+use fearless_simd::Simd;
+
+use crate::lanes::Lanes;
+use crate::newton_euler::newton_euler;
+use crate::segment::{JointPose, PerSegment, Segment};
+use crate::turn::Turn;
+use crate::{BATCH, Columns, GRAVITY, Joints, MAX_JOINTS, States};
+
+/// A pivot of the mass matrix this much smaller than its trace is rounding error.
+const SINGULAR: f64 = 1e-14;
+
+/// Room for every joint and one more value, in whole vectors of any width.
+const PADDED: usize = (MAX_JOINTS + 1).next_multiple_of(8);
+
+type Row = [f64; PADDED];
+
+/// The turn of each joint by its position, a lane for each.
+#[inline(always)]
+fn turns<S: Simd>(simd: S, joint_count: usize, q: &Joints) -> Turn<Row> {
+    let mut angles = [0.0; PADDED];
+    angles[..MAX_JOINTS].copy_from_slice(q);
+    let mut turns = Turn { cos: [0.0; PADDED], sin: [0.0; PADDED] };
+    for first in (0..joint_count).step_by(Lanes::<S>::COUNT) {
+        let turn = Turn::by(Lanes::load(simd, &angles, first));
+        turn.cos.store(&mut turns.cos, first);
+        turn.sin.store(&mut turns.sin, first);
+    }
+    turns
+}
+
+/// The pose of each segment's joint in one state.
+#[inline(always)]
+pub(crate) fn poses<S: Simd>(simd: S, segments: &[Segment], q: &Joints) -> PerSegment<JointPose<f64>> {
+    let turns = turns(simd, segments.len(), q);
+    let mut poses = PerSegment::new();
+    for segment in segments {
+        let joint = segment.joint;
+        poses.push(segment.pose(q[joint], Turn { cos: turns.cos[joint], sin: turns.sin[joint] }));
+    }
+    poses
+}
+
+/// `M(q) a + C(q, v) v + g(q)` for one state.
+#[inline(always)]
+pub(crate) fn frictionless<S: Simd>(
+    simd: S,
+    segments: &[Segment],
+    [q, v, a]: [&Joints; 3],
+    gravity: f64,
+) -> Joints {
+    let mut torque = [0.0; MAX_JOINTS];
+    newton_euler(
+        segments,
+        &poses(simd, segments, q),
+        gravity,
+        #[inline(always)]
+        |joint| (v[joint], a[joint]),
+        #[inline(always)]
+        |segment, effort| torque[segment.joint] = effort,
+    );
+    torque
+}
+
+/// Inverse dynamics, a lane for each state.
+#[inline(always)]
+pub(crate) fn inverse_batch<S: Simd>(simd: S, segments: &[Segment], states: &States, torque: &mut Columns) {
+    for first in (0..BATCH).step_by(Lanes::<S>::COUNT) {
+        let mut poses = PerSegment::new();
+        for segment in segments {
+            let q = Lanes::load(simd, &states.q[segment.joint], first);
+            poses.push(segment.pose(q, Turn::by(q)));
+        }
+        newton_euler(
+            segments,
+            &poses,
+            Lanes::splat(simd, GRAVITY),
+            #[inline(always)]
+            |joint| (Lanes::load(simd, &states.v[joint], first), Lanes::load(simd, &states.a[joint], first)),
+            #[inline(always)]
+            |segment, effort| {
+                let friction = segment.friction(Lanes::load(simd, &states.v[segment.joint], first));
+                (effort + friction).store(&mut torque[segment.joint], first);
+            },
+        );
+    }
+    torque[segments.len()..].fill([0.0; BATCH]);
+}
+
+/// The equation of motion in one state. The row of each of the `n` joints holds its row of `M(q)`,
+/// and then in column `n` the effort that it needs for no joint to accelerate.
+#[repr(align(64))]
+pub(crate) struct Equation(pub [Row; MAX_JOINTS]);
+
+/// Row `i` picks out column `i`.
+static IDENTITY: [Row; MAX_JOINTS + 1] = {
+    let mut rows = [[0.0; PADDED]; MAX_JOINTS + 1];
+    let mut i = 0;
+    while i < rows.len() {
+        rows[i][i] = 1.0;
+        i += 1;
+    }
+    rows
+};
+
+impl Equation {
+    pub const EMPTY: Self = Self([[0.0; PADDED]; MAX_JOINTS]);
+
+    /// Walker and Orin's first method (1982), a lane for each column: column `j` is the inverse
+    /// dynamics of a weightless arm at rest whose joint `j` accelerates by one.
+    #[inline(always)]
+    pub fn fill<S: Simd>(&mut self, simd: S, segments: &[Segment], q: &Joints, v: &Joints) {
+        let n = segments.len();
+        let turns = turns(simd, n, q);
+        let mut poses = PerSegment::new();
+        for segment in segments {
+            let joint = segment.joint;
+            let (cos, sin) = (Lanes::splat(simd, turns.cos[joint]), Lanes::splat(simd, turns.sin[joint]));
+            poses.push(segment.pose(Lanes::splat(simd, q[joint]), Turn { cos, sin }));
+        }
+        for first in (0..n + 1).step_by(Lanes::<S>::COUNT) {
+            let last_column = Lanes::load(simd, &IDENTITY[n], first);
+            newton_euler(
+                segments,
+                &poses,
+                last_column * GRAVITY,
+                #[inline(always)]
+                |joint| (last_column * v[joint], Lanes::load(simd, &IDENTITY[joint], first)),
+                #[inline(always)]
+                |segment, effort| {
+                    let friction = last_column * segment.friction(v[segment.joint]);
+                    (effort + friction).store(&mut self.0[segment.joint], first);
+                },
+            );
+        }
+    }
+
+    /// The accelerations of `n` joints under `torque`, by Gauss-Jordan elimination. A mass matrix
+    /// is positive definite unless it is singular, so no rows need to be swapped.
+    #[inline(always)]
+    pub fn solve<S: Simd>(&mut self, simd: S, n: usize, torque: &Joints) -> Option<Joints> {
+        let rows = &mut self.0[..n];
+        let mut trace = 0.0;
+        let mut spare = [0.0; MAX_JOINTS];
+        for (i, row) in rows.iter().enumerate() {
+            trace += row[i];
+            spare[i] = torque[i] - row[n];
+        }
+        for k in 0..n {
+            let (pivot_row, pivot_spare) = (rows[k], spare[k]);
+            if pivot_row[k] <= SINGULAR * trace {
+                return None;
+            }
+            let reciprocal = 1.0 / pivot_row[k];
+            for (i, row) in rows.iter_mut().enumerate().filter(|(i, _)| *i != k) {
+                let factor = row[k] * reciprocal;
+                spare[i] -= pivot_spare * factor;
+                for first in (0..n).step_by(Lanes::<S>::COUNT) {
+                    (Lanes::load(simd, row, first) - Lanes::load(simd, &pivot_row, first) * factor).store(row, first);
+                }
+            }
+        }
+        for (i, row) in rows.iter().enumerate() {
+            spare[i] /= row[i];
+        }
+        Some(spare)
+    }
+}

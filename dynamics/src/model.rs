@@ -1,0 +1,136 @@
+//! The model of an arm, and the questions that it answers.
+
+use std::collections::BTreeMap;
+
+use fearless_simd::dispatch;
+use nalgebra::{Isometry3, Rotation3, SMatrix, Translation3, Vector3};
+
+use crate::body::{Body, Link, Tree};
+use crate::kernels::{self, Equation};
+use crate::segment::{PerSegment, Segment, world_frames};
+use crate::{Assembly, Columns, GRAVITY, Joints, MAX_JOINTS, ModelError, States, Urdf, VectorWidth};
+
+const ZERO: Joints = [0.0; MAX_JOINTS];
+
+/// A fixed-base arm that obeys `tau = M(q) a + C(q, v) v + g(q) + friction(v)`.
+///
+/// Joints are indexed in the order of [`Assembly::joints`]. Entries past [`Model::joint_count`] are
+/// ignored in arguments and zero in results. Once the model is built, no computation allocates or
+/// panics, and a NaN in an argument gives NaN in the results that depend on it.
+#[derive(Clone, Debug)]
+pub struct Model {
+    segments: PerSegment<Segment>,
+    bodies: Vec<Body>,
+    links: BTreeMap<String, Link>,
+    deepest_link: String,
+    width: VectorWidth,
+}
+
+impl Model {
+    /// Builds the arm that `urdf` describes, as `assembly` sets it up.
+    pub fn new(urdf: &Urdf, assembly: &Assembly) -> Result<Self, ModelError> {
+        assembly.check(urdf)?;
+        let Tree { bodies, links, deepest_link } = Tree::new(urdf, assembly);
+        let place_of = |joint| bodies.iter().position(|body| body.joint == joint);
+        let segments = bodies.iter().map(|body| Segment::new(body, body.parent.and_then(place_of))).collect();
+        Ok(Self { segments, bodies, links, deepest_link, width: VectorWidth::default() })
+    }
+
+    /// The same model, computed with another instruction set. Only its speed changes.
+    #[must_use]
+    pub fn with_vector_width(&self, width: VectorWidth) -> Self {
+        Self { width, ..self.clone() }
+    }
+
+    /// The instruction set in use: the widest of this CPU, unless another was asked for.
+    pub fn vector_width(&self) -> VectorWidth {
+        self.width
+    }
+
+    /// The number of joints that move.
+    pub fn joint_count(&self) -> usize {
+        self.segments.len()
+    }
+
+    /// The moving bodies, parents first.
+    pub fn bodies(&self) -> &[Body] {
+        &self.bodies
+    }
+
+    /// Finds any link of the URDF, also one that is fixed to another or to the world.
+    pub fn link(&self, name: &str) -> Option<Link> {
+        self.links.get(name).copied()
+    }
+
+    /// The child link of the joint that has the most moving joints before it; of several, the first
+    /// in the order of [`Urdf::moving_joints`].
+    pub fn deepest_link(&self) -> &str {
+        &self.deepest_link
+    }
+
+    /// The pose of a link of this model in the world.
+    pub fn link_pose(&self, link: Link, q: &Joints) -> Isometry3<f64> {
+        link.joint.map_or(link.pose, |joint| self.body_poses(q)[joint] * link.pose)
+    }
+
+    /// The pose of each body in the world, by joint index. Unused entries are the identity.
+    pub fn body_poses(&self, q: &Joints) -> [Isometry3<f64>; MAX_JOINTS] {
+        let joint_poses = dispatch!(self.width.0, simd => kernels::poses(simd, &self.segments, q));
+        let mut poses = [Isometry3::identity(); MAX_JOINTS];
+        for (segment, frame) in self.segments.iter().zip(world_frames(&self.segments, &joint_poses)) {
+            let rotation = Rotation3::from_basis_unchecked(&[frame.x, frame.y, frame.z].map(Vector3::from));
+            poses[segment.joint] =
+                Isometry3::from_parts(Translation3::from(Vector3::from(frame.origin)), rotation.into());
+        }
+        poses
+    }
+
+    /// Inverse dynamics: the effort of each joint (N m or N) that a motion takes, friction included.
+    pub fn inverse(&self, q: &Joints, v: &Joints, a: &Joints) -> Joints {
+        let mut torque = self.frictionless([q, v, a], GRAVITY);
+        for segment in &self.segments {
+            torque[segment.joint] += segment.friction(v[segment.joint]);
+        }
+        torque
+    }
+
+    /// [`Model::inverse`] of a whole batch of states: the same bits, several times faster.
+    pub fn inverse_batch(&self, states: &States, torque: &mut Columns) {
+        dispatch!(self.width.0, simd => kernels::inverse_batch(simd, &self.segments, states, torque));
+    }
+
+    /// Forward dynamics: the accelerations that the efforts `tau` cause.
+    ///
+    /// `None` if the mass matrix is singular, as when a joint without rotor inertia moves no mass.
+    pub fn forward(&self, q: &Joints, v: &Joints, tau: &Joints) -> Option<Joints> {
+        let mut equation = Equation::EMPTY;
+        self.fill(&mut equation, q, v);
+        dispatch!(self.width.0, simd => equation.solve(simd, self.joint_count(), tau))
+    }
+
+    /// `M(q)`, with the rotor inertias on its diagonal. It is exactly symmetric.
+    pub fn mass_matrix(&self, q: &Joints) -> SMatrix<f64, MAX_JOINTS, MAX_JOINTS> {
+        let mut equation = Equation::EMPTY;
+        self.fill(&mut equation, q, &ZERO);
+        let n = self.joint_count();
+        SMatrix::from_fn(|i, j| if i.max(j) < n { equation.0[i.max(j)][i.min(j)] } else { 0.0 })
+    }
+
+    /// `g(q)`: the efforts that hold the arm still.
+    pub fn gravity(&self, q: &Joints) -> Joints {
+        self.frictionless([q, &ZERO, &ZERO], GRAVITY)
+    }
+
+    /// `C(q, v) v`: the Coriolis and centrifugal efforts.
+    pub fn coriolis(&self, q: &Joints, v: &Joints) -> Joints {
+        self.frictionless([q, v, &ZERO], 0.0)
+    }
+
+    fn frictionless(&self, state: [&Joints; 3], gravity: f64) -> Joints {
+        dispatch!(self.width.0, simd => kernels::frictionless(simd, &self.segments, state, gravity))
+    }
+
+    fn fill(&self, equation: &mut Equation, q: &Joints, v: &Joints) {
+        dispatch!(self.width.0, simd => equation.fill(simd, &self.segments, q, v));
+    }
+}

@@ -1,0 +1,101 @@
+//! Vectors in space over any [`Real`]. nalgebra's need a scalar type that exists on every CPU.
+
+use std::ops::{Add, Mul, Sub};
+
+use nalgebra::Vector3;
+
+use crate::lanes::Real;
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Vector<T> {
+    pub x: T,
+    pub y: T,
+    pub z: T,
+}
+
+impl<T: Real> Vector<T> {
+    #[inline(always)]
+    pub fn along_z(z: T) -> Self {
+        Self { x: z.constant(0.0), y: z.constant(0.0), z }
+    }
+}
+
+impl<T: Copy> Vector<T> {
+    /// The cross product. `self` may be a constant of the model while `other` has lanes.
+    #[inline(always)]
+    pub fn cross<U: Copy + Mul<T, Output = U> + Sub<Output = U>>(self, other: Vector<U>) -> Vector<U> {
+        Vector {
+            x: other.z * self.y - other.y * self.z,
+            y: other.x * self.z - other.z * self.x,
+            z: other.y * self.x - other.x * self.y,
+        }
+    }
+}
+
+impl<T: Real> Add for Vector<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn add(self, other: Self) -> Self {
+        Self { x: self.x + other.x, y: self.y + other.y, z: self.z + other.z }
+    }
+}
+
+impl<T: Real> Sub for Vector<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn sub(self, other: Self) -> Self {
+        Self { x: self.x - other.x, y: self.y - other.y, z: self.z - other.z }
+    }
+}
+
+impl<T: Mul<U, Output = T>, U: Copy> Mul<U> for Vector<T> {
+    type Output = Self;
+
+    #[inline(always)]
+    fn mul(self, factor: U) -> Self {
+        Self { x: self.x * factor, y: self.y * factor, z: self.z * factor }
+    }
+}
+
+impl From<Vector3<f64>> for Vector<f64> {
+    fn from(vector: Vector3<f64>) -> Self {
+        Self { x: vector.x, y: vector.y, z: vector.z }
+    }
+}
+
+impl From<Vector<f64>> for Vector3<f64> {
+    fn from(vector: Vector<f64>) -> Self {
+        Self::new(vector.x, vector.y, vector.z)
+    }
+}
+
+/// The map from a body's points `r` to `origin + x r.x + y r.y + z r.z`: where they are in the
+/// world, or how they accelerate.
+#[derive(Clone, Copy)]
+pub(crate) struct Affine<T> {
+    pub origin: Vector<T>,
+    pub x: Vector<T>,
+    pub y: Vector<T>,
+    pub z: Vector<T>,
+}
+
+impl<T: Real> Affine<T> {
+    /// The map that changes nothing, with the lanes of `like`.
+    #[inline(always)]
+    pub fn identity(like: T) -> Self {
+        let (zero, one) = (Vector::along_z(like.constant(0.0)), like.constant(1.0));
+        Self { origin: zero, x: Vector { x: one, ..zero }, y: Vector { y: one, ..zero }, z: Vector::along_z(one) }
+    }
+
+    #[inline(always)]
+    pub fn of_direction(&self, direction: Vector<f64>) -> Vector<T> {
+        self.x * direction.x + self.y * direction.y + self.z * direction.z
+    }
+
+    #[inline(always)]
+    pub fn of_point(&self, point: Vector<f64>) -> Vector<T> {
+        self.origin + self.of_direction(point)
+    }
+}
