@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use armwarden_dynamics::{JointKind, Model};
+use armwarden_dynamics::{JointKind, Joints, Model};
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -30,6 +30,30 @@ pub struct Cell {
     pub planner: PlannerSettings,
     /// The drives' side.
     pub drives: DriveSettings,
+    /// The URDF's other moving joints, and the positions at which they are taken to stand still.
+    pub locked: Vec<(String, f64)>,
+    pub(crate) fingerprint: String,
+}
+
+impl Cell {
+    /// SHA-256, in hexadecimal, of the URDF and of every value as it was loaded, defaults included.
+    ///
+    /// It is the same on any machine, whatever the TOML's comments and layout and the line ends.
+    pub fn fingerprint(&self) -> String {
+        self.fingerprint.clone()
+    }
+
+    /// Where a simulated arm starts: zero, clamped into the middle 80 % of each job range.
+    pub fn home(&self) -> Joints {
+        let mut home = Joints::default();
+        for (position, Joint { job, .. }) in home.iter_mut().zip(&self.joints) {
+            let margin = (job.upper - job.lower) / 10.0;
+            if margin.is_finite() {
+                *position = 0.0_f64.clamp(job.lower + margin, job.upper - margin);
+            }
+        }
+        home
+    }
 }
 
 /// The text of a cell's files, which is all that it takes to build the cell again.
@@ -56,6 +80,26 @@ pub struct Joint {
     pub effort: f64,
     /// Its drive.
     pub drive: Drive,
+}
+
+impl Joint {
+    /// The unit of its position: "rad" or "m".
+    pub fn unit(&self) -> &'static str {
+        units(self.kind).0
+    }
+
+    /// The unit of its effort: "N m" or "N".
+    pub fn effort_unit(&self) -> &'static str {
+        units(self.kind).1
+    }
+}
+
+/// The units of position and effort.
+pub(crate) fn units(kind: JointKind) -> (&'static str, &'static str) {
+    match kind {
+        JointKind::Revolute => ("rad", "N m"),
+        JointKind::Prismatic => ("m", "N"),
+    }
 }
 
 /// Bounds on a joint's motion.

@@ -1,1 +1,32 @@
 //! The description of a robot cell that Armwarden supervises.
+//!
+//! A cell is a `cell.toml` and the URDF that it names. [`Cell::load`] reads and validates both,
+//! and [`init`] writes them from a preset, or from a URDF and MoveIt's `joint_limits.yaml`.
+//!
+//! ```
+//! let cell = armwarden_config::Cell::load("heavy7")?;
+//! assert_eq!(cell.joints.len(), 7);
+//! # Ok::<(), armwarden_config::CellError>(())
+//! ```
+
+mod build;
+mod cell;
+mod draft;
+mod error;
+mod files;
+mod fingerprint;
+mod init;
+mod joint;
+mod key;
+mod limits;
+mod moveit;
+mod notes;
+mod schema;
+mod settings;
+mod template;
+
+pub use cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, PlannerSettings, Source};
+pub use error::CellError;
+pub use files::{MAX_SETTINGS_BYTES, PRESETS};
+pub use init::{Origin, init};
+pub use settings::MAX_ALLOWED_WRITES;

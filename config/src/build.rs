@@ -1,0 +1,169 @@
+//! From a parsed `cell.toml` and its URDF to a validated [`Cell`].
+
+use std::path::Path;
+
+use armwarden_dynamics::{Assembly, Body, JointSetup, Model, Payload, Urdf, rotation_from_rpy};
+use nalgebra::{Isometry3, Matrix3};
+
+use crate::cell::{Cell, Source};
+use crate::error::CellError;
+use crate::fingerprint::fingerprint;
+use crate::joint::{find, joints};
+use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
+use crate::schema::{CellFile, Document, PayloadTable};
+use crate::settings::Settings;
+
+/// The mass (kg) that exporters and templates give a link whose mass nobody knows.
+const PLACEHOLDER_MASS: f64 = 0.01;
+
+pub(crate) fn parse_urdf(path: &Path, text: &str) -> Result<Urdf, CellError> {
+    Urdf::parse(text).map_err(|error| CellError::new(path, error))
+}
+
+/// Validates `file`, which was parsed from `document`, together with the text of its URDF.
+pub(crate) fn build(
+    document: Document,
+    file: &CellFile,
+    urdf_path: &Path,
+    urdf: &str,
+) -> Result<Cell, CellError> {
+    let source = Source { toml: document.text.into(), urdf: urdf.into() };
+    cell(file, &parse_urdf(urdf_path, urdf)?, source).map_err(|fault| document.locate(fault))
+}
+
+fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
+    let name = Key::top("name").name(&file.name)?;
+    let settings = Settings::new(file)?;
+    let joints = joints(file, urdf, &settings)?;
+
+    // The arm is judged without its payload, whose mass would hide a link that has none.
+    let (at, robot) = (Key::top("robot"), &file.robot);
+    let mut assembly = assembly(file, urdf)?;
+    let arm = Model::new(urdf, &assembly).map_err(|error| at.fault(error))?;
+    if !robot.kinematic_only
+        && let Some(doubt) = doubt_about_inertias(arm.bodies(), &assembly)
+    {
+        return Err(at.key("urdf").fault(format!(
+            "{doubt}, so torques cannot be checked; give each link its real <inertial>, or check motion alone \
+             with `kinematic-only = true` under [robot] (--kinematic-only for `init`)"
+        )));
+    }
+    let tip = link(&at.key("tip"), &arm, robot.tip.as_deref().unwrap_or(arm.deepest_link()))?;
+    assembly.payload = file.payload.as_ref().map(|table| payload(table, &arm, &tip)).transpose()?;
+    let model = Model::new(urdf, &assembly).map_err(|error| Key::top("payload").fault(error))?;
+
+    let Settings { cycle, guard, planner, drives, .. } = settings;
+    let cell = Cell {
+        name,
+        source,
+        model,
+        tip,
+        kinematic_only: robot.kinematic_only,
+        cycle,
+        joints,
+        guard,
+        planner,
+        drives,
+        locked: assembly.locked.clone(),
+        fingerprint: String::new(),
+    };
+    Ok(Cell { fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell })
+}
+
+/// The arm as it is installed, without its payload.
+fn assembly(file: &CellFile, urdf: &Urdf) -> Result<Assembly, Fault> {
+    let mut joints = Vec::new();
+    for (index, table) in file.joint.iter().enumerate() {
+        let at = Key::top("joint").key(index);
+        let stated = find(urdf, &table.name).map_err(|problem| at.fault(problem))?;
+        let amount =
+            |key, value: Option<f64>, default| at.key(key).within(value.unwrap_or(default), NOT_NEGATIVE);
+        joints.push(JointSetup {
+            name: table.name.clone(),
+            rotor_inertia: amount("rotor-inertia", table.rotor_inertia, 0.0)?,
+            coulomb_friction: amount("coulomb-friction", table.coulomb_friction, stated.friction)?,
+            viscous_friction: amount("viscous-friction", table.viscous_friction, stated.damping)?,
+        });
+    }
+    let at = Key::top("robot");
+    let place = at.key("base-xyz").finite(file.robot.base_xyz)?;
+    let turn = rotation_from_rpy(at.key("base-rpy").finite(file.robot.base_rpy)?);
+    let base = Isometry3::from_parts(place.into(), turn);
+    Ok(Assembly { joints, locked: locked(file, urdf)?, base, payload: None })
+}
+
+/// Every moving joint that is not supervised, with its position.
+fn locked(file: &CellFile, urdf: &Urdf) -> Result<Vec<(String, f64)>, Fault> {
+    let at = Key::top("locked");
+    let is_supervised = |name: &str| file.joint.iter().any(|table| table.name == name);
+    for name in file.locked.keys() {
+        find(urdf, name).map_err(|problem| at.key(name).fault(problem))?;
+        if is_supervised(name) {
+            return Err(at.key(name).fault(format!("{name} is both locked and a [[joint]]; remove one")));
+        }
+    }
+    let others = urdf.moving_joints().iter().filter(|joint| !is_supervised(&joint.name));
+    others
+        .map(|joint| {
+            let position = file.locked.get(&joint.name).copied().unwrap_or(0.0);
+            let range = joint.range.map_or(ANY, |(lower, upper)| lower..=upper);
+            let reason = "a joint without a [[joint]] table stands where [locked] says, or at 0";
+            let position =
+                at.key(&joint.name).within(position, range).map_err(|fault| fault.because(reason))?;
+            Ok((joint.name.clone(), position))
+        })
+        .collect()
+}
+
+fn link(at: &Key, arm: &Model, name: &str) -> Result<String, Fault> {
+    let last = arm.deepest_link();
+    let unknown =
+        || at.fault(format!("the URDF has no link {name:?}; name one of its links, such as {last:?}"));
+    arm.link(name).map(|_| name.to_owned()).ok_or_else(unknown)
+}
+
+fn payload(table: &PayloadTable, arm: &Model, tip: &str) -> Result<Payload, Fault> {
+    let at = Key::top("payload");
+    let [xx, xy, xz, yy, yz, zz] = at.key("inertia").finite(table.inertia)?;
+    Ok(Payload {
+        link: link(&at.key("link"), arm, table.link.as_deref().unwrap_or(tip))?,
+        mass: at.key("mass").within(table.mass, NOT_NEGATIVE)?,
+        centre: at.key("centre").finite(table.centre)?.into(),
+        inertia: Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz),
+    })
+}
+
+/// Why these bodies cannot be a real arm's, if they cannot.
+fn doubt_about_inertias(bodies: &[Body], assembly: &Assembly) -> Option<String> {
+    // A gimbal is written as two joints at one point, with an empty link between them.
+    let is_gimbal = |body: &Body| {
+        bodies
+            .iter()
+            .any(|next| next.parent == Some(body.joint) && next.placement.translation.vector.norm() < 1e-9)
+    };
+    let massless = bodies.iter().filter(|body| body.mass == 0.0 && !is_gimbal(body));
+    let massless: Vec<_> = massless.map(|body| assembly.joints[body.joint].name.as_str()).collect();
+    if !massless.is_empty() {
+        return Some(format!(
+            "the URDF gives no mass to the links that these joints move: {}",
+            massless.join(", ")
+        ));
+    }
+
+    // Merging the links of a body rounds its sums.
+    let near = |a: f64, b: f64| (a - b).abs() <= 1e-9 * a.abs();
+    let tiny = bodies.iter().filter(|body| body.mass > 0.0 && body.mass < PLACEHOLDER_MASS * 1.001).count();
+    let first = bodies.first()?;
+    let is_copy =
+        |body: &Body| near(body.mass, first.mass) && near(body.inertia.trace(), first.inertia.trace());
+    if 2 * tiny > bodies.len() {
+        Some(format!("the URDF's masses are placeholders ({tiny} links of {PLACEHOLDER_MASS} kg or less)"))
+    } else if bodies.len() >= 3 && bodies.iter().all(is_copy) {
+        Some(format!(
+            "the URDF's masses are placeholders (each link has {} kg and the same inertia)",
+            first.mass
+        ))
+    } else {
+        None
+    }
+}

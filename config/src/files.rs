@@ -1,0 +1,107 @@
+//! Where a cell's text comes from: files of bounded size, or a preset.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use armwarden_dynamics::Urdf;
+
+use crate::build::build;
+use crate::cell::{Cell, Source};
+use crate::error::{CellError, suggest};
+use crate::key::Key;
+use crate::schema::Document;
+
+/// The largest `cell.toml` or `joint_limits.yaml` that is read, in bytes.
+pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
+
+/// The names of the cells that are built in.
+pub const PRESETS: &[&str] = &["heavy7"];
+
+/// What a cell's file is called in its folder.
+pub(crate) const CELL_FILE: &str = "cell.toml";
+
+/// The end of every written cell: the settings that do not depend on the arm, at their defaults.
+pub(crate) const SETTINGS: &str = include_str!("../presets/settings.toml");
+
+impl Cell {
+    /// Reads and validates a preset, a `cell.toml`, or the one in a folder.
+    pub fn load(name_or_path: &str) -> Result<Self, CellError> {
+        let path = Path::new(name_or_path);
+        if !PRESETS.contains(&name_or_path) {
+            return Self::read(path);
+        }
+        // Whoever edits a copy of a preset in a folder of its name must not get the original unawares.
+        let preset = Self::preset(name_or_path)?;
+        if path.join(CELL_FILE).exists() && Self::read(path)?.fingerprint() != preset.fingerprint() {
+            let remedy = format!("write ./{name_or_path} for the folder, or rename it to use the preset");
+            return Err(CellError::new(
+                path,
+                format!("a preset and a different cell have this name; {remedy}"),
+            ));
+        }
+        Ok(preset)
+    }
+
+    /// One of the [`PRESETS`], whatever the working directory holds.
+    pub fn preset(name: &str) -> Result<Self, CellError> {
+        Self::from_source(preset_source(name)?)
+    }
+
+    /// Validates a cell whose files are already in memory, such as those kept in a recording.
+    pub fn from_source(source: Source) -> Result<Self, CellError> {
+        let path = Path::new(CELL_FILE);
+        check_size(path, source.toml.len(), MAX_SETTINGS_BYTES)?;
+        let document = Document { path, text: &source.toml };
+        let file = document.parse()?;
+        build(document, &file, Path::new(&file.robot.urdf), &source.urdf)
+    }
+
+    fn read(path: &Path) -> Result<Self, CellError> {
+        let path = &if path.is_dir() { path.join(CELL_FILE) } else { path.to_owned() };
+        if path.try_exists().is_ok_and(|exists| !exists) {
+            let presets = PRESETS.join(", ");
+            let remedy = format!("name a preset ({presets}), or write a cell with `armwarden init`");
+            return Err(CellError::new(path, format!("no such cell; {remedy}")));
+        }
+        let document = Document { path, text: &read_text(path, MAX_SETTINGS_BYTES)? };
+        let file = document.parse()?;
+        let urdf_path = path.with_file_name(&file.robot.urdf);
+        let urdf = read_text(&urdf_path, Urdf::MAX_BYTES)
+            .map_err(|error| document.locate(Key::top("robot").key("urdf").fault(error)))?;
+        build(document, &file, &urdf_path, &urdf)
+    }
+}
+
+pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
+    match name {
+        "heavy7" => Ok(Source {
+            toml: [include_str!("../presets/heavy7/cell.toml"), SETTINGS].concat(),
+            urdf: include_str!("../presets/heavy7/heavy7.urdf").into(),
+        }),
+        _ => {
+            let hint = suggest(name, PRESETS.iter().copied());
+            Err(CellError::new(Path::new(name), format!("no such preset; {hint}")))
+        }
+    }
+}
+
+pub(crate) fn read_text(path: &Path, max_bytes: usize) -> Result<String, CellError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|error| CellError::new(path, format!("cannot be read: {error}")))?;
+    check_size(path, bytes.len(), max_bytes)?;
+    String::from_utf8(bytes).map_err(|error| CellError::new(path, format!("{error}; save it as UTF-8")))
+}
+
+fn check_size(path: &Path, bytes: usize, max_bytes: usize) -> Result<(), CellError> {
+    if bytes > max_bytes {
+        let limit = max_bytes >> 20;
+        return Err(CellError::new(
+            path,
+            format!("is larger than the limit of {limit} MiB; is it the right file?"),
+        ));
+    }
+    Ok(())
+}

@@ -1,0 +1,104 @@
+//! A hash of what a cell means.
+//!
+//! Structs are taken apart without `..`, so that a new field cannot be forgotten here.
+
+use std::time::Duration;
+
+use armwarden_dynamics::{Assembly, JointSetup, Payload};
+use sha2::{Digest, Sha256};
+
+use crate::cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, PlannerSettings};
+
+pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration) -> String {
+    let Cell {
+        name,
+        source,
+        model: _,
+        tip,
+        kinematic_only,
+        cycle,
+        joints,
+        guard,
+        planner,
+        drives,
+        locked: _,
+        fingerprint: _,
+    } = cell;
+    let mut hash = Hash::default();
+    // A checkout or an editor on another system may change a file's line ends and byte order mark.
+    let urdf: Vec<_> = source.urdf.trim_start_matches('\u{feff}').lines().collect();
+    hash.text(&urdf.join("\n")).text(name).text(tip);
+    hash.numbers([*kinematic_only]).times([*cycle, ramp_time]).count(joints.len());
+    joints.iter().for_each(|joint| hash.joint(joint));
+    hash.assembly(assembly);
+    hash.settings(guard, planner, drives);
+    hash.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Takes values in one byte order, and lists after their length, so that no two cells look alike.
+#[derive(Default)]
+struct Hash(Sha256);
+
+impl Hash {
+    fn joint(&mut self, Joint { name, kind: _, hard, job, effort, drive }: &Joint) {
+        for &Limits { lower, upper, speed, acceleration, jerk } in [hard, job] {
+            self.numbers([lower, upper, speed, acceleration, jerk]);
+        }
+        let Drive { node, counts_per_unit, zero_counts, rated_effort, lag, following_error, brake_time } =
+            *drive;
+        self.text(name).numbers([node.into(), zero_counts]);
+        self.numbers([*effort, counts_per_unit, rated_effort, following_error]);
+        self.times([lag, brake_time.unwrap_or_default()]);
+    }
+
+    fn assembly(&mut self, Assembly { joints, locked, base, payload }: &Assembly) {
+        for JointSetup { name: _, rotor_inertia, coulomb_friction, viscous_friction } in joints {
+            self.numbers([*rotor_inertia, *coulomb_friction, *viscous_friction]);
+        }
+        self.count(locked.len()).numbers(locked.iter().map(|(_, position)| *position));
+        self.numbers(base.translation.vector.iter().chain(&base.rotation.coords).copied());
+        self.numbers([payload.is_some()]);
+        if let Some(Payload { link, mass, centre, inertia }) = payload {
+            self.text(link).numbers([mass].into_iter().chain(centre).chain(inertia).copied());
+        }
+    }
+
+    fn settings(&mut self, guard: &GuardSettings, planner: &PlannerSettings, drives: &DriveSettings) {
+        let GuardSettings {
+            alarm_after,
+            stop_after,
+            window,
+            window_violations,
+            hold_deviation,
+            effort_margin,
+        } = *guard;
+        self.numbers([alarm_after, stop_after, window, window_violations])
+            .numbers([hold_deviation, effort_margin]);
+
+        let PlannerSettings { bus, synchronised, buffer, silence, allow_writes } = planner;
+        self.text(bus).numbers([*synchronised]).times([*buffer, *silence]).count(allow_writes.len());
+        self.numbers(allow_writes.iter().flat_map(|&(index, sub)| [index, sub.into()]));
+
+        let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout } = drives;
+        self.text(bus).numbers([*bitrate, (*supervisor_node).into()]).times([*watchdog, *feedback_timeout]);
+    }
+
+    fn numbers(&mut self, values: impl IntoIterator<Item: Into<f64>>) -> &mut Self {
+        // Adding zero turns -0 into 0.
+        values.into_iter().for_each(|value| self.0.update((value.into() + 0.0).to_le_bytes()));
+        self
+    }
+
+    fn times(&mut self, times: [Duration; 2]) -> &mut Self {
+        self.numbers(times.map(|time| time.as_nanos() as f64))
+    }
+
+    fn count(&mut self, count: usize) -> &mut Self {
+        self.numbers([count as f64])
+    }
+
+    fn text(&mut self, text: &str) -> &mut Self {
+        self.count(text.len()).0.update(text);
+        self
+    }
+}

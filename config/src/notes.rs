@@ -1,0 +1,93 @@
+//! What is valid in a cell, and still worth telling the integrator.
+
+use std::array;
+use std::f64::consts::PI;
+
+use armwarden_dynamics::{Joints, MAX_JOINTS};
+
+use crate::cell::{Cell, Joint};
+
+/// How many poses are searched for the greatest gravity load.
+const POSES: u32 = 4096;
+
+/// Steps by the square roots of these primes spread poses evenly over every joint's range.
+const PRIMES: [f64; MAX_JOINTS] = [2.0, 3.0, 5.0, 7.0, 11.0, 13.0, 17.0, 19.0, 23.0, 29.0, 31.0, 37.0];
+
+/// Whether a note applies to a joint, and what it says after the names of such joints.
+type JointNote = (fn(&Joint) -> bool, &'static str);
+
+const JOINT_NOTES: [JointNote; 6] = [
+    (
+        |joint| joint.job.speed >= joint.hard.speed,
+        "no room between the job's speed and the hard one, so the arm cannot catch up with a planner at full speed",
+    ),
+    (
+        |joint| joint.job.acceleration >= joint.hard.acceleration,
+        "no room between the job's acceleration and the hard one, so the arm brakes no harder than the planner",
+    ),
+    (
+        |joint| joint.job.jerk.is_finite() && joint.job.jerk >= joint.hard.jerk,
+        "no room between the job's jerk and the hard one, so braking builds up no faster than the planner's",
+    ),
+    (
+        |Joint { job, hard, drive, .. }| {
+            job.lower < hard.lower + drive.following_error || job.upper > hard.upper - drive.following_error
+        },
+        "the job's range ends within the following error of a hard limit, where no setpoint may go",
+    ),
+    (|joint| joint.job.jerk.is_infinite(), "there is no job jerk, so the planner's jerk is not judged"),
+    (|joint| joint.drive.brake_time.is_none(), "there is no brake time, so torque is kept on in every stop"),
+];
+
+impl Cell {
+    /// Plain sentences about what this cell leaves unchecked or has no room for.
+    pub fn notes(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        if self.kinematic_only {
+            notes.push("The cell is kinematic only, so no torque is checked.".to_owned());
+        } else {
+            notes.extend(self.overloads());
+        }
+        for (applies, note) in JOINT_NOTES {
+            let joints = self.joints.iter().filter(|joint| applies(joint));
+            let names: Vec<_> = joints.map(|joint| joint.name.as_str()).collect();
+            match names.len() {
+                0 => {}
+                count if count == self.joints.len() => notes.push(format!("Every joint: {note}.")),
+                _ => notes.push(format!("{}: {note}.", names.join(", "))),
+            }
+        }
+        if !self.locked.is_empty() {
+            let locked: Vec<_> =
+                self.locked.iter().map(|(name, position)| format!("{name} at {position}")).collect();
+            notes.push(format!("Not supervised, and taken to be locked: {}.", locked.join(", ")));
+        }
+        notes
+    }
+
+    /// The joints that gravity alone overloads somewhere in the job's range.
+    fn overloads(&self) -> impl Iterator<Item = String> {
+        let peaks = (0..POSES).map(|step| self.model.gravity(&self.spread_pose(step)));
+        let peaks =
+            peaks.fold(Joints::default(), |peaks, load| array::from_fn(|i| peaks[i].max(load[i].abs())));
+        self.joints.iter().zip(peaks).filter_map(|(joint, peak)| {
+            let (usable, unit) = (joint.effort * (1.0 - self.guard.effort_margin), joint.effort_unit());
+            (peak > usable).then(|| {
+                format!(
+                    "{}: gravity alone takes up to {peak:.1} {unit} of the {usable:.1} {unit} that may be used, so \
+                     some poses in the job's range will be refused.",
+                    joint.name
+                )
+            })
+        })
+    }
+
+    fn spread_pose(&self, step: u32) -> Joints {
+        let mut pose = Joints::default();
+        for ((position, Joint { job, .. }), prime) in pose.iter_mut().zip(&self.joints).zip(PRIMES) {
+            let (lower, upper) = if job.lower.is_finite() { (job.lower, job.upper) } else { (-PI, PI) };
+            *position = lower + (upper - lower) * (f64::from(step) * prime.sqrt()).fract();
+        }
+        pose
+    }
+}

@@ -1,0 +1,184 @@
+//! `cell.toml` as it is written. Whether its values make sense is a later pass.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use toml::de::{DeTable, DeValue};
+
+use crate::error::{CellError, suggest};
+use crate::key::{Fault, Key};
+
+/// The version of the file format that this release reads and writes.
+pub(crate) const FORMAT: i64 = 1;
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct CellFile {
+    #[serde(rename = "format")]
+    _format: i64,
+    pub name: String,
+    pub cycle_ms: Option<f64>,
+    pub robot: RobotTable,
+    pub payload: Option<PayloadTable>,
+    #[serde(default)]
+    pub locked: BTreeMap<String, f64>,
+    #[serde(default)]
+    pub joint: Vec<JointTable>,
+    #[serde(default)]
+    pub guard: GuardTable,
+    #[serde(default)]
+    pub planner: PlannerTable,
+    #[serde(default)]
+    pub drives: DrivesTable,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [robot] table")]
+pub(crate) struct RobotTable {
+    pub urdf: String,
+    pub tip: Option<String>,
+    #[serde(default)]
+    pub kinematic_only: bool,
+    #[serde(default)]
+    pub base_xyz: [f64; 3],
+    #[serde(default)]
+    pub base_rpy: [f64; 3],
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [payload] table")]
+pub(crate) struct PayloadTable {
+    pub link: Option<String>,
+    pub mass: f64,
+    pub centre: [f64; 3],
+    /// ixx, ixy, ixz, iyy, iyz, izz, as a URDF lists them.
+    #[serde(default)]
+    pub inertia: [f64; 6],
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [[joint]] table")]
+pub(crate) struct JointTable {
+    pub name: String,
+    pub rotor_inertia: Option<f64>,
+    pub coulomb_friction: Option<f64>,
+    pub viscous_friction: Option<f64>,
+    pub effort: Option<f64>,
+    #[serde(default)]
+    pub job: LimitsTable,
+    #[serde(default)]
+    pub hard: LimitsTable,
+    #[serde(default)]
+    pub drive: DriveTable,
+}
+
+#[derive(Clone, Copy, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of limits")]
+pub(crate) struct LimitsTable {
+    pub lower: Option<f64>,
+    pub upper: Option<f64>,
+    pub speed: Option<f64>,
+    pub acceleration: Option<f64>,
+    pub jerk: Option<f64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a table of drive settings")]
+pub(crate) struct DriveTable {
+    pub node: Option<i64>,
+    pub counts_per_turn: Option<f64>,
+    pub counts_per_metre: Option<f64>,
+    pub zero_counts: Option<i64>,
+    pub rated_effort: Option<f64>,
+    pub lag_ms: Option<f64>,
+    pub following_error: Option<f64>,
+    pub brake_time_ms: Option<f64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [guard] table")]
+pub(crate) struct GuardTable {
+    pub alarm_after: Option<i64>,
+    pub stop_after: Option<i64>,
+    pub window: Option<i64>,
+    pub window_violations: Option<i64>,
+    pub hold_deviation: Option<f64>,
+    pub effort_margin: Option<f64>,
+    pub ramp_time_ms: Option<f64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [planner] table")]
+pub(crate) struct PlannerTable {
+    pub bus: Option<String>,
+    pub synchronised: Option<bool>,
+    pub buffer_ms: Option<f64>,
+    pub silence_ms: Option<f64>,
+    #[serde(default)]
+    pub allow_writes: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [drives] table")]
+pub(crate) struct DrivesTable {
+    pub bus: Option<String>,
+    pub bitrate: Option<i64>,
+    pub supervisor_node: Option<i64>,
+    pub watchdog_ms: Option<f64>,
+    pub feedback_timeout_ms: Option<f64>,
+}
+
+/// A `cell.toml` and the path that errors call it by.
+#[derive(Clone, Copy)]
+pub(crate) struct Document<'a> {
+    pub path: &'a Path,
+    pub text: &'a str,
+}
+
+impl Document<'_> {
+    /// Reads the format first, because a newer one may have keys that this release does not know.
+    pub fn parse(self) -> Result<CellFile, CellError> {
+        #[derive(Deserialize)]
+        struct Header {
+            format: Option<i64>,
+        }
+        let problem = match self.deserialize::<Header>()?.format {
+            Some(FORMAT) => return self.deserialize(),
+            Some(newer) if newer > FORMAT => {
+                format!(
+                    "format {newer} is newer than this Armwarden, which reads format {FORMAT}; upgrade it"
+                )
+            }
+            _ => format!("a cell starts with `format = {FORMAT}`; `armwarden init` writes one"),
+        };
+        Err(self.locate(Key::top("format").fault(problem)))
+    }
+
+    /// Gives a fault its file, line and column.
+    pub fn locate(self, fault: Fault) -> CellError {
+        let table = DeTable::parse(self.text).ok();
+        let offset = table.and_then(|table| fault.key.offset_in(&DeValue::Table(table.into_inner())));
+        CellError::new(self.path, fault.message).at(self.text, offset)
+    }
+
+    fn deserialize<T: DeserializeOwned>(self) -> Result<T, CellError> {
+        toml::from_str(self.text).map_err(|error| {
+            let offset = error.span().map(|span| span.start);
+            CellError::new(self.path, reword(error.message())).at(self.text, offset)
+        })
+    }
+}
+
+/// Puts serde's complaints in the user's terms.
+fn reword(message: &str) -> String {
+    let unknown = message.strip_prefix("unknown field `").and_then(|rest| rest.rsplit_once("`, expected "));
+    if let Some((key, quoted_keys)) = unknown {
+        return format!("unknown key `{key}`; {}", suggest(key, quoted_keys.split('`').skip(1).step_by(2)));
+    }
+    message
+        .replace("missing field", "add the missing key")
+        .replace("expected f64", "expected a number")
+        .replace("expected i64", "expected a whole number")
+}
