@@ -86,8 +86,8 @@ fn assembly(file: &CellFile, urdf: &Urdf) -> Result<Assembly, Fault> {
         });
     }
     let at = Key::top("robot");
-    let place = at.key("base-xyz").finite(file.robot.base_xyz)?;
-    let turn = rotation_from_rpy(at.key("base-rpy").finite(file.robot.base_rpy)?);
+    let place = at.key("base-xyz").numbers(file.robot.base_xyz.as_deref())?;
+    let turn = rotation_from_rpy(at.key("base-rpy").numbers(file.robot.base_rpy.as_deref())?);
     let base = Isometry3::from_parts(place.into(), turn);
     Ok(Assembly { joints, locked: locked(file, urdf)?, base, payload: None })
 }
@@ -124,11 +124,11 @@ fn link(at: &Key, arm: &Model, name: &str) -> Result<String, Fault> {
 
 fn payload(table: &PayloadTable, arm: &Model, tip: &str) -> Result<Payload, Fault> {
     let at = Key::top("payload");
-    let [xx, xy, xz, yy, yz, zz] = at.key("inertia").finite(table.inertia)?;
+    let [xx, xy, xz, yy, yz, zz] = at.key("inertia").numbers(table.inertia.as_deref())?;
     Ok(Payload {
         link: link(&at.key("link"), arm, table.link.as_deref().unwrap_or(tip))?,
         mass: at.key("mass").within(table.mass, NOT_NEGATIVE)?,
-        centre: at.key("centre").finite(table.centre)?.into(),
+        centre: at.key("centre").numbers(Some(&table.centre))?.into(),
         inertia: Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz),
     })
 }

@@ -60,10 +60,14 @@ impl Key {
         value.map(|value| self.within(value, range)).transpose()
     }
 
-    /// Passes an array whose numbers are all finite.
-    pub fn finite<const N: usize>(&self, values: [f64; N]) -> Result<[f64; N], Fault> {
+    /// Passes exactly `N` finite numbers, or zeros if they are left out.
+    ///
+    /// The schema cannot ask for an array, because `toml` would drop any numbers beyond its length.
+    pub fn numbers<const N: usize>(&self, values: Option<&[f64]>) -> Result<[f64; N], Fault> {
+        let values = values.unwrap_or(&[0.0; N]);
         values.iter().try_for_each(|&value| self.within(value, ANY).map(drop))?;
-        Ok(values)
+        let miscounted = |_| self.fault(format!("`{}` takes {N} numbers, not {}", self.last(), values.len()));
+        values.try_into().map_err(miscounted)
     }
 
     /// Turns milliseconds in the range into a duration, to the nearest nanosecond.

@@ -41,10 +41,8 @@ pub(crate) struct RobotTable {
     pub tip: Option<String>,
     #[serde(default)]
     pub kinematic_only: bool,
-    #[serde(default)]
-    pub base_xyz: [f64; 3],
-    #[serde(default)]
-    pub base_rpy: [f64; 3],
+    pub base_xyz: Option<Vec<f64>>,
+    pub base_rpy: Option<Vec<f64>>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -52,10 +50,9 @@ pub(crate) struct RobotTable {
 pub(crate) struct PayloadTable {
     pub link: Option<String>,
     pub mass: f64,
-    pub centre: [f64; 3],
+    pub centre: Vec<f64>,
     /// ixx, ixy, ixz, iyy, iyz, izz, as a URDF lists them.
-    #[serde(default)]
-    pub inertia: [f64; 6],
+    pub inertia: Option<Vec<f64>>,
 }
 
 #[derive(Debug, Default, Deserialize)]

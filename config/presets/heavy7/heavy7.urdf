@@ -143,7 +143,7 @@
     <child link="link_7"/>
     <origin xyz="0.16 0 -0.02"/>
     <axis xyz="1 0 0"/>
-    <limit lower="-6.1" upper="6.1" velocity="2.2" effort="320"/>
+    <limit lower="-6.1" upper="6.1" velocity="2.2" effort="360"/>
   </joint>
   <link name="link_7">
     <inertial>
