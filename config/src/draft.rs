@@ -103,8 +103,9 @@ impl<'a> Draft<'a> {
         }
         (!yaml.is_empty()).then(|| {
             format!(
-                "required limits are missing (in a URDF, 0 means unknown), and none is guessed. Add the maker's \
-                 figures, in SI units, to a joint_limits.yaml and pass it with --limits:\n\njoint_limits:{yaml}\n\n\
+                "required limits are missing (in a URDF, 0 means unknown), and none is guessed. Add the \
+                 maker's figures, in SI units, to a joint_limits.yaml and pass it with --limits:\n\n\
+                 joint_limits:{yaml}\n\n\
                  A joint that --joints leaves out needs no limits, and --kinematic-only needs no efforts."
             )
         })

@@ -19,7 +19,7 @@ type JointNote = (fn(&Joint) -> bool, &'static str);
 const JOINT_NOTES: [JointNote; 6] = [
     (
         |joint| joint.job.speed >= joint.hard.speed,
-        "no room between the job's speed and the hard one, so the arm cannot catch up with a planner at full speed",
+        "no room between the job's speed and the hard one, so the arm cannot rejoin a planner at full speed",
     ),
     (
         |joint| joint.job.acceleration >= joint.hard.acceleration,
@@ -74,8 +74,8 @@ impl Cell {
             let (usable, unit) = (joint.effort * (1.0 - self.guard.effort_margin), joint.effort_unit());
             (peak > usable).then(|| {
                 format!(
-                    "{}: gravity alone takes up to {peak:.1} {unit} of the {usable:.1} {unit} that may be used, so \
-                     some poses in the job's range will be refused.",
+                    "{}: gravity alone takes up to {peak:.1} {unit} of the {usable:.1} {unit} that may be used, \
+                     so some poses in the job's range will be refused.",
                     joint.name
                 )
             })

@@ -36,7 +36,7 @@ impl Settings {
         if settings.planner.bus == settings.drives.bus {
             let table = if file.drives.bus.is_some() { "drives" } else { "planner" };
             return Err(Key::top(table).key("bus").fault(
-                "the planner and the drives share a bus, so nothing would stand between them; give each its own",
+                "the planner and the drives share a bus, which bypasses the guard; give each its own",
             ));
         }
         Ok(settings)

@@ -28,7 +28,7 @@ impl Display for Draft<'_> {
         line(f, &format!("kinematic-only = {}", self.kinematic_only), "true: no torque is checked")?;
         line(f, "base-xyz = [0.0, 0.0, 0.0]", "where the URDF's root link stands; gravity is along -z")?;
         line(f, "base-rpy = [0.0, 0.0, 0.0]", "its roll, pitch and yaw")?;
-        line(f, "# tip = \"tool0\"", "the link that stands for the tool; by default the deepest")?;
+        line(f, "# tip = \"tool0\"", "the link that stands for the tool; by default the last that moves")?;
 
         if !self.locked.is_empty() {
             writeln!(
