@@ -1,0 +1,125 @@
+//! Finds the separator, the header and the decimal mark in the first rows of a file.
+
+use std::cmp::Reverse;
+
+use csv::StringRecord;
+
+use crate::number::{DecimalMark, is_number};
+use crate::rows::{Rows, cells};
+use crate::units::is_unit;
+
+/// The header must be among this many rows, not counting comments and blank ones.
+pub const HEADER_SEARCH_ROWS: usize = 200;
+
+/// One cell of the header.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Column {
+    /// The title without its unit: `q1` of `q1 [rad]`.
+    pub name: String,
+    /// The units that the title and a row of units below it give.
+    pub units: Vec<String>,
+}
+
+impl Column {
+    fn new(title: &str, unit_below: &str) -> Self {
+        let bracketed = title.strip_suffix([']', ')']).and_then(|rest| rest.rsplit_once(['[', '(']));
+        let (name, unit) = match bracketed {
+            // A number in brackets is part of the name, as in `q[1]`.
+            Some((name, unit)) if !is_number(unit) => (name.trim_end(), unit.trim()),
+            _ => (title, ""),
+        };
+        let units = [unit, unit_below].into_iter().filter(|unit| !unit.is_empty()).map(String::from);
+        Self { name: name.into(), units: units.collect() }
+    }
+}
+
+/// How a file is laid out.
+pub(crate) struct Header {
+    pub separator: u8,
+    pub line: u64,
+    /// The line of the row of units if there is one, else `line`.
+    pub last_line: u64,
+    pub columns: Vec<Column>,
+    pub decimal_mark: Option<DecimalMark>,
+}
+
+type NumberedRow = (u64, StringRecord);
+
+/// The header is the row with the most names among those that stand right above numbers.
+/// If there is none, a comment above the first numbers will do: NumPy writes its header so.
+pub(crate) fn find(start: &[u8]) -> Option<Header> {
+    let separators = declared_separator(start).map_or(b",;\t".to_vec(), |separator| vec![separator]);
+    let readings: Vec<_> =
+        separators.into_iter().map(|separator| (separator, first_rows(start, separator))).collect();
+    let candidates = readings.iter().flat_map(|(separator, (rows, commented))| {
+        (0..rows.len()).map(move |index| (*separator, &rows[index..], *commented && index == 0))
+    });
+    let (separator, rows, _) =
+        candidates.filter(|(_, rows, _)| is_names(&rows[0].1)).min_by_key(|(_, rows, commented)| {
+            let (_, body) = split_units(&rows[1..]);
+            let above_numbers = body.first().is_some_and(|(_, row)| cells(row).any(is_number));
+            Reverse((above_numbers, count(&rows[0].1, is_name), !commented))
+        })?;
+
+    let (line, titles) = &rows[0];
+    let (units, body) = split_units(&rows[1..]);
+    let units_below = units.into_iter().flat_map(|(_, row)| cells(row)).chain(std::iter::repeat(""));
+    let mut columns: Vec<_> =
+        cells(titles).zip(units_below).map(|(title, unit)| Column::new(title, unit)).collect();
+    while columns.pop_if(|column| column.name.is_empty()).is_some() {}
+    let last_line = units.map_or(*line, |(line, _)| *line);
+    let decimal_mark = usual_mark(body).or((separator == b',').then_some(DecimalMark::Point));
+    Some(Header { separator, line: *line, last_line, columns, decimal_mark })
+}
+
+/// The separator of Excel's `sep=;` line.
+fn declared_separator(start: &[u8]) -> Option<u8> {
+    let (key, rest) = start.strip_prefix(b"\"").unwrap_or(start).split_at_checked(4)?;
+    rest.first().copied().filter(|separator| key.eq_ignore_ascii_case(b"sep=") && separator.is_ascii())
+}
+
+/// The rows to search, and whether the first was a comment. A faulty row ends them; the table reports it.
+fn first_rows(start: &[u8], separator: u8) -> (Vec<NumberedRow>, bool) {
+    let mut reader = Rows::new(start, separator);
+    let (mut rows, mut commented) = (Vec::new(), false);
+    let mut row = StringRecord::new();
+    while rows.len() < HEADER_SEARCH_ROWS && reader.read(&mut row).unwrap_or(false) {
+        if rows.is_empty() && !is_names(&row) {
+            let (line, comment) = reader.last_comment();
+            let mut titles = StringRecord::new();
+            commented = Rows::new(comment, separator).read(&mut titles).unwrap_or(false);
+            rows.extend(commented.then_some((line, titles)));
+        }
+        rows.push((reader.line(), row.clone()));
+    }
+    (rows, commented)
+}
+
+fn split_units(below_header: &[NumberedRow]) -> (Option<&NumberedRow>, &[NumberedRow]) {
+    match below_header {
+        [first, body @ ..] if is_units(&first.1) => (Some(first), body),
+        _ => (None, below_header),
+    }
+}
+
+fn usual_mark(body: &[NumberedRow]) -> Option<DecimalMark> {
+    let marks = body.iter().flat_map(|(_, row)| cells(row)).filter_map(DecimalMark::proven_by);
+    let (points, commas): (Vec<_>, Vec<_>) = marks.partition(|mark| *mark == DecimalMark::Point);
+    if points.len() >= commas.len() { points.first().copied() } else { commas.first().copied() }
+}
+
+fn is_names(row: &StringRecord) -> bool {
+    count(row, is_name) > count(row, is_number) && !is_units(row)
+}
+
+fn is_name(cell: &str) -> bool {
+    cell.starts_with(char::is_alphabetic) && !is_number(cell)
+}
+
+fn is_units(row: &StringRecord) -> bool {
+    !cells(row).any(is_number) && 2 * count(row, is_unit) > count(row, |cell| !cell.is_empty())
+}
+
+fn count(row: &StringRecord, test: fn(&str) -> bool) -> usize {
+    cells(row).filter(|cell| test(cell)).count()
+}
