@@ -50,7 +50,9 @@ pub struct Payload {
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ModelError {
     /// No joint moves, or too many do.
-    #[error("the arm has {0} moving joints, and a model takes 1 to {MAX_JOINTS}; list the ones that are driven")]
+    #[error(
+        "the arm has {0} moving joints, and a model takes 1 to {MAX_JOINTS}; list the ones that are driven"
+    )]
     JointCount(usize),
     /// A listed or locked joint is fixed, or not in the URDF.
     #[error("the URDF has no moving joint {name:?}; use one of {known:?}")]

@@ -75,7 +75,8 @@ impl Tree {
             let next = hinges.iter().find(|next| next.mount.joint == Some(hinge.joint));
             frames[hinge.joint] = body_frame(hinge.axis, next.map(|next| next.mount.pose * next.axis));
         }
-        let in_body_frame = |link: Link| link.joint.map_or(link.pose, |joint| frames[joint].inverse() * link.pose);
+        let in_body_frame =
+            |link: Link| link.joint.map_or(link.pose, |joint| frames[joint].inverse() * link.pose);
 
         let mut inertias = vec![Inertia::default(); hinges.len()];
         for (link, described) in links.iter_mut().zip(urdf.links()) {
@@ -83,7 +84,8 @@ impl Tree {
             let Some(joint) = link.joint else { continue };
             let mut inertia = described.inertia;
             if let Some(load) = assembly.payload.as_ref().filter(|load| load.link == described.name) {
-                inertia = inertia.joined(Inertia { mass: load.mass, centre: load.centre, tensor: load.inertia });
+                inertia =
+                    inertia.joined(Inertia { mass: load.mass, centre: load.centre, tensor: load.inertia });
             }
             inertias[joint] = inertias[joint].joined(inertia.placed(&link.pose));
         }
@@ -145,7 +147,9 @@ fn body_frame(axis: UnitVector3<f64>, next: Option<UnitVector3<f64>>) -> UnitQua
     let upright = UnitQuaternion::face_towards(&axis, &aside);
     // A second step, about z alone, stays exact when the two axes are all but parallel.
     match next.map(|next| upright.inverse() * next) {
-        Some(next) if next.x.abs() > ALIGNED / 2.0 => upright * UnitQuaternion::face_towards(&Vector3::z(), &next),
+        Some(next) if next.x.abs() > ALIGNED / 2.0 => {
+            upright * UnitQuaternion::face_towards(&Vector3::z(), &next)
+        }
         _ => upright,
     }
 }

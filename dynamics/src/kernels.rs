@@ -9,7 +9,7 @@ use crate::segment::{JointPose, PerSegment, Segment};
 use crate::turn::Turn;
 use crate::{BATCH, Columns, GRAVITY, Joints, MAX_JOINTS, States};
 
-/// A pivot of the mass matrix this much smaller than its trace is rounding error.
+/// A pivot of the mass matrix this much smaller than the inertias it came from is rounding error.
 const SINGULAR: f64 = 1e-14;
 
 /// Room for every joint and one more value, in whole vectors of any width.
@@ -137,34 +137,41 @@ impl Equation {
         }
     }
 
-    /// The accelerations of `n` joints under `torque`, by Gauss-Jordan elimination. A mass matrix
+    /// The accelerations under `torque`, by Gaussian elimination. A mass matrix
     /// is positive definite unless it is singular, so no rows need to be swapped.
     #[inline(always)]
-    pub fn solve<S: Simd>(&mut self, simd: S, n: usize, torque: &Joints) -> Option<Joints> {
+    pub fn solve<S: Simd>(&mut self, simd: S, segments: &[Segment], torque: &Joints) -> Option<Joints> {
+        let n = segments.len();
         let rows = &mut self.0[..n];
-        let mut trace = 0.0;
+        let mut scale = 0.0;
         let mut spare = [0.0; MAX_JOINTS];
-        for (i, row) in rows.iter().enumerate() {
-            trace += row[i];
+        for (i, (row, segment)) in rows.iter().zip(segments).enumerate() {
+            let [x, y, z] = segment.second_moment;
+            scale += row[i] + (x.x + y.y + z.z);
             spare[i] = torque[i] - row[n];
         }
+        let mut reciprocals = [0.0; MAX_JOINTS];
         for k in 0..n {
-            let (pivot_row, pivot_spare) = (rows[k], spare[k]);
-            if pivot_row[k] <= SINGULAR * trace {
+            let (done, below) = rows.split_at_mut(k + 1);
+            let pivot_row = &done[k];
+            if pivot_row[k] <= SINGULAR * scale {
                 return None;
             }
-            let reciprocal = 1.0 / pivot_row[k];
-            for (i, row) in rows.iter_mut().enumerate().filter(|(i, _)| *i != k) {
-                let factor = row[k] * reciprocal;
-                spare[i] -= pivot_spare * factor;
+            reciprocals[k] = 1.0 / pivot_row[k];
+            for (row, i) in below.iter_mut().zip(k + 1..) {
+                let factor = row[k] * reciprocals[k];
+                spare[i] -= spare[k] * factor;
                 for first in (0..n).step_by(Lanes::<S>::COUNT) {
-                    (Lanes::load(simd, row, first) - Lanes::load(simd, &pivot_row, first) * factor).store(row, first);
+                    let reduced =
+                        Lanes::load(simd, row, first) - Lanes::load(simd, pivot_row, first) * factor;
+                    reduced.store(row, first);
                 }
             }
         }
-        for (i, row) in rows.iter().enumerate() {
-            spare[i] /= row[i];
+        let mut a = [0.0; MAX_JOINTS];
+        for (k, row) in rows.iter().enumerate().rev() {
+            a[k] = (k + 1..n).rev().fold(spare[k], |rest, j| rest - row[j] * a[j]) * reciprocals[k];
         }
-        Some(spare)
+        Some(a)
     }
 }

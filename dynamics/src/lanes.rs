@@ -71,10 +71,15 @@ pub(crate) trait Arithmetic<Rhs>:
 {
 }
 
-impl<T: Copy + Add<Rhs, Output = T> + Sub<Rhs, Output = T> + Mul<Rhs, Output = T>, Rhs> Arithmetic<Rhs> for T {}
+impl<T: Copy + Add<Rhs, Output = T> + Sub<Rhs, Output = T> + Mul<Rhs, Output = T>, Rhs> Arithmetic<Rhs>
+    for T
+{
+}
 
 /// One number, or several that are worked on in step. A plain `f64` operand applies to every lane.
-pub(crate) trait Real: Arithmetic<Self> + Arithmetic<f64> + Div<Output = Self> + Neg<Output = Self> {
+pub(crate) trait Real:
+    Arithmetic<Self> + Arithmetic<f64> + Div<Output = Self> + Neg<Output = Self>
+{
     /// `value` in every lane. `self` serves only as proof that the CPU has this type's instructions.
     fn constant(self, value: f64) -> Self;
 

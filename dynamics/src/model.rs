@@ -105,7 +105,7 @@ impl Model {
     pub fn forward(&self, q: &Joints, v: &Joints, tau: &Joints) -> Option<Joints> {
         let mut equation = Equation::EMPTY;
         self.fill(&mut equation, q, v);
-        dispatch!(self.width.0, simd => equation.solve(simd, self.joint_count(), tau))
+        dispatch!(self.width.0, simd => equation.solve(simd, &self.segments, tau))
     }
 
     /// `M(q)`, with the rotor inertias on its diagonal. It is exactly symmetric.

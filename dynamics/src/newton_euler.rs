@@ -46,7 +46,8 @@ impl<T: Real> Motion<T> {
             }
             JointKind::Prismatic => {
                 let twice = v + v;
-                linear = Vector { x: linear.x + omega.y * twice, y: linear.y - omega.x * twice, z: linear.z + a };
+                linear =
+                    Vector { x: linear.x + omega.y * twice, y: linear.y - omega.x * twice, z: linear.z + a };
             }
         }
         Self::new(omega, alpha, linear)
@@ -73,13 +74,13 @@ struct Wrench<T> {
 impl<T: Real> Wrench<T> {
     /// Adds the wrench that a child's joint passes on.
     #[inline(always)]
-    fn carry(&mut self, child: &Segment, pose: &JointPose<T>, mut load: Self) {
+    fn carrying(self, child: &Segment, pose: &JointPose<T>, mut load: Self) -> Self {
         if child.kind == JointKind::Prismatic {
             load.moment = load.moment + Vector::along_z(pose.travel).cross(load.force);
         }
         let force = child.to_parent(pose, load.force);
-        self.force = self.force + force;
-        self.moment = self.moment + child.offset.cross(force) + child.to_parent(pose, load.moment);
+        let moment = self.moment + child.offset.cross(force) + child.to_parent(pose, load.moment);
+        Self { force: self.force + force, moment }
     }
 }
 
@@ -99,22 +100,31 @@ pub(crate) fn newton_euler<T: Real>(
     let world = Motion::new(still, still, Vector::along_z(gravity));
     let mut motions = PerSegment::<Motion<T>>::new();
     let mut wrenches = PerSegment::new();
-    for (segment, pose) in segments.iter().zip(poses) {
+
+    // Along a chain, `motion` and `load` stay in registers. Only a branch reads them back.
+    let mut motion = world;
+    for (index, (segment, pose)) in segments.iter().zip(poses).enumerate() {
+        if segment.parent != index.checked_sub(1) {
+            motion = segment.parent.map_or(world, |parent| motions[parent]);
+        }
         let (v, a) = rates(segment.joint);
-        let parent = segment.parent.map_or(&world, |parent| &motions[parent]);
-        let motion = parent.of_child(segment, pose, v, a);
-        wrenches.push(motion.wrench(segment));
+        motion = motion.of_child(segment, pose, v, a);
         motions.push(motion);
+        wrenches.push(motion.wrench(segment));
     }
+    let Some(mut load) = wrenches.last().copied() else { return };
     for (index, (segment, pose)) in segments.iter().zip(poses).enumerate().rev() {
-        let load = wrenches[index];
         let along_axis = match segment.kind {
             JointKind::Revolute => load.moment.z,
             JointKind::Prismatic => load.force.z,
         };
         effort(segment, along_axis + rates(segment.joint).1 * segment.rotor_inertia);
         if let Some(parent) = segment.parent {
-            wrenches[parent].carry(segment, pose, load);
+            load = wrenches[parent].carrying(segment, pose, load);
+            wrenches[parent] = load;
+        }
+        if segment.parent != index.checked_sub(1) {
+            load = wrenches[index - 1];
         }
     }
 }

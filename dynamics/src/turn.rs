@@ -13,29 +13,31 @@ use crate::lanes::Real;
 /// Adding this and taking it away again rounds to a whole number: the sum has no bits for a fraction.
 const ROUNDER: f64 = 1.5 * (1u64 << 52) as f64;
 
-/// The Taylor series of `cos x` and of `sin x / x` in powers of `x²`. Within ±π/4 the first term
-/// left out is no larger than the rounding error.
-const COSINE: [f64; 9] = alternating_inverse_factorials(0);
-const SINE: [f64; 8] = alternating_inverse_factorials(1);
+/// The Taylor series of `cos x` and of `sin x / x` in powers of `x²`, after their leading 1. Within
+/// ±π/4 the first term left out is far below the rounding error.
+const COSINE: [f64; 8] = alternating_inverse_factorials(2);
+const SINE: [f64; 8] = alternating_inverse_factorials(3);
 
-const fn alternating_inverse_factorials<const N: usize>(first: usize) -> [f64; N] {
-    let mut terms = [1.0; N];
-    let mut i = 1;
-    while i < N {
+/// `-1/first!`, `1/(first + 2)!` and so on, for a `first` of 2 or 3.
+const fn alternating_inverse_factorials(first: usize) -> [f64; 8] {
+    let mut terms = [0.0; 8];
+    let (mut i, mut term) = (0, 1.0);
+    while i < terms.len() {
         let n = first + 2 * i;
-        terms[i] = -terms[i - 1] / (n * (n - 1)) as f64;
+        term /= -((n * (n - 1)) as f64);
+        terms[i] = term;
         i += 1;
     }
     terms
 }
 
+/// Estrin's scheme, whose steps overlap where each of Horner's would wait for the last.
 #[inline(always)]
-fn polynomial<T: Real, const N: usize>(coefficients: &[f64; N], x: T) -> T {
-    let mut sum = x.constant(coefficients[N - 1]);
-    for &coefficient in coefficients[..N - 1].iter().rev() {
-        sum = sum * x + coefficient;
-    }
-    sum
+fn polynomial<T: Real>(c: &[f64; 8], x: T) -> T {
+    let x2 = x * x;
+    let low = (x * c[3] + c[2]) * x2 + (x * c[1] + c[0]);
+    let high = (x * c[7] + c[6]) * x2 + (x * c[5] + c[4]);
+    high * (x2 * x2) + low
 }
 
 /// An angle, as its cosine and sine.
@@ -52,7 +54,9 @@ impl<T: Real> Turn<T> {
         let revolutions = angle * (1.0 / TAU) + ROUNDER - ROUNDER;
         let quarter = angle * 0.25 - revolutions * (0.25 * TAU);
         let square = quarter * quarter;
-        Self { cos: polynomial(&COSINE, square), sin: polynomial(&SINE, square) * quarter }.doubled().doubled()
+        let cos = polynomial(&COSINE, square) * square + 1.0;
+        let sin = polynomial(&SINE, square) * (square * quarter) + quarter;
+        Self { cos, sin }.doubled().doubled()
     }
 
     #[inline(always)]

@@ -86,7 +86,12 @@ impl<T: Real> Affine<T> {
     #[inline(always)]
     pub fn identity(like: T) -> Self {
         let (zero, one) = (Vector::along_z(like.constant(0.0)), like.constant(1.0));
-        Self { origin: zero, x: Vector { x: one, ..zero }, y: Vector { y: one, ..zero }, z: Vector::along_z(one) }
+        Self {
+            origin: zero,
+            x: Vector { x: one, ..zero },
+            y: Vector { y: one, ..zero },
+            z: Vector::along_z(one),
+        }
     }
 
     #[inline(always)]

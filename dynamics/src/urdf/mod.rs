@@ -97,7 +97,11 @@ impl Urdf {
         for joint in joints.values() {
             children.entry(joint.parent).or_default().push(joint);
         }
-        let name = if robot.attribute("name").is_some_and(|name| !name.is_empty()) { robot.name("name")? } else { "" };
+        let name = if robot.attribute("name").is_some_and(|name| !name.is_empty()) {
+            robot.name("name")?
+        } else {
+            ""
+        };
         let mut urdf = Self { name: name.into(), links: Vec::new(), moving_joints: Vec::new() };
         let mut pending = vec![(root, None)];
         while let Some((name, held_by)) = pending.pop() {
@@ -162,7 +166,8 @@ fn find_root<'a>(
 ) -> Result<&'a str, UrdfError> {
     let mut holders = BTreeMap::new();
     for (&name, joint) in joints {
-        if let Some(missing) = [joint.parent, joint.child].into_iter().find(|link| !links.contains_key(link)) {
+        if let Some(missing) = [joint.parent, joint.child].into_iter().find(|link| !links.contains_key(link))
+        {
             let cause = format!("refers to link {missing:?}, which is not defined");
             return Err(joint.element.error(cause, "correct the name, or add the link"));
         }
@@ -184,6 +189,8 @@ fn find_root<'a>(
             "connect the two with a joint, or remove one",
         )),
         _ if links.is_empty() => Err(robot.error("has no links", "add a <link> for each part of the arm")),
-        _ => Err(robot.error("has no root link, since its joints form a loop", "remove one joint of the loop")),
+        _ => {
+            Err(robot.error("has no root link, since its joints form a loop", "remove one joint of the loop"))
+        }
     }
 }

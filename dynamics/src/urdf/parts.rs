@@ -31,7 +31,8 @@ impl<'a> JointPart<'a> {
     pub fn read(element: Element<'a>) -> Result<Self, UrdfError> {
         let parent = element.required_child("parent")?.name("link")?;
         let child = element.required_child("child")?.name("link")?;
-        let moving = |kind, continuous| Ok(Some((moving_joint(element, child, kind, continuous)?, axis(element)?)));
+        let moving =
+            |kind, continuous| Ok(Some((moving_joint(element, child, kind, continuous)?, axis(element)?)));
         let moving = match element.name("type")?.to_ascii_lowercase().as_str() {
             "fixed" => Ok(None),
             "revolute" => moving(JointKind::Revolute, false),
@@ -46,7 +47,12 @@ impl<'a> JointPart<'a> {
     }
 }
 
-fn moving_joint(joint: Element, child: &str, kind: JointKind, continuous: bool) -> Result<UrdfJoint, UrdfError> {
+fn moving_joint(
+    joint: Element,
+    child: &str,
+    kind: JointKind,
+    continuous: bool,
+) -> Result<UrdfJoint, UrdfError> {
     let amount = |tag, attribute| joint.child(tag).map_or(Ok(None), |element| element.amount(attribute));
     let limit = |attribute| Ok(amount("limit", attribute)?.filter(|&limit| limit > 0.0));
     Ok(UrdfJoint {

@@ -60,14 +60,22 @@ impl<'a> Source<'a> {
 fn malformed(error: &roxmltree::Error, xml: &str, skipped_lines: usize) -> UrdfError {
     use roxmltree::Error::*;
     let (cause, remedy) = match error {
-        UnknownNamespace(prefix, _) if prefix == "xacro" => ("the file holds xacro macros".into(), EXPAND_XACRO.into()),
+        UnknownNamespace(prefix, _) if prefix == "xacro" => {
+            ("the file holds xacro macros".into(), EXPAND_XACRO.into())
+        }
         UnknownNamespace(prefix, _) => {
             let prefix = shown(prefix);
-            (format!("the prefix {prefix:?} is not declared"), format!("add xmlns:{prefix}=\"{prefix}\" to <robot>"))
+            (
+                format!("the prefix {prefix:?} is not declared"),
+                format!("add xmlns:{prefix}=\"{prefix}\" to <robot>"),
+            )
         }
         DtdDetected => ("the file has a <!DOCTYPE>".into(), "remove it".into()),
         _ => (
-            format!("the file is not well-formed XML ({})", shown(&error.to_string()).replace(char::is_control, " ")),
+            format!(
+                "the file is not well-formed XML ({})",
+                shown(&error.to_string()).replace(char::is_control, " ")
+            ),
             "correct it, or export the URDF again".into(),
         ),
     };
@@ -120,7 +128,9 @@ impl<'a> Element<'a> {
         let text = self.expanded(attribute)?.filter(|text| !text.is_empty());
         let text = text.ok_or_else(|| self.missing(attribute))?;
         if text.len() > MAX_SHOWN || text.contains(char::is_control) {
-            return Err(self.bad_value(attribute, &format!("use at most {MAX_SHOWN} bytes of printable text")));
+            return Err(
+                self.bad_value(attribute, &format!("use at most {MAX_SHOWN} bytes of printable text"))
+            );
         }
         Ok(text)
     }
@@ -130,7 +140,8 @@ impl<'a> Element<'a> {
         let finite = |word: &str| word.parse().ok().filter(|number: &f64| number.abs() <= MAX_MAGNITUDE);
         let numbers: Option<Vec<f64>> = text.split_whitespace().map(finite).collect();
         numbers.and_then(|numbers| numbers.try_into().ok()).map(Some).ok_or_else(|| {
-            let count = if N == 1 { "a finite number".into() } else { format!("{N} finite numbers between spaces") };
+            let count =
+                if N == 1 { "a finite number".into() } else { format!("{N} finite numbers between spaces") };
             self.bad_value(attribute, &format!("write {count}, with a point for decimals and no unit"))
         })
     }
@@ -142,7 +153,9 @@ impl<'a> Element<'a> {
     /// A number that cannot be negative.
     pub fn amount(self, attribute: &str) -> Result<Option<f64>, UrdfError> {
         match self.number(attribute)? {
-            Some(number) if number < 0.0 => Err(self.bad_value(attribute, "it cannot be negative, so correct it")),
+            Some(number) if number < 0.0 => {
+                Err(self.bad_value(attribute, "it cannot be negative, so correct it"))
+            }
             amount => Ok(amount),
         }
     }
@@ -161,7 +174,10 @@ impl<'a> Element<'a> {
     }
 
     fn bad_value(self, attribute: &str, remedy: &str) -> UrdfError {
-        self.error(format!("has {attribute}={:?}", shown(self.attribute(attribute).unwrap_or_default())), remedy)
+        self.error(
+            format!("has {attribute}={:?}", shown(self.attribute(attribute).unwrap_or_default())),
+            remedy,
+        )
     }
 
     /// An error that reads "*this element* `predicate`".
@@ -177,6 +193,10 @@ impl<'a> Element<'a> {
             Some((_, owner)) => format!("<{tag}> of {owner}"),
             None => format!("<{tag}>"),
         };
-        UrdfError { line: Some(row + self.skipped_lines), cause: format!("{subject} {predicate}"), remedy: remedy.into() }
+        UrdfError {
+            line: Some(row + self.skipped_lines),
+            cause: format!("{subject} {predicate}"),
+            remedy: remedy.into(),
+        }
     }
 }
