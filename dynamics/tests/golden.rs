@@ -41,9 +41,13 @@ fn errors(urdf: &str, golden: &str) -> Vec<(&'static str, f64)> {
 
         errors.push(("torque", relative_error(model.inverse(&q, &v, &a).into_iter().zip(tau))));
         let pose = model.link_pose(tip, &q).to_matrix();
-        let position = ["x", "y", "z"].iter().enumerate().map(|(i, x)| (pose[(i, 3)], cell(format!("tip_{x}"))));
+        let position =
+            ["x", "y", "z"].iter().enumerate().map(|(i, x)| (pose[(i, 3)], cell(format!("tip_{x}"))));
         errors.push(("position", relative_error(position)));
-        errors.push(("rotation", relative_error(square(3).map(|(i, j)| (pose[(i, j)], cell(format!("tip_r{i}{j}")))))));
+        errors.push((
+            "rotation",
+            relative_error(square(3).map(|(i, j)| (pose[(i, j)], cell(format!("tip_r{i}{j}"))))),
+        ));
         if row["M_0_0"].is_some() {
             let mass = model.mass_matrix(&q);
             let entries = square(names.len()).map(|(i, j)| (mass[(i, j)], cell(format!("M_{i}_{j}"))));

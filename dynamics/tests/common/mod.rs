@@ -1,0 +1,77 @@
+//! Seeded random arms, with every feature that a real one may have.
+
+use std::array;
+
+use armwarden_dynamics::{Assembly, Joints, Model, Payload, Urdf, rotation_from_rpy};
+use nalgebra::{Isometry3, Matrix3, Vector3};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+pub struct Dice(ChaCha8Rng);
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(ChaCha8Rng::seed_from_u64(seed))
+    }
+
+    pub fn within<const N: usize>(&mut self, bound: f64) -> [f64; N] {
+        array::from_fn(|_| self.0.random_range(-bound..bound))
+    }
+
+    /// Positions, speeds and accelerations, with values in the unused entries too.
+    pub fn state(&mut self) -> [Joints; 3] {
+        [3.0, 2.0, 5.0].map(|bound| self.within(bound))
+    }
+
+    fn triple(&mut self, bound: f64) -> String {
+        self.within::<3>(bound).map(|value| value.to_string()).join(" ")
+    }
+
+    /// A branching tree of links `l0`, `l1`, ..., held by joints `j1`, `j2`, ..., of which two are fixed.
+    pub fn urdf(&mut self, moving: usize) -> Urdf {
+        let mut text = String::from(r#"<robot name="random"><link name="l0"/>"#);
+        for i in 1..=moving + 2 {
+            let parent = if self.0.random_bool(0.7) { i - 1 } else { self.0.random_range(0..i) };
+            let kind = ["revolute", "continuous", "prismatic"][self.0.random_range(0..3)];
+            let kind = if i == 2 || i == moving + 2 { "fixed" } else { kind };
+            // Real arms have axes that are parallel, or miss that by a rounded π.
+            let (rpy, axis) = match self.0.random_range(0..4) {
+                0 => ("0 0 0".into(), "0 0 1".into()),
+                1 => ("3.14159265359 0 0".into(), "0 0 -1".into()),
+                _ => (self.triple(3.0), self.triple(1.0)),
+            };
+            let (xyz, centre, tilt) = (self.triple(0.5), self.triple(0.3), self.triple(3.0));
+            let mass = self.0.random_range(1.0..20.0);
+            text += &format!(
+                r#"<link name="l{i}"><inertial>
+                     <origin xyz="{centre}" rpy="{tilt}"/><mass value="{mass}"/>
+                     <inertia ixx="0.3" ixy="0.01" ixz="-0.02" iyy="0.4" iyz="0.03" izz="0.5"/>
+                   </inertial></link>
+                   <joint name="j{i}" type="{kind}">
+                     <parent link="l{parent}"/><child link="l{i}"/>
+                     <origin xyz="{xyz}" rpy="{rpy}"/><axis xyz="{axis}"/>
+                   </joint>"#
+            );
+        }
+        Urdf::parse(&(text + "</robot>")).unwrap()
+    }
+
+    /// An arm on a tilted base, with drives and a payload, whose joints are listed children first.
+    pub fn model(&mut self, moving: usize) -> Model {
+        let urdf = self.urdf(moving);
+        let mut assembly = Assembly::rigid(&urdf);
+        assembly.joints.reverse();
+        for joint in &mut assembly.joints {
+            [joint.rotor_inertia, joint.coulomb_friction, joint.viscous_friction] =
+                self.within(2.0).map(f64::abs);
+        }
+        assembly.base =
+            Isometry3::from_parts(self.within::<3>(1.0).into(), rotation_from_rpy(self.within(3.0)));
+        let centre = Vector3::from(self.within::<3>(0.2));
+        let link = format!("l{}", moving + 2);
+        assembly.payload = Some(Payload { link, mass: 5.0, centre, inertia: Matrix3::identity() * 0.1 });
+        let model = Model::new(&urdf, &assembly).unwrap();
+        assert_eq!(model.joint_count(), moving);
+        model
+    }
+}
