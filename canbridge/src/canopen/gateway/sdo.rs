@@ -1,0 +1,113 @@
+//! The planner's SDO requests: answered by a stand-in, relayed to the drive, or denied.
+
+use super::{Denial, Gateway, GatewayEvent, may_allow_write};
+use crate::Frame;
+use crate::canopen::node::{Orders, Served};
+use crate::canopen::pdo::{self, Slot};
+use crate::canopen::{AbortCode, Object, SdoReply, SdoRequest};
+
+impl Gateway {
+    pub(super) fn handle_sdo(
+        &mut self,
+        axis: usize,
+        data: [u8; 8],
+        send: &mut impl FnMut(Frame),
+    ) -> Option<GatewayEvent> {
+        let node = self.stand_ins.get(axis).filter(|stand_in| stand_in.node.is_responsive())?.node.id();
+        let (object, outcome) = match SdoRequest::parse(data) {
+            Ok(request) => (request.object(), self.serve(axis, request, send)),
+            Err(object) => (object, Err(Denial::UnsupportedTransfer { node })),
+        };
+        outcome.unwrap_or_else(|denial| {
+            send(SdoReply::Abort(object, denial.abort_code()).frame(node));
+            Some(GatewayEvent::Denied(denial))
+        })
+    }
+
+    /// An error is a denial that the planner has yet to be told of.
+    fn serve(
+        &mut self,
+        axis: usize,
+        request: SdoRequest,
+        send: &mut impl FnMut(Frame),
+    ) -> Result<Option<GatewayEvent>, Denial> {
+        let clash = self.takes_id_in_use(axis, request);
+        let Some(stand_in) = self.stand_ins.get_mut(axis) else { return Ok(None) };
+        let (node, object) = (stand_in.node.id(), request.object());
+        if clash {
+            return Err(Denial::BadValue { node, object, code: AbortCode::BAD_VALUE });
+        }
+        if let SdoRequest::Write(_, value) = request {
+            let mut orders = Orders::default();
+            orders.set(object, value.bits());
+            if let Some(denial) = stand_in.vet(orders) {
+                // A planner that counts on an offset means other positions than its targets say.
+                stand_in.apply(Orders { mode: None, ..orders }, send);
+                return Err(denial);
+            }
+        }
+        Ok(match stand_in.node.serve(request, send) {
+            Some(Served::Done) => None,
+            Some(Served::Orders(orders)) => {
+                stand_in.apply(orders, send);
+                orders.target.map(|_| GatewayEvent::Target { axis })
+            }
+            Some(Served::Option(Object { index, sub })) => Some(GatewayEvent::Overruled { axis, index, sub }),
+            Some(Served::Refused(code)) => {
+                Some(GatewayEvent::Denied(Denial::BadValue { node, object, code }))
+            }
+            None => {
+                self.enqueue(axis, request)?;
+                self.release(axis, send)
+            }
+        })
+    }
+
+    /// Whether `request` would switch a PDO on with the identifier of another.
+    fn takes_id_in_use(&self, axis: usize, request: SdoRequest) -> bool {
+        let SdoRequest::Write(object, value) = request else { return false };
+        let slot = Slot::of(object).filter(|slot| slot.parameter(1) == object);
+        let id = pdo::active_id(value.bits()).and_then(|id| u16::try_from(id).ok());
+        let Some((slot, id)) = slot.zip(id) else { return false };
+        (self.stand_ins.iter().enumerate())
+            .any(|(owner, other)| other.node.slot_of(id).is_some_and(|used| (owner, used) != (axis, slot)))
+    }
+
+    fn enqueue(&mut self, axis: usize, request: SdoRequest) -> Result<(), Denial> {
+        let Some(stand_in) = self.stand_ins.get_mut(axis) else { return Ok(()) };
+        let (node, uploading) = (stand_in.node.id(), stand_in.relay.is_uploading());
+        match request {
+            SdoRequest::Write(object @ Object { index, sub }, _) => {
+                if !self.allow_writes.contains(&(index, sub)) || !may_allow_write(index, sub) {
+                    return Err(Denial::ObjectNotAllowed { node, object });
+                }
+                if !self.unpowered {
+                    return Err(Denial::NotWhilePowered { node, object });
+                }
+            }
+            SdoRequest::ReadSegment { .. } if !uploading => return Err(Denial::UnsupportedTransfer { node }),
+            SdoRequest::Abort(..) => {
+                stand_in.relay.cancel();
+                if !uploading {
+                    return Ok(());
+                }
+            }
+            SdoRequest::Read(_) | SdoRequest::ReadSegment { .. } => {}
+        }
+        if stand_in.relay.enqueue(request) { Ok(()) } else { Err(Denial::Rate { node }) }
+    }
+
+    /// Lets the axis's queued request go to the drive, unless one has gone in this cycle.
+    pub(super) fn release(&mut self, axis: usize, send: &mut impl FnMut(Frame)) -> Option<GatewayEvent> {
+        let stand_in = self.stand_ins.get_mut(axis).filter(|_| self.may_relay)?;
+        let request = stand_in.relay.release()?;
+        // The drives may have been enabled while the write waited.
+        if let (SdoRequest::Write(object, _), false) = (request, self.unpowered) {
+            let denial = Denial::NotWhilePowered { node: stand_in.node.id(), object };
+            stand_in.abort_relay(denial.abort_code(), send);
+            return Some(GatewayEvent::Denied(denial));
+        }
+        (self.may_relay, self.last_relayed) = (false, axis);
+        Some(GatewayEvent::Relay { axis, request })
+    }
+}

@@ -1,0 +1,178 @@
+//! The drive's side of CANopen, shared by the gateway's stand-ins and the simulated drive.
+//!
+//! A [`Node`] does the communication. It hands what a master commands to its owner as [`Orders`], and
+//! reports what the owner has put in its [`Image`].
+
+mod options;
+mod process;
+mod server;
+mod transmitter;
+
+use serde::{Deserialize, Serialize};
+
+use self::options::Options;
+use self::process::Image;
+pub use self::process::Orders;
+pub use self::server::Served;
+use self::transmitter::Transmitter;
+use super::emcy;
+use super::nmt::{NmtCommand, NmtState};
+use super::pdo::{Direction, Pdo, SLOTS, Slot};
+use crate::Frame;
+
+/// What became of a frame that was offered as an RPDO.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Received {
+    /// The node is not operational.
+    Ignored,
+    WrongLength,
+    /// The orders take effect now.
+    Immediate(Orders),
+    /// The node keeps the orders for the next SYNC.
+    Deferred(Orders),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Node {
+    id: u8,
+    state: NmtState,
+    heartbeat_ms: u16,
+    since_heartbeat_us: u32,
+    guard_toggle: bool,
+    rpdos: [Pdo; SLOTS],
+    tpdos: [Transmitter; SLOTS],
+    deferred: Orders,
+    pub options: Options,
+    pub image: Image,
+}
+
+impl Node {
+    /// A node that is silent until it is reset.
+    pub fn new(id: u8) -> Self {
+        let pdo = |direction, number| Pdo::new(Slot(direction, number as u16), id);
+        Self {
+            id,
+            state: NmtState::Initialising,
+            heartbeat_ms: 0,
+            since_heartbeat_us: 0,
+            guard_toggle: false,
+            rpdos: std::array::from_fn(|number| pdo(Direction::Receive, number)),
+            tpdos: std::array::from_fn(|number| Transmitter::new(pdo(Direction::Transmit, number))),
+            deferred: Orders::default(),
+            options: Options::default(),
+            image: Image::default(),
+        }
+    }
+
+    pub fn id(&self) -> u8 {
+        self.id
+    }
+
+    /// Whether the node has sent its boot-up.
+    pub fn is_up(&self) -> bool {
+        self.state != NmtState::Initialising
+    }
+
+    /// Whether the state allows SDOs and emergency messages.
+    pub fn is_responsive(&self) -> bool {
+        matches!(self.state, NmtState::PreOperational | NmtState::Operational)
+    }
+
+    pub fn obey(&mut self, command: NmtCommand, send: &mut impl FnMut(Frame)) {
+        match command {
+            NmtCommand::Start => {
+                self.tpdos.iter_mut().for_each(Transmitter::forget);
+                self.state = NmtState::Operational;
+                return;
+            }
+            NmtCommand::Stop => self.state = NmtState::Stopped,
+            NmtCommand::EnterPreOperational => self.state = NmtState::PreOperational,
+            NmtCommand::ResetCommunication => {
+                self.options.reset_communication();
+                self.boot(self.options.clone(), self.image.clone(), send);
+            }
+            NmtCommand::ResetNode => {
+                let image = Image { controlword: 0, mode: 0, target: 0, offset: 0, ..self.image };
+                self.boot(Options::default(), image, send);
+            }
+        }
+        self.deferred = Orders::default();
+    }
+
+    fn boot(&mut self, options: Options, image: Image, send: &mut impl FnMut(Frame)) {
+        *self = Self { state: NmtState::PreOperational, options, image, ..Self::new(self.id) };
+        send(NmtState::Initialising.heartbeat(self.id));
+    }
+
+    /// Answers a node guarding request.
+    pub fn answer_guard(&mut self, send: &mut impl FnMut(Frame)) {
+        if self.is_up() {
+            send(self.state.guard_reply(self.id, self.guard_toggle));
+            self.guard_toggle = !self.guard_toggle;
+        }
+    }
+
+    /// Shows `code` as the present error, and announces it.
+    pub fn report_error(&mut self, code: u16, send: &mut impl FnMut(Frame)) {
+        self.image.error_code = code;
+        if self.is_responsive() {
+            send(emcy::frame(self.id, code));
+        }
+    }
+
+    /// The PDO that is switched on with this identifier, if any.
+    pub fn slot_of(&self, id: u16) -> Option<Slot> {
+        let pdos = self.rpdos.iter().chain(self.tpdos.iter().map(|tpdo| &tpdo.pdo));
+        Slot::all().zip(pdos).find(|(_, pdo)| pdo.id() == Some(id)).map(|(slot, _)| slot)
+    }
+
+    /// Offers a frame as an RPDO; `None` if no RPDO has this identifier.
+    pub fn receive(&mut self, id: u16, data: &[u8]) -> Option<Received> {
+        let pdo = self.rpdos.iter().find(|pdo| pdo.id() == Some(id))?;
+        if self.state != NmtState::Operational {
+            return Some(Received::Ignored);
+        }
+        if data.len() != pdo.size() {
+            return Some(Received::WrongLength);
+        }
+        let mut orders = Orders::default();
+        pdo.unpack(data, |object, bits| orders.set(object, bits));
+        if !pdo.is_synchronous() {
+            return Some(Received::Immediate(orders));
+        }
+        self.deferred = orders.over(self.deferred);
+        Some(Received::Deferred(orders))
+    }
+
+    /// The orders that waited for a SYNC.
+    pub fn take_deferred(&mut self) -> Orders {
+        std::mem::take(&mut self.deferred)
+    }
+
+    /// Sends the TPDOs that are due at a SYNC.
+    pub fn answer_sync(&mut self, send: &mut impl FnMut(Frame)) {
+        if self.state == NmtState::Operational {
+            self.tpdos.iter_mut().for_each(|tpdo| tpdo.handle_sync(&self.image, send));
+        }
+    }
+
+    /// Lets time pass, and sends the heartbeat and the event-driven TPDOs that fall due.
+    pub fn advance(&mut self, dt_us: u32, send: &mut impl FnMut(Frame)) {
+        if self.heartbeat_ms != 0 {
+            let period_us = 1000 * u32::from(self.heartbeat_ms);
+            self.since_heartbeat_us = self.since_heartbeat_us.saturating_add(dt_us);
+            if self.since_heartbeat_us >= period_us {
+                self.since_heartbeat_us %= period_us;
+                send(self.state.heartbeat(self.id));
+            }
+        }
+        if self.state == NmtState::Operational {
+            self.tpdos.iter_mut().for_each(|tpdo| tpdo.advance(dt_us, &self.image, send));
+        }
+    }
+}
+
+/// Whether this is a SYNC's payload: nothing, or a counter.
+pub fn is_sync_payload(data: &[u8]) -> bool {
+    data.len() <= 1
+}

@@ -1,0 +1,89 @@
+//! Entries of the object dictionary: their addresses and their values.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// The address of an entry in a node's object dictionary.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Object {
+    /// The index.
+    pub index: u16,
+    /// The sub-index.
+    pub sub: u8,
+}
+
+impl Object {
+    /// The entry at `index` and `sub`.
+    pub const fn new(index: u16, sub: u8) -> Self {
+        Self { index, sub }
+    }
+}
+
+impl fmt::Display for Object {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{:04X}:{:02X}", self.index, self.sub)
+    }
+}
+
+pub const ERROR_REGISTER: Object = Object::new(0x1001, 0);
+pub const DEVICE_NAME: Object = Object::new(0x1008, 0);
+pub const EMCY_ID: Object = Object::new(0x1014, 0);
+pub const HEARTBEAT_CONSUMER: Object = Object::new(0x1016, 1);
+pub const HEARTBEAT_PERIOD: Object = Object::new(0x1017, 0);
+pub const CONNECTION_LOST_OPTION: Object = Object::new(0x6007, 0);
+pub const ERROR_CODE: Object = Object::new(0x603F, 0);
+pub const CONTROLWORD: Object = Object::new(0x6040, 0);
+pub const STATUSWORD: Object = Object::new(0x6041, 0);
+pub const QUICK_STOP_OPTION: Object = Object::new(0x605A, 0);
+pub const DISABLE_OPERATION_OPTION: Object = Object::new(0x605C, 0);
+pub const FAULT_OPTION: Object = Object::new(0x605E, 0);
+pub const MODE: Object = Object::new(0x6060, 0);
+pub const MODE_DISPLAY: Object = Object::new(0x6061, 0);
+pub const POSITION: Object = Object::new(0x6064, 0);
+pub const VELOCITY: Object = Object::new(0x606C, 0);
+pub const TORQUE: Object = Object::new(0x6077, 0);
+pub const TARGET: Object = Object::new(0x607A, 0);
+pub const QUICK_STOP_DECELERATION: Object = Object::new(0x6085, 0);
+pub const POSITION_OFFSET: Object = Object::new(0x60B0, 0);
+pub const VELOCITY_OFFSET: Object = Object::new(0x60B1, 0);
+pub const TORQUE_OFFSET: Object = Object::new(0x60B2, 0);
+pub const PERIOD_VALUE: Object = Object::new(0x60C2, 1);
+pub const PERIOD_EXPONENT: Object = Object::new(0x60C2, 2);
+pub const SUPPORTED_MODES: Object = Object::new(0x6502, 0);
+
+/// A value of one to four bytes. It converts from the integer type of the same size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Value {
+    bits: u32,
+    size: u8,
+}
+
+impl Value {
+    /// The lowest `size` bytes of `bits`; `size` is brought within 1 to 4.
+    pub fn new(bits: u32, size: u8) -> Self {
+        let size = size.clamp(1, 4);
+        Self { bits: bits & (u32::MAX >> (32 - 8 * size)), size }
+    }
+
+    /// The value, extended with zeros.
+    pub fn bits(self) -> u32 {
+        self.bits
+    }
+
+    /// The size in bytes.
+    pub fn size(self) -> u8 {
+        self.size
+    }
+}
+
+macro_rules! value_from {
+    ($($integer:ty),*) => {$(
+        impl From<$integer> for Value {
+            fn from(value: $integer) -> Self {
+                Self::new(value as u32, size_of::<$integer>() as u8)
+            }
+        }
+    )*};
+}
+value_from!(u8, i8, u16, i16, u32, i32);
