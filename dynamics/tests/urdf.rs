@@ -194,6 +194,9 @@ fn size_and_nesting_have_limits() {
     assert_refused(&nested(Urdf::MAX_NESTING), "nested more than 64 deep");
     assert_refused(&nested(100_000), "nested more than 64 deep");
     assert_refused(&with(&" ".repeat(Urdf::MAX_BYTES)), "larger than 4 MiB");
+    assert_refused(&with(&r#"<a xmlns:b="c"/>"#.repeat(Urdf::MAX_NAMESPACES)), "more than 256 namespaces");
+    let attributes: String = (0..=Urdf::MAX_ATTRIBUTES).map(|i| format!(" a{i}=''")).collect();
+    assert_refused(&with(&format!("<a{attributes}/>")), "more than 512 attributes");
 }
 
 #[test]

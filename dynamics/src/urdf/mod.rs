@@ -84,6 +84,10 @@ impl Urdf {
     pub const MAX_BYTES: usize = 4 << 20;
     /// How deep XML elements may be nested. Real files stay below ten.
     pub const MAX_NESTING: usize = 64;
+    /// How many XML namespaces may be declared. Real files have about a dozen at most.
+    pub const MAX_NAMESPACES: usize = 256;
+    /// How many attributes one tag may have. No tag of a URDF needs ten.
+    pub const MAX_ATTRIBUTES: usize = 512;
 
     /// Reads the links and joints. Shapes, transmissions and other tools' extensions are passed over.
     pub fn parse(text: &str) -> Result<Self, UrdfError> {

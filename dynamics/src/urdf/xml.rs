@@ -22,13 +22,7 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn parse(text: &'a str) -> Result<Self, UrdfError> {
-        if text.len() > Urdf::MAX_BYTES {
-            return Err(UrdfError {
-                line: None,
-                cause: format!("the file is larger than {} MiB", Urdf::MAX_BYTES >> 20),
-                remedy: "give a URDF of the arm alone".into(),
-            });
-        }
+        check_size(text)?;
         let xml = text.trim_start_matches('\u{feff}').trim_start();
         let skipped_lines = text[..text.len() - xml.len()].matches('\n').count();
         match Document::parse(xml) {
@@ -39,7 +33,9 @@ impl<'a> Source<'a> {
 
     /// The `<robot>` element, once it is known to hold no macros and no absurd nesting.
     pub fn robot(&self) -> Result<Element<'_>, UrdfError> {
-        let robot = Element { node: self.document.root_element(), skipped_lines: self.skipped_lines };
+        let node = self.document.root_element();
+        let robot =
+            Element { node, namespace: node.tag_name().namespace(), skipped_lines: self.skipped_lines };
         if !robot.is("robot") {
             return Err(robot.error("stands where <robot> should", "give a URDF file"));
         }
@@ -55,6 +51,22 @@ impl<'a> Source<'a> {
         }
         Ok(robot)
     }
+}
+
+/// The parser's time grows with the square of a file's namespaces and of a tag's attributes, so
+/// both are counted before it runs.
+fn check_size(text: &str) -> Result<(), UrdfError> {
+    let attributes = |tag: &str| tag.matches(['"', '\'']).count() / 2;
+    let cause = if text.len() > Urdf::MAX_BYTES {
+        format!("the file is larger than {} MiB", Urdf::MAX_BYTES >> 20)
+    } else if text.matches("xmlns").count() > Urdf::MAX_NAMESPACES {
+        format!("the file declares more than {} namespaces", Urdf::MAX_NAMESPACES)
+    } else if text.split('<').any(|tag| attributes(tag) > Urdf::MAX_ATTRIBUTES) {
+        format!("a tag has more than {} attributes or quoted values", Urdf::MAX_ATTRIBUTES)
+    } else {
+        return Ok(());
+    };
+    Err(UrdfError { line: None, cause, remedy: "give a URDF of the arm's links and joints alone".into() })
 }
 
 fn malformed(error: &roxmltree::Error, xml: &str, skipped_lines: usize) -> UrdfError {
@@ -95,14 +107,15 @@ fn shown(text: &str) -> &str {
 #[derive(Clone, Copy)]
 pub(super) struct Element<'a> {
     node: Node<'a, 'a>,
+    /// That of `<robot>`.
+    namespace: Option<&'a str>,
     skipped_lines: usize,
 }
 
 impl<'a> Element<'a> {
     fn is(self, tag: &str) -> bool {
         let name = self.node.tag_name();
-        name.name().eq_ignore_ascii_case(tag)
-            && name.namespace() == self.node.document().root_element().tag_name().namespace()
+        name.name().eq_ignore_ascii_case(tag) && name.namespace() == self.namespace
     }
 
     pub fn children(self, tag: &str) -> impl Iterator<Item = Self> {
