@@ -93,7 +93,7 @@ impl Drive {
     /// Starts the drive, or restarts it with the torque cut and its objects at their defaults.
     pub fn start(&mut self, send: &mut impl FnMut(Frame)) {
         self.node.obey(NmtCommand::ResetNode, send);
-        self.power.enter(if self.stop_input { DriveState::Fault } else { DriveState::SwitchOnDisabled });
+        self.power.restart(if self.stop_input { DriveState::Fault } else { DriveState::SwitchOnDisabled });
         self.node.image.error_code = if self.stop_input { emcy::EXTERNAL } else { emcy::CLEARED };
         (self.identity, self.silence_us) = (Identity::default(), None);
         self.show_state();

@@ -61,6 +61,12 @@ impl Power {
         }
     }
 
+    /// Loses all torque, as a drive that restarts does.
+    pub fn restart(&mut self, state: DriveState) {
+        self.holds_load = false;
+        self.enter(state);
+    }
+
     /// Takes a controlword's command.
     pub fn command(&mut self, goal: Goal, options: StopOptions) {
         match (self.state, goal) {
