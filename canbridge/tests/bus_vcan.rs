@@ -1,6 +1,6 @@
 //! SocketCAN on a real kernel: `tools/with-vcan TEST_BINARY --ignored`.
 //!
-//! Each test makes an interface of its own, so that the tests can run together and leave vcan0 and vcan1 alone.
+//! A test that disturbs an interface makes its own, so that the tests can run together.
 
 mod bus_support;
 

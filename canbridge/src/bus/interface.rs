@@ -19,7 +19,7 @@ use super::worker::Worker;
 use super::{Bus, BusAddress, BusError, OpenError};
 use crate::{Frame, FrameKind, MAX_PAYLOAD};
 
-/// The kernel doubles this and charges about 1 KiB a frame. Without CAP_NET_ADMIN, `net.core.rmem_max` caps it.
+/// Room for thousands of frames. Without CAP_NET_ADMIN, `net.core.rmem_max` caps it.
 const RECEIVE_BUFFER_BYTES: usize = 2 << 20;
 /// How often an unplugged adapter is looked for.
 const REPLUG_INTERVAL: Duration = Duration::from_millis(200);
@@ -44,10 +44,12 @@ struct Link {
 
 impl Link {
     fn bind(&self, address: CanAddr) -> io::Result<()> {
+        // The kernel forgets a socket's filter when its device is removed, and would deliver nothing.
+        self.socket.set_filter_accept_all()?;
         self.socket.as_raw_socket().bind(&address.into_sock_addr())
     }
 
-    /// Runs on the worker: the look-up can wait for a module to load, and binding for the kernel's network lock.
+    /// Runs on the worker: the look-up can wait for a module to load, and binding for a kernel lock.
     fn replug(&self) {
         if self.unplugged.swap(false, Relaxed)
             && CanAddr::from_iface(&self.name).and_then(|address| self.bind(address)).is_err()

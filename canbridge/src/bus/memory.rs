@@ -10,7 +10,7 @@ use rustix::event::{EventfdFlags, eventfd};
 use super::{Bus, BusAddress, BusError};
 use crate::Frame;
 
-/// How many frames can wait in each direction: half a second of a busy 1 Mbit/s bus.
+/// How many frames can wait in each direction: half a second of 8-byte frames at 1 Mbit/s.
 pub const CAPACITY: usize = 4096;
 
 /// Slots beyond [`CAPACITY`], so that a full ring can still report `Overrun` and then `Down`.

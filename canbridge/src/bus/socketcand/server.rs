@@ -24,7 +24,7 @@ const MAX_CLIENTS: usize = 16;
 const MAX_BACKLOG: usize = 8192;
 /// A client that has not reached raw mode by then gives up its place.
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(5);
-/// python-can fails unless the last `< ok >` arrives alone. Frames wait this long, or until the client speaks.
+/// python-can fails unless the last `< ok >` arrives alone. Frames wait this long, or until it speaks.
 const HANDSHAKE_PAUSE: Duration = Duration::from_millis(200);
 /// A client is read no faster than this many messages in a [`PACE_WINDOW`]: over twice what CAN can carry.
 const PACE_MESSAGES: usize = 500;
