@@ -17,7 +17,7 @@ enum Label<'a> {
 }
 
 impl<'a> Label<'a> {
-    /// The label of `column` if it belongs to the group `prefix`: `q1`, `q_1` and `q:a` do, `qlink1` does not.
+    /// The label of `column` if it is in the group `prefix`: `q1`, `q_1` and `q:a` do, `qlink1` does not.
     fn of(column: &'a str, prefix: &str) -> Option<Self> {
         let (start, rest) = column.split_at_checked(prefix.len())?;
         if !start.eq_ignore_ascii_case(prefix) {
@@ -34,7 +34,7 @@ impl<'a> Label<'a> {
 pub(crate) struct Group(Vec<usize>);
 
 impl Group {
-    /// The group `prefix`, or `None` if the table has no column of it. Named joints beyond `joints` are ignored.
+    /// The group `prefix`, if the table has any of it. Columns named for other joints are ignored.
     pub fn find(
         table: &Table,
         prefix: &str,
@@ -62,8 +62,8 @@ impl Group {
             None => Ok(Some(Self(columns.into_iter().flatten().collect()))),
             Some(joint) => {
                 let problem = format!(
-                    "there are `{prefix}` columns for only {} of the arm's {} joints; add `{prefix}{}` or {}, \
-                     or check that the file is of this arm",
+                    "there are `{prefix}` columns for only {} of the arm's {} joints; \
+                     add `{prefix}{}` or {}, or check that the file is of this arm",
                     columns.iter().flatten().count(),
                     joints.len(),
                     joint + 1,

@@ -1,4 +1,4 @@
-//! Cells to numbers. A file has one decimal mark, so that `1.234` is never read as a thousand times too small.
+//! Cells to numbers. `1.234` and `1,234` are read only with the decimal mark that the rest of the file uses.
 
 use crate::error::quoted;
 
@@ -29,7 +29,7 @@ pub(crate) fn is_number(cell: &str) -> bool {
     spelling(cell).is_some()
 }
 
-/// The finite value of `cell`, or the cause and the remedy. The first cell to prove a mark sets `file_mark`.
+/// The finite value of `cell`, or the cause and the remedy. A cell may settle an unknown `file_mark`.
 pub(crate) fn parse(cell: &str, file_mark: &mut Option<DecimalMark>) -> Result<f64, String> {
     let refuse = |problem: &str| Err(format!("{} {problem}", quoted(cell)));
     let Some((value, mark)) = spelling(cell) else {
@@ -44,19 +44,20 @@ pub(crate) fn parse(cell: &str, file_mark: &mut Option<DecimalMark>) -> Result<f
     if !value.is_finite() {
         return refuse("is not a finite number; correct it or remove the row");
     }
-    match (mark, *file_mark) {
-        (Some(mark), Some(usual)) if mark != usual => refuse(&format!(
+    let Some(mark) = mark.filter(|&mark| Some(mark) != *file_mark) else { return Ok(value) };
+    if !may_be_thousands(cell) {
+        file_mark.get_or_insert(mark);
+        return Ok(value);
+    }
+    match file_mark {
+        Some(usual) => refuse(&format!(
             "has a {} but the file uses the decimal {}; use one mark throughout, and no thousands separators",
             mark.name(),
             usual.name()
         )),
-        (Some(_), None) if may_be_thousands(cell) => refuse(
+        None => refuse(
             "may have a decimal mark or a thousands separator; save the numbers with four or more decimals",
         ),
-        _ => {
-            *file_mark = file_mark.or(mark);
-            Ok(value)
-        }
     }
 }
 

@@ -26,6 +26,9 @@ pub(crate) const ACCELERATION: Quantity = Quantity {
 pub(crate) const EFFORT: Quantity =
     Quantity { si: "N m (N for a sliding joint)", spellings: &["nm", "n-m", "n"] };
 
+/// What stands in for a unit that is not given.
+const UNSTATED: &str = "-";
+
 /// Common units that are not SI, by name.
 const OTHER_UNITS: [(&str, &[&str]); 5] = [
     ("degrees", &["deg", "degree", "degrees", "°"]),
@@ -39,7 +42,7 @@ impl Quantity {
     /// Accepts the SI unit, or gives the cause and the remedy.
     pub fn check(&self, unit: &str) -> Result<(), String> {
         let spelling = folded(unit);
-        if self.spellings.contains(&spelling.as_str()) {
+        if self.spellings.contains(&spelling.as_str()) || spelling == UNSTATED {
             return Ok(());
         }
         let unit = other_unit(&spelling).map_or_else(|| quoted(unit), String::from);
@@ -53,6 +56,7 @@ pub(crate) fn is_unit(text: &str) -> bool {
     let quantities = [TIME, POSITION, SPEED, ACCELERATION, EFFORT];
     quantities.iter().any(|quantity| quantity.spellings.contains(&spelling.as_str()))
         || other_unit(&spelling).is_some()
+        || spelling == UNSTATED
 }
 
 fn other_unit(spelling: &str) -> Option<&'static str> {

@@ -37,7 +37,7 @@ impl<W: Write> TableWriter<W> {
     }
 }
 
-/// `title` with an apostrophe wherever a formula could start, also in a spreadsheet that splits at semicolons.
+/// `title` with an apostrophe wherever a formula could start, also if cells are split at semicolons.
 fn inert(title: &str) -> String {
     let guard = |part: &str| {
         let formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);

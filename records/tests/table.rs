@@ -44,6 +44,8 @@ fn every_way_of_saving_gives_the_same_numbers() {
         "# made by a script\n# t,x\n0,-1.125\n0.5,2000\n",
         "Log of arm A, cell B, Monday\n\nt,x\n0,-1.125\n0.5,2000\n",
         "Export;\nRate;250\n;\nt;x\n0;-1,125\n0,5;2000\n",
+        "t,x,y\ns,-,-\n0,-1.125,\n0.5,2000,\n",
+        "t;x\n0,0;-1,125\n0,5;2.0e3\n",
         "t,x\ns,rad\n0,-1.125\n0.5,2000\n",
         "\"t\n[s]\",x (m)\n0,-1.125\n0.5,2000\n",
         "t,x,note,note\n0,-1.125,\"two\n# lines\",n/a\n0.5,2000\n",
