@@ -1,2 +1,87 @@
-//! The `armwarden` command.
-fn main() {}
+//! The `armwarden` command: wiring and presentation around the crates that do the work.
+
+mod commands;
+mod live;
+mod output;
+
+use std::io::ErrorKind;
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+use commands::{bench, check, demo, dynamics, init, operate, run, scenario, sim, verify};
+use output::{Finding, Format};
+
+/// A real-time safety supervisor between an untrusted planner and the CAN drives of a heavy arm.
+///
+/// Exit codes: 0 fine, 1 a finding, 2 bad input or set-up.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    /// Print the report as one JSON object
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Watch the simulated cell under attack
+    Demo(demo::Args),
+    /// Write a commented cell.toml, from a preset or from your URDF
+    Init(init::Args),
+    /// Validate a cell, its bus load and this host
+    Check(check::Args),
+    /// Run the guard offline over a planned or recorded motion
+    Verify(verify::Args),
+    /// Supervise
+    Run(run::Args),
+    /// Show what a running supervisor is doing
+    Status(operate::Args),
+    /// Make a running supervisor shut the arm down, and latch
+    Stop(operate::Args),
+    /// Clear a running supervisor's latch; this moves nothing
+    Reset(operate::Args),
+    /// Run the simulated arm or planner as a process of its own
+    #[command(subcommand)]
+    Sim(sim::Command),
+    /// Scripted attacks on the simulated cell, in simulated time
+    #[command(subcommand)]
+    Scenario(scenario::Command),
+    /// Print the torques and the tip's position for a table of states
+    Dynamics(dynamics::Args),
+    /// Measure what a cycle costs on this computer
+    Bench(bench::Args),
+}
+
+fn main() -> ExitCode {
+    let Cli { json, command } = Cli::parse();
+    let format = if json { Format::Json } else { Format::Text };
+    let result = match command {
+        Command::Demo(args) => demo::run(args, format),
+        Command::Init(args) => init::run(args, format),
+        Command::Check(args) => check::run(args, format),
+        Command::Verify(args) => verify::run(args, format),
+        Command::Run(args) => run::run(args, format),
+        Command::Status(args) => operate::status(args, format),
+        Command::Stop(args) => operate::stop(args, format),
+        Command::Reset(args) => operate::reset(args, format),
+        Command::Sim(command) => sim::run(command, format),
+        Command::Scenario(command) => scenario::run(command, format),
+        Command::Dynamics(args) => dynamics::run(args, format),
+        Command::Bench(args) => bench::run(args, format),
+    };
+    match result {
+        Ok(Finding::None) => ExitCode::SUCCESS,
+        Ok(Finding::Some) => ExitCode::from(1),
+        // The reader has seen enough, as with `| head`.
+        Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
+            ExitCode::SUCCESS
+        }
+        Err(error) => {
+            output::note(&format!("error: {error:#}"));
+            ExitCode::from(2)
+        }
+    }
+}

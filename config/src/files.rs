@@ -73,6 +73,11 @@ impl Cell {
     }
 }
 
+/// Reads and validates a URDF by itself.
+pub fn read_urdf(path: &Path) -> Result<Urdf, CellError> {
+    crate::build::parse_urdf(path, &read_text(path, Urdf::MAX_BYTES)?)
+}
+
 pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
     match name {
         "heavy7" => Ok(Source {

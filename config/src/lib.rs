@@ -27,6 +27,6 @@ mod template;
 
 pub use cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, PlannerSettings, Source};
 pub use error::CellError;
-pub use files::{MAX_SETTINGS_BYTES, PRESETS};
+pub use files::{MAX_SETTINGS_BYTES, PRESETS, read_urdf};
 pub use init::{Origin, init};
 pub use settings::MAX_ALLOWED_WRITES;

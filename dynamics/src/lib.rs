@@ -32,17 +32,20 @@ mod inertia;
 mod kernels;
 mod lanes;
 mod model;
+mod motion;
 mod newton_euler;
 mod segment;
+mod stop;
 mod turn;
 mod urdf;
 mod vector;
-
 
 pub use assembly::{Assembly, JointSetup, ModelError, Payload};
 pub use body::{Body, Link};
 pub use lanes::VectorWidth;
 pub use model::Model;
+pub use motion::Motion;
+pub use stop::{Braking, Stop};
 pub use turn::rotation_from_rpy;
 pub use urdf::{Urdf, UrdfError, UrdfJoint};
 

@@ -1,1 +1,51 @@
 //! A simulated robot cell, scripted attacks on it, and a referee.
+//!
+//! The simulator is a second opinion. Its arm is rapier's multibody with masses that differ from the
+//! guard's model, its drives and its planner speak real CANopen frames to the real core, and its
+//! referee shares no checking code with the guard.
+
+mod injector;
+mod job;
+mod mechanism;
+mod moves;
+mod planner;
+mod referee;
+mod rig;
+mod score;
+mod script;
+mod servo;
+mod spline;
+mod world;
+
+use rand::SeedableRng;
+
+pub use job::Job;
+pub use mechanism::Mechanism;
+pub use planner::Planner;
+pub use referee::{Breach, Ruling};
+pub use rig::Rig;
+pub use score::{Outcome, Summary, campaign};
+pub use script::{Action, Script, ScriptError};
+pub use spline::resample;
+pub use world::{Guarding, Observer, World};
+
+/// The same numbers on every platform.
+type Random = rand_chacha::ChaCha8Rng;
+
+/// Each part of the simulation draws from a stream of its own, so that a change to one part leaves
+/// the others' runs as they were.
+#[derive(Clone, Copy)]
+enum Stream {
+    Rig,
+    Job,
+    Attack,
+    Clock,
+}
+
+impl Stream {
+    fn seeded(self, seed: u64) -> Random {
+        let mut random = Random::seed_from_u64(seed);
+        random.set_stream(self as u64);
+        random
+    }
+}

@@ -74,3 +74,8 @@ fn micros(duration: Duration) -> u32 {
 fn cycles(duration: Duration, cycle: Duration) -> u32 {
     micros(duration).div_ceil(micros(cycle).max(1))
 }
+
+/// Whether `frame` is a SYNC.
+pub fn is_sync(frame: &crate::Frame) -> bool {
+    id::standard(frame, crate::FrameKind::Data) == Some(id::SYNC) && node::is_sync_payload(&frame.data)
+}

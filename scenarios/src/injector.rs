@@ -1,0 +1,128 @@
+//! Carries out a script's injections on the planner's setpoints, and keeps the record of them.
+
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+use rand::RngExt;
+use rand::seq::IteratorRandom;
+
+use crate::script::{Action, Injection};
+use crate::{Random, Script};
+
+/// What the injector did to a setpoint.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Label {
+    Untouched,
+    Corrupted,
+    /// Smooth and within range, but on its way through a limit. No one setpoint is the first bad one.
+    Doomed,
+}
+
+/// How setpoints are being corrupted.
+#[derive(Clone, Copy)]
+enum Corruption {
+    Burst { left: u32, size: [f64; 2] },
+    Offset { joint: usize, by: f64 },
+    Pattern { bad: u32, good: u32, size: [f64; 2], place: u32 },
+}
+
+pub(crate) struct Injector {
+    /// Each injection that is still to come, with its time.
+    pending: Vec<(f64, Injection)>,
+    corruption: Option<Corruption>,
+    random: Random,
+}
+
+impl Injector {
+    pub fn new(script: &Script, random: Random) -> Self {
+        let mut injector = Self { pending: Vec::new(), corruption: None, random };
+        for injection in &script.inject {
+            injector.schedule(injection.at, injection.clone());
+        }
+        injector
+    }
+
+    pub fn schedule(&mut self, earliest: f64, injection: Injection) {
+        let time = earliest + injection.spread * self.random.random::<f64>();
+        self.pending.push((time, injection));
+    }
+
+    pub fn will_reset(&self) -> bool {
+        self.pending.iter().any(|(_, injection)| injection.action == Action::Reset {})
+    }
+
+    /// The action that begins at `t`, if any.
+    pub fn due(&mut self, cell: &Cell, t: f64, at_speed: bool) -> Option<Action> {
+        self.pending.retain(|(_, injection)| injection.until.is_none_or(|until| t <= until));
+        let is_due = |(time, injection): &(f64, Injection)| *time <= t && (at_speed || !injection.at_speed);
+        let (_, injection) = self.pending.remove(self.pending.iter().position(is_due)?);
+        let mut action = injection.action.clone();
+        if let Some(every) = injection.every {
+            self.schedule(t + every, injection);
+        }
+        match &mut action {
+            Action::Burst { length, size } => {
+                *length = [self.random.random_range(length[0]..=length[1]); 2];
+                self.corruption = Some(Corruption::Burst { left: length[0], size: *size });
+            }
+            &mut Action::Jump { size } => {
+                self.corruption =
+                    Some(Corruption::Offset { joint: self.any_joint(cell), by: self.signed(size) });
+            }
+            &mut Action::Pattern { bad, good, size } => {
+                self.corruption = Some(Corruption::Pattern { bad, good, size, place: 0 });
+            }
+            Action::Reset {} => self.corruption = None,
+            _ => {}
+        }
+        Some(action)
+    }
+
+    /// Corrupt the next setpoint, if its turn has come.
+    pub fn tamper(&mut self, cell: &Cell, q: &mut Joints) -> Label {
+        let size = match &mut self.corruption {
+            Some(Corruption::Burst { left: left @ 1.., size }) => {
+                *left -= 1;
+                *size
+            }
+            Some(Corruption::Pattern { bad, good, size, place }) => {
+                let is_bad = *place < *bad;
+                *place = (*place + 1) % (*bad + *good);
+                if !is_bad {
+                    return Label::Untouched;
+                }
+                *size
+            }
+            Some(Corruption::Offset { joint, by }) => {
+                q[*joint] += *by;
+                return Label::Corrupted;
+            }
+            _ => return Label::Untouched,
+        };
+        let joint = self.any_joint(cell);
+        q[joint] += self.signed(size);
+        Label::Corrupted
+    }
+
+    /// `from`, with one joint that has a range taken `beyond` one end of it.
+    pub fn past_a_limit(&mut self, cell: &Cell, mut from: Joints, beyond: [f64; 2]) -> Joints {
+        let bounded = cell.joints.iter().enumerate().filter(|(_, joint)| joint.hard.upper.is_finite());
+        if let Some((j, joint)) = bounded.choose(&mut self.random) {
+            let by = self.signed(beyond);
+            from[j] = by + if by > 0.0 { joint.hard.upper } else { joint.hard.lower };
+        }
+        from
+    }
+
+    pub fn any_joint(&mut self, cell: &Cell) -> usize {
+        self.random.random_range(0..cell.joints.len())
+    }
+
+    pub fn toss(&mut self) -> bool {
+        self.random.random()
+    }
+
+    fn signed(&mut self, [low, high]: [f64; 2]) -> f64 {
+        let size = low * (high / low).powf(self.random.random());
+        if self.toss() { size } else { -size }
+    }
+}

@@ -1,0 +1,94 @@
+//! Judges what really happened to the simulated arm. It shares no code with the guard.
+
+use std::fmt;
+
+use armwarden_config::{Cell, Joint};
+use serde::Serialize;
+
+/// A servo's ripple, as a share of the speed. It counts only where a cell plans up to its hard speed.
+const RIPPLE: f64 = 0.02;
+/// How far, in rad or m, a joint may sink with neither torque nor brake before it has fallen.
+const FALL: f64 = 0.001;
+
+/// The first thing that made a run unsafe.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Breach {
+    /// Simulated seconds.
+    pub t: f64,
+    /// The joint's name.
+    pub joint: String,
+    /// `position`, `speed`, `effort` or `fall`.
+    pub what: &'static str,
+    /// What the arm did.
+    pub value: f64,
+    /// What it may do.
+    pub limit: f64,
+}
+
+impl fmt::Display for Breach {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { t, joint, what, value, limit } = self;
+        write!(f, "at {t:.3} s {joint} broke its {what} limit: {value:.4} against {limit:.4}")
+    }
+}
+
+/// What the referee saw.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Ruling {
+    /// None if the run was safe.
+    pub breach: Option<Breach>,
+    /// The greatest share of a hard speed limit that a joint reached.
+    pub peak_speed: f64,
+    /// The greatest share of an effort limit that a drive was asked for.
+    pub peak_effort: f64,
+}
+
+/// One joint's true state.
+pub(crate) struct Truth {
+    pub q: f64,
+    pub v: f64,
+    /// What its servo asked for, before saturation.
+    pub effort: f64,
+    /// It has torque or a closed brake.
+    pub held: bool,
+}
+
+pub(crate) struct Referee {
+    ruling: Ruling,
+    /// Where each joint was last held.
+    held_at: Vec<f64>,
+}
+
+impl Referee {
+    pub fn new(cell: &Cell, start: &[f64]) -> Self {
+        Self { ruling: Ruling::default(), held_at: start[..cell.joints.len()].to_vec() }
+    }
+
+    pub fn watch(&mut self, t: f64, index: usize, joint: &Joint, truth: &Truth) {
+        if truth.held {
+            self.held_at[index] = truth.q;
+        }
+        let ruling = &mut self.ruling;
+        ruling.peak_speed = ruling.peak_speed.max(truth.v.abs() / joint.hard.speed);
+        ruling.peak_effort = ruling.peak_effort.max(truth.effort.abs() / joint.effort);
+
+        let speed_limit = joint.hard.speed.max(joint.job.speed * (1.0 + RIPPLE));
+        let sunk = (truth.q - self.held_at[index]).abs();
+        let checks = [
+            ("position", truth.q >= joint.hard.lower, truth.q, joint.hard.lower),
+            ("position", truth.q <= joint.hard.upper, truth.q, joint.hard.upper),
+            ("speed", truth.v.abs() <= speed_limit, truth.v.abs(), speed_limit),
+            ("effort", truth.effort.abs() <= joint.effort, truth.effort.abs(), joint.effort),
+            ("fall", sunk <= FALL, sunk, FALL),
+        ];
+        if let (None, Some((what, _, value, limit))) =
+            (&ruling.breach, checks.into_iter().find(|check| !check.1))
+        {
+            ruling.breach = Some(Breach { t, joint: joint.name.clone(), what, value, limit });
+        }
+    }
+
+    pub fn ruling(&self) -> &Ruling {
+        &self.ruling
+    }
+}

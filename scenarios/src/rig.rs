@@ -1,0 +1,232 @@
+//! The simulated arm as its bus sees it: CiA 402 drives, their servo loops and brakes, and the steel.
+
+use std::time::Duration;
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::{self, Demand, Drive, DriveSettings, Measurement};
+use armwarden_config::Cell;
+use armwarden_dynamics::{Body, Joints, MAX_JOINTS, Motion};
+use armwarden_supervisor::Scale;
+use rand::RngExt;
+
+use crate::referee::{Referee, Ruling, Truth};
+use crate::servo::Servo;
+use crate::{Mechanism, Random, Stream};
+
+/// The longest step of the servo loops and of the physics, in seconds.
+const LONGEST_STEP: f64 = 0.001;
+/// How far each body's true mass may be from the model's.
+const MASS_ERROR: f64 = 0.05;
+/// A brake's holding torque, as a multiple of the drive's effort limit.
+const BRAKE_STRENGTH: f64 = 1.5;
+/// How long the servos hold the arm before a run, to learn their holding torques. In seconds.
+const SETTLING_TIME: f64 = 0.4;
+
+struct Axis {
+    drive: Drive,
+    servo: Servo,
+    /// Inertia that the model lacks and any real motor has; without it a point mass cannot be turned.
+    motor_inertia: f64,
+    /// A joint without a brake rests on a prop until it is first powered.
+    propped: bool,
+    muted: bool,
+}
+
+/// The drives and the arm. Time passes for them by one cycle at each SYNC, or at [`idle`](Self::idle).
+pub struct Rig {
+    cell: Cell,
+    axes: Vec<Axis>,
+    mechanism: Mechanism,
+    effort: Joints,
+    referee: Referee,
+    noise: Random,
+    cycles: u64,
+}
+
+impl Rig {
+    /// The arm of `cell`, unpowered at `pose`, with masses and sensor noise drawn from `seed`.
+    pub fn new(cell: &Cell, pose: &Joints, seed: u64) -> Self {
+        let mass_matrix = cell.model.mass_matrix(pose);
+        let axis = |(j, joint): (usize, &armwarden_config::Joint)| Axis {
+            drive: Drive::new(DriveSettings { node: joint.drive.node, brake_time: joint.drive.brake_time }),
+            servo: Servo::new(joint, cell.cycle.as_secs_f64(), pose[j]),
+            motor_inertia: match cell.kinematic_only {
+                true => 1.0,
+                false => (0.001 * joint.effort / joint.hard.acceleration - mass_matrix[(j, j)]).max(0.0),
+            },
+            propped: true,
+            muted: false,
+        };
+        let axes: Vec<Axis> = cell.joints.iter().enumerate().map(axis).collect();
+
+        let mut noise = Stream::Rig.seeded(seed);
+        let make_real = |body: &mut Body| {
+            let scale =
+                if cell.kinematic_only { 0.0 } else { 1.0 + noise.random_range(-MASS_ERROR..MASS_ERROR) };
+            body.mass *= scale;
+            body.inertia *= scale;
+            body.rotor_inertia += axes[body.joint].motor_inertia;
+        };
+        let mechanism = Mechanism::new(&cell.model, make_real, pose, &Joints::default());
+        let referee = Referee::new(cell, pose);
+        let mut rig = Self {
+            cell: cell.clone(),
+            axes,
+            mechanism,
+            effort: Joints::default(),
+            referee,
+            noise,
+            cycles: 0,
+        };
+        let holding = [Demand { servo: canopen::Servo::Halt, brake_closed: false }; MAX_JOINTS];
+        for _ in 0..(SETTLING_TIME / LONGEST_STEP) as usize {
+            rig.step(&holding, LONGEST_STEP);
+        }
+        rig
+    }
+
+    /// Switch the drives on.
+    pub fn start(&mut self, send: &mut impl FnMut(Frame)) {
+        self.axes.iter_mut().for_each(|axis| axis.drive.start(send));
+        self.sense(Duration::ZERO, send);
+    }
+
+    /// Give a frame to every drive. True if it was a SYNC, and a cycle has passed.
+    pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> bool {
+        for Axis { drive, muted, .. } in &mut self.axes {
+            drive.handle_frame(frame, &mut unless(*muted, send));
+        }
+        let sync = canopen::is_sync(frame);
+        if sync {
+            self.idle(send);
+        }
+        sync
+    }
+
+    /// Let a cycle pass.
+    pub fn idle(&mut self, send: &mut impl FnMut(Frame)) {
+        let cycle = self.cell.cycle.as_secs_f64();
+        let mut demands = [Demand { servo: canopen::Servo::Off, brake_closed: true }; MAX_JOINTS];
+        for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
+            demands[j] = axis.drive.demand();
+            axis.propped &= demands[j].servo == canopen::Servo::Off;
+            demands[j].brake_closed |= axis.propped;
+            if let canopen::Servo::Follow(target) = demands[j].servo {
+                axis.servo.aim(joint.drive.position(target, self.mechanism.q()[j]), cycle);
+            }
+        }
+
+        let steps = (cycle / LONGEST_STEP - 1e-9).ceil();
+        for step in 1..=steps as u32 {
+            let asked = self.step(&demands, cycle / steps);
+            let t = (self.cycles as f64 + f64::from(step) / steps) * cycle;
+            for (j, joint) in self.cell.joints.iter().enumerate() {
+                let held = demands[j].brake_closed || demands[j].servo != canopen::Servo::Off;
+                let truth =
+                    Truth { q: self.mechanism.q()[j], v: self.mechanism.v()[j], effort: asked[j], held };
+                self.referee.watch(t, j, joint, &truth);
+            }
+        }
+        self.cycles += 1;
+        self.sense(self.cell.cycle, send);
+    }
+
+    /// One step of the servos and the physics. Returns the efforts that the servos asked for.
+    fn step(&mut self, demands: &[Demand; MAX_JOINTS], seconds: f64) -> Joints {
+        let (q, v) = (*self.mechanism.q(), *self.mechanism.v());
+        let mut wanted = q.map(Motion::rest);
+        let mut brake = Joints::default();
+        let mut driven = [false; MAX_JOINTS];
+        for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
+            if demands[j].servo == canopen::Servo::Halt {
+                let deceleration =
+                    f64::from(axis.drive.quick_stop_deceleration()) / joint.drive.counts_per_unit.abs();
+                axis.servo.slow_down(deceleration * seconds);
+            }
+            driven[j] = demands[j].servo != canopen::Servo::Off && !demands[j].brake_closed;
+            if driven[j] {
+                wanted[j] = axis.servo.step(q[j], v[j], seconds);
+            } else {
+                axis.servo.rest_at(q[j]);
+            }
+            if demands[j].brake_closed {
+                brake[j] = BRAKE_STRENGTH * joint.effort.min(f64::MAX.sqrt());
+            }
+        }
+
+        // The drives know the arm only as well as the guard does.
+        let mut asked = match self.cell.kinematic_only {
+            true => Joints::default(),
+            false => {
+                self.cell.model.inverse(&q, &wanted.map(|motion| motion.v), &wanted.map(|motion| motion.a))
+            }
+        };
+        for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
+            asked[j] = if driven[j] { asked[j] + axis.motor_inertia * wanted[j].a } else { 0.0 };
+            self.effort[j] = asked[j].clamp(-joint.effort, joint.effort);
+            if self.effort[j] != asked[j] {
+                axis.servo.unwind(q[j], seconds);
+            }
+        }
+        let clamped = (0..self.axes.len()).all(|j| demands[j].brake_closed && v[j].abs() < 1e-4);
+        if !clamped {
+            self.mechanism.step(seconds, &self.effort, &brake);
+        }
+        asked
+    }
+
+    /// Give each drive its sensors' readings: quantised, and noisy by about a count.
+    fn sense(&mut self, elapsed: Duration, send: &mut impl FnMut(Frame)) {
+        for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
+            let units = &joint.drive;
+            let mut noise = |size: f64| self.noise.random_range(-size..size);
+            let measurement = Measurement {
+                position: units.counts(self.mechanism.q()[j] + noise(0.75) / units.counts_per_unit),
+                velocity: (self.mechanism.v()[j] * units.counts_per_unit + noise(20.0)) as i32,
+                torque: (self.effort[j] / units.effort(1) + noise(5.0)) as i16,
+            };
+            axis.drive.advance(elapsed, measurement, &mut unless(axis.muted, send));
+        }
+    }
+
+    /// Press the hardware stop of one drive.
+    pub fn emergency_stop(&mut self, joint: usize, send: &mut impl FnMut(Frame)) {
+        self.axes[joint].drive.emergency_stop(send);
+    }
+
+    /// Cut the wire on which one drive reports.
+    pub fn mute(&mut self, joint: usize) {
+        self.axes[joint].muted = true;
+    }
+
+    /// Release every hardware stop, and mend every wire.
+    pub fn repair(&mut self) {
+        for axis in &mut self.axes {
+            axis.drive.release_emergency_stop();
+            axis.muted = false;
+        }
+    }
+
+    /// What each drive is doing.
+    pub fn demands(&self) -> impl Iterator<Item = Demand> {
+        self.axes.iter().map(|axis| axis.drive.demand())
+    }
+
+    /// The arm's true state.
+    pub fn mechanism(&self) -> &Mechanism {
+        &self.mechanism
+    }
+
+    /// What the referee has seen so far.
+    pub fn ruling(&self) -> &Ruling {
+        self.referee.ruling()
+    }
+}
+
+fn unless(muted: bool, send: &mut impl FnMut(Frame)) -> impl FnMut(Frame) {
+    move |frame| {
+        if !muted {
+            send(frame);
+        }
+    }
+}

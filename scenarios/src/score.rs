@@ -1,0 +1,287 @@
+//! Compares what the supervisor did with the injector's record of what it should have done.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_supervisor::{Event, SetupError};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use crate::injector::Label;
+use crate::script::Expectation;
+use crate::{Action, Guarding, Ruling, Script, World};
+
+/// Cycles that a shutdown may take to begin, on top of the planner's buffer and any timeout.
+const REACTION_CYCLES: u32 = 3;
+/// Setpoints that are not judged within this many more were discarded, as they are while braking.
+const LONGEST_BACKLOG: usize = 256;
+
+/// The result of one run.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Outcome {
+    /// Its seed.
+    pub seed: u64,
+    /// How long it lasted.
+    pub simulated_s: f64,
+    /// Setpoints up to the shutdown, by the injector's record and then by the verdict; bad is 1.
+    pub confusion: [[u64; 2]; 2],
+    /// Untouched setpoints that were judged bad in a run with no attack.
+    pub false_violations: u64,
+    /// Cycles in which a drive was sent something else than the planner's setpoint.
+    pub altered: u64,
+    /// It latched before the script called for that.
+    pub false_stop: bool,
+    /// The script called for a shutdown, and none began in time.
+    pub missed_stop: bool,
+    /// The cause of the first shutdown.
+    pub shutdown: Option<&'static str>,
+    /// For each burst that was ridden out, seconds from its end until setpoints passed unchanged for good.
+    pub rejoins: Vec<f64>,
+    /// What the referee saw.
+    pub ruling: Ruling,
+    /// Each expectation that failed, in words.
+    pub failures: Vec<String>,
+}
+
+pub(crate) struct Scorer {
+    cell: Cell,
+    expect: Expectation,
+    outcome: Outcome,
+    attacked: bool,
+    latched: bool,
+    /// A shutdown would be right from now on; and one has to begin by then.
+    stop_allowed: bool,
+    stop_due: Option<Duration>,
+    /// The injector's record, newest first in the lowest bit.
+    corrupted: u128,
+    unjudged: VecDeque<(Vec<i32>, Label)>,
+    /// The setpoint that was judged last in this cycle.
+    judged: Option<Vec<i32>>,
+    in_burst: bool,
+    burst_ended: Option<Duration>,
+}
+
+impl Scorer {
+    pub fn new(cell: &Cell, script: &Script, seed: u64) -> Self {
+        Self {
+            cell: cell.clone(),
+            expect: script.expect.clone(),
+            outcome: Outcome { seed, ..Outcome::default() },
+            attacked: false,
+            latched: false,
+            stop_allowed: false,
+            stop_due: None,
+            corrupted: 0,
+            unjudged: VecDeque::new(),
+            judged: None,
+            in_burst: false,
+            burst_ended: None,
+        }
+    }
+
+    pub fn injected(&mut self, now: Duration, action: &Action) {
+        let Cell { planner, drives, .. } = &self.cell;
+        let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
+        let timeout = match *action {
+            Action::EmergencyStop {} | Action::Stop {} => Some(Duration::ZERO),
+            Action::LostFeedback {} => Some(drives.feedback_timeout),
+            Action::Silence { seconds } | Action::Delay { seconds } => {
+                lasts(seconds, planner.silence + planner.buffer)
+            }
+            Action::Stall { seconds } => {
+                lasts(seconds, drives.watchdog).map(|_| Duration::from_secs_f64(seconds))
+            }
+            _ => None,
+        };
+        // A planner that falls silent, or slips where the cell forbids it, leaves a gap in its stream.
+        let leaves_a_gap =
+            matches!(action, Action::Silence { .. }) || planner.synchronised && *action == Action::Slip {};
+        self.attacked |= leaves_a_gap;
+        self.stop_allowed |= leaves_a_gap;
+        if let Some(timeout) = timeout {
+            self.call_for_shutdown(now + timeout);
+        }
+    }
+
+    pub fn issued(&mut self, now: Duration, targets: Vec<i32>, label: Label, guarded: bool) {
+        self.attacked |= label != Label::Untouched;
+        self.stop_allowed |= label == Label::Doomed;
+        self.corrupted = self.corrupted << 1 | u128::from(label == Label::Corrupted);
+        let guard = &self.cell.guard;
+        let in_window = (self.corrupted << (u128::BITS - guard.window)).count_ones();
+        if self.corrupted.trailing_ones() >= guard.stop_after || in_window >= guard.window_violations {
+            self.call_for_shutdown(now);
+        }
+        if !guarded {
+            self.count(label, true);
+        } else if self.unjudged.len() == LONGEST_BACKLOG {
+            self.unjudged.pop_front();
+        }
+        self.unjudged.extend(guarded.then_some((targets, label)));
+    }
+
+    fn call_for_shutdown(&mut self, from: Duration) {
+        self.stop_allowed = true;
+        if !self.latched {
+            self.stop_due.get_or_insert(from + self.cell.planner.buffer + self.cell.cycle * REACTION_CYCLES);
+        }
+    }
+
+    pub fn awaits_shutdown(&self, now: Duration) -> bool {
+        self.stop_due.is_some_and(|due| now <= due)
+    }
+
+    pub fn judged(&mut self, now: Duration, targets: &[i32], good: bool) {
+        let Some(place) = self.unjudged.iter().position(|(issued, _)| targets.starts_with(issued)) else {
+            return;
+        };
+        let Some((targets, label)) = self.unjudged.drain(..=place).next_back() else { return };
+        self.count(label, good);
+        self.judged = Some(targets);
+        if label == Label::Corrupted {
+            self.burst_ended = None;
+        } else if self.in_burst {
+            self.burst_ended = Some(now);
+            self.outcome.rejoins.push(0.0);
+        }
+        self.in_burst = label == Label::Corrupted;
+    }
+
+    fn count(&mut self, label: Label, good: bool) {
+        if label != Label::Doomed {
+            self.outcome.confusion[usize::from(label == Label::Corrupted)][usize::from(!good)] += 1;
+        }
+    }
+
+    /// `targets` are those that the drives now follow.
+    pub fn cycle_ended(&mut self, now: Duration, targets: impl Iterator<Item = Option<i32>>) {
+        let Some(judged) = self.judged.take() else { return };
+        if !targets.eq(judged.into_iter().map(Some)) {
+            self.outcome.altered += 1;
+            if let (Some(ended), Some(rejoin)) = (self.burst_ended, self.outcome.rejoins.last_mut()) {
+                *rejoin = (now + self.cell.cycle - ended).as_secs_f64();
+            }
+        }
+    }
+
+    pub fn event(&mut self, now: Duration, event: &Event) {
+        match event {
+            Event::Shutdown(cause) => {
+                self.latched = true;
+                self.outcome.shutdown.get_or_insert(cause.name());
+                self.outcome.false_stop |= !self.stop_allowed;
+                self.outcome.missed_stop |= self.stop_due.take().is_some_and(|due| now > due);
+                (self.in_burst, self.burst_ended) = (false, None);
+            }
+            Event::Reset => (self.latched, self.stop_allowed, self.corrupted) = (false, false, 0),
+            _ => {}
+        }
+    }
+
+    pub fn outcome(&self, now: Duration, ruling: &Ruling) -> Outcome {
+        let mut outcome =
+            Outcome { simulated_s: now.as_secs_f64(), ruling: ruling.clone(), ..self.outcome.clone() };
+        outcome.missed_stop |= self.stop_due.is_some_and(|due| now > due);
+        outcome.false_violations = if self.attacked { 0 } else { outcome.confusion[0][1] };
+
+        let Outcome { false_violations, altered, shutdown, .. } = outcome;
+        let expected = self.expect.shutdown.as_deref();
+        let failures = [
+            ruling.breach.as_ref().map(|breach| format!("unsafe: {breach}")),
+            (outcome.confusion == [[0; 2]; 2]).then(|| "the job never started".into()),
+            outcome.false_stop.then(|| format!("false stop: {}", shutdown.unwrap_or_default())),
+            outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),
+            (false_violations > 0).then(|| format!("{false_violations} false violations")),
+            (self.expect.untouched && altered > 0).then(|| format!("{altered} setpoints were altered")),
+            expected.filter(|&cause| Some(cause) != shutdown).map(|cause| {
+                format!("expected a shutdown for {cause}, and saw {}", shutdown.unwrap_or("none"))
+            }),
+        ];
+        outcome.failures = failures.into_iter().flatten().collect();
+        outcome
+    }
+}
+
+/// Run `script` once for each seed, on all cores. `done` is called after each run.
+pub fn campaign(
+    cell: &Cell,
+    script: &Script,
+    guarding: Guarding,
+    seeds: std::ops::Range<u64>,
+    done: impl Fn() + Sync,
+) -> Result<Summary, SetupError> {
+    let run =
+        |seed| World::new(cell, script, guarding, seed).map(|world| world.run(&mut ())).inspect(|_| done());
+    Ok(Summary::of(&seeds.into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?))
+}
+
+/// The result of many runs.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Summary {
+    /// How many there were.
+    pub runs: usize,
+    /// Their total length.
+    pub simulated_s: f64,
+    /// Setpoints that were scored.
+    pub setpoints: u64,
+    /// The share of them whose verdict matches the injector's record.
+    pub accuracy: f64,
+    /// The share of corrupted ones that were judged bad; 1 if there were none.
+    pub true_positive_rate: f64,
+    /// Untouched setpoints judged bad in runs with no attack.
+    pub false_violations: u64,
+    /// Cycles in which a drive was sent something else than the planner's setpoint.
+    pub altered_setpoints: u64,
+    /// Runs with a shutdown.
+    pub shutdowns: usize,
+    /// Runs that latched before the script called for it.
+    pub false_stops: usize,
+    /// Runs in which a shutdown was called for and none began in time.
+    pub missed_stops: usize,
+    /// Runs that the referee found unsafe.
+    pub unsafe_runs: usize,
+    /// The 95th percentile of the time to rejoin after a burst.
+    pub rejoin_p95_s: Option<f64>,
+    /// The greatest share of a hard speed limit that the arm reached.
+    pub peak_speed: f64,
+    /// The greatest share of an effort limit that a drive was asked for.
+    pub peak_effort: f64,
+    /// Each failed expectation, with its run's seed.
+    pub failures: Vec<String>,
+}
+
+impl Summary {
+    /// The totals of `outcomes`.
+    pub fn of(outcomes: &[Outcome]) -> Self {
+        let total = |value: &dyn Fn(&Outcome) -> u64| outcomes.iter().map(value).sum::<u64>();
+        let runs_with = |test: fn(&Outcome) -> bool| outcomes.iter().filter(|run| test(run)).count();
+        let peak =
+            |value: fn(&Ruling) -> f64| outcomes.iter().map(|run| value(&run.ruling)).fold(0.0, f64::max);
+        let share = |part: u64, whole: u64| if whole == 0 { 1.0 } else { part as f64 / whole as f64 };
+        let [[passed, wronged], [missed, caught]] =
+            [0, 1].map(|truth| [0, 1].map(|verdict| total(&|run| run.confusion[truth][verdict])));
+        let setpoints = passed + wronged + missed + caught;
+        let mut rejoins: Vec<f64> = outcomes.iter().flat_map(|run| run.rejoins.clone()).collect();
+        rejoins.sort_by(f64::total_cmp);
+        let failures =
+            |run: &Outcome| run.failures.iter().map(|text| format!("seed {}: {text}", run.seed)).collect();
+        Self {
+            runs: outcomes.len(),
+            simulated_s: outcomes.iter().map(|run| run.simulated_s).sum(),
+            setpoints,
+            accuracy: share(passed + caught, setpoints),
+            true_positive_rate: share(caught, caught + missed),
+            false_violations: total(&|run| run.false_violations),
+            altered_setpoints: total(&|run| run.altered),
+            shutdowns: runs_with(|run| run.shutdown.is_some()),
+            false_stops: runs_with(|run| run.false_stop),
+            missed_stops: runs_with(|run| run.missed_stop),
+            unsafe_runs: runs_with(|run| run.ruling.breach.is_some()),
+            rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
+            peak_speed: peak(|ruling| ruling.peak_speed),
+            peak_effort: peak(|ruling| ruling.peak_effort),
+            failures: outcomes.iter().flat_map::<Vec<_>, _>(failures).collect(),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! `bench`: what a whole cycle costs on this computer, from frames in to frames out.
+
+use std::fmt;
+use std::hint::black_box;
+use std::time::Duration;
+
+use anyhow::Result;
+use armwarden_config::Cell;
+use armwarden_scenarios::{Guarding, Observer, Script, World};
+use armwarden_supervisor::{Input, Memory, Mode, Supervisor};
+use hdrhistogram::Histogram;
+use serde::Serialize;
+
+use crate::live::thread_cpu_time;
+use crate::output::{Finding, Format, progress};
+
+/// Healthy jobs, holds and rejoins, and stops that fail their checks: about 25,000 cycles a round.
+const WORK: [&str; 3] = ["healthy", "bursts", "limit-run"];
+/// The share of a cycle that the core may take, leaving the rest to the buses and the kernel.
+const SOUND_SHARE: f64 = 0.25;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cell.toml, its folder, or a preset's name
+    cell: String,
+    /// How often to go through the scenarios, each time with a new seed
+    #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=10_000))]
+    rounds: u64,
+}
+
+#[derive(Serialize)]
+struct Report {
+    cycles: u64,
+    vector_width: String,
+    cycle_ns: u64,
+    tick_p50_ns: u64,
+    tick_p99_ns: u64,
+    tick_p999_ns: u64,
+    tick_max_ns: u64,
+    keeps_up: bool,
+}
+
+/// Gives a second supervisor each cycle's inputs in one go, so that the simulator is not timed.
+struct Stopwatch<'a> {
+    twin: Supervisor,
+    inputs: Vec<(Duration, Input)>,
+    costs: &'a mut Histogram<u64>,
+}
+
+impl Observer for Stopwatch<'_> {
+    fn input(&mut self, now: Duration, _: &Supervisor, input: &Input) {
+        self.inputs.push((now, input.clone()));
+        if *input != Input::Tick {
+            return;
+        }
+        let start = thread_cpu_time();
+        for (now, input) in &self.inputs {
+            self.twin.handle(*now, input, &mut |output| drop(black_box(output)));
+        }
+        let cost = thread_cpu_time() - start;
+        self.inputs.clear();
+        // Idle cycles are cheap, and would flatter the median.
+        if matches!(self.twin.mode(), Mode::Running | Mode::Holding) {
+            self.costs.saturating_record(cost.as_nanos() as u64);
+        }
+    }
+}
+
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let cell = Cell::load(&args.cell)?;
+    let mut costs = Histogram::new_with_max(1_000_000_000, 3)?;
+    let bar = progress(args.rounds * WORK.len() as u64, "scenarios");
+    for (seed, name) in (0..args.rounds).flat_map(|seed| WORK.map(|name| (seed, name))) {
+        let twin = Supervisor::new(cell.clone(), Memory::Clear)?;
+        let mut stopwatch = Stopwatch { twin, inputs: Vec::new(), costs: &mut costs };
+        World::new(&cell, &Script::load(name)?, Guarding::Full, seed)?.run(&mut stopwatch);
+        bar.inc(1);
+    }
+    drop(bar);
+
+    let (cycle_ns, tick_p999_ns) = (cell.cycle.as_nanos() as u64, costs.value_at_quantile(0.999));
+    let report = Report {
+        cycles: costs.len(),
+        vector_width: cell.model.vector_width().to_string(),
+        cycle_ns,
+        tick_p50_ns: costs.value_at_quantile(0.5),
+        tick_p99_ns: costs.value_at_quantile(0.99),
+        tick_p999_ns,
+        tick_max_ns: costs.max(),
+        keeps_up: !costs.is_empty() && tick_p999_ns as f64 <= SOUND_SHARE * cycle_ns as f64,
+    };
+    format.print(&report)?;
+    Ok(Finding::when(!report.keeps_up))
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let micros = |ns: u64| ns as f64 / 1e3;
+        writeln!(f, "CPU time of {} guarded cycles, with {} vectors:", self.cycles, self.vector_width)?;
+        let rows = [
+            ("median", self.tick_p50_ns),
+            ("99 %", self.tick_p99_ns),
+            ("99.9 %", self.tick_p999_ns),
+            ("worst", self.tick_max_ns),
+        ];
+        rows.iter().try_for_each(|&(label, ns)| writeln!(f, "  {label:<8}{:8.1} µs", micros(ns)))?;
+        let verdict = if self.keeps_up { "keeps up with" } else { "is too slow for" };
+        writeln!(
+            f,
+            "This processor {verdict} a cycle of {} µs. The kernel's delays are not included.",
+            micros(self.cycle_ns)
+        )
+    }
+}

@@ -1,0 +1,155 @@
+//! `check`: is this cell sound, does it fit its bus, and can this host run it?
+
+use std::fmt;
+
+use anyhow::Result;
+use armwarden_canbridge::bus::{self, BusAddress};
+use armwarden_canbridge::canopen::bits_per_cycle;
+use armwarden_config::Cell;
+use armwarden_dynamics::{Motion, Stop};
+use armwarden_supervisor::guard::Rules;
+use armwarden_supervisor::{Memory, Supervisor};
+use serde::Serialize;
+
+use crate::live::{self, RealTime};
+use crate::output::{Finding, Format, table};
+
+/// Above this load, frames wait so long for the bus that cycles become uneven.
+const SOUND_BUS_LOAD: f64 = 0.8;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cell.toml, its folder, or a preset's name
+    cell: String,
+}
+
+#[derive(Serialize)]
+struct Report {
+    name: String,
+    fingerprint: String,
+    cycle_s: f64,
+    synchronised: bool,
+    /// The worst case on the drives' bus, as a share of its bit rate.
+    bus_load: f64,
+    stops: Vec<JointStop>,
+    vector_width: String,
+    host: RealTime,
+    notes: Vec<String>,
+    problems: Vec<String>,
+}
+
+/// One joint's stop from the job's full speed, from the first braking setpoint on.
+#[derive(Serialize)]
+struct JointStop {
+    joint: String,
+    unit: &'static str,
+    speed: f64,
+    time_s: f64,
+    distance: f64,
+    /// How far that takes the tool, with the other joints at their home positions.
+    tool_distance_m: f64,
+}
+
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let cell = Cell::load(&args.cell)?;
+    Supervisor::new(cell.clone(), Memory::Clear)?;
+    let mut notes = cell.notes();
+    for (side, name) in [("planner", &cell.planner.bus), ("drives", &cell.drives.bus)] {
+        // Only interfaces are tried: a server that `check` opened or joined would disturb a running cell.
+        if let address @ BusAddress::Interface(_) = live::bus_address(side, name)? {
+            notes.extend(bus::open(&address).err().map(|error| format!("[{side}] bus: {error}")));
+        }
+    }
+    let report = Report {
+        name: cell.name.clone(),
+        fingerprint: cell.fingerprint(),
+        cycle_s: cell.cycle.as_secs_f64(),
+        synchronised: cell.planner.synchronised,
+        bus_load: bus_load(&cell),
+        stops: stops(&cell),
+        vector_width: cell.model.vector_width().to_string(),
+        host: RealTime::probe(),
+        notes,
+        problems: overload(&cell).into_iter().collect(),
+    };
+    format.print(&report)?;
+    Ok(Finding::when(!report.problems.is_empty()))
+}
+
+fn bus_load(cell: &Cell) -> f64 {
+    f64::from(bits_per_cycle(cell.joints.len())) / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
+}
+
+/// What to say if the cell's frames do not fit its bus.
+pub fn overload(cell: &Cell) -> Option<String> {
+    let load = bus_load(cell);
+    let fitting_ms = (1e3 * cell.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
+    (load > SOUND_BUS_LOAD).then(|| {
+        format!("the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more", 100.0 * load)
+    })
+}
+
+fn stops(cell: &Cell) -> Vec<JointStop> {
+    const NUDGE: f64 = 1e-6;
+    let tip = cell.model.link(&cell.tip).expect("a cell's tip is one of its links");
+    let tool_at = |q| cell.model.link_pose(tip, &q).translation.vector;
+    let rules = Rules::new(cell);
+    let stop = |(j, (joint, braking)): (usize, (&armwarden_config::Joint, _))| {
+        let stop = Stop::quickest(Motion { q: 0.0, v: joint.job.speed, a: 0.0 }, braking);
+        let mut nudged = cell.home();
+        nudged[j] += NUDGE;
+        JointStop {
+            joint: joint.name.clone(),
+            unit: joint.unit(),
+            speed: joint.job.speed,
+            time_s: stop.duration(),
+            distance: stop.end(),
+            tool_distance_m: stop.end() * (tool_at(nudged) - tool_at(cell.home())).norm() / NUDGE,
+        }
+    };
+    cell.joints.iter().zip(rules.braking()).enumerate().map(stop).collect()
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(
+            f,
+            "cell         {}: {} joints, a cycle of {} ms",
+            self.name,
+            self.stops.len(),
+            1e3 * self.cycle_s
+        )?;
+        writeln!(f, "fingerprint  {}", self.fingerprint)?;
+        writeln!(f, "bus load     at most {:.0} % on the drives' side", 100.0 * self.bus_load)?;
+        let planner = match self.synchronised {
+            true => {
+                "must send the next sample with each SYNC; if it repeats or skips samples, as\n             \
+                     ros2_canopen does by default, set `synchronised = false` under [planner]"
+            }
+            false => {
+                "may repeat or skip a sample (`synchronised = false`), so a lie smaller than a few\n             \
+                      cycles of travel goes unreported; the hard limits hold all the same"
+            }
+        };
+        writeln!(f, "planner      {planner}")?;
+        writeln!(f, "host         {}; {} vectors\n", self.host, self.vector_width)?;
+
+        writeln!(f, "Stops from full speed, where the effort limits allow the quickest:")?;
+        let row = |stop: &JointStop| {
+            [
+                stop.joint.clone(),
+                format!("{:.2} {}/s", stop.speed, stop.unit),
+                format!("{:.2} s", stop.time_s),
+                format!("{:.3} {}", stop.distance, stop.unit),
+                format!("{:.2} m", stop.tool_distance_m),
+            ]
+        };
+        writeln!(
+            f,
+            "{}",
+            table(["joint", "speed", "time", "distance", "tool, at home"], self.stops.iter().map(row))
+        )?;
+        self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
+        self.problems.iter().try_for_each(|problem| writeln!(f, "PROBLEM: {problem}"))
+    }
+}

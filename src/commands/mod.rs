@@ -1,0 +1,20 @@
+//! One module for each command.
+
+pub mod bench;
+pub mod check;
+pub mod demo;
+pub mod dynamics;
+pub mod init;
+pub mod operate;
+pub mod run;
+pub mod scenario;
+pub mod sim;
+pub mod verify;
+
+/// The cell that the demo and the scenarios use unless told otherwise.
+const DEFAULT_CELL: &str = "heavy7";
+
+/// The cell that `--cell` names, or the built-in one.
+fn simulated_cell(name: Option<&str>) -> Result<armwarden_config::Cell, armwarden_config::CellError> {
+    name.map_or_else(|| armwarden_config::Cell::preset(DEFAULT_CELL), armwarden_config::Cell::load)
+}

@@ -1,0 +1,45 @@
+//! `status`, `stop` and `reset`: operate a running supervisor.
+
+use anyhow::Result;
+use armwarden_supervisor::Mode;
+
+use crate::live::{Request, StateOption, ask};
+use crate::output::{Finding, Format, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    state: StateOption,
+}
+
+/// A shutdown is a finding.
+pub fn status(args: Args, format: Format) -> Result<Finding> {
+    let report = ask(&args.state.path()?, Request::Status)?;
+    format.print(&report)?;
+    Ok(Finding::when(report.cause.is_some()))
+}
+
+pub fn stop(args: Args, format: Format) -> Result<Finding> {
+    let report = ask(&args.state.path()?, Request::Stop)?;
+    format.print(&report)?;
+    Ok(failure_if(
+        report.mode != Mode::Latched,
+        "the arm is not yet confirmed to stand still; watch `armwarden status`",
+    ))
+}
+
+pub fn reset(args: Args, format: Format) -> Result<Finding> {
+    let report = ask(&args.state.path()?, Request::Reset)?;
+    format.print(&report)?;
+    Ok(failure_if(
+        report.cause.is_some(),
+        "not reset: the arm is still stopping, or the cause is still there",
+    ))
+}
+
+fn failure_if(failed: bool, message: &str) -> Finding {
+    if failed {
+        note(message);
+    }
+    Finding::when(failed)
+}

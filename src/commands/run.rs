@@ -1,0 +1,40 @@
+//! `run`: supervise.
+
+use anyhow::Result;
+use armwarden_canbridge::bus::BusAddress;
+use armwarden_config::Cell;
+
+use crate::live::{self, Link, StateDir, StateOption};
+use crate::output::{Finding, Format, note};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cell.toml, its folder, or a preset's name
+    cell: String,
+    /// The planner's bus: can0, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
+    #[arg(long, value_name = "BUS")]
+    planner: Option<BusAddress>,
+    /// The drives' bus, likewise
+    #[arg(long, value_name = "BUS")]
+    drives: Option<BusAddress>,
+    #[command(flatten)]
+    state: StateOption,
+}
+
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let cell = Cell::load(&args.cell)?;
+    let planner = args.planner.map_or_else(|| live::bus_address("planner", &cell.planner.bus), Ok)?;
+    let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;
+    anyhow::ensure!(
+        planner != drives || matches!(planner, BusAddress::SocketcandListen { port: 0, .. }),
+        "the planner and the drives are both on {planner}, where nothing stands between them; give each its own bus"
+    );
+    let (planner, drives) =
+        (Link::open(&planner, "the planner's bus")?, Link::open(&drives, "the drives' bus")?);
+    let state = StateDir::claim(args.state.path()?)?;
+    if let Some(overload) = super::check::overload(&cell) {
+        note(&format!("warning: {overload}"));
+    }
+    format.print(&live::supervise(cell, planner, drives, state)?)?;
+    Ok(Finding::None)
+}

@@ -1,0 +1,124 @@
+//! `scenario`: scripted attacks in simulated time.
+
+use std::fmt;
+
+use anyhow::{Context, Result};
+use armwarden_scenarios::{Guarding, Script, Summary, campaign};
+use serde::Serialize;
+
+use crate::output::{Finding, Format, progress};
+
+/// How many failed expectations the text report lists.
+const LISTED: usize = 10;
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// List the built-in scenarios
+    List,
+    /// Run a scenario, and score it
+    Run(Args),
+}
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A built-in scenario's name, or a script's path
+    scenario: String,
+    /// The first run's seed
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+    /// How many runs, each with the next seed
+    #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
+    runs: u64,
+    /// What stands between the planner and the drives
+    #[arg(long, value_enum, default_value_t = Guard::Full)]
+    guard: Guard,
+    /// Simulate your own cell [default: the built-in heavy7]
+    #[arg(long)]
+    cell: Option<String>,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Guard {
+    /// The supervisor
+    Full,
+    /// Nothing
+    Off,
+}
+
+#[derive(Serialize)]
+struct List {
+    scenarios: Vec<Entry>,
+}
+
+#[derive(Serialize)]
+struct Entry {
+    name: &'static str,
+    about: String,
+}
+
+#[derive(Serialize)]
+struct Report {
+    scenario: String,
+    #[serde(flatten)]
+    summary: Summary,
+}
+
+pub fn run(command: Command, format: Format) -> Result<Finding> {
+    let Command::Run(args) = command else {
+        let entry = |name| Script::load(name).map(|script| Entry { name, about: script.about });
+        format.print(&List { scenarios: Script::shipped().map(entry).collect::<Result<_, _>>()? })?;
+        return Ok(Finding::None);
+    };
+    let script = Script::load(&args.scenario)?;
+    let cell = super::simulated_cell(args.cell.as_deref())?;
+    let guarding = match args.guard {
+        Guard::Full => Guarding::Full,
+        Guard::Off => Guarding::Off,
+    };
+    let end = args.seed.checked_add(args.runs).context("--seed plus --runs is more than 64 bits hold")?;
+    let bar = progress(args.runs, "runs");
+    let summary = campaign(&cell, &script, guarding, args.seed..end, || bar.inc(1))?;
+    drop(bar);
+
+    let finding = Finding::when(!summary.failures.is_empty());
+    format.print(&Report { scenario: args.scenario, summary })?;
+    Ok(finding)
+}
+
+impl fmt::Display for List {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.scenarios.iter().try_for_each(|Entry { name, about }| writeln!(f, "{name:<19}{about}"))
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let summary = &self.summary;
+        writeln!(
+            f,
+            "{}: {} run(s), {:.0} simulated seconds",
+            self.scenario, summary.runs, summary.simulated_s
+        )?;
+        let percent = |share: f64| format!("{:.2} %", 100.0 * share);
+        let rows = [
+            ("accuracy", percent(summary.accuracy)),
+            ("true-positive rate", percent(summary.true_positive_rate)),
+            ("false violations", summary.false_violations.to_string()),
+            ("setpoints altered", format!("{} of {}", summary.altered_setpoints, summary.setpoints)),
+            ("rejoin, 95th percentile", summary.rejoin_p95_s.map_or("-".into(), |s| format!("{s:.3} s"))),
+            ("shutdowns", summary.shutdowns.to_string()),
+            ("false stops", summary.false_stops.to_string()),
+            ("missed stops", summary.missed_stops.to_string()),
+            ("unsafe runs", summary.unsafe_runs.to_string()),
+            ("peak speed", percent(summary.peak_speed) + " of the hard limit"),
+            ("peak effort", percent(summary.peak_effort) + " of the limit"),
+        ];
+        rows.iter().try_for_each(|(label, value)| writeln!(f, "  {label:<25}{value}"))?;
+        summary.failures.iter().take(LISTED).try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;
+        match summary.failures.len() {
+            0 => writeln!(f, "Every expectation held."),
+            count if count > LISTED => writeln!(f, "and {} more", count - LISTED),
+            _ => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,164 @@
+//! `verify`: the guard's verdicts on a planned or recorded motion.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+use armwarden_records::{JointLog, LogKind};
+use armwarden_scenarios::{Guarding, Job, Script, Summary, World, resample};
+use armwarden_supervisor::guard::{Review, Verdict, check_measured};
+use armwarden_supervisor::{Rule, Violation};
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use crate::output::{Finding, Format};
+
+/// How many violations are listed; all are counted.
+const LISTED: usize = 10;
+/// Time for the simulated arm to reach the first setpoint, and to settle after the last.
+const SIMULATION_MARGIN_S: f64 = 1.5;
+const LONGEST_SIMULATION_S: f64 = 7200.0;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cell.toml, its folder, or a preset's name
+    cell: String,
+    /// A CSV with t and the columns qref, q, v and tau, numbered (q1) or named (q:JOINT), in SI units
+    log: PathBuf,
+    /// Also fly the commands on the simulated arm, through the supervisor
+    #[arg(long)]
+    simulate: bool,
+    /// The seed of the simulated arm's masses and noise
+    #[arg(long, default_value_t = 0, requires = "simulate")]
+    seed: u64,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    /// Which checks the log's columns allow.
+    checked: &'static str,
+    samples: u64,
+    violations: u64,
+    first: Option<Found>,
+    listed: Vec<Found>,
+    /// When a running supervisor would first have shut the arm down.
+    shutdown_t: Option<f64>,
+    simulation: Option<Summary>,
+}
+
+#[derive(Clone, Serialize)]
+struct Found {
+    t: f64,
+    line: u64,
+    joint: String,
+    rule: Rule,
+    value: f64,
+    limit: f64,
+    message: String,
+}
+
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let cell = Cell::load(&args.cell)?;
+    let names: Vec<&str> = cell.joints.iter().map(|joint| joint.name.as_str()).collect();
+    let mut log = JointLog::open(&args.log, &names)?;
+    let checked = match log.kind() {
+        LogKind::Plan => "commands",
+        LogKind::Commanded => "commands and measured positions",
+        LogKind::Measurement => "measured positions only: it has tau and no qref",
+    };
+    ensure!(
+        !args.simulate || log.kind() != LogKind::Measurement,
+        "{} has tau and no qref, so it is a measurement with no commands to simulate",
+        args.log.display()
+    );
+
+    let opening = log.by_ref().take(Review::OPENING).collect::<Result<Vec<_>, _>>()?;
+    let commands: Vec<_> = opening.iter().filter_map(|sample| Some((sample.t, sample.command?))).collect();
+    let mut review = Review::new(&cell, &commands);
+    let mut report = Report { checked, ..Report::default() };
+    let mut knots = Vec::new();
+    let spinner = ProgressBar::new_spinner();
+    for sample in opening.into_iter().map(Ok).chain(log) {
+        let sample = sample?;
+        let verdict = sample.command.map(|q| review.examine(sample.t, q));
+        let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
+        report.count(&cell, &sample, verdict, measured);
+        knots.extend(sample.command.filter(|_| args.simulate).map(|q| (sample.t, q)));
+        if report.samples % 50_000 == 0 {
+            spinner.set_message(format!("{} samples", report.samples));
+        }
+    }
+    if args.simulate {
+        spinner.set_message("simulating");
+        report.simulation = Some(simulate(&cell, &knots, args.seed)?);
+    }
+    spinner.finish_and_clear();
+
+    report.first = report.listed.first().cloned();
+    format.print(&report)?;
+    let failed_in_flight = report.simulation.is_some_and(|simulation| !simulation.failures.is_empty());
+    Ok(Finding::when(report.violations > 0 || failed_in_flight))
+}
+
+fn simulate(cell: &Cell, knots: &[(f64, Joints)], seed: u64) -> Result<Summary> {
+    let seconds = knots.first().zip(knots.last()).map_or(0.0, |(first, last)| last.0 - first.0);
+    ensure!(
+        seconds <= LONGEST_SIMULATION_S,
+        "the log lasts {seconds:.0} s, and --simulate takes at most {LONGEST_SIMULATION_S} s; split it, \
+         or check that t is in seconds"
+    );
+    let job = Job::Setpoints(resample(knots, cell.cycle.as_secs_f64()).into());
+    let world = World::new(cell, &Script::plain(job, seconds + SIMULATION_MARGIN_S), Guarding::Full, seed)?;
+    Ok(Summary::of(&[world.run(&mut ())]))
+}
+
+impl Report {
+    fn count(
+        &mut self,
+        cell: &Cell,
+        sample: &armwarden_records::Sample,
+        verdict: Option<Verdict>,
+        measured: Option<Violation>,
+    ) {
+        self.samples += 1;
+        if verdict.is_some_and(|verdict| verdict.shutdown.is_some()) {
+            self.shutdown_t.get_or_insert(sample.t);
+        }
+        let Some(violation) = verdict.and_then(|verdict| verdict.violation).or(measured) else { return };
+        self.violations += 1;
+        if self.listed.len() < LISTED {
+            let Violation { rule, joint, value, limit, .. } = violation;
+            let (joint, message) = (cell.joints[joint].name.clone(), violation.describe(cell));
+            self.listed.push(Found { t: sample.t, line: sample.line, joint, rule, value, limit, message });
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{} samples, {} violations (checked: {})", self.samples, self.violations, self.checked)?;
+        for Found { t, line, message, .. } in &self.listed {
+            writeln!(f, "  t = {t} s, line {line}: {message}")?;
+        }
+        if self.violations > self.listed.len() as u64 {
+            writeln!(f, "  and {} more", self.violations - self.listed.len() as u64)?;
+        }
+        if let Some(t) = self.shutdown_t {
+            writeln!(f, "The supervisor would shut the arm down at t = {t} s.")?;
+        }
+        let Some(flight) = &self.simulation else { return Ok(()) };
+        writeln!(
+            f,
+            "Simulated: {} violations, {} setpoints altered, {}; the arm reached {:.0} % of a speed limit and \
+             {:.0} % of an effort limit, and {}.",
+            flight.false_violations,
+            flight.altered_setpoints,
+            if flight.shutdowns > 0 { "a shutdown" } else { "no shutdown" },
+            100.0 * flight.peak_speed,
+            100.0 * flight.peak_effort,
+            if flight.unsafe_runs > 0 { "broke a hard limit" } else { "stayed within its hard limits" },
+        )
+    }
+}

@@ -1,0 +1,165 @@
+//! The control thread. It never allocates or panics, and blocks only to wait for a frame or its deadline.
+
+use std::time::{Duration, Instant};
+
+use armwarden_supervisor::{Event, Input, Memory, Order, Output, Status, Supervisor};
+use rtrb::{Consumer, Producer, RingBuffer};
+
+use super::link::Traffic;
+use super::{Deadline, Interrupt, Link, RealTime};
+
+/// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
+/// watchdogs take over from there.
+const LONGEST_EXIT: Duration = Duration::from_secs(15);
+/// How often the status is published.
+const STATUS_PERIOD: Duration = Duration::from_millis(20);
+
+/// The supervisor and its surroundings at one moment.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub uptime: Duration,
+    pub status: Status,
+    pub host: RealTime,
+    pub planner_bus: Traffic,
+    pub drive_bus: Traffic,
+    /// Orders of the operator that the core has taken in.
+    pub orders: u64,
+    /// Events that found their ring full.
+    pub lost_events: u64,
+}
+
+/// The other ends of the control thread's rings.
+pub struct Remote {
+    pub inputs: Producer<Input>,
+    pub events: Consumer<(Duration, Event)>,
+    pub memories: Consumer<Memory>,
+    pub snapshots: Consumer<Snapshot>,
+}
+
+pub struct Control {
+    supervisor: Supervisor,
+    planner: Link,
+    drives: Link,
+    interrupt: Interrupt,
+    inputs: Consumer<Input>,
+    events: Producer<(Duration, Event)>,
+    /// The core asks for one at a time, so this ring is never full.
+    memories: Producer<Memory>,
+    snapshots: Producer<Snapshot>,
+    started: Instant,
+    host: RealTime,
+    orders: u64,
+    lost_events: u64,
+}
+
+impl Control {
+    pub fn new(supervisor: Supervisor, planner: Link, drives: Link, interrupt: Interrupt) -> (Self, Remote) {
+        let (to_control, inputs) = RingBuffer::new(64);
+        let (events, from_events) = RingBuffer::new(1024);
+        let (memories, from_memories) = RingBuffer::new(1);
+        let (snapshots, from_snapshots) = RingBuffer::new(8);
+        let (started, host) = (Instant::now(), RealTime::default());
+        let control = Self {
+            supervisor,
+            planner,
+            drives,
+            interrupt,
+            inputs,
+            events,
+            memories,
+            snapshots,
+            started,
+            host,
+            orders: 0,
+            lost_events: 0,
+        };
+        (
+            control,
+            Remote {
+                inputs: to_control,
+                events: from_events,
+                memories: from_memories,
+                snapshots: from_snapshots,
+            },
+        )
+    }
+
+    /// Supervise until a signal has come and the arm is put down.
+    pub fn run(&mut self) -> Snapshot {
+        self.host = RealTime::request();
+        let cycle = self.supervisor.cell().cycle;
+        let mut deadline = Deadline::now();
+        let mut published: Option<Instant> = None;
+        let mut exiting: Option<Instant> = None;
+        while !self.supervisor.may_exit() && exiting.is_none_or(|since| since.elapsed() < LONGEST_EXIT) {
+            Link::wait([&mut self.drives, &mut self.planner], deadline.instant());
+            let Some(missed) = deadline.missed(cycle) else {
+                self.take_frames();
+                continue;
+            };
+            // The service has ended only if it failed, and then the operator can no longer reach us.
+            if exiting.is_none() && (self.interrupt.came() || self.inputs.is_abandoned()) {
+                exiting = Some(Instant::now());
+                self.handle(&Input::Operator(Order::Exit));
+            }
+            self.cycle(missed, cycle);
+            deadline.advance(self.supervisor.period());
+            if published.is_none_or(|last| last.elapsed() >= STATUS_PERIOD) {
+                published = Some(Instant::now());
+                _ = self.snapshots.push(self.snapshot());
+            }
+        }
+        self.snapshot()
+    }
+
+    fn cycle(&mut self, missed: u32, cycle: Duration) {
+        if missed > 0 {
+            self.handle(&Input::Missed(missed));
+        }
+        for link in [&mut self.drives, &mut self.planner] {
+            link.drop_stale();
+            link.allow(cycle.saturating_mul(missed.saturating_add(1)));
+        }
+        self.take_frames();
+        while let Ok(input) = self.inputs.pop() {
+            self.orders += u64::from(matches!(input, Input::Operator(_)));
+            self.handle(&input);
+        }
+        if self.drives.traffic().down {
+            self.handle(&Input::DriveBusDown);
+        }
+        self.handle(&Input::Tick);
+    }
+
+    fn take_frames(&mut self) {
+        while let Some(frame) = self.drives.receive() {
+            self.handle(&Input::Drives(frame));
+        }
+        while let Some(frame) = self.planner.receive() {
+            self.handle(&Input::Planner(frame));
+        }
+    }
+
+    fn handle(&mut self, input: &Input) {
+        let now = self.started.elapsed();
+        self.supervisor.handle(now, input, &mut |output| match output {
+            Output::Planner(frame) => self.planner.send(frame),
+            Output::Drives(frame) => self.drives.send(frame),
+            Output::Remember(memory) => _ = self.memories.push(memory),
+            Output::Event(event) => self.lost_events += u64::from(self.events.push((now, event)).is_err()),
+            Output::Judged { .. } => {}
+        });
+    }
+
+    fn snapshot(&self) -> Snapshot {
+        Snapshot {
+            uptime: self.started.elapsed(),
+            status: self.supervisor.status(),
+            host: self.host,
+            planner_bus: self.planner.traffic(),
+            drive_bus: self.drives.traffic(),
+            orders: self.orders,
+            lost_events: self.lost_events,
+        }
+    }
+}

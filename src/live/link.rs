@@ -1,0 +1,123 @@
+//! A bus as a cyclic loop uses it: a bounded intake, and bounded retries with no stale backlog.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError};
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+/// Frames that may wait for room in the transmit queue: more than any one cycle sends.
+const OUTBOX: usize = 128;
+/// About one frame's time on the wire. A full queue does not make the socket poll as busy.
+const RETRY_AFTER: Duration = Duration::from_micros(150);
+/// The intake allowed for each millisecond: half as much again as a 1 Mbit/s bus can carry.
+const FRAMES_PER_MS: u32 = 32;
+/// On top of that, a backlog of this many frames may be taken at once.
+const BACKLOG: u32 = 128;
+
+/// The `bus` setting of one side of a cell.
+pub fn bus_address(side: &str, text: &str) -> Result<BusAddress> {
+    text.parse().with_context(|| format!("`bus` under [{side}] in the cell"))
+}
+
+/// Totals of one bus.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Traffic {
+    pub received: u64,
+    pub sent: u64,
+    /// Frames that found no room within their cycle, or met a bus that was down.
+    pub unsent: u64,
+    /// It went down, and no frame has come since.
+    pub down: bool,
+}
+
+pub struct Link {
+    bus: Box<dyn Bus>,
+    outbox: ArrayVec<Frame, OUTBOX>,
+    /// How many more frames may be taken in. A flood waits in the socket, and overflows there.
+    intake: u32,
+    traffic: Traffic,
+}
+
+impl Link {
+    pub fn open(address: &BusAddress, role: &str) -> Result<Self> {
+        Ok(Self::new(bus::open(address).with_context(|| format!("cannot open {role}"))?))
+    }
+
+    pub fn new(bus: Box<dyn Bus>) -> Self {
+        Self { bus, outbox: ArrayVec::new(), intake: BACKLOG, traffic: Traffic::default() }
+    }
+
+    pub fn address(&self) -> BusAddress {
+        self.bus.address()
+    }
+
+    pub fn traffic(&self) -> Traffic {
+        self.traffic
+    }
+
+    /// Sleep until a frame comes, a retry is due, or `deadline`.
+    pub fn wait<const N: usize>(mut links: [&mut Self; N], deadline: Instant) {
+        let mut timeout = deadline.saturating_duration_since(Instant::now());
+        if links.iter().any(|link| !link.outbox.is_empty()) {
+            timeout = timeout.min(RETRY_AFTER);
+        }
+        let listening: ArrayVec<&dyn Bus, N> =
+            links.iter().filter(|link| link.intake > 0).map(|link| &*link.bus).collect();
+        bus::wait(&listening, timeout);
+        drop(listening);
+        links.iter_mut().for_each(|link| link.flush());
+    }
+
+    /// Allow the intake of `time` on the wire.
+    pub fn allow(&mut self, time: Duration) {
+        self.intake = BACKLOG.saturating_add(FRAMES_PER_MS.saturating_mul(time.as_millis() as u32));
+    }
+
+    /// Give up on frames that are still unsent: the next cycle's are about to replace them.
+    pub fn drop_stale(&mut self) {
+        self.traffic.unsent += self.outbox.len() as u64;
+        self.outbox.clear();
+    }
+
+    pub fn receive(&mut self) -> Option<Frame> {
+        self.intake = self.intake.checked_sub(1)?;
+        match self.bus.receive() {
+            Ok(None) => self.intake += 1,
+            Ok(Some(frame)) => {
+                self.traffic.received += 1;
+                self.traffic.down &= frame.kind == armwarden_canbridge::FrameKind::Error;
+                return Some(frame);
+            }
+            Err(error) => self.traffic.down |= error == BusError::Down,
+        }
+        None
+    }
+
+    /// Send a frame after those that wait, now or as soon as there is room.
+    pub fn send(&mut self, frame: Frame) {
+        let was_waiting = !self.outbox.is_empty();
+        if self.outbox.try_push(frame).is_err() {
+            self.traffic.unsent += 1;
+        }
+        if !was_waiting {
+            self.flush();
+        }
+    }
+
+    fn flush(&mut self) {
+        while let Some(frame) = self.outbox.first() {
+            match self.bus.send(frame) {
+                Ok(()) => self.traffic.sent += 1,
+                Err(BusError::Full) => return,
+                Err(error) => {
+                    self.traffic.unsent += 1;
+                    self.traffic.down |= error == BusError::Down;
+                }
+            }
+            self.outbox.remove(0);
+        }
+    }
+}

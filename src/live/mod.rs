@@ -1,0 +1,20 @@
+//! The supervisor on real buses and the real clock.
+//!
+//! The control thread runs the core, and touches nothing but its two buses and wait-free rings.
+//! Everything that may block runs on tokio in the main thread: signals, the operator's socket, the
+//! state folder and the log.
+
+mod control;
+mod host;
+mod link;
+mod log;
+mod operator;
+mod report;
+mod service;
+mod state_dir;
+
+pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time};
+pub use link::{Link, bus_address};
+pub use operator::{Request, ask};
+pub use service::supervise;
+pub use state_dir::{StateDir, StateOption};

@@ -1,0 +1,103 @@
+//! A running supervisor's status, as the operator is shown it.
+
+use std::fmt;
+
+use armwarden_config::Cell;
+use armwarden_supervisor::{Counters, JointStatus, Mode};
+use serde::{Deserialize, Serialize};
+
+use super::RealTime;
+use super::control::Snapshot;
+use super::link::Traffic;
+use crate::output::table;
+
+#[derive(Serialize, Deserialize)]
+pub struct Report {
+    pub cell: String,
+    pub fingerprint: String,
+    pub uptime_s: f64,
+    pub mode: Mode,
+    /// Why it is stopping or latched: a short name, and then in words.
+    pub cause: Option<String>,
+    pub reason: Option<String>,
+    /// Violations in a row.
+    pub run: u32,
+    #[serde(flatten)]
+    pub counters: Counters,
+    pub lost_events: u64,
+    pub host: RealTime,
+    pub planner_bus: Traffic,
+    pub drive_bus: Traffic,
+    pub joints: Vec<JointReport>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct JointReport {
+    pub name: String,
+    #[serde(flatten)]
+    pub status: JointStatus,
+}
+
+impl Report {
+    pub fn new(cell: &Cell, snapshot: &Snapshot) -> Self {
+        let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
+        let joints = cell.joints.iter().zip(status.joints);
+        Self {
+            cell: cell.name.clone(),
+            fingerprint: cell.fingerprint(),
+            uptime_s: uptime.as_secs_f64(),
+            mode: status.mode,
+            cause: status.cause.map(|cause| cause.name().into()),
+            reason: status.cause.map(|cause| cause.describe(cell)),
+            run: status.run,
+            counters: status.counters,
+            lost_events,
+            host,
+            planner_bus,
+            drive_bus,
+            joints: joints.map(|(joint, status)| JointReport { name: joint.name.clone(), status }).collect(),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        writeln!(f, "{} is {}: {}", self.cell, self.mode, self.mode.meaning())?;
+        self.reason.iter().try_for_each(|reason| writeln!(f, "cause: {reason}"))?;
+
+        let row = |JointReport { name, status }: &JointReport| match status.measured {
+            Some(now) => [
+                name.clone(),
+                now.state.to_string(),
+                format!("{:.4}", now.position),
+                format!("{:.3}", now.speed),
+                format!("{:.0}", now.effort),
+            ],
+            None => [name.as_str(), "not reporting", "-", "-", "-"].map(String::from),
+        };
+        writeln!(
+            f,
+            "\n{}",
+            table(["joint", "drive", "position", "speed", "effort"], self.joints.iter().map(row))
+        )?;
+        for JointReport { name, status } in &self.joints {
+            status.fault.iter().try_for_each(|fault| writeln!(f, "the drive of {name}: {fault}"))?;
+        }
+
+        let Counters { cycles, missed_deadlines, setpoints, violations, late_setpoints, altered, .. } =
+            self.counters;
+        let Counters { alarms, shutdowns, denied_frames, .. } = self.counters;
+        writeln!(f, "setpoints  {setpoints}: {violations} bad, {late_setpoints} late, {altered} altered")?;
+        writeln!(f, "alarms     {alarms}, with {shutdowns} shutdown(s) and {denied_frames} frame(s) denied")?;
+        writeln!(f, "cycles     {cycles}, with {missed_deadlines} missed; {}", self.host)?;
+        for (side, bus) in [("planner", self.planner_bus), ("drives", self.drive_bus)] {
+            let down = if bus.down { "; the bus is DOWN" } else { "" };
+            writeln!(
+                f,
+                "{side:<11}{} frames in, {} out, {} unsent{down}",
+                bus.received, bus.sent, bus.unsent
+            )?;
+        }
+        Ok(())
+    }
+}

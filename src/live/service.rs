@@ -1,0 +1,188 @@
+//! Starts the control thread, and does for it all that may block.
+
+use std::cell::RefCell;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result, anyhow};
+use armwarden_config::Cell;
+use armwarden_supervisor::{Input, Memory, Mode, Order, Severity, Supervisor};
+use tokio::net::UnixListener;
+use tokio::sync::watch;
+use tokio::task::{self, JoinSet, LocalSet};
+use tokio::time::{sleep, timeout};
+
+use super::control::{Control, Remote, Snapshot};
+use super::log::Log;
+use super::operator::{self, Request};
+use super::report::Report;
+use super::{Interrupt, Link, StateDir};
+
+/// How often the control thread's rings are emptied. It cannot wake us without a system call.
+const POLL_PERIOD: Duration = Duration::from_millis(5);
+/// How long an answer waits for its order to take effect.
+const LONGEST_STOP: Duration = Duration::from_secs(15);
+/// How long a client may take in all, and how many are served at once.
+const LONGEST_CALL: Duration = Duration::from_secs(20);
+const MOST_CLIENTS: usize = 64;
+const STORE_RETRY: Duration = Duration::from_secs(1);
+
+/// What the service's tasks share. They all run on one thread.
+struct Service {
+    cell: Cell,
+    remote: RefCell<Remote>,
+    latest: watch::Sender<Option<Snapshot>>,
+    /// Orders passed to the control thread so far.
+    orders: std::cell::Cell<u64>,
+    log: Log,
+}
+
+/// Supervise until a signal has come and the arm is put down, and return the last status.
+pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Result<Report> {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let _inside = runtime.enter();
+    let listener = operator::listen(&state)?;
+    let log = Log::start();
+    let at_start = |severity, message: &str| log.write(Duration::ZERO, severity, message);
+
+    let memory = state.recall().unwrap_or_else(|error| {
+        at_start(Severity::Alarm, &format!("{error:#}; starting latched"));
+        Memory::Powered
+    });
+    state.store(memory)?;
+    let supervisor = Supervisor::new(cell.clone(), memory)?;
+    let interrupt = Interrupt::catch()?;
+    let (name, fingerprint) = (&cell.name, cell.fingerprint());
+    at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
+    at_start(Severity::Info, &format!("planner on {}", planner.address()));
+    at_start(Severity::Info, &format!("drives on {}", drives.address()));
+    if let Some(cause) = supervisor.status().cause {
+        at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
+    }
+
+    let (mut control, remote) = Control::new(supervisor, planner, drives, interrupt);
+    let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
+    let service =
+        Rc::new(Service { cell, remote: remote.into(), latest: Default::default(), orders: 0.into(), log });
+    let state = Arc::new(state);
+    LocalSet::new().block_on(&runtime, async {
+        task::spawn_local(service.clone().serve_operators(listener));
+        task::spawn_local(service.clone().store_memories(state.clone()));
+        while !control.is_finished() {
+            service.empty_rings();
+            sleep(POLL_PERIOD).await;
+        }
+        service.empty_rings();
+    });
+
+    let last =
+        control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
+    let Service { cell, log, .. } = Rc::into_inner(service).context("a task outlived the service")?;
+    log.finish();
+    runtime.shutdown_background();
+    Ok(Report::new(&cell, &last?))
+}
+
+impl Service {
+    fn empty_rings(&self) {
+        let mut remote = self.remote.borrow_mut();
+        while let Ok(snapshot) = remote.snapshots.pop() {
+            if self.latest.borrow().is_none() {
+                let severity = if snapshot.host.priority && snapshot.host.locked_memory {
+                    Severity::Info
+                } else {
+                    Severity::Warning
+                };
+                self.log.write(
+                    Duration::ZERO,
+                    severity,
+                    &format!("the control thread has {}", snapshot.host),
+                );
+            }
+            self.latest.send_replace(Some(snapshot));
+        }
+        while let Ok((time, event)) = remote.events.pop() {
+            self.log.write(time, event.severity(), &event.describe(&self.cell));
+        }
+    }
+
+    /// No drive is enabled until the disk says that a crash would be remembered.
+    async fn store_memories(self: Rc<Self>, state: Arc<StateDir>) {
+        loop {
+            let Ok(memory) = self.remote.borrow().memories.peek().copied() else {
+                sleep(POLL_PERIOD).await;
+                continue;
+            };
+            let state = state.clone();
+            match task::spawn_blocking(move || state.store(memory)).await.map_err(Into::into).flatten() {
+                Ok(()) => {
+                    _ = self.remote.borrow_mut().memories.pop();
+                    self.tell(Input::Remembered).await;
+                }
+                Err(error) => {
+                    let uptime =
+                        self.latest.borrow().as_ref().map(|latest| latest.uptime).unwrap_or_default();
+                    self.log.write(
+                        uptime,
+                        Severity::Alarm,
+                        &format!("{error:#}; no drive is enabled until it can be"),
+                    );
+                    sleep(STORE_RETRY).await;
+                }
+            }
+        }
+    }
+
+    async fn tell(&self, input: Input) {
+        while self.remote.borrow_mut().inputs.push(input.clone()).is_err() {
+            sleep(POLL_PERIOD).await;
+        }
+    }
+
+    async fn serve_operators(self: Rc<Self>, listener: UnixListener) {
+        let mut clients = JoinSet::new();
+        loop {
+            let Ok((stream, _)) = listener.accept().await else {
+                sleep(POLL_PERIOD).await;
+                continue;
+            };
+            while clients.try_join_next().is_some() {}
+            // Clients that hang must not keep a stop out.
+            if clients.len() >= MOST_CLIENTS {
+                clients.shutdown().await;
+            }
+            let service = self.clone();
+            clients.spawn_local(timeout(
+                LONGEST_CALL,
+                operator::serve(stream, async move |request| service.answer(request).await),
+            ));
+        }
+    }
+
+    async fn answer(&self, request: Request) -> Result<Report> {
+        let order = match request {
+            Request::Status => None,
+            Request::Stop => Some(Order::Stop),
+            Request::Reset => Some(Order::Reset),
+        };
+        if let Some(order) = order {
+            self.tell(Input::Operator(order)).await;
+            self.orders.update(|orders| orders + 1);
+        }
+        let orders = self.orders.get();
+        let took_effect = |now: &Snapshot| {
+            now.orders >= orders && (order != Some(Order::Stop) || now.status.mode != Mode::Stopping)
+        };
+        let mut latest = self.latest.subscribe();
+        // A fresh snapshot proves that the control thread is alive.
+        latest.changed().await?;
+        _ = timeout(LONGEST_STOP, latest.wait_for(|now| now.as_ref().is_some_and(took_effect))).await;
+        latest
+            .borrow()
+            .as_ref()
+            .map(|now| Report::new(&self.cell, now))
+            .context("the control thread has not started")
+    }
+}

@@ -1,0 +1,95 @@
+//! The folder in which one supervisor keeps its latch and its operator's socket.
+
+use std::fs::{self, DirBuilder, File};
+use std::io::{self, Write};
+use std::os::unix::fs::DirBuilderExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail, ensure};
+use armwarden_supervisor::Memory;
+use serde::{Deserialize, Serialize};
+
+const FORMAT: u32 = 1;
+const LATCH: &str = "latch.json";
+
+#[derive(clap::Args)]
+pub struct StateOption {
+    /// The supervisor's folder, with its latch and its operator's socket; one for each arm
+    /// [default: $XDG_STATE_HOME/armwarden, or ~/.local/state/armwarden]
+    #[arg(long, env = "ARMWARDEN_STATE", value_name = "DIR")]
+    state: Option<PathBuf>,
+}
+
+impl StateOption {
+    pub fn path(self) -> Result<PathBuf> {
+        let xdg = || std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
+        let base = || xdg().or_else(|| Some(std::env::home_dir()?.join(".local/state")));
+        self.state
+            .or_else(|| Some(base()?.join("armwarden")))
+            .context("there is no home folder; give --state DIR")
+    }
+}
+
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    format: u32,
+    memory: Memory,
+}
+
+/// A state folder that no other supervisor is using.
+pub struct StateDir {
+    path: PathBuf,
+    /// The folder itself, locked for as long as the process lives.
+    handle: File,
+}
+
+impl StateDir {
+    pub fn claim(path: PathBuf) -> Result<Self> {
+        let open =
+            || DirBuilder::new().recursive(true).mode(0o750).create(&path).and_then(|()| File::open(&path));
+        let handle = open()
+            .with_context(|| format!("cannot use {}; give --state a folder of yours", path.display()))?;
+        if handle.try_lock().is_err() {
+            bail!(
+                "another supervisor is using {}; give each arm a --state folder of its own",
+                path.display()
+            );
+        }
+        Ok(Self { path, handle })
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What the last run left.
+    pub fn recall(&self) -> Result<Memory> {
+        let file = self.path.join(LATCH);
+        let read = || match fs::read(&file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Memory::Clear),
+            bytes => {
+                let stored: Stored = serde_json::from_slice(&bytes?)?;
+                ensure!(
+                    stored.format == FORMAT,
+                    "it has format {}, and this version reads {FORMAT}",
+                    stored.format
+                );
+                Ok(stored.memory)
+            }
+        };
+        read().with_context(|| format!("cannot read {}", file.display()))
+    }
+
+    /// Replace the file whole, so that a power cut leaves the old one or the new.
+    pub fn store(&self, memory: Memory) -> Result<()> {
+        let (draft, file) = (self.path.join("latch.new"), self.path.join(LATCH));
+        let write = || {
+            let mut out = File::create(&draft)?;
+            out.write_all(&serde_json::to_vec(&Stored { format: FORMAT, memory })?)?;
+            out.sync_all()?;
+            fs::rename(&draft, &file)?;
+            self.handle.sync_all()
+        };
+        write().with_context(|| format!("cannot write {}", file.display()))
+    }
+}

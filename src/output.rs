@@ -1,0 +1,67 @@
+//! How reports, notes and progress reach the user.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+
+use anyhow::Result;
+use indicatif::{ProgressBar, ProgressStyle};
+use serde::Serialize;
+
+/// Whether a command that worked found something wrong.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Finding {
+    None,
+    Some,
+}
+
+impl Finding {
+    pub fn when(found: bool) -> Self {
+        if found { Self::Some } else { Self::None }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Format {
+    Text,
+    Json,
+}
+
+impl Format {
+    /// Print a command's report on stdout.
+    pub fn print(self, report: &(impl Serialize + Display)) -> Result<()> {
+        let text = match self {
+            Self::Text => printable(report.to_string().trim_end()),
+            Self::Json => serde_json::to_string(report)?,
+        };
+        Ok(writeln!(io::stdout(), "{text}")?)
+    }
+}
+
+/// Print a line on stderr. There is nobody to tell if that fails.
+pub fn note(text: &str) {
+    _ = writeln!(io::stderr(), "{}", printable(text));
+}
+
+/// Text from files and peers stays text: it cannot steer the terminal.
+pub fn printable(text: &str) -> String {
+    let harmless = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
+    text.chars().map(|c| if harmless(c) { c.to_string() } else { c.escape_default().to_string() }).collect()
+}
+
+/// A bar on stderr, shown only on a terminal.
+pub fn progress(length: u64, unit: &str) -> ProgressBar {
+    let template = format!("{{wide_bar}} {{pos}}/{{len}} {unit}, {{eta}} left");
+    let style = ProgressStyle::with_template(&template).unwrap_or_else(|_| ProgressStyle::default_bar());
+    ProgressBar::new(length).with_style(style).with_finish(indicatif::ProgressFinish::AndClear)
+}
+
+/// Rows in columns that line up: the first to the left, the others to the right.
+pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [String; N]>) -> String {
+    let rows: Vec<_> = [header.map(String::from)].into_iter().chain(rows).collect();
+    let width = |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
+    let cell = |(column, text): (usize, &String)| match (column, width(column)) {
+        (0, width) => format!("{text:<width$}"),
+        (_, width) => format!("  {text:>width$}"),
+    };
+    rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>() + "\n").collect()
+}

@@ -1,0 +1,146 @@
+//! Why the arm was shut down, and what must be remembered of it across a restart.
+
+use armwarden_canbridge::canopen::DriveState;
+use armwarden_config::Cell;
+use serde::{Deserialize, Serialize};
+
+use crate::Violation;
+use crate::violation::figure;
+
+/// The reason for a controlled shutdown.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Cause {
+    /// Too many bad setpoints in a row.
+    ViolationsInARow {
+        /// The latest of them.
+        last: Violation,
+    },
+    /// Too many of the latest setpoints were bad.
+    ViolationsInWindow {
+        /// The latest of them.
+        last: Violation,
+    },
+    /// The planner fell silent while the arm moved.
+    PlannerSilent,
+    /// The planner sent setpoints faster than the cell's cycle for too long.
+    PlannerTooFast,
+    /// A powered drive stopped reporting.
+    FeedbackLost {
+        /// The joint's index in the cell.
+        joint: usize,
+    },
+    /// A joint is not where its drive should have taken it.
+    FollowingError {
+        /// The joint's index in the cell.
+        joint: usize,
+        /// Measured less predicted position.
+        error: f64,
+    },
+    /// A drive left operation by itself: an emergency stop or a fault, and no attack.
+    ExternalStop {
+        /// The joint's index in the cell.
+        joint: usize,
+        /// What the drive reported.
+        state: DriveState,
+    },
+    /// Something else sent a command on the drives' bus.
+    ForeignCommand {
+        /// Its CAN identifier.
+        id: u32,
+    },
+    /// The drives' bus went down.
+    DriveBusDown,
+    /// The supervisor itself did not run for as long as the drives' watchdog allows.
+    Stalled,
+    /// The operator asked.
+    Operator,
+    /// The supervisor's last run ended while the drives were powered.
+    Crash,
+}
+
+impl Cause {
+    /// A short name that scripts can match.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::ViolationsInARow { .. } => "violations-in-a-row",
+            Self::ViolationsInWindow { .. } => "violations-in-window",
+            Self::PlannerSilent => "planner-silent",
+            Self::PlannerTooFast => "planner-too-fast",
+            Self::FeedbackLost { .. } => "feedback-lost",
+            Self::FollowingError { .. } => "following-error",
+            Self::ExternalStop { .. } => "external-stop",
+            Self::ForeignCommand { .. } => "foreign-command",
+            Self::DriveBusDown => "drive-bus-down",
+            Self::Stalled => "stalled",
+            Self::Operator => "operator",
+            Self::Crash => "crash",
+        }
+    }
+
+    /// The cause in plain words.
+    pub fn describe(&self, cell: &Cell) -> String {
+        let guard = &cell.guard;
+        match *self {
+            Self::ViolationsInARow { last } => {
+                format!("{} bad setpoints in a row; the last: {}", guard.stop_after, last.describe(cell))
+            }
+            Self::ViolationsInWindow { last } => format!(
+                "{} of the last {} setpoints were bad; the last: {}",
+                guard.window_violations,
+                guard.window,
+                last.describe(cell)
+            ),
+            Self::PlannerSilent => {
+                format!("the planner was silent for {:?} while the arm moved", cell.planner.silence)
+            }
+            Self::PlannerTooFast => {
+                format!(
+                    "the planner sends faster than one setpoint every {:?}; match `cycle-ms` to it",
+                    cell.cycle
+                )
+            }
+            Self::FeedbackLost { joint } => {
+                format!("the drive of {} stopped reporting", joint_name(cell, joint))
+            }
+            Self::FollowingError { joint, error } => format!(
+                "{} is {} {} from where its drive should have taken it",
+                joint_name(cell, joint),
+                figure(error.abs()),
+                cell.joints.get(joint).map_or("", |joint| joint.unit())
+            ),
+            Self::ExternalStop { joint, state } => {
+                format!(
+                    "external stop: the drive of {} left operation by itself ({state})",
+                    joint_name(cell, joint)
+                )
+            }
+            Self::ForeignCommand { id } => {
+                format!("another device sent a command (id {id:03X}) on the drives' bus")
+            }
+            Self::DriveBusDown => "the drives' bus went down".into(),
+            Self::Stalled => {
+                "the supervisor's host stalled for as long as the drives' watchdog allows".into()
+            }
+            Self::Operator => "the operator asked for a stop".into(),
+            Self::Crash => "the supervisor's last run ended while the drives were powered".into(),
+        }
+    }
+}
+
+pub(crate) fn joint_name(cell: &Cell, joint: usize) -> &str {
+    cell.joints.get(joint).map_or("an unknown joint", |joint| &joint.name)
+}
+
+/// What the next start of the supervisor must know.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Memory {
+    /// Nothing: it may start idle.
+    #[default]
+    Clear,
+    /// The drives may be powered. This is stored before they are, so finding it means a crash.
+    Powered,
+    /// It is latched until the operator resets it.
+    Latched(Cause),
+}

@@ -1,0 +1,242 @@
+//! The drives' side: our own CANopen master, the watch on each drive, and its power.
+
+use std::time::Duration;
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::{
+    CSP_MODE, Command, DriveState, Feedback, Goal, MAX_AXES, Master, MasterEvent, MasterSettings,
+};
+use armwarden_config::{Cell, Joint};
+use armwarden_dynamics::{Joints, MAX_JOINTS, Motion};
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+use crate::guard::{Motions, Rules, Servo};
+use crate::power::{Power, Situation};
+use crate::{Cause, Measured, Scale};
+
+/// Standstill is confirmed once no joint has left its band for this long.
+const STANDSTILL_TIME: Duration = Duration::from_millis(50);
+/// That band, as a share of the following error: 0.01 rad/s with the defaults.
+const STANDSTILL_BAND: f64 = 0.05;
+/// How long after the operator's reset the drives' faults are being reset, and do not latch again.
+const FAULT_RESET_TIME: Duration = Duration::from_secs(1);
+
+/// How a master sets up the drives of `cell`, with its own heartbeat on `own_node`.
+pub fn master_settings(cell: &Cell, own_node: u8) -> MasterSettings {
+    let mut quick_stop_deceleration = [0; MAX_AXES];
+    for (counts, joint) in quick_stop_deceleration.iter_mut().zip(&cell.joints) {
+        *counts = (joint.hard.acceleration * joint.drive.counts_per_unit.abs()) as u32;
+    }
+    MasterSettings {
+        nodes: cell.joints.iter().take(MAX_AXES).map(|joint| joint.drive.node).collect(),
+        own_node,
+        cycle: cell.cycle,
+        watchdog: cell.drives.watchdog,
+        quick_stop_deceleration,
+    }
+}
+
+/// What the rest of the supervisor wants of the drives in one cycle.
+pub(crate) struct Orders<'a> {
+    /// The motion to follow; without one, each joint stays where it is.
+    pub motion: Option<&'a Motions>,
+    pub wanted: [Goal; MAX_JOINTS],
+    pub may_enable: bool,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+struct Axis {
+    power: Power,
+    /// None while the drive is not reporting.
+    measured: Option<Measured>,
+    /// Where the joint was when the wait for standstill began.
+    anchor: f64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DrivePort {
+    pub master: Master,
+    axes: ArrayVec<Axis, MAX_JOINTS>,
+    sent: Motions,
+    predicted: Servo,
+    still_cycles: u32,
+    /// Cycles left in which faults are reset.
+    resetting: u32,
+}
+
+impl DrivePort {
+    pub fn new(cell: &Cell) -> Self {
+        Self {
+            master: Master::new(master_settings(cell, cell.drives.supervisor_node)),
+            axes: cell.joints.iter().take(MAX_JOINTS).map(|_| Axis::default()).collect(),
+            sent: Motions::default(),
+            predicted: Servo::default(),
+            still_cycles: 0,
+            resetting: 0,
+        }
+    }
+
+    /// Take in this cycle's feedback, and say what in it calls for a shutdown.
+    pub fn observe(&mut self, cell: &Cell, rules: &Rules) -> Option<Cause> {
+        let timeout = rules.cycles(cell.drives.feedback_timeout);
+        let mut trouble = None;
+        let mut moved = false;
+        for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
+            let link = self.master.axis(j);
+            let feedback = link.feedback().filter(|_| link.age() <= timeout);
+            axis.measured = feedback.map(|feedback| measure(joint, &feedback, self.sent[j].q));
+            let Some((feedback, measured)) = feedback.zip(axis.measured) else {
+                trouble = trouble.or((axis.power == Power::On).then_some(Cause::FeedbackLost { joint: j }));
+                if link.feedback().is_none() {
+                    // It is being set up again, and will be found in whatever state it is in.
+                    axis.power = Power::Off;
+                }
+                continue;
+            };
+
+            let Measured { state, position, .. } = measured;
+            let in_operation = state == DriveState::OperationEnabled && feedback.mode == CSP_MODE;
+            let faulty =
+                matches!(state, DriveState::Fault | DriveState::FaultReaction) && self.resetting == 0;
+            if faulty || axis.power == Power::On && !in_operation {
+                trouble = trouble.or(Some(Cause::ExternalStop { joint: j, state }));
+            } else if axis.power == Power::On {
+                // The true lag may be anything from none to twice the model's, and feedback may be old.
+                let delay = joint.drive.lag + cell.cycle * link.age();
+                let speed = self.predicted.0[j].v.abs().max(self.sent[j].v.abs());
+                let error = position - self.predicted.0[j].q;
+                if error.abs() > joint.drive.following_error + speed * delay.as_secs_f64() {
+                    trouble = trouble.or(Some(Cause::FollowingError { joint: j, error }));
+                }
+            }
+
+            let count = joint.drive.counts_per_unit.abs().recip();
+            if (position - axis.anchor).abs()
+                > (STANDSTILL_BAND * joint.drive.following_error).max(4.0 * count)
+            {
+                (axis.anchor, moved) = (position, true);
+            }
+        }
+        moved |= self.sent.iter().any(|motion| motion.v != 0.0);
+        self.still_cycles = if moved { 0 } else { self.still_cycles.saturating_add(1) };
+        trouble
+    }
+
+    /// Send this cycle's setpoints and controlwords, the SYNC and the heartbeat.
+    pub fn command(
+        &mut self,
+        cell: &Cell,
+        rules: &Rules,
+        orders: Orders,
+        send: &mut impl FnMut(Frame),
+    ) -> Option<MasterEvent> {
+        let still = orders.motion.is_none() && self.is_still(rules);
+        let may_enable = orders.may_enable && self.axes.iter().all(|axis| axis.measured.is_some());
+        let reset_fault = self.resetting > 0;
+        self.resetting = self.resetting.saturating_sub(1);
+
+        let mut commands = ArrayVec::<Command, MAX_JOINTS>::new();
+        for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
+            let was_on = axis.power == Power::On;
+            let goal = match axis.measured {
+                Some(Measured { state, .. }) => axis.power.step(Situation {
+                    state,
+                    wanted: orders.wanted[j],
+                    still,
+                    may_enable,
+                    has_brake: joint.drive.brake_time.is_some(),
+                    closing_cycles: rules
+                        .cycles(joint.drive.brake_time.unwrap_or_default() + joint.drive.lag),
+                }),
+                // A drive that we cannot see is not confirmed to stand still, so it keeps its torque.
+                None if was_on => Goal::Enabled,
+                None => Goal::SwitchedOn,
+            };
+            match axis.measured {
+                // A drive that is not following us is given its own position, ready for when it does.
+                Some(Measured { position, state, .. })
+                    if state != DriveState::OperationEnabled || !was_on && axis.power == Power::On =>
+                {
+                    self.sent[j] = Motion::rest(position);
+                    self.predicted.0[j] = self.sent[j];
+                }
+                _ => self.sent[j] = orders.motion.map_or(Motion::rest(self.sent[j].q), |motion| motion[j]),
+            }
+            let target = joint.drive.counts(self.sent[j].q);
+            _ = commands.try_push(Command { goal, target, reset_fault, halt: false });
+        }
+        self.predicted = self.predicted.after(rules, &self.sent, rules.dt());
+        self.master.cycle(&commands, send)
+    }
+
+    pub fn reset_faults(&mut self, rules: &Rules) {
+        self.resetting = rules.cycles(FAULT_RESET_TIME);
+    }
+
+    pub fn is_still(&self, rules: &Rules) -> bool {
+        self.still_cycles >= rules.cycles(STANDSTILL_TIME)
+    }
+
+    /// Every drive follows our setpoints.
+    pub fn is_ready(&self) -> bool {
+        self.axes.iter().all(|axis| axis.power == Power::On && axis.measured.is_some())
+    }
+
+    pub fn is_unpowered(&self) -> bool {
+        let holds = |measured: Measured| measured.state.is_powered();
+        self.axes.iter().all(|axis| axis.power == Power::Off && !axis.measured.is_some_and(holds))
+    }
+
+    /// Nothing is left to put down: only joints that have no brake, or no feedback, still hold.
+    pub fn is_parked(&self, cell: &Cell) -> bool {
+        self.axes.iter().zip(&cell.joints).all(|(axis, joint)| {
+            let keeps_holding = axis.power == Power::On && joint.drive.brake_time.is_none();
+            axis.power == Power::Off || axis.measured.is_none() || keeps_holding
+        })
+    }
+
+    /// The feedback that the planner is shown. A joint that we keep holding for want of a brake is
+    /// shown in the state that was asked for, or a stock master would wait for ever.
+    pub fn feedback_for_planner(
+        &self,
+        cell: &Cell,
+        wanted: &[Goal],
+    ) -> ArrayVec<Option<Feedback>, MAX_JOINTS> {
+        let joints = self.axes.iter().zip(&cell.joints).zip(wanted).enumerate();
+        let shown = joints.map(|(j, ((axis, joint), wanted))| {
+            let feedback = axis.measured.and(self.master.axis(j).feedback())?;
+            let kept_holding =
+                axis.power == Power::On && joint.drive.brake_time.is_none() && self.still_cycles > 0;
+            let state = match wanted {
+                Goal::SwitchedOn if kept_holding => DriveState::SwitchedOn,
+                Goal::Ready if kept_holding => DriveState::ReadyToSwitchOn,
+                Goal::Disabled | Goal::QuickStop if kept_holding => DriveState::SwitchOnDisabled,
+                _ => feedback.state,
+            };
+            Some(Feedback { state, ..feedback })
+        });
+        shown.collect()
+    }
+
+    pub fn sent(&self) -> Joints {
+        self.sent.map(|motion| motion.q)
+    }
+
+    pub fn predicted(&self) -> Joints {
+        self.predicted.0.map(|motion| motion.q)
+    }
+
+    pub fn measured(&self, joint: usize) -> Option<Measured> {
+        self.axes.get(joint)?.measured
+    }
+}
+
+fn measure(joint: &Joint, feedback: &Feedback, near: f64) -> Measured {
+    Measured {
+        state: feedback.state,
+        position: joint.drive.position(feedback.position, near),
+        speed: joint.drive.speed(feedback.velocity),
+        effort: joint.drive.effort(feedback.torque),
+    }
+}

@@ -1,0 +1,177 @@
+//! Everything that goes into the core, and everything that comes out.
+
+use std::time::Duration;
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::{BootFault, Denial};
+use armwarden_config::Cell;
+use armwarden_dynamics::MAX_JOINTS;
+use serde::{Deserialize, Serialize};
+
+use crate::cause::joint_name;
+use crate::{Cause, Memory, Mode, Violation};
+
+/// One thing that the core is told. The same inputs always give the same outputs.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Input {
+    /// A frame from the planner's bus.
+    Planner(Frame),
+    /// A frame from the drives' bus.
+    Drives(Frame),
+    /// A cycle is due.
+    Tick,
+    /// This many cycles were skipped, because the host did not run us in time.
+    Missed(u32),
+    /// The drives' bus is down.
+    DriveBusDown,
+    /// An order from the local operator.
+    Operator(Order),
+    /// The last [`Output::Remember`] would now survive a power cut.
+    Remembered,
+}
+
+/// What the local operator can ask for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Order {
+    /// Shut down in good order, and latch.
+    Stop,
+    /// Clear the latch. It moves nothing.
+    Reset,
+    /// Stop in good order without latching, because the process is to end.
+    Exit,
+}
+
+/// One thing that the core asks for or reports.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Output {
+    /// Send this on the planner's bus.
+    Planner(Frame),
+    /// Send this on the drives' bus.
+    Drives(Frame),
+    /// Store this durably, then answer with [`Input::Remembered`].
+    Remember(Memory),
+    /// A setpoint was judged.
+    Judged {
+        /// Its targets, in counts.
+        targets: [i32; MAX_JOINTS],
+        /// Whether it was found good.
+        good: bool,
+    },
+    /// Something for the log.
+    Event(Event),
+}
+
+/// Something that an operator may want to know.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Event {
+    /// The supervisor is now in this mode.
+    Mode(Mode),
+    /// A setpoint was bad, and the last good motion is held.
+    Violation {
+        /// What was wrong.
+        violation: Violation,
+        /// Violations in a row so far.
+        run: u32,
+        /// Whether it raises an alarm.
+        alarm: bool,
+    },
+    /// The planner's setpoints reach the drives unchanged again.
+    Rejoined {
+        /// Since the first good setpoint after the last bad or late one.
+        after: Duration,
+    },
+    /// A setpoint did not come in time while the arm moved, and the last good motion is held.
+    Late,
+    /// A controlled shutdown has begun.
+    Shutdown(Cause),
+    /// The operator cleared the latch.
+    Reset,
+    /// A frame from the planner's side was refused.
+    Denied(Denial),
+    /// For the first time, a write to an object that the supervisor owns was acknowledged and not passed on.
+    Overruled {
+        /// The object's index.
+        index: u16,
+        /// The object's sub-index.
+        sub: u8,
+    },
+    /// A drive sent an emergency message.
+    DriveEmergency {
+        /// The joint's index in the cell.
+        joint: usize,
+        /// Its CANopen error code.
+        code: u16,
+    },
+    /// A drive cannot be set up, so nothing will be enabled.
+    DriveUnusable {
+        /// The joint's index in the cell.
+        joint: usize,
+        /// Why.
+        fault: BootFault,
+    },
+    /// The host skipped this many cycles.
+    Missed(u32),
+}
+
+/// How much attention an event needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Severity {
+    /// Ordinary operation.
+    Info,
+    /// Dealt with, and worth a look.
+    Warning,
+    /// The operator should act.
+    Alarm,
+}
+
+impl Severity {
+    /// Its word in a log.
+    pub fn label(self) -> &'static str {
+        match self {
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Alarm => "ALARM",
+        }
+    }
+}
+
+impl Event {
+    /// How much attention it needs.
+    pub fn severity(&self) -> Severity {
+        match self {
+            Self::Mode(_) | Self::Rejoined { .. } | Self::Reset | Self::Overruled { .. } => Severity::Info,
+            Self::Violation { alarm: true, .. } | Self::Shutdown(_) => Severity::Alarm,
+            _ => Severity::Warning,
+        }
+    }
+
+    /// The event in plain words.
+    pub fn describe(&self, cell: &Cell) -> String {
+        match *self {
+            Self::Mode(mode) => format!("{mode}: {}", mode.meaning()),
+            Self::Violation { violation, run, .. } => {
+                format!("bad setpoint {run}/{}: {}", cell.guard.stop_after, violation.describe(cell))
+            }
+            Self::Rejoined { after } => format!("rejoined the planner's path after {} ms", after.as_millis()),
+            Self::Late => "a setpoint is late; if that is usual, raise `buffer-ms` under [planner]".into(),
+            Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
+            Self::Reset => "the operator reset the latch".into(),
+            Self::Denied(denial) => format!("denied: {denial}"),
+            Self::Overruled { index, sub } => {
+                format!(
+                    "the planner's watchdog and stop settings ({index:04X}:{sub} and others) are not passed on"
+                )
+            }
+            Self::DriveEmergency { joint, code } => {
+                format!("the drive of {} reports emergency {code:04X}", joint_name(cell, joint))
+            }
+            Self::DriveUnusable { joint, fault } => {
+                format!("the drive of {}: {fault}", joint_name(cell, joint))
+            }
+            Self::Missed(cycles) => format!("the host made the supervisor miss {cycles} cycle(s)"),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Decides what is sent. It trusts no verdict: each setpoint that leaves continues the ones sent
+//! before it within the hard limits, and has a verified stop behind it.
+
+use armwarden_dynamics::{Joints, Motion};
+use serde::{Deserialize, Serialize};
+
+use super::arm_stop::ArmStop;
+use super::examiner::estimate;
+use super::room::Room;
+use super::rules::JointRules;
+use super::trace::{Mask, Sample, Trace, nanoseconds};
+use super::tracker::track;
+use super::{Motions, Rules};
+
+/// Where the arm should be in this cycle.
+pub(crate) struct Aim<'a> {
+    pub motion: Motions,
+    /// Its positions are the planner's own, to be sent unchanged if they can be.
+    pub exact: bool,
+    /// A stop from `motion` that has been verified already.
+    pub stop: Option<&'a ArmStop>,
+}
+
+/// The sent stream.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Gate {
+    sent: Trace,
+    room: Room,
+    motion: Motions,
+    stop: ArmStop,
+    /// Cycles for which that stop has been followed.
+    braked: u32,
+    /// One bit for each joint whose last setpoint was not the planner's own.
+    steered: u16,
+}
+
+impl Gate {
+    pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
+        self.sent.rest_until(Sample { time: 0, q: *pose }, rules.cycle);
+        self.room = Room::around(rules, pose);
+        self.motion = pose.map(Motion::rest);
+        self.stop = ArmStop::standing(pose);
+        (self.braked, self.steered) = (0, 0);
+    }
+
+    pub fn motion(&self) -> &Motions {
+        &self.motion
+    }
+
+    pub fn stop(&self) -> &ArmStop {
+        &self.stop
+    }
+
+    pub fn is_steering(&self) -> bool {
+        self.steered != 0
+    }
+
+    pub fn has_stopped(&self, rules: &Rules) -> bool {
+        self.stop.is_over(f64::from(self.braked) * rules.dt())
+    }
+
+    /// Move toward `aim` if a stop from there can be verified. Otherwise, or with no aim, go one
+    /// cycle along the stop that was verified last.
+    pub fn step(&mut self, rules: &Rules, aim: Option<Aim>) {
+        let time = self.sent.get(0).map_or(0, |last| last.time).wrapping_add(nanoseconds(rules.cycle));
+        let wanted =
+            Sample { time, q: aim.as_ref().map_or(&self.motion, |aim| &aim.motion).map(|motion| motion.q) };
+        let unsendable = match &aim {
+            Some(aim) if aim.exact => rules.hard_window.failing_joints(&self.sent, Mask::MAX, &wanted, false),
+            _ => u16::MAX,
+        };
+        self.sent.push(wanted);
+
+        if aim.is_none_or(|aim| !self.approach(rules, &aim, unsendable)) {
+            self.braked = self.braked.saturating_add(1);
+            self.motion = self.stop.at(f64::from(self.braked) * rules.dt());
+            self.steered = u16::MAX;
+        }
+        let q = self.motion.map(|motion| motion.q);
+        self.sent.amend_newest(q);
+        self.room.close_in(rules, &q);
+    }
+
+    /// Take the next step toward `aim`, unless it has no safe stop.
+    fn approach(&mut self, rules: &Rules, aim: &Aim, unsendable: u16) -> bool {
+        let Some(mut next) = estimate(rules, &self.sent, Mask::MAX, false) else { return false };
+        let mut steered = 0;
+        for (j, joint) in rules.joints.iter().enumerate() {
+            let flagged = |joints: u16| joints >> j & 1 == 1;
+            if flagged(unsendable | self.steered) {
+                let tracked = track(joint, self.motion[j], aim.motion[j], rules.dt());
+                if flagged(unsendable) || !has_rejoined(joint, tracked, aim.motion[j], next[j]) {
+                    next[j] = tracked;
+                    steered |= 1 << j;
+                }
+            }
+        }
+        let known = aim.stop.filter(|_| next == aim.motion).copied();
+        let Some(stop) = known.or_else(|| ArmStop::verify(rules, &self.room, &next, &next).ok()) else {
+            return false;
+        };
+        (self.motion, self.stop, self.braked, self.steered) = (next, stop, 0, steered);
+        true
+    }
+}
+
+/// Whether the planner's setpoints can take over: our motion, theirs, and the one that the sent
+/// stream would then show must agree as closely as estimates of one motion do.
+fn has_rejoined(joint: &JointRules, ours: Motion, theirs: Motion, shown: Motion) -> bool {
+    [ours - theirs, ours - shown]
+        .iter()
+        .all(|gap| gap.v.abs() <= joint.speed_doubt && gap.a.abs() <= joint.acceleration_doubt)
+}

@@ -1,0 +1,151 @@
+//! Which of the received setpoints are to be believed?
+//!
+//! A lie at the very edge of the window passes, and then makes the honest samples after it look
+//! wrong. So the judge keeps several histories, each a choice of trusted samples with a cost, and
+//! rules by the cheapest. An accepted lie is withdrawn once distrusting it explains more.
+
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+use super::Rules;
+use super::trace::{Mask, Sample, Trace};
+use super::window::MAX_SPANS;
+use crate::Violation;
+
+const HISTORIES: usize = 16;
+/// Distrusting a sample costs 1 and trusting one at most this, so a legal sample is always trusted.
+const TRUST_COST: f64 = 0.9;
+/// Histories that agree on this many of the newest samples count as one.
+const DISTINCT_SAMPLES: u32 = 6;
+/// How much dearer than the best a live history may be before the stream counts as hostile.
+const BENEFIT_OF_DOUBT: f64 = 1.0;
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct History {
+    trusted: Mask,
+    /// Above that of the cheapest history.
+    cost: f64,
+    /// It has distrusted as many samples in a row as call for a shutdown.
+    dead: bool,
+}
+
+/// The received stream, and the best explanations of it, cheapest first.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Judge {
+    trace: Trace,
+    histories: ArrayVec<History, HISTORIES>,
+    /// Samples that passed only as a slip of an unsynchronised master.
+    slipped: Mask,
+}
+
+impl Judge {
+    /// Start again, knowing nothing of the past.
+    pub fn forget(&mut self) {
+        *self = Self::default();
+        _ = self.histories.try_push(History { trusted: Mask::MAX, cost: 0.0, dead: false });
+    }
+
+    /// Start again, knowing that the arm stood at `last.q` up to `last.time`.
+    pub fn rest_until(&mut self, rules: &Rules, last: Sample) {
+        self.forget();
+        self.trace.rest_until(last, rules.cycle);
+    }
+
+    pub fn trace(&self) -> &Trace {
+        &self.trace
+    }
+
+    pub fn slipped(&self) -> Mask {
+        self.slipped
+    }
+
+    /// The samples that the ruling history trusts.
+    pub fn trusted(&self) -> Mask {
+        self.ruling().map_or(0, |history| history.trusted)
+    }
+
+    /// Whether every good explanation of the stream has too many lies in a row.
+    pub fn is_exhausted(&self) -> bool {
+        !self.histories.iter().any(|history| !history.dead && history.cost <= BENEFIT_OF_DOUBT)
+    }
+
+    fn ruling(&self) -> Option<&History> {
+        self.histories.iter().find(|history| !history.dead).or(self.histories.first())
+    }
+
+    /// Take in the next sample, and say why it is distrusted, if it is.
+    pub fn hear(&mut self, rules: &Rules, sample: Sample) -> Option<Violation> {
+        let slips = !rules.synchronised;
+        let before = self.trusted();
+        self.extend_histories(rules, &sample);
+
+        // The ruling history as it was without this sample. The bit that fell off its end was old.
+        let ruling = self.trusted();
+        let earlier = ruling >> 1;
+        let window = &rules.job_window;
+        let passes = |trusted, slips| window.failing_joints(&self.trace, trusted, &sample, slips) == 0;
+        let violation = (ruling & 1 == 0)
+            .then(|| {
+                [earlier, before]
+                    .into_iter()
+                    .find_map(|past| window.explain(&self.trace, past, &sample, slips))
+            })
+            .flatten()
+            .map(|violation| Violation { like_a_slip: !slips && passes(earlier, true), ..violation });
+        let neighbours = window.stencils(earlier).next().filter(|_| slips);
+        let slipped = neighbours
+            .is_some_and(|ages| window.compare(&self.trace, ages, &sample, false).failing_joints() != 0);
+        self.slipped = self.slipped << 1 | Mask::from(slipped);
+        self.trace.push(sample);
+        violation
+    }
+
+    fn extend_histories(&mut self, rules: &Rules, sample: &Sample) {
+        let window = &rules.job_window;
+        // Histories mostly share their older samples, so each span remembers its last answer.
+        let mut known: [Option<([usize; 3], Option<f64>)>; MAX_SPANS] = [None; MAX_SPANS];
+        let mut strain_on = |trusted: Mask| {
+            let mut strain = 0.0;
+            for (span, (ages, known)) in window.stencils(trusted).zip(&mut known).enumerate() {
+                let answer = known.filter(|(asked, _)| *asked == ages).map_or_else(
+                    || {
+                        let comparison = window.compare(&self.trace, ages, sample, !rules.synchronised);
+                        let passes = comparison.failing_joints() == 0;
+                        passes.then(|| if span == 0 { window.strain(&comparison) } else { 0.0 })
+                    },
+                    |(_, answer)| answer,
+                );
+                *known = Some((ages, answer));
+                strain += answer?;
+            }
+            Some(strain)
+        };
+
+        let stop_after = rules.settings.stop_after;
+        let mut heirs = ArrayVec::<History, { 2 * HISTORIES }>::new();
+        for &History { trusted, cost, dead } in &self.histories {
+            if let Some(strain) = strain_on(trusted) {
+                _ = heirs.try_push(History {
+                    trusted: trusted << 1 | 1,
+                    cost: cost + TRUST_COST * strain,
+                    dead,
+                });
+            }
+            let dead = dead || (trusted << 1).trailing_zeros() >= stop_after;
+            _ = heirs.try_push(History { trusted: trusted << 1, cost: cost + 1.0, dead });
+        }
+        heirs.sort_unstable_by(|a, b| a.cost.total_cmp(&b.cost).then(b.trusted.cmp(&a.trusted)));
+
+        let cheapest = heirs.first().map_or(0.0, |history| history.cost);
+        let distinct = DISTINCT_SAMPLES.max(stop_after + 1);
+        self.histories.clear();
+        for heir in heirs.iter().take_while(|heir| heir.cost - cheapest <= f64::from(distinct)) {
+            let same = |kept: &History| {
+                kept.dead == heir.dead && (kept.trusted ^ heir.trusted).trailing_zeros() >= distinct
+            };
+            if !self.histories.iter().any(same) {
+                _ = self.histories.try_push(History { cost: heir.cost - cheapest, ..*heir });
+            }
+        }
+    }
+}

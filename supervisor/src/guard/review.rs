@@ -1,0 +1,88 @@
+//! The examiner, on a log instead of a live stream.
+
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+
+use super::room::inside;
+use super::trace::nanoseconds;
+use super::{Examiner, Rules, Sample, Verdict};
+use crate::{Rule, Violation};
+
+/// A step that is this close to the usual one, in seconds, differs only by the rounding of its times.
+const TIME_ROUNDING: f64 = 1.5e-6;
+
+/// Judges the commands of a log, which has a rate of its own, may be uneven, and may begin in motion.
+pub struct Review {
+    rules: Rules,
+    examiner: Examiner,
+    /// The last command's time in the log, in s, and on the examiner's clock, in ns.
+    last: Option<f64>,
+    time: i64,
+}
+
+impl Review {
+    /// How many of the first commands [`new`](Self::new) should be shown.
+    pub const OPENING: usize = 256;
+
+    /// A review of the log whose first commands, with their times, are `opening`.
+    pub fn new(cell: &Cell, opening: &[(f64, Joints)]) -> Self {
+        let rules = Rules::with_cycle(cell, usual_step(opening).unwrap_or(cell.cycle));
+        let mut review = Self { rules, examiner: Examiner::default(), last: None, time: 0 };
+        let first = opening.first().map_or_else(|| cell.home(), |&(_, q)| q);
+        review.join(&first);
+
+        // One odd sample among the first five does not hide that the log starts at rest.
+        let start = || opening.iter().take(5).map(|(_, q)| q);
+        let rest = start().find(|&pose| start().filter(|&q| q == pose).count() >= 4);
+        if let Some(&q) = rest.filter(|&pose| review.in_range(pose) == *pose) {
+            review.examiner.start_at(&review.rules, &q);
+            review.examiner.examine(&review.rules, Sample { time: 0, q });
+        }
+        review
+    }
+
+    /// Judge the next command. After a verdict that calls for a shutdown, the review starts afresh.
+    pub fn examine(&mut self, t: f64, q: Joints) -> Verdict {
+        let step = self.last.replace(t).map(|last| t - last);
+        let unusual = step.filter(|step| (step - self.rules.dt()).abs() > TIME_ROUNDING);
+        let step = unusual.map_or(nanoseconds(self.rules.cycle), |step| ((step * 1e9).round() as i64).max(1));
+        self.time = self.time.wrapping_add(step);
+        let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q });
+        if verdict.shutdown.is_some() {
+            self.join(&q);
+        }
+        verdict
+    }
+
+    /// Unlike a real arm, a log gets no allowance for starting out of range.
+    fn join(&mut self, q: &Joints) {
+        self.examiner.join(&self.rules, &self.in_range(q));
+    }
+
+    fn in_range(&self, q: &Joints) -> Joints {
+        let mut q = *q;
+        for (q, joint) in q.iter_mut().zip(&self.rules.joints) {
+            *q = q.max(joint.job.lower).min(joint.job.upper);
+        }
+        q
+    }
+}
+
+/// The mean of the steps that are the median but for rounding.
+fn usual_step(opening: &[(f64, Joints)]) -> Option<Duration> {
+    let mut steps: Vec<f64> = opening.windows(2).map(|pair| pair[1].0 - pair[0].0).collect();
+    steps.sort_by(f64::total_cmp);
+    let median = *steps.get(steps.len() / 2)?;
+    steps.retain(|step| (step - median).abs() <= TIME_ROUNDING);
+    Duration::try_from_secs_f64((steps.iter().sum::<f64>() / steps.len() as f64).clamp(1e-6, 3600.0)).ok()
+}
+
+/// Check measured positions against the machine's range.
+pub fn check_measured(cell: &Cell, q: &Joints) -> Result<(), Violation> {
+    let mut joints = cell.joints.iter().zip(q).enumerate();
+    joints.try_for_each(|(j, (joint, &q))| {
+        inside(Rule::MeasuredPosition, j, (q, q), (joint.hard.lower, joint.hard.upper))
+    })
+}

@@ -1,0 +1,147 @@
+//! The numbers that the guard derives from a cell, once.
+
+use std::time::Duration;
+
+use armwarden_config::{Cell, GuardSettings, Joint, Limits};
+use armwarden_dynamics::{Braking, MAX_JOINTS, Model};
+use arrayvec::ArrayVec;
+
+use super::trace::CAPACITY;
+use super::window::Window;
+
+/// The share of the hard jerk that stops and rejoins are planned with. The rest absorbs the error
+/// of the acceleration that is estimated when the planner's setpoints hand over to ours.
+const JERK_SHARE: f64 = 0.8;
+
+/// Everything about a cell that the guard needs and never changes.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    pub(crate) joints: ArrayVec<JointRules, MAX_JOINTS>,
+    /// None in a kinematic cell.
+    pub(crate) model: Option<Model>,
+    pub(crate) cycle: Duration,
+    pub(crate) settings: GuardSettings,
+    pub(crate) synchronised: bool,
+    /// What received setpoints must fit.
+    pub(crate) job_window: Window,
+    /// What sent setpoints must fit.
+    pub(crate) hard_window: Window,
+    /// Seconds for which the last good motion stays within the hold deviation of any legal one.
+    pub(crate) longest_hold: f64,
+}
+
+/// One joint's part of the [`Rules`].
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct JointRules {
+    pub job: Limits,
+    pub hard: Limits,
+    /// One position count. A master that truncates is wrong by up to that much.
+    pub count: f64,
+    pub following_error: f64,
+    /// Seconds.
+    pub lag: f64,
+    /// The effort limit less its margin.
+    pub usable_effort: f64,
+    pub braking: Braking,
+    /// The most that a stop or a rejoin may reach: half way from the job's speed to the hard one,
+    /// which leaves the other half to the servo.
+    pub top_speed: f64,
+    /// How many samples apart the points of a speed and acceleration estimate are.
+    pub spacing: usize,
+    /// The same, where a sample may have been repeated or skipped.
+    pub slip_spacing: usize,
+    /// The worst errors of that estimate on a legal motion, from rounding and from its delay.
+    pub speed_doubt: f64,
+    pub acceleration_doubt: f64,
+}
+
+impl Rules {
+    /// The rules for setpoints that come at the cell's cycle.
+    pub fn new(cell: &Cell) -> Self {
+        Self::with_cycle(cell, cell.cycle)
+    }
+
+    /// The rules for setpoints that come about every `cycle`, as in a log.
+    pub fn with_cycle(cell: &Cell, cycle: Duration) -> Self {
+        let dt = cycle.as_secs_f64();
+        let joints: ArrayVec<_, MAX_JOINTS> =
+            cell.joints.iter().take(MAX_JOINTS).map(|joint| JointRules::new(joint, cell, dt)).collect();
+        let deviation = cell.guard.hold_deviation;
+        let hold =
+            |job: Limits| (6.0 * deviation / job.jerk).cbrt().max((deviation / job.acceleration).sqrt());
+        // A joint whose jerk is not judged is not held to any on the way out either.
+        let sendable = |joint: &JointRules| Limits {
+            speed: joint.top_speed,
+            jerk: if joint.job.jerk.is_finite() { joint.braking.jerk } else { f64::INFINITY },
+            ..joint.hard
+        };
+        Self {
+            model: (!cell.kinematic_only).then(|| cell.model.clone()),
+            cycle,
+            settings: cell.guard,
+            synchronised: cell.planner.synchronised,
+            job_window: Window::new(joints.iter().map(|joint| (joint.job, joint.count)), dt),
+            hard_window: Window::new(joints.iter().map(|joint| (sendable(joint), joint.count)), dt),
+            longest_hold: joints.iter().map(|joint| hold(joint.job)).fold(f64::INFINITY, f64::min),
+            joints,
+        }
+    }
+
+    /// How each joint brakes in the quickest stop that the guard plans.
+    pub fn braking(&self) -> impl Iterator<Item = Braking> {
+        self.joints.iter().map(|joint| joint.braking)
+    }
+
+    pub(crate) fn dt(&self) -> f64 {
+        self.cycle.as_secs_f64()
+    }
+
+    /// The whole cycles that cover `time`.
+    pub(crate) fn cycles(&self, time: Duration) -> u32 {
+        (time.as_secs_f64() / self.dt() - 1e-9).ceil() as u32
+    }
+}
+
+impl JointRules {
+    fn new(joint: &Joint, cell: &Cell, dt: f64) -> Self {
+        let Joint { job, hard, drive, .. } = *joint;
+        let count = drive.counts_per_unit.abs().recip();
+        let judged_jerk = if job.jerk.is_finite() { job.jerk } else { 0.0 };
+        let braking =
+            Braking { acceleration: hard.acceleration, jerk: (JERK_SHARE * hard.jerk).max(judged_jerk) };
+
+        // Wider points see less rounding and more jerk; this spacing balances the two.
+        let spacing_for = |noise: f64| {
+            let seconds = (4.0 * noise / job.jerk.min(hard.jerk)).cbrt();
+            ((seconds / dt).ceil() as usize).clamp(1, CAPACITY / 4)
+        };
+        let spacing = spacing_for(count);
+        let h = spacing as f64 * dt;
+        let speed_doubt = 4.0 * count / h + (job.jerk * h * h / 3.0).min(job.acceleration * h);
+        let acceleration_doubt = 4.0 * count / (h * h) + (job.jerk * h).min(2.0 * job.acceleration);
+
+        // A job that runs at the hard speed must not fail on those doubts alone.
+        let overshoot = if job.jerk.is_finite() {
+            let seen = |a: f64| (a + acceleration_doubt).min(job.acceleration).powi(2) / (2.0 * braking.jerk);
+            let worst_at = acceleration_doubt * job.jerk / (braking.jerk - job.jerk);
+            let a = worst_at.min(job.acceleration - acceleration_doubt).max(0.0);
+            seen(a) - a * a / (2.0 * job.jerk)
+        } else {
+            0.0
+        };
+        Self {
+            job,
+            hard,
+            count,
+            following_error: drive.following_error,
+            lag: drive.lag.as_secs_f64(),
+            usable_effort: joint.effort * (1.0 - cell.guard.effort_margin),
+            braking,
+            top_speed: job.speed.midpoint(hard.speed).max(job.speed + speed_doubt + overshoot),
+            spacing,
+            slip_spacing: spacing_for(count + 0.5 * job.speed * dt),
+            speed_doubt,
+            acceleration_doubt,
+        }
+    }
+}

@@ -1,0 +1,70 @@
+//! When one drive may gain torque, and when it may lose it.
+
+use armwarden_canbridge::canopen::{DriveState, Goal};
+use serde::{Deserialize, Serialize};
+
+/// What bears on one drive's power in one cycle.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Situation {
+    /// What the drive last reported.
+    pub state: DriveState,
+    /// What the planner asks for, or Disabled if it has no say.
+    pub wanted: Goal,
+    /// The whole arm is confirmed to stand still.
+    pub still: bool,
+    /// Nothing is latched, every drive reports, and a crash would be remembered.
+    pub may_enable: bool,
+    /// Whether the joint has a brake to hold it.
+    pub has_brake: bool,
+    /// Cycles from our order until the brake, if any, is closed and the drive has said so.
+    pub closing_cycles: u32,
+}
+
+/// The supervisor's view of one drive's torque.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Power {
+    /// No torque that we asked for.
+    #[default]
+    Off,
+    /// Told to enable, and not yet there.
+    Enabling,
+    /// Following our setpoints.
+    On,
+    /// Told to close its brake, which it has done for this many cycles.
+    Closing(u32),
+}
+
+impl Power {
+    /// Move on by one cycle, and say where the drive should go.
+    pub fn step(&mut self, now: Situation) -> Goal {
+        use DriveState::{FaultReaction, OperationEnabled, QuickStopActive};
+        let enabled = now.state == OperationEnabled;
+        // A drive that was left holding by a quick stop is taken back in hand, to be put down properly.
+        let to_enable =
+            now.may_enable && (now.wanted == Goal::Enabled || now.state == QuickStopActive && now.still);
+        *self = match *self {
+            Self::Closing(cycles) if cycles < now.closing_cycles || enabled => {
+                Self::Closing(cycles.saturating_add(1))
+            }
+            Self::On if enabled && now.has_brake && now.still && now.wanted != Goal::Enabled => {
+                Self::Closing(0)
+            }
+            _ if enabled => Self::On,
+            Self::On => Self::Off,
+            _ if to_enable => Self::Enabling,
+            // The order to enable may have been carried out without our knowing yet.
+            Self::Enabling if now.state != QuickStopActive => Self::Closing(0),
+            _ => Self::Off,
+        };
+        match (*self, now.state) {
+            (Self::On | Self::Enabling, _) => Goal::Enabled,
+            (_, QuickStopActive | FaultReaction) => Goal::QuickStop,
+            (Self::Closing(_), _) => Goal::SwitchedOn,
+            (Self::Off, _) => match now.wanted {
+                Goal::Enabled => Goal::SwitchedOn,
+                Goal::QuickStop => Goal::Disabled,
+                wanted => wanted,
+            },
+        }
+    }
+}

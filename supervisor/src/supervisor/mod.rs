@@ -1,0 +1,202 @@
+//! The ports, the guard and the escalation, joined into one machine.
+
+mod turn;
+
+use std::time::Duration;
+
+use armwarden_canbridge::canopen::{BootFault, Goal, may_allow_write};
+use armwarden_config::Cell;
+use armwarden_dynamics::{Joints, MAX_JOINTS};
+use serde::{Deserialize, Serialize};
+
+use crate::drive_port::DrivePort;
+use crate::guard::{Guard, Rules};
+use crate::planner_port::PlannerPort;
+use crate::{Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status};
+use turn::{SHUTDOWN_EMERGENCY, Turn};
+
+/// The safety supervisor of one cell.
+///
+/// Give it every frame as it arrives and an [`Input::Tick`] every [`period`](Self::period), through
+/// [`handle`](Self::handle), and carry out its outputs in order. Times count from any fixed moment.
+#[derive(Clone, Debug)]
+pub struct Supervisor {
+    cell: Cell,
+    rules: Rules,
+    state: State,
+}
+
+/// All that changes in a [`Supervisor`]. With the cell, it is enough to carry on bit for bit.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct State {
+    planner: PlannerPort,
+    guard: Guard,
+    drives: DrivePort,
+    activity: Activity,
+    latch: Option<Cause>,
+    exiting: bool,
+    /// What was last handed over to be stored, and whether that has been done.
+    memory: (Memory, bool),
+    /// The planner's latest setpoint, and the violations in a row up to it.
+    commanded: Joints,
+    run: u32,
+    /// Cycles in motion since the last setpoint.
+    silent: u32,
+    /// While holding, the cycles since the setpoints have been good again.
+    rejoining: Option<u32>,
+    /// The mode, and each drive's fault, as events last told of them.
+    announced: Option<Mode>,
+    boot_faults: [Option<BootFault>; MAX_JOINTS],
+    /// Until when the allowance for chatter is spent.
+    chatter_until: Duration,
+    counters: Counters,
+}
+
+/// What moves the arm. `Following` is entered only from `Resting`, and never while latched.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Activity {
+    Resting,
+    Following,
+    Braking,
+    /// The stop has been sent in full, and the arm is not yet seen to stand still.
+    Settling,
+}
+
+/// A cell lets the planner write an object that would void the guard.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error(
+    "`allow-writes` lists {index:04X}:{sub}, with which a planner could get round the guard; \
+     remove it, and set that object with the drive's own tools"
+)]
+pub struct SetupError {
+    index: u16,
+    sub: u8,
+}
+
+impl Supervisor {
+    /// A supervisor that starts with what its last run left in `memory`.
+    pub fn new(cell: Cell, memory: Memory) -> Result<Self, SetupError> {
+        if let Some(&(index, sub)) =
+            cell.planner.allow_writes.iter().find(|&&(i, sub)| !may_allow_write(i, sub))
+        {
+            return Err(SetupError { index, sub });
+        }
+        let latch = match memory {
+            Memory::Clear => None,
+            Memory::Powered => Some(Cause::Crash),
+            Memory::Latched(cause) => Some(cause),
+        };
+        let mut planner = PlannerPort::new(&cell);
+        if latch.is_some() {
+            planner.gateway.raise_fault(SHUTDOWN_EMERGENCY, &mut |_| {});
+        }
+        let state = State {
+            planner,
+            guard: Guard::default(),
+            drives: DrivePort::new(&cell),
+            activity: Activity::Resting,
+            latch,
+            exiting: false,
+            memory: (memory, true),
+            commanded: Joints::default(),
+            run: 0,
+            silent: 0,
+            rejoining: None,
+            announced: None,
+            boot_faults: Default::default(),
+            chatter_until: Duration::ZERO,
+            counters: Counters::default(),
+        };
+        Ok(Self::restore(cell, state))
+    }
+
+    /// Carry on from a saved [`state`](Self::state) of the same cell.
+    pub fn restore(cell: Cell, state: State) -> Self {
+        Self { rules: Rules::new(&cell), cell, state }
+    }
+
+    /// All that has changed since the start.
+    pub fn state(&self) -> &State {
+        &self.state
+    }
+
+    /// The cell that it guards.
+    pub fn cell(&self) -> &Cell {
+        &self.cell
+    }
+
+    /// Take in one input. It never allocates, blocks or panics, if `out` does not.
+    pub fn handle(&mut self, now: Duration, input: &Input, out: &mut impl FnMut(Output)) {
+        Turn { cell: &self.cell, rules: &self.rules, state: &mut self.state, now, out }.handle(input);
+    }
+
+    /// The time from this tick to the next: the cell's cycle, trimmed to follow the planner's clock.
+    pub fn period(&self) -> Duration {
+        self.state.planner.playout.period(&self.cell)
+    }
+
+    /// After [`Order::Exit`](crate::Order::Exit): the arm is at rest and put down, and that has been stored.
+    pub fn may_exit(&self) -> bool {
+        self.state.exiting
+            && self.state.memory == (self.state.to_remember(&self.cell), true)
+            && self.state.is_parked(&self.cell)
+    }
+
+    /// What it is doing.
+    pub fn mode(&self) -> Mode {
+        self.state.mode(&self.cell)
+    }
+
+    /// What it is doing, why, and where each joint is.
+    pub fn status(&self) -> Status {
+        let State { drives, guard, activity, commanded, .. } = &self.state;
+        let (sent, predicted) = (drives.sent(), drives.predicted());
+        let stop = if *activity == Activity::Resting { sent } else { guard.stop_pose() };
+        let joint = |j: usize| JointStatus {
+            commanded: (*activity == Activity::Following).then_some(commanded[j]),
+            sent: sent[j],
+            predicted: predicted[j],
+            stop: stop[j],
+            measured: drives.measured(j),
+            fault: drives.master.axis(j).fault(),
+        };
+        Status {
+            mode: self.mode(),
+            cause: self.state.latch,
+            run: self.state.run,
+            counters: self.state.counters,
+            joints: (0..self.rules.joints.len()).map(joint).collect(),
+        }
+    }
+}
+
+impl State {
+    fn mode(&self, cell: &Cell) -> Mode {
+        match (self.activity, self.latch) {
+            (_, Some(_)) if self.is_parked(cell) => Mode::Latched,
+            (_, Some(_)) => Mode::Stopping,
+            (Activity::Resting, None) => Mode::Idle,
+            (Activity::Following, None) if self.rejoining.is_some() => Mode::Holding,
+            (Activity::Following, None) => Mode::Running,
+            (Activity::Braking | Activity::Settling, None) => Mode::Braking,
+        }
+    }
+
+    fn is_parked(&self, cell: &Cell) -> bool {
+        self.activity == Activity::Resting && self.drives.is_parked(cell)
+    }
+
+    fn obeys_planner(&self) -> bool {
+        self.latch.is_none() && !self.exiting
+    }
+
+    fn to_remember(&self, cell: &Cell) -> Memory {
+        let asked = self.obeys_planner() && self.planner.wanted(cell).contains(&Goal::Enabled);
+        match self.latch {
+            Some(cause) => Memory::Latched(cause),
+            None if self.exiting && self.is_parked(cell) => Memory::Clear,
+            None if asked || !self.drives.is_unpowered() => Memory::Powered,
+            None => Memory::Clear,
+        }
+    }
+}

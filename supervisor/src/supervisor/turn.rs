@@ -1,0 +1,310 @@
+//! How the supervisor reacts to each input: the escalation from hold to latch.
+
+use std::time::Duration;
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::{GatewayEvent, Goal, MasterEvent};
+use armwarden_config::Cell;
+use armwarden_dynamics::MAX_JOINTS;
+
+use super::{Activity, State};
+use crate::drive_port::Orders;
+use crate::guard::Rules;
+use crate::planner_port::TooFast;
+use crate::playout::Setpoint;
+use crate::{Cause, Event, Input, Memory, Mode, Order, Output, Scale};
+
+/// What the planner's stand-in drives report in a shutdown: CiA 301's "external error".
+pub(super) const SHUTDOWN_EMERGENCY: u16 = 0x9000;
+/// Events that others can cause at will are logged in bursts of at most this many, and then
+/// [`CHATTER_PERIOD`] apart. The counters miss none.
+const CHATTER_BURST: u32 = 32;
+const CHATTER_PERIOD: Duration = Duration::from_secs(1);
+
+/// The handling of one input.
+pub(super) struct Turn<'a, F> {
+    pub cell: &'a Cell,
+    pub rules: &'a Rules,
+    pub state: &'a mut State,
+    pub now: Duration,
+    pub out: &'a mut F,
+}
+
+impl<F: FnMut(Output)> Turn<'_, F> {
+    pub fn handle(&mut self, input: &Input) {
+        match input {
+            Input::Planner(frame) => self.planner_frame(frame),
+            Input::Drives(frame) => self.drive_frame(frame),
+            Input::Tick => self.tick(),
+            Input::Missed(cycles) => self.missed(*cycles),
+            Input::DriveBusDown => self.shut_down_if_powered(Cause::DriveBusDown),
+            Input::Operator(order) => self.obey(*order),
+            Input::Remembered => self.state.memory.1 = true,
+        }
+    }
+
+    fn planner_frame(&mut self, frame: &Frame) {
+        let State { planner, drives, .. } = &mut *self.state;
+        let out = &mut *self.out;
+        let event =
+            planner.gateway.handle_frame(frame, drives.is_unpowered(), &mut |f| out(Output::Planner(f)));
+        self.planner_event(event);
+    }
+
+    fn planner_event(&mut self, event: Option<GatewayEvent>) {
+        let State { planner, drives, counters, .. } = &mut *self.state;
+        let out = &mut *self.out;
+        match event {
+            Some(GatewayEvent::Sync) => {
+                if let Err(TooFast) = planner.on_sync(self.cell, self.now) {
+                    self.shut_down(Cause::PlannerTooFast);
+                }
+            }
+            Some(GatewayEvent::Target { .. }) => planner.on_target(),
+            Some(GatewayEvent::Relay { axis, request }) => {
+                if !drives.master.relay(axis, request, &mut |f| out(Output::Drives(f))) {
+                    planner.gateway.refuse_relay(axis, &mut |f| out(Output::Planner(f)));
+                }
+            }
+            Some(GatewayEvent::Denied(denial)) => {
+                counters.denied_frames += 1;
+                self.chatter(Event::Denied(denial));
+            }
+            Some(GatewayEvent::Overruled { index, sub, .. }) => {
+                // A master's boot makes dozens of these writes.
+                counters.overruled_writes += 1;
+                if counters.overruled_writes == 1 {
+                    self.emit(Event::Overruled { index, sub });
+                }
+            }
+            None => {}
+        }
+    }
+
+    fn drive_frame(&mut self, frame: &Frame) {
+        let out = &mut *self.out;
+        let event = self.state.drives.master.handle_frame(frame, &mut |f| out(Output::Drives(f)));
+        self.drive_event(event);
+    }
+
+    fn drive_event(&mut self, event: Option<MasterEvent>) {
+        match event {
+            Some(MasterEvent::Relayed { axis, reply }) => {
+                let out = &mut *self.out;
+                self.state.planner.gateway.relayed(axis, reply, &mut |f| out(Output::Planner(f)));
+            }
+            Some(MasterEvent::Emergency { axis, code }) => {
+                self.chatter(Event::DriveEmergency { joint: axis, code })
+            }
+            Some(MasterEvent::ForeignCommand { id }) => self.shut_down(Cause::ForeignCommand { id }),
+            // A drive that restarts loses its feedback, and the next tick acts on that.
+            Some(MasterEvent::Rebooted { .. }) | None => {}
+        }
+    }
+
+    fn missed(&mut self, cycles: u32) {
+        self.state.counters.missed_deadlines += u64::from(cycles);
+        self.state.planner.playout.excuse(cycles);
+        self.chatter(Event::Missed(cycles));
+        if cycles >= self.rules.cycles(self.cell.drives.watchdog) {
+            self.shut_down_if_powered(Cause::Stalled);
+        }
+    }
+
+    fn obey(&mut self, order: Order) {
+        match order {
+            Order::Stop => self.shut_down(Cause::Operator),
+            Order::Reset if self.state.mode(self.cell) == Mode::Latched && !self.state.exiting => {
+                (self.state.latch, self.state.run) = (None, 0);
+                self.state.planner.gateway.allow_recovery();
+                self.state.drives.reset_faults(self.rules);
+                self.emit(Event::Reset);
+            }
+            Order::Reset => {}
+            Order::Exit => {
+                self.state.exiting = true;
+                self.dismiss_planner();
+            }
+        }
+    }
+
+    fn tick(&mut self) {
+        self.state.counters.cycles += 1;
+        if let Some(cause) = self.state.drives.observe(self.cell, self.rules) {
+            self.shut_down(cause);
+        }
+        if let Err(TooFast) = self.state.planner.on_tick(self.cell, self.now) {
+            self.shut_down(Cause::PlannerTooFast);
+        }
+        if self.state.activity == Activity::Following {
+            self.follow();
+        }
+        let moving = matches!(self.state.activity, Activity::Following | Activity::Braking);
+        if self.state.activity == Activity::Braking {
+            self.state.guard.brake(self.rules);
+        }
+        self.exchange_frames(moving);
+        self.change_activity();
+        self.report();
+    }
+
+    /// Judge the setpoints that are due, and go one cycle with the planner unless they end that.
+    fn follow(&mut self) {
+        let resting = self.state.guard.planner_rests(self.rules);
+        let due = self.state.planner.playout.take(self.cell, self.now, resting);
+        if due.is_empty() && self.state.planner.has_ended() {
+            self.state.activity = Activity::Braking;
+            return;
+        }
+        let late = due.is_empty() && !resting;
+        self.state.silent = if late { self.state.silent + 1 } else { 0 };
+        self.state.counters.late_setpoints += u64::from(late);
+        if self.state.silent == 1 {
+            self.chatter(Event::Late);
+        }
+        if self.state.silent >= self.rules.cycles(self.cell.planner.silence) {
+            self.shut_down(Cause::PlannerSilent);
+        }
+        for setpoint in &due {
+            if self.state.activity == Activity::Following {
+                self.judge(setpoint);
+            }
+        }
+        if self.state.activity == Activity::Following {
+            self.state.guard.follow(self.rules);
+            self.note_rejoin(late);
+        }
+    }
+
+    fn judge(&mut self, setpoint: &Setpoint) {
+        let State { guard, commanded, counters, .. } = &mut *self.state;
+        for (j, joint) in self.cell.joints.iter().take(MAX_JOINTS).enumerate() {
+            commanded[j] = joint.drive.position(setpoint.targets[j], guard.motion()[j].q);
+        }
+        let verdict = guard.examine(self.rules, *commanded);
+        counters.setpoints += 1;
+        counters.violations += u64::from(verdict.violation.is_some());
+        counters.alarms += u64::from(verdict.alarm);
+        self.state.run = verdict.run;
+
+        (self.out)(Output::Judged { targets: setpoint.targets, good: verdict.violation.is_none() });
+        if let Some(violation) = verdict.violation {
+            self.emit(Event::Violation { violation, run: verdict.run, alarm: verdict.alarm });
+        }
+        if let Some(cause) = verdict.shutdown {
+            self.shut_down(cause);
+        }
+    }
+
+    fn note_rejoin(&mut self, late: bool) {
+        let steering = self.state.guard.is_steering();
+        self.state.counters.altered += u64::from(steering);
+        if late || self.state.run > 0 {
+            self.state.rejoining = Some(0);
+        } else if steering {
+            self.state.rejoining = Some(self.state.rejoining.unwrap_or(0).saturating_add(1));
+        } else if let Some(cycles) = self.state.rejoining.take() {
+            self.chatter(Event::Rejoined { after: self.cell.cycle.saturating_mul(cycles) });
+        }
+    }
+
+    fn exchange_frames(&mut self, moving: bool) {
+        let state = &mut *self.state;
+        let out = &mut *self.out;
+        let wanted = if state.obeys_planner() {
+            state.planner.wanted(self.cell)
+        } else {
+            [Goal::Disabled; MAX_JOINTS]
+        };
+        let orders = Orders {
+            motion: moving.then(|| state.guard.motion()),
+            wanted,
+            may_enable: state.obeys_planner() && state.memory == (Memory::Powered, true),
+        };
+        let from_drives =
+            state.drives.command(self.cell, self.rules, orders, &mut |f| out(Output::Drives(f)));
+        let feedback = state.drives.feedback_for_planner(self.cell, &wanted);
+        let from_planner = state.planner.gateway.cycle(&feedback, &mut |f| out(Output::Planner(f)));
+        self.drive_event(from_drives);
+        self.planner_event(from_planner);
+    }
+
+    fn change_activity(&mut self) {
+        let state = &mut *self.state;
+        match state.activity {
+            Activity::Braking if state.guard.has_stopped(self.rules) => state.activity = Activity::Settling,
+            Activity::Settling if state.drives.is_still(self.rules) => state.activity = Activity::Resting,
+            Activity::Resting
+                if state.obeys_planner()
+                    && state.drives.is_ready()
+                    && state.planner.wants_to_move(self.cell) =>
+            {
+                state.commanded = state.drives.sent();
+                state.guard.start_at(self.rules, &state.commanded);
+                state.planner.open();
+                (state.activity, state.run, state.silent, state.rejoining) =
+                    (Activity::Following, 0, 0, None);
+            }
+            _ => {}
+        }
+    }
+
+    fn report(&mut self) {
+        // One write at a time, so that an answer always means the latest.
+        let memory = self.state.to_remember(self.cell);
+        if self.state.memory.1 && self.state.memory.0 != memory {
+            self.state.memory = (memory, false);
+            (self.out)(Output::Remember(memory));
+        }
+        // Holds come and go too quickly to announce; violations and rejoins tell of them.
+        let mode =
+            Some(self.state.mode(self.cell)).filter(|&mode| mode != Mode::Holding).unwrap_or(Mode::Running);
+        if self.state.announced.replace(mode) != Some(mode) {
+            self.emit(Event::Mode(mode));
+        }
+        for joint in 0..self.rules.joints.len() {
+            let fault = self.state.drives.master.axis(joint).fault();
+            let known = std::mem::replace(&mut self.state.boot_faults[joint], fault);
+            if let Some(fault) = fault.filter(|_| known != fault) {
+                self.chatter(Event::DriveUnusable { joint, fault });
+            }
+        }
+    }
+
+    fn shut_down_if_powered(&mut self, cause: Cause) {
+        if !self.state.drives.is_unpowered() {
+            self.shut_down(cause);
+        }
+    }
+
+    /// Latch, keeping the first cause.
+    fn shut_down(&mut self, cause: Cause) {
+        if self.state.latch.is_none() {
+            self.state.latch = Some(cause);
+            self.state.counters.shutdowns += 1;
+            self.emit(Event::Shutdown(cause));
+            self.dismiss_planner();
+        }
+    }
+
+    fn dismiss_planner(&mut self) {
+        let out = &mut *self.out;
+        self.state.planner.close();
+        self.state.planner.gateway.raise_fault(SHUTDOWN_EMERGENCY, &mut |f| out(Output::Planner(f)));
+        if self.state.activity == Activity::Following {
+            self.state.activity = Activity::Braking;
+        }
+    }
+
+    fn emit(&mut self, event: Event) {
+        (self.out)(Output::Event(event));
+    }
+
+    fn chatter(&mut self, event: Event) {
+        let spent_until = self.state.chatter_until.max(self.now);
+        if spent_until.saturating_sub(self.now) < CHATTER_PERIOD * CHATTER_BURST {
+            self.state.chatter_until = spent_until.saturating_add(CHATTER_PERIOD);
+            self.emit(event);
+        }
+    }
+}

@@ -1,0 +1,84 @@
+//! What is wrong with a setpoint.
+
+use armwarden_config::Cell;
+use serde::{Deserialize, Serialize};
+
+/// A rule that a setpoint can break.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Rule {
+    /// The first setpoint is too far from where the arm stands.
+    Start,
+    /// It lies outside the joint's range.
+    Position,
+    /// No motion within the speed limit leads to it.
+    Speed,
+    /// No motion within the acceleration limit leads to it.
+    Acceleration,
+    /// No motion within the jerk limit leads to it.
+    Jerk,
+    /// Following it takes more torque or force than the drive may give.
+    Effort,
+    /// A stop from it would leave the joint's range.
+    StopPosition,
+    /// A stop from it would pass the speed limit before the acceleration is gone.
+    StopSpeed,
+    /// A stop from it takes more torque or force than the drive may give.
+    StopEffort,
+    /// A logged measurement lies outside the joint's range.
+    MeasuredPosition,
+}
+
+/// Which rule a setpoint broke, on which joint and by how much.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Violation {
+    /// The rule.
+    pub rule: Rule,
+    /// The joint's index in the cell.
+    pub joint: usize,
+    /// What the setpoint implies, in SI units.
+    pub value: f64,
+    /// What the rule allows.
+    pub limit: f64,
+    /// It would have passed as a repeated or skipped sample of an unsynchronised master.
+    pub like_a_slip: bool,
+}
+
+impl Violation {
+    pub(crate) fn new(rule: Rule, joint: usize, value: f64, limit: f64) -> Self {
+        Self { rule, joint, value, limit, like_a_slip: false }
+    }
+
+    /// The violation in plain words.
+    pub fn describe(&self, cell: &Cell) -> String {
+        let Some(joint) = cell.joints.get(self.joint) else { return format!("{self:?}") };
+        let (length, effort) = (joint.unit(), joint.effort_unit());
+        let (claim, unit, per) = match self.rule {
+            Rule::Start => ("has its first target away from the arm by", length, ""),
+            Rule::Position => ("would go to", length, ""),
+            Rule::Speed => ("would move at", length, "/s"),
+            Rule::Acceleration => ("would accelerate at", length, "/s²"),
+            Rule::Jerk => ("would jerk at", length, "/s³"),
+            Rule::Effort => ("would need", effort, ""),
+            Rule::StopPosition => ("could not stop before", length, ""),
+            Rule::StopSpeed => ("could not stop without reaching", length, "/s"),
+            Rule::StopEffort => ("could not stop with less than", effort, ""),
+            Rule::MeasuredPosition => ("was measured at", length, ""),
+        };
+        let advice = match self.rule {
+            Rule::Start => "; start from the measured position",
+            _ if self.like_a_slip => {
+                "; if the master repeats or skips samples, set `synchronised = false` under [planner]"
+            }
+            _ => "",
+        };
+        let (value, limit) = (figure(self.value), figure(self.limit));
+        format!("{} {claim} {value} {unit}{per} (limit {limit}){advice}", joint.name)
+    }
+}
+
+/// A number to about four digits, without trailing zeros.
+pub(crate) fn figure(value: f64) -> String {
+    let decimals = (3.0 - value.abs().log10().floor()).clamp(1.0, 7.0) as usize;
+    format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').into()
+}
