@@ -2,35 +2,11 @@
 
 mod common;
 
-use std::alloc::{GlobalAlloc, Layout, System};
 use std::array;
-use std::cell::Cell;
 use std::hint::black_box;
 
 use armwarden_dynamics::{BATCH, Joints, MAX_JOINTS, Model, States, VectorWidth};
 use common::Dice;
-
-thread_local! {
-    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
-}
-
-struct Counting;
-
-#[expect(unsafe_code, reason = "an allocator cannot be written without it")]
-// SAFETY: every call is passed on to the system's allocator as it is.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
 
 fn batch(states: &[[Joints; 3]; BATCH]) -> States {
     let [q, v, a] = [0, 1, 2].map(|part| array::from_fn(|joint| states.map(|state| state[part][joint])));
@@ -101,10 +77,9 @@ fn a_batch_gives_the_bits_of_its_single_states() {
 fn no_call_allocates() {
     let mut dice = Dice::new(3);
     for model in at_every_width(&dice.model(MAX_JOINTS)) {
-        let before = ALLOCATIONS.get();
-        assert!(before > 0, "the counter counts");
-        each_result(&model, &dice.state(), |value| _ = black_box(value));
-        assert_eq!(ALLOCATIONS.get(), before, "{}", model.vector_width());
+        let used =
+            allocation_counter::measure(|| each_result(&model, &dice.state(), |value| _ = black_box(value)));
+        assert_eq!(used.count_total, 0, "{}", model.vector_width());
     }
 }
 

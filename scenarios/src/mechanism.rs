@@ -38,10 +38,11 @@ impl Mechanism {
         let mut multibody = MultibodyJointHandle::invalid();
         for mut body in model.bodies().iter().cloned() {
             adjust(&mut body);
-            let inertia = Matrix::from_cols_slice(body.inertia.as_slice());
-            let mass = MassProperties::with_inertia_matrix(body.centre.into(), body.mass, inertia);
+            let mass = mass_properties(&body);
             let handle = world
                 .insert_body(RigidBodyBuilder::dynamic().additional_mass_properties(mass).can_sleep(false));
+            // Otherwise its centre of mass is not known until after the first step.
+            world.bodies[handle].recompute_mass_properties_from_colliders(&world.colliders);
             handles[body.joint] = handle;
             let parent = body.parent.map(|parent| handles[parent]);
 
@@ -124,4 +125,19 @@ impl Mechanism {
             self.v[hinge.body.joint] = arm.generalized_velocity()[hinge.dof];
         }
     }
+}
+
+/// parry finds principal axes in closed form, which goes wrong when two moments are nearly equal.
+fn mass_properties(body: &Body) -> MassProperties {
+    let mut principal = body.inertia.symmetric_eigen();
+    let handedness = principal.eigenvectors.determinant().signum();
+    principal.eigenvectors.column_mut(2).scale_mut(handedness);
+    let axes = Rotation::from_mat3(&Matrix::from_cols_slice(principal.eigenvectors.as_slice()));
+    let moments = principal.eigenvalues.map(|moment| moment.max(0.0));
+    MassProperties::with_principal_inertia_frame(
+        body.centre.into(),
+        body.mass,
+        moments.into(),
+        axes.normalize(),
+    )
 }

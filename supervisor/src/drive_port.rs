@@ -103,10 +103,10 @@ impl DrivePort {
                 trouble = trouble.or(Some(Cause::ExternalStop { joint: j, state }));
             } else if axis.power == Power::On {
                 // The true lag may be anything from none to twice the model's, and feedback may be old.
-                let delay = joint.drive.lag + cell.cycle * link.age();
+                let delay = joint.drive.lag.as_secs_f64() + f64::from(link.age()) * rules.dt();
                 let speed = self.predicted.0[j].v.abs().max(self.sent[j].v.abs());
                 let error = position - self.predicted.0[j].q;
-                if error.abs() > joint.drive.following_error + speed * delay.as_secs_f64() {
+                if error.abs() > joint.drive.following_error + speed * delay {
                     trouble = trouble.or(Some(Cause::FollowingError { joint: j, error }));
                 }
             }
@@ -138,7 +138,7 @@ impl DrivePort {
 
         let mut commands = ArrayVec::<Command, MAX_JOINTS>::new();
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
-            let was_on = axis.power == Power::On;
+            let was = axis.power;
             let goal = match axis.measured {
                 Some(Measured { state, .. }) => axis.power.step(Situation {
                     state,
@@ -150,13 +150,13 @@ impl DrivePort {
                         .cycles(joint.drive.brake_time.unwrap_or_default() + joint.drive.lag),
                 }),
                 // A drive that we cannot see is not confirmed to stand still, so it keeps its torque.
-                None if was_on => Goal::Enabled,
+                None if was == Power::On => Goal::Enabled,
                 None => Goal::SwitchedOn,
             };
             match axis.measured {
-                // A drive that is not following us is given its own position, ready for when it does.
+                // A drive that is not following us, or is found enabled, is given its own position.
                 Some(Measured { position, state, .. })
-                    if state != DriveState::OperationEnabled || !was_on && axis.power == Power::On =>
+                    if state != DriveState::OperationEnabled || was == Power::Off =>
                 {
                     self.sent[j] = Motion::rest(position);
                     self.predicted.0[j] = self.sent[j];

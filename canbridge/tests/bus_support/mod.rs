@@ -1,8 +1,6 @@
 //! What every bus must do, and helpers for tests that wait on the kernel or a thread.
-#![allow(unsafe_code, dead_code)]
+#![allow(dead_code)]
 
-use std::alloc::{GlobalAlloc, Layout, System};
-use std::cell::Cell;
 use std::time::{Duration, Instant};
 
 use armwarden_canbridge::Frame;
@@ -11,31 +9,12 @@ use armwarden_canbridge::bus::{self, Bus, BusError};
 /// Reached only by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(30);
 
-thread_local!(static ALLOCATIONS: Cell<usize> = const { Cell::new(0) });
-
-struct Counting;
-
-// SAFETY: every request goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Counting {
-    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
-        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
-        unsafe { System.alloc(layout) }
-    }
-
-    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
-        unsafe { System.dealloc(pointer, layout) }
-    }
-}
-
-#[global_allocator]
-static ALLOCATOR: Counting = Counting;
-
 /// Runs `work`, and fails if it allocated on this thread.
 pub fn without_allocating<T>(work: impl FnOnce() -> T) -> T {
-    let before = ALLOCATIONS.get();
-    let result = work();
-    assert_eq!(ALLOCATIONS.get(), before, "the control thread allocated");
-    result
+    let mut result = None;
+    let used = allocation_counter::measure(|| result = Some(work()));
+    assert_eq!(used.count_total, 0, "the control thread allocated");
+    result.unwrap()
 }
 
 pub fn open(address: &str) -> Box<dyn Bus> {

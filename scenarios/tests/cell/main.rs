@@ -1,0 +1,59 @@
+//! The core and the simulated cell together, in simulated time.
+
+mod core;
+mod escalation;
+mod plant;
+mod scripts;
+mod timing;
+
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_scenarios::{Guarding, Observer, Outcome, Script, World};
+use armwarden_supervisor::{Event, Mode, Output};
+
+fn heavy7() -> Cell {
+    Cell::preset("heavy7").unwrap()
+}
+
+/// The pick-and-place job, with injections given as the insides of inline tables.
+fn script(seconds: f64, injections: &[&str]) -> Script {
+    let tables: Vec<_> = injections.iter().map(|injection| format!("{{ {injection} }}")).collect();
+    Script::parse(
+        "test",
+        &format!("format = 1\nseconds = {seconds}\npace = 0.8\ninject = [{}]", tables.join(", ")),
+    )
+    .unwrap()
+}
+
+#[derive(Default)]
+struct Events(Vec<Event>);
+
+impl Observer for Events {
+    fn output(&mut self, _: Duration, output: &Output) {
+        if let Output::Event(event) = output {
+            self.0.push(*event);
+        }
+    }
+}
+
+impl Events {
+    fn modes(&self) -> Vec<Mode> {
+        self.0
+            .iter()
+            .filter_map(|event| if let Event::Mode(mode) = event { Some(*mode) } else { None })
+            .collect()
+    }
+
+    fn violations(&self) -> usize {
+        self.0.iter().filter(|event| matches!(event, Event::Violation { .. })).count()
+    }
+}
+
+/// Run a script under guard, and insist that every expectation holds.
+fn run(cell: &Cell, script: &Script, seed: u64) -> (Outcome, Events) {
+    let mut events = Events::default();
+    let outcome = World::new(cell, script, Guarding::Full, seed).unwrap().run(&mut events);
+    assert_eq!(outcome.failures, [""; 0], "seed {seed}");
+    (outcome, events)
+}

@@ -1,0 +1,59 @@
+//! rapier and our own dynamics are two opinions on one arm.
+
+use armwarden_dynamics::{Assembly, Joints, Model, Urdf};
+use armwarden_scenarios::Mechanism;
+use rand::{RngExt, SeedableRng};
+
+/// The worst difference in acceleration over one of rapier's steps, as a share of the largest one.
+fn disagreement(urdf: &str, rotor_inertia: f64, step: f64) -> f64 {
+    let urdf = Urdf::parse(urdf).unwrap();
+    let mut assembly = Assembly::rigid(&urdf);
+    assembly.base = nalgebra::Isometry3::new([0.3, -1.0, 2.0].into(), [0.4, -0.2, 0.9].into());
+    for joint in &mut assembly.joints {
+        (joint.rotor_inertia, joint.viscous_friction) = (rotor_inertia, 0.5 * rotor_inertia);
+    }
+    let model = Model::new(&urdf, &assembly).unwrap();
+    let joints = model.joint_count();
+    let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
+    let mut worst = 0.0f64;
+    for _ in 0..20 {
+        let mut draw = |size: f64| -> Joints {
+            std::array::from_fn(|j| if j < joints { random.random_range(-size..size) } else { 0.0 })
+        };
+        let (q, v, a) = (draw(1.5), draw(1.0), draw(4.0));
+        let effort = model.inverse(&q, &v, &a);
+        let ours = model.forward(&q, &v, &effort).unwrap();
+        let mut mechanism = Mechanism::new(&model, |_| (), &q, &v);
+        mechanism.step(step, &effort, &Joints::default());
+        for j in 0..joints {
+            worst = worst.max(((mechanism.v()[j] - v[j]) / step - ours[j]).abs() / 4.0);
+        }
+    }
+    worst
+}
+
+/// rapier's step is of first order, so a tenth of the step must leave a tenth of the difference.
+fn assert_agreement(name: &str, urdf: &str, rotor_inertia: f64) {
+    let [coarse, fine] = [1e-3, 1e-4].map(|step| disagreement(urdf, rotor_inertia, step));
+    assert!(coarse < 0.02 && fine < 0.11 * coarse + 1e-9, "{name}: {coarse} at 1 ms, {fine} at 0.1 ms");
+}
+
+#[test]
+fn they_agree_on_heavy7_within_the_integrators_error() {
+    assert_agreement("heavy7", &crate::heavy7().source.urdf, 10.0);
+}
+
+#[test]
+#[ignore = "needs the shared data"]
+fn they_agree_on_rails_branches_and_point_masses() {
+    for (name, rotor_inertia) in [
+        ("kr10_on_kl100_rail", 0.5),
+        ("panda_hand_mimic", 0.1),
+        ("kr300_ultra_150kg", 5.0),
+        ("ur10", 0.1),
+        ("kinova_gen3", 0.1),
+    ] {
+        let path = format!("{}/../../shared/data/urdf/{name}.urdf", env!("CARGO_MANIFEST_DIR"));
+        assert_agreement(name, &std::fs::read_to_string(path).unwrap(), rotor_inertia);
+    }
+}

@@ -1,0 +1,89 @@
+//! Planners and hosts that keep poor time.
+
+use std::time::Duration;
+
+use armwarden_scenarios::{Guarding, Observer, World};
+use armwarden_supervisor::{Event, Input, Supervisor};
+
+use crate::{Events, heavy7, run, script};
+
+const SLIPS: &str = "at = 0.3, every = 0.3, spread = 0.3, do = 'slip'";
+
+#[test]
+fn a_master_that_slips_is_stopped_with_the_name_of_the_setting() {
+    let cell = heavy7();
+    let (_, events) = run(&cell, &script(6.0, &["at = 1, at-speed = true, do = 'slip'"]), 0);
+    let first = events.0.iter().find(|event| matches!(event, Event::Violation { .. })).unwrap();
+    assert!(first.describe(&cell).contains("`synchronised = false`"), "{}", first.describe(&cell));
+}
+
+#[test]
+fn with_that_setting_it_is_smoothed_and_never_blamed() {
+    let mut cell = heavy7();
+    cell.planner.synchronised = false;
+    let mut slipping = script(20.0, &[SLIPS]);
+    slipping.pace = 1.0;
+    for (seed, job) in
+        [armwarden_scenarios::Job::PickAndPlace, armwarden_scenarios::Job::Random].into_iter().enumerate()
+    {
+        slipping.job = job;
+        let (outcome, events) = run(&cell, &slipping, seed as u64);
+        assert_eq!((events.violations(), outcome.shutdown), (0, None));
+        assert!(outcome.altered > 0);
+    }
+}
+
+#[test]
+fn an_unsynchronised_cell_still_stops_at_five_in_a_row() {
+    let mut cell = heavy7();
+    cell.planner.synchronised = false;
+    let attack = "at = 1, at-speed = true, do = 'burst', length = [5, 5], size = [0.1, 1]";
+    assert_eq!(run(&cell, &script(4.0, &[SLIPS, attack]), 0).0.shutdown, Some("violations-in-a-row"));
+}
+
+/// The least and the greatest time between the supervisor's cycles.
+struct Spacing(Option<Duration>, Duration, Duration);
+
+impl Observer for Spacing {
+    fn input(&mut self, now: Duration, _: &Supervisor, input: &Input) {
+        if let Some(last) = (*input == Input::Tick).then(|| self.0.replace(now)).flatten() {
+            (self.1, self.2) = (self.1.min(now - last), self.2.max(now - last));
+        }
+    }
+}
+
+#[test]
+fn late_setpoints_are_no_violation_and_leave_the_sync_steady() {
+    let script = script(8.0, &["at = 0.5, every = 0.7, at-speed = true, do = 'delay', seconds = 0.06"]);
+    let (outcome, events) = run(&heavy7(), &script, 0);
+    assert!(events.0.contains(&Event::Late));
+    assert_eq!((events.violations(), outcome.shutdown), (0, None));
+
+    let mut spacing = Spacing(None, Duration::MAX, Duration::ZERO);
+    World::new(&heavy7(), &script, Guarding::Full, 0).unwrap().run(&mut spacing);
+    assert!(spacing.1 >= Duration::from_micros(3990) && spacing.2 <= Duration::from_micros(4010));
+}
+
+#[test]
+fn missed_deadlines_are_counted_and_never_blamed_on_the_planner() {
+    // The simulated drives stop dead without SYNC. The arm rides out one cycle of that, and not seven.
+    for (seconds, cause) in [(0.004, None), (0.028, Some("following-error"))] {
+        let script = script(8.0, &[&format!("at = 0.5, every = 0.1, do = 'stall', seconds = {seconds}")]);
+        let mut world = World::new(&heavy7(), &script, Guarding::Full, 0).unwrap();
+        while !world.is_over() {
+            world.step(&mut ());
+        }
+        let counters = world.supervisor().unwrap().status().counters;
+        assert!(counters.missed_deadlines >= 7, "{counters:?}");
+        assert_eq!((counters.violations, counters.late_setpoints, world.outcome().shutdown), (0, 0, cause));
+    }
+}
+
+#[test]
+fn silence_at_standstill_is_no_fault() {
+    let mut resting = script(3.0, &["at = 1, do = 'silence', seconds = 1"]);
+    resting.job = armwarden_scenarios::Job::Setpoints([heavy7().home()].into());
+    let mut events = Events::default();
+    let outcome = World::new(&heavy7(), &resting, Guarding::Full, 0).unwrap().run(&mut events);
+    assert_eq!((outcome.shutdown, outcome.altered, events.violations()), (None, 0, 0));
+}
