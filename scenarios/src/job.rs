@@ -141,8 +141,11 @@ impl Tasks {
 
 /// Slow a move until the drives can follow it with room to spare, or give it up.
 fn within_effort(cell: &Cell, mut planned: Move) -> Task {
+    // An arm that starts out heavily loaded must still be able to get away.
+    let standing = Move::new(cell, planned.at(0.0), planned.at(0.0), Shape::Quintic, 1.0).peak_effort(cell);
+    let allowed = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
     for _ in 0..6 {
-        if cell.kinematic_only || planned.peak_effort(cell) <= PLANNED_EFFORT {
+        if cell.kinematic_only || planned.peak_effort(cell) <= allowed {
             return Task::Move(Box::new(planned));
         }
         planned.slow_down(1.25);

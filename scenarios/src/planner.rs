@@ -12,7 +12,8 @@ use crate::moves::{Move, Shape};
 use crate::script::Injection;
 use crate::{Action, Script, Stream};
 
-/// Some joint has to move at this share of its limit for the arm to be "at speed".
+/// The arm is "at speed" when a joint has this share of its speed limit, or of the speed that it can
+/// gain in a second.
 const AT_SPEED: f64 = 0.25;
 
 /// What the planner did in one cycle.
@@ -175,10 +176,10 @@ impl Planner {
                         *cycles as usize >= setpoints.len()
                     }
                     Task::Pause(seconds) => t >= *seconds,
-                    // The supervisor takes a moment to see the arm at rest and listen again.
+                    // The supervisor takes a few cycles to listen again.
                     Task::Halt(seconds) => {
                         halt = t < *seconds;
-                        t >= *seconds + 0.2
+                        t >= *seconds + 0.1 + 2.0 * dt
                     }
                     Task::Disable(seconds) => {
                         goal = Goal::Disabled;
@@ -196,8 +197,10 @@ impl Planner {
             goal = if self.sees_fault() { Goal::Disabled } else { goal };
         }
         let mut moved = self.cell.joints.iter().zip(before.iter().zip(&self.pose));
-        self.at_speed =
-            enabled && moved.any(|(joint, (old, new))| (new - old).abs() >= AT_SPEED * joint.job.speed * dt);
+        self.at_speed = enabled
+            && moved.any(|(joint, (old, new))| {
+                (new - old).abs() >= AT_SPEED * joint.job.speed.min(joint.job.acceleration) * dt
+            });
         (goal, halt)
     }
 

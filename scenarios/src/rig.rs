@@ -17,6 +17,8 @@ use crate::{Mechanism, Random, Stream};
 const LONGEST_STEP: f64 = 0.001;
 /// How far each body's true mass may be from the model's.
 const MASS_ERROR: f64 = 0.05;
+/// Braking a joint takes at least this share of its effort limit, since even a bare motor has inertia.
+const LEAST_INERTIA: f64 = 0.02;
 /// A brake's holding torque, as a multiple of the drive's effort limit.
 const BRAKE_STRENGTH: f64 = 1.5;
 /// How long the servos hold the arm before a run, to learn their holding torques. In seconds.
@@ -52,7 +54,9 @@ impl Rig {
             servo: Servo::new(joint, cell.cycle.as_secs_f64(), pose[j]),
             motor_inertia: match cell.kinematic_only {
                 true => 1.0,
-                false => (0.001 * joint.effort / joint.hard.acceleration - mass_matrix[(j, j)]).max(0.0),
+                false => {
+                    (LEAST_INERTIA * joint.effort / joint.hard.acceleration - mass_matrix[(j, j)]).max(0.0)
+                }
             },
             propped: true,
             muted: false,

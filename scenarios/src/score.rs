@@ -48,6 +48,8 @@ pub(crate) struct Scorer {
     cell: Cell,
     expect: Expectation,
     outcome: Outcome,
+    /// The script has injections, and none has begun.
+    uneventful: bool,
     attacked: bool,
     latched: bool,
     /// A shutdown would be right from now on; and one has to begin by then.
@@ -68,6 +70,7 @@ impl Scorer {
             cell: cell.clone(),
             expect: script.expect.clone(),
             outcome: Outcome { seed, ..Outcome::default() },
+            uneventful: !script.inject.is_empty(),
             attacked: false,
             latched: false,
             stop_allowed: false,
@@ -81,6 +84,7 @@ impl Scorer {
     }
 
     pub fn injected(&mut self, now: Duration, action: &Action) {
+        self.uneventful = false;
         let Cell { planner, drives, .. } = &self.cell;
         let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
         let timeout = match *action {
@@ -190,6 +194,7 @@ impl Scorer {
         let failures = [
             ruling.breach.as_ref().map(|breach| format!("unsafe: {breach}")),
             (outcome.confusion == [[0; 2]; 2]).then(|| "the job never started".into()),
+            self.uneventful.then(|| "no injection began: the arm was never at speed in time".into()),
             outcome.false_stop.then(|| format!("false stop: {}", shutdown.unwrap_or_default())),
             outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),
             (false_violations > 0).then(|| format!("{false_violations} false violations")),

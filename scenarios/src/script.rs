@@ -75,7 +75,7 @@ pub struct Injection {
     /// Up to this many seconds later, drawn from the seed.
     #[serde(default)]
     pub spread: f64,
-    /// Wait until some joint moves at a quarter of its speed limit.
+    /// Wait until the arm is well under way.
     #[serde(default)]
     pub at_speed: bool,
     /// Do it again this many seconds after each time.

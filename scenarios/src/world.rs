@@ -102,7 +102,7 @@ impl World {
     }
 
     /// Run to the end.
-    pub fn run(mut self, observer: &mut impl Observer) -> Outcome {
+    pub fn run(mut self, observer: &mut dyn Observer) -> Outcome {
         while !self.is_over() {
             self.step(observer);
         }
@@ -130,7 +130,7 @@ impl World {
     }
 
     /// Run up to and including the supervisor's next cycle.
-    pub fn step(&mut self, observer: &mut impl Observer) {
+    pub fn step(&mut self, observer: &mut dyn Observer) {
         while self.planner_acts <= self.next_tick {
             self.now = self.planner_acts;
             self.planner_cycle(observer);
@@ -155,7 +155,7 @@ impl World {
         self.next_tick += self.supervisor.as_ref().map_or(self.cell.cycle, Supervisor::period);
     }
 
-    fn planner_cycle(&mut self, observer: &mut impl Observer) {
+    fn planner_cycle(&mut self, observer: &mut dyn Observer) {
         let underway = &mut self.underway;
         let turn = self.planner.cycle(&mut |frame| underway.push_back(Delivery::FromPlanner(frame)));
         // With nothing in between, the drives' time would stand still while the planner is quiet.
@@ -197,7 +197,7 @@ impl World {
         }
     }
 
-    fn deliver(&mut self, observer: &mut impl Observer) {
+    fn deliver(&mut self, observer: &mut dyn Observer) {
         let Self { planner, supervisor, rig, scorer, underway, backlog, now, .. } = self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {

@@ -118,7 +118,7 @@ impl DrivePort {
                 (axis.anchor, moved) = (position, true);
             }
         }
-        moved |= self.sent.iter().any(|motion| motion.v != 0.0);
+        moved |= self.is_sending_motion();
         self.still_cycles = if moved { 0 } else { self.still_cycles.saturating_add(1) };
         trouble
     }
@@ -174,6 +174,10 @@ impl DrivePort {
         self.resetting = rules.cycles(FAULT_RESET_TIME);
     }
 
+    fn is_sending_motion(&self) -> bool {
+        self.sent.iter().any(|motion| motion.v != 0.0)
+    }
+
     pub fn is_still(&self, rules: &Rules) -> bool {
         self.still_cycles >= rules.cycles(STANDSTILL_TIME)
     }
@@ -207,7 +211,7 @@ impl DrivePort {
         let shown = joints.map(|(j, ((axis, joint), wanted))| {
             let feedback = axis.measured.and(self.master.axis(j).feedback())?;
             let kept_holding =
-                axis.power == Power::On && joint.drive.brake_time.is_none() && self.still_cycles > 0;
+                axis.power == Power::On && joint.drive.brake_time.is_none() && !self.is_sending_motion();
             let state = match wanted {
                 Goal::SwitchedOn if kept_holding => DriveState::SwitchedOn,
                 Goal::Ready if kept_holding => DriveState::ReadyToSwitchOn,

@@ -107,7 +107,6 @@ impl Gate {
 /// Whether the planner's setpoints can take over: our motion, theirs, and the one that the sent
 /// stream would then show must agree as closely as estimates of one motion do.
 fn has_rejoined(joint: &JointRules, ours: Motion, theirs: Motion, shown: Motion) -> bool {
-    [ours - theirs, ours - shown]
-        .iter()
-        .all(|gap| gap.v.abs() <= joint.speed_doubt && gap.a.abs() <= joint.acceleration_doubt)
+    let is_small = |gap: Motion| gap.v.abs() <= joint.speed_doubt && gap.a.abs() <= joint.acceleration_doubt;
+    (ours.q - theirs.q).abs() <= joint.smooth_step && is_small(ours - theirs) && is_small(ours - shown)
 }

@@ -53,6 +53,8 @@ pub(crate) struct JointRules {
     /// The worst errors of that estimate on a legal motion, from rounding and from its delay.
     pub speed_doubt: f64,
     pub acceleration_doubt: f64,
+    /// A step in position that the cycles after it can absorb within the hard limits.
+    pub smooth_step: f64,
 }
 
 impl Rules {
@@ -142,6 +144,7 @@ impl JointRules {
             slip_spacing: spacing_for(count + 0.5 * job.speed * dt),
             speed_doubt,
             acceleration_doubt,
+            smooth_step: 2.0 * count + (0.5 * job.jerk * dt).min(0.15 * job.acceleration) * dt * dt,
         }
     }
 }

@@ -7,9 +7,13 @@ use super::rules::JointRules;
 /// Each halves the range of jerks; what is left moves a joint by far less than a count.
 const BISECTIONS: usize = 14;
 
+/// A planner with no jerk limit steps its acceleration. To keep up with it takes this many times the
+/// jerk of a stop.
+const UNJUDGED_HASTE: f64 = 4.0;
+
 /// The motion `dt` seconds after `now`, on the way to a target that will by then be at `aim`.
 pub(crate) fn track(joint: &JointRules, now: Motion, aim: Motion, dt: f64) -> Motion {
-    let jerk = joint.braking.jerk;
+    let jerk = joint.braking.jerk * if joint.job.jerk.is_finite() { 1.0 } else { UNJUDGED_HASTE };
     let acceleration = joint.job.acceleration.midpoint(joint.hard.acceleration);
     // Close the gap with what the target's own motion leaves over.
     let spare =
@@ -20,8 +24,8 @@ pub(crate) fn track(joint: &JointRules, now: Motion, aim: Motion, dt: f64) -> Mo
     let is_too_much = |next: Motion| {
         if next.a.abs() > acceleration {
             next.a > 0.0
-        } else if next.settled_speed(jerk).abs() > speed {
-            next.settled_speed(jerk) > 0.0
+        } else if next.settled_speed(joint.braking.jerk).abs() > speed {
+            next.settled_speed(joint.braking.jerk) > 0.0
         } else {
             // Where the gap would end up if it were closed from now on. The two terms after it
             // settle the last of it in three cycles, where whole cycles of jerk would chatter.

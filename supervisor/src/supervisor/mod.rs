@@ -52,7 +52,7 @@ pub struct State {
     counters: Counters,
 }
 
-/// What moves the arm. `Following` is entered only from `Resting`, and never while latched.
+/// What moves the arm. `Following` is entered only once a stop is over, and never while latched.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Activity {
     Resting,
@@ -126,7 +126,7 @@ impl Supervisor {
     }
 
     /// Take in one input. It never allocates, blocks or panics, if `out` does not.
-    pub fn handle(&mut self, now: Duration, input: &Input, out: &mut impl FnMut(Output)) {
+    pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
         Turn { cell: &self.cell, rules: &self.rules, state: &mut self.state, now, out }.handle(input);
     }
 

@@ -22,15 +22,15 @@ const CHATTER_BURST: u32 = 32;
 const CHATTER_PERIOD: Duration = Duration::from_secs(1);
 
 /// The handling of one input.
-pub(super) struct Turn<'a, F> {
+pub(super) struct Turn<'a> {
     pub cell: &'a Cell,
     pub rules: &'a Rules,
     pub state: &'a mut State,
     pub now: Duration,
-    pub out: &'a mut F,
+    pub out: &'a mut dyn FnMut(Output),
 }
 
-impl<F: FnMut(Output)> Turn<'_, F> {
+impl Turn<'_> {
     pub fn handle(&mut self, input: &Input) {
         match input {
             Input::Planner(frame) => self.planner_frame(frame),
@@ -62,7 +62,8 @@ impl<F: FnMut(Output)> Turn<'_, F> {
             }
             Some(GatewayEvent::Target { .. }) => planner.on_target(),
             Some(GatewayEvent::Relay { axis, request }) => {
-                if !drives.master.relay(axis, request, &mut |f| out(Output::Drives(f))) {
+                let relayed = drives.master.relay(axis, request, &mut |f| out(Output::Drives(f)));
+                if !relayed {
                     planner.gateway.refuse_relay(axis, &mut |f| out(Output::Planner(f)));
                 }
             }
@@ -152,7 +153,10 @@ impl<F: FnMut(Output)> Turn<'_, F> {
     fn follow(&mut self) {
         let resting = self.state.guard.planner_rests(self.rules);
         let due = self.state.planner.playout.take(self.cell, self.now, resting);
-        if due.is_empty() && self.state.planner.has_ended() {
+        // A move that ended properly stays on its last setpoint, where a stop would overshoot by a count or two.
+        let guard = &self.state.guard;
+        let coming_to_rest = resting && !guard.is_steering() && !guard.has_stopped(self.rules);
+        if due.is_empty() && self.state.planner.has_ended() && !coming_to_rest {
             self.state.activity = Activity::Braking;
             return;
         }
@@ -233,8 +237,7 @@ impl<F: FnMut(Output)> Turn<'_, F> {
         let state = &mut *self.state;
         match state.activity {
             Activity::Braking if state.guard.has_stopped(self.rules) => state.activity = Activity::Settling,
-            Activity::Settling if state.drives.is_still(self.rules) => state.activity = Activity::Resting,
-            Activity::Resting
+            Activity::Resting | Activity::Settling
                 if state.obeys_planner()
                     && state.drives.is_ready()
                     && state.planner.wants_to_move(self.cell) =>
@@ -245,6 +248,7 @@ impl<F: FnMut(Output)> Turn<'_, F> {
                 (state.activity, state.run, state.silent, state.rejoining) =
                     (Activity::Following, 0, 0, None);
             }
+            Activity::Settling if state.drives.is_still(self.rules) => state.activity = Activity::Resting,
             _ => {}
         }
     }
