@@ -1,0 +1,13 @@
+//! The `armwarden` binary, tested as users run it.
+//!
+//! The ignored tests need the shared data, Python or SocketCAN. `.ci/run` shows how to run each kind.
+
+mod bad_input;
+mod canopen;
+mod cell;
+mod dynamics;
+mod harness;
+mod live;
+mod scenario;
+mod vcan;
+mod verify;

@@ -1,0 +1,83 @@
+//! `demo`, `scenario` and `bench`, which all run the simulated cell.
+
+use serde_json::json;
+
+use crate::harness::{Desk, assert_has, number};
+
+const FOUR_BAD: &str = "format = 1
+seconds = 3
+inject = [{ at = 0.5, at-speed = true, do = 'burst', length = [4, 4], size = [0.01, 0.1] }]
+";
+
+#[test]
+fn the_demo_rides_through_bursts_and_then_shuts_down() {
+    let story =
+        ["running", "1/5", "rejoined", "2/5", "rejoined", "4/5", "rejoined", "5/5", "shutdown", "latched"];
+    Desk::new().run("demo").exits(0).prints(&story);
+}
+
+#[test]
+fn the_demo_depends_on_its_seed_alone() {
+    let desk = Desk::new();
+    let [first, again, other] = [1, 1, 2].map(|seed| desk.run(&format!("demo --json --seed {seed}")).json());
+    assert_has(&first, json!({ "shutdowns": 1, "false_stops": 0, "unsafe_runs": 0 }));
+    assert_eq!(first, again);
+    assert_ne!(first["timeline"], other["timeline"]);
+}
+
+#[test]
+fn every_listed_scenario_meets_its_expectations() {
+    let desk = Desk::new();
+    let list = desk.run("scenario list --json").exits(0).json();
+    let names: Vec<_> =
+        list["scenarios"].as_array().unwrap().iter().filter_map(|s| s["name"].as_str()).collect();
+    desk.run("scenario list").exits(0).prints(&names);
+    for name in
+        "healthy jump bursts sustained four-bad-one-good limit-run silent-planner emergency-stop".split(' ')
+    {
+        assert!(names.contains(&name), "{name} is not listed");
+    }
+    for name in names {
+        desk.run(&format!("scenario run {name}")).exits(0).prints(&["Every expectation held"]);
+    }
+}
+
+#[test]
+fn a_script_in_a_file_is_scored() {
+    let desk = Desk::new();
+    desk.write("mine.toml", FOUR_BAD);
+    let report = desk.run("scenario run mine.toml --runs 3 --seed 7 --json").exits(0).json();
+    assert_has(&report, json!({ "runs": 3, "accuracy": 1.0, "true_positive_rate": 1.0 }));
+    assert_has(
+        &report,
+        json!({ "false_violations": 0, "false_stops": 0, "missed_stops": 0, "unsafe_runs": 0 }),
+    );
+    assert!(number(&report["simulated_s"]) >= 9.0);
+}
+
+#[test]
+fn a_failed_expectation_is_a_finding() {
+    let desk = Desk::new();
+    desk.write("mine.toml", &format!("{FOUR_BAD}expect.shutdown = 'violations-in-a-row'"));
+    for command in ["scenario run", "demo"] {
+        desk.run(&format!("{command} mine.toml --seed 3")).exits(1).prints(&["FAILED seed 3", "saw none"]);
+    }
+}
+
+#[test]
+fn without_the_guard_the_referee_finds_the_attacks_unsafe() {
+    let desk = Desk::new();
+    for name in ["jump", "limit-run"] {
+        let report = desk.run(&format!("scenario run {name} --guard off --runs 2 --json")).exits(1).json();
+        assert_has(&report, json!({ "unsafe_runs": 2 }));
+    }
+}
+
+#[test]
+fn bench_reports_the_cost_of_a_cycle_and_exits_by_its_verdict() {
+    let bench = Desk::new().run("bench heavy7 --rounds 1 --json");
+    let report = bench.json();
+    assert!(number(&report["cycles"]) > 10_000.0);
+    assert!((1.0..=number(&report["tick_p999_ns"])).contains(&number(&report["tick_p50_ns"])), "{report}");
+    bench.exits(if report["keeps_up"].as_bool().unwrap() { 0 } else { 1 });
+}
