@@ -1,6 +1,6 @@
 //! `run`: supervise.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 
@@ -29,9 +29,10 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         planner != drives || matches!(planner, BusAddress::SocketcandListen { port: 0, .. }),
         "the planner and the drives are both on {planner}, where nothing stands between them; give each its own bus"
     );
-    let (planner, drives) =
-        (Link::open(&planner, "the planner's bus")?, Link::open(&drives, "the drives' bus")?);
+    // First, so that a second supervisor never joins the buses of one that runs.
     let state = StateDir::claim(args.state.path()?)?;
+    let planner = Link::open(&planner).context("the planner's bus")?;
+    let drives = Link::open(&drives).context("the drives' bus")?;
     if let Some(overload) = super::check::overload(&cell) {
         note(&format!("warning: {overload}"));
     }

@@ -13,6 +13,7 @@ use crate::live::{Deadline, Interrupt, Link};
 use crate::output::{Finding, Format, note};
 
 /// The simulated arm steps with each SYNC. After this many cycles without one, it steps by the clock.
+/// Cycles count only while this process runs: a stall of the whole host stalls the arm's time too.
 const CYCLES_WITHOUT_SYNC: u32 = 3;
 /// How long the planner waits for drives to answer and enable.
 const PATIENCE: Duration = Duration::from_secs(30);
@@ -78,23 +79,25 @@ fn drives(args: &Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     let mut rig = Rig::new(&cell, &cell.home(), args.seed);
     let interrupt = Interrupt::catch()?;
-    let mut link = Link::open(&args.bus, "the bus")?;
+    let mut link = Link::open(&args.bus)?;
     note(&format!("simulating the drives of {} on {}", cell.name, link.address()));
     rig.start(&mut |frame| link.send(frame));
 
     let end = args.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
-    let mut unprompted_step = Instant::now();
+    let (mut cycle_end, mut quiet_cycles) = (Instant::now(), CYCLES_WITHOUT_SYNC);
     while !interrupt.came() && end.is_none_or(|end| Instant::now() < end) {
-        Link::wait([&mut link], unprompted_step);
+        Link::wait([&mut link], cycle_end);
         link.allow(cell.cycle);
         while let Some(frame) = link.receive() {
             if rig.handle_frame(&frame, &mut |frame| link.send(frame)) {
-                unprompted_step = Instant::now() + cell.cycle * CYCLES_WITHOUT_SYNC;
+                (cycle_end, quiet_cycles) = (Instant::now() + cell.cycle, 0);
             }
         }
-        if Instant::now() >= unprompted_step {
-            rig.idle(&mut |frame| link.send(frame));
-            unprompted_step = Instant::now() + cell.cycle;
+        if Instant::now() >= cycle_end {
+            (cycle_end, quiet_cycles) = (Instant::now() + cell.cycle, quiet_cycles.saturating_add(1));
+            if quiet_cycles >= CYCLES_WITHOUT_SYNC {
+                rig.idle(&mut |frame| link.send(frame));
+            }
         }
     }
     let positions = rig.mechanism().q()[..cell.joints.len()].to_vec();
@@ -111,7 +114,7 @@ fn planner(args: &Args, scenario: Option<&str>, format: Format) -> Result<Findin
     let seconds = args.seconds.unwrap_or(script.seconds);
     let mut planner = Planner::new(&cell, &script, args.seed);
     let interrupt = Interrupt::catch()?;
-    let mut link = Link::open(&args.bus, "the bus")?;
+    let mut link = Link::open(&args.bus)?;
     note(&format!("simulating the planner of {} on {}", cell.name, link.address()));
 
     let started = Instant::now();

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError};
+use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, OpenError};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -42,8 +42,8 @@ pub struct Link {
 }
 
 impl Link {
-    pub fn open(address: &BusAddress, role: &str) -> Result<Self> {
-        Ok(Self::new(bus::open(address).with_context(|| format!("cannot open {role}"))?))
+    pub fn open(address: &BusAddress) -> Result<Self, OpenError> {
+        bus::open(address).map(Self::new)
     }
 
     pub fn new(bus: Box<dyn Bus>) -> Self {

@@ -6,7 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 use tokio::net::{UnixListener, UnixStream};
@@ -53,9 +53,9 @@ pub async fn serve(stream: UnixStream, answer: impl AsyncFnOnce(Request) -> Resu
 /// Ask the supervisor whose state folder is `state`.
 pub fn ask(state: &Path, request: Request) -> Result<Report> {
     let path = state.join(SOCKET);
-    let mut stream = std::os::unix::net::UnixStream::connect(&path).with_context(|| {
-        format!(
-            "no supervisor answers at {}; start `armwarden run`, or give its --state folder",
+    let mut stream = std::os::unix::net::UnixStream::connect(&path).map_err(|error| {
+        anyhow!(
+            "no supervisor answers at {}: {error}; start `armwarden run`, or give its --state folder",
             path.display()
         )
     })?;
@@ -67,6 +67,5 @@ pub fn ask(state: &Path, request: Request) -> Result<Report> {
         anyhow::Ok(serde_json::from_str(&line)?)
     };
     // Flattened, so that a broken socket is not taken for a closed stdout.
-    exchange()
-        .map_err(|error| anyhow::anyhow!("the supervisor at {} gave no answer: {error}", path.display()))
+    exchange().map_err(|error| anyhow!("the supervisor at {} gave no answer: {error}", path.display()))
 }
