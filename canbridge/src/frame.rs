@@ -39,4 +39,17 @@ impl Frame {
         let data = data.iter().take(8).copied().collect();
         Self { id: id.into(), extended: false, kind: FrameKind::Data, data }
     }
+
+    /// The most bit times that it takes on the wire. An FD frame is counted as a long classic one.
+    pub fn bits(&self) -> u32 {
+        match self.kind {
+            FrameKind::Error => 0,
+            _ => stuffed_bits(self.extended, self.data.len()),
+        }
+    }
+}
+
+/// The length of a classic frame with the worst bit stuffing, and the gap after it.
+pub(crate) fn stuffed_bits(extended: bool, bytes: usize) -> u32 {
+    (if extended { 80 } else { 55 }) + 10 * bytes as u32
 }

@@ -6,6 +6,7 @@ use armwarden_supervisor::{Event, Input, Memory, Order, Output, Status, Supervis
 use rtrb::{Consumer, Producer, RingBuffer};
 
 use super::link::Traffic;
+use super::timing::{Stopwatch, Timing};
 use super::{Deadline, Interrupt, Link, RealTime};
 
 /// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
@@ -22,6 +23,7 @@ pub struct Snapshot {
     pub host: RealTime,
     pub planner_bus: Traffic,
     pub drive_bus: Traffic,
+    pub timing: Timing,
     /// Orders of the operator that the core has taken in.
     pub orders: u64,
     /// Events that found their ring full.
@@ -48,6 +50,7 @@ pub struct Control {
     snapshots: Producer<Snapshot>,
     started: Instant,
     host: RealTime,
+    stopwatch: Stopwatch,
     orders: u64,
     lost_events: u64,
 }
@@ -70,6 +73,7 @@ impl Control {
             snapshots,
             started,
             host,
+            stopwatch: Stopwatch::default(),
             orders: 0,
             lost_events: 0,
         };
@@ -93,8 +97,10 @@ impl Control {
         let mut exiting: Option<Instant> = None;
         while !self.supervisor.may_exit() && exiting.is_none_or(|since| since.elapsed() < LONGEST_EXIT) {
             Link::wait([&mut self.drives, &mut self.planner], deadline.instant());
+            let (due, woke) = (deadline.instant(), Instant::now());
             let Some(missed) = deadline.missed(cycle) else {
                 self.take_frames();
+                self.stopwatch.worked(woke.elapsed());
                 continue;
             };
             // The service has ended only if it failed, and then the operator can no longer reach us.
@@ -103,6 +109,7 @@ impl Control {
                 self.handle(&Input::Operator(Order::Exit));
             }
             self.cycle(missed, cycle);
+            self.stopwatch.cycled(woke.saturating_duration_since(due), woke.elapsed());
             deadline.advance(self.supervisor.period());
             if published.is_none_or(|last| last.elapsed() >= STATUS_PERIOD) {
                 published = Some(Instant::now());
@@ -158,6 +165,7 @@ impl Control {
             host: self.host,
             planner_bus: self.planner.traffic(),
             drive_bus: self.drives.traffic(),
+            timing: self.stopwatch.timing(),
             orders: self.orders,
             lost_events: self.lost_events,
         }

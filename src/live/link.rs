@@ -16,6 +16,8 @@ const RETRY_AFTER: Duration = Duration::from_micros(150);
 const FRAMES_PER_MS: u32 = 32;
 /// On top of that, a backlog of this many frames may be taken at once.
 const BACKLOG: u32 = 128;
+/// The time over which the load is averaged.
+const LOAD_PERIOD: Duration = Duration::from_millis(500);
 
 /// The `bus` setting of one side of a cell.
 pub fn bus_address(side: &str, text: &str) -> Result<BusAddress> {
@@ -29,6 +31,10 @@ pub struct Traffic {
     pub sent: u64,
     /// Frames that found no room within their cycle, or met a bus that was down.
     pub unsent: u64,
+    /// What the frames in and out took on the wire, with the worst bit stuffing.
+    pub bits: u64,
+    /// The same, lately and per second. Divided by the bit rate, it is the bus load.
+    pub bits_per_s: f64,
     /// It went down, and no frame has come since.
     pub down: bool,
 }
@@ -39,6 +45,8 @@ pub struct Link {
     /// How many more frames may be taken in. A flood waits in the socket, and overflows there.
     intake: u32,
     traffic: Traffic,
+    /// The time since the load was last worked out, and the bits up to then.
+    metered: (Duration, u64),
 }
 
 impl Link {
@@ -47,7 +55,13 @@ impl Link {
     }
 
     pub fn new(bus: Box<dyn Bus>) -> Self {
-        Self { bus, outbox: ArrayVec::new(), intake: BACKLOG, traffic: Traffic::default() }
+        Self {
+            bus,
+            outbox: ArrayVec::new(),
+            intake: BACKLOG,
+            traffic: Traffic::default(),
+            metered: Default::default(),
+        }
     }
 
     pub fn address(&self) -> BusAddress {
@@ -74,6 +88,12 @@ impl Link {
     /// Allow the intake of `time` on the wire.
     pub fn allow(&mut self, time: Duration) {
         self.intake = BACKLOG.saturating_add(FRAMES_PER_MS.saturating_mul(time.as_millis() as u32));
+        let (elapsed, bits) = &mut self.metered;
+        *elapsed = elapsed.saturating_add(time);
+        if *elapsed >= LOAD_PERIOD {
+            self.traffic.bits_per_s = (self.traffic.bits - *bits) as f64 / elapsed.as_secs_f64();
+            self.metered = (Duration::ZERO, self.traffic.bits);
+        }
     }
 
     /// Give up on frames that are still unsent: the next cycle's are about to replace them.
@@ -88,6 +108,7 @@ impl Link {
             Ok(None) => self.intake += 1,
             Ok(Some(frame)) => {
                 self.traffic.received += 1;
+                self.traffic.bits += u64::from(frame.bits());
                 self.traffic.down &= frame.kind == armwarden_canbridge::FrameKind::Error;
                 return Some(frame);
             }
@@ -110,7 +131,10 @@ impl Link {
     fn flush(&mut self) {
         while let Some(frame) = self.outbox.first() {
             match self.bus.send(frame) {
-                Ok(()) => self.traffic.sent += 1,
+                Ok(()) => {
+                    self.traffic.sent += 1;
+                    self.traffic.bits += u64::from(frame.bits());
+                }
                 Err(BusError::Full) => return,
                 Err(error) => {
                     self.traffic.unsent += 1;

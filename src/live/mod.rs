@@ -12,6 +12,7 @@ mod operator;
 mod report;
 mod service;
 mod state_dir;
+mod timing;
 
 pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time};
 pub use link::{Link, bus_address};

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::RealTime;
 use super::control::Snapshot;
 use super::link::Traffic;
+use super::timing::Timing;
 use crate::output::table;
 
 #[derive(Serialize, Deserialize)]
@@ -26,6 +27,9 @@ pub struct Report {
     pub counters: Counters,
     pub lost_events: u64,
     pub host: RealTime,
+    pub timing: Timing,
+    /// Of both buses, in bit/s.
+    pub bitrate: u32,
     pub planner_bus: Traffic,
     pub drive_bus: Traffic,
     pub joints: Vec<JointReport>,
@@ -53,6 +57,8 @@ impl Report {
             counters: status.counters,
             lost_events,
             host,
+            timing: snapshot.timing,
+            bitrate: cell.drives.bitrate,
             planner_bus,
             drive_bus,
             joints: joints.map(|(joint, status)| JointReport { name: joint.name.clone(), status }).collect(),
@@ -90,11 +96,13 @@ impl fmt::Display for Report {
         writeln!(f, "setpoints  {setpoints}: {violations} bad, {late_setpoints} late, {altered} altered")?;
         writeln!(f, "alarms     {alarms}, with {shutdowns} shutdown(s) and {denied_frames} frame(s) denied")?;
         writeln!(f, "cycles     {cycles}, with {missed_deadlines} missed; {}", self.host)?;
+        writeln!(f, "  cost     {}\n  late by  {}", self.timing.cost, self.timing.lateness)?;
         for (side, bus) in [("planner", self.planner_bus), ("drives", self.drive_bus)] {
             let down = if bus.down { "; the bus is DOWN" } else { "" };
+            let load = 100.0 * bus.bits_per_s / f64::from(self.bitrate);
             writeln!(
                 f,
-                "{side:<11}{} frames in, {} out, {} unsent{down}",
+                "{side:<11}{load:.0} % load, {} frames in, {} out, {} unsent{down}",
                 bus.received, bus.sent, bus.unsent
             )?;
         }

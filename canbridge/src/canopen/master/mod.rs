@@ -198,7 +198,7 @@ impl Master {
 /// The most bits that one cycle of `axes` running drives puts on their bus: the PDOs, SYNC, the
 /// heartbeat and one relayed SDO exchange, with the worst bit stuffing.
 pub fn bits_per_cycle(axes: usize) -> u32 {
-    let frame = |bytes: usize| 55 + 10 * bytes as u32;
+    let frame = |bytes| crate::frame::stuffed_bits(false, bytes);
     let pdos = Slot::all().map(|slot| Pdo::new(slot, 1)).filter(|pdo| pdo.id().is_some());
     let per_axis: u32 = pdos.map(|pdo| frame(pdo.size())).sum();
     per_axis.saturating_mul(axes as u32).saturating_add(frame(0) + frame(1) + 2 * frame(8))
