@@ -43,6 +43,8 @@ enum Command {
     Stop(operate::Args),
     /// Clear a running supervisor's latch; this moves nothing
     Reset(operate::Args),
+    /// Mark a running supervisor's alarms as seen
+    Acknowledge(operate::Args),
     /// Run the simulated arm or planner as a process of its own
     #[command(subcommand)]
     Sim(sim::Command),
@@ -67,6 +69,7 @@ fn main() -> ExitCode {
         Command::Status(args) => operate::status(args, format),
         Command::Stop(args) => operate::stop(args, format),
         Command::Reset(args) => operate::reset(args, format),
+        Command::Acknowledge(args) => operate::acknowledge(args, format),
         Command::Sim(command) => sim::run(command, format),
         Command::Scenario(command) => scenario::run(command, format),
         Command::Dynamics(args) => dynamics::run(args, format),

@@ -1,4 +1,4 @@
-//! `status`, `stop` and `reset`: operate a running supervisor.
+//! `status`, `stop`, `reset` and `acknowledge`: operate a running supervisor.
 
 use anyhow::Result;
 use armwarden_supervisor::Mode;
@@ -35,6 +35,11 @@ pub fn reset(args: Args, format: Format) -> Result<Finding> {
         report.cause.is_some(),
         "not reset: the arm is still stopping, or the cause is still there",
     ))
+}
+
+pub fn acknowledge(args: Args, format: Format) -> Result<Finding> {
+    format.print(&ask(&args.state.path()?, Request::Acknowledge)?)?;
+    Ok(Finding::None)
 }
 
 fn failure_if(failed: bool, message: &str) -> Finding {

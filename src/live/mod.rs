@@ -6,6 +6,7 @@
 
 mod control;
 mod host;
+mod journal;
 mod link;
 mod log;
 mod operator;

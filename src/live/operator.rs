@@ -27,6 +27,7 @@ pub enum Request {
     /// Answered once the arm is latched.
     Stop,
     Reset,
+    Acknowledge,
 }
 
 /// Open the socket, for its owner and group alone.

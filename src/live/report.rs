@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::RealTime;
 use super::control::Snapshot;
+use super::journal::{Alarms, Entry};
 use super::link::Traffic;
 use super::timing::Timing;
 use crate::output::table;
@@ -25,6 +26,7 @@ pub struct Report {
     pub run: u32,
     #[serde(flatten)]
     pub counters: Counters,
+    pub unacknowledged: Alarms,
     pub lost_events: u64,
     pub host: RealTime,
     pub timing: Timing,
@@ -43,7 +45,7 @@ pub struct JointReport {
 }
 
 impl Report {
-    pub fn new(cell: &Cell, snapshot: &Snapshot) -> Self {
+    pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms) -> Self {
         let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
         let joints = cell.joints.iter().zip(status.joints);
         Self {
@@ -55,6 +57,7 @@ impl Report {
             reason: status.cause.map(|cause| cause.describe(cell)),
             run: status.run,
             counters: status.counters,
+            unacknowledged,
             lost_events,
             host,
             timing: snapshot.timing,
@@ -70,6 +73,12 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{} is {}: {}", self.cell, self.mode, self.mode.meaning())?;
         self.reason.iter().try_for_each(|reason| writeln!(f, "cause: {reason}"))?;
+        if self.unacknowledged.count > 0 {
+            writeln!(f, "\n{} alarm(s) wait for `armwarden acknowledge`:", self.unacknowledged.count)?;
+        }
+        for Entry { t, text, .. } in &self.unacknowledged.latest {
+            writeln!(f, "{t:8.3} s  {text}")?;
+        }
 
         let row = |JointReport { name, status }: &JointReport| match status.measured {
             Some(now) => [

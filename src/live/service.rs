@@ -15,6 +15,7 @@ use tokio::task::{self, JoinSet, LocalSet};
 use tokio::time::{sleep, timeout};
 
 use super::control::{Control, Remote, Snapshot};
+use super::journal::{Entry, Journal};
 use super::log::Log;
 use super::operator::{self, Request};
 use super::report::Report;
@@ -37,6 +38,7 @@ struct Service {
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
     log: Log,
+    journal: RefCell<Journal>,
 }
 
 /// Supervise until a signal has come and the arm is put down, and return the last status.
@@ -45,7 +47,8 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
     let _inside = runtime.enter();
     let listener = operator::listen(&state)?;
     let log = Log::start();
-    let at_start = |severity, message: &str| log.write(Duration::ZERO, severity, message);
+    let mut opening = Vec::new();
+    let mut at_start = |severity, text: &str| opening.push(Entry::new(Duration::ZERO, severity, text));
 
     let memory = state.recall().unwrap_or_else(|error| {
         at_start(Severity::Alarm, &format!("{error:#}; starting latched"));
@@ -64,8 +67,15 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
 
     let (mut control, remote) = Control::new(supervisor, planner, drives, interrupt);
     let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
-    let service =
-        Rc::new(Service { cell, remote: remote.into(), latest: Default::default(), orders: 0.into(), log });
+    let service = Rc::new(Service {
+        cell,
+        remote: remote.into(),
+        latest: Default::default(),
+        orders: 0.into(),
+        log,
+        journal: Default::default(),
+    });
+    opening.into_iter().for_each(|entry| service.post_entry(entry));
     let state = Arc::new(state);
     LocalSet::new().block_on(&runtime, async {
         task::spawn_local(service.clone().serve_operators(listener));
@@ -79,13 +89,25 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
 
     let last =
         control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
-    let Service { cell, log, .. } = Rc::into_inner(service).context("a task outlived the service")?;
+    let Service { cell, log, journal, .. } =
+        Rc::into_inner(service).context("a task outlived the service")?;
     log.finish();
     runtime.shutdown_background();
-    Ok(Report::new(&cell, &last?))
+    Ok(Report::new(&cell, &last?, journal.into_inner().unacknowledged))
 }
 
 impl Service {
+    /// Tell the log and the consoles. An alarm stays listed until the operator acknowledges it.
+    fn post(&self, severity: Severity, text: impl Into<String>) {
+        let uptime = self.latest.borrow().as_ref().map(|latest| latest.uptime).unwrap_or_default();
+        self.post_entry(Entry::new(uptime, severity, text));
+    }
+
+    fn post_entry(&self, entry: Entry) {
+        self.log.write(Duration::from_secs_f64(entry.t), entry.severity, &entry.text);
+        self.journal.borrow_mut().add(entry);
+    }
+
     fn empty_rings(&self) {
         let mut remote = self.remote.borrow_mut();
         while let Ok(snapshot) = remote.snapshots.pop() {
@@ -95,16 +117,12 @@ impl Service {
                 } else {
                     Severity::Warning
                 };
-                self.log.write(
-                    Duration::ZERO,
-                    severity,
-                    &format!("the control thread has {}", snapshot.host),
-                );
+                self.post(severity, format!("the control thread has {}", snapshot.host));
             }
             self.latest.send_replace(Some(snapshot));
         }
         while let Ok((time, event)) = remote.events.pop() {
-            self.log.write(time, event.severity(), &event.describe(&self.cell));
+            self.post_entry(Entry::of(time, &event, &self.cell));
         }
     }
 
@@ -122,13 +140,7 @@ impl Service {
                     self.tell(Input::Remembered).await;
                 }
                 Err(error) => {
-                    let uptime =
-                        self.latest.borrow().as_ref().map(|latest| latest.uptime).unwrap_or_default();
-                    self.log.write(
-                        uptime,
-                        Severity::Alarm,
-                        &format!("{error:#}; no drive is enabled until it can be"),
-                    );
+                    self.post(Severity::Alarm, format!("{error:#}; no drive is enabled until it can be"));
                     sleep(STORE_RETRY).await;
                 }
             }
@@ -166,6 +178,7 @@ impl Service {
             Request::Status => None,
             Request::Stop => Some(Order::Stop),
             Request::Reset => Some(Order::Reset),
+            Request::Acknowledge => Some(Order::Acknowledge),
         };
         if let Some(order) = order {
             self.tell(Input::Operator(order)).await;
@@ -182,7 +195,7 @@ impl Service {
         latest
             .borrow()
             .as_ref()
-            .map(|now| Report::new(&self.cell, now))
+            .map(|now| Report::new(&self.cell, now, self.journal.borrow().unacknowledged.clone()))
             .context("the control thread has not started")
     }
 }

@@ -38,6 +38,8 @@ pub enum Order {
     Stop,
     /// Clear the latch. It moves nothing.
     Reset,
+    /// Put on record that the operator has seen the alarms so far. It changes nothing else.
+    Acknowledge,
     /// Stop in good order without latching, because the process is to end.
     Exit,
 }
@@ -88,6 +90,8 @@ pub enum Event {
     Shutdown(Cause),
     /// The operator cleared the latch.
     Reset,
+    /// The operator has seen the alarms so far.
+    Acknowledged,
     /// A frame from the planner's side was refused.
     Denied(Denial),
     /// For the first time, a write to an object that the supervisor owns was acknowledged and not passed on.
@@ -142,7 +146,11 @@ impl Event {
     /// How much attention it needs.
     pub fn severity(&self) -> Severity {
         match self {
-            Self::Mode(_) | Self::Rejoined { .. } | Self::Reset | Self::Overruled { .. } => Severity::Info,
+            Self::Mode(_)
+            | Self::Rejoined { .. }
+            | Self::Reset
+            | Self::Acknowledged
+            | Self::Overruled { .. } => Severity::Info,
             Self::Violation { alarm: true, .. } | Self::Shutdown(_) => Severity::Alarm,
             _ => Severity::Warning,
         }
@@ -159,6 +167,7 @@ impl Event {
             Self::Late => "a setpoint is late; if that is usual, raise `buffer-ms` under [planner]".into(),
             Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
             Self::Reset => "the operator reset the latch".into(),
+            Self::Acknowledged => "the operator acknowledged the alarms".into(),
             Self::Denied(denial) => format!("denied: {denial}"),
             Self::Overruled { index, sub } => {
                 format!(

@@ -122,6 +122,7 @@ impl Turn<'_> {
                 self.emit(Event::Reset);
             }
             Order::Reset => {}
+            Order::Acknowledge => self.emit(Event::Acknowledged),
             Order::Exit => {
                 self.state.exiting = true;
                 self.dismiss_planner();

@@ -1,0 +1,89 @@
+//! What the operator has been told lately, and the alarms that nobody has acknowledged.
+
+use std::collections::VecDeque;
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_supervisor::{Event, Severity};
+use serde::{Deserialize, Serialize};
+
+const MOST_ENTRIES: usize = 1000;
+const MOST_ALARMS: usize = 32;
+
+/// One line of the event log.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// Seconds since the supervisor started.
+    pub t: f64,
+    pub severity: Severity,
+    pub text: String,
+    /// With it the operator acknowledged every alarm so far.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub acknowledges: bool,
+}
+
+impl Entry {
+    pub fn new(uptime: Duration, severity: Severity, text: impl Into<String>) -> Self {
+        Self { t: uptime.as_secs_f64(), severity, text: text.into(), acknowledges: false }
+    }
+
+    /// An event of the core, in words.
+    pub fn of(uptime: Duration, event: &Event, cell: &Cell) -> Self {
+        let acknowledges = *event == Event::Acknowledged;
+        Self { acknowledges, ..Self::new(uptime, event.severity(), event.describe(cell)) }
+    }
+}
+
+/// The alarms since the operator last acknowledged.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Alarms {
+    pub count: u64,
+    /// The latest of them, oldest first.
+    pub latest: VecDeque<Entry>,
+}
+
+/// The latest entries. An alarm is kept apart, so that no amount of chatter pushes it out.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Journal {
+    /// Oldest first.
+    pub entries: VecDeque<Entry>,
+    pub unacknowledged: Alarms,
+}
+
+impl Journal {
+    pub fn add(&mut self, entry: Entry) {
+        if entry.acknowledges {
+            self.unacknowledged = Alarms::default();
+        } else if entry.severity == Severity::Alarm {
+            self.unacknowledged.count += 1;
+            push_bounded(&mut self.unacknowledged.latest, entry.clone(), MOST_ALARMS);
+        }
+        push_bounded(&mut self.entries, entry, MOST_ENTRIES);
+    }
+}
+
+fn push_bounded(entries: &mut VecDeque<Entry>, entry: Entry, most: usize) {
+    if entries.len() >= most {
+        entries.pop_front();
+    }
+    entries.push_back(entry);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_alarm_outlasts_chatter_until_it_is_acknowledged() {
+        let mut journal = Journal::default();
+        journal.add(Entry::new(Duration::ZERO, Severity::Alarm, "the disk is full"));
+        for _ in 0..2 * MOST_ENTRIES {
+            journal.add(Entry::new(Duration::ZERO, Severity::Warning, "chatter"));
+        }
+        assert_eq!(journal.entries.len(), MOST_ENTRIES);
+        assert_eq!(journal.unacknowledged.latest[0].text, "the disk is full");
+
+        journal.add(Entry::of(Duration::ZERO, &Event::Acknowledged, &Cell::preset("heavy7").unwrap()));
+        assert_eq!((journal.unacknowledged.count, journal.unacknowledged.latest.len()), (0, 0));
+    }
+}
