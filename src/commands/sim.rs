@@ -64,7 +64,7 @@ struct DrivesReport {
 #[derive(Serialize)]
 struct PlannerReport {
     job_s: f64,
-    /// The drives, or the supervisor in their place, reported a fault.
+    /// The drives, or the supervisor in their place, reported a fault, or the bus went down.
     stopped: bool,
 }
 
@@ -138,7 +138,7 @@ fn planner(args: &Args, scenario: Option<&str>, format: Format) -> Result<Findin
         }
         let waiting = planner.job_time() == 0.0;
         let out_of_patience = waiting && started.elapsed() > PATIENCE;
-        stopped = planner.sees_fault() && (!waiting || out_of_patience);
+        stopped = (planner.sees_fault() || link.traffic().down) && (!waiting || out_of_patience);
         ensure!(
             stopped || !out_of_patience,
             "the drives on {} did not enable in {PATIENCE:?}; start `armwarden run` and the drives first",

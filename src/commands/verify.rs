@@ -86,7 +86,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
         report.count(&cell, &sample, verdict, measured);
         knots.extend(sample.command.filter(|_| args.simulate).map(|q| (sample.t, q)));
-        if report.samples % 50_000 == 0 {
+        if report.samples.is_multiple_of(50_000) {
             spinner.set_message(format!("{} samples", report.samples));
         }
     }

@@ -5,7 +5,7 @@
 use rustix::process::{Signal, geteuid};
 use serde_json::json;
 
-use crate::harness::{LiveCell, assert_has, assert_put_down, is_enabled, number};
+use crate::harness::{LiveCell, assert_has, assert_put_down, number};
 
 #[test]
 fn the_operator_stops_the_arm_and_resets_it_and_the_job_runs_again() {
@@ -61,9 +61,9 @@ fn the_latch_and_its_cause_survive_a_restart_and_so_does_the_reset() {
 fn a_kill_while_enabled_latches_the_next_start() {
     let cell = LiveCell::on_loopback();
     let killed = cell.supervise();
-    let _planner = cell.plan(&killed, "");
-    cell.status_once("the drives to enable", is_enabled);
+    let planner = cell.set_in_motion(&killed);
     assert_eq!(killed.process.end_with(Signal::KILL).code, None);
+    planner.end().exits(1);
 
     let supervisor = cell.supervise();
     let status = cell.status_in("latched");

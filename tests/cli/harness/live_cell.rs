@@ -114,8 +114,3 @@ pub fn assert_put_down(status: &Value) {
         |joint: &Value| joint["state"] != "operation-enabled" && number(&joint["speed"]).abs() < 0.01;
     assert_eq!(joints(status).filter(|joint| is_down(joint)).count(), 7, "{status:#}");
 }
-
-/// Whether every drive has torque.
-pub fn is_enabled(status: &Value) -> bool {
-    joints(status).all(|joint| joint["state"] == "operation-enabled")
-}
