@@ -31,6 +31,8 @@ impl Desk {
         let dir = TempDir::new_in("/dev/shm").unwrap();
         let program = dir.path().join("armwarden");
         fs::copy(PROGRAM, &program).unwrap();
+        // Its libraries are loaded once now, with no time limit running.
+        Command::new(&program).arg("--version").env_remove("LD_LIBRARY_PATH").output().unwrap();
         Self { dir, program }.furnished()
     }
 
@@ -80,9 +82,10 @@ impl Desk {
 
     /// Start `armwarden` through a `launcher`, such as `nice -n 5`, that replaces itself with it.
     pub fn start_under(&self, launcher: &str, arguments: &str) -> Process {
-        let mut command = Command::new("env");
-        command.args(launcher.split_whitespace()).arg(&self.program).args(arguments.split_whitespace());
-        self.spawn(&mut command)
+        let mut words = launcher.split_whitespace().map(Path::new).chain([&*self.program]);
+        let mut command = Command::new(words.next().unwrap());
+        // With Cargo's library path, each start would search the build folder.
+        self.spawn(command.args(words).args(arguments.split_whitespace()).env_remove("LD_LIBRARY_PATH"))
     }
 
     pub fn spawn(&self, command: &mut Command) -> Process {
