@@ -1,8 +1,10 @@
 //! The `armwarden` command: wiring and presentation around the crates that do the work.
 
 mod commands;
+mod incident;
 mod live;
 mod output;
+mod plot;
 
 use std::io::ErrorKind;
 use std::process::ExitCode;

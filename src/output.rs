@@ -42,9 +42,10 @@ pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
-/// Text from files and peers stays text: it cannot steer the terminal.
+/// Text from files and peers stays text: it cannot steer the terminal, or reverse the words after it.
 pub fn printable(text: &str) -> String {
-    let harmless = |c: char| !c.is_control() || matches!(c, '\n' | '\t');
+    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
+    let harmless = |c: char| !(c.is_control() || reorders(c)) || matches!(c, '\n' | '\t');
     text.chars().map(|c| if harmless(c) { c.to_string() } else { c.escape_default().to_string() }).collect()
 }
 

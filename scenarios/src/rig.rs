@@ -221,6 +221,11 @@ impl Rig {
         &self.mechanism
     }
 
+    /// The torques and forces that the drives truly give.
+    pub fn effort(&self) -> &Joints {
+        &self.effort
+    }
+
     /// What the referee has seen so far.
     pub fn ruling(&self) -> &Ruling {
         self.referee.ruling()

@@ -254,6 +254,8 @@ pub struct Summary {
     pub peak_effort: f64,
     /// Each failed expectation, with its run's seed.
     pub failures: Vec<String>,
+    /// The seed of the first run that has one.
+    pub first_failed_seed: Option<u64>,
 }
 
 impl Summary {
@@ -287,6 +289,7 @@ impl Summary {
             peak_speed: peak(|ruling| ruling.peak_speed),
             peak_effort: peak(|ruling| ruling.peak_effort),
             failures: outcomes.iter().flat_map::<Vec<_>, _>(failures).collect(),
+            first_failed_seed: outcomes.iter().find(|run| !run.failures.is_empty()).map(|run| run.seed),
         }
     }
 }

@@ -3,9 +3,10 @@
 use std::fmt;
 
 use anyhow::{Context, Result};
-use armwarden_scenarios::{Guarding, Script, Summary, campaign};
+use armwarden_scenarios::{Guarding, Script, Summary, World, campaign};
 use serde::Serialize;
 
+use crate::incident::{IncidentReport, ReportOption, Subject};
 use crate::output::{Finding, Format, progress};
 
 /// How many failed expectations the text report lists.
@@ -35,6 +36,8 @@ pub struct Args {
     /// Simulate your own cell [default: the built-in heavy7]
     #[arg(long)]
     cell: Option<String>,
+    #[command(flatten)]
+    report: ReportOption,
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -79,6 +82,16 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
     let bar = progress(args.runs, "runs");
     let summary = campaign(&cell, &script, guarding, args.seed..end, || bar.inc(1))?;
     drop(bar);
+    if let Some(path) = &args.report.page {
+        // A seed always gives the same run, so only the one to be shown is watched.
+        let seed = summary.first_failed_seed.unwrap_or(args.seed);
+        let subject = if guarding == Guarding::Off { Subject::Unguarded } else { Subject::Supervised };
+        let mut page =
+            IncidentReport::new(&cell, subject, format!("scenario {}, seed {seed}", args.scenario));
+        page.fact("Script", &script.about);
+        page.follow(World::new(&cell, &script, guarding, seed)?);
+        page.write(path)?;
+    }
 
     let finding = Finding::when(!summary.failures.is_empty());
     format.print(&Report { scenario: args.scenario, summary })?;

@@ -13,6 +13,7 @@ use armwarden_supervisor::{Rule, Violation};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
+use crate::incident::{IncidentReport, ReportOption, Subject};
 use crate::output::{Finding, Format};
 
 /// How many violations are listed; all are counted.
@@ -33,6 +34,8 @@ pub struct Args {
     /// The seed of the simulated arm's masses and noise
     #[arg(long, default_value_t = 0, requires = "simulate")]
     seed: u64,
+    #[command(flatten)]
+    report: ReportOption,
 }
 
 #[derive(Default, Serialize)]
@@ -78,6 +81,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let commands: Vec<_> = opening.iter().filter_map(|sample| Some((sample.t, sample.command?))).collect();
     let mut review = Review::new(&cell, &commands);
     let mut report = Report { checked, ..Report::default() };
+    let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
+    let new_page = |_| IncidentReport::new(&cell, subject, args.log.display().to_string());
+    let mut page = args.report.page.as_ref().map(new_page);
     let mut knots = Vec::new();
     let spinner = ProgressBar::new_spinner();
     for sample in opening.into_iter().map(Ok).chain(log) {
@@ -85,6 +91,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         let verdict = sample.command.map(|q| review.examine(sample.t, q));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
         report.count(&cell, &sample, verdict, measured);
+        if let Some(page) = page.as_mut().filter(|_| !args.simulate) {
+            page.row(&sample, verdict, measured);
+        }
         knots.extend(sample.command.filter(|_| args.simulate).map(|q| (sample.t, q)));
         if report.samples.is_multiple_of(50_000) {
             spinner.set_message(format!("{} samples", report.samples));
@@ -92,17 +101,26 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     }
     if args.simulate {
         spinner.set_message("simulating");
-        report.simulation = Some(simulate(&cell, &knots, args.seed)?);
+        report.simulation = Some(simulate(&cell, &knots, args.seed, page.as_mut())?);
     }
     spinner.finish_and_clear();
 
     report.first = report.listed.first().cloned();
+    if let Some((mut page, path)) = page.zip(args.report.page) {
+        report.annotate(&mut page, args.seed);
+        page.write(&path)?;
+    }
     format.print(&report)?;
     let failed_in_flight = report.simulation.is_some_and(|simulation| !simulation.failures.is_empty());
     Ok(Finding::when(report.violations > 0 || failed_in_flight))
 }
 
-fn simulate(cell: &Cell, knots: &[(f64, Joints)], seed: u64) -> Result<Summary> {
+fn simulate(
+    cell: &Cell,
+    knots: &[(f64, Joints)],
+    seed: u64,
+    page: Option<&mut IncidentReport>,
+) -> Result<Summary> {
     let seconds = knots.first().zip(knots.last()).map_or(0.0, |(first, last)| last.0 - first.0);
     ensure!(
         seconds <= LONGEST_SIMULATION_S,
@@ -111,10 +129,28 @@ fn simulate(cell: &Cell, knots: &[(f64, Joints)], seed: u64) -> Result<Summary> 
     );
     let job = Job::Setpoints(resample(knots, cell.cycle.as_secs_f64()).into());
     let world = World::new(cell, &Script::plain(job, seconds + SIMULATION_MARGIN_S), Guarding::Full, seed)?;
-    Ok(Summary::of(&[world.run(&mut ())]))
+    Ok(Summary::of(&[match page {
+        Some(page) => page.follow(world),
+        None => world.run(&mut ()),
+    }]))
 }
 
 impl Report {
+    /// A simulation's page shows the flight, so it must also be told what the log itself came to.
+    fn annotate(&self, page: &mut IncidentReport, seed: u64) {
+        page.fact("Checked", self.checked);
+        if self.simulation.is_none() {
+            return;
+        }
+        page.fact("Simulated", format!("with seed {seed}; times are the simulation's, and not the log's"));
+        if let Some(Found { t, line, message, .. }) = &self.first {
+            let count = self.violations;
+            page.finding(format!(
+                "The log has {count} violation(s). The first, at t = {t} s on line {line}: {message}."
+            ));
+        }
+    }
+
     fn count(
         &mut self,
         cell: &Cell,

@@ -8,6 +8,7 @@ mod cell;
 mod dynamics;
 mod harness;
 mod live;
+mod report;
 mod scenario;
 mod vcan;
 mod verify;

@@ -7,12 +7,12 @@ use serde_json::{Value, json};
 use crate::harness::{Desk, Ended, Sheet, assert_has, number};
 
 /// Four seconds at 250 Hz.
-fn even_times() -> impl Iterator<Item = f64> {
+pub fn even_times() -> impl Iterator<Item = f64> {
     (0..=1000).map(|step| f64::from(step) * 0.004)
 }
 
 /// A log in which all joints move smoothly by 0.5 rad in four seconds, with these kinds of column.
-fn log(kinds: &[&str], times: impl Iterator<Item = f64>) -> Sheet {
+pub fn log(kinds: &[&str], times: impl Iterator<Item = f64>) -> Sheet {
     let numbered = kinds.iter().flat_map(|kind| (1..=7).map(move |joint| format!("{kind}{joint}")));
     let columns: Vec<_> = ["t".into()].into_iter().chain(numbered).collect();
     let row = |t: f64| {
@@ -23,13 +23,13 @@ fn log(kinds: &[&str], times: impl Iterator<Item = f64>) -> Sheet {
     Sheet { rows: times.map(row).collect(), columns }
 }
 
-fn changed(log: &Sheet, row: usize, column: &str, by: f64) -> Sheet {
+pub fn changed(log: &Sheet, row: usize, column: &str, by: f64) -> Sheet {
     let mut changed = log.clone();
     changed.rows[row][log.column(column)] += by;
     changed
 }
 
-fn verify(desk: &Desk, log: &Sheet, options: &str) -> Ended {
+pub fn verify(desk: &Desk, log: &Sheet, options: &str) -> Ended {
     desk.write("log.csv", &log.to_csv());
     desk.run(&format!("verify cell log.csv {options}"))
 }

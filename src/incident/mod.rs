@@ -1,0 +1,169 @@
+//! The incident report: one HTML page, with no script and no outside resource, on what a run did.
+//!
+//! Give an [`IncidentReport`] the core's outputs and each cycle's status, in order of time, and
+//! [`write`](IncidentReport::write) it. Its memory is bounded however long the run.
+
+mod episode;
+mod figures;
+mod flight;
+mod moment;
+mod overview;
+mod page;
+mod stop;
+mod timeline;
+mod words;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use armwarden_config::Cell;
+use armwarden_dynamics::MAX_JOINTS;
+use armwarden_supervisor::guard::Verdict;
+use armwarden_supervisor::{Event, Output, Scale, Status, Violation};
+
+use crate::output::printable;
+use episode::Episodes;
+use moment::Moment;
+use overview::Overview;
+use timeline::{Entry, Kind, Timeline};
+
+/// Entries kept at each end of the run's timeline.
+const TIMELINE_ENDS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct ReportOption {
+    /// Write an incident report, as one HTML page
+    #[arg(long = "report", value_name = "FILE.html", value_parser = destination)]
+    pub page: Option<PathBuf>,
+}
+
+/// Refuse a path before the work is done, and never replace a log or a recording by mistake.
+fn destination(text: &str) -> Result<PathBuf> {
+    let path = PathBuf::from(text);
+    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+    ensure!(!path.is_dir(), "it is a folder; name a file in it");
+    let is_page =
+        ["html", "htm"].iter().any(|end| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(end)));
+    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
+    ensure!(
+        is_page || !has_content,
+        "it would be overwritten, and is not a page; give a name that ends in .html"
+    );
+    Ok(path)
+}
+
+/// What is reported on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Subject {
+    /// An arm under the supervisor.
+    Supervised,
+    /// A simulated arm with nothing between it and its planner.
+    Unguarded,
+    /// A log, judged offline. Nothing acts on the verdicts.
+    Log,
+}
+
+/// Collects what the page will show.
+pub struct IncidentReport {
+    cell: Cell,
+    subject: Subject,
+    facts: Vec<(&'static str, String)>,
+    findings: Vec<String>,
+    timeline: Timeline,
+    overview: Overview,
+    episodes: Episodes,
+    /// The targets, in counts, that were judged last in this cycle.
+    judged: Option<[i32; MAX_JOINTS]>,
+}
+
+impl IncidentReport {
+    /// `source` says where the run comes from, such as a recording's name.
+    pub fn new(cell: &Cell, subject: Subject, source: impl Into<String>) -> Self {
+        Self {
+            cell: cell.clone(),
+            subject,
+            facts: vec![("Source", source.into())],
+            findings: Vec::new(),
+            timeline: Timeline::new(TIMELINE_ENDS),
+            overview: Overview::new(cell),
+            episodes: Episodes::default(),
+            judged: None,
+        }
+    }
+
+    /// Add a line to those that identify the run.
+    pub fn fact(&mut self, label: &'static str, value: impl Into<String>) {
+        self.facts.extend(Some((label, value.into())).filter(|(_, value)| !value.is_empty()));
+    }
+
+    /// Say under the headline what else is wrong with the run as a whole.
+    pub fn finding(&mut self, text: impl Into<String>) {
+        self.findings.push(text.into());
+    }
+
+    /// The supervisor gave an output.
+    pub fn output(&mut self, now: Duration, output: &Output) {
+        match output {
+            Output::Event(event) => self.enter(Entry::of(&self.cell, now.as_secs_f64(), event)),
+            Output::Judged { targets, .. } => self.judged = Some(*targets),
+            _ => {}
+        }
+    }
+
+    /// A cycle has ended.
+    pub fn cycle(&mut self, now: Duration, status: &Status) {
+        let mut moment = Moment::of_status(now.as_secs_f64(), status);
+        // The status no longer shows the very setpoint that caused a shutdown.
+        let targets = self.judged.take().into_iter().flatten();
+        for ((signals, joint), target) in moment.joints.iter_mut().zip(&self.cell.joints).zip(targets) {
+            signals.commanded = joint.drive.position(target, signals.sent);
+        }
+        self.observe(moment);
+    }
+
+    /// A row of a log has been judged: its command, and its measured positions.
+    pub fn row(
+        &mut self,
+        row: &armwarden_records::Sample,
+        verdict: Option<Verdict>,
+        measured: Option<Violation>,
+    ) {
+        let events = verdict.into_iter().flat_map(|Verdict { violation, run, alarm, shutdown }| {
+            [
+                violation.map(|violation| Event::Violation { violation, run, alarm }),
+                shutdown.map(Event::Shutdown),
+            ]
+        });
+        let judged: Vec<_> = events.flatten().map(|event| Entry::of(&self.cell, row.t, &event)).collect();
+        let breach =
+            measured.map(|it| Entry::new(row.t, Kind::Breach, it.describe(&self.cell)).on(Some(it.joint)));
+        for entry in judged.into_iter().chain(breach) {
+            self.enter(Entry { text: format!("{} (line {})", entry.text, row.line), ..entry });
+        }
+        self.observe(Moment::of_row(row, self.cell.joints.len()));
+    }
+
+    /// Write the page.
+    pub fn write(mut self, path: &Path) -> Result<()> {
+        self.episodes.close();
+        fs::write(path, printable(&page::render(&self).into_string()))
+            .with_context(|| format!("cannot write the report {}", path.display()))
+    }
+
+    fn enter(&mut self, entry: Entry) {
+        self.overview.enter(&entry);
+        self.episodes.enter(&entry, &self.timeline);
+        self.timeline.push(entry);
+    }
+
+    fn observe(&mut self, moment: Moment) {
+        self.overview.observe(&self.cell, &moment);
+        self.episodes.observe(moment);
+    }
+}
+
+#[cfg(test)]
+mod tests;

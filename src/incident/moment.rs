@@ -1,0 +1,116 @@
+//! The arm in one cycle, whether a supervisor, a log or the simulator tells of it.
+
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+use armwarden_records::Sample;
+use armwarden_supervisor::{JointStatus, Mode, Status};
+
+/// Stands for a value that the source does not have. It spreads through sums, and is a gap in a plot.
+pub const UNKNOWN: f64 = f64::NAN;
+
+#[derive(Clone)]
+pub struct Moment {
+    /// In seconds.
+    pub t: f64,
+    /// A controlled shutdown is under way.
+    pub stopping: bool,
+    pub joints: Vec<Signals>,
+}
+
+/// One joint, in SI units.
+#[derive(Clone, Copy)]
+pub struct Signals {
+    pub commanded: f64,
+    pub sent: f64,
+    pub predicted: f64,
+    /// Where the verified stop ends.
+    pub stop: f64,
+    /// These three are measured.
+    pub position: f64,
+    pub speed: f64,
+    pub effort: f64,
+}
+
+impl Signals {
+    pub const NONE: Self = Self {
+        commanded: UNKNOWN,
+        sent: UNKNOWN,
+        predicted: UNKNOWN,
+        stop: UNKNOWN,
+        position: UNKNOWN,
+        speed: UNKNOWN,
+        effort: UNKNOWN,
+    };
+
+    /// The best that is known of where the joint is.
+    pub fn place(&self) -> f64 {
+        first_known([self.position, self.predicted, self.commanded])
+    }
+}
+
+pub fn first_known<const N: usize>(values: [f64; N]) -> f64 {
+    values.into_iter().find(|value| !value.is_nan()).unwrap_or(UNKNOWN)
+}
+
+impl Moment {
+    pub fn of_status(t: f64, status: &Status) -> Self {
+        let signals = |joint: &JointStatus| {
+            let (commanded, JointStatus { sent, predicted, stop, .. }) =
+                (joint.commanded.unwrap_or(UNKNOWN), *joint);
+            let asked = Signals { commanded, sent, predicted, stop, ..Signals::NONE };
+            match joint.measured {
+                Some(it) => Signals { position: it.position, speed: it.speed, effort: it.effort, ..asked },
+                // Until its drive has first reported, the supervisor has no idea where a joint is.
+                None if status.mode == Mode::Idle => Signals::NONE,
+                None => asked,
+            }
+        };
+        Self {
+            t,
+            stopping: status.mode == Mode::Stopping,
+            joints: status.joints.iter().map(signals).collect(),
+        }
+    }
+
+    pub fn of_row(row: &Sample, joints: usize) -> Self {
+        let signals = |j: usize| {
+            let [commanded, position, speed, effort] = [&row.command, &row.position, &row.speed, &row.effort]
+                .map(|values| values.as_ref().map_or(UNKNOWN, |values| values[j]));
+            Signals { commanded, position, speed, effort, ..Signals::NONE }
+        };
+        Self { t: row.t, stopping: false, joints: (0..joints).map(signals).collect() }
+    }
+
+    /// A joint's measured speed or, for want of that, the change of its place since `before`.
+    pub fn speed(&self, before: &Self, joint: usize) -> f64 {
+        first_known([self.joints[joint].speed, self.rate(before, joint, Signals::place)])
+    }
+
+    /// How fast one of a joint's signals has changed since `before`.
+    pub fn rate(&self, before: &Self, joint: usize, signal: fn(&Signals) -> f64) -> f64 {
+        (signal(&self.joints[joint]) - signal(&before.joints[joint])) / (self.t - before.t)
+    }
+
+    /// Where the tool is, in m.
+    pub fn tool(&self, cell: &Cell) -> [f64; 3] {
+        tool_at(cell, |j| self.joints[j].place())
+    }
+
+    /// In m/s. It comes from the joints' speeds, because differences of positions are noisy.
+    pub fn tool_speed(&self, cell: &Cell, before: &Self) -> f64 {
+        const INSTANT: f64 = 1e-6;
+        let next = tool_at(cell, |j| self.joints[j].place() + INSTANT * self.speed(before, j));
+        distance(self.tool(cell), next) / INSTANT
+    }
+}
+
+fn tool_at(cell: &Cell, position: impl Fn(usize) -> f64) -> [f64; 3] {
+    let q: Joints = std::array::from_fn(|j| if j < cell.joints.len() { position(j) } else { 0.0 });
+    cell.model
+        .link(&cell.tip)
+        .map_or([UNKNOWN; 3], |tip| cell.model.link_pose(tip, &q).translation.vector.into())
+}
+
+pub fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {
+    (a[0] - b[0]).hypot(a[1] - b[1]).hypot(a[2] - b[2])
+}
