@@ -1,6 +1,7 @@
 //! The `armwarden` command: wiring and presentation around the crates that do the work.
 
 mod commands;
+mod console;
 mod incident;
 mod live;
 mod output;
@@ -39,6 +40,8 @@ enum Command {
     Verify(verify::Args),
     /// Supervise
     Run(run::Args),
+    /// Watch and operate a running supervisor, full screen
+    Console(operate::Args),
     /// Show what a running supervisor is doing
     Status(operate::Args),
     /// Make a running supervisor shut the arm down, and latch
@@ -68,6 +71,7 @@ fn main() -> ExitCode {
         Command::Check(args) => check::run(args, format),
         Command::Verify(args) => verify::run(args, format),
         Command::Run(args) => run::run(args, format),
+        Command::Console(args) => operate::console(args, format),
         Command::Status(args) => operate::status(args, format),
         Command::Stop(args) => operate::stop(args, format),
         Command::Reset(args) => operate::reset(args, format),

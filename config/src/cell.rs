@@ -57,7 +57,7 @@ impl Cell {
 }
 
 /// The text of a cell's files, which is all that it takes to build the cell again.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Source {
     /// `cell.toml`.
     pub toml: String,

@@ -233,6 +233,11 @@ impl World {
         }
     }
 
+    /// Give the supervisor an order of the operator's, before its next cycle.
+    pub fn order(&mut self, order: Order) {
+        self.underway.push_back(Delivery::ToCore(Input::Operator(order)));
+    }
+
     /// Simulated time since the cell was switched on.
     pub fn now(&self) -> Duration {
         self.now

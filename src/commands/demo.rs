@@ -1,4 +1,4 @@
-//! `demo`: one run of a scenario, told as a timeline.
+//! `demo`: a scenario in the console, or told as a timeline where there is no terminal.
 
 use std::fmt;
 use std::time::Duration;
@@ -9,6 +9,7 @@ use armwarden_scenarios::{Action, Guarding, Observer, Script, Summary, World};
 use armwarden_supervisor::{Output, Severity};
 use serde::Serialize;
 
+use crate::console::{self, Demo};
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]
@@ -62,6 +63,10 @@ impl Observer for Narrator<'_> {
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let script = Script::load(&args.scenario)?;
     let cell = super::simulated_cell(args.cell.as_deref())?;
+    if format == Format::Text && console::has_terminal() {
+        console::open(&mut Demo::new(&cell, &script, args.seed)?)?;
+        return Ok(Finding::None);
+    }
     let mut narrator = Narrator { cell: &cell, timeline: Vec::new() };
     let summary = Summary::of(&[World::new(&cell, &script, Guarding::Full, args.seed)?.run(&mut narrator)]);
     let finding = Finding::when(!summary.failures.is_empty());

@@ -1,8 +1,9 @@
-//! `status`, `stop`, `reset` and `acknowledge`: operate a running supervisor.
+//! `console`, `status`, `stop`, `reset` and `acknowledge`: operate a running supervisor.
 
 use anyhow::Result;
 use armwarden_supervisor::Mode;
 
+use crate::console::{self, Attached};
 use crate::live::{Request, StateOption, ask};
 use crate::output::{Finding, Format, note};
 
@@ -10,6 +11,15 @@ use crate::output::{Finding, Format, note};
 pub struct Args {
     #[command(flatten)]
     state: StateOption,
+}
+
+pub fn console(args: Args, format: Format) -> Result<Finding> {
+    anyhow::ensure!(
+        format == Format::Text && console::has_terminal(),
+        "the console needs a terminal, and has no JSON form; in a script, use `armwarden status`"
+    );
+    console::open(&mut Attached::to(args.state.path()?))?;
+    Ok(Finding::None)
 }
 
 /// A shutdown is a finding.

@@ -4,6 +4,7 @@ use std::time::{Duration, Instant};
 
 use armwarden_supervisor::{Event, Input, Memory, Order, Output, Status, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
+use serde::{Deserialize, Serialize};
 
 use super::link::Traffic;
 use super::timing::{Stopwatch, Timing};
@@ -12,11 +13,11 @@ use super::{Deadline, Interrupt, Link, RealTime};
 /// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
 /// watchdogs take over from there.
 const LONGEST_EXIT: Duration = Duration::from_secs(15);
-/// How often the status is published.
-const STATUS_PERIOD: Duration = Duration::from_millis(20);
+/// How often the status is published. A cycle with a bad setpoint always is, so that a console sees it.
+pub const STATUS_PERIOD: Duration = Duration::from_millis(20);
 
 /// The supervisor and its surroundings at one moment.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Snapshot {
     pub uptime: Duration,
     pub status: Status,
@@ -28,6 +29,14 @@ pub struct Snapshot {
     pub orders: u64,
     /// Events that found their ring full.
     pub lost_events: u64,
+}
+
+impl Snapshot {
+    /// Of a core that runs on no real host.
+    pub fn of(uptime: Duration, status: Status) -> Self {
+        let (host, planner_bus, drive_bus, timing, orders, lost_events) = Default::default();
+        Self { uptime, status, host, planner_bus, drive_bus, timing, orders, lost_events }
+    }
 }
 
 /// The other ends of the control thread's rings.
@@ -48,6 +57,7 @@ pub struct Control {
     /// The core asks for one at a time, so this ring is never full.
     memories: Producer<Memory>,
     snapshots: Producer<Snapshot>,
+    published: Option<Instant>,
     started: Instant,
     host: RealTime,
     stopwatch: Stopwatch,
@@ -60,7 +70,7 @@ impl Control {
         let (to_control, inputs) = RingBuffer::new(64);
         let (events, from_events) = RingBuffer::new(1024);
         let (memories, from_memories) = RingBuffer::new(1);
-        let (snapshots, from_snapshots) = RingBuffer::new(8);
+        let (snapshots, from_snapshots) = RingBuffer::new(32);
         let (started, host) = (Instant::now(), RealTime::default());
         let control = Self {
             supervisor,
@@ -71,6 +81,7 @@ impl Control {
             events,
             memories,
             snapshots,
+            published: None,
             started,
             host,
             stopwatch: Stopwatch::default(),
@@ -93,7 +104,6 @@ impl Control {
         self.host = RealTime::request();
         let cycle = self.supervisor.cell().cycle;
         let mut deadline = Deadline::now();
-        let mut published: Option<Instant> = None;
         let mut exiting: Option<Instant> = None;
         while !self.supervisor.may_exit() && exiting.is_none_or(|since| since.elapsed() < LONGEST_EXIT) {
             Link::wait([&mut self.drives, &mut self.planner], deadline.instant());
@@ -111,8 +121,8 @@ impl Control {
             self.cycle(missed, cycle);
             self.stopwatch.cycled(woke.saturating_duration_since(due), woke.elapsed());
             deadline.advance(self.supervisor.period());
-            if published.is_none_or(|last| last.elapsed() >= STATUS_PERIOD) {
-                published = Some(Instant::now());
+            if self.published.is_none_or(|last| last.elapsed() >= STATUS_PERIOD) {
+                self.published = Some(Instant::now());
                 _ = self.snapshots.push(self.snapshot());
             }
         }
@@ -154,6 +164,7 @@ impl Control {
             Output::Drives(frame) => self.drives.send(frame),
             Output::Remember(memory) => _ = self.memories.push(memory),
             Output::Event(event) => self.lost_events += u64::from(self.events.push((now, event)).is_err()),
+            Output::Judged { good: false, .. } => self.published = None,
             Output::Judged { .. } => {}
         });
     }

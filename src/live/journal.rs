@@ -47,6 +47,8 @@ pub struct Alarms {
 pub struct Journal {
     /// Oldest first.
     pub entries: VecDeque<Entry>,
+    /// How many came before those.
+    pub forgotten: u64,
     pub unacknowledged: Alarms,
 }
 
@@ -58,6 +60,7 @@ impl Journal {
             self.unacknowledged.count += 1;
             push_bounded(&mut self.unacknowledged.latest, entry.clone(), MOST_ALARMS);
         }
+        self.forgotten += u64::from(self.entries.len() >= MOST_ENTRIES);
         push_bounded(&mut self.entries, entry, MOST_ENTRIES);
     }
 }

@@ -5,6 +5,7 @@
 //! state folder and the log.
 
 mod control;
+mod feed;
 mod host;
 mod journal;
 mod link;
@@ -13,10 +14,16 @@ mod operator;
 mod report;
 mod service;
 mod state_dir;
+mod switchboard;
 mod timing;
 
+pub use control::{STATUS_PERIOD, Snapshot};
+pub use feed::{Trace, Update};
 pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time};
-pub use link::{Link, bus_address};
-pub use operator::{Request, ask};
+pub use journal::{Entry, Journal};
+pub use link::{Link, Traffic, bus_address};
+pub use operator::{Request, ask, watch};
 pub use service::supervise;
 pub use state_dir::{StateDir, StateOption};
+pub use switchboard::MOST_CONSOLES;
+pub use timing::Spread;

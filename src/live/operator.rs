@@ -1,26 +1,28 @@
-//! The local operator's socket: one line of JSON asks, and one answers.
+//! The local operator's socket. One line of JSON asks; one answers, or the feed follows.
 
 use std::fs::{self, Permissions};
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
-use tokio::net::{UnixListener, UnixStream};
+use tokio::net::UnixListener;
 
 use super::StateDir;
+use super::feed::Update;
 use super::report::Report;
 
 const SOCKET: &str = "operator.sock";
-/// In bytes.
-const LONGEST_REQUEST: u64 = 1024;
-/// How long a client waits for its answer; longer than any stop takes.
+/// How long a client waits for a line; longer than any stop takes.
 const PATIENCE: Duration = Duration::from_secs(30);
+/// A flood of clients can push one out before it has spoken, and a stop is safe to ask for again.
+const STOP_ATTEMPTS: usize = 10;
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "request", rename_all = "kebab-case")]
 pub enum Request {
     Status,
@@ -28,6 +30,8 @@ pub enum Request {
     Stop,
     Reset,
     Acknowledge,
+    /// Answered with the feed.
+    Watch,
 }
 
 /// Open the socket, for its owner and group alone.
@@ -42,31 +46,52 @@ pub fn listen(state: &StateDir) -> Result<UnixListener> {
     bind().with_context(|| format!("cannot listen on {}; give --state another folder", path.display()))
 }
 
-/// Answer one client.
-pub async fn serve(stream: UnixStream, answer: impl AsyncFnOnce(Request) -> Result<Report>) -> Result<()> {
-    let (reader, mut writer) = stream.into_split();
-    let mut line = String::new();
-    tokio::io::BufReader::new(reader.take(LONGEST_REQUEST)).read_line(&mut line).await?;
-    let report = answer(serde_json::from_str(&line)?).await?;
-    Ok(writer.write_all((serde_json::to_string(&report)? + "\n").as_bytes()).await?)
-}
-
 /// Ask the supervisor whose state folder is `state`.
 pub fn ask(state: &Path, request: Request) -> Result<Report> {
+    let mut attempts = if request == Request::Stop { STOP_ATTEMPTS } else { 1 };
+    loop {
+        attempts -= 1;
+        match call(connect(state)?, request).and_then(|mut answer| receive(&mut answer)) {
+            Err(error) if attempts > 0 && error.kind() != ErrorKind::WouldBlock => {}
+            answer => return answer.map_err(|error| no_answer(state, &error)),
+        }
+    }
+}
+
+/// Hand that supervisor's feed to `take`, until either fails.
+pub fn watch(state: &Path, mut take: impl FnMut(Update) -> Result<()>) -> Result<()> {
+    let mut feed = call(connect(state)?, Request::Watch).map_err(|error| no_answer(state, &error))?;
+    loop {
+        take(receive(&mut feed).map_err(|error| no_answer(state, &error))?)?;
+    }
+}
+
+fn connect(state: &Path) -> Result<UnixStream> {
     let path = state.join(SOCKET);
-    let mut stream = std::os::unix::net::UnixStream::connect(&path).map_err(|error| {
-        anyhow!(
-            "no supervisor answers at {}: {error}; start `armwarden run`, or give its --state folder",
+    UnixStream::connect(&path).with_context(|| {
+        format!(
+            "no supervisor answers at {}; start `armwarden run`, or give its --state folder",
             path.display()
         )
-    })?;
-    let mut exchange = || {
-        stream.set_read_timeout(Some(PATIENCE))?;
-        writeln!(stream, "{}", serde_json::to_string(&request)?)?;
-        let mut line = String::new();
-        BufReader::new(&stream).read_line(&mut line)?;
-        anyhow::Ok(serde_json::from_str(&line)?)
-    };
-    // Flattened, so that a broken socket is not taken for a closed stdout.
-    exchange().map_err(|error| anyhow!("the supervisor at {} gave no answer: {error}", path.display()))
+    })
+}
+
+fn call(mut stream: UnixStream, request: Request) -> io::Result<BufReader<UnixStream>> {
+    stream.set_read_timeout(Some(PATIENCE))?;
+    stream.write_all((serde_json::to_string(&request)? + "\n").as_bytes())?;
+    Ok(BufReader::new(stream))
+}
+
+fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> {
+    let mut line = String::new();
+    stream.read_line(&mut line)?;
+    if !line.ends_with('\n') {
+        return Err(io::Error::other("it hung up"));
+    }
+    serde_json::from_str(&line).map_err(|error| io::Error::other(format!("{error}; is it the same version?")))
+}
+
+/// Flattened, so that a broken socket is not taken for a closed stdout.
+fn no_answer(state: &Path, error: &io::Error) -> anyhow::Error {
+    anyhow!("the supervisor at {} gave no answer: {error}", state.join(SOCKET).display())
 }

@@ -9,25 +9,23 @@ use std::time::Duration;
 use anyhow::{Context, Result, anyhow};
 use armwarden_config::Cell;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Severity, Supervisor};
-use tokio::net::UnixListener;
 use tokio::sync::watch;
-use tokio::task::{self, JoinSet, LocalSet};
+use tokio::task::{self, LocalSet};
 use tokio::time::{sleep, timeout};
 
 use super::control::{Control, Remote, Snapshot};
-use super::journal::{Entry, Journal};
+use super::feed::Feed;
+use super::journal::Entry;
 use super::log::Log;
 use super::operator::{self, Request};
 use super::report::Report;
+use super::switchboard::{self, Operated};
 use super::{Interrupt, Link, StateDir};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 /// How long an answer waits for its order to take effect.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
-/// How long a client may take in all, and how many are served at once.
-const LONGEST_CALL: Duration = Duration::from_secs(20);
-const MOST_CLIENTS: usize = 64;
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
 /// What the service's tasks share. They all run on one thread.
@@ -38,7 +36,7 @@ struct Service {
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
     log: Log,
-    journal: RefCell<Journal>,
+    feed: Feed,
 }
 
 /// Supervise until a signal has come and the arm is put down, and return the last status.
@@ -68,17 +66,17 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
     let (mut control, remote) = Control::new(supervisor, planner, drives, interrupt);
     let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
     let service = Rc::new(Service {
+        feed: Feed::new(cell.source.clone()),
         cell,
         remote: remote.into(),
         latest: Default::default(),
         orders: 0.into(),
         log,
-        journal: Default::default(),
     });
     opening.into_iter().for_each(|entry| service.post_entry(entry));
     let state = Arc::new(state);
     LocalSet::new().block_on(&runtime, async {
-        task::spawn_local(service.clone().serve_operators(listener));
+        task::spawn_local(switchboard::serve(listener, service.clone()));
         task::spawn_local(service.clone().store_memories(state.clone()));
         while !control.is_finished() {
             service.empty_rings();
@@ -89,11 +87,10 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
 
     let last =
         control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
-    let Service { cell, log, journal, .. } =
-        Rc::into_inner(service).context("a task outlived the service")?;
+    let Service { cell, log, feed, .. } = Rc::into_inner(service).context("a task outlived the service")?;
     log.finish();
     runtime.shutdown_background();
-    Ok(Report::new(&cell, &last?, journal.into_inner().unacknowledged))
+    Ok(Report::new(&cell, &last?, feed.unacknowledged()))
 }
 
 impl Service {
@@ -105,7 +102,7 @@ impl Service {
 
     fn post_entry(&self, entry: Entry) {
         self.log.write(Duration::from_secs_f64(entry.t), entry.severity, &entry.text);
-        self.journal.borrow_mut().add(entry);
+        self.feed.post(entry);
     }
 
     fn empty_rings(&self) {
@@ -119,6 +116,7 @@ impl Service {
                 };
                 self.post(severity, format!("the control thread has {}", snapshot.host));
             }
+            self.feed.publish(&snapshot);
             self.latest.send_replace(Some(snapshot));
         }
         while let Ok((time, event)) = remote.events.pop() {
@@ -153,32 +151,26 @@ impl Service {
         }
     }
 
-    async fn serve_operators(self: Rc<Self>, listener: UnixListener) {
-        let mut clients = JoinSet::new();
-        loop {
-            let Ok((stream, _)) = listener.accept().await else {
-                sleep(POLL_PERIOD).await;
-                continue;
-            };
-            while clients.try_join_next().is_some() {}
-            // Clients that hang must not keep a stop out.
-            if clients.len() >= MOST_CLIENTS {
-                clients.shutdown().await;
-            }
-            let service = self.clone();
-            clients.spawn_local(timeout(
-                LONGEST_CALL,
-                operator::serve(stream, async move |request| service.answer(request).await),
-            ));
-        }
+    fn has_order_underway(&self) -> bool {
+        self.latest.borrow().as_ref().is_none_or(|latest| latest.orders < self.orders.get())
+    }
+}
+
+impl Operated for Service {
+    fn feed(&self) -> &Feed {
+        &self.feed
     }
 
     async fn answer(&self, request: Request) -> Result<Report> {
+        // Lesser orders go one at a time, so a flood of them leaves the ring free for a stop.
+        while matches!(request, Request::Reset | Request::Acknowledge) && self.has_order_underway() {
+            sleep(POLL_PERIOD).await;
+        }
         let order = match request {
-            Request::Status => None,
+            Request::Status | Request::Watch => None,
             Request::Stop => Some(Order::Stop),
             Request::Reset => Some(Order::Reset),
-            Request::Acknowledge => Some(Order::Acknowledge),
+            Request::Acknowledge => (self.feed.unacknowledged().count > 0).then_some(Order::Acknowledge),
         };
         if let Some(order) = order {
             self.tell(Input::Operator(order)).await;
@@ -195,7 +187,7 @@ impl Service {
         latest
             .borrow()
             .as_ref()
-            .map(|now| Report::new(&self.cell, now, self.journal.borrow().unacknowledged.clone()))
+            .map(|now| Report::new(&self.cell, now, self.feed.unacknowledged()))
             .context("the control thread has not started")
     }
 }

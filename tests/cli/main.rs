@@ -5,6 +5,7 @@
 mod bad_input;
 mod canopen;
 mod cell;
+mod console;
 mod dynamics;
 mod harness;
 mod live;

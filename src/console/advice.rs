@@ -1,0 +1,36 @@
+//! What the operator should do next.
+
+use armwarden_supervisor::{Cause, Mode, Status};
+
+/// One line that fits a terminal of 80 columns.
+pub fn next_step(status: &Status, alarms: u64) -> &'static str {
+    match (status.mode, status.cause) {
+        (Mode::Latched, Some(cause)) => remedy(cause),
+        (Mode::Stopping | Mode::Braking, _) => "Keep clear until the arm stands still.",
+        _ if status.joints.iter().any(|joint| joint.measured.is_none() || joint.fault.is_some()) => {
+            "A drive is not ready, so nothing can be enabled. Press 4 to see which."
+        }
+        _ if alarms > 0 => "Read the alarms (press 4), then press a to acknowledge them.",
+        (Mode::Idle, _) => "Start the planner's job. The arm moves as soon as it does.",
+        (Mode::Holding, _) => "Nothing yet: the arm rejoins the planner, or stops by itself.",
+        _ => "Nothing to do.",
+    }
+}
+
+fn remedy(cause: Cause) -> &'static str {
+    match cause {
+        Cause::ViolationsInARow { .. } | Cause::ViolationsInWindow { .. } => {
+            "Check the planner for a fault or an intruder, then press r to reset."
+        }
+        Cause::PlannerSilent => "Check the planner and its cable, then press r to reset.",
+        Cause::PlannerTooFast => "Match the planner's cycle to the cell's, then press r to reset.",
+        Cause::FeedbackLost { .. } => "Check that drive's power and cable, then press r to reset.",
+        Cause::FollowingError { .. } => "Look for a collision or an overload, then press r to reset.",
+        Cause::ExternalStop { .. } => "Release the emergency stop or clear the fault, then press r to reset.",
+        Cause::ForeignCommand { .. } => "Take that device off the drives' bus, then press r to reset.",
+        Cause::DriveBusDown => "Bring the drives' bus up again, then press r to reset.",
+        Cause::Stalled => "Find what held up this computer, then press r to reset.",
+        Cause::Operator => "When the cell is clear, press r to reset.",
+        Cause::Crash => "Inspect the arm and the supervisor's log, then press r to reset.",
+    }
+}

@@ -1,0 +1,98 @@
+//! The arm as a stick figure, seen from the side and from above. Lengths are in metres.
+
+use armwarden_config::Cell;
+use armwarden_dynamics::{JointKind, Joints};
+use armwarden_supervisor::{JointStatus, Status};
+
+pub type Point = [f64; 2];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Aspect {
+    /// From a place that turns with the arm's base, so that the arm is never seen end-on.
+    Side,
+    Above,
+}
+
+/// The lowest and the highest corner of a rectangle.
+#[derive(Clone, Copy, Default)]
+pub struct Extent(pub Point, pub Point);
+
+impl Extent {
+    fn include(&mut self, [x, y]: Point) {
+        *self = Self([self.0[0].min(x), self.0[1].min(y)], [self.1[0].max(x), self.1[1].max(y)]);
+    }
+}
+
+/// How to look at one arm.
+pub struct Figure {
+    /// The joint that turns the whole arm about the vertical, and 1 or -1 for its sense.
+    turntable: Option<(usize, f64)>,
+    /// The way the arm points when that joint is at zero, in rad from the x axis.
+    heading: f64,
+    /// Where the arm has been, in each aspect. It only grows, so the picture keeps still.
+    extents: [Extent; 2],
+}
+
+/// One pose in space.
+pub struct Skeleton {
+    /// From the base to the tool, with the joints between them.
+    points: Vec<[f64; 3]>,
+}
+
+impl Skeleton {
+    pub fn new(cell: &Cell, q: &Joints) -> Self {
+        let poses = cell.model.body_poses(q);
+        let joints = cell.model.bodies().iter().map(|body| poses[body.joint]);
+        let tool = cell.model.link(&cell.tip).map(|tip| cell.model.link_pose(tip, q));
+        let origins = joints.chain(tool).map(|pose| pose.translation.vector.into());
+        Self { points: [[0.0; 3]].into_iter().chain(origins).collect() }
+    }
+}
+
+/// One kind of position of every joint.
+pub fn pose(joints: &[JointStatus], position: impl Fn(&JointStatus) -> f64) -> Joints {
+    std::array::from_fn(|j| joints.get(j).map_or(0.0, &position))
+}
+
+/// Where a joint is. For one whose drive does not report, the model's word has to do.
+pub fn actual(joint: &JointStatus) -> f64 {
+    joint.measured.map_or(joint.predicted, |measured| measured.position)
+}
+
+impl Figure {
+    pub fn new(cell: &Cell) -> Self {
+        let base = cell.model.bodies().first().filter(|body| body.kind == JointKind::Revolute);
+        let upward = base.map(|body| (body.joint, body.placement.rotation.to_rotation_matrix()[(2, 2)]));
+        let turntable = upward.filter(|(_, up)| up.abs() > 0.99).map(|(joint, up)| (joint, up.signum()));
+        let [x, y, _] = Skeleton::new(cell, &Joints::default()).points.pop().unwrap_or_default();
+        let heading = if x.hypot(y) > 0.1 { y.atan2(x) } else { 0.0 };
+        Self { turntable, heading, extents: Default::default() }
+    }
+
+    pub fn make_room(&mut self, cell: &Cell, status: &Status) {
+        let standing = pose(&status.joints, actual);
+        for q in [standing, pose(&status.joints, |joint| joint.stop)] {
+            let skeleton = Skeleton::new(cell, &q);
+            for aspect in [Aspect::Side, Aspect::Above] {
+                for point in self.project(aspect, &standing, &skeleton) {
+                    self.extents[aspect as usize].include(point);
+                }
+            }
+        }
+    }
+
+    pub fn extent(&self, aspect: Aspect) -> Extent {
+        self.extents[aspect as usize]
+    }
+
+    /// The points of `skeleton`, as they are seen while the arm stands at `standing`.
+    pub fn project(&self, aspect: Aspect, standing: &Joints, skeleton: &Skeleton) -> Vec<Point> {
+        let turned = self.turntable.map_or(0.0, |(joint, sense)| sense * standing[joint]);
+        let (sin, cos) = (self.heading + turned).sin_cos();
+        let flatten = |&[x, y, z]: &[f64; 3]| match aspect {
+            Aspect::Side => [x * cos + y * sin, z],
+            Aspect::Above => [x, y],
+        };
+        skeleton.points.iter().map(flatten).collect()
+    }
+}
