@@ -221,6 +221,11 @@ impl Rig {
         &self.mechanism
     }
 
+    /// The time that has passed for the arm, in seconds.
+    pub fn time(&self) -> f64 {
+        self.cycles as f64 * self.cell.cycle.as_secs_f64()
+    }
+
     /// The torques and forces that the drives truly give.
     pub fn effort(&self) -> &Joints {
         &self.effort

@@ -4,18 +4,14 @@ use std::fmt;
 
 use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
-use armwarden_canbridge::canopen::bits_per_cycle;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_supervisor::guard::Rules;
 use armwarden_supervisor::{Memory, Supervisor};
 use serde::Serialize;
 
-use crate::live::{self, RealTime};
+use crate::live::{self, RealTime, bus_load, overload};
 use crate::output::{Finding, Format, table};
-
-/// Above this load, frames wait so long for the bus that cycles become uneven.
-const SOUND_BUS_LOAD: f64 = 0.8;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -74,19 +70,6 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     };
     format.print(&report)?;
     Ok(Finding::when(!report.problems.is_empty()))
-}
-
-fn bus_load(cell: &Cell) -> f64 {
-    f64::from(bits_per_cycle(cell.joints.len())) / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
-}
-
-/// What to say if the cell's frames do not fit its bus.
-pub fn overload(cell: &Cell) -> Option<String> {
-    let load = bus_load(cell);
-    let fitting_ms = (1e3 * cell.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
-    (load > SOUND_BUS_LOAD).then(|| {
-        format!("the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more", 100.0 * load)
-    })
 }
 
 fn stops(cell: &Cell) -> Vec<JointStop> {

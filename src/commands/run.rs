@@ -4,8 +4,8 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 
-use crate::live::{self, Link, StateDir, StateOption};
-use crate::output::{Finding, Format, note};
+use crate::live::{self, FleetOptions, Link, StateDir, StateOption};
+use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,6 +19,8 @@ pub struct Args {
     drives: Option<BusAddress>,
     #[command(flatten)]
     state: StateOption,
+    #[command(flatten)]
+    fleet: FleetOptions,
 }
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
@@ -33,9 +35,6 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let state = StateDir::claim(args.state.path()?)?;
     let planner = Link::open(&planner).context("the planner's bus")?;
     let drives = Link::open(&drives).context("the drives' bus")?;
-    if let Some(overload) = super::check::overload(&cell) {
-        note(&format!("warning: {overload}"));
-    }
-    format.print(&live::supervise(cell, planner, drives, state)?)?;
+    format.print(&live::supervise(cell, planner, drives, state, args.fleet)?)?;
     Ok(Finding::None)
 }

@@ -25,31 +25,37 @@ impl IncidentReport {
     /// Run `world` to its end, and report on it.
     pub fn follow(&mut self, mut world: World) -> Outcome {
         while !world.is_over() {
-            let was_safe = world.rig().ruling().breach.is_none();
+            let (was_safe, before) = (world.rig().ruling().breach.is_none(), world.rig().time());
             world.step(self);
-            let t = world.now().as_secs_f64();
-            if let Some(Breach { joint, what, value, limit, .. }) =
-                world.rig().ruling().breach.as_ref().filter(|_| was_safe)
-            {
-                let text = format!("{joint} broke its {what} limit, with {value:.4} against {limit:.4}");
-                let joint = self.cell.joints.iter().position(|it| it.name == *joint);
-                self.enter(Entry::new(t, Kind::Breach, text).on(joint));
+            // With no supervisor the arm keeps the planner's time, and may not have moved in this step.
+            let (rig, supervisor) = (world.rig(), world.supervisor());
+            let t = supervisor.map_or(rig.time(), |_| world.now().as_secs_f64());
+            if let Some(breach) = rig.ruling().breach.as_ref().filter(|_| was_safe) {
+                self.breached(t, breach);
             }
-            match world.supervisor() {
+            match supervisor {
                 Some(supervisor) => self.cycle(world.now(), &supervisor.status()),
-                None => self.observe(truth(&self.cell, t, world.rig())),
+                None if t > before => self.observe(truth(&self.cell, rig)),
+                None => {}
             }
         }
         let outcome = world.outcome();
-        if !outcome.failures.is_empty() {
-            self.finding(format!("The referee failed this run: {}.", outcome.failures.join("; ")));
+        // A breach comes first among the failures, and is the headline already.
+        for failure in outcome.failures.iter().skip(outcome.ruling.breach.is_some().into()) {
+            self.finding(format!("The referee failed this run: {failure}."));
         }
         outcome
+    }
+
+    fn breached(&mut self, t: f64, Breach { joint, what, value, limit, .. }: &Breach) {
+        let text = format!("{joint} broke its {what} limit, with {value:.4} against {limit:.4}");
+        let joint = self.cell.joints.iter().position(|it| it.name == *joint);
+        self.enter(Entry::new(t, Kind::Breach, text).on(joint));
     }
 }
 
 /// The arm's true state, and the targets that its drives follow.
-fn truth(cell: &Cell, t: f64, rig: &Rig) -> Moment {
+fn truth(cell: &Cell, rig: &Rig) -> Moment {
     let signals = |(j, demand): (usize, Demand)| {
         let (position, speed, effort) = (rig.mechanism().q()[j], rig.mechanism().v()[j], rig.effort()[j]);
         let commanded = match demand.servo {
@@ -58,5 +64,10 @@ fn truth(cell: &Cell, t: f64, rig: &Rig) -> Moment {
         };
         Signals { commanded, position, speed, effort, ..Signals::NONE }
     };
-    Moment { t, stopping: false, joints: rig.demands().enumerate().map(signals).collect() }
+    Moment {
+        t: rig.time(),
+        cycle: UNKNOWN,
+        stopping: false,
+        joints: rig.demands().enumerate().map(signals).collect(),
+    }
 }

@@ -115,7 +115,7 @@ impl IncidentReport {
 
     /// A cycle has ended.
     pub fn cycle(&mut self, now: Duration, status: &Status) {
-        let mut moment = Moment::of_status(now.as_secs_f64(), status);
+        let mut moment = Moment::of_status(now.as_secs_f64(), self.cell.cycle.as_secs_f64(), status);
         // The status no longer shows the very setpoint that caused a shutdown.
         let targets = self.judged.take().into_iter().flatten();
         for ((signals, joint), target) in moment.joints.iter_mut().zip(&self.cell.joints).zip(targets) {

@@ -12,6 +12,8 @@ pub const UNKNOWN: f64 = f64::NAN;
 pub struct Moment {
     /// In seconds.
     pub t: f64,
+    /// The step between setpoints, where it is fixed. The jitter of `t` is then no change of speed.
+    pub cycle: f64,
     /// A controlled shutdown is under way.
     pub stopping: bool,
     pub joints: Vec<Signals>,
@@ -53,7 +55,7 @@ pub fn first_known<const N: usize>(values: [f64; N]) -> f64 {
 }
 
 impl Moment {
-    pub fn of_status(t: f64, status: &Status) -> Self {
+    pub fn of_status(t: f64, cycle: f64, status: &Status) -> Self {
         let signals = |joint: &JointStatus| {
             let (commanded, JointStatus { sent, predicted, stop, .. }) =
                 (joint.commanded.unwrap_or(UNKNOWN), *joint);
@@ -67,6 +69,7 @@ impl Moment {
         };
         Self {
             t,
+            cycle,
             stopping: status.mode == Mode::Stopping,
             joints: status.joints.iter().map(signals).collect(),
         }
@@ -78,7 +81,7 @@ impl Moment {
                 .map(|values| values.as_ref().map_or(UNKNOWN, |values| values[j]));
             Signals { commanded, position, speed, effort, ..Signals::NONE }
         };
-        Self { t: row.t, stopping: false, joints: (0..joints).map(signals).collect() }
+        Self { t: row.t, cycle: UNKNOWN, stopping: false, joints: (0..joints).map(signals).collect() }
     }
 
     /// A joint's measured speed or, for want of that, the change of its place since `before`.
@@ -88,7 +91,8 @@ impl Moment {
 
     /// How fast one of a joint's signals has changed since `before`.
     pub fn rate(&self, before: &Self, joint: usize, signal: fn(&Signals) -> f64) -> f64 {
-        (signal(&self.joints[joint]) - signal(&before.joints[joint])) / (self.t - before.t)
+        let step = if before.t < self.t { first_known([self.cycle, self.t - before.t]) } else { UNKNOWN };
+        (signal(&self.joints[joint]) - signal(&before.joints[joint])) / step
     }
 
     /// Where the tool is, in m.

@@ -109,7 +109,7 @@ fn facts(report: &IncidentReport) -> Markup {
             @for (label, value) in &report.facts { dt { (label) } dd { (value) } }
             dt { "Cell" }
             dd {
-                (joints.len()) " joints, a cycle of " (format!("{cycle:?}")) "; it calls for a shutdown at "
+                (joints.len()) " joints, a cycle of " (cycle.as_micros() as f64 / 1e3) " ms; it calls for a shutdown at "
                 (guard.stop_after) " bad setpoints in a row, or " (guard.window_violations) " of " (guard.window)
             }
             dt { "Fingerprint" }

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use armwarden_config::Cell;
-use armwarden_supervisor::{Input, Memory, Mode, Order, Severity, Supervisor};
+use armwarden_supervisor::{Event, Input, Memory, Mode, Order, Severity, Supervisor};
 use tokio::sync::watch;
 use tokio::task::{self, LocalSet};
 use tokio::time::{sleep, timeout};
@@ -16,17 +16,28 @@ use tokio::time::{sleep, timeout};
 use super::control::{Control, Remote, Snapshot};
 use super::feed::Feed;
 use super::journal::Entry;
-use super::log::Log;
+use super::log::{Log, LogFormat};
 use super::operator::{self, Request};
 use super::report::Report;
+use super::scrape::{self, MetricsOption};
 use super::switchboard::{self, Operated};
-use super::{Interrupt, Link, StateDir};
+use super::{Interrupt, Link, StateDir, overload, systemd};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 /// How long an answer waits for its order to take effect.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
 const STORE_RETRY: Duration = Duration::from_secs(1);
+
+/// How the supervisor reports to those who watch many.
+#[derive(clap::Args)]
+pub struct FleetOptions {
+    #[command(flatten)]
+    metrics: MetricsOption,
+    /// The form of the log on stderr
+    #[arg(long, env = "ARMWARDEN_LOG", value_name = "FORMAT", value_enum, default_value_t)]
+    log: LogFormat,
+}
 
 /// What the service's tasks share. They all run on one thread.
 struct Service {
@@ -40,11 +51,17 @@ struct Service {
 }
 
 /// Supervise until a signal has come and the arm is put down, and return the last status.
-pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Result<Report> {
+pub fn supervise(
+    cell: Cell,
+    planner: Link,
+    drives: Link,
+    state: StateDir,
+    fleet: FleetOptions,
+) -> Result<Report> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _inside = runtime.enter();
     let listener = operator::listen(&state)?;
-    let log = Log::start();
+    let log = Log::start(fleet.log, &cell);
     let mut opening = Vec::new();
     let mut at_start = |severity, text: &str| opening.push(Entry::new(Duration::ZERO, severity, text));
 
@@ -59,6 +76,8 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
     at_start(Severity::Info, &format!("planner on {}", planner.address()));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
+    overload(&cell).inspect(|overload| at_start(Severity::Warning, overload));
+    let scrapes = fleet.metrics.listen(&mut at_start)?;
     if let Some(cause) = supervisor.status().cause {
         at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
     }
@@ -73,11 +92,16 @@ pub fn supervise(cell: Cell, planner: Link, drives: Link, state: StateDir) -> Re
         orders: 0.into(),
         log,
     });
-    opening.into_iter().for_each(|entry| service.post_entry(entry));
+    opening.into_iter().for_each(|entry| service.post_entry(entry, None));
     let state = Arc::new(state);
     LocalSet::new().block_on(&runtime, async {
         task::spawn_local(switchboard::serve(listener, service.clone()));
         task::spawn_local(service.clone().store_memories(state.clone()));
+        task::spawn_local(systemd::notify(service.latest.subscribe()));
+        if let Some(listener) = scrapes {
+            let service = service.clone();
+            task::spawn_local(scrape::serve(listener, async move || service.answer(Request::Status).await));
+        }
         while !control.is_finished() {
             service.empty_rings();
             sleep(POLL_PERIOD).await;
@@ -97,11 +121,11 @@ impl Service {
     /// Tell the log and the consoles. An alarm stays listed until the operator acknowledges it.
     fn post(&self, severity: Severity, text: impl Into<String>) {
         let uptime = self.latest.borrow().as_ref().map(|latest| latest.uptime).unwrap_or_default();
-        self.post_entry(Entry::new(uptime, severity, text));
+        self.post_entry(Entry::new(uptime, severity, text), None);
     }
 
-    fn post_entry(&self, entry: Entry) {
-        self.log.write(Duration::from_secs_f64(entry.t), entry.severity, &entry.text);
+    fn post_entry(&self, entry: Entry, event: Option<&Event>) {
+        self.log.write(&entry, event);
         self.feed.post(entry);
     }
 
@@ -120,7 +144,7 @@ impl Service {
             self.latest.send_replace(Some(snapshot));
         }
         while let Ok((time, event)) = remote.events.pop() {
-            self.post_entry(Entry::of(time, &event, &self.cell));
+            self.post_entry(Entry::of(time, &event, &self.cell), Some(&event));
         }
     }
 

@@ -11,20 +11,27 @@ use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
 const LATCH: &str = "latch.json";
+/// The systemd unit's folder. On a host that has it, `stop` must mean the real arm.
+const SERVICE_FOLDER: &str = "/var/lib/armwarden";
 
 #[derive(clap::Args)]
 pub struct StateOption {
     /// The supervisor's folder, with its latch and its operator's socket; one for each arm
-    /// [default: $XDG_STATE_HOME/armwarden, or ~/.local/state/armwarden]
+    /// [default: /var/lib/armwarden if that exists, else armwarden in $XDG_STATE_HOME or ~/.local/state]
     #[arg(long, env = "ARMWARDEN_STATE", value_name = "DIR")]
     state: Option<PathBuf>,
 }
 
 impl StateOption {
     pub fn path(self) -> Result<PathBuf> {
+        self.path_beside(Path::new(SERVICE_FOLDER))
+    }
+
+    fn path_beside(self, service: &Path) -> Result<PathBuf> {
         let xdg = || std::env::var_os("XDG_STATE_HOME").map(PathBuf::from).filter(|path| path.is_absolute());
         let base = || xdg().or_else(|| Some(std::env::home_dir()?.join(".local/state")));
         self.state
+            .or_else(|| service.is_dir().then(|| service.into()))
             .or_else(|| Some(base()?.join("armwarden")))
             .context("there is no home folder; give --state DIR")
     }
@@ -91,5 +98,21 @@ impl StateDir {
             self.handle.sync_all()
         };
         write().with_context(|| format!("cannot write {}", file.display()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_folder_of_the_service_is_the_default_where_there_is_one() {
+        let service = tempfile::tempdir().unwrap();
+        let path = |state: Option<&str>, service| {
+            StateOption { state: state.map(Into::into) }.path_beside(service).unwrap()
+        };
+        assert_eq!(path(None, service.path()), service.path());
+        assert_eq!(path(Some("mine"), service.path()), Path::new("mine"));
+        assert!(path(None, &service.path().join("absent")).ends_with("armwarden"));
     }
 }

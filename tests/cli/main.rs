@@ -1,12 +1,13 @@
 //! The `armwarden` binary, tested as users run it.
 //!
-//! The ignored tests need the shared data, Python or SocketCAN. `.ci/run` shows how to run each kind.
+//! The ignored tests need the shared data, an outside tool or SocketCAN. `.ci/run` shows how to run each kind.
 
 mod bad_input;
 mod canopen;
 mod cell;
 mod console;
 mod dynamics;
+mod fleet;
 mod harness;
 mod live;
 mod report;

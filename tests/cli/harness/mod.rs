@@ -91,6 +91,8 @@ impl Desk {
     pub fn spawn(&self, command: &mut Command) -> Process {
         // Even a test that forgets --state must not reach a real supervisor.
         command.env("ARMWARDEN_STATE", "default-state").current_dir(&self.dir).stdin(Stdio::null());
+        // Supervisors run side by side, so each gets a port of its own.
+        command.env("ARMWARDEN_METRICS", "127.0.0.1:0");
         Process::spawn(command, self.dir.path())
     }
 }

@@ -60,6 +60,15 @@ impl Process {
         format!("socketcand://{}/can0", self.logged("socketcand-listen://"))
     }
 
+    /// The id of its thread of this name.
+    #[track_caller]
+    pub fn thread(&self, name: &str) -> i32 {
+        let mut threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let named =
+            threads.find(|it| fs::read_to_string(it.path().join("comm")).is_ok_and(|it| it.trim() == name));
+        named.expect(name).file_name().to_str().unwrap().parse().unwrap()
+    }
+
     /// The most memory that it has held so far, in bytes.
     pub fn peak_memory(&self) -> u64 {
         let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
