@@ -115,6 +115,12 @@ impl IncidentReport {
 
     /// A cycle has ended.
     pub fn cycle(&mut self, now: Duration, status: &Status) {
+        if let (Some(cause), 0, 0) = (status.cause, self.overview.cycles, self.overview.shutdowns) {
+            self.finding(format!(
+                "The arm was shut down before this record begins: {}.",
+                cause.describe(&self.cell)
+            ));
+        }
         let mut moment = Moment::of_status(now.as_secs_f64(), self.cell.cycle.as_secs_f64(), status);
         // The status no longer shows the very setpoint that caused a shutdown.
         let targets = self.judged.take().into_iter().flatten();

@@ -99,3 +99,15 @@ fn the_setpoint_that_caused_a_shutdown_is_kept() {
     let Signals { commanded, sent, .. } = decided.joints[episode.gravest.joint.unwrap()];
     assert!((commanded - sent).abs() > 0.01, "{commanded} against {sent}");
 }
+
+#[test]
+fn a_record_that_begins_latched_says_why() {
+    use armwarden_supervisor::{Memory, Supervisor};
+    let mut report = report();
+    let status = Supervisor::new(report.cell.clone(), Memory::Powered).unwrap().status();
+    (0..3).for_each(|cycle| report.cycle(report.cell.cycle * cycle, &status));
+    assert_eq!(
+        page::render(&report).into_string().matches("before this record begins: the supervisor").count(),
+        1
+    );
+}

@@ -23,7 +23,7 @@ const FONT_SIZE: f64 = 11.0;
 const CHARACTER: f64 = 0.58 * FONT_SIZE;
 const LINE: f64 = 16.0;
 /// The length of a line's sample in the legend.
-const SWATCH: f64 = 20.0;
+const SWATCH: f64 = 18.0;
 
 /// How a line is drawn.
 #[derive(Clone, Copy)]
@@ -123,12 +123,12 @@ impl Plot {
         let drawn = |series: &&Series| self.legend && series.points.iter().any(|(_, y)| !y.is_nan());
         let (mut next, mut lines) = (left, 1.0);
         let place = |series: &Series| {
-            let width = SWATCH + text_width(&series.label) + 12.0;
+            let width = SWATCH + text_width(&series.label);
             if next + width > self.size.0 && next > left {
                 (next, lines) = (left, lines + 1.0);
             }
             let (x, y) = (next.round(), LINE * lines - 2.0);
-            next += width;
+            next += width + 10.0;
             html! {
                 (series.pen.draw(&format!("M{x} {}h{}", y - 4.0, SWATCH - 4.0)))
                 text x=(x + SWATCH) y=(y) { (series.label) }
