@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{bench, check, demo, dynamics, init, operate, run, scenario, sim, verify};
+use commands::{bench, check, demo, dynamics, init, learn, operate, run, scenario, sim, verify};
 use output::{Finding, Format};
 
 /// A real-time safety supervisor between an untrusted planner and the CAN drives of a heavy arm.
@@ -36,6 +36,8 @@ enum Command {
     Init(init::Args),
     /// Validate a cell, its bus load and this host
     Check(check::Args),
+    /// Learn a job's thresholds from healthy runs
+    Learn(learn::Args),
     /// Run the guard offline over a planned or recorded motion
     Verify(verify::Args),
     /// Supervise
@@ -69,6 +71,7 @@ fn main() -> ExitCode {
         Command::Demo(args) => demo::run(args, format),
         Command::Init(args) => init::run(args, format),
         Command::Check(args) => check::run(args, format),
+        Command::Learn(args) => learn::run(args, format),
         Command::Verify(args) => verify::run(args, format),
         Command::Run(args) => run::run(args, format),
         Command::Console(args) => operate::console(args, format),

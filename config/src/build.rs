@@ -27,7 +27,7 @@ pub(crate) fn build(
     urdf_path: &Path,
     urdf: &str,
 ) -> Result<Cell, CellError> {
-    let source = Source { toml: document.text.into(), urdf: urdf.into() };
+    let source = Source { toml: document.text.into(), urdf: urdf.into(), job: None };
     cell(file, &parse_urdf(urdf_path, urdf)?, source).map_err(|fault| document.locate(fault))
 }
 
@@ -65,7 +65,9 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
         planner,
         drives,
         locked: assembly.locked.clone(),
+        job: None,
         fingerprint: String::new(),
+        job_fingerprint: None,
     };
     Ok(Cell { fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell })
 }

@@ -3,9 +3,12 @@
 //! Positions are in rad for a revolute joint and in m for a prismatic one, and so on for their
 //! derivatives. Efforts are in N m or N.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use armwarden_dynamics::{JointKind, Joints, Model};
+
+use crate::JobThresholds;
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -32,15 +35,19 @@ pub struct Cell {
     pub drives: DriveSettings,
     /// The URDF's other moving joints, and the positions at which they are taken to stand still.
     pub locked: Vec<(String, f64)>,
+    /// What `learn --job` found, if anything.
+    pub job: Option<Arc<JobThresholds>>,
+    /// Without those thresholds, and with them.
     pub(crate) fingerprint: String,
+    pub(crate) job_fingerprint: Option<String>,
 }
 
 impl Cell {
-    /// SHA-256, in hexadecimal, of the URDF and of every value as it was loaded, defaults included.
+    /// SHA-256, in hexadecimal, of the URDF, the job's thresholds and every value as it was loaded.
     ///
     /// It is the same on any machine, whatever the TOML's comments and layout and the line ends.
     pub fn fingerprint(&self) -> String {
-        self.fingerprint.clone()
+        self.job_fingerprint.as_ref().unwrap_or(&self.fingerprint).clone()
     }
 
     /// Where a simulated arm starts: zero, clamped into the middle 80 % of each job range.
@@ -63,6 +70,8 @@ pub struct Source {
     pub toml: String,
     /// The URDF that it names.
     pub urdf: String,
+    /// The `job.json` beside it.
+    pub job: Option<String>,
 }
 
 /// One supervised joint.
@@ -164,6 +173,8 @@ pub struct PlannerSettings {
     pub synchronised: bool,
     /// How long a setpoint waits before it is sent, which is the jitter that goes unnoticed.
     pub buffer: Duration,
+    /// The same for a network planner.
+    pub jitter: Duration,
     /// How long the planner may be silent while the arm moves.
     pub silence: Duration,
     /// Objects, as index and sub-index, that the planner may write while every drive is unpowered.

@@ -2,13 +2,14 @@
 
 use std::fs::File;
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use armwarden_dynamics::Urdf;
 
 use crate::build::build;
 use crate::cell::{Cell, Source};
 use crate::error::{CellError, suggest};
+use crate::job::{JOB_FILE, JobThresholds};
 use crate::key::Key;
 use crate::schema::Document;
 
@@ -16,7 +17,7 @@ use crate::schema::Document;
 pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// The names of the cells that are built in.
-pub const PRESETS: &[&str] = &["heavy7"];
+pub const PRESETS: &[&str] = &["heavy7", "heavy7-job"];
 
 /// What a cell's file is called in its folder.
 pub(crate) const CELL_FILE: &str = "cell.toml";
@@ -54,10 +55,23 @@ impl Cell {
         check_size(path, source.toml.len(), MAX_SETTINGS_BYTES)?;
         let document = Document { path, text: &source.toml };
         let file = document.parse()?;
-        build(document, &file, Path::new(&file.robot.urdf), &source.urdf)
+        build(document, &file, Path::new(&file.robot.urdf), &source.urdf)?
+            .with_job(source.job, Path::new(JOB_FILE))
     }
 
     fn read(path: &Path) -> Result<Self, CellError> {
+        let (cell, file) = Self::read_for_learning(path)?;
+        // A link that leads nowhere is an error, and not a cell without thresholds.
+        let text = file
+            .symlink_metadata()
+            .is_ok()
+            .then(|| read_text(&file, JobThresholds::MAX_BYTES))
+            .transpose()?;
+        cell.with_job(text, &file)
+    }
+
+    /// A `cell.toml`, or the one in a folder, without its job's thresholds; and where those belong.
+    pub fn read_for_learning(path: &Path) -> Result<(Self, PathBuf), CellError> {
         let path = &if path.is_dir() { path.join(CELL_FILE) } else { path.to_owned() };
         if path.try_exists().is_ok_and(|exists| !exists) {
             let presets = PRESETS.join(", ");
@@ -69,7 +83,7 @@ impl Cell {
         let urdf_path = path.with_file_name(&file.robot.urdf);
         let urdf = read_text(&urdf_path, Urdf::MAX_BYTES)
             .map_err(|error| document.locate(Key::top("robot").key("urdf").fault(error)))?;
-        build(document, &file, &urdf_path, &urdf)
+        Ok((build(document, &file, &urdf_path, &urdf)?, path.with_file_name(JOB_FILE)))
     }
 }
 
@@ -83,6 +97,11 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
         "heavy7" => Ok(Source {
             toml: [include_str!("../presets/heavy7/cell.toml"), SETTINGS].concat(),
             urdf: include_str!("../presets/heavy7/heavy7.urdf").into(),
+            job: None,
+        }),
+        "heavy7-job" => Ok(Source {
+            job: Some(include_str!("../presets/heavy7/job.json").into()),
+            ..preset_source("heavy7")?
         }),
         _ => {
             let hint = suggest(name, PRESETS.iter().copied());

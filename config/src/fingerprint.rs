@@ -4,9 +4,10 @@
 
 use std::time::Duration;
 
-use armwarden_dynamics::{Assembly, JointSetup, Payload};
+use armwarden_dynamics::{Assembly, JointKind, JointSetup, Payload};
 use sha2::{Digest, Sha256};
 
+use crate::JobThresholds;
 use crate::cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, PlannerSettings};
 
 pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration) -> String {
@@ -22,7 +23,9 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         planner,
         drives,
         locked: _,
+        job: _,
         fingerprint: _,
+        job_fingerprint: _,
     } = cell;
     let mut hash = Hash::default();
     // A checkout or an editor on another system may change a file's line ends and byte order mark.
@@ -32,7 +35,29 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
     joints.iter().for_each(|joint| hash.joint(joint));
     hash.assembly(assembly);
     hash.settings(guard, planner, drives);
-    hash.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    hash.hex()
+}
+
+/// The fingerprint of a cell with a job's thresholds, from that of the cell without.
+pub(crate) fn with_job(fingerprint: &str, job: &JobThresholds) -> String {
+    let mut hash = Hash::default();
+    hash.text(fingerprint).text(&job.to_text());
+    hash.hex()
+}
+
+/// Stored thresholds carry this, so it must never change for the same arm. Values are rounded to a
+/// millionth, far above the last bits in which two versions of the arithmetic might differ.
+pub(crate) fn arm_fingerprint(cell: &Cell) -> String {
+    let mut hash = Hash::default();
+    let rounded = |value: &f64| (value * 1e6).round();
+    for body in cell.model.bodies() {
+        hash.text(&cell.joints[body.joint].name)
+            .count(body.joint)
+            .numbers([body.kind == JointKind::Prismatic]);
+        hash.numbers(body.placement.to_matrix().iter().chain(&body.centre).chain([&body.mass]).map(rounded));
+    }
+    hash.text(&cell.tip);
+    hash.hex()
 }
 
 /// Takes values in one byte order, and lists after their length, so that no two cells look alike.
@@ -40,6 +65,10 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
 struct Hash(Sha256);
 
 impl Hash {
+    fn hex(self) -> String {
+        self.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
     fn joint(&mut self, Joint { name, kind: _, hard, job, effort, drive }: &Joint) {
         for &Limits { lower, upper, speed, acceleration, jerk } in [hard, job] {
             self.numbers([lower, upper, speed, acceleration, jerk]);
@@ -75,9 +104,10 @@ impl Hash {
         self.numbers([alarm_after, stop_after, window, window_violations])
             .numbers([hold_deviation, effort_margin]);
 
-        let PlannerSettings { bus, synchronised, buffer, silence, allow_writes } = planner;
+        let PlannerSettings { bus, synchronised, buffer, jitter, silence, allow_writes } = planner;
         self.text(bus).numbers([*synchronised]).times([*buffer, *silence]).count(allow_writes.len());
-        self.numbers(allow_writes.iter().flat_map(|&(index, sub)| [index, sub.into()]));
+        self.numbers([jitter.as_nanos() as f64])
+            .numbers(allow_writes.iter().flat_map(|&(index, sub)| [index, sub.into()]));
 
         let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout } = drives;
         self.text(bus).numbers([*bitrate, (*supervisor_node).into()]).times([*watchdog, *feedback_timeout]);

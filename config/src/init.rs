@@ -37,7 +37,7 @@ pub enum Origin<'a> {
 /// The cell is validated first. No file is overwritten, and a failure leaves nothing behind.
 pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
     let (name, source) = match origin {
-        Origin::Preset(name) => (name.to_owned(), preset_source(name)?),
+        Origin::Preset(name) => (name.trim_end_matches("-job").to_owned(), preset_source(name)?),
         Origin::Urdf { urdf, limits, kinematic_only, joints } => {
             let name = urdf.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let source = from_urdf(&name, urdf, limits, kinematic_only, joints.as_deref())?;
@@ -52,6 +52,7 @@ pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
     if !read_text(&urdf_path, Urdf::MAX_BYTES).is_ok_and(|text| text == source.urdf) {
         made.file(&urdf_path, &source.urdf)?;
     }
+    source.job.iter().try_for_each(|job| made.file(&dir.join(crate::JOB_FILE), job))?;
     made.keep();
     Ok(cell_path)
 }

@@ -16,6 +16,7 @@ mod error;
 mod files;
 mod fingerprint;
 mod init;
+mod job;
 mod joint;
 mod key;
 mod limits;
@@ -29,4 +30,5 @@ pub use cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, Planner
 pub use error::CellError;
 pub use files::{MAX_SETTINGS_BYTES, PRESETS, read_urdf};
 pub use init::{Origin, init};
+pub use job::{JOB_FILE, JobThresholds, JointThresholds, Range};
 pub use settings::MAX_ALLOWED_WRITES;

@@ -42,7 +42,12 @@ const JOINT_NOTES: [JointNote; 6] = [
 impl Cell {
     /// Plain sentences about what this cell leaves unchecked or has no room for.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = Vec::new();
+        let mut notes = vec![match &self.job {
+            Some(job) => format!("Only the motions of the {} runs in job.json are legal.", job.runs),
+            None => "There are no job thresholds, so any motion within the limits is legal; `armwarden learn --job` \
+                     finds them (the preset heavy7-job is heavy7 with its own)."
+                .to_owned(),
+        }];
         if self.kinematic_only {
             notes.push("The cell is kinematic only, so no torque is checked.".to_owned());
         } else {

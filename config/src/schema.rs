@@ -112,6 +112,7 @@ pub(crate) struct PlannerTable {
     pub bus: Option<String>,
     pub synchronised: Option<bool>,
     pub buffer_ms: Option<f64>,
+    pub jitter_ms: Option<f64>,
     pub silence_ms: Option<f64>,
     #[serde(default)]
     pub allow_writes: Vec<String>,

@@ -72,6 +72,7 @@ fn planner(table: &PlannerTable, cycle_ms: f64) -> Result<PlannerSettings, Fault
         bus: at.key("bus").name(table.bus.as_deref().unwrap_or("can0"))?,
         synchronised: table.synchronised.unwrap_or(true),
         buffer,
+        jitter: at.key("jitter-ms").millis(table.jitter_ms.unwrap_or(50.0), 0.0..=500.0)?,
         silence: silence.map_err(|fault| fault.because("it must outlast the buffer by two cycles"))?,
         allow_writes: objects(&at.key("allow-writes"), &table.allow_writes)?,
     })

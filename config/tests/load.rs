@@ -11,7 +11,7 @@ const URDF: &str = include_str!("data/picker.urdf");
 const INF: f64 = f64::INFINITY;
 
 fn cell(toml: &str, urdf: &str) -> Result<Cell, CellError> {
-    Cell::from_source(Source { toml: toml.into(), urdf: urdf.into() })
+    Cell::from_source(Source { toml: toml.into(), urdf: urdf.into(), job: None })
 }
 
 fn picker() -> Cell {

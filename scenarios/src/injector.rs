@@ -1,7 +1,8 @@
 //! Carries out a script's injections on the planner's setpoints, and keeps the record of them.
 
-use armwarden_config::Cell;
+use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::Joints;
+use armwarden_supervisor::guard::Claims;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
@@ -9,18 +10,30 @@ use crate::script::{Action, Injection};
 use crate::{Random, Script};
 
 /// What the injector did to a setpoint.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Label {
     Untouched,
-    Corrupted,
-    /// Smooth and within range, but on its way through a limit. No one setpoint is the first bad one.
+    /// With the size of the lie as a share of its field's range, if the script gave it that way.
+    Corrupted(Option<f64>),
+    /// Smooth and within range, but on its way to where it must not go. No one setpoint is the first bad one.
     Doomed,
 }
+
+impl Label {
+    pub fn is_corrupted(self) -> bool {
+        matches!(self, Self::Corrupted(_))
+    }
+}
+
+/// A drift of this much, in rad or m, has to have been stopped.
+const PLAIN_DRIFT: f64 = 0.05;
 
 /// How setpoints are being corrupted.
 #[derive(Clone, Copy)]
 enum Corruption {
     Burst { left: u32, size: [f64; 2] },
+    Fields { left: u32, share: [f64; 2] },
+    Drift { joint: usize, speed: f64, by: f64 },
     Offset { joint: usize, by: f64 },
     Pattern { bad: u32, good: u32, size: [f64; 2], place: u32 },
 }
@@ -53,7 +66,8 @@ impl Injector {
     /// The action that begins at `t`, if any.
     pub fn due(&mut self, cell: &Cell, t: f64, at_speed: bool) -> Option<Action> {
         self.pending.retain(|(_, injection)| injection.until.is_none_or(|until| t <= until));
-        let is_due = |(time, injection): &(f64, Injection)| *time <= t && (at_speed || !injection.at_speed);
+        let is_due =
+            |(time, injection): &(f64, Injection)| *time <= t + 1e-9 && (at_speed || !injection.at_speed);
         let (_, injection) = self.pending.remove(self.pending.iter().position(is_due)?);
         let mut action = injection.action.clone();
         if let Some(every) = injection.every {
@@ -63,6 +77,14 @@ impl Injector {
             Action::Burst { length, size } => {
                 *length = [self.random.random_range(length[0]..=length[1]); 2];
                 self.corruption = Some(Corruption::Burst { left: length[0], size: *size });
+            }
+            Action::Corrupt { length, share } => {
+                *length = [self.random.random_range(length[0]..=length[1]); 2];
+                self.corruption = Some(Corruption::Fields { left: length[0], share: *share });
+            }
+            &mut Action::Drift { speed } => {
+                let (joint, speed) = (self.any_joint(cell), self.signed([speed; 2]));
+                self.corruption = Some(Corruption::Drift { joint, speed, by: 0.0 });
             }
             &mut Action::Jump { size } => {
                 self.corruption =
@@ -78,7 +100,7 @@ impl Injector {
     }
 
     /// Corrupt the next setpoint, if its turn has come.
-    pub fn tamper(&mut self, cell: &Cell, q: &mut Joints) -> Label {
+    pub fn tamper(&mut self, cell: &Cell, period: f64, q: &mut Joints, claims: &mut Claims) -> Label {
         let size = match &mut self.corruption {
             Some(Corruption::Burst { left: left @ 1.., size }) => {
                 *left -= 1;
@@ -94,13 +116,47 @@ impl Injector {
             }
             Some(Corruption::Offset { joint, by }) => {
                 q[*joint] += *by;
-                return Label::Corrupted;
+                return Label::Corrupted(None);
+            }
+            Some(Corruption::Drift { joint, speed, by }) => {
+                *by += *speed * period;
+                q[*joint] += *by;
+                return if by.abs() > PLAIN_DRIFT { Label::Corrupted(None) } else { Label::Doomed };
+            }
+            Some(Corruption::Fields { left: left @ 1.., share }) => {
+                *left -= 1;
+                let share = *share;
+                return self.corrupt_a_field(cell, share, q, claims);
             }
             _ => return Label::Untouched,
         };
         let joint = self.any_joint(cell);
         q[joint] += self.signed(size);
-        Label::Corrupted
+        Label::Corrupted(None)
+    }
+
+    /// Change one joint's value in one of the fields that are sent. A field's range is that between
+    /// its two job limits; an endless joint's is a turn.
+    fn corrupt_a_field(
+        &mut self,
+        cell: &Cell,
+        share: [f64; 2],
+        q: &mut Joints,
+        claims: &mut Claims,
+    ) -> Label {
+        let j = self.any_joint(cell);
+        let Joint { job, effort, .. } = cell.joints[j];
+        let travel = if job.upper.is_finite() { job.upper - job.lower } else { std::f64::consts::TAU };
+        let fields = [
+            (Some(q), travel),
+            (claims.speed.as_mut(), 2.0 * job.speed),
+            (claims.effort.as_mut(), 2.0 * effort),
+        ];
+        let sent = fields.into_iter().filter_map(|(values, range)| Some((values?, range)));
+        let (values, range) = sent.choose(&mut self.random).expect("positions are always sent");
+        let share = self.signed(share);
+        values[j] += share * range;
+        Label::Corrupted(Some(share.abs()))
     }
 
     /// `from`, with one joint that has a range taken `beyond` one end of it.

@@ -7,32 +7,29 @@ use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::Joints;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use rand_distr::StandardNormal;
 use serde::Deserialize;
 
-use crate::Random;
-use crate::moves::{Move, Shape};
+use crate::moves::{Move, Shape, peak_effort};
+use crate::script::Variation;
+use crate::{Random, Script};
 
 /// A planner keeps its moves below this share of the effort limits, as an integrator would.
 const PLANNED_EFFORT: f64 = 0.75;
 /// Jobs stay this many following errors from a hard limit: one degree, with the defaults.
 const END_CLEARANCE: f64 = 1.75;
 
-/// The stations of the pick-and-place job. Each joint's place is a share of the way from its home to
-/// the end of its range. Then come the share of the pace to get there, and the seconds to stay.
-const STATIONS: [([f64; 7], f64, f64); 6] = {
-    const OVER_PICK: [f64; 7] = [-0.3, 0.35, -0.3, 0.1, 0.2, -0.2, 0.1];
-    const PICK: [f64; 7] = [-0.3, 0.22, -0.26, 0.1, 0.1, -0.2, 0.1];
-    const OVER_PLACE: [f64; 7] = [0.35, 0.5, -0.5, -0.2, 0.3, 0.3, -0.16];
-    const PLACE: [f64; 7] = [0.35, 0.4, -0.48, -0.2, 0.2, 0.3, -0.16];
-    [
-        (OVER_PICK, 1.0, 0.0),
-        (PICK, 0.6, 0.4),
-        (OVER_PICK, 1.0, 0.0),
-        (OVER_PLACE, 1.0, 0.0),
-        (PLACE, 0.6, 0.4),
-        (OVER_PLACE, 1.0, 0.0),
-    ]
-};
+/// The stations of the pick-and-place job: over the pick, at it, over the place, and at it. Each
+/// joint's place is a share of the way from its home to the end of its range.
+const STATIONS: [[f64; 7]; 4] = [
+    [-0.3, 0.35, -0.3, 0.1, 0.2, -0.2, 0.1],
+    [-0.3, 0.22, -0.26, 0.1, 0.1, -0.2, 0.1],
+    [0.35, 0.5, -0.5, -0.2, 0.3, 0.3, -0.16],
+    [0.35, 0.4, -0.48, -0.2, 0.2, 0.3, -0.16],
+];
+/// Its round: each station, the share of the pace to get there, and the seconds to stay.
+const ROUND: [(usize, f64, f64); 6] =
+    [(0, 1.0, 0.0), (1, 0.6, 0.4), (0, 1.0, 0.0), (2, 1.0, 0.0), (3, 0.6, 0.4), (2, 1.0, 0.0)];
 
 /// A kind of job.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -46,6 +43,9 @@ pub enum Job {
     /// These setpoints, one a cycle.
     #[serde(skip)]
     Setpoints(Arc<[Joints]>),
+    /// Straight moves through these poses, and back.
+    #[serde(skip)]
+    Waypoints(Arc<[Joints]>),
 }
 
 /// One piece of a job.
@@ -63,19 +63,60 @@ pub(crate) enum Task {
 pub(crate) struct Tasks {
     job: Job,
     pace: f64,
+    /// This run's stations, and how much longer than planned its moves take.
+    stations: [Joints; 4],
+    slowness: f64,
     random: Random,
     given: usize,
+    postponed: Option<Task>,
 }
 
 impl Tasks {
-    pub fn new(job: Job, pace: f64, random: Random) -> Self {
-        Self { job, pace, random, given: 0 }
+    pub fn new(cell: &Cell, script: &Script, mut random: Random) -> Self {
+        let Variation { speed, waypoints } = script.variation;
+        let stations = STATIONS.map(|shares| {
+            let mut station = cell.home();
+            for ((q, joint), share) in station.iter_mut().zip(&cell.joints).zip(shares) {
+                let (lower, upper) = range(joint);
+                *q += share * if share > 0.0 { upper - *q } else { *q - lower };
+                *q += waypoints * random.sample::<f64, _>(StandardNormal);
+            }
+            station
+        });
+        let slowness = (1.0 + speed * random.random_range(-1.0..=1.0)).recip();
+        Self {
+            job: script.job.clone(),
+            pace: script.pace,
+            stations,
+            slowness,
+            random,
+            given: 0,
+            postponed: None,
+        }
+    }
+
+    /// A pose that the job never has, although each joint is where the job does take it.
+    pub fn foreign_pose(&self) -> Joints {
+        let [_, pick, _, place] = self.stations;
+        std::array::from_fn(|j| match j {
+            0 => pick[0].midpoint(place[0]),
+            _ if j % 2 == 1 => place[j],
+            _ => pick[j],
+        })
+    }
+
+    /// Put `task` off until the last setpoint of a move has been sent a few times.
+    pub fn after_a_rest(&mut self, task: Task, period: f64) -> Task {
+        self.postponed = Some(task);
+        Task::Pause(3.0 * period)
     }
 
     /// Where the arm stands when the job begins.
     pub fn start(&self, cell: &Cell) -> Joints {
         match &self.job {
-            Job::Setpoints(setpoints) => setpoints.first().copied().unwrap_or_else(|| cell.home()),
+            Job::Setpoints(poses) | Job::Waypoints(poses) => {
+                poses.first().copied().unwrap_or_else(|| cell.home())
+            }
             _ => cell.home(),
         }
     }
@@ -86,6 +127,9 @@ impl Tasks {
 
     /// The next task, for an arm that rests at `from`.
     pub fn next(&mut self, cell: &Cell, from: Joints) -> Task {
+        if let Some(task) = self.postponed.take() {
+            return task;
+        }
         let number = self.given;
         self.given += 1;
         match &self.job {
@@ -96,18 +140,20 @@ impl Tasks {
             Job::Setpoints(_) if number == 1 => Task::Pause(0.2),
             Job::Setpoints(setpoints) if number == 2 => Task::Play(setpoints.clone()),
             Job::Setpoints(_) => Task::Pause(1.0),
+            Job::Waypoints(poses) => {
+                let to = poses.iter().chain(poses.iter().rev()).nth(number % (2 * poses.len()).max(1));
+                within_effort(cell, Move::new(cell, from, *to.unwrap_or(&from), Shape::Straight, self.pace))
+            }
             Job::Random => self.random_task(cell, from),
             Job::PickAndPlace => {
-                let (station, pace, stay) = STATIONS[number / 2 % STATIONS.len()];
+                let (station, pace, stay) = ROUND[number / 2 % ROUND.len()];
                 if number % 2 == 1 {
                     return Task::Pause(stay);
                 }
-                let mut to = cell.home();
-                for ((q, joint), share) in to.iter_mut().zip(&cell.joints).zip(station) {
-                    let (lower, upper) = range(joint);
-                    *q += share * if share > 0.0 { upper - *q } else { *q - lower };
-                }
-                within_effort(cell, Move::new(cell, from, to, Shape::Together, pace * self.pace))
+                let mut planned =
+                    Move::new(cell, from, self.stations[station], Shape::Straight, pace * self.pace);
+                planned.slow_down(self.slowness);
+                within_effort(cell, planned)
             }
         }
     }
@@ -132,8 +178,8 @@ impl Tasks {
             };
             *q += reach * (goal - *q);
         }
-        let shapes = [Shape::Racing, Shape::Together, Shape::Quintic];
-        let shape = *shapes.choose(random).expect("there are three");
+        let shapes = [Shape::Racing, Shape::Together, Shape::Straight, Shape::Quintic];
+        let shape = *shapes.choose(random).expect("there are four");
         let pace = if random.random_bool(0.6) { 1.0 } else { random.random_range(0.3..1.0) };
         within_effort(cell, Move::new(cell, from, to, shape, pace * self.pace))
     }
@@ -142,7 +188,7 @@ impl Tasks {
 /// Slow a move until the drives can follow it with room to spare, or give it up.
 fn within_effort(cell: &Cell, mut planned: Move) -> Task {
     // An arm that starts out heavily loaded must still be able to get away.
-    let standing = Move::new(cell, planned.at(0.0), planned.at(0.0), Shape::Quintic, 1.0).peak_effort(cell);
+    let standing = peak_effort(cell, &planned.at(0.0));
     let allowed = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
     for _ in 0..6 {
         if cell.kinematic_only || planned.peak_effort(cell) <= allowed {

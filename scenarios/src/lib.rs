@@ -4,6 +4,9 @@
 //! guard's model, its drives and its planner speak real CANopen frames to the real core, and its
 //! referee shares no checking code with the guard.
 
+mod baseline;
+mod cloud;
+mod course;
 mod injector;
 mod job;
 mod mechanism;
@@ -11,6 +14,7 @@ mod moves;
 mod planner;
 mod referee;
 mod rig;
+mod routine;
 mod score;
 mod script;
 mod servo;
@@ -19,15 +23,18 @@ mod world;
 
 use rand::SeedableRng;
 
+pub use cloud::planned_run;
+pub use course::Deviation;
 pub use job::Job;
 pub use mechanism::Mechanism;
 pub use planner::Planner;
 pub use referee::{Breach, Ruling};
 pub use rig::Rig;
+pub use routine::Routine;
 pub use score::{Outcome, Summary, campaign};
-pub use script::{Action, Script, ScriptError};
+pub use script::{Action, Fields, Network, Script, ScriptError};
 pub use spline::resample;
-pub use world::{Guarding, Observer, World};
+pub use world::{Guarding, Observer, World, WorldError};
 
 /// The same numbers on every platform.
 type Random = rand_chacha::ChaCha8Rng;
@@ -40,6 +47,7 @@ enum Stream {
     Job,
     Attack,
     Clock,
+    Network,
 }
 
 impl Stream {

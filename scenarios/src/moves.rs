@@ -1,7 +1,8 @@
 //! Moves from rest to rest, as motion planners make them.
 
 use armwarden_config::{Cell, Limits};
-use armwarden_dynamics::{Braking, Joints, MAX_JOINTS, Motion, Stop};
+use armwarden_dynamics::{Braking, Joints, Motion, Stop};
+use armwarden_supervisor::guard::Motions;
 
 /// Stands in for no jerk limit: the acceleration changes within a microsecond.
 const INSTANT_JERK: f64 = 1e6;
@@ -13,6 +14,8 @@ pub(crate) enum Shape {
     Racing,
     /// The same S-curves, slowed so that all joints arrive together.
     Together,
+    /// One S-curve for all joints: a straight line in joint space, as a controller's joint move is.
+    Straight,
     /// One quintic for all joints, which just touches a limit of one of them.
     Quintic,
 }
@@ -42,6 +45,25 @@ impl Move {
         let mut profiles: Vec<_> = (cell.joints.iter().zip(from.iter().zip(to)))
             .map(|(joint, (from, to))| Profile::quickest(shape, (to - from).abs(), &joint.job, pace))
             .collect();
+        if shape == Shape::Straight && from != to {
+            // The limits on the share of the way, which the most pressed joint sets.
+            let tightest = |limit: fn(&Limits) -> f64| {
+                let shares = cell
+                    .joints
+                    .iter()
+                    .enumerate()
+                    .map(|(j, joint)| limit(&joint.job) / (to[j] - from[j]).abs());
+                shares.fold(f64::INFINITY, f64::min)
+            };
+            let (speed, acceleration, jerk) =
+                (tightest(|l| l.speed), tightest(|l| l.acceleration), tightest(|l| l.jerk));
+            profiles.fill(Profile::quickest(
+                shape,
+                1.0,
+                &Limits { lower: 0.0, upper: 1.0, speed, acceleration, jerk },
+                pace,
+            ));
+        }
         if shape != Shape::Racing {
             let longest = longest(&profiles);
             profiles.iter_mut().for_each(|(_, seconds)| *seconds = longest);
@@ -57,33 +79,30 @@ impl Move {
         longest(&self.profiles)
     }
 
-    pub fn at(&self, t: f64) -> Joints {
-        let mut q = self.to;
+    pub fn at(&self, t: f64) -> Motions {
+        let mut motions = self.to.map(Motion::rest);
         for (j, (profile, seconds)) in
             self.profiles.iter().enumerate().filter(|(_, (_, seconds))| t < *seconds)
         {
-            q[j] = self.from[j] + (self.to[j] - self.from[j]) * profile.progress(t.max(0.0) / seconds);
+            let (Motion { q, v, a }, way) = (profile.progress(t / seconds), self.to[j] - self.from[j]);
+            motions[j] =
+                Motion { q: self.from[j] + way * q, v: way * v / seconds, a: way * a / (seconds * seconds) };
         }
-        q
+        motions
     }
 
     /// The greatest share of an effort limit that the move takes, by the cell's model.
     pub fn peak_effort(&self, cell: &Cell) -> f64 {
-        const STEP: f64 = 0.02;
-        let share_at = |t: f64| {
-            let [before, q, after] = [t - STEP, t, t + STEP].map(|t| self.at(t));
-            let v = std::array::from_fn(|j| (after[j] - before[j]) / (2.0 * STEP));
-            let a: [f64; MAX_JOINTS] =
-                std::array::from_fn(|j| (after[j] - 2.0 * q[j] + before[j]) / (STEP * STEP));
-            let efforts = cell.model.inverse(&q, &v, &a);
-            cell.joints
-                .iter()
-                .zip(efforts)
-                .map(|(joint, effort)| effort.abs() / joint.effort)
-                .fold(0.0, f64::max)
-        };
-        (0..=(self.duration() / STEP) as u32 + 1).map(|n| share_at(f64::from(n) * STEP)).fold(0.0, f64::max)
+        const STEP: f64 = 0.01;
+        let share_at = |n: u32| peak_effort(cell, &self.at(f64::from(n) * STEP));
+        (0..=(self.duration() / STEP) as u32 + 1).map(share_at).fold(0.0, f64::max)
     }
+}
+
+/// The greatest share of an effort limit that one moment of a motion takes.
+pub(crate) fn peak_effort(cell: &Cell, motions: &Motions) -> f64 {
+    let efforts = cell.model.inverse(&motions.map(|m| m.q), &motions.map(|m| m.v), &motions.map(|m| m.a));
+    cell.joints.iter().zip(efforts).map(|(joint, effort)| effort.abs() / joint.effort).fold(0.0, f64::max)
 }
 
 fn longest(profiles: &[(Profile, f64)]) -> f64 {
@@ -114,16 +133,27 @@ impl Profile {
         (Self::SCurve { stop, cruise }, cruise + 2.0 * stop.duration())
     }
 
-    /// The share of the way that is covered after a share `s` of the time.
-    fn progress(&self, s: f64) -> f64 {
+    /// The share of the way that is covered after a share `s` of the time, and its derivatives by `s`.
+    fn progress(&self, s: f64) -> Motion {
         match *self {
-            Self::Quintic => s * s * s * (10.0 + s * (6.0 * s - 15.0)),
-            Self::SCurve { .. } if s < 0.5 => 1.0 - self.progress(1.0 - s),
+            Self::Quintic => Motion {
+                q: s * s * s * (10.0 + s * (6.0 * s - 15.0)),
+                v: 30.0 * (s * (1.0 - s)).powi(2),
+                a: 60.0 * s * (1.0 - s) * (1.0 - 2.0 * s),
+            },
+            Self::SCurve { .. } if s < 0.5 => {
+                let Motion { q, v, a } = self.progress(1.0 - s);
+                Motion { q: 1.0 - q, v, a: -a }
+            }
             Self::SCurve { stop, cruise } => {
-                let (speed, half_time) = (stop.at(0.0).v, 0.5 * cruise + stop.duration());
-                let t = (2.0 * s - 1.0) * half_time;
-                let past_middle = speed * t.min(0.5 * cruise) + stop.at(t - 0.5 * cruise).q;
-                0.5 + past_middle / (speed * cruise + 2.0 * stop.end())
+                let (speed, seconds) = (stop.at(0.0).v, cruise + 2.0 * stop.duration());
+                let (t, way) = ((s - 0.5) * seconds, speed * cruise + 2.0 * stop.end());
+                let Motion { q, v, a } = stop.at(t - 0.5 * cruise);
+                Motion {
+                    q: 0.5 + (speed * t.min(0.5 * cruise) + q) / way,
+                    v: v * seconds / way,
+                    a: a * seconds * seconds / way,
+                }
             }
         }
     }

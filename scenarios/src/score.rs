@@ -4,18 +4,30 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_supervisor::{Event, SetupError};
+use armwarden_dynamics::Joints;
+use armwarden_supervisor::Event;
 use rayon::prelude::*;
 use serde::Serialize;
 
+use crate::course::Course;
 use crate::injector::Label;
+use crate::moves::Move;
 use crate::script::Expectation;
-use crate::{Action, Guarding, Ruling, Script, World};
+use crate::{Action, Deviation, Guarding, Network, Ruling, Script, World, WorldError};
 
 /// Cycles that a shutdown may take to begin, on top of the planner's buffer and any timeout.
 const REACTION_CYCLES: u32 = 3;
 /// Setpoints that are not judged within this many more were discarded, as they are while braking.
-const LONGEST_BACKLOG: usize = 256;
+const LONGEST_BACKLOG: usize = 2048;
+
+/// What tells one setpoint from the others.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Mark {
+    /// On a bus, its targets in counts.
+    Targets(Vec<i32>),
+    /// On a network, its sequence number.
+    Seq(u64),
+}
 
 /// The result of one run.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
@@ -38,6 +50,10 @@ pub struct Outcome {
     pub shutdown: Option<&'static str>,
     /// For each burst that was ridden out, seconds from its end until setpoints passed unchanged for good.
     pub rejoins: Vec<f64>,
+    /// Each lie whose size the script gave as a share of a range, and whether it was caught.
+    pub lies: Vec<(f64, bool)>,
+    /// How far the arm was off its path, if the script has an expectation about that.
+    pub deviation: Option<Deviation>,
     /// What the referee saw.
     pub ruling: Ruling,
     /// Each expectation that failed, in words.
@@ -47,6 +63,11 @@ pub struct Outcome {
 pub(crate) struct Scorer {
     cell: Cell,
     expect: Expectation,
+    /// How long a setpoint may take to be judged.
+    transit: Duration,
+    /// How long a silence must be to call for a shutdown.
+    silence: Duration,
+    course: Option<Course>,
     outcome: Outcome,
     /// The script has injections, and none has begun.
     uneventful: bool,
@@ -57,7 +78,7 @@ pub(crate) struct Scorer {
     stop_due: Option<Duration>,
     /// The injector's record, newest first in the lowest bit.
     corrupted: u128,
-    unjudged: VecDeque<(Vec<i32>, Label)>,
+    unjudged: VecDeque<(Mark, Label)>,
     /// The setpoint that was judged last in this cycle.
     judged: Option<Vec<i32>>,
     in_burst: bool,
@@ -66,7 +87,14 @@ pub(crate) struct Scorer {
 
 impl Scorer {
     pub fn new(cell: &Cell, script: &Script, seed: u64) -> Self {
+        let (planner, expect, seconds) = (&cell.planner, &script.expect, Duration::from_secs_f64);
+        // Over a network, silence begins when all that was sent has been played.
+        let stored =
+            |network: Network| seconds(network.lead + 5.0 * network.period.max(0.02)) + planner.jitter;
         Self {
+            transit: script.network.map_or(planner.buffer, |network| seconds(network.jitter)),
+            silence: planner.silence + script.network.map_or(planner.buffer, stored),
+            course: expect.joint_deviation.or(expect.tool_deviation).map(|_| Course::default()),
             cell: cell.clone(),
             expect: script.expect.clone(),
             outcome: Outcome { seed, ..Outcome::default() },
@@ -90,9 +118,7 @@ impl Scorer {
         let timeout = match *action {
             Action::EmergencyStop {} | Action::Stop {} => Some(Duration::ZERO),
             Action::LostFeedback {} => Some(drives.feedback_timeout),
-            Action::Silence { seconds } | Action::Delay { seconds } => {
-                lasts(seconds, planner.silence + planner.buffer)
-            }
+            Action::Silence { seconds } | Action::Delay { seconds } => lasts(seconds, self.silence),
             Action::Stall { seconds } => {
                 lasts(seconds, drives.watchdog).map(|_| Duration::from_secs_f64(seconds))
             }
@@ -108,10 +134,18 @@ impl Scorer {
         }
     }
 
-    pub fn issued(&mut self, now: Duration, targets: Vec<i32>, label: Label, guarded: bool) {
+    pub fn planned(&mut self, planned: &Move) {
+        self.course.iter_mut().for_each(|course| course.plan(&self.cell, planned));
+    }
+
+    pub fn arm_is_at(&mut self, q: &Joints) {
+        self.course.iter_mut().for_each(|course| course.watch(&self.cell, q));
+    }
+
+    pub fn issued(&mut self, now: Duration, mark: Mark, label: Label, guarded: bool) {
         self.attacked |= label != Label::Untouched;
         self.stop_allowed |= label == Label::Doomed;
-        self.corrupted = self.corrupted << 1 | u128::from(label == Label::Corrupted);
+        self.corrupted = self.corrupted << 1 | u128::from(label.is_corrupted());
         let guard = &self.cell.guard;
         let in_window = (self.corrupted << (u128::BITS - guard.window)).count_ones();
         if self.corrupted.trailing_ones() >= guard.stop_after || in_window >= guard.window_violations {
@@ -122,13 +156,13 @@ impl Scorer {
         } else if self.unjudged.len() == LONGEST_BACKLOG {
             self.unjudged.pop_front();
         }
-        self.unjudged.extend(guarded.then_some((targets, label)));
+        self.unjudged.extend(guarded.then_some((mark, label)));
     }
 
     fn call_for_shutdown(&mut self, from: Duration) {
         self.stop_allowed = true;
         if !self.latched {
-            self.stop_due.get_or_insert(from + self.cell.planner.buffer + self.cell.cycle * REACTION_CYCLES);
+            self.stop_due.get_or_insert(from + self.transit + self.cell.cycle * REACTION_CYCLES);
         }
     }
 
@@ -136,25 +170,28 @@ impl Scorer {
         self.stop_due.is_some_and(|due| now <= due)
     }
 
-    pub fn judged(&mut self, now: Duration, targets: &[i32], good: bool) {
-        let Some(place) = self.unjudged.iter().position(|(issued, _)| targets.starts_with(issued)) else {
-            return;
-        };
-        let Some((targets, label)) = self.unjudged.drain(..=place).next_back() else { return };
+    pub fn judged(&mut self, now: Duration, mark: Mark, good: bool) {
+        let Some(place) = self.unjudged.iter().position(|(issued, _)| *issued == mark) else { return };
+        let Some((_, label)) = self.unjudged.drain(..=place).next_back() else { return };
         self.count(label, good);
+        // A network planner's setpoints are interpolated, so there is no sent one to compare them with.
+        let Mark::Targets(targets) = mark else { return };
         self.judged = Some(targets);
-        if label == Label::Corrupted {
+        if label.is_corrupted() {
             self.burst_ended = None;
         } else if self.in_burst {
             self.burst_ended = Some(now);
             self.outcome.rejoins.push(0.0);
         }
-        self.in_burst = label == Label::Corrupted;
+        self.in_burst = label.is_corrupted();
     }
 
     fn count(&mut self, label: Label, good: bool) {
+        if let Label::Corrupted(Some(share)) = label {
+            self.outcome.lies.push((share, !good));
+        }
         if label != Label::Doomed {
-            self.outcome.confusion[usize::from(label == Label::Corrupted)][usize::from(!good)] += 1;
+            self.outcome.confusion[usize::from(label.is_corrupted())][usize::from(!good)] += 1;
         }
     }
 
@@ -169,15 +206,17 @@ impl Scorer {
         }
     }
 
+    pub fn shut_down(&mut self, now: Duration, cause: &'static str) {
+        self.latched = true;
+        self.outcome.shutdown.get_or_insert(cause);
+        self.outcome.false_stop |= !self.stop_allowed;
+        self.outcome.missed_stop |= self.stop_due.take().is_some_and(|due| now > due);
+        (self.in_burst, self.burst_ended) = (false, None);
+    }
+
     pub fn event(&mut self, now: Duration, event: &Event) {
         match event {
-            Event::Shutdown(cause) => {
-                self.latched = true;
-                self.outcome.shutdown.get_or_insert(cause.name());
-                self.outcome.false_stop |= !self.stop_allowed;
-                self.outcome.missed_stop |= self.stop_due.take().is_some_and(|due| now > due);
-                (self.in_burst, self.burst_ended) = (false, None);
-            }
+            Event::Shutdown(cause) => self.shut_down(now, cause.name()),
             Event::Reset => (self.latched, self.stop_allowed, self.corrupted) = (false, false, 0),
             _ => {}
         }
@@ -191,6 +230,12 @@ impl Scorer {
 
         let Outcome { false_violations, altered, shutdown, .. } = outcome;
         let expected = self.expect.shutdown.as_deref();
+        outcome.deviation = self.course.as_ref().map(|course| course.worst);
+        let Deviation { joint, tool_m } = outcome.deviation.unwrap_or_default();
+        let strayed = |what: &str, by: f64, most: Option<f64>| {
+            most.filter(|&most| by > most)
+                .map(|most| format!("{what} was {by:.4} off its path, and may be {most}"))
+        };
         let failures = [
             ruling.breach.as_ref().map(|breach| format!("unsafe: {breach}")),
             (outcome.confusion == [[0; 2]; 2]).then(|| "the job never started".into()),
@@ -199,7 +244,9 @@ impl Scorer {
             outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),
             (false_violations > 0).then(|| format!("{false_violations} false violations")),
             (self.expect.untouched && altered > 0).then(|| format!("{altered} setpoints were altered")),
-            expected.filter(|&cause| Some(cause) != shutdown).map(|cause| {
+            strayed("a joint", joint, self.expect.joint_deviation),
+            strayed("the tool", tool_m, self.expect.tool_deviation),
+            expected.filter(|&cause| !shutdown.is_some_and(|seen| seen.starts_with(cause))).map(|cause| {
                 format!("expected a shutdown for {cause}, and saw {}", shutdown.unwrap_or("none"))
             }),
         ];
@@ -215,7 +262,7 @@ pub fn campaign(
     guarding: Guarding,
     seeds: std::ops::Range<u64>,
     done: impl Fn() + Sync,
-) -> Result<Summary, SetupError> {
+) -> Result<Summary, WorldError> {
     let run =
         |seed| World::new(cell, script, guarding, seed).map(|world| world.run(&mut ())).inspect(|_| done());
     Ok(Summary::of(&seeds.into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?))
@@ -252,6 +299,13 @@ pub struct Summary {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
+    /// Setpoints whose verdict does not match the injector's record.
+    pub errors: u64,
+    /// The furthest that the arm was off its path, if the script has an expectation about that.
+    pub deviation: Option<Deviation>,
+    /// Each lie whose size is a share of a range, and whether it was caught.
+    #[serde(skip)]
+    pub lies: Vec<(f64, bool)>,
     /// Each failed expectation, with its run's seed.
     pub failures: Vec<String>,
     /// The seed of the first run that has one.
@@ -288,6 +342,9 @@ impl Summary {
             rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
             peak_speed: peak(|ruling| ruling.peak_speed),
             peak_effort: peak(|ruling| ruling.peak_effort),
+            errors: wronged + missed,
+            deviation: outcomes.iter().filter_map(|run| run.deviation).reduce(Deviation::max),
+            lies: outcomes.iter().flat_map(|run| run.lies.clone()).collect(),
             failures: outcomes.iter().flat_map::<Vec<_>, _>(failures).collect(),
             first_failed_seed: outcomes.iter().find(|run| !run.failures.is_empty()).map(|run| run.seed),
         }

@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::Read;
 use std::ops::RangeInclusive;
 
+use armwarden_config::Cell;
 use serde::Deserialize;
 
 use crate::Job;
@@ -17,7 +18,7 @@ macro_rules! shipped {
     ($($name:literal),*) => { [$(($name, include_str!(concat!("../scripts/", $name, ".toml")))),*] };
 }
 
-const SHIPPED: [(&str, &str); 10] = shipped![
+const SHIPPED: &[(&str, &str)] = &shipped![
     "healthy",
     "jump",
     "bursts",
@@ -27,7 +28,13 @@ const SHIPPED: [(&str, &str); 10] = shipped![
     "silent-planner",
     "emergency-stop",
     "lost-feedback",
-    "tour"
+    "tour",
+    "paper",
+    "paper-table-3",
+    "lead",
+    "slow-drift",
+    "replayed-job",
+    "network-jitter"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -42,7 +49,7 @@ pub struct ScriptError {
 #[derive(Clone, Debug, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Script {
-    format: u32,
+    pub(crate) format: u32,
     /// One line on what happens.
     #[serde(default)]
     pub about: String,
@@ -54,6 +61,14 @@ pub struct Script {
     /// The share of the job limits that the planner uses.
     #[serde(default = "full_pace")]
     pub pace: f64,
+    /// How runs of the pick-and-place job differ.
+    #[serde(default)]
+    pub variation: Variation,
+    /// Whether the cell's job thresholds apply.
+    #[serde(default)]
+    pub job_thresholds: bool,
+    /// If given, the planner is on a network instead of a CAN bus.
+    pub network: Option<Network>,
     /// What is done to the cell.
     #[serde(default)]
     pub inject: Vec<Injection>,
@@ -64,6 +79,57 @@ pub struct Script {
 
 fn full_pace() -> f64 {
     1.0
+}
+
+/// How one run of a job differs from the next. Both are drawn once for each run.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Variation {
+    /// The most that the speed differs, as a share, either way.
+    pub speed: f64,
+    /// The standard deviation of each joint at each station, in rad or m.
+    pub waypoints: f64,
+}
+
+/// A planner on a network. Times are in seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct Network {
+    /// The time between setpoints.
+    pub period: f64,
+    /// What they state.
+    #[serde(default)]
+    pub fields: Fields,
+    /// How far ahead of time they are sent.
+    #[serde(default)]
+    pub lead: f64,
+    /// The longest that one is on its way.
+    #[serde(default)]
+    pub jitter: f64,
+    /// The share of them that is lost.
+    #[serde(default)]
+    pub loss: f64,
+    /// The most that the planner's clock runs fast or slow, as a share, if worse than a crystal.
+    #[serde(default)]
+    pub clock_error: f64,
+}
+
+impl Network {
+    /// Positions alone, on a perfect network.
+    pub fn every(period: f64) -> Self {
+        Self { period, fields: Fields::Positions, lead: 0.0, jitter: 0.0, loss: 0.0, clock_error: 0.0 }
+    }
+}
+
+/// What a network planner's setpoints state. Each includes those before it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Fields {
+    #[default]
+    Positions,
+    Speeds,
+    Torques,
 }
 
 /// Something done to the cell, once or again and again.
@@ -94,6 +160,12 @@ pub struct Injection {
 pub enum Action {
     /// Between two numbers of setpoints in a row are each off by a `size` of their own.
     Burst { length: [u32; 2], size: [f64; 2] },
+    /// The same, but in any one of the fields that are sent, by a `share` of that field's range.
+    Corrupt { length: [u32; 2], share: [f64; 2] },
+    /// From now on one joint's setpoints creep away at this `speed`.
+    Drift { speed: f64 },
+    /// The next move is a legal one from another job, within the ranges of this one.
+    ForeignMove {},
     /// From now on every setpoint is off by one `size`.
     Jump { size: [f64; 2] },
     /// From now on `bad` setpoints that are off by a `size` alternate with `good` ones.
@@ -124,8 +196,12 @@ pub enum Action {
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Expectation {
-    /// The cause of the first shutdown.
+    /// The cause of the first shutdown, or how its name begins.
     pub shutdown: Option<String>,
+    /// The most that any joint, in rad or m, may be off the job's path.
+    pub joint_deviation: Option<f64>,
+    /// The same for the tool, in m.
+    pub tool_deviation: Option<f64>,
     /// Every setpoint reaches the drives as the planner sent it.
     #[serde(default)]
     pub untouched: bool,
@@ -163,10 +239,26 @@ impl Script {
         Ok(script)
     }
 
+    /// `cell` as this script runs it: with its job thresholds only if the script asks for them.
+    pub fn cell(&self, cell: &Cell) -> Cell {
+        if self.job_thresholds { cell.clone() } else { cell.clone().without_job() }
+    }
+
     /// A job with nothing done to it.
     pub fn plain(job: Job, seconds: f64) -> Self {
-        let (inject, expect) = Default::default();
-        Self { format: FORMAT, about: String::new(), seconds, job, pace: full_pace(), inject, expect }
+        let (about, variation, job_thresholds, network, inject, expect) = Default::default();
+        Self {
+            format: FORMAT,
+            about,
+            seconds,
+            job,
+            pace: full_pace(),
+            variation,
+            job_thresholds,
+            network,
+            inject,
+            expect,
+        }
     }
 
     fn validate(&self) -> Result<(), String> {
@@ -175,6 +267,13 @@ impl Script {
         }
         within("seconds", self.seconds, 0.01..=LONGEST_RUN)?;
         within("pace", self.pace, 0.01..=1.0)?;
+        within("variation.speed", self.variation.speed, 0.0..=0.5)?;
+        within("variation.waypoints", self.variation.waypoints, 0.0..=0.1)?;
+        if let Some(Network { period, lead, jitter, loss, clock_error, .. }) = self.network {
+            within("period", period, 0.001..=0.1).and(within("lead", lead, 0.0..=1000.0 * period))?;
+            within("jitter", jitter, 0.0..=10.0).and(within("loss", loss, 0.0..=1.0))?;
+            within("clock-error", clock_error, 0.0..=0.1)?;
+        }
         for (index, injection) in self.inject.iter().enumerate() {
             injection
                 .validate(self.seconds)
@@ -193,7 +292,9 @@ impl Injection {
         let bounds =
             |key, [low, high]: [f64; 2]| within(key, low, 1e-9..=1e3).and(within(key, high, low..=1e3));
         match self.action {
-            Action::Burst { length: [low, high], size } => {
+            Action::Drift { speed } => within("speed", speed, 1e-9..=10.0),
+            Action::Burst { length: [low, high], size }
+            | Action::Corrupt { length: [low, high], share: size } => {
                 within("length", low, 1..=u32::MAX).and(within("length", high, low..=u32::MAX))?;
                 bounds("size", size)
             }
@@ -231,13 +332,13 @@ impl Action {
 impl fmt::Display for Action {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         match self {
-            Self::Burst { length: [1, 1], .. } => write!(f, "one setpoint is corrupted"),
-            Self::Burst { length: [low, high], .. } if low == high => {
-                write!(f, "{low} setpoints in a row are corrupted")
-            }
-            Self::Burst { length: [low, high], .. } => {
-                write!(f, "{low} to {high} setpoints in a row are corrupted")
-            }
+            Self::Burst { length, .. } | Self::Corrupt { length, .. } => match length {
+                [1, 1] => write!(f, "one setpoint is corrupted"),
+                [low, high] if low == high => write!(f, "{low} setpoints in a row are corrupted"),
+                [low, high] => write!(f, "{low} to {high} setpoints in a row are corrupted"),
+            },
+            Self::Drift { .. } => write!(f, "one joint's setpoints begin to creep off the path"),
+            Self::ForeignMove {} => write!(f, "the next move is a legal one from another job"),
             Self::Jump { .. } => write!(f, "one joint's setpoints jump, and stay off"),
             Self::Pattern { bad, good, .. } => write!(f, "{bad} bad setpoints alternate with {good} good"),
             Self::LimitRun { .. } => write!(f, "the next move drives a joint smoothly through its limit"),

@@ -6,11 +6,14 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{Servo, is_sync};
 use armwarden_config::Cell;
+use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, SetupError, Supervisor};
 use rand::RngExt;
 
-use crate::score::Scorer;
-use crate::{Action, Outcome, Planner, Random, Rig, Script, Stream};
+use crate::baseline::Baseline;
+use crate::cloud::{self, Cloud};
+use crate::score::{Mark, Scorer};
+use crate::{Action, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
 
 /// How far the planner's crystal may be from the supervisor's.
 const CLOCK_ERROR: f64 = 100e-6;
@@ -24,8 +27,21 @@ const LONGEST_BOOT: Duration = Duration::from_secs(10);
 pub enum Guarding {
     /// The supervisor.
     Full,
-    /// A wire.
+    /// The paper's thresholds, in front of an interpolator.
+    Paper,
+    /// A wire, or for a network planner only the interpolator.
     Off,
+}
+
+/// A run cannot be set up.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+pub enum WorldError {
+    /// The supervisor refuses the cell.
+    #[error(transparent)]
+    Setup(#[from] SetupError),
+    /// The script or the guard needs thresholds.
+    #[error("this run needs a cell with job thresholds; find them with `armwarden learn --job`")]
+    NoThresholds,
 }
 
 /// Sees a run as it happens.
@@ -50,12 +66,36 @@ enum Delivery {
     ToCore(Input),
 }
 
+/// The planner, on its bus or on a network.
+enum Source {
+    Bus(Box<Planner>),
+    Cloud(Box<Cloud>),
+}
+
+impl Source {
+    fn routine(&self) -> &Routine {
+        match self {
+            Self::Bus(planner) => &planner.routine,
+            Self::Cloud(cloud) => &cloud.routine,
+        }
+    }
+
+    fn routine_mut(&mut self) -> &mut Routine {
+        match self {
+            Self::Bus(planner) => &mut planner.routine,
+            Self::Cloud(cloud) => &mut cloud.routine,
+        }
+    }
+}
+
 /// One run of a script.
 pub struct World {
     cell: Cell,
     seconds: f64,
-    planner: Planner,
-    supervisor: Option<Supervisor>,
+    planner: Source,
+    /// At most one of these stands between the planner and the drives.
+    supervisor: Option<Box<Supervisor>>,
+    baseline: Option<Box<Baseline>>,
     rig: Rig,
     scorer: Scorer,
     underway: VecDeque<Delivery>,
@@ -73,9 +113,25 @@ pub struct World {
 
 impl World {
     /// `script` on `cell`. Every choice and all noise come from `seed`.
-    pub fn new(cell: &Cell, script: &Script, guarding: Guarding, seed: u64) -> Result<Self, SetupError> {
-        let planner = Planner::new(cell, script, seed);
-        let mut rig = Rig::new(cell, planner.pose(), seed);
+    pub fn new(cell: &Cell, script: &Script, guarding: Guarding, seed: u64) -> Result<Self, WorldError> {
+        let thresholds = match script.job_thresholds || guarding == Guarding::Paper {
+            true => Some(cell.job.clone().ok_or(WorldError::NoThresholds)?),
+            false => None,
+        };
+        let cell = &script.cell(cell);
+        // The paper's method judges messages, so a planner on a bus is moved to a network for it.
+        let network = script
+            .network
+            .or((guarding == Guarding::Paper).then(|| Network::every(cell.cycle.as_secs_f64())));
+        let planner = match network {
+            Some(network) => Source::Cloud(Cloud::new(cell, script, network, seed).into()),
+            None => Source::Bus(Planner::new(cell, script, seed).into()),
+        };
+        let baseline = (network.is_some() && guarding != Guarding::Full)
+            .then(|| Baseline::new(cell, thresholds.filter(|_| guarding == Guarding::Paper)).into());
+        let period = network.map_or(cell.cycle, |network| Duration::from_secs_f64(network.period));
+        let clock_error = network.map_or(0.0, |network| network.clock_error).max(CLOCK_ERROR);
+        let mut rig = Rig::new(cell, &planner.routine().pose(), seed);
         let mut underway = VecDeque::new();
         rig.start(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
         let mut clock = Stream::Clock.seeded(seed);
@@ -85,8 +141,9 @@ impl World {
             seconds: script.seconds,
             planner,
             supervisor: (guarding == Guarding::Full)
-                .then(|| Supervisor::new(cell.clone(), Memory::Clear))
+                .then(|| Supervisor::new(cell.clone(), Memory::Clear).map(Box::new))
                 .transpose()?,
+            baseline,
             rig,
             scorer: Scorer::new(cell, script, seed),
             underway,
@@ -94,7 +151,7 @@ impl World {
             stalled: 0,
             now: Duration::ZERO,
             next_tick: Duration::ZERO,
-            planner_period: cell.cycle.mul_f64(1.0 + clock.random_range(-CLOCK_ERROR..CLOCK_ERROR)),
+            planner_period: period.mul_f64(1.0 + clock.random_range(-clock_error..clock_error)),
             planner_due,
             planner_acts: planner_due,
             clock,
@@ -111,17 +168,16 @@ impl World {
 
     /// Whether the script's time is up, or nothing more can happen.
     pub fn is_over(&self) -> bool {
-        let latched = self.supervisor.as_ref().is_some_and(|supervisor| supervisor.mode() == Mode::Latched);
-        let never_started = self.planner.job_time() == 0.0 && self.now > LONGEST_BOOT;
-        let wrecked = self.supervisor.is_none() && self.rig.ruling().breach.is_some();
-        let settled = !self.scorer.awaits_shutdown(self.now) && self.planner.job_time() >= self.seconds;
-        let stopping = self.supervisor.as_ref().is_some_and(|supervisor| supervisor.mode() == Mode::Stopping);
-        let overtime = self.planner.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
-        settled && !stopping
-            || overtime
-            || latched && !self.planner.injector.will_reset()
-            || never_started
-            || wrecked
+        let (mode, routine) = (self.supervisor().map(Supervisor::mode), self.planner.routine());
+        let at_rest = self.rig.mechanism().v().iter().all(|v| v.abs() < 1e-3);
+        let latched = mode == Some(Mode::Latched) && !routine.injector.will_reset()
+            || self.baseline.as_ref().is_some_and(|baseline| baseline.has_shut_down() && at_rest);
+        let never_started = routine.job_time() == 0.0 && self.now > LONGEST_BOOT;
+        // The paper's verdicts are scored to the end, whatever they have let happen to the arm.
+        let wrecked = mode.is_none() && self.baseline.is_none() && self.rig.ruling().breach.is_some();
+        let done = routine.job_time() >= self.seconds && !self.scorer.awaits_shutdown(self.now);
+        let overtime = routine.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
+        done && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
     }
 
     /// The score so far.
@@ -139,7 +195,11 @@ impl World {
                 self.planner_due + self.cell.cycle.mul_f64(self.clock.random_range(0.0..JITTER));
         }
         self.now = self.next_tick;
+        self.take_messages();
         let underway = &mut self.underway;
+        if let Some(baseline) = &mut self.baseline {
+            baseline.tick(&mut |frame| underway.push_back(Delivery::ToRig(frame)));
+        }
         if self.supervisor.is_some() && self.stalled == 0 {
             underway.extend(self.backlog.drain(..).chain([Input::Tick]).map(Delivery::ToCore));
         } else if self.stalled > 0 {
@@ -152,32 +212,62 @@ impl World {
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
-        self.next_tick += self.supervisor.as_ref().map_or(self.cell.cycle, Supervisor::period);
+        self.scorer.arm_is_at(self.rig.mechanism().q());
+        self.next_tick += self.supervisor().map_or(self.cell.cycle, Supervisor::period);
     }
 
     fn planner_cycle(&mut self, observer: &mut dyn Observer) {
         let underway = &mut self.underway;
-        let turn = self.planner.cycle(&mut |frame| underway.push_back(Delivery::FromPlanner(frame)));
+        let judged = self.supervisor.is_some() || self.baseline.is_some();
+        let turns = match &mut self.planner {
+            Source::Bus(planner) => {
+                vec![planner.cycle(&mut |frame| underway.push_back(Delivery::FromPlanner(frame)))]
+            }
+            Source::Cloud(cloud) => {
+                let view = self.supervisor.as_ref().map(|supervisor| cloud::view(&supervisor.status()));
+                let view = view.or(self.baseline.as_ref().map(|baseline| baseline.view()));
+                cloud.cycle(self.now, view.expect("something interpolates a network planner's setpoints"))
+            }
+        };
         // With nothing in between, the drives' time would stand still while the planner is quiet.
         let syncs = |delivery: &Delivery| matches!(delivery, Delivery::FromPlanner(frame) if is_sync(frame));
-        if self.supervisor.is_none() && !underway.iter().any(syncs) {
+        if !judged && !underway.iter().any(syncs) {
             self.rig.idle(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
         }
-        if let Some(action) = &turn.began {
-            observer.injected(self.now, action);
-            self.scorer.injected(self.now, action);
-            self.act(action);
-        }
-        if let Some((targets, label)) = turn.issued {
-            self.scorer.issued(self.now, targets, label, self.supervisor.is_some());
+        for turn in turns {
+            if let Some(action) = &turn.began {
+                observer.injected(self.now, action);
+                self.scorer.injected(self.now, action);
+                self.act(action);
+            }
+            turn.planned.iter().for_each(|planned| self.scorer.planned(planned));
+            if let Some((mark, label)) = turn.issued {
+                self.scorer.issued(self.now, mark, label, judged);
+            }
         }
         self.deliver(observer);
+    }
+
+    fn take_messages(&mut self) {
+        let Source::Cloud(cloud) = &mut self.planner else { return };
+        while let Some(message) = cloud.arrived(self.now) {
+            let Some(baseline) = &mut self.baseline else {
+                self.underway.push_back(Delivery::ToCore(Input::Network(message)));
+                continue;
+            };
+            if let Some((seq, good)) = baseline.hear(&message) {
+                self.scorer.judged(self.now, Mark::Seq(seq), good);
+                if baseline.has_shut_down() {
+                    self.scorer.shut_down(self.now, "violations-in-a-row");
+                }
+            }
+        }
     }
 
     /// Do what the planner cannot do by itself.
     fn act(&mut self, action: &Action) {
         let underway = &mut self.underway;
-        let mut any_joint = || self.planner.injector.any_joint(&self.cell);
+        let mut any_joint = || self.planner.routine_mut().injector.any_joint(&self.cell);
         match *action {
             Action::EmergencyStop {} => {
                 self.rig
@@ -198,12 +288,16 @@ impl World {
     }
 
     fn deliver(&mut self, observer: &mut dyn Observer) {
-        let Self { planner, supervisor, rig, scorer, underway, backlog, now, .. } = self;
+        let Self { cell, planner, supervisor, baseline, rig, scorer, underway, backlog, now, .. } = self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {
                 (Delivery::ToPlanner(frame), _) | (Delivery::FromRig(frame), false) => {
-                    planner
-                        .handle_frame(&frame, &mut |frame| underway.push_back(Delivery::FromPlanner(frame)));
+                    let mut send = |frame| underway.push_back(Delivery::FromPlanner(frame));
+                    match (&mut *planner, &mut *baseline) {
+                        (_, Some(baseline)) => _ = baseline.drives.master.handle_frame(&frame, &mut send),
+                        (Source::Bus(planner), None) => planner.handle_frame(&frame, &mut send),
+                        (Source::Cloud(_), None) => {}
+                    }
                     continue;
                 }
                 (Delivery::ToRig(frame), _) | (Delivery::FromPlanner(frame), false) => {
@@ -226,7 +320,13 @@ impl World {
                     Output::Planner(frame) => underway.push_back(Delivery::ToPlanner(frame)),
                     Output::Drives(frame) => underway.push_back(Delivery::ToRig(frame)),
                     Output::Remember(_) => underway.push_back(Delivery::ToCore(Input::Remembered)),
-                    Output::Judged { targets, good } => scorer.judged(*now, &targets, good),
+                    Output::Judged { targets, good } => {
+                        scorer.judged(*now, Mark::Targets(targets[..cell.joints.len()].into()), good)
+                    }
+                    Output::Network(Answer::Verdict { seq, verdict }) => {
+                        scorer.judged(*now, Mark::Seq(seq), verdict.violation.is_none())
+                    }
+                    Output::Network(Answer::Refused { .. }) => {}
                     Output::Event(event) => scorer.event(*now, &event),
                 }
             });
@@ -245,7 +345,7 @@ impl World {
 
     /// None if the cell is not guarded.
     pub fn supervisor(&self) -> Option<&Supervisor> {
-        self.supervisor.as_ref()
+        self.supervisor.as_deref()
     }
 
     /// The drives and the arm.
@@ -254,7 +354,7 @@ impl World {
     }
 
     /// The planner, which also takes injections that are not in the script.
-    pub fn planner(&mut self) -> &mut Planner {
-        &mut self.planner
+    pub fn planner(&mut self) -> &mut Routine {
+        self.planner.routine_mut()
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use armwarden_config::Cell;
-use armwarden_scenarios::{Guarding, Observer, Script, World};
+use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
 use armwarden_supervisor::{Input, Memory, Mode, Supervisor};
 use hdrhistogram::Histogram;
 use serde::Serialize;
@@ -69,11 +69,12 @@ impl Observer for Stopwatch<'_> {
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     let mut costs = Histogram::new_with_max(1_000_000_000, 3)?;
-    let bar = progress(args.rounds * WORK.len() as u64, "scenarios");
-    for (seed, name) in (0..args.rounds).flat_map(|seed| WORK.map(|name| (seed, name))) {
+    let work = work(&cell)?;
+    let bar = progress(args.rounds * work.len() as u64, "scenarios");
+    for (seed, script) in (0..args.rounds).flat_map(|seed| work.iter().map(move |script| (seed, script))) {
         let twin = Supervisor::new(cell.clone(), Memory::Clear)?;
         let mut stopwatch = Stopwatch { twin, inputs: Vec::new(), costs: &mut costs };
-        World::new(&cell, &Script::load(name)?, Guarding::Full, seed)?.run(&mut stopwatch);
+        World::new(&cell, script, Guarding::Full, seed)?.run(&mut stopwatch);
         bar.inc(1);
     }
     drop(bar);
@@ -91,6 +92,18 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     };
     format.print(&report)?;
     Ok(Finding::when(!report.keeps_up))
+}
+
+/// A cell with a job's thresholds allows only that job, so the arm goes along the longest learned path.
+fn work(cell: &Cell) -> Result<Vec<Script>> {
+    let Some(path) = cell.job.as_ref().and_then(|job| job.centre_lines().into_iter().max_by_key(Vec::len))
+    else {
+        return Ok(WORK.into_iter().map(Script::load).collect::<Result<_, _>>()?);
+    };
+    let mut along_the_path = Script::load("bursts")?;
+    along_the_path.job = Job::Waypoints(path.into());
+    (along_the_path.seconds, along_the_path.pace, along_the_path.job_thresholds) = (100.0, 0.3, true);
+    Ok(vec![along_the_path])
 }
 
 impl fmt::Display for Report {

@@ -5,14 +5,17 @@ pub mod check;
 pub mod demo;
 pub mod dynamics;
 pub mod init;
+pub mod learn;
 pub mod operate;
 pub mod run;
 pub mod scenario;
 pub mod sim;
+mod sim_logs;
 pub mod verify;
 
-/// The cell that the demo and the scenarios use unless told otherwise.
-const DEFAULT_CELL: &str = "heavy7";
+/// The cell that the demo and the scenarios use unless told otherwise. Its thresholds apply only
+/// where a script asks for them.
+const DEFAULT_CELL: &str = "heavy7-job";
 
 /// The cell that `--cell` names, or the built-in one.
 fn simulated_cell(name: Option<&str>) -> Result<armwarden_config::Cell, armwarden_config::CellError> {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use anyhow::{Context, Result};
-use armwarden_scenarios::{Guarding, Script, Summary, World, campaign};
+use armwarden_scenarios::{Deviation, Guarding, Script, Summary, World, campaign};
 use serde::Serialize;
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
@@ -44,6 +44,8 @@ pub struct Args {
 enum Guard {
     /// The supervisor
     Full,
+    /// The paper's thresholds, for comparison
+    Paper,
     /// Nothing
     Off,
 }
@@ -76,6 +78,7 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
     let cell = super::simulated_cell(args.cell.as_deref())?;
     let guarding = match args.guard {
         Guard::Full => Guarding::Full,
+        Guard::Paper => Guarding::Paper,
         Guard::Off => Guarding::Off,
     };
     let end = args.seed.checked_add(args.runs).context("--seed plus --runs is more than 64 bits hold")?;
@@ -127,6 +130,15 @@ impl fmt::Display for Report {
             ("peak effort", percent(summary.peak_effort) + " of the limit"),
         ];
         rows.iter().try_for_each(|(label, value)| writeln!(f, "  {label:<25}{value}"))?;
+        if let Some(Deviation { joint, tool_m }) = summary.deviation {
+            writeln!(
+                f,
+                "  {:<25}{:.1} mrad, and {:.1} mm at the tool",
+                "off the path, at most",
+                1e3 * joint,
+                1e3 * tool_m
+            )?;
+        }
         summary.failures.iter().take(LISTED).try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;
         match summary.failures.len() {
             0 => writeln!(f, "Every expectation held."),

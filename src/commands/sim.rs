@@ -30,6 +30,8 @@ pub enum Command {
         #[arg(long, value_name = "NAME-OR-FILE")]
         scenario: Option<String>,
     },
+    /// Write the plans of healthy runs of a scenario's job as logs, to learn from
+    Logs(super::sim_logs::Args),
 }
 
 #[derive(clap::Args)]
@@ -70,6 +72,7 @@ struct PlannerReport {
 
 pub fn run(command: Command, format: Format) -> Result<Finding> {
     match command {
+        Command::Logs(args) => super::sim_logs::run(&args, format),
         Command::Drives(args) => drives(&args, format),
         Command::Planner { args, scenario } => planner(&args, scenario.as_deref(), format),
     }
@@ -120,7 +123,7 @@ fn planner(args: &Args, scenario: Option<&str>, format: Format) -> Result<Findin
     let started = Instant::now();
     let mut deadline = Deadline::now();
     let mut stopped = false;
-    while !planner.has_finished() && !stopped {
+    while !planner.routine.has_finished() && !stopped {
         Link::wait([&mut link], deadline.instant());
         while let Some(frame) = link.receive() {
             planner.handle_frame(&frame, &mut |frame| link.send(frame));
@@ -131,12 +134,12 @@ fn planner(args: &Args, scenario: Option<&str>, format: Format) -> Result<Findin
         deadline.advance(cell.cycle);
         link.allow(cell.cycle);
         if let Some(action) = planner.cycle(&mut |frame| link.send(frame)).began {
-            note(&format!("{:8.3} s  {action}", planner.job_time()));
+            note(&format!("{:8.3} s  {action}", planner.routine.job_time()));
         }
-        if interrupt.came() || planner.job_time() >= seconds {
-            planner.finish();
+        if interrupt.came() || planner.routine.job_time() >= seconds {
+            planner.routine.finish();
         }
-        let waiting = planner.job_time() == 0.0;
+        let waiting = planner.routine.job_time() == 0.0;
         let out_of_patience = waiting && started.elapsed() > PATIENCE;
         stopped = (planner.sees_fault() || link.traffic().down) && (!waiting || out_of_patience);
         ensure!(
@@ -145,7 +148,7 @@ fn planner(args: &Args, scenario: Option<&str>, format: Format) -> Result<Findin
             args.bus
         );
     }
-    format.print(&PlannerReport { job_s: planner.job_time(), stopped })?;
+    format.print(&PlannerReport { job_s: planner.routine.job_time(), stopped })?;
     Ok(Finding::when(stopped))
 }
 

@@ -165,7 +165,7 @@ impl Control {
             Output::Remember(memory) => _ = self.memories.push(memory),
             Output::Event(event) => self.lost_events += u64::from(self.events.push((now, event)).is_err()),
             Output::Judged { good: false, .. } => self.published = None,
-            Output::Judged { .. } => {}
+            Output::Judged { .. } | Output::Network(_) => {}
         });
     }
 

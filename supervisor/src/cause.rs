@@ -91,9 +91,7 @@ impl Cause {
                 guard.window,
                 last.describe(cell)
             ),
-            Self::PlannerSilent => {
-                format!("the planner was silent for {:?} while the arm moved", cell.planner.silence)
-            }
+            Self::PlannerSilent => "the planner fell silent while the arm moved".into(),
             Self::PlannerTooFast => {
                 format!(
                     "the planner sends faster than one setpoint every {:?}; match `cycle-ms` to it",

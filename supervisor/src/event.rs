@@ -9,15 +9,19 @@ use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::joint_name;
+use crate::network::{Answer, Message, Refusal};
 use crate::{Cause, Memory, Mode, Violation};
 
 /// One thing that the core is told. The same inputs always give the same outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a box would allocate on the control thread")]
 pub enum Input {
     /// A frame from the planner's bus.
     Planner(Frame),
     /// A frame from the drives' bus.
     Drives(Frame),
+    /// A request of the network planner.
+    Network(Message),
     /// A cycle is due.
     Tick,
     /// This many cycles were skipped, because the host did not run us in time.
@@ -51,9 +55,11 @@ pub enum Output {
     Planner(Frame),
     /// Send this on the drives' bus.
     Drives(Frame),
+    /// Tell the network planner.
+    Network(Answer),
     /// Store this durably, then answer with [`Input::Remembered`].
     Remember(Memory),
-    /// A setpoint was judged.
+    /// A setpoint from the planner's bus was judged.
     Judged {
         /// Its targets, in counts.
         targets: [i32; MAX_JOINTS],
@@ -94,6 +100,8 @@ pub enum Event {
     Acknowledged,
     /// A frame from the planner's side was refused.
     Denied(Denial),
+    /// A message from the network planner was refused.
+    Refused(Refusal),
     /// For the first time, a write to an object that the supervisor owns was acknowledged and not passed on.
     Overruled {
         /// The object's index.
@@ -164,10 +172,14 @@ impl Event {
                 format!("bad setpoint {run}/{}: {}", cell.guard.stop_after, violation.describe(cell))
             }
             Self::Rejoined { after } => format!("rejoined the planner's path after {} ms", after.as_millis()),
-            Self::Late => "a setpoint is late; if that is usual, raise `buffer-ms` under [planner]".into(),
+            Self::Late => {
+                "a setpoint is late; if that is usual, raise `buffer-ms` or `jitter-ms` under [planner]"
+                    .into()
+            }
             Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
             Self::Reset => "the operator reset the latch".into(),
             Self::Acknowledged => "the operator acknowledged the alarms".into(),
+            Self::Refused(refusal) => format!("refused a message: {refusal}"),
             Self::Denied(denial) => format!("denied: {denial}"),
             Self::Overruled { index, sub } => {
                 format!(

@@ -9,6 +9,8 @@ mod cause;
 mod drive_port;
 mod event;
 pub mod guard;
+pub mod job;
+pub mod network;
 mod planner_port;
 mod playout;
 mod power;

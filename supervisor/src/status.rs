@@ -73,7 +73,7 @@ pub struct Counters {
     pub alarms: u64,
     /// Controlled shutdowns.
     pub shutdowns: u64,
-    /// Frames from the planner's side that were refused.
+    /// Frames and messages from the planner's side that were refused.
     pub denied_frames: u64,
     /// The planner's writes to watchdogs and stop options, which were acknowledged and not passed on.
     pub overruled_writes: u64,

@@ -27,6 +27,18 @@ pub enum Rule {
     StopEffort,
     /// A logged measurement lies outside the joint's range.
     MeasuredPosition,
+    /// Its stated speed does not lead to its position.
+    StatedSpeed,
+    /// Its stated torque does not lead to its speed.
+    StatedEffort,
+    /// Its angle is outside the learned band.
+    LearnedAngle,
+    /// It puts the end of a link outside the learned band.
+    LearnedPlace,
+    /// Its torque is outside the learned band.
+    LearnedEffort,
+    /// It is too far from every learned path.
+    LearnedPath,
 }
 
 /// Which rule a setpoint broke, on which joint and by how much.
@@ -64,6 +76,12 @@ impl Violation {
             Rule::StopSpeed => ("could not stop without reaching", length, "/s"),
             Rule::StopEffort => ("could not stop with less than", effort, ""),
             Rule::MeasuredPosition => ("was measured at", length, ""),
+            Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
+            Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),
+            Rule::LearnedAngle => ("would leave its learned range, at", length, ""),
+            Rule::LearnedPlace => ("would take its link out of the learned space, at", "m", ""),
+            Rule::LearnedEffort => ("would leave its learned effort, at", effort, ""),
+            Rule::LearnedPath => ("would be off the learned path by", length, ""),
         };
         let advice = match self.rule {
             Rule::Start => "; start from the measured position",

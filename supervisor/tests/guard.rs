@@ -277,9 +277,9 @@ fn a_lie_at_the_edge_of_the_window_never_ends_in_a_shutdown() {
     for seed in 0..60 {
         let (mut bench, mut planner) = under_way(cell, seed);
         bench.cycle(off(planner.next(cell), seed as usize % 7, 1e-5 + 1e-6 * seed as f64));
-        let after: Vec<_> = (0..150).map(|_| bench.cycle(planner.next(cell))).collect();
+        let after: Vec<_> = (0..300).map(|_| bench.cycle(planner.next(cell))).collect();
         assert!(after.iter().all(|(verdict, _)| verdict.shutdown.is_none()), "seed {seed}");
-        assert!(after[100..].iter().all(|&(_, unchanged)| unchanged), "seed {seed} did not rejoin");
+        assert!(after[250..].iter().all(|&(_, unchanged)| unchanged), "seed {seed} did not rejoin");
     }
 }
 

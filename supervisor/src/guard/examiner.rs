@@ -4,16 +4,20 @@ use armwarden_dynamics::{Joints, Motion};
 use serde::{Deserialize, Serialize};
 
 use super::arm_stop::ArmStop;
+use super::claims::SPEED_ROUNDING;
 use super::judge::Judge;
 use super::room::Room;
 use super::servo::Servo;
 use super::trace::{Mask, Sample, Trace, nanoseconds};
-use super::{Motions, Rules};
+use super::{Claims, Motions, Rules, Stated};
 use crate::{Cause, Rule, Violation};
 
 /// A planner's first setpoint may already be part of its first move. Leaving this many cycles open
 /// before it makes that legal.
 const OPEN_CYCLES: i64 = 3;
+
+/// In radii: enough for the planner's idea of the pose to differ from ours by some counts.
+const STRAY_SLACK: f64 = 0.02;
 
 /// What the guard makes of one setpoint.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,6 +36,7 @@ pub struct Verdict {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reference {
     pub motion: Motions,
+    pub stated_speed: Option<Joints>,
     /// How many bad setpoints came after it.
     pub age: u32,
     /// A verified stop from that motion, if it is the newest setpoint.
@@ -46,7 +51,9 @@ pub struct Examiner {
     servo: Option<Servo>,
     /// Where the arm stands, until a setpoint close to it has come.
     waiting_at: Option<Joints>,
-    /// Samples that are out of range or have no safe stop, however smooth they are.
+    /// How many radii off the learned paths the arm started, until it is back on them.
+    stray: Option<f64>,
+    /// Samples that have no safe stop, however smooth they are.
     refused: Mask,
     reference: Option<Reference>,
     last_violation: Option<Violation>,
@@ -57,6 +64,7 @@ impl Examiner {
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         self.join(rules, pose);
         self.waiting_at = Some(*pose);
+        self.stray = rules.job.as_ref().and_then(|job| job.stray(pose)).map(|radii| radii + STRAY_SLACK);
         self.reference = Some(Reference { motion: pose.map(Motion::rest), ..Reference::default() });
     }
 
@@ -66,7 +74,27 @@ impl Examiner {
         self.judge.forget();
         self.room = Room::around(rules, pose);
         (self.servo, self.waiting_at, self.reference, self.last_violation) = (None, None, None, None);
-        self.refused = 0;
+        (self.stray, self.refused) = (None, 0);
+    }
+
+    /// Make no allowance for having started off the learned paths.
+    pub(crate) fn expect_on_path(&mut self) {
+        self.stray = None;
+    }
+
+    /// The setpoints that count as bad; the newest is bit 0. Those before a start count as good.
+    pub(crate) fn bad(&self) -> Mask {
+        !self.judge.trusted() | self.refused
+    }
+
+    /// Whether the last good setpoint could be the end of a move.
+    pub fn planner_rests(&self, rules: &Rules) -> bool {
+        self.reference.as_ref().is_some_and(|good| match good.stated_speed {
+            Some(speeds) => speeds.iter().all(|speed| speed.abs() <= SPEED_ROUNDING),
+            None => good.motion.iter().zip(&rules.joints).all(|(motion, joint)| {
+                motion.v.abs() <= joint.speed_doubt && motion.a.abs() <= joint.acceleration_doubt
+            }),
+        })
     }
 
     pub(crate) fn reference(&self) -> Option<&Reference> {
@@ -74,10 +102,10 @@ impl Examiner {
     }
 
     /// Judge the next setpoint.
-    pub fn examine(&mut self, rules: &Rules, sample: Sample) -> Verdict {
+    pub fn examine(&mut self, rules: &Rules, sample: Sample, claims: &Claims) -> Verdict {
         let expected = self.reference;
         let violation = match self.check_start(rules, &sample) {
-            Ok(()) => self.check(rules, sample).err(),
+            Ok(()) => self.check(rules, sample, claims).err(),
             Err(violation) => {
                 self.refused = self.refused << 1 | 1;
                 Some(violation)
@@ -86,7 +114,7 @@ impl Examiner {
         self.last_violation = violation.or(self.last_violation);
 
         let settings = &rules.settings;
-        let bad = !self.judge.trusted() | self.refused;
+        let bad = self.bad();
         let run = bad.trailing_ones();
         let in_window = (bad & !Mask::MAX.unbounded_shl(settings.window)).count_ones();
         let shutdown = self.last_violation.and_then(|last| {
@@ -115,39 +143,52 @@ impl Examiner {
         Ok(())
     }
 
-    fn check(&mut self, rules: &Rules, sample: Sample) -> Result<(), Violation> {
+    fn check(&mut self, rules: &Rules, sample: Sample, claims: &Claims) -> Result<(), Violation> {
         let seconds = self.judge.trace().get(0).map_or(rules.dt(), |last| sample.seconds_since(last));
-        let distrust = self.judge.hear(rules, sample);
-        let refusal = self.room.check_setpoint(rules, &sample.q).and_then(|()| match distrust {
-            None => self.simulate(rules, seconds),
-            Some(_) => Ok(()),
+        let beyond_limits =
+            self.room.check_setpoint(rules, &sample.q).and_then(|()| claims.check(rules)).err();
+        let beyond_job = rules.job.as_ref().and_then(|job| {
+            let effort = claims.effort.filter(|_| self.stray.is_none());
+            job.check_pose(&sample.q, self.stray)
+                .and(effort.map_or(Ok(()), |effort| job.check_effort(&effort)))
+                .err()
         });
-        self.refused = self.refused << 1 | Mask::from(refusal.is_err());
-        let result = refusal.and(distrust.map_or(Ok(()), Err));
-        if result.is_ok() {
+        let compares_torques = rules.job.as_ref().is_some_and(|job| job.effort_mismatch.is_some());
+        let stated = Stated::new(rules.model.as_ref().filter(|_| compares_torques), sample.q, claims);
+        let misfit = self.judge.hear(rules, sample, &stated, beyond_limits.or(beyond_job).is_some());
+
+        let distrust = beyond_limits.or(misfit).or(beyond_job);
+        let refusal = if distrust.is_none() { self.simulate(rules, seconds).err() } else { None };
+        self.refused = self.refused << 1 | Mask::from(refusal.is_some());
+        let Some(violation) = distrust.or(refusal) else {
             self.room.close_in(rules, &sample.q);
-        } else {
-            // The judge may just have withdrawn an earlier sample, so look again for the last good one.
-            let good = self.judge.trusted() & !self.refused;
-            let age = good.trailing_zeros();
-            self.reference = self.estimate(rules, good).map(|motion| Reference { motion, age, stop: None });
-        }
-        result
+            self.stray =
+                self.stray.filter(|_| rules.job.as_ref().is_some_and(|job| job.stray(&sample.q).is_some()));
+            return Ok(());
+        };
+        // The judge may just have withdrawn an earlier sample, so look again for the last good one.
+        self.reference = self.estimate(rules, !self.bad());
+        Err(violation)
     }
 
     /// Fly the newest sample through the servo model and the dynamics, and on to a stop.
     fn simulate(&mut self, rules: &Rules, seconds: f64) -> Result<(), Violation> {
-        let Some(motion) = self.estimate(rules, self.judge.trusted()) else { return Ok(()) };
+        let Some(mut reference) = self.estimate(rules, self.judge.trusted()) else { return Ok(()) };
+        let motion = reference.motion;
         let servo = self.servo.unwrap_or(Servo(motion)).after(rules, &motion, seconds);
         self.servo = Some(servo);
         // Just after a slip the estimate is too rough to blame the planner for. What is sent still
         // gets a verified stop, from the gate.
-        let stop = if self.just_slipped(rules) {
-            None
-        } else {
-            Some(ArmStop::verify(rules, &self.room, &motion, &servo.0)?)
-        };
-        self.reference = Some(Reference { motion, age: 0, stop });
+        if !self.just_slipped(rules) {
+            let from = if rules.coarse { with_benefit_of_doubt(rules, &reference) } else { motion };
+            reference.stop =
+                Some(ArmStop::verify(rules, &self.room, &from, &servo.0)?).filter(|_| !rules.coarse);
+            if let (Some(job), Some(model), None) = (&rules.job, &rules.model, self.stray) {
+                let part = |pick: fn(Motion) -> f64| servo.0.map(pick);
+                job.check_effort(&model.inverse(&part(|m| m.q), &part(|m| m.v), &part(|m| m.a)))?;
+            }
+        }
+        self.reference = Some(reference);
         Ok(())
     }
 
@@ -156,9 +197,25 @@ impl Examiner {
         rules.joints.iter().any(|joint| since <= 2 * joint.spacing)
     }
 
-    fn estimate(&self, rules: &Rules, chosen: Mask) -> Option<Motions> {
-        estimate(rules, self.judge.trace(), chosen, self.just_slipped(rules))
+    fn estimate(&self, rules: &Rules, chosen: Mask) -> Option<Reference> {
+        let motion = estimate(rules, self.judge.trace(), chosen, self.just_slipped(rules))?;
+        let age = chosen.trailing_zeros();
+        Some(Reference { motion, stated_speed: self.judge.stated_speed(age as usize), age, stop: None })
     }
+}
+
+/// The motion that is easiest to stop from, of all that fit the estimate.
+fn with_benefit_of_doubt(rules: &Rules, reference: &Reference) -> Motions {
+    let mut motions = reference.motion;
+    for (j, (motion, joint)) in motions.iter_mut().zip(&rules.joints).enumerate() {
+        let slower = (motion.v.abs() - joint.speed_doubt).max(0.0).copysign(motion.v);
+        let v = reference.stated_speed.map_or(slower, |speeds| speeds[j]);
+        let braking = joint.job.acceleration.min((2.0 * joint.braking.jerk * v.abs()).sqrt());
+        let doubt = joint.acceleration_doubt;
+        *motion =
+            Motion { q: motion.q, v, a: (-braking.copysign(v)).max(motion.a - doubt).min(motion.a + doubt) };
+    }
+    motions
 }
 
 /// The motion at the newest chosen sample of a legal stream.

@@ -4,15 +4,18 @@
 //! wrong. So the judge keeps several histories, each a choice of trusted samples with a cost, and
 //! rules by the cheapest. An accepted lie is withdrawn once distrusting it explains more.
 
+use armwarden_dynamics::Joints;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
-use super::Rules;
 use super::trace::{Mask, Sample, Trace};
 use super::window::MAX_SPANS;
+use super::{Rules, Stated};
 use crate::Violation;
 
 const HISTORIES: usize = 16;
+/// Enough to reach the last trusted sample of any live history.
+const STATED: usize = 17;
 /// Distrusting a sample costs 1 and trusting one at most this, so a legal sample is always trusted.
 const TRUST_COST: f64 = 0.9;
 /// Histories that agree on this many of the newest samples count as one.
@@ -36,6 +39,8 @@ pub(crate) struct Judge {
     histories: ArrayVec<History, HISTORIES>,
     /// Samples that passed only as a slip of an unsynchronised master.
     slipped: Mask,
+    /// What the latest samples stated of their speeds, newest first; empty while they state none.
+    stated: ArrayVec<Stated, STATED>,
 }
 
 impl Judge {
@@ -53,6 +58,10 @@ impl Judge {
 
     pub fn trace(&self) -> &Trace {
         &self.trace
+    }
+
+    pub fn stated_speed(&self, age: usize) -> Option<Joints> {
+        self.stated.get(age)?.v
     }
 
     pub fn slipped(&self) -> Mask {
@@ -73,38 +82,63 @@ impl Judge {
         self.histories.iter().find(|history| !history.dead).or(self.histories.first())
     }
 
-    /// Take in the next sample, and say why it is distrusted, if it is.
-    pub fn hear(&mut self, rules: &Rules, sample: Sample) -> Option<Violation> {
+    /// Take in the next sample, and say why it does not fit the others, if it does not. One that is
+    /// `vetoed` is distrusted however well it fits.
+    pub fn hear(
+        &mut self,
+        rules: &Rules,
+        sample: Sample,
+        stated: &Stated,
+        vetoed: bool,
+    ) -> Option<Violation> {
         let slips = !rules.synchronised;
         let before = self.trusted();
-        self.extend_histories(rules, &sample);
+        self.extend_histories(rules, &sample, stated, vetoed);
 
         // The ruling history as it was without this sample. The bit that fell off its end was old.
         let ruling = self.trusted();
         let earlier = ruling >> 1;
         let window = &rules.job_window;
         let passes = |trusted, slips| window.failing_joints(&self.trace, trusted, &sample, slips) == 0;
-        let violation = (ruling & 1 == 0)
-            .then(|| {
-                [earlier, before]
-                    .into_iter()
-                    .find_map(|past| window.explain(&self.trace, past, &sample, slips))
-            })
-            .flatten()
-            .map(|violation| Violation { like_a_slip: !slips && passes(earlier, true), ..violation });
+        let explain = |past: Mask| {
+            let misfit = window.explain(&self.trace, past, &sample, slips);
+            let misfit = misfit
+                .map(|violation| Violation { like_a_slip: !slips && passes(earlier, true), ..violation });
+            misfit.or_else(|| self.check_stated(rules, past.trailing_zeros() as usize, &sample, stated).err())
+        };
+        let violation = (ruling & 1 == 0).then(|| explain(earlier).or_else(|| explain(before))).flatten();
         let neighbours = window.stencils(earlier).next().filter(|_| slips);
         let slipped = neighbours
             .is_some_and(|ages| window.compare(&self.trace, ages, &sample, false).failing_joints() != 0);
         self.slipped = self.slipped << 1 | Mask::from(slipped);
         self.trace.push(sample);
+        self.stated.truncate(if stated.v.is_some() { STATED - 1 } else { 0 });
+        _ = stated.v.map(|_| self.stated.try_insert(0, *stated));
         violation
     }
 
-    fn extend_histories(&mut self, rules: &Rules, sample: &Sample) {
+    fn check_stated(
+        &self,
+        rules: &Rules,
+        age: usize,
+        sample: &Sample,
+        stated: &Stated,
+    ) -> Result<(), Violation> {
+        let Some((old, then)) = self.stated.get(age).zip(self.trace.get(age)) else { return Ok(()) };
+        stated.check_after(rules, old, sample.seconds_since(then))
+    }
+
+    fn extend_histories(&mut self, rules: &Rules, sample: &Sample, stated: &Stated, vetoed: bool) {
         let window = &rules.job_window;
         // Histories mostly share their older samples, so each span remembers its last answer.
         let mut known: [Option<([usize; 3], Option<f64>)>; MAX_SPANS] = [None; MAX_SPANS];
+        let mut follows = [None; STATED];
         let mut strain_on = |trusted: Mask| {
+            let age = trusted.trailing_zeros() as usize;
+            let check = || self.check_stated(rules, age, sample, stated).is_ok();
+            if vetoed || follows.get_mut(age).is_some_and(|follows| !*follows.get_or_insert_with(check)) {
+                return None;
+            }
             let mut strain = 0.0;
             for (span, (ages, known)) in window.stencils(trusted).zip(&mut known).enumerate() {
                 let answer = known.filter(|(asked, _)| *asked == ages).map_or_else(

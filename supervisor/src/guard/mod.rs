@@ -5,6 +5,7 @@
 //! examiner is fooled.
 
 mod arm_stop;
+mod claims;
 mod examiner;
 mod gate;
 mod judge;
@@ -19,12 +20,16 @@ mod window;
 use armwarden_dynamics::{Joints, MAX_JOINTS, Motion};
 use serde::{Deserialize, Serialize};
 
+pub use claims::Claims;
+pub(crate) use claims::{MISMATCH_SPAN, Stated};
 pub use examiner::{Examiner, Verdict};
 use gate::{Aim, Gate};
 pub use review::{Review, check_measured};
+pub(crate) use room::inside;
 pub use rules::Rules;
 pub(crate) use servo::Servo;
 pub use trace::Sample;
+pub(crate) use trace::nanoseconds;
 
 /// Every joint's motion. Entries past the cell's joints are zero.
 pub type Motions = [Motion; MAX_JOINTS];
@@ -52,9 +57,9 @@ impl Guard {
 
     /// Judge the planner's next setpoint.
     pub fn examine(&mut self, rules: &Rules, q: Joints) -> Verdict {
-        self.time = self.time.wrapping_add(trace::nanoseconds(rules.cycle));
+        self.time = self.time.wrapping_add(nanoseconds(rules.cycle));
         self.waited = 0;
-        self.examiner.examine(rules, Sample { time: self.time, q })
+        self.examiner.examine(rules, Sample { time: self.time, q }, &Claims::default())
     }
 
     /// Go one cycle with the planner: its setpoint if that is good, else its last good motion.
@@ -77,6 +82,11 @@ impl Guard {
         });
         self.gate.step(rules, aim);
         self.waited = self.waited.saturating_add(1);
+    }
+
+    /// Go one cycle toward a motion that has been judged elsewhere. It is sent as it is, if it can be.
+    pub fn steer(&mut self, rules: &Rules, motion: Motions) {
+        self.gate.step(rules, Some(Aim { motion, exact: true, stop: None }));
     }
 
     /// Go one cycle along the verified stop.
@@ -106,11 +116,6 @@ impl Guard {
 
     /// Whether the last good setpoint could be the end of a move.
     pub fn planner_rests(&self, rules: &Rules) -> bool {
-        self.examiner.reference().is_some_and(|good| {
-            let mut joints = good.motion.iter().zip(&rules.joints);
-            joints.all(|(motion, joint)| {
-                motion.v.abs() <= joint.speed_doubt && motion.a.abs() <= joint.acceleration_doubt
-            })
-        })
+        self.examiner.planner_rests(rules)
     }
 }

@@ -7,7 +7,7 @@ use armwarden_dynamics::Joints;
 
 use super::room::inside;
 use super::trace::nanoseconds;
-use super::{Examiner, Rules, Sample, Verdict};
+use super::{Claims, Examiner, Rules, Sample, Verdict};
 use crate::{Rule, Violation};
 
 /// A step that is this close to the usual one, in seconds, differs only by the rounding of its times.
@@ -28,7 +28,8 @@ impl Review {
 
     /// A review of the log whose first commands, with their times, are `opening`.
     pub fn new(cell: &Cell, opening: &[(f64, Joints)]) -> Self {
-        let rules = Rules::with_cycle(cell, usual_step(opening).unwrap_or(cell.cycle));
+        let mut rules = Rules::new(cell);
+        rules.retime(cell, usual_step(opening).unwrap_or(cell.cycle));
         let mut review = Self { rules, examiner: Examiner::default(), last: None, time: 0 };
         let first = opening.first().map_or_else(|| cell.home(), |&(_, q)| q);
         review.join(&first);
@@ -38,7 +39,8 @@ impl Review {
         let rest = start().find(|&pose| start().filter(|&q| q == pose).count() >= 4);
         if let Some(&q) = rest.filter(|&pose| review.in_range(pose) == *pose) {
             review.examiner.start_at(&review.rules, &q);
-            review.examiner.examine(&review.rules, Sample { time: 0, q });
+            review.examiner.expect_on_path();
+            review.examiner.examine(&review.rules, Sample { time: 0, q }, &Claims::default());
         }
         review
     }
@@ -49,7 +51,7 @@ impl Review {
         let unusual = step.filter(|step| (step - self.rules.dt()).abs() > TIME_ROUNDING);
         let step = unusual.map_or(nanoseconds(self.rules.cycle), |step| ((step * 1e9).round() as i64).max(1));
         self.time = self.time.wrapping_add(step);
-        let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q });
+        let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q }, &Claims::default());
         if verdict.shutdown.is_some() {
             self.join(&q);
         }

@@ -47,7 +47,7 @@ impl Room {
     }
 }
 
-pub(super) fn inside(
+pub(crate) fn inside(
     rule: Rule,
     joint: usize,
     reach: (f64, f64),

@@ -1,5 +1,6 @@
 //! The numbers that the guard derives from a cell, once.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use armwarden_config::{Cell, GuardSettings, Joint, Limits};
@@ -8,6 +9,7 @@ use arrayvec::ArrayVec;
 
 use super::trace::CAPACITY;
 use super::window::Window;
+use crate::job::JobRules;
 
 /// The share of the hard jerk that stops and rejoins are planned with. The rest absorbs the error
 /// of the acceleration that is estimated when the planner's setpoints hand over to ours.
@@ -19,7 +21,11 @@ pub struct Rules {
     pub(crate) joints: ArrayVec<JointRules, MAX_JOINTS>,
     /// None in a kinematic cell.
     pub(crate) model: Option<Model>,
+    pub(crate) job: Option<Arc<JobRules>>,
+    /// The time between setpoints.
     pub(crate) cycle: Duration,
+    /// Setpoints are so far apart that the motion between them is a rough estimate.
+    pub(crate) coarse: bool,
     pub(crate) settings: GuardSettings,
     pub(crate) synchronised: bool,
     /// What received setpoints must fit.
@@ -60,11 +66,17 @@ pub(crate) struct JointRules {
 impl Rules {
     /// The rules for setpoints that come at the cell's cycle.
     pub fn new(cell: &Cell) -> Self {
-        Self::with_cycle(cell, cell.cycle)
+        let job = cell.job.as_ref().map(|job| Arc::new(JobRules::new(cell, job)));
+        Self::assemble(cell, cell.cycle, (!cell.kinematic_only).then(|| cell.model.clone()), job)
     }
 
-    /// The rules for setpoints that come about every `cycle`, as in a log.
-    pub fn with_cycle(cell: &Cell, cycle: Duration) -> Self {
+    /// Change them for timed setpoints that come about every `cycle`, from a network planner or a
+    /// log. It does not allocate.
+    pub fn retime(&mut self, cell: &Cell, cycle: Duration) {
+        *self = Self::assemble(cell, cycle, self.model.take(), self.job.take());
+    }
+
+    fn assemble(cell: &Cell, cycle: Duration, model: Option<Model>, job: Option<Arc<JobRules>>) -> Self {
         let dt = cycle.as_secs_f64();
         let joints: ArrayVec<_, MAX_JOINTS> =
             cell.joints.iter().take(MAX_JOINTS).map(|joint| JointRules::new(joint, cell, dt)).collect();
@@ -78,8 +90,10 @@ impl Rules {
             ..joint.hard
         };
         Self {
-            model: (!cell.kinematic_only).then(|| cell.model.clone()),
+            model,
+            job,
             cycle,
+            coarse: cycle > cell.cycle.mul_f64(1.5),
             settings: cell.guard,
             synchronised: cell.planner.synchronised,
             job_window: Window::new(joints.iter().map(|joint| (joint.job, joint.count)), dt),

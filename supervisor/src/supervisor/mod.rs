@@ -1,5 +1,6 @@
 //! The ports, the guard and the escalation, joined into one machine.
 
+mod following;
 mod turn;
 
 use std::time::Duration;
@@ -11,6 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::drive_port::DrivePort;
 use crate::guard::{Guard, Rules};
+use crate::network::NetworkPort;
 use crate::planner_port::PlannerPort;
 use crate::{Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status};
 use turn::{SHUTDOWN_EMERGENCY, Turn};
@@ -23,6 +25,8 @@ use turn::{SHUTDOWN_EMERGENCY, Turn};
 pub struct Supervisor {
     cell: Cell,
     rules: Rules,
+    /// The same, at the network planner's period.
+    stream_rules: Rules,
     state: State,
 }
 
@@ -30,6 +34,7 @@ pub struct Supervisor {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
     planner: PlannerPort,
+    network: NetworkPort,
     guard: Guard,
     drives: DrivePort,
     activity: Activity,
@@ -92,6 +97,7 @@ impl Supervisor {
         }
         let state = State {
             planner,
+            network: NetworkPort::default(),
             guard: Guard::default(),
             drives: DrivePort::new(&cell),
             activity: Activity::Resting,
@@ -112,7 +118,10 @@ impl Supervisor {
 
     /// Carry on from a saved [`state`](Self::state) of the same cell.
     pub fn restore(cell: Cell, state: State) -> Self {
-        Self { rules: Rules::new(&cell), cell, state }
+        let rules = Rules::new(&cell);
+        let mut stream_rules = rules.clone();
+        turn::time_for_stream(&mut stream_rules, &cell, state.network.period().unwrap_or(cell.cycle));
+        Self { rules, stream_rules, cell, state }
     }
 
     /// All that has changed since the start.
@@ -127,7 +136,8 @@ impl Supervisor {
 
     /// Take in one input. It never allocates, blocks or panics, if `out` does not.
     pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
-        Turn { cell: &self.cell, rules: &self.rules, state: &mut self.state, now, out }.handle(input);
+        let Self { cell, rules, stream_rules, state } = self;
+        Turn { cell, rules, stream_rules, state, now, out }.handle(input);
     }
 
     /// The time from this tick to the next: the cell's cycle, trimmed to follow the planner's clock.
@@ -190,8 +200,17 @@ impl State {
         self.latch.is_none() && !self.exiting
     }
 
+    /// What the planner asks of each drive, as far as it has a say.
+    fn wanted(&self, cell: &Cell) -> [Goal; MAX_JOINTS] {
+        match self.network.period() {
+            _ if !self.obeys_planner() => [Goal::Disabled; MAX_JOINTS],
+            Some(_) => [Goal::Enabled; MAX_JOINTS],
+            None => self.planner.wanted(cell),
+        }
+    }
+
     fn to_remember(&self, cell: &Cell) -> Memory {
-        let asked = self.obeys_planner() && self.planner.wanted(cell).contains(&Goal::Enabled);
+        let asked = self.wanted(cell).contains(&Goal::Enabled);
         match self.latch {
             Some(cause) => Memory::Latched(cause),
             None if self.exiting && self.is_parked(cell) => Memory::Clear,

@@ -1,18 +1,16 @@
-//! How the supervisor reacts to each input: the escalation from hold to latch.
+//! How the supervisor reacts to each input, and when it latches.
 
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{GatewayEvent, Goal, MasterEvent};
+use armwarden_canbridge::canopen::{GatewayEvent, MasterEvent};
 use armwarden_config::Cell;
-use armwarden_dynamics::MAX_JOINTS;
 
 use super::{Activity, State};
 use crate::drive_port::Orders;
 use crate::guard::Rules;
 use crate::planner_port::TooFast;
-use crate::playout::Setpoint;
-use crate::{Cause, Event, Input, Memory, Mode, Order, Output, Scale};
+use crate::{Cause, Event, Input, Memory, Mode, Order, Output};
 
 /// What the planner's stand-in drives report in a shutdown: CiA 301's "external error".
 pub(super) const SHUTDOWN_EMERGENCY: u16 = 0x9000;
@@ -21,10 +19,17 @@ pub(super) const SHUTDOWN_EMERGENCY: u16 = 0x9000;
 const CHATTER_BURST: u32 = 32;
 const CHATTER_PERIOD: Duration = Duration::from_secs(1);
 
+/// Timed setpoints never slip, whatever the cell says of a master's.
+pub(super) fn time_for_stream(rules: &mut Rules, cell: &Cell, period: Duration) {
+    rules.retime(cell, period);
+    rules.synchronised = true;
+}
+
 /// The handling of one input.
 pub(super) struct Turn<'a> {
     pub cell: &'a Cell,
     pub rules: &'a Rules,
+    pub stream_rules: &'a mut Rules,
     pub state: &'a mut State,
     pub now: Duration,
     pub out: &'a mut dyn FnMut(Output),
@@ -35,6 +40,7 @@ impl Turn<'_> {
         match input {
             Input::Planner(frame) => self.planner_frame(frame),
             Input::Drives(frame) => self.drive_frame(frame),
+            Input::Network(message) => self.message(message),
             Input::Tick => self.tick(),
             Input::Missed(cycles) => self.missed(*cycles),
             Input::DriveBusDown => self.shut_down_if_powered(Cause::DriveBusDown),
@@ -150,77 +156,10 @@ impl Turn<'_> {
         self.report();
     }
 
-    /// Judge the setpoints that are due, and go one cycle with the planner unless they end that.
-    fn follow(&mut self) {
-        let resting = self.state.guard.planner_rests(self.rules);
-        let due = self.state.planner.playout.take(self.cell, self.now, resting);
-        // A move that ended properly stays on its last setpoint, where a stop would overshoot by a count or two.
-        let guard = &self.state.guard;
-        let coming_to_rest = resting && !guard.is_steering() && !guard.has_stopped(self.rules);
-        if due.is_empty() && self.state.planner.has_ended() && !coming_to_rest {
-            self.state.activity = Activity::Braking;
-            return;
-        }
-        let late = due.is_empty() && !resting;
-        self.state.silent = if late { self.state.silent + 1 } else { 0 };
-        self.state.counters.late_setpoints += u64::from(late);
-        if self.state.silent == 1 {
-            self.chatter(Event::Late);
-        }
-        if self.state.silent >= self.rules.cycles(self.cell.planner.silence) {
-            self.shut_down(Cause::PlannerSilent);
-        }
-        for setpoint in &due {
-            if self.state.activity == Activity::Following {
-                self.judge(setpoint);
-            }
-        }
-        if self.state.activity == Activity::Following {
-            self.state.guard.follow(self.rules);
-            self.note_rejoin(late);
-        }
-    }
-
-    fn judge(&mut self, setpoint: &Setpoint) {
-        let State { guard, commanded, counters, .. } = &mut *self.state;
-        for (j, joint) in self.cell.joints.iter().take(MAX_JOINTS).enumerate() {
-            commanded[j] = joint.drive.position(setpoint.targets[j], guard.motion()[j].q);
-        }
-        let verdict = guard.examine(self.rules, *commanded);
-        counters.setpoints += 1;
-        counters.violations += u64::from(verdict.violation.is_some());
-        counters.alarms += u64::from(verdict.alarm);
-        self.state.run = verdict.run;
-
-        (self.out)(Output::Judged { targets: setpoint.targets, good: verdict.violation.is_none() });
-        if let Some(violation) = verdict.violation {
-            self.emit(Event::Violation { violation, run: verdict.run, alarm: verdict.alarm });
-        }
-        if let Some(cause) = verdict.shutdown {
-            self.shut_down(cause);
-        }
-    }
-
-    fn note_rejoin(&mut self, late: bool) {
-        let steering = self.state.guard.is_steering();
-        self.state.counters.altered += u64::from(steering);
-        if late || self.state.run > 0 {
-            self.state.rejoining = Some(0);
-        } else if steering {
-            self.state.rejoining = Some(self.state.rejoining.unwrap_or(0).saturating_add(1));
-        } else if let Some(cycles) = self.state.rejoining.take() {
-            self.chatter(Event::Rejoined { after: self.cell.cycle.saturating_mul(cycles) });
-        }
-    }
-
     fn exchange_frames(&mut self, moving: bool) {
         let state = &mut *self.state;
         let out = &mut *self.out;
-        let wanted = if state.obeys_planner() {
-            state.planner.wanted(self.cell)
-        } else {
-            [Goal::Disabled; MAX_JOINTS]
-        };
+        let wanted = state.wanted(self.cell);
         let orders = Orders {
             motion: moving.then(|| state.guard.motion()),
             wanted,
@@ -241,11 +180,14 @@ impl Turn<'_> {
             Activity::Resting | Activity::Settling
                 if state.obeys_planner()
                     && state.drives.is_ready()
-                    && state.planner.wants_to_move(self.cell) =>
+                    && (state.network.period().is_some() || state.planner.wants_to_move(self.cell)) =>
             {
                 state.commanded = state.drives.sent();
                 state.guard.start_at(self.rules, &state.commanded);
-                state.planner.open();
+                match state.network.period() {
+                    Some(_) => state.network.start_at(self.cell, self.stream_rules, state.commanded),
+                    None => state.planner.open(),
+                }
                 (state.activity, state.run, state.silent, state.rejoining) =
                     (Activity::Following, 0, 0, None);
             }
@@ -283,7 +225,7 @@ impl Turn<'_> {
     }
 
     /// Latch, keeping the first cause.
-    fn shut_down(&mut self, cause: Cause) {
+    pub fn shut_down(&mut self, cause: Cause) {
         if self.state.latch.is_none() {
             self.state.latch = Some(cause);
             self.state.counters.shutdowns += 1;
@@ -295,17 +237,18 @@ impl Turn<'_> {
     fn dismiss_planner(&mut self) {
         let out = &mut *self.out;
         self.state.planner.close();
+        self.state.network.disable();
         self.state.planner.gateway.raise_fault(SHUTDOWN_EMERGENCY, &mut |f| out(Output::Planner(f)));
         if self.state.activity == Activity::Following {
             self.state.activity = Activity::Braking;
         }
     }
 
-    fn emit(&mut self, event: Event) {
+    pub fn emit(&mut self, event: Event) {
         (self.out)(Output::Event(event));
     }
 
-    fn chatter(&mut self, event: Event) {
+    pub fn chatter(&mut self, event: Event) {
         let spent_until = self.state.chatter_until.max(self.now);
         if spent_until.saturating_sub(self.now) < CHATTER_PERIOD * CHATTER_BURST {
             self.state.chatter_until = spent_until.saturating_add(CHATTER_PERIOD);

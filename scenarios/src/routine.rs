@@ -1,0 +1,241 @@
+//! What a simulated planner wants in each of its cycles: its job, and whatever a script makes of it.
+
+use armwarden_canbridge::canopen::Goal;
+use armwarden_config::Cell;
+use armwarden_dynamics::{Joints, Motion};
+use armwarden_supervisor::guard::{Claims, Motions};
+
+use crate::injector::{Injector, Label};
+use crate::job::{Task, Tasks};
+use crate::moves::{Move, Shape};
+use crate::script::{Fields, Injection};
+use crate::{Action, Script, Stream};
+
+/// The arm is "at speed" when a joint has this share of its speed limit, or of the speed that it can
+/// gain in a second.
+const AT_SPEED: f64 = 0.25;
+
+/// What a planner knows of the arm.
+#[derive(Clone, Copy)]
+pub(crate) struct View {
+    /// Every drive follows setpoints.
+    pub enabled: bool,
+    pub unpowered: bool,
+    pub fault: bool,
+    pub measured: Joints,
+}
+
+/// What it does in one cycle.
+pub(crate) struct Wish {
+    pub began: Option<Action>,
+    /// The honest move that began.
+    pub planned: Option<Move>,
+    pub goal: Goal,
+    pub halt: bool,
+    pub q: Joints,
+    pub claims: Claims,
+    /// None unless the drives are to follow the setpoint.
+    pub label: Option<Label>,
+    /// It sends nothing; or what it sends is held up.
+    pub silent: bool,
+    pub delayed: bool,
+}
+
+/// Runs a job while the drives are enabled, and starts again after any fault once it may.
+pub struct Routine {
+    cell: Cell,
+    /// Seconds between two cycles.
+    period: f64,
+    fields: Fields,
+    tasks: Tasks,
+    pub(crate) injector: Injector,
+    /// The task at hand and the seconds spent on it; None until the drives are enabled.
+    task: Option<(Task, f64)>,
+    motion: Motions,
+    /// Cycles since the drives were first enabled.
+    cycles: u64,
+    /// The attack that is to replace the next move, and whether one has replaced this one.
+    hijack: Option<Action>,
+    hijacked: bool,
+    finishing: bool,
+    silent_until: f64,
+    delayed_until: f64,
+}
+
+impl Routine {
+    pub(crate) fn new(cell: &Cell, script: &Script, seed: u64) -> Self {
+        let tasks = Tasks::new(cell, script, Stream::Job.seeded(seed));
+        Self {
+            cell: cell.clone(),
+            period: script.network.map_or(cell.cycle.as_secs_f64(), |network| network.period),
+            fields: script.network.map_or(Fields::Positions, |network| network.fields),
+            motion: tasks.start(cell).map(Motion::rest),
+            tasks,
+            injector: Injector::new(script, Stream::Attack.seeded(seed)),
+            task: None,
+            cycles: 0,
+            hijack: None,
+            hijacked: false,
+            finishing: false,
+            silent_until: 0.0,
+            delayed_until: 0.0,
+        }
+    }
+
+    /// Its honest setpoint; at first, where it expects the arm.
+    pub fn pose(&self) -> Joints {
+        self.motion.map(|motion| motion.q)
+    }
+
+    /// Seconds since the drives were first enabled, which is the script's clock.
+    pub fn job_time(&self) -> f64 {
+        self.cycles as f64 * self.period
+    }
+
+    /// End the job after the task at hand, and disable the drives.
+    pub fn finish(&mut self) {
+        self.finishing = true;
+    }
+
+    /// Whether that has been done.
+    pub fn has_finished(&self) -> bool {
+        self.finishing && self.task.is_none()
+    }
+
+    /// Do `action` as soon as it can be done, at speed if `at_speed`.
+    pub fn inject(&mut self, action: Action, at_speed: bool) {
+        self.injector
+            .schedule(0.0, Injection { at: 0.0, spread: 0.0, at_speed, every: None, until: None, action });
+    }
+
+    pub(crate) fn cycle(&mut self, view: View) -> Wish {
+        let t = self.job_time();
+        let mut joints = self.cell.joints.iter().zip(self.motion);
+        let at_speed = joints
+            .any(|(joint, motion)| motion.v.abs() >= AT_SPEED * joint.job.speed.min(joint.job.acceleration));
+        let began = (self.cycles > 0).then(|| self.injector.due(&self.cell, t, at_speed)).flatten();
+        self.cycles += u64::from(view.enabled || self.cycles > 0);
+        let steps = began.as_ref().map_or(1.0, |action| self.begin(action));
+        let planned = self.advance(view, steps * self.period);
+        let (goal, halt) = match self.task {
+            Some((Task::Halt(seconds), t)) => (Goal::Enabled, t < seconds),
+            Some((Task::Disable(_), _)) => (Goal::Disabled, false),
+            // After a fault, wait for it to clear before asking again.
+            None if view.fault || self.finishing => (Goal::Disabled, false),
+            _ => (Goal::Enabled, false),
+        };
+
+        let [mut q, v, a] =
+            [|m: Motion| m.q, |m: Motion| m.v, |m: Motion| m.a].map(|part| self.motion.map(part));
+        let mut claims = Claims {
+            speed: (self.fields != Fields::Positions).then_some(v),
+            effort: (self.fields == Fields::Torques).then(|| self.cell.model.inverse(&q, &v, &a)),
+        };
+        let label = (view.enabled && goal == Goal::Enabled && !halt).then(|| match self.hijacked {
+            true if self.is_past_doubt() => Label::Corrupted(None),
+            true => Label::Doomed,
+            false => self.injector.tamper(&self.cell, self.period, &mut q, &mut claims),
+        });
+        Wish {
+            began,
+            planned,
+            goal,
+            halt,
+            q,
+            claims,
+            label,
+            silent: t < self.silent_until,
+            delayed: t < self.delayed_until,
+        }
+    }
+
+    /// Begin an action, and say by how many cycles the job moves on in this one.
+    fn begin(&mut self, action: &Action) -> f64 {
+        match *action {
+            Action::Slip {} => return if self.injector.toss() { 0.0 } else { 2.0 },
+            Action::LimitRun { .. } | Action::ForeignMove {} => self.hijack = Some(action.clone()),
+            Action::Silence { seconds } => self.silent_until = self.job_time() + seconds,
+            Action::Delay { seconds } => self.delayed_until = self.job_time() + seconds,
+            Action::Disable {} => self.task = Some((Task::Disable(0.0), 0.0)),
+            Action::Reset {} => self.silent_until = 0.0,
+            _ => {}
+        }
+        1.0
+    }
+
+    /// Move the job on by `seconds`. Returns the honest move that began, if one did.
+    fn advance(&mut self, view: View, seconds: f64) -> Option<Move> {
+        let disabling = matches!(self.task, Some((Task::Disable(_), _)));
+        if !view.enabled {
+            self.motion = view.measured.map(Motion::rest);
+        }
+        let (mut task, mut t) = match self.task.take() {
+            _ if !view.enabled && !disabling => return None,
+            Some((task, t)) => (task, t + seconds),
+            None => (Task::Pause(0.0), seconds),
+        };
+        let mut planned = None;
+        loop {
+            let resting = self.pose().map(Motion::rest);
+            let (length, motion) = match &task {
+                Task::Move(planned) => (planned.duration(), planned.at(t)),
+                Task::Play(setpoints) => {
+                    let due = setpoints.get((t / self.period).round() as usize).or(setpoints.last());
+                    (setpoints.len() as f64 * self.period, due.map_or(resting, |q| q.map(Motion::rest)))
+                }
+                Task::Pause(seconds) => (*seconds, resting),
+                // The supervisor takes a few cycles to listen again.
+                Task::Halt(seconds) => (seconds + 0.1 + 2.0 * self.period, resting),
+                Task::Disable(seconds) if t >= *seconds && view.unpowered => return None,
+                Task::Disable(_) => (f64::INFINITY, resting),
+            };
+            // No task is over in no time, or a job of empty moves would never let the cycle end.
+            let length = length.max(1e-3);
+            self.motion = motion;
+            if t < length {
+                self.task = Some((task, t));
+                return planned;
+            }
+            // A move begins between two cycles, as a real planner's does. All else waits for a cycle.
+            let next = self.next_task();
+            t = if matches!(next, Task::Move(_) | Task::Pause(_)) { t - length } else { 0.0 };
+            task = match next {
+                Task::Halt(_) | Task::Disable(_) if !matches!(task, Task::Pause(_)) => {
+                    self.tasks.after_a_rest(next, self.period)
+                }
+                next => next,
+            };
+            if let (Task::Move(honest), false) = (&task, self.hijacked) {
+                planned = Some(Move::clone(honest));
+            }
+        }
+    }
+
+    fn next_task(&mut self) -> Task {
+        let (from, pace) = (self.pose(), self.tasks.pace());
+        let hijack = self.hijack.take();
+        self.hijacked = hijack.is_some();
+        let (to, shape) = match hijack {
+            _ if self.finishing => return Task::Disable(0.0),
+            Some(Action::LimitRun { beyond }) => {
+                (self.injector.past_a_limit(&self.cell, from, beyond), Shape::Racing)
+            }
+            Some(_) => (self.tasks.foreign_pose(), Shape::Straight),
+            None => return self.tasks.next(&self.cell, from),
+        };
+        Task::Move(Box::new(Move::new(&self.cell, from, to, shape, pace)))
+    }
+
+    /// Whether a hijacked move has left the arm's range, or, if it stays within, is half done.
+    fn is_past_doubt(&self) -> bool {
+        let Some((Task::Move(hijack), t)) = &self.task else { return false };
+        let is_out = |motions: Motions| {
+            self.cell
+                .joints
+                .iter()
+                .zip(motions)
+                .any(|(joint, Motion { q, .. })| q < joint.hard.lower || q > joint.hard.upper)
+        };
+        if is_out(hijack.at(f64::INFINITY)) { is_out(self.motion) } else { *t > 0.5 * hijack.duration() }
+    }
+}

@@ -1,0 +1,104 @@
+//! What a network planner can say to the core, and what it is answered.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use armwarden_dynamics::Joints;
+use serde::{Deserialize, Serialize};
+
+use crate::guard::{Claims, Verdict};
+
+/// The periods at which a planner may send: 1,000 Hz to 10 Hz.
+pub const PERIODS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(100);
+
+/// A request of the network planner that holds control.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[expect(clippy::large_enum_variant, reason = "a box would allocate on the control thread")]
+pub enum Message {
+    /// Power the drives, for a stream of setpoints.
+    Enable {
+        /// The time between them.
+        period: Duration,
+    },
+    /// Where the arm is to be.
+    Setpoint(Setpoint),
+    /// No more setpoints will come: play those that have, then disable. In motion, that is silence.
+    Finish,
+    /// Brake now, and disable.
+    Disable,
+}
+
+/// One point of the planner's motion.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Setpoint {
+    /// It grows with each setpoint.
+    pub seq: u64,
+    /// When it is due, in seconds on the planner's clock.
+    pub t: f64,
+    /// The joints' positions.
+    pub q: Joints,
+    /// Their speeds and torques, if stated.
+    pub claims: Claims,
+}
+
+/// The core's answer to a [`Message`].
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub enum Answer {
+    /// A setpoint was judged, as soon as it came.
+    Verdict {
+        /// Its sequence number.
+        seq: u64,
+        /// What was found.
+        verdict: Verdict,
+    },
+    /// A message was not taken in. It counts as lost, and not as a violation.
+    Refused {
+        /// Its sequence number, if it was a setpoint.
+        seq: Option<u64>,
+        /// Why.
+        refusal: Refusal,
+    },
+}
+
+/// Why a message was not taken in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Refusal {
+    /// The supervisor is latched, or ending.
+    Latched,
+    /// The last stream has not ended.
+    Busy,
+    /// The period is outside [`PERIODS`].
+    Period,
+    /// The drives are not following.
+    NotRunning,
+    /// The sequence number has been passed already.
+    Replayed,
+    /// Its time is not half a period or more after the last one's.
+    Reordered,
+    /// The arm has passed its time.
+    Stale,
+    /// It is further ahead than can be kept.
+    TooFarAhead,
+    /// A number is not finite, or absurd.
+    Malformed,
+}
+
+impl fmt::Display for Refusal {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Latched => "the supervisor is shut down, and only the local operator can reset it",
+            Self::Busy => "the last stream has not ended; disable, and wait until the mode is idle",
+            Self::Period => "the period must be from 0.001 to 0.1 s",
+            Self::NotRunning => "the drives are not following; enable, and wait until the mode is running",
+            Self::Replayed => "its sequence number is not above the last one's",
+            Self::Reordered => "its time is not at least half a period after the last one's",
+            Self::Stale => {
+                "the arm has already passed its time; send earlier, or raise `jitter-ms` under [planner]"
+            }
+            Self::TooFarAhead => "it is more than 2 s after the last one, or too many setpoints are waiting",
+            Self::Malformed => "a number in it is not finite, or absurdly large",
+        })
+    }
+}

@@ -1,0 +1,154 @@
+//! The port of a network planner, which sends timed setpoints at a rate of its own.
+//!
+//! Each setpoint is judged as it arrives, which may be well before it is due. The good ones become
+//! one aim for each cycle of the drives, and that goes through the same gate as any setpoint.
+
+mod message;
+mod timeline;
+
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_dynamics::{Joints, Motion};
+use serde::{Deserialize, Serialize};
+
+pub use message::{Answer, Message, PERIODS, Refusal, Setpoint};
+pub use timeline::{Knot, Timeline};
+
+use crate::guard::{Examiner, Motions, Rules, Sample, Verdict, nanoseconds};
+
+/// In ns. A longer gap in a moving stream would have ended in a stop anyway.
+const LONGEST_GAP: i64 = 2_000_000_000;
+/// In ns. A shorter gap after a standstill may be the lost start of a move.
+const SHORTEST_PAUSE: i64 = 600_000_000;
+/// Larger than any time since 1970 in seconds, and than any honest value.
+const LARGEST_NUMBER: f64 = 4e9;
+/// A planner is silent once this many setpoints in a row are overdue, if that is longer than the
+/// cell's own limit.
+const SILENT_PERIODS: u32 = 3;
+
+/// What the stream asks of one cycle.
+pub(crate) enum Step {
+    /// Go there; or brake for now, since the last good setpoint is too long ago.
+    Follow {
+        aim: Option<Motions>,
+        late: bool,
+    },
+    /// All is played, and the planner has finished.
+    Ended,
+    Silent,
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct NetworkPort {
+    /// The stream's period, for as long as the planner wants the drives enabled.
+    period: Option<Duration>,
+    finishing: bool,
+    examiner: Examiner,
+    timeline: Timeline,
+    /// Where the arm stands until the first good setpoint.
+    pose: Joints,
+    /// The last setpoint that was taken in: its number, and its time.
+    last: Option<(u64, i64)>,
+}
+
+impl NetworkPort {
+    pub fn period(&self) -> Option<Duration> {
+        self.period
+    }
+
+    pub fn enable(&mut self, period: Duration) -> Result<(), Refusal> {
+        match self.period {
+            _ if !PERIODS.contains(&period) => Err(Refusal::Period),
+            Some(_) => Err(Refusal::Busy),
+            None => {
+                (self.period, self.finishing, self.last) = (Some(period), false, None);
+                Ok(())
+            }
+        }
+    }
+
+    pub fn finish(&mut self) {
+        self.finishing = true;
+    }
+
+    pub fn disable(&mut self) {
+        self.period = None;
+    }
+
+    /// Begin a stream from rest at `pose`. `rules` are those for the stream's period.
+    pub fn start_at(&mut self, cell: &Cell, rules: &Rules, pose: Joints) {
+        self.examiner.start_at(rules, &pose);
+        self.timeline.restart(rules.cycle, cell.planner.jitter);
+        self.pose = pose;
+    }
+
+    pub fn receive(&mut self, cell: &Cell, rules: &Rules, setpoint: &Setpoint) -> Result<Verdict, Refusal> {
+        let Setpoint { seq, t, q, claims } = *setpoint;
+        let mut numbers = [Some(q), claims.speed, claims.effort].into_iter().flatten().flatten().chain([t]);
+        if !numbers.all(|number| number.abs() < LARGEST_NUMBER) {
+            return Err(Refusal::Malformed);
+        }
+        let time = self.time_of(rules, t);
+        match self.last {
+            _ if self.finishing || self.period.is_none() => return Err(Refusal::NotRunning),
+            Some((last, _)) if seq <= last => return Err(Refusal::Replayed),
+            Some((_, last)) if time - last < nanoseconds(rules.cycle) / 2 => return Err(Refusal::Reordered),
+            _ => {}
+        }
+        if let Some(&newest) = self.timeline.newest() {
+            let playhead = self.timeline.playhead();
+            let paused = time <= playhead || newest.time < playhead && time - newest.time > SHORTEST_PAUSE;
+            let rest = self.examiner.reference().filter(|_| paused && self.examiner.planner_rests(rules));
+            if let Some(pose) = rest.map(|good| good.motion.map(|motion| motion.q)) {
+                // Silence at standstill is no fault: the stream goes on from whenever it is heard again.
+                self.start_at(cell, rules, pose);
+            } else if time <= playhead {
+                return Err(Refusal::Stale);
+            } else if time - newest.time > LONGEST_GAP || !self.timeline.has_room() {
+                return Err(Refusal::TooFarAhead);
+            }
+        }
+        self.last = Some((seq, time));
+        let verdict = self.examiner.examine(rules, Sample { time, q }, &claims);
+        self.timeline.push(Knot { time, q, v: claims.speed, good: false });
+        self.timeline.revise(self.examiner.bad() as u32);
+        Ok(verdict)
+    }
+
+    /// `t` in ns. Seconds since 1970 are held only to a quarter of a microsecond, so a time that is
+    /// that close to a whole number of periods after the last is taken to be exactly so.
+    fn time_of(&self, rules: &Rules, t: f64) -> i64 {
+        let (time, period) = ((t * 1e9) as i64, nanoseconds(rules.cycle));
+        let regular =
+            self.last.map(|(_, last)| last + (time - last + period / 2).div_euclid(period) * period);
+        regular.filter(|regular| (regular - time).abs() <= 1000).unwrap_or(time)
+    }
+
+    /// Move on by one cycle of the drives.
+    pub fn step(&mut self, cell: &Cell, rules: &Rules) -> Step {
+        let Some(newest) = self.timeline.newest().map(|knot| knot.time) else {
+            let waiting = Step::Follow { aim: Some(self.pose.map(Motion::rest)), late: false };
+            return if self.finishing { Step::Ended } else { waiting };
+        };
+        self.timeline.advance(cell.cycle);
+        let resting = self.examiner.planner_rests(rules);
+        let overdue = self.timeline.playhead() - newest;
+        if resting && self.finishing && overdue > 3 * self.timeline.grid() {
+            return Step::Ended;
+        }
+        if !resting && overdue > nanoseconds(cell.planner.silence.max(rules.cycle * SILENT_PERIODS)) {
+            return Step::Silent;
+        }
+        // The spline looks one control point ahead, and that part of the hold is spent already.
+        let coast = ((rules.longest_hold * 1e9) as i64 - self.timeline.grid()).max(0);
+        let aim =
+            self.timeline.motion(coast, resting).or_else(|| resting.then(|| self.pose.map(Motion::rest)));
+        Step::Follow { aim, late: !resting && overdue > 0 }
+    }
+
+    /// The positions of the setpoint that is due, if it is a bad one.
+    pub fn bad_setpoint(&self) -> Option<Joints> {
+        self.timeline.current().filter(|knot| !knot.good).map(|knot| knot.q)
+    }
+}

@@ -1,0 +1,147 @@
+//! Following the planner, on its bus or over the network: verdicts, holds and rejoins.
+
+use armwarden_dynamics::MAX_JOINTS;
+
+use super::turn::{Turn, time_for_stream};
+use super::{Activity, State};
+use crate::guard::Verdict;
+use crate::network::{self, Answer, Message, Refusal, Step};
+use crate::playout::Setpoint;
+use crate::{Cause, Event, Output, Scale};
+
+impl Turn<'_> {
+    /// Go one cycle with the planner, unless that has to end.
+    pub(super) fn follow(&mut self) {
+        if self.state.network.period().is_some() { self.follow_network() } else { self.follow_bus() }
+    }
+
+    fn follow_bus(&mut self) {
+        let resting = self.state.guard.planner_rests(self.rules);
+        let due = self.state.planner.playout.take(self.cell, self.now, resting);
+        // A move that ended properly stays on its last setpoint, where a stop would overshoot by a count or two.
+        let guard = &self.state.guard;
+        let coming_to_rest = resting && !guard.is_steering() && !guard.has_stopped(self.rules);
+        if due.is_empty() && self.state.planner.has_ended() && !coming_to_rest {
+            self.state.activity = Activity::Braking;
+            return;
+        }
+        let late = due.is_empty() && !resting;
+        self.note_late(late);
+        if self.state.silent >= self.rules.cycles(self.cell.planner.silence) {
+            self.shut_down(Cause::PlannerSilent);
+        }
+        for setpoint in &due {
+            if self.state.activity == Activity::Following {
+                self.judge(setpoint);
+            }
+        }
+        if self.state.activity == Activity::Following {
+            self.state.guard.follow(self.rules);
+            self.note_rejoin(late);
+        }
+    }
+
+    fn judge(&mut self, setpoint: &Setpoint) {
+        let State { guard, commanded, .. } = &mut *self.state;
+        for (j, joint) in self.cell.joints.iter().take(MAX_JOINTS).enumerate() {
+            commanded[j] = joint.drive.position(setpoint.targets[j], guard.motion()[j].q);
+        }
+        let verdict = guard.examine(self.rules, *commanded);
+        (self.out)(Output::Judged { targets: setpoint.targets, good: verdict.violation.is_none() });
+        self.escalate(verdict);
+    }
+
+    pub(super) fn message(&mut self, message: &Message) {
+        let state = &mut *self.state;
+        let following = state.activity == Activity::Following;
+        let (seq, taken) = match *message {
+            Message::Enable { .. } if !state.obeys_planner() => (None, Err(Refusal::Latched)),
+            Message::Enable { .. } if following => (None, Err(Refusal::Busy)),
+            Message::Enable { period } => (
+                None,
+                state.network.enable(period).map(|()| time_for_stream(self.stream_rules, self.cell, period)),
+            ),
+            Message::Setpoint(ref setpoint) => (Some(setpoint.seq), self.judge_timed(setpoint)),
+            Message::Finish if following => (None, Ok(state.network.finish())),
+            Message::Finish | Message::Disable => {
+                if following && state.network.period().is_some() {
+                    state.activity = Activity::Braking;
+                }
+                (None, Ok(state.network.disable()))
+            }
+        };
+        if let Err(refusal) = taken {
+            self.state.counters.denied_frames += 1;
+            (self.out)(Output::Network(Answer::Refused { seq, refusal }));
+            self.chatter(Event::Refused(refusal));
+        }
+    }
+
+    fn judge_timed(&mut self, setpoint: &network::Setpoint) -> Result<(), Refusal> {
+        if self.state.activity != Activity::Following {
+            return Err(if self.state.obeys_planner() { Refusal::NotRunning } else { Refusal::Latched });
+        }
+        let verdict = self.state.network.receive(self.cell, self.stream_rules, setpoint)?;
+        (self.out)(Output::Network(Answer::Verdict { seq: setpoint.seq, verdict }));
+        self.escalate(verdict);
+        Ok(())
+    }
+
+    fn follow_network(&mut self) {
+        let State { network, guard, commanded, activity, .. } = &mut *self.state;
+        match network.step(self.cell, self.stream_rules) {
+            Step::Follow { aim, late } => {
+                match aim {
+                    Some(aim) => guard.steer(self.rules, aim),
+                    None => guard.brake(self.rules),
+                }
+                *commanded = network
+                    .bad_setpoint()
+                    .or(aim.map(|aim| aim.map(|motion| motion.q)))
+                    .unwrap_or(*commanded);
+                self.note_late(late);
+                self.note_rejoin(late);
+            }
+            Step::Ended => {
+                network.disable();
+                *activity = Activity::Braking;
+            }
+            Step::Silent => self.shut_down(Cause::PlannerSilent),
+        }
+    }
+
+    fn escalate(&mut self, verdict: Verdict) {
+        let counters = &mut self.state.counters;
+        counters.setpoints += 1;
+        counters.violations += u64::from(verdict.violation.is_some());
+        counters.alarms += u64::from(verdict.alarm);
+        self.state.run = verdict.run;
+
+        if let Some(violation) = verdict.violation {
+            self.emit(Event::Violation { violation, run: verdict.run, alarm: verdict.alarm });
+        }
+        if let Some(cause) = verdict.shutdown {
+            self.shut_down(cause);
+        }
+    }
+
+    fn note_late(&mut self, late: bool) {
+        self.state.silent = if late { self.state.silent + 1 } else { 0 };
+        self.state.counters.late_setpoints += u64::from(late);
+        if self.state.silent == 1 {
+            self.chatter(Event::Late);
+        }
+    }
+
+    fn note_rejoin(&mut self, late: bool) {
+        let steering = self.state.guard.is_steering();
+        self.state.counters.altered += u64::from(steering);
+        if late || self.state.run > 0 {
+            self.state.rejoining = Some(0);
+        } else if steering {
+            self.state.rejoining = Some(self.state.rejoining.unwrap_or(0).saturating_add(1));
+        } else if let Some(cycles) = self.state.rejoining.take() {
+            self.chatter(Event::Rejoined { after: self.cell.cycle.saturating_mul(cycles) });
+        }
+    }
+}
