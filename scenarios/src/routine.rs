@@ -172,7 +172,7 @@ impl Routine {
         let (mut task, mut t) = match self.task.take() {
             _ if !view.enabled && !disabling => return None,
             Some((task, t)) => (task, t + seconds),
-            None => (Task::Pause(0.0), seconds),
+            None => (Task::Pause(0.0), 0.0),
         };
         let mut planned = None;
         loop {

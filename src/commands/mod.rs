@@ -3,6 +3,7 @@
 pub mod bench;
 pub mod check;
 pub mod demo;
+mod detection;
 pub mod dynamics;
 pub mod init;
 pub mod learn;

@@ -18,6 +18,8 @@ pub enum Command {
     List,
     /// Run a scenario, and score it
     Run(Args),
+    /// Measure how large a lie must be to be caught, with and without the envelope
+    Detection(super::detection::Args),
 }
 
 #[derive(clap::Args)]
@@ -69,11 +71,20 @@ struct Report {
 }
 
 pub fn run(command: Command, format: Format) -> Result<Finding> {
-    let Command::Run(args) = command else {
-        let entry = |name| Script::load(name).map(|script| Entry { name, about: script.about });
-        format.print(&List { scenarios: Script::shipped().map(entry).collect::<Result<_, _>>()? })?;
-        return Ok(Finding::None);
-    };
+    match command {
+        Command::List => list(format),
+        Command::Run(args) => score(args, format),
+        Command::Detection(args) => super::detection::run(&args, format),
+    }
+}
+
+fn list(format: Format) -> Result<Finding> {
+    let entry = |name| Script::load(name).map(|script| Entry { name, about: script.about });
+    format.print(&List { scenarios: Script::shipped().map(entry).collect::<Result<_, _>>()? })?;
+    Ok(Finding::None)
+}
+
+fn score(args: Args, format: Format) -> Result<Finding> {
     let script = Script::load(&args.scenario)?;
     let cell = super::simulated_cell(args.cell.as_deref())?;
     let guarding = match args.guard {

@@ -25,7 +25,6 @@ impl Axis {
     }
 
     /// The whole decades that hold the positive `values`.
-    #[cfg_attr(not(test), expect(dead_code, reason = "no incident plot spans decades"))]
     pub fn logarithmic(label: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {
         let Self { label, low, high, .. } = Self::linear(label, values.into_iter().map(f64::log10));
         Self { label, low: low.floor(), high: high.ceil(), logarithmic: true }

@@ -92,6 +92,10 @@ pub enum Event {
     },
     /// A setpoint did not come in time while the arm moved, and the last good motion is held.
     Late,
+    /// The drives have been enabled for a while, and the master does not ask all of them to follow.
+    NotFollowing,
+    /// It has asked for a while, and no setpoint has come.
+    NoSetpoints,
     /// A controlled shutdown has begun.
     Shutdown(Cause),
     /// The operator cleared the latch.
@@ -158,7 +162,9 @@ impl Event {
             | Self::Rejoined { .. }
             | Self::Reset
             | Self::Acknowledged
-            | Self::Overruled { .. } => Severity::Info,
+            | Self::Overruled { .. }
+            | Self::NotFollowing
+            | Self::NoSetpoints => Severity::Info,
             Self::Violation { alarm: true, .. } | Self::Shutdown(_) => Severity::Alarm,
             _ => Severity::Warning,
         }
@@ -176,6 +182,10 @@ impl Event {
                 "a setpoint is late; if that is usual, raise `buffer-ms` or `jitter-ms` under [planner]"
                     .into()
             }
+            Self::NotFollowing => {
+                "the drives are enabled but not moved: the master must select mode 8 (csp) and clear the halt bit".into()
+            }
+            Self::NoSetpoints => "no setpoint has come yet: a synchronous RPDO takes effect only at a SYNC".into(),
             Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
             Self::Reset => "the operator reset the latch".into(),
             Self::Acknowledged => "the operator acknowledged the alarms".into(),

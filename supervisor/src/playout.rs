@@ -51,6 +51,10 @@ impl Playout {
         self.waiting.is_empty()
     }
 
+    pub fn has_begun(&self) -> bool {
+        self.last_played.is_some()
+    }
+
     pub fn excuse(&mut self, cycles: u32) {
         self.excused = self.excused.saturating_add(cycles);
     }

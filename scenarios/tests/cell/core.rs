@@ -5,7 +5,7 @@ use std::time::Duration;
 use armwarden_canbridge::canopen::is_sync;
 use armwarden_canbridge::{Frame, FrameKind};
 use armwarden_dynamics::VectorWidth;
-use armwarden_scenarios::{Guarding, Observer, World};
+use armwarden_scenarios::{Guarding, Observer, Script, World};
 use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Supervisor};
 use rand::{RngExt, SeedableRng};
 
@@ -62,6 +62,25 @@ fn no_input_makes_it_allocate() {
         }
     });
     assert_eq!((used.count_total, outputs), (0, tape.outputs.len()));
+}
+
+#[test]
+fn nor_do_a_network_planner_and_a_jobs_thresholds() {
+    let (cell, mut tape) = (crate::heavy7_job(), Tape::default());
+    World::new(&cell, &Script::load("paper").unwrap(), Guarding::Full, 0).unwrap().run(&mut tape);
+    let (mut supervisor, mut outputs) = (Supervisor::new(cell, Memory::Clear).unwrap(), Vec::new());
+    for inputs in tape.inputs.chunks(20_011) {
+        outputs.reserve(tape.outputs.len());
+        let used = allocation_counter::measure(|| {
+            inputs
+                .iter()
+                .for_each(|(now, input)| supervisor.handle(*now, input, &mut |output| outputs.push(output)));
+        });
+        assert_eq!(used.count_total, 0);
+        let saved = postcard::to_stdvec(supervisor.state()).unwrap();
+        supervisor = Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
+    }
+    assert!(outputs == tape.outputs, "and their state can be saved too");
 }
 
 #[test]

@@ -2,6 +2,8 @@
 
 mod core;
 mod escalation;
+mod job;
+mod network;
 mod plant;
 mod scripts;
 mod timing;
@@ -14,6 +16,10 @@ use armwarden_supervisor::{Event, Mode, Output};
 
 fn heavy7() -> Cell {
     Cell::preset("heavy7").unwrap()
+}
+
+fn heavy7_job() -> Cell {
+    Cell::preset("heavy7-job").unwrap()
 }
 
 /// The pick-and-place job, with injections given as the insides of inline tables.

@@ -7,7 +7,9 @@ use crate::heavy7;
 #[test]
 fn every_shipped_scenario_meets_its_expectations() {
     for name in Script::shipped() {
-        let summary = campaign(&heavy7(), &Script::load(name).unwrap(), Guarding::Full, 0..2, || ()).unwrap();
+        let summary =
+            campaign(&crate::heavy7_job(), &Script::load(name).unwrap(), Guarding::Full, 0..2, || ())
+                .unwrap();
         assert_eq!(summary.failures, [""; 0], "{name}");
         assert_eq!((summary.accuracy, summary.true_positive_rate), (1.0, 1.0), "{name}");
         assert!(summary.rejoin_p95_s.is_none_or(|seconds| seconds <= 0.4), "{name}: {summary:?}");

@@ -72,9 +72,11 @@ impl Stated {
             }
         }
         let Some(job) = &rules.job else { return Ok(()) };
+        let coarsest_count = rules.joints.iter().map(|joint| joint.count).fold(0.0, f64::max);
         let learned = [(Rule::StatedSpeed, job.speed_mismatch), (Rule::StatedEffort, job.effort_mismatch)];
         for ((rule, allowed), offsets) in learned.into_iter().zip(self.mismatch(old, seconds)) {
             let Some((allowed, offsets)) = allowed.zip(offsets) else { continue };
+            let allowed = allowed * mismatch_growth(seconds) + 2.0 * coarsest_count;
             let worst =
                 offsets.iter().map(|offset| offset.abs()).enumerate().max_by(|a, b| a.1.total_cmp(&b.1));
             if let Some((j, off)) = worst.filter(|&(_, off)| !within(off, allowed)) {
@@ -85,7 +87,7 @@ impl Stated {
     }
 
     /// How far the speeds disagree with the positions, and the accelerations with the speeds,
-    /// *across* the path. Both are lengths, scaled to [`MISMATCH_SPAN`] if the step is longer.
+    /// *across* the path. Both are lengths.
     ///
     /// Between two setpoints a planner's jerk may do anything within its limit, and that hides small
     /// lies. But a planner that runs all joints along one path by one clock can only be ahead or
@@ -93,21 +95,23 @@ impl Stated {
     /// without the new speeds and once without the new positions, so that no lie vouches for itself.
     pub fn mismatch(&self, old: &Self, seconds: f64) -> [Option<Joints>; 2] {
         let Some((v0, v1)) = old.v.zip(self.v) else { return [None; 2] };
-        let scale = (MISMATCH_SPAN / seconds).min(1.0).powi(3);
         let trapezoid = |from: &Joints, to: &Joints, rate0: &Joints, rate1: &Joints, factor: f64| -> Joints {
             std::array::from_fn(|j| factor * (to[j] - from[j] - 0.5 * (rate0[j] + rate1[j]) * seconds))
         };
         let chord = std::array::from_fn(|j| self.q[j] - old.q[j]);
-        let travel = trapezoid(&old.q, &self.q, &v0, &v1, scale);
+        let travel = trapezoid(&old.q, &self.q, &v0, &v1, 1.0);
         let [by_speeds, by_chord] = [v1, chord].map(|other| across(travel, [v0, other]));
         let worse =
             if dot(&by_speeds, &by_speeds) > dot(&by_chord, &by_chord) { by_speeds } else { by_chord };
-        let gain = old
-            .a
-            .zip(self.a)
-            .map(|(a0, a1)| across(trapezoid(&v0, &v1, &a0, &a1, scale * seconds), [v0, v1]));
+        let gain = old.a.zip(self.a).map(|(a0, a1)| across(trapezoid(&v0, &v1, &a0, &a1, seconds), [v0, v1]));
         [Some(worse), gain]
     }
+}
+
+/// How many times the mismatch over [`MISMATCH_SPAN`] a curved path may cause over `seconds`.
+pub(crate) fn mismatch_growth(seconds: f64) -> f64 {
+    let spans = (seconds / MISMATCH_SPAN).max(1.0);
+    spans * spans * spans
 }
 
 /// What is left of `vector` without its parts along two directions (Gram and Schmidt).

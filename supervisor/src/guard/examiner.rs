@@ -115,10 +115,12 @@ impl Examiner {
 
         let settings = &rules.settings;
         let bad = self.bad();
-        let run = bad.trailing_ones();
+        // The judge may see only now that an earlier setpoint which it let pass was part of the run.
+        let exhausted = self.judge.is_exhausted() && self.last_violation.is_some();
+        let run = bad.trailing_ones().max(if exhausted { settings.stop_after } else { 0 });
         let in_window = (bad & !Mask::MAX.unbounded_shl(settings.window)).count_ones();
         let shutdown = self.last_violation.and_then(|last| {
-            if run >= settings.stop_after || self.judge.is_exhausted() {
+            if run >= settings.stop_after {
                 Some(Cause::ViolationsInARow { last })
             } else {
                 (in_window >= settings.window_violations).then_some(Cause::ViolationsInWindow { last })

@@ -21,7 +21,7 @@ use armwarden_dynamics::{Joints, MAX_JOINTS, Motion};
 use serde::{Deserialize, Serialize};
 
 pub use claims::Claims;
-pub(crate) use claims::{MISMATCH_SPAN, Stated};
+pub(crate) use claims::{MISMATCH_SPAN, Stated, mismatch_growth};
 pub use examiner::{Examiner, Verdict};
 use gate::{Aim, Gate};
 pub use review::{Review, check_measured};

@@ -84,11 +84,9 @@ pub fn learn(cell: &Cell, runs: &[Run]) -> Result<Learned, LearnError> {
     // A new run is as likely to bring a motion that was never seen as the later runs were.
     let later = &novel[novel.len() / 2..];
     let unseen = later.iter().filter(|&&novel| novel).count() as f64 / later.len() as f64;
-    let least_mismatch =
-        2.0 * cell.joints.iter().map(|joint| joint.drive.counts_per_unit.abs().recip()).fold(0.0, f64::max);
     let mismatch = |field: usize| {
         let worst: Option<Vec<f64>> = runs.iter().map(|run| run.mismatch[field]).collect();
-        worst.map(|worst| calibrate(&worst).0.max(least_mismatch))
+        worst.map(|worst| calibrate(&worst).0)
     };
     let joint = |(j, Seen { angle, speed, effort, place }): (usize, Seen)| JointThresholds {
         radius: radius[j],

@@ -6,7 +6,7 @@ use armwarden_config::{Cell, Range};
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 
 use super::Places;
-use crate::guard::{Claims, MISMATCH_SPAN, Stated};
+use crate::guard::{Claims, MISMATCH_SPAN, Stated, mismatch_growth};
 
 /// Poses are kept at most this often, in seconds. A chord between two then cuts a curve by a
 /// fraction of a milliradian.
@@ -92,7 +92,9 @@ impl<'a> Run<'a> {
             self.recent.iter().rev().find(|(then, _)| t - then >= 0.999 * MISMATCH_SPAN)
         {
             for (worst, found) in self.mismatch.iter_mut().zip(stated.mismatch(old, t - then)) {
-                let found = found.map(|offsets| offsets.iter().fold(0.0, |most: f64, x| most.max(x.abs())));
+                let found = found.map(|offsets| {
+                    offsets.iter().fold(0.0, |most: f64, x| most.max(x.abs())) / mismatch_growth(t - then)
+                });
                 *worst = [*worst, found].into_iter().flatten().reduce(f64::max);
             }
         }

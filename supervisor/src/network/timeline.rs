@@ -39,7 +39,8 @@ pub struct Knot {
 /// Plays setpoints at the drives' rate, a fixed delay after the first one came.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
-    knots: ArrayVec<Knot, CAPACITY>,
+    /// Boxed once, at the start, to keep it off the stack.
+    knots: Box<ArrayVec<Knot, CAPACITY>>,
     /// The time of the first control point, and that between two.
     origin: i64,
     grid: i64,

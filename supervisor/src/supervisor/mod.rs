@@ -47,6 +47,8 @@ pub struct State {
     run: u32,
     /// Cycles in motion since the last setpoint.
     silent: u32,
+    /// Cycles for which a master has had the drives enabled, and no setpoint of its has counted.
+    unheard: u32,
     /// While holding, the cycles since the setpoints have been good again.
     rejoining: Option<u32>,
     /// The mode, and each drive's fault, as events last told of them.
@@ -107,6 +109,7 @@ impl Supervisor {
             commanded: Joints::default(),
             run: 0,
             silent: 0,
+            unheard: 0,
             rejoining: None,
             announced: None,
             boot_faults: Default::default(),

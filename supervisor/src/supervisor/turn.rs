@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{GatewayEvent, MasterEvent};
+use armwarden_canbridge::canopen::{GatewayEvent, Goal, MasterEvent};
 use armwarden_config::Cell;
 
 use super::{Activity, State};
@@ -18,6 +18,9 @@ pub(super) const SHUTDOWN_EMERGENCY: u16 = 0x9000;
 /// [`CHATTER_PERIOD`] apart. The counters miss none.
 const CHATTER_BURST: u32 = 32;
 const CHATTER_PERIOD: Duration = Duration::from_secs(1);
+
+/// Longer than a master takes between enabling its drives and moving them.
+const HINT_AFTER: Duration = Duration::from_secs(2);
 
 /// Timed setpoints never slip, whatever the cell says of a master's.
 pub(super) fn time_for_stream(rules: &mut Rules, cell: &Cell, period: Duration) {
@@ -154,6 +157,7 @@ impl Turn<'_> {
         self.exchange_frames(moving);
         self.change_activity();
         self.report();
+        self.help_a_stuck_master();
     }
 
     fn exchange_frames(&mut self, moving: bool) {
@@ -215,6 +219,21 @@ impl Turn<'_> {
             if let Some(fault) = fault.filter(|_| known != fault) {
                 self.chatter(Event::DriveUnusable { joint, fault });
             }
+        }
+    }
+
+    fn help_a_stuck_master(&mut self) {
+        let state = &mut *self.state;
+        let enabled =
+            state.drives.is_ready() && state.planner.wanted(self.cell).starts_with(&[Goal::Enabled]);
+        let hint = match state.activity {
+            Activity::Resting if enabled => Some(Event::NotFollowing),
+            Activity::Following if enabled && !state.planner.playout.has_begun() => Some(Event::NoSetpoints),
+            _ => None,
+        };
+        state.unheard = hint.map_or(0, |_| state.unheard.saturating_add(1));
+        if let Some(hint) = hint.filter(|_| state.unheard == self.rules.cycles(HINT_AFTER)) {
+            self.chatter(hint);
         }
     }
 
