@@ -14,7 +14,7 @@ use crate::servo::Servo;
 use crate::{Mechanism, Random, Stream};
 
 /// The longest step of the servo loops and of the physics, in seconds.
-const LONGEST_STEP: f64 = 0.001;
+const LONGEST_STEP: f64 = 0.002;
 /// How far each body's true mass may be from the model's.
 const MASS_ERROR: f64 = 0.05;
 /// Braking a joint takes at least this share of its effort limit, since even a bare motor has inertia.

@@ -98,7 +98,7 @@ fn runs_that_never_repeat_promise_nothing() {
     let logs: Vec<Log> = (0..12).map(|seed| log(&random, seed)).collect();
     let learned = learn_from(&heavy7(), &logs).unwrap();
     assert_eq!(learned.thresholds.false_alarms_per_run, None);
-    assert!(logs.iter().all(|log| first_violation(&with(&learned), log).is_none()));
+    logs.iter().for_each(|log| assert_eq!(first_violation(&with(&learned), log), None));
     assert_eq!(learn_from(&heavy7(), &[logs[0][..3].to_vec()]).unwrap_err(), LearnError::TooShort);
 }
 

@@ -27,7 +27,8 @@ fn random_jobs_at_their_limits_pass_at_every_rate_with_any_fields() {
         (healthy.job, healthy.pace) = (Job::Random, 1.0);
         let (outcome, events) = run(&heavy7(), &healthy, seed as u64);
         assert_eq!((events.violations(), outcome.shutdown), (0, None), "{period} s, {fields:?}");
-        assert!(!events.0.iter().any(|event| matches!(event, Event::Late | Event::Refused(_))), "{period} s");
+        let trouble = events.0.iter().find(|event| matches!(event, Event::Late | Event::Refused(_)));
+        assert_eq!(trouble, None, "{period} s");
     }
 }
 

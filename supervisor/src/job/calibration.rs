@@ -3,7 +3,7 @@
 /// The share of healthy runs that a threshold is set to let fail.
 pub(super) const FALSE_ALARMS_PER_RUN: f64 = 1e-4;
 /// With fewer runs than this their spread says little.
-const RUNS_FOR_A_FIT: usize = 8;
+pub(super) const RUNS_FOR_A_FIT: usize = 8;
 /// The least room above the worst held-out run, with and without a fit.
 const HEADROOM: [f64; 2] = [1.2, 2.0];
 

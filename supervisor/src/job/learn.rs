@@ -8,7 +8,7 @@
 use armwarden_config::{Cell, JobThresholds, JointThresholds};
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 
-use super::calibration::calibrate;
+use super::calibration::{RUNS_FOR_A_FIT, calibrate};
 use super::envelope::from_segment;
 use super::run::Seen;
 use super::{Envelope, Run};
@@ -80,6 +80,13 @@ pub fn learn(cell: &Cell, runs: &[Run]) -> Result<Learned, LearnError> {
     }
     paths.iter_mut().flatten().flatten().for_each(|q| *q = (*q * STORED_DIGITS).round() / STORED_DIGITS);
     let (radius, false_alarms) = radii(&paths, &training, &held_out);
+    // The pieces of one run are more alike than two runs are. So a few runs prove little, and the
+    // radius is at least half of what counts as a new motion.
+    let few = runs.len() < RUNS_FOR_A_FIT;
+    let radius = radius.map(|radius| {
+        radius.max(if few || held_out.is_empty() { 0.5 * NEW_MOTION[0] } else { LEAST_RADIUS })
+    });
+    let false_alarms = if few { 1.0 / (runs.len() + 1) as f64 } else { false_alarms };
 
     // A new run is as likely to bring a motion that was never seen as the later runs were.
     let later = &novel[novel.len() / 2..];
@@ -100,8 +107,7 @@ pub fn learn(cell: &Cell, runs: &[Run]) -> Result<Learned, LearnError> {
         format: JobThresholds::FORMAT,
         arm: cell.arm_fingerprint(),
         runs: runs.len(),
-        false_alarms_per_run: (!held_out.is_empty())
-            .then(|| ((false_alarms + unseen) * cuts as f64).min(1.0)),
+        false_alarms_per_run: (!held_out.is_empty()).then(|| (false_alarms + unseen * cuts as f64).min(1.0)),
         speed_mismatch: mismatch(0),
         effort_mismatch: mismatch(1),
         joints: seen.into_iter().enumerate().take(joints).map(joint).collect(),
@@ -192,8 +198,7 @@ fn radii(paths: &[Vec<Joints>], training: &[&[Joints]], held_out: &[&[Joints]]) 
         })
     };
     let (factor, false_alarms) = calibrate(&held_out.iter().map(worst).collect::<Vec<_>>());
-    // The training runs were healthy too. With nothing held out, allow half of what counts as new.
+    // The training runs were healthy too.
     let factor = factor.max(1.2 * training.iter().map(worst).fold(0.0, f64::max));
-    let least = if held_out.is_empty() { 0.5 * NEW_MOTION[0] } else { LEAST_RADIUS };
-    (usual.map(|usual| (factor * usual).max(least)), false_alarms)
+    (usual.map(|usual| factor * usual), false_alarms)
 }

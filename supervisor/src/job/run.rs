@@ -27,6 +27,7 @@ pub struct Run<'a> {
     cell: &'a Cell,
     places: Places,
     pub(super) poses: Vec<Joints>,
+    kept: usize,
     pub(super) seen: [Seen; MAX_JOINTS],
     /// The worst disagreement of the stated speeds, and of the stated torques, across the path.
     pub(super) mismatch: [Option<f64>; 2],
@@ -54,6 +55,7 @@ impl<'a> Run<'a> {
             cell,
             places: Places::new(cell),
             poses: Vec::new(),
+            kept: 0,
             seen,
             mismatch: [None; 2],
             recent: VecDeque::new(),
@@ -63,10 +65,13 @@ impl<'a> Run<'a> {
     /// Take in the pose at time `t`, with the speeds and torques that the log has for it.
     pub fn push(&mut self, t: f64, q: Joints, claims: Claims) {
         self.widen(Some(q), claims.speed, claims.effort);
+        // The newest pose is always there, so that a path reaches the end of its log.
+        self.poses.truncate(self.kept);
+        self.poses.push(q);
         if self.recent.back().is_some_and(|&(last, _)| t - last < KEPT_EVERY) {
             return;
         }
-        self.poses.push(q);
+        self.kept += 1;
         for (seen, place) in self.seen.iter_mut().zip(self.places.at(&q)) {
             seen.place.iter_mut().zip(place).for_each(|(range, x)| widen(range, x));
         }

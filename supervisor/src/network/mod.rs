@@ -60,6 +60,7 @@ impl NetworkPort {
     pub fn enable(&mut self, period: Duration) -> Result<(), Refusal> {
         match self.period {
             _ if !PERIODS.contains(&period) => Err(Refusal::Period),
+            Some(same) if same == period && !self.finishing => Ok(()),
             Some(_) => Err(Refusal::Busy),
             None => {
                 (self.period, self.finishing, self.last) = (Some(period), false, None);

@@ -56,7 +56,9 @@ impl Turn<'_> {
         let following = state.activity == Activity::Following;
         let (seq, taken) = match *message {
             Message::Enable { .. } if !state.obeys_planner() => (None, Err(Refusal::Latched)),
-            Message::Enable { .. } if following => (None, Err(Refusal::Busy)),
+            Message::Enable { .. } if following && state.network.period().is_none() => {
+                (None, Err(Refusal::Busy))
+            }
             Message::Enable { period } => (
                 None,
                 state.network.enable(period).map(|()| time_for_stream(self.stream_rules, self.cell, period)),
