@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use armwarden_config::Cell;
-use armwarden_dynamics::Joints;
+use armwarden_dynamics::{Joints, MAX_JOINTS};
 use nalgebra::{SVector, Vector3};
 use serde::Serialize;
 
@@ -29,10 +29,12 @@ impl Deviation {
     }
 }
 
+/// The poses along a move, and the tool's places.
+type Line = (Vec<SVector<f64, MAX_JOINTS>>, Vec<Vector3<f64>>);
+
 #[derive(Default)]
 pub(crate) struct Course {
-    /// The poses along each move, and the tool's places.
-    moves: VecDeque<(Vec<SVector<f64, 12>>, Vec<Vector3<f64>>)>,
+    moves: VecDeque<Line>,
     pub worst: Deviation,
 }
 

@@ -14,7 +14,6 @@ use crate::{Cause, Memory, Mode, Violation};
 
 /// One thing that the core is told. The same inputs always give the same outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "a box would allocate on the control thread")]
 pub enum Input {
     /// A frame from the planner's bus.
     Planner(Frame),

@@ -9,6 +9,7 @@ mod console;
 mod dynamics;
 mod fleet;
 mod harness;
+mod learn;
 mod live;
 mod report;
 mod scenario;

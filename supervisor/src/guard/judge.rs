@@ -113,7 +113,9 @@ impl Judge {
         self.slipped = self.slipped << 1 | Mask::from(slipped);
         self.trace.push(sample);
         self.stated.truncate(if stated.v.is_some() { STATED - 1 } else { 0 });
-        _ = stated.v.map(|_| self.stated.try_insert(0, *stated));
+        if stated.v.is_some() {
+            _ = self.stated.try_insert(0, *stated);
+        }
         violation
     }
 

@@ -66,7 +66,7 @@ pub fn learn(cell: &Cell, runs: &[Run]) -> Result<Learned, LearnError> {
     let mut paths = Vec::new();
     let novel =
         pieces.iter().map(|piece| trace_new_motions(&mut paths, piece)).collect::<Result<Vec<bool>, _>>()?;
-    let is_training = |index: usize| novel[index] || index % TRAINING_SHARE == 0;
+    let is_training = |index: usize| novel[index] || index.is_multiple_of(TRAINING_SHARE);
     let [training, held_out] = [true, false].map(|wanted| {
         pieces
             .iter()

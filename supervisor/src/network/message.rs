@@ -14,7 +14,6 @@ pub const PERIODS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duratio
 
 /// A request of the network planner that holds control.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[expect(clippy::large_enum_variant, reason = "a box would allocate on the control thread")]
 pub enum Message {
     /// Power the drives, for a stream of setpoints.
     Enable {

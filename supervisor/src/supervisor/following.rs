@@ -5,7 +5,7 @@ use armwarden_dynamics::MAX_JOINTS;
 use super::turn::{Turn, time_for_stream};
 use super::{Activity, State};
 use crate::guard::Verdict;
-use crate::network::{self, Answer, Message, Refusal, Step};
+use crate::network::{Answer, Message, Refusal, Step};
 use crate::playout::Setpoint;
 use crate::{Cause, Event, Output, Scale};
 
@@ -52,40 +52,41 @@ impl Turn<'_> {
     }
 
     pub(super) fn message(&mut self, message: &Message) {
-        let state = &mut *self.state;
-        let following = state.activity == Activity::Following;
-        let (seq, taken) = match *message {
-            Message::Enable { .. } if !state.obeys_planner() => (None, Err(Refusal::Latched)),
-            Message::Enable { .. } if following && state.network.period().is_none() => {
-                (None, Err(Refusal::Busy))
-            }
-            Message::Enable { period } => (
-                None,
-                state.network.enable(period).map(|()| time_for_stream(self.stream_rules, self.cell, period)),
-            ),
-            Message::Setpoint(ref setpoint) => (Some(setpoint.seq), self.judge_timed(setpoint)),
-            Message::Finish if following => (None, Ok(state.network.finish())),
-            Message::Finish | Message::Disable => {
-                if following && state.network.period().is_some() {
-                    state.activity = Activity::Braking;
-                }
-                (None, Ok(state.network.disable()))
-            }
-        };
-        if let Err(refusal) = taken {
+        if let Err(refusal) = self.take_message(message) {
+            let seq = if let Message::Setpoint(setpoint) = message { Some(setpoint.seq) } else { None };
             self.state.counters.denied_frames += 1;
             (self.out)(Output::Network(Answer::Refused { seq, refusal }));
             self.chatter(Event::Refused(refusal));
         }
     }
 
-    fn judge_timed(&mut self, setpoint: &network::Setpoint) -> Result<(), Refusal> {
-        if self.state.activity != Activity::Following {
-            return Err(if self.state.obeys_planner() { Refusal::NotRunning } else { Refusal::Latched });
+    fn take_message(&mut self, message: &Message) -> Result<(), Refusal> {
+        let state = &mut *self.state;
+        let following = state.activity == Activity::Following;
+        let streaming = following && state.network.period().is_some();
+        match *message {
+            Message::Enable { .. } | Message::Setpoint(_) if !state.obeys_planner() => {
+                return Err(Refusal::Latched);
+            }
+            Message::Enable { .. } if following && !streaming => return Err(Refusal::Busy),
+            Message::Enable { period } => {
+                state.network.enable(period)?;
+                time_for_stream(self.stream_rules, self.cell, period);
+            }
+            Message::Setpoint(ref setpoint) if streaming => {
+                let verdict = state.network.receive(self.cell, self.stream_rules, setpoint)?;
+                (self.out)(Output::Network(Answer::Verdict { seq: setpoint.seq, verdict }));
+                self.escalate(verdict);
+            }
+            Message::Setpoint(_) => return Err(Refusal::NotRunning),
+            Message::Finish if streaming => state.network.finish(),
+            Message::Finish | Message::Disable => {
+                state.network.disable();
+                if streaming {
+                    state.activity = Activity::Braking;
+                }
+            }
         }
-        let verdict = self.state.network.receive(self.cell, self.stream_rules, setpoint)?;
-        (self.out)(Output::Network(Answer::Verdict { seq: setpoint.seq, verdict }));
-        self.escalate(verdict);
         Ok(())
     }
 
