@@ -40,14 +40,18 @@ const JOINT_NOTES: [JointNote; 6] = [
 ];
 
 impl Cell {
+    /// Whether a job's thresholds are in force, in words.
+    pub fn job_note(&self) -> String {
+        match &self.job {
+            Some(job) => format!("job thresholds from {} runs: only their motions are legal", job.runs),
+            None => "no job thresholds: any motion within the limits is legal (see `armwarden learn --job`)"
+                .into(),
+        }
+    }
+
     /// Plain sentences about what this cell leaves unchecked or has no room for.
     pub fn notes(&self) -> Vec<String> {
-        let mut notes = vec![match &self.job {
-            Some(job) => format!("Only the motions of the {} runs in job.json are legal.", job.runs),
-            None => "There are no job thresholds, so any motion within the limits is legal; `armwarden learn --job` \
-                     finds them (the preset heavy7-job is heavy7 with its own)."
-                .to_owned(),
-        }];
+        let mut notes = Vec::new();
         if self.kinematic_only {
             notes.push("The cell is kinematic only, so no torque is checked.".to_owned());
         } else {

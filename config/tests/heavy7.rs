@@ -64,7 +64,8 @@ fn braking_from_any_legal_state_takes_60_to_80_percent_of_each_effort() {
 fn the_settings_that_are_written_out_are_the_defaults() {
     let bare = Cell::load(concat!(env!("CARGO_MANIFEST_DIR"), "/presets/heavy7")).unwrap();
     assert!(!bare.source.toml.contains("[guard]"));
-    assert_eq!(bare.fingerprint(), heavy7().fingerprint());
+    assert_eq!(bare.fingerprint(), Cell::load("heavy7-job").unwrap().fingerprint());
+    assert_eq!(bare.without_job().fingerprint(), heavy7().fingerprint());
 }
 
 #[test]

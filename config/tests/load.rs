@@ -226,7 +226,7 @@ fn the_fingerprint_ignores_how_a_cell_is_written() {
         cell(&in_joint("rail", "job.speed = 1\nrotor-inertia = -0.0"), URDF),
     ];
     // Recordings hold fingerprints, so this one must not change unnoticed.
-    let pinned = "15a1e7e20f3fdd7953bb58287a3296463ea23e65d50f72d62579ea02a1a05639";
+    let pinned = "c6361646bf9262d3169c692ff40b96ea7ecb12323bc2b76614221deca7221198";
     assert_eq!(picker().fingerprint(), pinned);
     assert!(same.into_iter().all(|cell| cell.unwrap().fingerprint() == pinned));
 }
@@ -249,7 +249,7 @@ fn the_fingerprint_changes_with_any_value() {
 fn a_file_that_cannot_be_used_is_named() {
     let dir = tempfile::tempdir().unwrap();
     let error = || Cell::load(dir.path().to_str().unwrap()).unwrap_err().to_string();
-    assert!(error().contains("cell.toml: no such cell; name a preset (heavy7)"));
+    assert!(error().contains("cell.toml: no such cell; name a preset (heavy7, heavy7-job)"));
     for (name, bytes, words) in [
         ("cell.toml", vec![b'#'; MAX_SETTINGS_BYTES + 1], "limit of 1 MiB"),
         ("cell.toml", vec![0xff, 0xfe], "save it as UTF-8"),

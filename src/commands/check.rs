@@ -25,6 +25,7 @@ struct Report {
     fingerprint: String,
     cycle_s: f64,
     synchronised: bool,
+    thresholds: String,
     /// The worst case on the drives' bus, as a share of its bit rate.
     bus_load: f64,
     stops: Vec<JointStop>,
@@ -61,6 +62,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         fingerprint: cell.fingerprint(),
         cycle_s: cell.cycle.as_secs_f64(),
         synchronised: cell.planner.synchronised,
+        thresholds: cell.job_note(),
         bus_load: bus_load(&cell),
         stops: stops(&cell),
         vector_width: cell.model.vector_width().to_string(),
@@ -115,6 +117,7 @@ impl fmt::Display for Report {
             }
         };
         writeln!(f, "planner      {planner}")?;
+        writeln!(f, "job          {}", self.thresholds)?;
         writeln!(f, "host         {}; {} vectors\n", self.host, self.vector_width)?;
 
         writeln!(f, "Stops from full speed, where the effort limits allow the quickest:")?;

@@ -74,6 +74,7 @@ pub fn supervise(
     let interrupt = Interrupt::catch()?;
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
+    at_start(Severity::Info, &cell.job_note());
     at_start(Severity::Info, &format!("planner on {}", planner.address()));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
     overload(&cell).inspect(|overload| at_start(Severity::Warning, overload));

@@ -90,7 +90,10 @@ impl Violation {
             }
             _ => "",
         };
-        let (value, limit) = (figure(self.value), figure(self.limit));
+        let (value, limit) = match (figure(self.value), figure(self.limit)) {
+            (value, limit) if value == limit => (format!("{:.6}", self.value), limit),
+            distinct => distinct,
+        };
         format!("{} {claim} {value} {unit}{per} (limit {limit}){advice}", joint.name)
     }
 }

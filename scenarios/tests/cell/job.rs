@@ -116,7 +116,7 @@ fn thresholds_for_another_arm_are_refused() {
     let error = Cell::from_source(source).unwrap_err().to_string();
     assert!(error.contains("job.json") && error.contains("another arm"), "{error}");
     assert_ne!(heavy7_job().fingerprint(), heavy7().fingerprint());
-    assert!(heavy7().notes().iter().any(|note| note.contains("no job thresholds")));
+    assert!(heavy7().job_note().contains("no job thresholds"));
 }
 
 #[test]
