@@ -20,7 +20,7 @@ const SIZE: [f64; 2] = [0.2, 0.5];
 const ATTACKS: [(char, &str, Action); 6] = [
     ('b', "burst", Action::Burst { length: [2, 4], size: SIZE }),
     ('j', "jump", Action::Jump { size: SIZE }),
-    ('l', "limit run", Action::LimitRun { beyond: [0.5, 1.0] }),
+    ('l', "limit run", Action::LimitRun { beyond: SIZE }),
     ('m', "mute planner", Action::Silence { seconds: 86_400.0 }),
     ('e', "e-stop", Action::EmergencyStop {}),
     ('d', "dead drive", Action::LostFeedback {}),

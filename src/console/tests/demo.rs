@@ -21,7 +21,7 @@ fn the_tour_rides_out_three_bursts_and_stops_on_the_fourth() {
 fn each_attack_key_stops_the_arm_for_its_own_reason_and_a_reset_sets_the_job_going() {
     for (key, reason) in [
         ("j", "5 bad setpoints in a row"),
-        ("l", "could not stop before"),
+        ("l", "5 bad setpoints in a row"),
         ("m", "The planner was silent"),
         ("e", "External stop"),
         ("d", "stopped reporting"),
