@@ -139,7 +139,8 @@ impl Tasks {
             }
             Job::Setpoints(_) if number == 1 => Task::Pause(0.2),
             Job::Setpoints(setpoints) if number == 2 => Task::Play(setpoints.clone()),
-            Job::Setpoints(_) => Task::Pause(1.0),
+            // A log may end in motion, and repeating its last setpoint would then be a dead stop.
+            Job::Setpoints(_) => Task::Halt(f64::INFINITY),
             Job::Waypoints(poses) => {
                 let to = poses.iter().chain(poses.iter().rev()).nth(number % (2 * poses.len()).max(1));
                 within_effort(cell, Move::new(cell, from, *to.unwrap_or(&from), Shape::Straight, self.pace))

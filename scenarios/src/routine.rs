@@ -181,7 +181,10 @@ impl Routine {
                 Task::Move(planned) => (planned.duration(), planned.at(t)),
                 Task::Play(setpoints) => {
                     let due = setpoints.get((t / self.period).round() as usize).or(setpoints.last());
-                    (setpoints.len() as f64 * self.period, due.map_or(resting, |q| q.map(Motion::rest)))
+                    (
+                        (setpoints.len() as f64 - 0.5) * self.period,
+                        due.map_or(resting, |q| q.map(Motion::rest)),
+                    )
                 }
                 Task::Pause(seconds) => (*seconds, resting),
                 // The supervisor takes a few cycles to listen again.
@@ -200,7 +203,7 @@ impl Routine {
             let next = self.next_task();
             t = if matches!(next, Task::Move(_) | Task::Pause(_)) { t - length } else { 0.0 };
             task = match next {
-                Task::Halt(_) | Task::Disable(_) if !matches!(task, Task::Pause(_)) => {
+                Task::Halt(_) | Task::Disable(_) if matches!(task, Task::Move(_)) => {
                     self.tasks.after_a_rest(next, self.period)
                 }
                 next => next,

@@ -6,6 +6,7 @@ use std::time::Duration;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::Event;
+use armwarden_supervisor::network::Refusal;
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -42,6 +43,8 @@ pub struct Outcome {
     pub false_violations: u64,
     /// Cycles in which a drive was sent something else than the planner's setpoint.
     pub altered: u64,
+    /// A network planner's setpoints that were refused while the drives followed it.
+    pub refused: u64,
     /// It latched before the script called for that.
     pub false_stop: bool,
     /// The script called for a shutdown, and none began in time.
@@ -71,6 +74,8 @@ pub(crate) struct Scorer {
     outcome: Outcome,
     /// The script has injections, and none has begun.
     uneventful: bool,
+    /// The script has none, so that no message has a reason to be refused.
+    healthy: bool,
     attacked: bool,
     latched: bool,
     /// A shutdown would be right from now on; and one has to begin by then.
@@ -99,6 +104,7 @@ impl Scorer {
             expect: script.expect.clone(),
             outcome: Outcome { seed, ..Outcome::default() },
             uneventful: !script.inject.is_empty(),
+            healthy: script.inject.is_empty(),
             attacked: false,
             latched: false,
             stop_allowed: false,
@@ -186,6 +192,10 @@ impl Scorer {
         self.in_burst = label.is_corrupted();
     }
 
+    pub fn refused(&mut self, refusal: Refusal) {
+        self.outcome.refused += u64::from(!matches!(refusal, Refusal::Latched | Refusal::NotRunning));
+    }
+
     fn count(&mut self, label: Label, good: bool) {
         if let Label::Corrupted(Some(share)) = label {
             self.outcome.lies.push((share, !good));
@@ -244,6 +254,8 @@ impl Scorer {
             outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),
             (false_violations > 0).then(|| format!("{false_violations} false violations")),
             (self.expect.untouched && altered > 0).then(|| format!("{altered} setpoints were altered")),
+            (self.healthy && outcome.refused > 0)
+                .then(|| format!("{} honest setpoints were refused", outcome.refused)),
             strayed("a joint", joint, self.expect.joint_deviation),
             strayed("the tool", tool_m, self.expect.tool_deviation),
             expected.filter(|&cause| !shutdown.is_some_and(|seen| seen.starts_with(cause))).map(|cause| {
@@ -285,6 +297,8 @@ pub struct Summary {
     pub false_violations: u64,
     /// Cycles in which a drive was sent something else than the planner's setpoint.
     pub altered_setpoints: u64,
+    /// A network planner's setpoints that were refused while the drives followed it.
+    pub refused_setpoints: u64,
     /// Runs with a shutdown.
     pub shutdowns: usize,
     /// Runs that latched before the script called for it.
@@ -335,6 +349,7 @@ impl Summary {
             true_positive_rate: share(caught, caught + missed),
             false_violations: total(&|run| run.false_violations),
             altered_setpoints: total(&|run| run.altered),
+            refused_setpoints: total(&|run| run.refused),
             shutdowns: runs_with(|run| run.shutdown.is_some()),
             false_stops: runs_with(|run| run.false_stop),
             missed_stops: runs_with(|run| run.missed_stop),

@@ -270,9 +270,12 @@ impl Script {
         within("variation.speed", self.variation.speed, 0.0..=0.5)?;
         within("variation.waypoints", self.variation.waypoints, 0.0..=0.1)?;
         if let Some(Network { period, lead, jitter, loss, clock_error, .. }) = self.network {
-            within("period", period, 0.001..=0.1).and(within("lead", lead, 0.0..=1000.0 * period))?;
+            within("period", period, 0.001..=0.1).and(within("lead", lead, 0.0..=750.0 * period))?;
             within("jitter", jitter, 0.0..=10.0).and(within("loss", loss, 0.0..=1.0))?;
             within("clock-error", clock_error, 0.0..=0.1)?;
+            if self.expect.untouched {
+                return Err("a network planner's setpoints are interpolated; expect a `joint-deviation` instead of `untouched`".into());
+            }
         }
         for (index, injection) in self.inject.iter().enumerate() {
             injection

@@ -326,7 +326,9 @@ impl World {
                     Output::Network(Answer::Verdict { seq, verdict }) => {
                         scorer.judged(*now, Mark::Seq(seq), verdict.violation.is_none())
                     }
-                    Output::Network(Answer::Refused { .. }) => {}
+                    Output::Network(Answer::Refused { seq, refusal }) => {
+                        seq.iter().for_each(|_| scorer.refused(refusal))
+                    }
                     Output::Event(event) => scorer.event(*now, &event),
                 }
             });

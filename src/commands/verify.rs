@@ -68,7 +68,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let mut log = JointLog::open(&args.log, &names)?;
     let checked = match log.kind() {
         LogKind::Plan => "commands",
-        LogKind::Commanded => "commands and measured positions",
+        LogKind::Commanded => "commands, and any measured positions",
         LogKind::Measurement => "measured positions only: it has tau and no qref",
     };
     ensure!(
@@ -128,7 +128,9 @@ fn simulate(
          or check that t is in seconds"
     );
     let job = Job::Setpoints(resample(knots, cell.cycle.as_secs_f64()).into());
-    let world = World::new(cell, &Script::plain(job, seconds + SIMULATION_MARGIN_S), Guarding::Full, seed)?;
+    let mut script = Script::plain(job, seconds + SIMULATION_MARGIN_S);
+    script.job_thresholds = cell.job.is_some();
+    let world = World::new(cell, &script, Guarding::Full, seed)?;
     Ok(Summary::of(&[match page {
         Some(page) => page.follow(world),
         None => world.run(&mut ()),

@@ -155,3 +155,10 @@ fn the_real_kr300_logs_are_clean_and_a_milliradian_in_one_sample_is_found() {
         }
     }
 }
+
+#[test]
+fn a_log_that_ends_in_motion_is_flown_and_then_braked() {
+    let half = log(&["q"], even_times().take(500));
+    let report = verify(&Desk::new(), &half, "--simulate --json").exits(0).json();
+    assert_has(&report, json!({ "simulation": { "false_violations": 0, "shutdowns": 0, "unsafe_runs": 0 } }));
+}

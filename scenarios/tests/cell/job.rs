@@ -5,7 +5,7 @@ use std::path::Path;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_scenarios::{Job, Script, planned_run};
-use armwarden_supervisor::guard::{Claims, Review};
+use armwarden_supervisor::guard::{Claims, Guard, Review, Rules};
 use armwarden_supervisor::job::{LearnError, Learned, Run, learn};
 use armwarden_supervisor::{Mode, Rule, Violation};
 
@@ -136,4 +136,20 @@ fn an_arm_that_was_stopped_off_its_path_may_go_back_to_it() {
     let outcome =
         armwarden_scenarios::World::new(&heavy7_job(), &script, armwarden_scenarios::Guarding::Full, 0);
     assert_eq!(outcome.unwrap().run(&mut ()).shutdown, Some("violations-in-a-row"));
+}
+
+#[test]
+fn a_planner_gets_no_new_allowance_by_stopping_and_starting() {
+    let (rules, mut guard) = (Rules::new(&heavy7_job()), Guard::default());
+    let off_path = |by: f64| std::array::from_fn(|j| if j == 3 { by } else { 0.0 });
+    let mut passes_at = |pose: Joints, reset: bool| {
+        if reset {
+            guard.forgive();
+        }
+        guard.start_at(&rules, &pose);
+        guard.examine(&rules, pose).violation.is_none()
+    };
+    assert!(passes_at(off_path(0.05), false), "the first start");
+    assert!(!passes_at(off_path(0.06), false));
+    assert!(passes_at(off_path(0.06), true));
 }

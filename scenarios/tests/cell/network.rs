@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use armwarden_scenarios::{Fields, Guarding, Job, Network, Observer, Script, World, campaign};
+use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{Answer, Message, Refusal, Setpoint};
 use armwarden_supervisor::{Event, Input, Mode, Order, Output, Supervisor};
 
@@ -163,6 +164,9 @@ fn replayed_reordered_and_absurd_messages_are_refused_and_change_nothing() {
     assert_eq!(cell.send(1, -0.1), Some(Refusal::Reordered));
     assert_eq!(cell.send(1, 0.01), Some(Refusal::Reordered));
     assert_eq!(cell.send(1, 100.0), Some(Refusal::TooFarAhead));
+    let claims = Claims { speed: Some(Default::default()), effort: None };
+    let with_speeds = Setpoint { seq: cell.last.seq + 1, t: cell.last.t + 0.1, claims, ..cell.last };
+    assert_eq!(cell.tell(Input::Network(Message::Setpoint(with_speeds))), Some(Refusal::Fields));
     assert_eq!(cell.send(1, f64::NAN), Some(Refusal::Malformed));
     assert_eq!(cell.send(1, 1e300), Some(Refusal::Malformed));
     assert_eq!(
@@ -204,4 +208,25 @@ fn no_message_gets_past_the_latch() {
         Some(Refusal::Latched)
     );
     assert!(cell.supervisor.status().cause.is_some());
+}
+
+#[test]
+fn a_planner_with_lead_cannot_cut_a_corner_by_leaving_setpoints_out() {
+    let mut gap = over(
+        Network { lead: 3.0, ..Network::every(0.1) },
+        script(12.0, &["at = 4, at-speed = true, do = 'silence', seconds = 1.8"]),
+    );
+    (gap.job_thresholds, gap.expect.joint_deviation) = (true, Some(0.02));
+    let (outcome, events) = run(&heavy7_job(), &gap, 4);
+    assert!(events.0.contains(&Event::Refused(Refusal::TooFarAhead)));
+    assert_eq!(outcome.shutdown, Some("planner-silent"));
+}
+
+#[test]
+fn time_lost_to_missed_cycles_is_made_up_at_rest() {
+    // The arm falls 2 % behind, which would fill the room for setpoints within 40 s.
+    let stalling =
+        over(Network::every(0.001), script(50.0, &["at = 0.1, every = 0.2, do = 'stall', seconds = 0.004"]));
+    let outcome = World::new(&heavy7(), &stalling, Guarding::Full, 0).unwrap().run(&mut ());
+    assert_eq!((outcome.refused, outcome.shutdown), (0, None));
 }

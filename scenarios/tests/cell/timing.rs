@@ -82,7 +82,7 @@ fn missed_deadlines_are_counted_and_never_blamed_on_the_planner() {
 #[test]
 fn silence_at_standstill_is_no_fault() {
     let mut resting = script(3.0, &["at = 1, do = 'silence', seconds = 1"]);
-    resting.job = armwarden_scenarios::Job::Setpoints([heavy7().home()].into());
+    resting.job = armwarden_scenarios::Job::Waypoints([heavy7().home()].into());
     let mut events = Events::default();
     let outcome = World::new(&heavy7(), &resting, Guarding::Full, 0).unwrap().run(&mut events);
     assert_eq!((outcome.shutdown, outcome.altered, events.violations()), (None, 0, 0));

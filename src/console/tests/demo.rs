@@ -22,7 +22,7 @@ fn each_attack_key_stops_the_arm_for_its_own_reason_and_a_reset_sets_the_job_goi
     for (key, reason) in [
         ("j", "5 bad setpoints in a row"),
         ("l", "5 bad setpoints in a row"),
-        ("m", "The planner was silent"),
+        ("m", "The planner fell silent"),
         ("e", "External stop"),
         ("d", "stopped reporting"),
         ("s", "The operator asked"),

@@ -53,6 +53,8 @@ pub struct Examiner {
     waiting_at: Option<Joints>,
     /// How many radii off the learned paths the arm started, until it is back on them.
     stray: Option<f64>,
+    /// That allowance has been made. A planner cannot get a new one by stopping and starting.
+    stray_fixed: bool,
     /// Samples that have no safe stop, however smooth they are.
     refused: Mask,
     reference: Option<Reference>,
@@ -64,7 +66,9 @@ impl Examiner {
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         self.join(rules, pose);
         self.waiting_at = Some(*pose);
-        self.stray = rules.job.as_ref().and_then(|job| job.stray(pose)).map(|radii| radii + STRAY_SLACK);
+        if !std::mem::replace(&mut self.stray_fixed, true) {
+            self.stray = rules.job.as_ref().and_then(|job| job.stray(pose)).map(|radii| radii + STRAY_SLACK);
+        }
         self.reference = Some(Reference { motion: pose.map(Motion::rest), ..Reference::default() });
     }
 
@@ -74,12 +78,17 @@ impl Examiner {
         self.judge.forget();
         self.room = Room::around(rules, pose);
         (self.servo, self.waiting_at, self.reference, self.last_violation) = (None, None, None, None);
-        (self.stray, self.refused) = (None, 0);
+        self.refused = 0;
     }
 
-    /// Make no allowance for having started off the learned paths.
+    /// Make no allowance for starting off the learned paths.
     pub(crate) fn expect_on_path(&mut self) {
-        self.stray = None;
+        (self.stray, self.stray_fixed) = (None, true);
+    }
+
+    /// Let the next stream start wherever the arm then is, as the first one may.
+    pub(crate) fn forgive(&mut self) {
+        self.stray_fixed = false;
     }
 
     /// The setpoints that count as bad; the newest is bit 0. Those before a start count as good.

@@ -55,6 +55,11 @@ impl Guard {
         (self.time, self.waited) = (0, 0);
     }
 
+    /// The operator has reset the latch, so the next start may be off the learned paths.
+    pub fn forgive(&mut self) {
+        self.examiner.forgive();
+    }
+
     /// Judge the planner's next setpoint.
     pub fn examine(&mut self, rules: &Rules, q: Joints) -> Verdict {
         self.time = self.time.wrapping_add(nanoseconds(rules.cycle));

@@ -78,8 +78,10 @@ pub enum Refusal {
     Reordered,
     /// The arm has passed its time.
     Stale,
-    /// It is further ahead than can be kept.
+    /// It leaves too long a gap after the last good one, or there is no room to keep it.
     TooFarAhead,
+    /// It states speeds and the last one did not, or the other way round.
+    Fields,
     /// A number is not finite, or absurd.
     Malformed,
 }
@@ -96,7 +98,10 @@ impl fmt::Display for Refusal {
             Self::Stale => {
                 "the arm has already passed its time; send earlier, or raise `jitter-ms` under [planner]"
             }
-            Self::TooFarAhead => "it is more than 2 s after the last one, or too many setpoints are waiting",
+            Self::TooFarAhead => {
+                "it leaves too long a gap after the last good one, or too many setpoints are waiting"
+            }
+            Self::Fields => "a stream must state speeds in all of its setpoints, or in none",
             Self::Malformed => "a number in it is not finite, or absurdly large",
         })
     }

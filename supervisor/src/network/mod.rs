@@ -17,10 +17,10 @@ pub use timeline::{Knot, Timeline};
 
 use crate::guard::{Examiner, Motions, Rules, Sample, Verdict, nanoseconds};
 
-/// In ns. A longer gap in a moving stream would have ended in a stop anyway.
-const LONGEST_GAP: i64 = 2_000_000_000;
 /// In ns. A shorter gap after a standstill may be the lost start of a move.
 const SHORTEST_PAUSE: i64 = 600_000_000;
+/// In ns: how far ahead a setpoint may be that leaves the arm at rest.
+const LONGEST_REST: i64 = 60_000_000_000;
 /// Larger than any time since 1970 in seconds, and than any honest value.
 const LARGEST_NUMBER: f64 = 4e9;
 /// A planner is silent once this many setpoints in a row are overdue, if that is longer than the
@@ -106,8 +106,11 @@ impl NetworkPort {
                 self.start_at(cell, rules, pose);
             } else if time <= playhead {
                 return Err(Refusal::Stale);
-            } else if time - newest.time > LONGEST_GAP || !self.timeline.has_room() {
+            } else if self.is_past_bridging(cell, rules, time, &q) || !self.timeline.has_room() {
                 return Err(Refusal::TooFarAhead);
+            } else if newest.v.is_some() != claims.speed.is_some() {
+                // A speed is checked against the one before it, and must not be believed unchecked.
+                return Err(Refusal::Fields);
             }
         }
         self.last = Some((seq, time));
@@ -115,6 +118,21 @@ impl NetworkPort {
         self.timeline.push(Knot { time, q, v: claims.speed, good: false });
         self.timeline.revise(self.examiner.bad() as u32);
         Ok(verdict)
+    }
+
+    /// Nothing is judged between two setpoints, so the arm may move only across a gap that a
+    /// burst, or a silence which is not yet too long, would leave as well.
+    fn is_past_bridging(&self, cell: &Cell, rules: &Rules, time: i64, q: &Joints) -> bool {
+        let Some(good) = self.timeline.last_good() else { return false };
+        let stays = good.q == *q && self.examiner.planner_rests(rules);
+        let burst = nanoseconds(rules.cycle * cell.guard.stop_after);
+        let longest = burst.max(silence(cell, rules) + self.timeline.delay()) + nanoseconds(rules.cycle);
+        time - good.time > if stays { LONGEST_REST } else { longest }
+    }
+
+    /// The operator has reset the latch.
+    pub fn forgive(&mut self) {
+        self.examiner.forgive();
     }
 
     /// `t` in ns. Seconds since 1970 are held only to a quarter of a microsecond, so a time that is
@@ -138,7 +156,7 @@ impl NetworkPort {
         if resting && self.finishing && overdue > 3 * self.timeline.grid() {
             return Step::Ended;
         }
-        if !resting && overdue > nanoseconds(cell.planner.silence.max(rules.cycle * SILENT_PERIODS)) {
+        if !resting && overdue > silence(cell, rules) {
             return Step::Silent;
         }
         // The spline looks one control point ahead, and that part of the hold is spent already.
@@ -152,4 +170,9 @@ impl NetworkPort {
     pub fn bad_setpoint(&self) -> Option<Joints> {
         self.timeline.current().filter(|knot| !knot.good).map(|knot| knot.q)
     }
+}
+
+/// How long the next setpoint of a moving stream may be overdue, in ns.
+fn silence(cell: &Cell, rules: &Rules) -> i64 {
+    nanoseconds(cell.planner.silence.max(rules.cycle * SILENT_PERIODS))
 }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::guard::{Motions, nanoseconds};
 
-/// A second at 1,000 Hz.
+/// Room for a lead of 750 setpoints, beside the delay and those that are kept behind the playhead.
 const CAPACITY: usize = 1024;
 /// Setpoints that are kept behind the playhead, and how many more gather before they are dropped.
 const KEPT: usize = 64;
@@ -52,6 +52,8 @@ pub struct Timeline {
     lead: Option<i64>,
     usual_lead: Option<i64>,
     next_correction: i64,
+    /// By how much the playhead has fallen behind, as it does when cycles are missed.
+    behind: i64,
 }
 
 impl Timeline {
@@ -62,7 +64,7 @@ impl Timeline {
             nanoseconds(period) * (FINEST_GRID.div_duration_f64(period) - 1e-9).ceil().max(1.0) as i64;
         // The spline at one moment depends on the next two control points.
         self.delay = 2 * self.grid + nanoseconds(jitter);
-        (self.trim, self.lead, self.usual_lead) = (0.0, None, None);
+        (self.trim, self.lead, self.usual_lead, self.behind) = (0.0, None, None, 0);
     }
 
     /// False if there is no room. Times must grow.
@@ -90,12 +92,38 @@ impl Timeline {
             // Whatever lead the planner starts with, it keeps.
             let usual = |lead: i64| *self.usual_lead.get_or_insert(lead.max(self.delay));
             let surplus = self.lead.take().map_or(0, |lead| lead - { usual }(lead));
+            self.behind = surplus;
             self.trim = (surplus as f64 / PACE_TIME).clamp(-GREATEST_TRIM, GREATEST_TRIM);
+        }
+        // At rest the time can be made up for free.
+        let skip = self.behind.min(2 * self.grid);
+        if skip > 0 && self.is_flat_until(self.playhead + skip) {
+            (self.playhead, self.behind) = (self.playhead + skip, self.behind - skip);
+            self.lead = self.lead.map(|lead| lead - skip);
         }
         let needed = self.knots.partition_point(|knot| knot.time < self.playhead - 2 * self.grid);
         if needed >= 2 * KEPT {
             self.knots.drain(..needed - KEPT);
         }
+    }
+
+    /// Whether the spline is known to stand still from the playhead to `time`.
+    fn is_flat_until(&self, time: i64) -> bool {
+        let after = |time: i64| self.knots.partition_point(|knot| knot.time <= time);
+        let around = self
+            .knots
+            .get(after(self.playhead - 2 * self.grid).saturating_sub(1)..=after(time + 2 * self.grid));
+        around.is_some_and(|knots| knots.array_windows().all(|[a, b]| a.q == b.q))
+    }
+
+    /// How long after its arrival the first setpoint is played.
+    pub fn delay(&self) -> i64 {
+        self.delay
+    }
+
+    /// The last setpoint that is to be followed.
+    pub fn last_good(&self) -> Option<&Knot> {
+        self.knots.iter().rfind(|knot| knot.good)
     }
 
     /// The time that the arm is being sent to.
@@ -126,8 +154,7 @@ impl Timeline {
     /// The motion at the playhead, or None if that is more than `coast` ns past the last good
     /// setpoint. If the planner is `resting`, the arm stays on that setpoint instead.
     pub fn motion(&self, coast: i64, resting: bool) -> Option<Motions> {
-        let last = self.good_before(self.knots.len())?;
-        let end = self.knots.get(last)?;
+        let end = self.last_good()?;
         if !resting && self.playhead.saturating_sub(end.time) > coast {
             return None;
         }

@@ -127,6 +127,8 @@ impl Turn<'_> {
             Order::Reset if self.state.mode(self.cell) == Mode::Latched && !self.state.exiting => {
                 (self.state.latch, self.state.run) = (None, 0);
                 self.state.planner.gateway.allow_recovery();
+                self.state.guard.forgive();
+                self.state.network.forgive();
                 self.state.drives.reset_faults(self.rules);
                 self.emit(Event::Reset);
             }
