@@ -4,6 +4,7 @@ mod commands;
 mod console;
 mod incident;
 mod live;
+mod network;
 mod output;
 mod plot;
 
@@ -12,7 +13,7 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{bench, check, demo, dynamics, init, learn, operate, run, scenario, sim, verify};
+use commands::{bench, certify, check, demo, dynamics, init, learn, operate, run, scenario, sim, verify};
 use output::{Finding, Format};
 
 /// A real-time safety supervisor between an untrusted planner and the CAN drives of a heavy arm.
@@ -34,6 +35,8 @@ enum Command {
     Demo(demo::Args),
     /// Write a commented cell.toml, from a preset or from your URDF
     Init(init::Args),
+    /// Issue a certificate for the supervisor's host name, or for another network planner
+    Certify(certify::Args),
     /// Validate a cell, its bus load and this host
     Check(check::Args),
     /// Learn a job's thresholds from healthy runs
@@ -70,6 +73,7 @@ fn main() -> ExitCode {
     let result = match command {
         Command::Demo(args) => demo::run(args, format),
         Command::Init(args) => init::run(args, format),
+        Command::Certify(args) => certify::run(args, format),
         Command::Check(args) => check::run(args, format),
         Command::Learn(args) => learn::run(args, format),
         Command::Verify(args) => verify::run(args, format),

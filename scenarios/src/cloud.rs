@@ -21,7 +21,8 @@ use crate::{Random, Routine, Script, Stream};
 const EPOCH: f64 = 1.8e9;
 
 /// Sends its routine's setpoints as messages, which arrive in order, late, or not at all.
-pub(crate) struct Cloud {
+pub struct Cloud {
+    /// Its job and its script.
     pub routine: Routine,
     network: Network,
     streaming: bool,
@@ -33,6 +34,7 @@ pub(crate) struct Cloud {
 }
 
 impl Cloud {
+    /// A planner for `cell` that follows `script` over `network`, with its choices drawn from `seed`.
     pub fn new(cell: &Cell, script: &Script, network: Network, seed: u64) -> Self {
         let routine = Routine::new(cell, &Script { network: Some(network), ..script.clone() }, seed);
         let (underway, held_up) = Default::default();
@@ -89,15 +91,21 @@ impl Cloud {
     }
 }
 
-/// What the supervisor's state messages tell a network planner.
+impl View {
+    /// What the supervisor's state messages tell a network planner.
+    pub fn new(mode: Mode, fault: bool, measured: Joints) -> Self {
+        Self {
+            enabled: matches!(mode, Mode::Running | Mode::Holding),
+            unpowered: mode == Mode::Idle,
+            fault,
+            measured,
+        }
+    }
+}
+
 pub(crate) fn view(status: &Status) -> View {
     let position = |j: usize| Some(status.joints.get(j)?.measured?.position);
-    View {
-        enabled: matches!(status.mode, Mode::Running | Mode::Holding),
-        unpowered: status.mode == Mode::Idle,
-        fault: status.cause.is_some(),
-        measured: std::array::from_fn(|j| position(j).unwrap_or_default()),
-    }
+    View::new(status.mode, status.cause.is_some(), std::array::from_fn(|j| position(j).unwrap_or_default()))
 }
 
 /// The honest setpoints of one run of `script`'s job, one for each cycle of the cell: the time, the

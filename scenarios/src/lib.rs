@@ -23,14 +23,14 @@ mod world;
 
 use rand::SeedableRng;
 
-pub use cloud::planned_run;
+pub use cloud::{Cloud, planned_run};
 pub use course::Deviation;
 pub use job::Job;
 pub use mechanism::Mechanism;
 pub use planner::Planner;
 pub use referee::{Breach, Ruling};
 pub use rig::Rig;
-pub use routine::Routine;
+pub use routine::{Routine, View};
 pub use score::{Outcome, Summary, campaign};
 pub use script::{Action, Fields, Network, Script, ScriptError};
 pub use spline::resample;

@@ -17,11 +17,14 @@ const AT_SPEED: f64 = 0.25;
 
 /// What a planner knows of the arm.
 #[derive(Clone, Copy)]
-pub(crate) struct View {
+pub struct View {
     /// Every drive follows setpoints.
     pub enabled: bool,
+    /// None has torque.
     pub unpowered: bool,
+    /// The arm has been shut down.
     pub fault: bool,
+    /// Where the joints are.
     pub measured: Joints,
 }
 

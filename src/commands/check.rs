@@ -11,6 +11,7 @@ use armwarden_supervisor::{Memory, Supervisor};
 use serde::Serialize;
 
 use crate::live::{self, RealTime, bus_load, overload};
+use crate::network::{Certificates, Endpoint, PlannerAddress};
 use crate::output::{Finding, Format, table};
 
 #[derive(clap::Args)]
@@ -26,6 +27,10 @@ struct Report {
     cycle_s: f64,
     synchronised: bool,
     thresholds: String,
+    /// Where a network planner connects.
+    network: Option<String>,
+    /// The hosts that the supervisor's certificate is for, and until when.
+    certificate: Option<String>,
     /// The worst case on the drives' bus, as a share of its bit rate.
     bus_load: f64,
     stops: Vec<JointStop>,
@@ -51,10 +56,23 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     Supervisor::new(cell.clone(), Memory::Clear)?;
     let mut notes = cell.notes();
-    for (side, name) in [("planner", &cell.planner.bus), ("drives", &cell.drives.bus)] {
+    let mut problems: Vec<_> = overload(&cell).into_iter().collect();
+    let planner = PlannerAddress::of(&cell)?;
+    let drives = PlannerAddress::Bus(live::bus_address("drives", &cell.drives.bus)?);
+    for (side, address) in [("planner", &planner), ("drives", &drives)] {
         // Only interfaces are tried: a server that `check` opened or joined would disturb a running cell.
-        if let address @ BusAddress::Interface(_) = live::bus_address(side, name)? {
-            notes.extend(bus::open(&address).err().map(|error| format!("[{side}] bus: {error}")));
+        if let PlannerAddress::Bus(address @ BusAddress::Interface(_)) = address {
+            notes.extend(bus::open(address).err().map(|error| format!("[{side}] bus: {error}")));
+        }
+    }
+    let mut certificate = None;
+    if let PlannerAddress::Network(endpoint @ Endpoint { tls: true, .. }) = &planner {
+        match Certificates::of(&args.cell).and_then(|certificates| certificates.for_server(endpoint)) {
+            Ok(tls) => {
+                certificate = Some(tls.summary);
+                notes.extend(tls.warnings);
+            }
+            Err(error) => problems.push(format!("{error:#}")),
         }
     }
     let report = Report {
@@ -63,12 +81,14 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         cycle_s: cell.cycle.as_secs_f64(),
         synchronised: cell.planner.synchronised,
         thresholds: cell.job_note(),
+        network: matches!(planner, PlannerAddress::Network(_)).then(|| planner.to_string()),
+        certificate,
         bus_load: bus_load(&cell),
         stops: stops(&cell),
         vector_width: cell.model.vector_width().to_string(),
         host: RealTime::probe(),
         notes,
-        problems: overload(&cell).into_iter().collect(),
+        problems,
     };
     format.print(&report)?;
     Ok(Finding::when(!report.problems.is_empty()))
@@ -106,18 +126,20 @@ impl fmt::Display for Report {
         )?;
         writeln!(f, "fingerprint  {}", self.fingerprint)?;
         writeln!(f, "bus load     at most {:.0} % on the drives' side", 100.0 * self.bus_load)?;
-        let planner = match self.synchronised {
-            true => {
+        let planner = match (&self.network, self.synchronised) {
+            (Some(address), _) => &format!("connects to {address}"),
+            (None, true) => {
                 "must send the next sample with each SYNC; if it repeats or skips samples, as\n             \
                      ros2_canopen does by default, set `synchronised = false` under [planner]"
             }
-            false => {
+            (None, false) => {
                 "may repeat or skip a sample (`synchronised = false`), so a lie smaller than a few\n             \
                       cycles of travel goes unreported; the hard limits hold all the same"
             }
         };
         writeln!(f, "planner      {planner}")?;
         writeln!(f, "job          {}", self.thresholds)?;
+        self.certificate.iter().try_for_each(|certificate| writeln!(f, "certificate  {certificate}"))?;
         writeln!(f, "host         {}; {} vectors\n", self.host, self.vector_width)?;
 
         writeln!(f, "Stops from full speed, where the effort limits allow the quickest:")?;

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use armwarden_config::Origin;
 use serde::Serialize;
 
+use crate::network::Certificates;
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]
@@ -44,7 +45,13 @@ pub fn run(
         Some(urdf) => Origin::Urdf { urdf, limits: limits.as_deref(), kinematic_only, joints },
         None => Origin::Preset(preset.as_deref().unwrap_or_default()),
     };
-    format.print(&Report { cell: armwarden_config::init(&dir, origin)?.display().to_string() })?;
+    let cell = armwarden_config::init(&dir, origin)?.display().to_string();
+    let certificates = Certificates::of(&dir)?;
+    if !certificates.exist() {
+        let remedy = || format!("wrote {cell}, but no certificates; `armwarden certify` makes them");
+        certificates.create().with_context(remedy)?;
+    }
+    format.print(&Report { cell })?;
     Ok(Finding::None)
 }
 

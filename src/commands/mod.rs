@@ -1,6 +1,7 @@
 //! One module for each command.
 
 pub mod bench;
+pub mod certify;
 pub mod check;
 pub mod demo;
 mod detection;
@@ -12,6 +13,7 @@ pub mod run;
 pub mod scenario;
 pub mod sim;
 mod sim_logs;
+mod sim_planner;
 pub mod verify;
 
 /// The cell that the demo and the scenarios use unless told otherwise. Its thresholds apply only

@@ -4,17 +4,19 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 
-use crate::live::{self, FleetOptions, Link, StateDir, StateOption};
+use crate::live::{self, FleetOptions, Link, Planner, StateDir, StateOption};
+use crate::network::{Certificates, PlannerAddress};
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A cell.toml, its folder, or a preset's name
     cell: String,
-    /// The planner's bus: can0, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
+    /// The planner's bus, like the drives'; or where a network planner connects: tls://HOST:PORT, or
+    /// tcp://HOST:PORT on loopback
     #[arg(long, value_name = "BUS")]
-    planner: Option<BusAddress>,
-    /// The drives' bus, likewise
+    planner: Option<PlannerAddress>,
+    /// The drives' bus: can1, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
     #[arg(long, value_name = "BUS")]
     drives: Option<BusAddress>,
     #[command(flatten)]
@@ -25,15 +27,16 @@ pub struct Args {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    let planner = args.planner.map_or_else(|| live::bus_address("planner", &cell.planner.bus), Ok)?;
+    let planner = args.planner.map_or_else(|| PlannerAddress::of(&cell), Ok)?;
     let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;
     anyhow::ensure!(
-        planner != drives || matches!(planner, BusAddress::SocketcandListen { port: 0, .. }),
+        planner != PlannerAddress::Bus(drives.clone())
+            || matches!(drives, BusAddress::SocketcandListen { port: 0, .. }),
         "the planner and the drives are both on {planner}, where nothing stands between them; give each its own bus"
     );
     // First, so that a second supervisor never joins the buses of one that runs.
     let state = StateDir::claim(args.state.path()?)?;
-    let planner = Link::open(&planner).context("the planner's bus")?;
+    let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
     let drives = Link::open(&drives).context("the drives' bus")?;
     format.print(&live::supervise(cell, planner, drives, state, args.fleet)?)?;
     Ok(Finding::None)

@@ -2,13 +2,16 @@
 
 use std::time::{Duration, Instant};
 
+use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Event, Input, Memory, Order, Output, Status, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
 use serde::{Deserialize, Serialize};
 
 use super::link::Traffic;
+use super::planner::PlannerSide;
 use super::timing::{Stopwatch, Timing};
 use super::{Deadline, Interrupt, Link, RealTime};
+use crate::network::Hatch;
 
 /// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
 /// watchdogs take over from there.
@@ -49,7 +52,7 @@ pub struct Remote {
 
 pub struct Control {
     supervisor: Supervisor,
-    planner: Link,
+    planner: PlannerSide,
     drives: Link,
     interrupt: Interrupt,
     inputs: Consumer<Input>,
@@ -66,7 +69,12 @@ pub struct Control {
 }
 
 impl Control {
-    pub fn new(supervisor: Supervisor, planner: Link, drives: Link, interrupt: Interrupt) -> (Self, Remote) {
+    pub fn new(
+        supervisor: Supervisor,
+        planner: PlannerSide,
+        drives: Link,
+        interrupt: Interrupt,
+    ) -> (Self, Remote) {
         let (to_control, inputs) = RingBuffer::new(64);
         let (events, from_events) = RingBuffer::new(1024);
         let (memories, from_memories) = RingBuffer::new(1);
@@ -106,7 +114,10 @@ impl Control {
         let mut deadline = Deadline::now();
         let mut exiting: Option<Instant> = None;
         while !self.supervisor.may_exit() && exiting.is_none_or(|since| since.elapsed() < LONGEST_EXIT) {
-            Link::wait([&mut self.drives, &mut self.planner], deadline.instant());
+            match self.planner.link() {
+                Some(planner) => Link::wait([&mut self.drives, planner], deadline.instant()),
+                None => Link::wait([&mut self.drives], deadline.instant()),
+            }
             let (due, woke) = (deadline.instant(), Instant::now());
             let Some(missed) = deadline.missed(cycle) else {
                 self.take_frames();
@@ -119,6 +130,7 @@ impl Control {
                 self.handle(&Input::Operator(Order::Exit));
             }
             self.cycle(missed, cycle);
+            self.take_messages();
             self.stopwatch.cycled(woke.saturating_duration_since(due), woke.elapsed());
             deadline.advance(self.supervisor.period());
             if self.published.is_none_or(|last| last.elapsed() >= STATUS_PERIOD) {
@@ -133,7 +145,7 @@ impl Control {
         if missed > 0 {
             self.handle(&Input::Missed(missed));
         }
-        for link in [&mut self.drives, &mut self.planner] {
+        for link in [&mut self.drives].into_iter().chain(self.planner.link()) {
             link.drop_stale();
             link.allow(cycle.saturating_mul(missed.saturating_add(1)));
         }
@@ -148,11 +160,20 @@ impl Control {
         self.handle(&Input::Tick);
     }
 
+    /// After the tick, so that judging a network planner's setpoints never delays the drives' SYNC.
+    fn take_messages(&mut self) {
+        let Some(hatch) = self.planner.hatch() else { return };
+        hatch.cycled(self.started.elapsed(), || self.supervisor.status());
+        while let Some(message) = self.planner.hatch().and_then(Hatch::receive) {
+            self.handle(&Input::Network(message));
+        }
+    }
+
     fn take_frames(&mut self) {
         while let Some(frame) = self.drives.receive() {
             self.handle(&Input::Drives(frame));
         }
-        while let Some(frame) = self.planner.receive() {
+        while let Some(frame) = self.planner.link().and_then(Link::receive) {
             self.handle(&Input::Planner(frame));
         }
     }
@@ -160,12 +181,20 @@ impl Control {
     fn handle(&mut self, input: &Input) {
         let now = self.started.elapsed();
         self.supervisor.handle(now, input, &mut |output| match output {
-            Output::Planner(frame) => self.planner.send(frame),
+            Output::Planner(frame) => {
+                self.planner.link().into_iter().for_each(|link| link.send(frame.clone()))
+            }
+            Output::Network(answer) => {
+                if matches!(answer, Answer::Verdict { verdict, .. } if verdict.violation.is_some()) {
+                    self.published = None;
+                }
+                self.planner.hatch().into_iter().for_each(|hatch| hatch.answer(answer));
+            }
             Output::Drives(frame) => self.drives.send(frame),
             Output::Remember(memory) => _ = self.memories.push(memory),
             Output::Event(event) => self.lost_events += u64::from(self.events.push((now, event)).is_err()),
             Output::Judged { good: false, .. } => self.published = None,
-            Output::Judged { .. } | Output::Network(_) => {}
+            Output::Judged { .. } => {}
         });
     }
 

@@ -2,7 +2,7 @@
 //!
 //! The control thread runs the core, and touches nothing but its two buses and wait-free rings.
 //! Everything that may block runs on tokio in the main thread: signals, the operator's socket, the
-//! state folder and the log.
+//! state folder and the log. A network planner has [threads of its own](crate::network).
 
 mod control;
 mod feed;
@@ -12,6 +12,7 @@ mod link;
 mod log;
 mod metrics;
 mod operator;
+mod planner;
 mod report;
 mod scrape;
 mod service;
@@ -26,6 +27,7 @@ pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time};
 pub use journal::{Entry, Journal};
 pub use link::{Link, Traffic, bus_address, bus_load, overload};
 pub use operator::{Request, ask, watch};
+pub use planner::Planner;
 pub use service::{FleetOptions, supervise};
 pub use state_dir::{StateDir, StateOption};
 pub use switchboard::MOST_CONSOLES;

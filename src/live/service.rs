@@ -21,7 +21,8 @@ use super::operator::{self, Request};
 use super::report::Report;
 use super::scrape::{self, MetricsOption};
 use super::switchboard::{self, Operated};
-use super::{Interrupt, Link, StateDir, overload, systemd};
+use super::{Interrupt, Link, Planner, StateDir, overload, systemd};
+use crate::network::Notices;
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
@@ -46,6 +47,7 @@ struct Service {
     latest: watch::Sender<Option<Snapshot>>,
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
+    notices: Option<Notices>,
     log: Log,
     feed: Feed,
 }
@@ -53,7 +55,7 @@ struct Service {
 /// Supervise until a signal has come and the arm is put down, and return the last status.
 pub fn supervise(
     cell: Cell,
-    planner: Link,
+    planner: Planner,
     drives: Link,
     state: StateDir,
     fleet: FleetOptions,
@@ -75,7 +77,7 @@ pub fn supervise(
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
     at_start(Severity::Info, &cell.job_note());
-    at_start(Severity::Info, &format!("planner on {}", planner.address()));
+    at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
     overload(&cell).inspect(|overload| at_start(Severity::Warning, overload));
     let scrapes = fleet.metrics.listen(&mut at_start)?;
@@ -83,7 +85,7 @@ pub fn supervise(
         at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
     }
 
-    let (mut control, remote) = Control::new(supervisor, planner, drives, interrupt);
+    let (mut control, remote) = Control::new(supervisor, planner.side, drives, interrupt);
     let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
     let service = Rc::new(Service {
         feed: Feed::new(cell.source.clone()),
@@ -91,6 +93,7 @@ pub fn supervise(
         remote: remote.into(),
         latest: Default::default(),
         orders: 0.into(),
+        notices: planner.notices,
         log,
     });
     opening.into_iter().for_each(|entry| service.post_entry(entry, None));
@@ -144,6 +147,10 @@ impl Service {
             self.feed.publish(&snapshot);
             self.latest.send_replace(Some(snapshot));
         }
+        self.notices
+            .iter()
+            .flat_map(Notices::try_iter)
+            .for_each(|(severity, text)| self.post(severity, text));
         while let Ok((time, event)) = remote.events.pop() {
             self.post_entry(Entry::of(time, &event, &self.cell), Some(&event));
         }

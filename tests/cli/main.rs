@@ -5,12 +5,14 @@
 mod bad_input;
 mod canopen;
 mod cell;
+mod certificates;
 mod console;
 mod dynamics;
 mod fleet;
 mod harness;
 mod learn;
 mod live;
+mod network;
 mod report;
 mod scenario;
 mod vcan;

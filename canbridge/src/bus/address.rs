@@ -87,7 +87,8 @@ fn interface_name(name: &str) -> Result<String, &'static str> {
     }
 }
 
-fn host_and_port(endpoint: &str) -> Result<(String, u16), &'static str> {
+/// Splits `HOST:PORT`, and takes the brackets off an IPv6 address; or says what is wrong with it.
+pub fn host_and_port(endpoint: &str) -> Result<(String, u16), &'static str> {
     let (host, port) = endpoint.rsplit_once(':').ok_or("the port is missing")?;
     let port = port.parse().map_err(|_| "the port is not a number up to 65535")?;
     match host.strip_prefix('[').and_then(|host| host.strip_suffix(']')) {
@@ -102,7 +103,7 @@ fn is_plain(name: &str) -> bool {
 }
 
 /// `HOST:PORT`, with brackets around an IPv6 address.
-pub(super) fn endpoint(host: &str, port: u16) -> String {
+pub fn endpoint(host: &str, port: u16) -> String {
     if host.contains(':') { format!("[{host}]:{port}") } else { format!("{host}:{port}") }
 }
 

@@ -29,7 +29,7 @@ use std::time::Duration;
 use arrayvec::ArrayVec;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-pub use address::{AddressError, BusAddress};
+pub use address::{AddressError, BusAddress, endpoint, host_and_port};
 pub use error::{BusError, OpenError};
 
 use crate::Frame;

@@ -39,6 +39,13 @@ impl LiveCell {
         Self { planner_bus: ANY_PORT.into(), drive_bus: drives.server(), drives, desk }
     }
 
+    /// The same, with a network planner on `tcp` or `tls`.
+    pub fn on_network(scheme: &str) -> Self {
+        let cell = Self { planner_bus: format!("{scheme}://127.0.0.1:0"), ..Self::on_loopback() };
+        cell.desk.edit("cell/cell.toml", "jitter-ms = 50 ", "jitter-ms = 500");
+        cell
+    }
+
     /// With the planner on `vcan0` and the drives on `vcan1`, and the preset's own timing.
     pub fn on_vcan() -> Self {
         let desk = Desk::in_memory();
@@ -57,7 +64,8 @@ impl LiveCell {
         let arguments = format!("run cell --json --state state --planner {planner_bus} --drives {drive_bus}");
         let mut process = self.desk.start_under(launcher, &arguments);
         process.logged("the control thread has");
-        let planner_bus = if planner_bus == ANY_PORT { process.server() } else { planner_bus.clone() };
+        let planner_bus =
+            if planner_bus == ANY_PORT { process.server() } else { process.logged("planner on ") };
         self.status_once("every drive to report", |status| joints(status).all(|joint| !joint.is_null()));
         Supervisor { process, planner_bus }
     }

@@ -10,7 +10,7 @@ use std::process::{Command, Stdio};
 use serde_json::Value;
 use tempfile::TempDir;
 
-pub use live_cell::{LiveCell, assert_put_down};
+pub use live_cell::{LiveCell, Supervisor, assert_put_down};
 pub use process::{Ended, Process, wait_for};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_armwarden");
