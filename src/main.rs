@@ -13,7 +13,9 @@ use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
 
-use commands::{bench, certify, check, demo, dynamics, init, learn, operate, run, scenario, sim, verify};
+use commands::{
+    bench, certify, check, demo, dynamics, init, learn, operate, replay, run, scenario, sim, verify,
+};
 use output::{Finding, Format};
 
 /// A real-time safety supervisor between an untrusted planner and the CAN drives of a heavy arm.
@@ -55,6 +57,8 @@ enum Command {
     Reset(operate::Args),
     /// Mark a running supervisor's alarms as seen
     Acknowledge(operate::Args),
+    /// Decide a recording again, and explain it
+    Replay(replay::Args),
     /// Run the simulated arm or planner as a process of its own
     #[command(subcommand)]
     Sim(sim::Command),
@@ -83,6 +87,7 @@ fn main() -> ExitCode {
         Command::Stop(args) => operate::stop(args, format),
         Command::Reset(args) => operate::reset(args, format),
         Command::Acknowledge(args) => operate::acknowledge(args, format),
+        Command::Replay(args) => replay::run(args, format),
         Command::Sim(command) => sim::run(command, format),
         Command::Scenario(command) => scenario::run(command, format),
         Command::Dynamics(args) => dynamics::run(args, format),

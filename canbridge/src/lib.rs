@@ -4,6 +4,7 @@
 
 #[cfg(feature = "bus")]
 pub mod bus;
+pub mod candump;
 pub mod canopen;
 mod frame;
 

@@ -1,11 +1,11 @@
 //! `bench`: what a whole cycle costs on this computer, from frames in to frames out.
 
 use std::fmt;
-use std::hint::black_box;
 use std::time::Duration;
 
 use anyhow::Result;
 use armwarden_config::Cell;
+use armwarden_recorder::{Feed, Tap};
 use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
 use armwarden_supervisor::{Input, Memory, Mode, Supervisor};
 use hdrhistogram::Histogram;
@@ -43,6 +43,9 @@ struct Report {
 /// Gives a second supervisor each cycle's inputs in one go, so that the simulator is not timed.
 struct Stopwatch<'a> {
     twin: Supervisor,
+    /// The control thread's share of the recorder.
+    tap: Tap,
+    feed: Feed,
     inputs: Vec<(Duration, Input)>,
     costs: &'a mut Histogram<u64>,
 }
@@ -55,10 +58,13 @@ impl Observer for Stopwatch<'_> {
         }
         let start = thread_cpu_time();
         for (now, input) in &self.inputs {
-            self.twin.handle(*now, input, &mut |output| drop(black_box(output)));
+            self.tap.input(*now, input);
+            self.twin.handle(*now, input, &mut |output| self.tap.output(&output));
         }
+        self.tap.end_cycle(&self.twin);
         let cost = thread_cpu_time() - start;
         self.inputs.clear();
+        self.feed.discard();
         // Idle cycles are cheap, and would flatter the median.
         if matches!(self.twin.mode(), Mode::Running | Mode::Holding) {
             self.costs.saturating_record(cost.as_nanos() as u64);
@@ -73,7 +79,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let bar = progress(args.rounds * work.len() as u64, "scenarios");
     for (seed, script) in (0..args.rounds).flat_map(|seed| work.iter().map(move |script| (seed, script))) {
         let twin = Supervisor::new(cell.clone(), Memory::Clear)?;
-        let mut stopwatch = Stopwatch { twin, inputs: Vec::new(), costs: &mut costs };
+        let (tap, feed) = Tap::new(&twin);
+        let mut stopwatch = Stopwatch { twin, tap, feed, inputs: Vec::new(), costs: &mut costs };
         World::new(&cell, script, Guarding::Full, seed)?.run(&mut stopwatch);
         bar.inc(1);
     }
@@ -109,7 +116,11 @@ fn work(cell: &Cell) -> Result<Vec<Script>> {
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let micros = |ns: u64| ns as f64 / 1e3;
-        writeln!(f, "CPU time of {} guarded cycles, with {} vectors:", self.cycles, self.vector_width)?;
+        writeln!(
+            f,
+            "CPU time of {} guarded and recorded cycles, with {} vectors:",
+            self.cycles, self.vector_width
+        )?;
         let rows = [
             ("median", self.tick_p50_ns),
             ("99 %", self.tick_p99_ns),

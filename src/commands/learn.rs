@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use armwarden_config::{Cell, PRESETS};
-use armwarden_records::JointLog;
+use armwarden_recorder::Log;
 use armwarden_supervisor::guard::{Claims, check_measured};
 use armwarden_supervisor::job::{Learned, Run, learn};
 use rayon::prelude::*;
@@ -101,7 +101,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
 fn read_run<'a>(cell: &'a Cell, path: &Path) -> Result<(Run<'a>, u64)> {
     let names: Vec<&str> = cell.joints.iter().map(|joint| joint.name.as_str()).collect();
     let (mut run, mut samples) = (Run::new(cell), 0);
-    for sample in JointLog::open(path, &names)? {
+    for sample in Log::open(path, &names)? {
         let sample = sample?;
         let Some(q) = sample.command.or(sample.position) else { continue };
         if let Err(violation) = check_measured(cell, &q) {

@@ -9,6 +9,7 @@ pub mod dynamics;
 pub mod init;
 pub mod learn;
 pub mod operate;
+pub mod replay;
 pub mod run;
 pub mod scenario;
 pub mod sim;

@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 
-use crate::live::{self, FleetOptions, Link, Planner, StateDir, StateOption};
+use crate::live::{self, FleetOptions, Link, Planner, RecordOptions, StateDir, StateOption};
 use crate::network::{Certificates, PlannerAddress};
 use crate::output::{Finding, Format};
 
@@ -22,6 +22,8 @@ pub struct Args {
     #[command(flatten)]
     state: StateOption,
     #[command(flatten)]
+    record: RecordOptions,
+    #[command(flatten)]
     fleet: FleetOptions,
 }
 
@@ -37,7 +39,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     // First, so that a second supervisor never joins the buses of one that runs.
     let state = StateDir::claim(args.state.path()?)?;
     let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
+    let recordings = args.record.claim(&state)?;
     let drives = Link::open(&drives).context("the drives' bus")?;
-    format.print(&live::supervise(cell, planner, drives, state, args.fleet)?)?;
+    format.print(&live::supervise(cell, planner, drives, state, recordings, args.fleet)?)?;
     Ok(Finding::None)
 }

@@ -1,8 +1,11 @@
 //! `scenario`: scripted attacks in simulated time.
 
 use std::fmt;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use armwarden_recorder::is_recording;
 use armwarden_scenarios::{Deviation, Guarding, Script, Summary, World, campaign};
 use serde::Serialize;
 
@@ -38,6 +41,9 @@ pub struct Args {
     /// Simulate your own cell [default: the built-in heavy7]
     #[arg(long)]
     cell: Option<String>,
+    /// Write a recording of the first run that fails, or else of the first
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     #[command(flatten)]
     report: ReportOption,
 }
@@ -93,12 +99,17 @@ fn score(args: Args, format: Format) -> Result<Finding> {
         Guard::Off => Guarding::Off,
     };
     let end = args.seed.checked_add(args.runs).context("--seed plus --runs is more than 64 bits hold")?;
+    let recording = args.record.as_deref().map(|path| create_recording(path, guarding)).transpose()?;
     let bar = progress(args.runs, "runs");
     let summary = campaign(&cell, &script, guarding, args.seed..end, || bar.inc(1))?;
     drop(bar);
+    // A seed always gives the same run, so only the one to be shown is watched.
+    let seed = summary.first_failed_seed.unwrap_or(args.seed);
+    if let Some((file, path)) = recording.zip(args.record) {
+        let world = World::new(&cell, &script, guarding, seed)?;
+        world.record(file).with_context(|| format!("cannot write {}", path.display()))?;
+    }
     if let Some(path) = &args.report.page {
-        // A seed always gives the same run, so only the one to be shown is watched.
-        let seed = summary.first_failed_seed.unwrap_or(args.seed);
         let subject = if guarding == Guarding::Off { Subject::Unguarded } else { Subject::Supervised };
         let mut page =
             IncidentReport::new(&cell, subject, format!("scenario {}, seed {seed}", args.scenario));
@@ -110,6 +121,16 @@ fn score(args: Args, format: Format) -> Result<Finding> {
     let finding = Finding::when(!summary.failures.is_empty());
     format.print(&Report { scenario: args.scenario, summary })?;
     Ok(finding)
+}
+
+fn create_recording(path: &Path, guarding: Guarding) -> Result<File> {
+    ensure!(guarding == Guarding::Full, "with --guard off or paper there is no supervisor to record");
+    ensure!(
+        is_recording(path) || !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0),
+        "--record would overwrite {}, which is not a recording",
+        path.display()
+    );
+    File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
 impl fmt::Display for List {

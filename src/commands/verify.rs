@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_records::{JointLog, LogKind};
+use armwarden_recorder::{Log, Recording};
+use armwarden_records::LogKind;
 use armwarden_scenarios::{Guarding, Job, Script, Summary, World, resample};
 use armwarden_supervisor::guard::{Review, Verdict, check_measured};
 use armwarden_supervisor::{Rule, Violation};
@@ -14,7 +15,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
-use crate::output::{Finding, Format};
+use crate::output::{Finding, Format, note};
 
 /// How many violations are listed; all are counted.
 const LISTED: usize = 10;
@@ -26,7 +27,7 @@ const LONGEST_SIMULATION_S: f64 = 7200.0;
 pub struct Args {
     /// A cell.toml, its folder, or a preset's name
     cell: String,
-    /// A CSV with t and the columns qref, q, v and tau, numbered (q1) or named (q:JOINT), in SI units
+    /// A recording, or a CSV with t and the columns qref, q, v and tau, numbered (q1) or named (q:JOINT), in SI units
     log: PathBuf,
     /// Also fly the commands on the simulated arm, through the supervisor
     #[arg(long)]
@@ -65,7 +66,7 @@ struct Found {
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     let names: Vec<&str> = cell.joints.iter().map(|joint| joint.name.as_str()).collect();
-    let mut log = JointLog::open(&args.log, &names)?;
+    let mut log = Log::open(&args.log, &names)?;
     let checked = match log.kind() {
         LogKind::Plan => "commands",
         LogKind::Commanded => "commands, and any measured positions",
@@ -86,7 +87,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let mut page = args.report.page.as_ref().map(new_page);
     let mut knots = Vec::new();
     let spinner = ProgressBar::new_spinner();
-    for sample in opening.into_iter().map(Ok).chain(log) {
+    for sample in opening.into_iter().map(Ok).chain(&mut log) {
         let sample = sample?;
         let verdict = sample.command.map(|q| review.examine(sample.t, q));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
@@ -104,6 +105,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         report.simulation = Some(simulate(&cell, &knots, args.seed, page.as_mut())?);
     }
     spinner.finish_and_clear();
+    if log.recording().is_some_and(Recording::is_cut_short) {
+        note(&format!("warning: {} ends abruptly; what it holds was checked", args.log.display()));
+    }
 
     report.first = report.listed.first().cloned();
     if let Some((mut page, path)) = page.zip(args.report.page) {

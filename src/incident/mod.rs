@@ -21,7 +21,7 @@ use anyhow::{Context, Result, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
 use armwarden_supervisor::guard::Verdict;
-use armwarden_supervisor::{Event, Output, Scale, Status, Violation};
+use armwarden_supervisor::{Event, Output, Scale, Severity, Status, Violation};
 
 use crate::output::printable;
 use episode::Episodes;
@@ -111,6 +111,16 @@ impl IncidentReport {
             Output::Judged { targets, .. } => self.judged = Some(*targets),
             _ => {}
         }
+    }
+
+    /// Something happened outside the core.
+    pub fn note(&mut self, note: &armwarden_recorder::Note) {
+        let kind = match note.severity {
+            Severity::Info => Kind::Info,
+            Severity::Warning => Kind::Warning,
+            Severity::Alarm => Kind::Alarm,
+        };
+        self.enter(Entry::new(note.t, kind, note.message.clone()));
     }
 
     /// A cycle has ended.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use armwarden_recorder::Tap;
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Event, Input, Memory, Order, Output, Status, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
@@ -32,13 +33,25 @@ pub struct Snapshot {
     pub orders: u64,
     /// Events that found their ring full.
     pub lost_events: u64,
+    /// The disk has fallen so far behind that nothing is being recorded.
+    pub recorder_is_dropping: bool,
 }
 
 impl Snapshot {
     /// Of a core that runs on no real host.
     pub fn of(uptime: Duration, status: Status) -> Self {
         let (host, planner_bus, drive_bus, timing, orders, lost_events) = Default::default();
-        Self { uptime, status, host, planner_bus, drive_bus, timing, orders, lost_events }
+        Self {
+            uptime,
+            status,
+            host,
+            planner_bus,
+            drive_bus,
+            timing,
+            orders,
+            lost_events,
+            recorder_is_dropping: false,
+        }
     }
 }
 
@@ -61,6 +74,7 @@ pub struct Control {
     memories: Producer<Memory>,
     snapshots: Producer<Snapshot>,
     published: Option<Instant>,
+    tap: Option<Tap>,
     started: Instant,
     host: RealTime,
     stopwatch: Stopwatch,
@@ -74,6 +88,7 @@ impl Control {
         planner: PlannerSide,
         drives: Link,
         interrupt: Interrupt,
+        tap: Option<Tap>,
     ) -> (Self, Remote) {
         let (to_control, inputs) = RingBuffer::new(64);
         let (events, from_events) = RingBuffer::new(1024);
@@ -90,6 +105,7 @@ impl Control {
             memories,
             snapshots,
             published: None,
+            tap,
             started,
             host,
             stopwatch: Stopwatch::default(),
@@ -158,6 +174,7 @@ impl Control {
             self.handle(&Input::DriveBusDown);
         }
         self.handle(&Input::Tick);
+        self.tap.iter_mut().for_each(|tap| tap.end_cycle(&self.supervisor));
     }
 
     /// After the tick, so that judging a network planner's setpoints never delays the drives' SYNC.
@@ -180,21 +197,27 @@ impl Control {
 
     fn handle(&mut self, input: &Input) {
         let now = self.started.elapsed();
-        self.supervisor.handle(now, input, &mut |output| match output {
-            Output::Planner(frame) => {
-                self.planner.link().into_iter().for_each(|link| link.send(frame.clone()))
-            }
-            Output::Network(answer) => {
-                if matches!(answer, Answer::Verdict { verdict, .. } if verdict.violation.is_some()) {
-                    self.published = None;
+        self.tap.iter_mut().for_each(|tap| tap.input(now, input));
+        self.supervisor.handle(now, input, &mut |output| {
+            self.tap.iter_mut().for_each(|tap| tap.output(&output));
+            match output {
+                Output::Planner(frame) => {
+                    self.planner.link().into_iter().for_each(|link| link.send(frame.clone()))
                 }
-                self.planner.hatch().into_iter().for_each(|hatch| hatch.answer(answer));
+                Output::Network(answer) => {
+                    if matches!(answer, Answer::Verdict { verdict, .. } if verdict.violation.is_some()) {
+                        self.published = None;
+                    }
+                    self.planner.hatch().into_iter().for_each(|hatch| hatch.answer(answer));
+                }
+                Output::Drives(frame) => self.drives.send(frame),
+                Output::Remember(memory) => _ = self.memories.push(memory),
+                Output::Event(event) => {
+                    self.lost_events += u64::from(self.events.push((now, event)).is_err())
+                }
+                Output::Judged { good: false, .. } => self.published = None,
+                Output::Judged { .. } => {}
             }
-            Output::Drives(frame) => self.drives.send(frame),
-            Output::Remember(memory) => _ = self.memories.push(memory),
-            Output::Event(event) => self.lost_events += u64::from(self.events.push((now, event)).is_err()),
-            Output::Judged { good: false, .. } => self.published = None,
-            Output::Judged { .. } => {}
         });
     }
 
@@ -208,6 +231,7 @@ impl Control {
             timing: self.stopwatch.timing(),
             orders: self.orders,
             lost_events: self.lost_events,
+            recorder_is_dropping: self.tap.as_ref().is_some_and(Tap::is_dropping),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use armwarden_config::Cell;
+use armwarden_recorder::Folder;
 use armwarden_supervisor::{Event, Input, Memory, Mode, Order, Severity, Supervisor};
 use tokio::sync::watch;
 use tokio::task::{self, LocalSet};
@@ -18,6 +19,7 @@ use super::feed::Feed;
 use super::journal::Entry;
 use super::log::{Log, LogFormat};
 use super::operator::{self, Request};
+use super::recorder::RecorderThread;
 use super::report::Report;
 use super::scrape::{self, MetricsOption};
 use super::switchboard::{self, Operated};
@@ -50,6 +52,7 @@ struct Service {
     notices: Option<Notices>,
     log: Log,
     feed: Feed,
+    recorder: RecorderThread,
 }
 
 /// Supervise until a signal has come and the arm is put down, and return the last status.
@@ -58,6 +61,7 @@ pub fn supervise(
     planner: Planner,
     drives: Link,
     state: StateDir,
+    recordings: Option<Folder>,
     fleet: FleetOptions,
 ) -> Result<Report> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -85,7 +89,9 @@ pub fn supervise(
         at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
     }
 
-    let (mut control, remote) = Control::new(supervisor, planner.side, drives, interrupt);
+    let (recorder, tap) = RecorderThread::start(recordings, &supervisor, memory)?;
+    opening.iter().for_each(|entry| recorder.note(entry));
+    let (mut control, remote) = Control::new(supervisor, planner.side, drives, interrupt, tap);
     let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
     let service = Rc::new(Service {
         feed: Feed::new(cell.source.clone()),
@@ -95,6 +101,7 @@ pub fn supervise(
         orders: 0.into(),
         notices: planner.notices,
         log,
+        recorder,
     });
     opening.into_iter().for_each(|entry| service.post_entry(entry, None));
     let state = Arc::new(state);
@@ -115,7 +122,10 @@ pub fn supervise(
 
     let last =
         control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
-    let Service { cell, log, feed, .. } = Rc::into_inner(service).context("a task outlived the service")?;
+    let Service { cell, log, feed, recorder, .. } =
+        Rc::into_inner(service).context("a task outlived the service")?;
+    let uptime = last.as_ref().map(|last| last.uptime).unwrap_or_default();
+    recorder.finish().for_each(|(severity, text)| log.write(&Entry::new(uptime, severity, text), None));
     log.finish();
     runtime.shutdown_background();
     Ok(Report::new(&cell, &last?, feed.unacknowledged()))
@@ -125,7 +135,9 @@ impl Service {
     /// Tell the log and the consoles. An alarm stays listed until the operator acknowledges it.
     fn post(&self, severity: Severity, text: impl Into<String>) {
         let uptime = self.latest.borrow().as_ref().map(|latest| latest.uptime).unwrap_or_default();
-        self.post_entry(Entry::new(uptime, severity, text), None);
+        let entry = Entry::new(uptime, severity, text);
+        self.recorder.note(&entry);
+        self.post_entry(entry, None);
     }
 
     fn post_entry(&self, entry: Entry, event: Option<&Event>) {
@@ -144,6 +156,9 @@ impl Service {
                 };
                 self.post(severity, format!("the control thread has {}", snapshot.host));
             }
+            self.recorder
+                .news(snapshot.recorder_is_dropping)
+                .for_each(|(severity, text)| self.post(severity, text));
             self.feed.publish(&snapshot);
             self.latest.send_replace(Some(snapshot));
         }

@@ -13,6 +13,7 @@ mod harness;
 mod learn;
 mod live;
 mod network;
+mod replay;
 mod report;
 mod scenario;
 mod vcan;

@@ -77,6 +77,9 @@ fn run(bad: u32, last_mode: &str) -> Run {
     let status = supervisor.process.end_with(Signal::INT).exits(0).json();
     assert_has(&status, json!({ "missed_deadlines": 0, "late_setpoints": 0, "denied_frames": 0 }));
     assert_put_down(&status);
+    let replay = cell.desk.run("replay state/recordings --json").exits(0).json();
+    let decided = json!({ "setpoints": status["setpoints"], "violations": status["violations"] });
+    assert_has(&replay, json!({ "cycles": status["cycles"], "differences": 0, "replayed": decided }));
     cell.end_safe();
     drop(running);
 

@@ -79,3 +79,10 @@ fn cycles(duration: Duration, cycle: Duration) -> u32 {
 pub fn is_sync(frame: &crate::Frame) -> bool {
     id::standard(frame, crate::FrameKind::Data) == Some(id::SYNC) && node::is_sync_payload(&frame.data)
 }
+
+/// Whether `frame` has an identifier that the predefined connection set gives `node` to send on.
+pub fn is_from_node(frame: &crate::Frame, node: u8) -> bool {
+    let services = [id::EMCY, id::TPDO1, id::TPDO2, id::TPDO3, id::TPDO4, id::SDO_REPLY, id::HEARTBEAT];
+    id::standard(frame, crate::FrameKind::Data)
+        .is_some_and(|id| services.map(|it| id::of(it, node)).contains(&id))
+}

@@ -5,6 +5,7 @@ mod escalation;
 mod job;
 mod network;
 mod plant;
+mod recorder;
 mod scripts;
 mod timing;
 

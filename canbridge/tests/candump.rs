@@ -1,0 +1,78 @@
+//! candump's formats, as it writes them and as people save them.
+
+use std::time::Duration;
+
+use armwarden_canbridge::candump::{Entry, Error, Reader};
+use armwarden_canbridge::{Frame, FrameKind};
+
+fn read(text: &str) -> Result<Vec<Entry>, Error> {
+    Reader::new(text.as_bytes()).collect()
+}
+
+fn frames(text: &str) -> Vec<String> {
+    read(text).unwrap().iter().map(|entry| entry.frame.to_string()).collect()
+}
+
+#[test]
+fn each_kind_of_frame_is_written_as_it_was_read() {
+    let log = "(1700000000.000001) can0 201#0F0010270000 R
+(1700000000.004000) can0 080# T
+(1700000000.004100) can1 00000123#AB
+(1700000000.004200) can0 701#R
+(1700000000.004300) can0 123##0000102030405060708090A0B
+(1700000000.004400) can0 20000040#0000000000000000
+";
+    let entries = read(log).unwrap();
+    assert_eq!(entries.iter().map(|entry| format!("{entry}\n")).collect::<String>(), log);
+    let (time, frame) = (Duration::new(1_700_000_000, 1000), Frame::new(0x201, &[0x0F, 0, 0x10, 0x27, 0, 0]));
+    assert_eq!(entries[0], Entry { time: Some(time), interface: "can0".into(), frame, sent: Some(false) });
+    let kinds: Vec<_> =
+        entries[2..].iter().map(|Entry { frame, .. }| (frame.kind, frame.id, frame.extended)).collect();
+    use FrameKind::{Data, Error, Fd, Remote};
+    assert_eq!(
+        kinds,
+        [(Data, 0x123, true), (Remote, 0x701, false), (Fd, 0x123, false), (Error, 0x40, false)]
+    );
+}
+
+#[test]
+fn what_a_terminal_shows_gives_the_same_frames() {
+    let screen = "\u{feff}$ candump any\r\n\r\n  can0  080   [0] \r
+ (000.004000)  can0  20c   [2]  0f 00   '..'\r
+ (2027-01-01 00:00:01.500000)  can0  TX - -  701   [1]  remote request\r
+  can0  00000123  [02]  01 02\r
+  can0  20000004   [8]  00 04 00 00 00 00 00 00   ERRORFRAME\r\n^C";
+    assert_eq!(frames(screen), ["080#", "20C#0F00", "701#R", "00000123##00102", "20000004#0004000000000000"]);
+    let times: Vec<_> =
+        read(screen).unwrap().iter().map(|entry| entry.time.map(|it| it.as_millis())).collect();
+    assert_eq!(times, [None, Some(4), Some(1_798_761_601_500), None, None]);
+}
+
+#[test]
+fn a_broken_line_is_named_and_never_guessed_at() {
+    let overlong = format!("can0 080#{}", " ".repeat(5000));
+    for line in [
+        "can0 201#0F0",
+        "can0 801#00",
+        "can0 201#000102030405060708",
+        "can0 201 [3] 00 01",
+        "(x) can0 080#",
+        &overlong,
+    ] {
+        assert!(matches!(read(&format!("can0 080#\n\n{line}\ncan0 080#")), Err(Error::Line(3))), "{line}");
+    }
+    for text in ["", "t,q1\n0,0\n", &"\0".repeat(1 << 20)] {
+        assert!(matches!(read(text), Err(Error::NoFrames)));
+    }
+}
+
+#[test]
+#[ignore = "needs the shared data"]
+fn a_real_dump_reads_in_full() {
+    let path =
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data/can-logs/ros2_canopen_roboteq.candump.txt");
+    let text = std::fs::read_to_string(path).unwrap();
+    let (frames, count) = (frames(&text), |part: &str| text.matches(part).count());
+    assert_eq!(frames.len(), count("["));
+    assert_eq!(frames.iter().filter(|frame| *frame == "080#").count(), count(" 080 "));
+}

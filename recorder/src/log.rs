@@ -1,0 +1,185 @@
+//! A log of motion, whether it is a CSV or a recording.
+
+use std::collections::VecDeque;
+use std::path::Path;
+
+use armwarden_config::Cell;
+use armwarden_records::{JointLog, JointValues, LogKind, Sample};
+use armwarden_supervisor::guard::Claims;
+use armwarden_supervisor::network::{Answer, Message, Setpoint};
+use armwarden_supervisor::{Event, Input, Measured, Mode, Output, Scale};
+
+use crate::{Error, Recording, Step, is_recording};
+
+/// How far the setpoints' clock may fall behind the recording's before a rest is used to set it right, in s.
+const LONGEST_LAG: f64 = 0.5;
+/// Less than any two setpoints are apart, in s.
+const SHORTEST_STEP: f64 = 1e-4;
+
+/// The samples of a log. It ends after its first error.
+///
+/// A recording has one sample for each setpoint that was judged, good or bad, with what the drives reported
+/// in that cycle. As for the guard, setpoints from a bus are a cycle apart however they arrived, and those
+/// from a network have the times, and any speeds and efforts, that they state. A sample's `line` is the
+/// number of its cycle in the file.
+pub struct Log(Source);
+
+enum Source {
+    Table(Box<JointLog>),
+    Recording(Box<Setpoints>),
+}
+
+impl Log {
+    /// Open a CSV or a recording of these joints.
+    pub fn open(path: &Path, joint_names: &[&str]) -> Result<Self, Error> {
+        Ok(Self(match is_recording(path) {
+            true => Source::Recording(Box::new(Setpoints::new(Recording::open(path)?, joint_names)?)),
+            false => Source::Table(Box::new(JointLog::open(path, joint_names)?)),
+        }))
+    }
+
+    /// What it holds.
+    pub fn kind(&self) -> LogKind {
+        match &self.0 {
+            Source::Table(table) => table.kind(),
+            Source::Recording(_) => LogKind::Commanded,
+        }
+    }
+
+    /// The recording, if it is one.
+    pub fn recording(&self) -> Option<&Recording> {
+        match &self.0 {
+            Source::Table(_) => None,
+            Source::Recording(setpoints) => Some(&setpoints.recording),
+        }
+    }
+}
+
+impl Iterator for Log {
+    type Item = Result<Sample, Error>;
+
+    fn next(&mut self) -> Option<Self::Item> {
+        match &mut self.0 {
+            Source::Table(table) => Some(table.next()?.map_err(Error::from)),
+            Source::Recording(setpoints) if setpoints.failed => None,
+            Source::Recording(setpoints) => {
+                setpoints.next().inspect_err(|_| setpoints.failed = true).transpose()
+            }
+        }
+    }
+}
+
+struct Setpoints {
+    recording: Recording,
+    /// The recorded cell, which knows the drives' units.
+    cell: Cell,
+    /// For each joint that is asked for, its index in the recording.
+    order: Vec<usize>,
+    cycles: u64,
+    due: VecDeque<Sample>,
+    clock: Clock,
+    failed: bool,
+}
+
+impl Setpoints {
+    fn new(recording: Recording, joint_names: &[&str]) -> Result<Self, Error> {
+        let (cell, recorded) = (recording.cell()?, &recording.header().joints);
+        let find = |&name: &&str| {
+            recorded.iter().position(|joint| joint == name).ok_or_else(|| {
+                let problem =
+                    format!("it has no joint {name:?}, only {recorded:?}; check that it is of this arm");
+                Error::new(recording.path(), problem)
+            })
+        };
+        let order = joint_names.iter().map(find).collect::<Result<_, _>>()?;
+        let due = VecDeque::new();
+        Ok(Self { recording, cell, order, cycles: 0, due, clock: Clock::default(), failed: false })
+    }
+
+    fn next(&mut self) -> Result<Option<Sample>, Error> {
+        while self.due.is_empty() && self.read_cycle()? {}
+        if self.clock.latest.is_none() {
+            let problem = "it holds no setpoint; choose a recording of a time when the arm was enabled";
+            return Err(Error::new(self.recording.path(), problem));
+        }
+        Ok(self.due.pop_front())
+    }
+
+    fn read_cycle(&mut self) -> Result<bool, Error> {
+        let Some(cycle) = self.recording.next_cycle()? else { return Ok(false) };
+        let Some(status) = &cycle.status else { return Ok(true) };
+        self.cycles += 1;
+        let ordered = |value: &dyn Fn(usize) -> Option<f64>| {
+            let mut values = JointValues::default();
+            for (slot, &joint) in values.iter_mut().zip(&self.order) {
+                *slot = value(joint)?;
+            }
+            Some(values)
+        };
+        let measured = |part: fn(Measured) -> f64| ordered(&|j| status.joints[j].measured.map(part));
+        let (position, speed, effort) =
+            (measured(|it| it.position), measured(|it| it.speed), measured(|it| it.effort));
+        let (now, mut sent) = (cycle.time.as_secs_f64(), None);
+        for (_, step) in &cycle.steps {
+            let (t, command, claims) = match (step, sent) {
+                (Step::Output(Output::Judged { targets, .. }), _) => {
+                    let target = |j: usize| {
+                        Some(self.cell.joints[j].drive.position(targets[j], status.joints[j].sent))
+                    };
+                    let command = ordered(&target);
+                    (
+                        self.clock.next_on_bus(now, self.cell.cycle.as_secs_f64(), command),
+                        command,
+                        Claims::default(),
+                    )
+                }
+                (
+                    Step::Output(Output::Network(Answer::Verdict { .. })),
+                    Some(&Setpoint { t, q, claims, .. }),
+                ) => (self.clock.stated(now, t), ordered(&|j| Some(q[j])), claims),
+                (Step::Input(Input::Network(Message::Setpoint(setpoint))), _) => {
+                    sent = Some(setpoint);
+                    continue;
+                }
+                (Step::Output(Output::Event(Event::Mode(Mode::Running))), _) => {
+                    self.clock.offset = None;
+                    continue;
+                }
+                _ => continue,
+            };
+            let claimed =
+                |values: Option<JointValues>| values.and_then(|values| ordered(&|j| Some(values[j])));
+            let (speed, effort) = (claimed(claims.speed).or(speed), claimed(claims.effort).or(effort));
+            if position.is_some() {
+                self.due.push_back(Sample { line: self.cycles, t, command, position, speed, effort });
+            }
+        }
+        Ok(true)
+    }
+}
+
+/// Times the samples as the guard timed their setpoints, and as near to the recording's clock as that allows.
+#[derive(Default)]
+struct Clock {
+    /// The time of the latest sample, and its command if it came from a bus.
+    latest: Option<f64>,
+    command: Option<JointValues>,
+    /// From a network planner's clock to the recording's. None at the start of any stream.
+    offset: Option<f64>,
+}
+
+impl Clock {
+    fn next_on_bus(&mut self, now: f64, cycle: f64, command: Option<JointValues>) -> f64 {
+        let next = self.latest.map_or(now, |latest| latest + cycle);
+        let rests = std::mem::replace(&mut self.command, command) == command;
+        let starts = self.offset.replace(0.0).is_none();
+        *self.latest.insert(if starts || rests && now - next > LONGEST_LAG { now.max(next) } else { next })
+    }
+
+    fn stated(&mut self, now: f64, t: f64) -> f64 {
+        let earliest = self.latest.map_or(f64::MIN, |latest| latest + SHORTEST_STEP);
+        let offset = self.offset.filter(|offset| t + offset >= earliest).unwrap_or(now.max(earliest) - t);
+        self.offset = Some(offset);
+        *self.latest.insert(t + offset)
+    }
+}

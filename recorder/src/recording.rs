@@ -1,0 +1,194 @@
+//! Reads one recording, a cycle at a time.
+
+use std::fs::File;
+use std::io::{self, BufReader, Read};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_supervisor::{Input, Memory, State, Status};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+
+use crate::error::{Error, invalid};
+use crate::format::{FORMAT, Header, Note, Topic, unpack};
+use crate::joints;
+use crate::mcap::{self, MAGIC};
+use crate::step::{self, Step};
+
+/// The most notes that are kept of one cycle.
+const MAX_NOTES: usize = 1024;
+/// The largest message but the header: ten times a real state.
+const MAX_MESSAGE_BYTES: usize = 1 << 20;
+
+type Messages = mcap::Reader<BufReader<File>, Topic>;
+
+/// What happened up to a tick.
+#[derive(Debug, Default)]
+pub struct Cycle {
+    /// The time of its last input, since the supervisor started.
+    pub time: Duration,
+    /// Each input, followed by its outputs.
+    pub steps: Vec<(Duration, Step)>,
+    /// The status after the tick. Its counters may be 0.2 s old.
+    /// None if the steps end without a tick, or if only another release understands it.
+    pub status: Option<Status>,
+    /// What happened outside the core.
+    pub notes: Vec<Note>,
+}
+
+impl Cycle {
+    /// Only the end of a run, or the first part of a flooded cycle, has none.
+    pub fn has_tick(&self) -> bool {
+        self.steps.iter().rev().any(|(_, step)| matches!(step, Step::Input(Input::Tick)))
+    }
+}
+
+/// An open recording.
+pub struct Recording {
+    path: PathBuf,
+    messages: Messages,
+    header: Header,
+    pub(crate) memory: Option<Memory>,
+    /// The state before the first cycle, or why it does not fit this release.
+    pub(crate) state: Result<State, String>,
+    /// The latest status that was stored whole.
+    status: Option<Status>,
+    cycle: Cycle,
+}
+
+/// Whether `path` is a file that starts as a recording does. A pipe is left unread.
+pub fn is_recording(path: &Path) -> bool {
+    let mut start = [0; MAGIC.len()];
+    path.is_file()
+        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
+        && start == *MAGIC
+}
+
+impl Recording {
+    /// Read up to the first cycle.
+    pub fn open(path: &Path) -> Result<Self, Error> {
+        let file = File::open(path).map_err(|error| Error::new(path, format!("cannot be read: {error}")))?;
+        Self::start(path, file).map_err(|problem| Error::new(path, problem))
+    }
+
+    fn start(path: &Path, file: File) -> io::Result<Self> {
+        let mut messages = Messages::new(BufReader::new(file), Topic::named)?;
+        let (mut header, mut memory) = (None, None);
+        let state = loop {
+            match messages.next_message() {
+                Ok(Some((Topic::Header, message))) => header = Some(read_header(message)?),
+                Ok(Some((Topic::Memory, message))) => memory = packed(message).ok(),
+                Ok(Some((Topic::State, message))) => {
+                    break Some(packed(message).map_err(|why| why.to_string()));
+                }
+                Ok(_) => break None,
+                Err(problem) => return Err(invalid(damaged(&messages, Duration::ZERO, &problem))),
+            }
+        };
+        let Some((header, state)) = header.zip(state) else {
+            return Err(invalid(match messages.is_cut_short() {
+                true => "it ends before its cell and its state are complete; copy it again",
+                false => "it is an MCAP file, but not one that Armwarden recorded",
+            }));
+        };
+        Ok(Self { path: path.into(), messages, header, memory, state, status: None, cycle: Cycle::default() })
+    }
+
+    /// Where it is.
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// What it says of itself.
+    pub fn header(&self) -> &Header {
+        &self.header
+    }
+
+    /// The cell that was supervised.
+    pub fn cell(&self) -> Result<Cell, Error> {
+        let refuse = |problem| Error::new(&self.path, format!("the cell in it is not valid: {problem}"));
+        let cell =
+            Cell::from_source(self.header.source.clone()).map_err(|error| refuse(error.to_string()))?;
+        let fits = cell.joints.iter().map(|joint| &joint.name).eq(&self.header.joints);
+        fits.then_some(cell).ok_or_else(|| refuse("its joints are not the recorded ones".into()))
+    }
+
+    /// How many of the file's bytes have been read.
+    pub fn position(&self) -> u64 {
+        self.messages.position()
+    }
+
+    /// After the last cycle: whether the file was never closed, as after a kill, or is only partly there.
+    pub fn is_cut_short(&self) -> bool {
+        self.messages.is_cut_short()
+    }
+
+    /// The next cycle, or None at the end.
+    pub fn next_cycle(&mut self) -> Result<Option<&Cycle>, Error> {
+        match self.read_cycle() {
+            Ok(found) => Ok(found.then_some(&self.cycle)),
+            Err(problem) => Err(Error::new(&self.path, damaged(&self.messages, self.cycle.time, &problem))),
+        }
+    }
+
+    fn read_cycle(&mut self) -> io::Result<bool> {
+        let Self { messages, cycle, status, header, .. } = self;
+        cycle.steps.clear();
+        cycle.notes.clear();
+        cycle.status = None;
+        while let Some((topic, message)) = messages.next_message()? {
+            if message.len() > MAX_MESSAGE_BYTES {
+                return Err(invalid(format!("a message is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)));
+            }
+            match topic {
+                Topic::Status => {
+                    *status =
+                        packed(message).ok().filter(|it: &Status| it.joints.len() == header.joints.len());
+                }
+                Topic::Joints => {
+                    cycle.status.clone_from(status);
+                    cycle.status.iter_mut().try_for_each(|status| joints::decode(message, status))?;
+                }
+                Topic::Notes if cycle.notes.len() < MAX_NOTES && message.len() <= MAX_MESSAGE_BYTES / 64 => {
+                    cycle.notes.extend(serde_json::from_slice(message).ok());
+                }
+                Topic::Cycles => {
+                    step::decode(message, &mut cycle.steps)?;
+                    cycle.time = cycle.steps.last().map_or(cycle.time, |&(time, _)| time);
+                    return Ok(true);
+                }
+                Topic::Header | Topic::State | Topic::Memory | Topic::Events | Topic::Notes => {}
+            }
+        }
+        Ok(false)
+    }
+}
+
+/// The format is read first, because a newer one may have another header.
+fn read_header(message: &[u8]) -> io::Result<Header> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        format: u32,
+    }
+    let foreign = |error| invalid(format!("its header is not that of a recording: {error}"));
+    let Versioned { format } = serde_json::from_slice(message).map_err(foreign)?;
+    if format > FORMAT {
+        return Err(invalid(format!(
+            "it has format {format}, and this Armwarden reads up to {FORMAT}; upgrade it"
+        )));
+    }
+    serde_json::from_slice(message).map_err(foreign)
+}
+
+fn packed<T: DeserializeOwned>(mut message: &[u8]) -> io::Result<T> {
+    unpack(mcap::get_counted(&mut message)?)
+}
+
+fn damaged(messages: &Messages, after: Duration, problem: &io::Error) -> String {
+    let (byte, seconds) = (messages.position(), after.as_secs_f64());
+    format!(
+        "it is damaged, or was rewritten by another program, at byte {byte} (after {seconds:.3} s): {problem}; \
+         copy the original again, or keep what comes before with `head -c {byte}`"
+    )
+}

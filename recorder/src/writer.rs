@@ -1,0 +1,145 @@
+//! Writes one recording.
+
+use std::io::{self, Write};
+use std::time::Duration;
+
+use armwarden_config::Cell;
+use armwarden_supervisor::{Input, Memory, Output, Status, Supervisor};
+use serde::Serialize;
+
+use crate::format::{FORMAT, Header, Note, Topic, nanoseconds, pack};
+use crate::step::Steps;
+use crate::{joints, mcap};
+
+const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// The whole status is stored at least this often, for its counters.
+const STATUS_PERIOD: Duration = Duration::from_millis(200);
+
+/// Where in a supervisor's run a file starts.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Opening {
+    /// The Unix time of the supervisor's start; zero in a simulation.
+    pub started: Duration,
+    /// The time since then.
+    pub now: Duration,
+    /// What the supervisor started with, if it has had no input yet.
+    pub memory: Option<Memory>,
+    /// Cycles just before the file that were not recorded.
+    pub lost_cycles: u64,
+}
+
+/// Give it each input, then that input's outputs, and the status after each tick.
+pub struct Writer<W> {
+    file: mcap::Writer<W>,
+    cell: Cell,
+    started: Duration,
+    /// The time of the latest input.
+    now: Duration,
+    steps: Steps,
+    /// The status that was last stored whole, and when the next is due.
+    status: Status,
+    status_due: Duration,
+}
+
+impl<W: Write> Writer<W> {
+    /// Start a file with the cell and the state of `supervisor`.
+    pub fn new(out: W, supervisor: &Supervisor, opening: Opening) -> io::Result<Self> {
+        let (cell, status) = (supervisor.cell().clone(), supervisor.status());
+        let Opening { started, now, memory, lost_cycles } = opening;
+        let header = Header {
+            format: FORMAT,
+            version: VERSION.into(),
+            cell: cell.name.clone(),
+            fingerprint: cell.fingerprint(),
+            joints: cell.joints.iter().map(|joint| joint.name.clone()).collect(),
+            source: cell.source.clone(),
+            started_ns: nanoseconds(started),
+            earlier_cycles: status.counters.cycles,
+            lost_cycles,
+        };
+        let file = mcap::Writer::new(out, &format!("armwarden {VERSION}"), &Topic::ALL.map(Topic::channel))?;
+        let mut writer = Self { file, cell, started, now, steps: Steps::default(), status, status_due: now };
+        writer.message(Topic::Header, &serde_json::to_vec(&header)?)?;
+        memory.iter().try_for_each(|memory| writer.packed(Topic::Memory, memory))?;
+        writer.packed(Topic::State, supervisor.state())?;
+        writer.flush()?;
+        Ok(writer)
+    }
+
+    /// The core was given `input`.
+    pub fn input(&mut self, now: Duration, input: &Input) -> io::Result<()> {
+        if self.steps.is_full() {
+            self.write_steps()?;
+        }
+        self.now = now;
+        self.steps.input(now, input)
+    }
+
+    /// It answered the latest input with `output`.
+    pub fn output(&mut self, output: &Output) -> io::Result<()> {
+        if let Output::Event(event) = output {
+            self.status_due = self.now;
+            let (t, severity, message) =
+                (self.now.as_secs_f64(), event.severity(), event.describe(&self.cell));
+            self.message(Topic::Events, &serde_json::to_vec(&Note { t, severity, message })?)?;
+        }
+        self.steps.output(output)
+    }
+
+    /// A tick has been handled, and has left `status`.
+    pub fn end_cycle(&mut self, status: &Status) -> io::Result<()> {
+        if self.now >= self.status_due || joints::is_news(&self.status, status) {
+            (self.status, self.status_due) = (status.clone(), self.now + STATUS_PERIOD);
+            self.packed(Topic::Status, status)?;
+        }
+        self.message(Topic::Joints, &joints::encode(status))?;
+        self.write_steps()
+    }
+
+    /// Something happened outside the core.
+    pub fn note(&mut self, note: &Note) -> io::Result<()> {
+        self.message(Topic::Notes, &serde_json::to_vec(note)?)
+    }
+
+    /// Write out every cycle that has ended.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.file.flush()
+    }
+
+    /// Close the file properly.
+    pub fn finish(mut self) -> io::Result<W> {
+        if !self.steps.is_empty() {
+            self.write_steps()?;
+        }
+        self.file.finish()
+    }
+
+    /// Forget the cycle that has not ended, since some of it is missing.
+    pub(crate) fn abandon_cycle(&mut self) {
+        self.steps.take();
+    }
+
+    /// The bytes that have been written out.
+    pub(crate) fn size(&self) -> u64 {
+        self.file.size()
+    }
+
+    pub(crate) fn get_ref(&self) -> &W {
+        self.file.get_ref()
+    }
+
+    fn write_steps(&mut self) -> io::Result<()> {
+        let steps = self.steps.take();
+        self.message(Topic::Cycles, &steps)
+    }
+
+    fn packed(&mut self, topic: Topic, value: &impl Serialize) -> io::Result<()> {
+        let mut message = Vec::new();
+        mcap::put_counted(&mut message, &pack(value)?);
+        self.message(topic, &message)
+    }
+
+    fn message(&mut self, topic: Topic, data: &[u8]) -> io::Result<()> {
+        self.file.message(topic as usize, nanoseconds(self.started + self.now), data)
+    }
+}

@@ -1,0 +1,257 @@
+//! candump logs: a recording's frames written as one, and one played to a supervisor.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::fs::File;
+use std::io::{BufReader, BufWriter, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, bail, ensure};
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::candump::{Entry, Reader};
+use armwarden_canbridge::canopen::{is_from_node, is_sync};
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+use armwarden_recorder::{Cycle, Header, Step, is_recording};
+use armwarden_scenarios::{Observer, Playback};
+use armwarden_supervisor::{Event, Input, Mode, Output, Scale};
+use serde::Serialize;
+
+use super::Args;
+use super::tally::Tally;
+use crate::incident::{IncidentReport, Subject};
+use crate::output::{Finding, Format};
+
+/// What an export calls the two buses.
+const PLANNER: &str = "planner";
+const DRIVES: &str = "drives";
+/// Time for the supervisor to set up the simulated drives, before the log's first frame.
+const BOOT_TIME: Duration = Duration::from_secs(1);
+/// How long the end of a log is waited out, while the arm is being stopped.
+const LONGEST_STOP: Duration = Duration::from_secs(15);
+/// Time stamps of one bus may be out of order by this much.
+const DISORDER: Duration = Duration::from_millis(1);
+/// More buses than any host has.
+const MOST_INTERFACES: usize = 64;
+
+/// A candump log that is being written.
+pub struct Export {
+    path: PathBuf,
+    out: BufWriter<File>,
+    started: Duration,
+}
+
+impl Export {
+    pub fn create(path: &Path, header: &Header) -> Result<Self> {
+        ensure!(!is_recording(path), "--export would overwrite the recording {}", path.display());
+        let out = BufWriter::new(File::create(path).with_context(|| cannot_write(path))?);
+        Ok(Self { path: path.into(), out, started: Duration::from_nanos(header.started_ns) })
+    }
+
+    pub fn write(&mut self, cycle: &Cycle) -> Result<()> {
+        for (time, step) in &cycle.steps {
+            let (interface, frame, sent) = match step {
+                Step::Input(Input::Planner(frame)) => (PLANNER, frame, false),
+                Step::Input(Input::Drives(frame)) => (DRIVES, frame, false),
+                Step::Output(Output::Planner(frame)) => (PLANNER, frame, true),
+                Step::Output(Output::Drives(frame)) => (DRIVES, frame, true),
+                _ => continue,
+            };
+            let (time, sent) = (Some(self.started + *time), Some(sent));
+            let entry = Entry { time, interface: interface.into(), frame: frame.clone(), sent };
+            writeln!(self.out, "{entry}").with_context(|| cannot_write(&self.path))?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> Result<()> {
+        self.out.flush().with_context(|| cannot_write(&self.path))
+    }
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    interface: String,
+    /// The frames on that bus, and those of them that the drives did not send.
+    frames: u64,
+    played_frames: u64,
+    cycles: u64,
+    /// Bad setpoints and denied frames: what the supervisor would not have let through.
+    differences: u64,
+    denied_frames: u64,
+    first_denial: Option<String>,
+    replayed: Tally,
+}
+
+/// Sees the supervisor at work on a log.
+struct Audience<'a> {
+    cell: &'a Cell,
+    report: Report,
+    page: Option<IncidentReport>,
+    /// The first setpoint, which is where the planner found the arm.
+    first_pose: Option<Joints>,
+}
+
+impl Observer for Audience<'_> {
+    fn output(&mut self, now: Duration, output: &Output) {
+        self.report.replayed.count(self.cell, now, output);
+        self.page.iter_mut().for_each(|page| page.output(now, output));
+        if let Output::Event(Event::Denied(denial)) = output {
+            self.report.first_denial.get_or_insert_with(|| denial.to_string());
+        }
+        if let (Output::Judged { targets, .. }, None) = (output, self.first_pose) {
+            let position =
+                |j: usize| self.cell.joints.get(j).map_or(0.0, |it| it.drive.position(targets[j], 0.0));
+            self.first_pose = Some(std::array::from_fn(position));
+        }
+    }
+}
+
+/// Show what a supervisor would have made of the planner in the log at `path`.
+pub fn play(path: &Path, args: &Args, format: Format) -> Result<Finding> {
+    let interfaces = interfaces(path)?;
+    let name = path.display();
+    ensure!(args.export.is_none(), "{name} is a candump log already; --export is for a recording");
+    let cell = args
+        .cell
+        .as_deref()
+        .with_context(|| format!("{name} is a candump log, which has no cell; give --cell"))?;
+    let cell = Cell::load(cell)?;
+    let only = interfaces.first().filter(|_| interfaces.len() == 1);
+    let usual = || only.or(interfaces.get(PLANNER)).or(interfaces.get(&cell.planner.bus));
+    let Some(interface) = args.interface.as_ref().map_or_else(usual, |wanted| interfaces.get(wanted)) else {
+        bail!("{name} has the buses {interfaces:?}; name the planner's with --interface");
+    };
+
+    // Only the supervisor can tell the first setpoint, since the master may have mapped its PDOs anew.
+    let audience = |page| Audience { cell: &cell, report: Report::default(), page, first_pose: None };
+    let mut scout = audience(None);
+    scout.attend(path, interface, &cell.home(), |scout| scout.first_pose.is_some())?;
+    let source = format!("{name} on the simulated arm");
+    let mut audience =
+        audience(args.report.page.as_ref().map(|_| IncidentReport::new(&cell, Subject::Supervised, source)));
+    audience.attend(path, interface, &scout.first_pose.unwrap_or_else(|| cell.home()), |_| false)?;
+
+    let Audience { report, page, .. } = audience;
+    page.zip(args.report.page.as_ref()).map(|(page, path)| page.write(path)).transpose()?;
+    format.print(&report)?;
+    Ok(Finding::when(
+        report.differences > 0 || report.replayed.shutdowns > 0 || report.replayed.setpoints == 0,
+    ))
+}
+
+impl Audience<'_> {
+    /// Play the log to an arm that stands at `pose`, until it ends or we `have_seen_enough`.
+    fn attend(
+        &mut self,
+        path: &Path,
+        interface: &str,
+        pose: &Joints,
+        have_seen_enough: fn(&Self) -> bool,
+    ) -> Result<()> {
+        let cell = self.cell;
+        let mut playback = Playback::new(cell, pose)?;
+        let mut clock = Clock { cell, now: BOOT_TIME, stamp: None };
+        for entry in entries(path)? {
+            let Entry { time, frame, .. } = match entry? {
+                _ if have_seen_enough(self) => return Ok(()),
+                entry if entry.interface == interface => entry,
+                _ => continue,
+            };
+            self.report.frames += 1;
+            let now = clock
+                .time_of(time, &frame)
+                .with_context(|| format!("{}, frame {}", path.display(), self.report.frames))?;
+            if !cell.joints.iter().any(|joint| is_from_node(&frame, joint.drive.node)) {
+                self.report.played_frames += 1;
+                while self.cycle_by(now, &mut playback) {}
+                playback.send(now, frame, self);
+            }
+        }
+        // The end of a log is not the planner falling silent, but a stop that has begun is seen through.
+        while self.cycle_by(clock.now + cell.planner.buffer, &mut playback) {}
+        let is_stopping =
+            |playback: &Playback| matches!(playback.supervisor().mode(), Mode::Braking | Mode::Stopping);
+        while is_stopping(&playback) && self.cycle_by(clock.now + LONGEST_STOP, &mut playback) {}
+
+        let counters = playback.supervisor().status().counters;
+        self.report.interface = interface.into();
+        (self.report.cycles, self.report.denied_frames) = (counters.cycles, counters.denied_frames);
+        self.report.differences = counters.violations + counters.denied_frames;
+        Ok(())
+    }
+
+    fn cycle_by(&mut self, time: Duration, playback: &mut Playback) -> bool {
+        let Some(now) = playback.cycle_by(time, self) else { return false };
+        self.page.iter_mut().for_each(|page| page.cycle(now, &playback.supervisor().status()));
+        true
+    }
+}
+
+/// Turns a log's time stamps into the supervisor's time.
+struct Clock<'a> {
+    cell: &'a Cell,
+    now: Duration,
+    stamp: Option<Duration>,
+}
+
+impl Clock<'_> {
+    fn time_of(&mut self, stamp: Option<Duration>, frame: &Frame) -> Result<Duration> {
+        let Some(stamp) = stamp else {
+            self.now += self.cell.cycle * u32::from(is_sync(frame));
+            return Ok(self.now);
+        };
+        let latest = self.stamp.unwrap_or(stamp);
+        ensure!(
+            latest.saturating_sub(stamp) <= DISORDER,
+            "the time goes back; keep one run to a log, and make it with `candump -l`, not with -td"
+        );
+        // Nothing more happens in a pause once its silence has stopped the arm.
+        self.now += stamp.saturating_sub(latest).min(self.cell.planner.silence + LONGEST_STOP);
+        self.stamp = Some(latest.max(stamp));
+        Ok(self.now)
+    }
+}
+
+fn entries(path: &Path) -> Result<impl Iterator<Item = Result<Entry>>> {
+    let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
+    let explain = || format!("{} is neither a recording nor a sound candump log", path.display());
+    Ok(Reader::new(BufReader::new(file)).map(move |entry| entry.with_context(explain)))
+}
+
+/// Check the whole log, and give its buses.
+fn interfaces(path: &Path) -> Result<BTreeSet<String>> {
+    let mut names = BTreeSet::new();
+    for entry in entries(path)? {
+        names.insert(entry?.interface);
+        ensure!(names.len() <= MOST_INTERFACES, "{} has more than {MOST_INTERFACES} buses", path.display());
+    }
+    Ok(names)
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { interface, frames, played_frames, denied_frames, .. } = self;
+        writeln!(f, "{frames} frames on {interface}, of which {played_frames} are not the drives'.")?;
+        writeln!(
+            f,
+            "They were played to a supervisor on the simulated arm, from {BOOT_TIME:?} after its start."
+        )?;
+        write!(f, "\nReplayed: {}", self.replayed)?;
+        if let Some(denial) = &self.first_denial {
+            writeln!(f, "{denied_frames} frame(s) would be denied; the first: {denial}")?;
+        }
+        if self.replayed.setpoints == 0 {
+            writeln!(
+                f,
+                "No setpoint was judged. Start the log before the master boots, and check the cell's nodes."
+            )?;
+        }
+        Ok(())
+    }
+}

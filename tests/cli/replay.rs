@@ -1,0 +1,194 @@
+//! Recordings: made by `run` and `scenario run`, and read by `replay` and `verify`.
+
+use std::fs;
+use std::process::Command;
+
+use rustix::process::Signal;
+use serde_json::{Value, json};
+
+use crate::harness::{Desk, Ended, LiveCell, assert_has, number, wait_for};
+
+/// Record a scenario as `run.mcap`, and give its replay.
+fn record(desk: &Desk, scenario: &str) -> Value {
+    desk.run(&format!("scenario run {scenario} --record run.mcap")).exits(0);
+    desk.run("replay run.mcap --json").exits(0).json()
+}
+
+/// A short job with three bad setpoints in a row, and later five.
+fn record_attack(desk: &Desk) -> Value {
+    let burst = |at, n| format!("{{ at = {at}, do = 'burst', length = [{n}, {n}], size = [0.1, 0.5] }}");
+    let script =
+        format!("format = 1\nseconds = 3\npace = 0.8\ninject = [{}, {}]", burst(0.5, 3), burst(1.5, 5));
+    desk.write("attack.toml", &script);
+    fs::remove_file(desk.path("cell/job.json")).unwrap();
+    record(desk, "attack.toml")
+}
+
+fn python(desk: &Desk, arguments: &str) -> Ended {
+    let script = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/recording.py");
+    desk.spawn(Command::new("python3").arg(script).args(arguments.split(' '))).end().exits(0)
+}
+
+#[test]
+fn every_shipped_scenario_replays_to_the_same_decisions_and_frames() {
+    let desk = Desk::new();
+    let list = desk.run("scenario list --json").exits(0).json();
+    for scenario in list["scenarios"].as_array().unwrap() {
+        let replay = record(&desk, scenario["name"].as_str().unwrap());
+        assert_has(&replay, json!({ "differences": 0, "undecided_cycles": 0, "cut_short": false }));
+        assert!(number(&replay["replayed"]["setpoints"]) > 10.0, "{replay:#}");
+        assert_eq!(replay["replayed"], replay["recorded"]);
+    }
+}
+
+#[test]
+fn a_changed_cell_shows_what_would_differ() {
+    let desk = Desk::new();
+    let replay = record_attack(&desk);
+    assert_has(
+        &replay["recorded"],
+        json!({ "violations": 8, "first_shutdown": { "cause": "violations-in-a-row" } }),
+    );
+    desk.run("replay run.mcap --cell cell").exits(0).prints(&["With the changed cell, every decision"]);
+
+    desk.edit("cell/cell.toml", "stop-after = 5", "stop-after = 3");
+    let changed = desk.run("replay run.mcap --cell cell --json").exits(1).json();
+    let shutdown = |tally: &str| number(&changed[tally]["first_shutdown"]["t"]);
+    assert!((shutdown("recorded") - shutdown("replayed") - 1.008).abs() < 0.01, "{changed:#}");
+    assert!((0.0..0.02).contains(&(number(&changed["diverged_t"]) - shutdown("replayed"))));
+    desk.run("replay run.mcap --cell cell").prints(&["3 bad setpoints in a row", "would be sent elsewhere"]);
+
+    desk.edit("cell/cell.toml", "cycle-ms = 4", "cycle-ms = 5");
+    desk.run("replay run.mcap --cell cell").refuses(&["cycle-ms"]);
+}
+
+#[test]
+fn the_report_of_a_recording_names_the_cause() {
+    let desk = Desk::new();
+    record_attack(&desk);
+    desk.run("replay run.mcap --report run.html").exits(0);
+    let page = desk.read("run.html");
+    assert!(page.contains("5 bad setpoints in a row") && page.contains("every decision and frame"));
+}
+
+#[test]
+fn verify_finds_in_a_recording_what_the_supervisor_found() {
+    let desk = Desk::new();
+    fs::remove_file(desk.path("cell/job.json")).unwrap();
+    for scenario in ["healthy", "bursts", "network-jitter"] {
+        let live = record(&desk, scenario)["recorded"].clone();
+        let verified =
+            desk.run("verify cell run.mcap --json").exits(i32::from(live["violations"] != 0)).json();
+        assert_has(&verified, json!({ "samples": live["setpoints"], "violations": live["violations"] }));
+    }
+}
+
+#[test]
+fn a_job_is_learned_from_a_recording() {
+    let desk = Desk::new();
+    let setpoints = &record(&desk, "healthy")["recorded"]["setpoints"];
+    assert_has(
+        &desk.run("learn cell run.mcap --job --json").exits(0).json(),
+        json!({ "samples": setpoints }),
+    );
+    desk.run("replay run.mcap --cell cell").exits(0).prints(&["With the changed cell, every decision"]);
+}
+
+#[test]
+fn an_exported_log_meets_the_same_verdicts_with_or_without_its_times() {
+    let desk = Desk::new();
+    record_attack(&desk);
+    desk.run("replay run.mcap --export run.log").exits(0);
+    let log = desk.read("run.log");
+    let untimed = log.lines().filter_map(|line| Some(format!("can0 {}\n", line.split_once(") planner ")?.1)));
+    desk.write("untimed.log", &untimed.collect::<String>());
+    for name in ["run.log", "untimed.log"] {
+        let played = desk.run(&format!("replay {name} --cell cell --json")).exits(1).json();
+        assert_has(&played, json!({ "differences": 8, "replayed": { "shutdowns": 1 } }));
+    }
+    desk.run("replay run.log").refuses(&["run.log", "--cell"]);
+    desk.run("replay run.log --cell cell --interface can7").refuses(&["drives", "planner", "--interface"]);
+}
+
+#[test]
+fn what_is_not_a_sound_recording_is_refused_or_said_to_be_incomplete() {
+    let desk = Desk::new();
+    let whole = record_attack(&desk);
+    let mut bytes = fs::read(desk.path("run.mcap")).unwrap();
+    let middle = bytes.len() / 2;
+    fs::write(desk.path("half.mcap"), &bytes[..middle]).unwrap();
+    fs::write(desk.path("stub.mcap"), &bytes[..3000]).unwrap();
+    bytes[middle..middle + 5000].fill(0x55);
+    fs::write(desk.path("bad.mcap"), bytes).unwrap();
+
+    let half = desk.run("replay half.mcap --json").exits(0).json();
+    assert!(half["cut_short"] == true && (1.0..number(&whole["cycles"])).contains(&number(&half["cycles"])));
+    desk.run("verify cell half.mcap").logs(&["half.mcap", "ends abruptly"]);
+    desk.run("replay stub.mcap").refuses(&["stub.mcap", "ends before"]);
+    desk.run("replay bad.mcap").refuses(&["bad.mcap", "damaged", "head -c"]);
+    desk.run("verify cell bad.mcap").refuses(&["bad.mcap", "damaged"]);
+    desk.run("replay cell/cell.toml").refuses(&["neither a recording nor"]);
+    desk.run("replay cell").refuses(&["holds no recording"]);
+    desk.run("replay absent.mcap").refuses(&["absent.mcap"]);
+    desk.run("replay run.mcap half.mcap").refuses(&["not parts of one run"]);
+    desk.run("replay run.mcap --export run.mcap").refuses(&["overwrite"]);
+    desk.run("scenario run jump --record cell/cell.toml").refuses(&["overwrite"]);
+    desk.run("scenario run jump --guard off --record off.mcap").refuses(&["--guard off"]);
+}
+
+#[test]
+fn a_killed_supervisor_leaves_a_recording_that_is_kept_as_an_incident() {
+    let cell = LiveCell::on_loopback();
+    let supervisor = cell.supervise();
+    let _planner = cell.set_in_motion(&supervisor);
+    let cycles = number(&cell.operate("status --json").json()["cycles"]);
+    let replay = || cell.desk.run("replay state/recordings --json").exits(0).json();
+    wait_for("the motion to be on the disk", || (number(&replay()["cycles"]) >= cycles).then_some(()));
+    supervisor.process.end_with(Signal::KILL);
+
+    let killed = replay();
+    assert_has(&killed, json!({ "differences": 0, "cut_short": true, "missing_cycles": 0 }));
+    assert!(number(&killed["replayed"]["setpoints"]) > 5.0);
+
+    cell.supervise().process.end_with(Signal::INT).exits(0);
+    assert_has(&replay(), json!({ "differences": 0, "cut_short": false, "replayed": { "setpoints": 0 } }));
+    let kept = killed["files"][0].as_str().unwrap().replace(".mcap", "-incident.mcap");
+    assert!(cell.desk.path(&kept).exists(), "{kept}");
+}
+
+#[test]
+#[ignore = "needs python3 with tests/requirements.txt"]
+fn the_public_packages_decode_a_recording_and_its_export() {
+    let desk = Desk::new();
+    let cycles = &record_attack(&desk)["cycles"];
+    desk.run("replay run.mcap --export run.log").exits(0);
+    let seen = python(&desk, "read run.mcap run.log").json();
+    assert_has(&seen, json!({ "cell": "heavy7", "first_activity": "Resting", "last_mode": "latched" }));
+    assert_has(&seen, json!({ "cycles": cycles, "joint_messages": cycles, "export_agrees": true }));
+    assert!((1e-3..0.1).contains(&number(&seen["greatest_lag"])) && number(&seen["frames"]) > 1e4, "{seen}");
+    assert!(seen["last_alarm"].as_str().unwrap().starts_with("controlled shutdown"));
+}
+
+#[test]
+#[ignore = "needs python3 with tests/requirements.txt"]
+fn a_state_that_no_longer_fits_is_said_so_and_a_forged_one_is_refused() {
+    let desk = Desk::new();
+    let whole = record_attack(&desk);
+    python(&desk, "forge run.mcap old.mcap unfit");
+    let old = desk.run("replay old.mcap --json --export old.log --report old.html").exits(1).json();
+    assert_has(&old, json!({ "recorded": whole["recorded"], "undecided_cycles": whole["cycles"] }));
+    assert!(
+        desk.read("old.html").contains("does not fit this release") && desk.read("old.log").len() > 100_000
+    );
+
+    python(&desk, "forge run.mcap forged.mcap impossible");
+    desk.run("replay forged.mcap").refuses(&["forged.mcap", "no supervisor can have"]);
+}
+
+#[test]
+#[ignore = "needs the shared data"]
+fn a_real_dump_without_a_boot_is_played_and_explained() {
+    let desk = Desk::with_shared_data();
+    let played = desk.run("replay data/can-logs/ros2_canopen_roboteq.candump.txt --cell cell");
+    played.exits(1).prints(&["frames on can0", "would be denied", "before the master boots"]);
+}
