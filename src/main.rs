@@ -14,7 +14,7 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use commands::{
-    bench, certify, check, demo, dynamics, init, learn, operate, replay, run, scenario, sim, verify,
+    bench, certify, check, demo, dynamics, idbn, init, learn, operate, replay, run, scenario, sim, verify,
 };
 use output::{Finding, Format};
 
@@ -65,6 +65,9 @@ enum Command {
     /// Scripted attacks on the simulated cell, in simulated time
     #[command(subcommand)]
     Scenario(scenario::Command),
+    /// Train and score the network intrusion detector
+    #[command(subcommand)]
+    Idbn(idbn::Command),
     /// Print the torques and the tip's position for a table of states
     Dynamics(dynamics::Args),
     /// Measure what a cycle costs on this computer
@@ -90,6 +93,7 @@ fn main() -> ExitCode {
         Command::Replay(args) => replay::run(args, format),
         Command::Sim(command) => sim::run(command, format),
         Command::Scenario(command) => scenario::run(command, format),
+        Command::Idbn(command) => idbn::run(command, format),
         Command::Dynamics(args) => dynamics::run(args, format),
         Command::Bench(args) => bench::run(args, format),
     };

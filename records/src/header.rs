@@ -6,6 +6,7 @@ use csv::StringRecord;
 
 use crate::number::{DecimalMark, is_number};
 use crate::rows::{Rows, cells};
+use crate::table::same_name;
 use crate::units::is_unit;
 
 /// The header must be among this many rows, not counting comments and blank ones.
@@ -37,7 +38,7 @@ impl Column {
 pub(crate) struct Header {
     pub separator: u8,
     pub line: u64,
-    /// The line of the row of units if there is one, else `line`.
+    /// The line of the row of units if there is one, else `line`. Without a header, the line before it.
     pub last_line: u64,
     pub columns: Vec<Column>,
     pub decimal_mark: Option<DecimalMark>,
@@ -45,12 +46,54 @@ pub(crate) struct Header {
 
 type NumberedRow = (u64, StringRecord);
 
+/// The layout of the file that begins with `start`. If its header is optional, it has `usual` columns.
+pub(crate) fn find(start: &[u8], usual: &[&str]) -> Option<Header> {
+    let is_usual = |column: &Column| usual.iter().any(|name| same_name(name, &column.name));
+    match arff(start).or_else(|| named(start)) {
+        Some(header) if usual.is_empty() || header.columns.iter().any(is_usual) => Some(header),
+        other => unnamed(start, usual).or(other),
+    }
+}
+
+/// Weka's header: a line for each `@attribute`, and then `@data`.
+fn arff(start: &[u8]) -> Option<Header> {
+    let mut columns = Vec::new();
+    for (line, text) in (1..).zip(String::from_utf8_lossy(start).replace("\r\n", "\n").split(['\n', '\r'])) {
+        let mut words = text.split_whitespace();
+        match words.next().unwrap_or("").to_lowercase().as_str() {
+            "@attribute" => columns.push(Column::new(words.next()?.trim_matches(['\'', '"']), "")),
+            "@data" => {
+                let decimal_mark = Some(DecimalMark::Point);
+                return Some(Header { separator: b',', line, last_line: line, columns, decimal_mark });
+            }
+            _ => {}
+        }
+    }
+    None
+}
+
+/// No header: the table starts at the first row with numbers for most of the `usual` columns.
+fn unnamed(start: &[u8], usual: &[&str]) -> Option<Header> {
+    separators(start).into_iter().filter(|_| !usual.is_empty()).find_map(|separator| {
+        let (rows, _) = first_rows(start, separator);
+        let body = &rows[rows.iter().position(|(_, row)| 2 * count(row, is_number) > usual.len())?..];
+        let (line, first) = &body[0];
+        let columns = usual.iter().take(first.len()).map(|name| Column::new(name, "")).collect();
+        Some(Header {
+            separator,
+            line: *line,
+            last_line: line - 1,
+            columns,
+            decimal_mark: mark(body, separator),
+        })
+    })
+}
+
 /// The header is the row with the most names among those that stand right above numbers.
 /// If there is none, a comment above the first numbers will do: NumPy writes its header so.
-pub(crate) fn find(start: &[u8]) -> Option<Header> {
-    let separators = declared_separator(start).map_or(b",;\t".to_vec(), |separator| vec![separator]);
+fn named(start: &[u8]) -> Option<Header> {
     let readings: Vec<_> =
-        separators.into_iter().map(|separator| (separator, first_rows(start, separator))).collect();
+        separators(start).into_iter().map(|separator| (separator, first_rows(start, separator))).collect();
     let candidates = readings.iter().flat_map(|(separator, (rows, commented))| {
         (0..rows.len()).map(move |index| (*separator, &rows[index..], *commented && index == 0))
     });
@@ -68,8 +111,15 @@ pub(crate) fn find(start: &[u8]) -> Option<Header> {
         cells(titles).zip(units_below).map(|(title, unit)| Column::new(title, unit)).collect();
     while columns.pop_if(|column| column.name.is_empty()).is_some() {}
     let last_line = units.map_or(*line, |(line, _)| *line);
-    let decimal_mark = usual_mark(body).or((separator == b',').then_some(DecimalMark::Point));
-    Some(Header { separator, line: *line, last_line, columns, decimal_mark })
+    Some(Header { separator, line: *line, last_line, columns, decimal_mark: mark(body, separator) })
+}
+
+fn separators(start: &[u8]) -> Vec<u8> {
+    declared_separator(start).map_or(b",;\t".to_vec(), |separator| vec![separator])
+}
+
+fn mark(body: &[NumberedRow], separator: u8) -> Option<DecimalMark> {
+    usual_mark(body).or((separator == b',').then_some(DecimalMark::Point))
 }
 
 /// The separator of Excel's `sep=;` line.

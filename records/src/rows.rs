@@ -163,8 +163,8 @@ impl<R: BufRead> Read for Lines<R> {
     }
 }
 
-/// What follows the `#`, if `line` is a comment.
+/// What follows the `#` or `%`, if `line` is a comment.
 fn comment(line: &[u8]) -> Option<&[u8]> {
     let failed_formula = || SPREADSHEET_ERRORS.iter().any(|error| line.starts_with(error.as_bytes()));
-    line.strip_prefix(b"#").filter(|_| !failed_formula())
+    line.strip_prefix(b"#").or_else(|| line.strip_prefix(b"%")).filter(|_| !failed_formula())
 }

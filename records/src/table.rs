@@ -7,6 +7,7 @@ use std::path::Path;
 
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
+use flate2::bufread::MultiGzDecoder;
 
 use crate::error::{Error, quoted};
 use crate::header::{self, Column, HEADER_SEARCH_ROWS, Header};
@@ -19,11 +20,13 @@ pub const MAX_COLUMNS: usize = 4096;
 /// How much of a file is held in memory to find its header.
 const HEADER_SEARCH_BYTES: u64 = 4 * MAX_ROW_BYTES as u64;
 
-/// A CSV file with a header and at least one row, read row by row.
+const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
+
+/// A CSV or ARFF file with a header and at least one row, read row by row.
 ///
 /// Cells are separated by commas, semicolons or tabs, and numbers have a decimal point or comma.
-/// Titles above the header, `#` comments, empty rows and spaces around cells are skipped.
-/// The text is UTF-8, or UTF-16 with a byte-order mark.
+/// Titles above the header, `#` and `%` comments, empty rows and spaces around cells are skipped.
+/// The text is UTF-8, or UTF-16 with a byte-order mark, and may be gzipped.
 pub struct Table {
     name: String,
     header: Header,
@@ -44,16 +47,30 @@ impl Table {
 
     /// Finds the header in any stream of bytes, which messages call `name`.
     pub fn from_reader(name: &str, reader: impl Read + Send + 'static) -> Result<Self, Error> {
+        Self::with_usual_columns(name, reader, &[])
+    }
+
+    /// As [`Self::from_reader`], for a format whose header is optional. Unless one names any of the `usual`
+    /// columns, the table has those, in that order, and starts at the first row of numbers.
+    pub fn with_usual_columns(
+        name: &str,
+        reader: impl Read + Send + 'static,
+        usual: &[&str],
+    ) -> Result<Self, Error> {
+        let mut bytes = BufReader::new(reader);
+        let gzipped = bytes.fill_buf().map_err(|cause| unreadable(name, cause))?.starts_with(&GZIP_MAGIC);
+        let bytes: Box<dyn Read + Send> =
+            if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
         let mut text = DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
             .bom_override(true)
-            .build(reader);
+            .build(bytes);
         let mut start = Vec::new();
         (&mut text)
             .take(HEADER_SEARCH_BYTES)
             .read_to_end(&mut start)
             .map_err(|cause| unreadable(name, cause))?;
-        let header = header::find(&start).ok_or_else(|| no_header(name, &start))?;
+        let header = header::find(&start, usual).ok_or_else(|| no_header(name, &start))?;
 
         let text: Box<dyn BufRead + Send> = Box::new(Cursor::new(start).chain(BufReader::new(text)));
         let rows = Rows::new(text, header.separator);
@@ -110,9 +127,10 @@ impl Table {
         } else {
             return Ok(Some(Row { table: self }));
         };
-        let header_line = self.header.line;
+        let Header { line, last_line, .. } = self.header;
+        let model = if last_line < line { "the first row" } else { "the header" };
         Err(self.row_error(format!(
-            "the row has {found} cells but the header on line {header_line} has {expected}; {remedy}"
+            "the row has {found} cells but {model} on line {line} has {expected}; {remedy}"
         )))
     }
 
@@ -141,7 +159,7 @@ impl Table {
     }
 
     /// The error for a header that lacks `what`. It shows the header, in case the wrong row was taken for it.
-    pub(crate) fn missing(&self, what: impl Display, remedy: impl Display) -> Error {
+    pub fn missing(&self, what: impl Display, remedy: impl Display) -> Error {
         let names: Vec<_> = self.columns().iter().map(|column| column.name.as_str()).collect();
         self.header_error(format!("the header {} has no {what}; {remedy}", quoted(&names.join(", "))))
     }
@@ -163,6 +181,16 @@ impl Row<'_> {
         let cell = self.table.row.get(column).map_or("", bare);
         number::parse(cell, &mut self.table.header.decimal_mark)
             .map_err(|problem| self.error(column, problem))
+    }
+
+    /// The text in the column with this index, which is empty past the end of the row.
+    pub fn text(&self, column: usize) -> &str {
+        self.table.row.get(column).map_or("", bare)
+    }
+
+    /// The error for a cell that is not allowed. It quotes the cell, and `problem` goes on from there.
+    pub fn refuse(&self, column: usize, problem: impl Display) -> Error {
+        self.error(column, format!("{} {problem}", quoted(self.text(column))))
     }
 
     pub(crate) fn error(&self, column: usize, problem: impl Display) -> Error {

@@ -1,0 +1,215 @@
+//! `idbn scan` and `idbn simulate`: flows from a capture, or from the simulated network.
+
+use std::fmt;
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use armwarden_idbn::{Attack, Capture, Class, Detector, Ending, Event, FlowWriter, Model, Scored, lan};
+use indicatif::ProgressBar;
+use serde::Serialize;
+
+use crate::output::{Finding, Format, note};
+
+/// How many alarms are listed; all are counted.
+const LISTED: usize = 20;
+const TITLES: [&str; 10] = [
+    "flow",
+    "start",
+    "source",
+    "source_port",
+    "destination",
+    "destination_port",
+    "state",
+    "verdict",
+    "novelty",
+    "detection",
+];
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A pcap or pcapng file, gzipped or not
+    capture: PathBuf,
+    /// A model from `idbn train --headers-only`, in place of the shipped one
+    #[arg(long)]
+    model: Option<PathBuf>,
+    /// Write the flow table: each flow's features and verdict, and an empty label
+    #[arg(long, value_name = "FILE.csv")]
+    flows: Option<PathBuf>,
+}
+
+#[derive(clap::Args)]
+pub struct SimulateArgs {
+    /// The flow table to write
+    #[arg(long, value_name = "FILE.csv")]
+    out: PathBuf,
+    /// The same seed gives the same table
+    #[arg(long, default_value_t = 0)]
+    seed: u64,
+}
+
+#[derive(Default, Serialize)]
+struct Report {
+    packets: u64,
+    /// Packets that belong to no flow.
+    other_packets: u64,
+    flows: u64,
+    /// Times that the model took a flow for an attack.
+    suspicions: u64,
+    /// Those of them that a pattern bore out.
+    detections: u64,
+    alarms: u64,
+    listed: Vec<Found>,
+    cut_short: bool,
+}
+
+#[derive(Serialize)]
+struct Found {
+    /// Seconds after the first flow began.
+    t: f64,
+    class: Class,
+    #[serde(flatten)]
+    attack: Attack,
+}
+
+/// Takes the detector's events.
+struct Scan {
+    report: Report,
+    start: Option<Duration>,
+    table: Option<io::Result<FlowWriter<File>>>,
+}
+
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let capture = Capture::open(&args.capture)?;
+    let mut detector = match &args.model {
+        Some(path) => Detector::new(Model::read(path)?).with_context(|| path.display().to_string())?,
+        None => Detector::new(Model::shipped())?,
+    };
+    let out = args.flows.as_ref().and_then(|path| path.canonicalize().ok());
+    for input in args.model.iter().chain([&args.capture]) {
+        let same = out.is_some() && input.canonicalize().ok() == out;
+        ensure!(!same, "{} is being read; give --flows another name", input.display());
+    }
+    let table = args.flows.as_ref().map(|path| create(path, &TITLES)).transpose()?;
+
+    let mut scan = Scan { report: Report::default(), start: None, table: table.map(Ok) };
+    let spinner = ProgressBar::new_spinner();
+    let ending = capture.read(|frame| {
+        let decoded = detector.handle(frame, &mut |event| scan.take(event));
+        scan.report.packets += 1;
+        scan.report.other_packets += u64::from(!decoded);
+        if scan.report.packets.is_multiple_of(500_000) {
+            spinner.set_message(format!("{} packets", scan.report.packets));
+        }
+    });
+    spinner.finish_and_clear();
+    scan.report.cut_short = ending? == Ending::CutShort;
+    detector.finish(&mut |event| scan.take(event));
+
+    if let Some((table, path)) = scan.table.zip(args.flows) {
+        table.and_then(|mut table| table.flush()).with_context(|| cannot_write(&path))?;
+    }
+    if scan.report.cut_short {
+        note(&format!("note: {} ends within a packet; those before it were read", args.capture.display()));
+    }
+    format.print(&scan.report)?;
+    Ok(Finding::when(scan.report.alarms > 0))
+}
+
+impl Scan {
+    fn take(&mut self, event: Event) {
+        match event {
+            Event::Flow(scored) => {
+                self.start.get_or_insert(scored.sample.flow.start);
+                self.report.flows += u64::from(scored.sample.first);
+                self.report.suspicions += u64::from(scored.judgement.class.is_attack());
+                self.report.detections += u64::from(scored.detection.is_some());
+                if let Some(Ok(table)) = &mut self.table
+                    && let Err(error) = write_row(table, scored)
+                {
+                    self.table = Some(Err(error));
+                }
+            }
+            Event::Alarm(alarm) => {
+                self.report.alarms += 1;
+                if self.report.listed.len() < LISTED {
+                    let t = alarm.time.saturating_sub(self.start.unwrap_or_default()).as_secs_f64();
+                    self.report.listed.push(Found {
+                        t,
+                        class: alarm.attack.kind.class(),
+                        attack: alarm.attack,
+                    });
+                }
+            }
+            Event::Continues(_) => {}
+        }
+    }
+}
+
+fn write_row(
+    table: &mut FlowWriter<File>,
+    Scored { sample, judgement, detection }: &Scored,
+) -> io::Result<()> {
+    let flow = &sample.flow;
+    let cells: [&dyn fmt::Display; TITLES.len()] = [
+        &flow.id,
+        &format_args!("{:.6}", flow.start.as_secs_f64()),
+        &flow.originator.ip(),
+        &flow.originator.port(),
+        &flow.responder.ip(),
+        &flow.responder.port(),
+        &flow.state(),
+        &judgement.class,
+        &format_args!("{:.2}", judgement.novelty),
+        &detection.map_or("", |attack| attack.kind.class().name()),
+    ];
+    table.write(&cells, &sample.connection, None)
+}
+
+#[derive(Serialize)]
+struct Simulated {
+    out: String,
+    rows: usize,
+}
+
+pub fn simulate(args: SimulateArgs, format: Format) -> Result<Finding> {
+    let mut table = create(&args.out, &[])?;
+    let examples = lan::lessons(args.seed).examples;
+    (examples.iter().try_for_each(|example| table.write(&[], &example.connection, Some(example.label))))
+        .and_then(|()| table.flush())
+        .with_context(|| cannot_write(&args.out))?;
+    format.print(&Simulated { out: args.out.display().to_string(), rows: examples.len() })?;
+    Ok(Finding::None)
+}
+
+fn create(path: &Path, titles: &[&str]) -> Result<FlowWriter<File>> {
+    File::create(path).and_then(|file| FlowWriter::new(file, titles)).with_context(|| cannot_write(path))
+}
+
+fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}
+
+impl fmt::Display for Simulated {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Wrote {} labelled rows to {}", self.rows, self.out)
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { packets, other_packets, flows, suspicions, detections, alarms, .. } = self;
+        writeln!(f, "Packets: {packets}, of which {other_packets} belong to no TCP, UDP or ICMP flow")?;
+        writeln!(f, "Flows:   {flows}; suspected by the model: {suspicions}; corroborated: {detections}")?;
+        writeln!(f, "Alarms:  {alarms}")?;
+        for Found { t, class, attack } in &self.listed {
+            writeln!(f, "  t = {t:.2} s: {attack} ({class})")?;
+        }
+        match alarms - self.listed.len() as u64 {
+            0 => Ok(()),
+            more => writeln!(f, "  and {more} more"),
+        }
+    }
+}
