@@ -32,7 +32,13 @@ impl Model {
         assembly.check(urdf)?;
         let Tree { bodies, links, deepest_link } = Tree::new(urdf, assembly);
         let place_of = |joint| bodies.iter().position(|body| body.joint == joint);
-        let segments = bodies.iter().map(|body| Segment::new(body, body.parent.and_then(place_of))).collect();
+        let mut segments: PerSegment<_> =
+            bodies.iter().map(|body| Segment::new(body, body.parent.and_then(place_of))).collect();
+        for child in 0..segments.len() {
+            if let Some(parent) = segments[child].parent.filter(|parent| parent + 1 != child) {
+                segments[parent].forks = true;
+            }
+        }
         Ok(Self { segments, bodies, links, deepest_link, width: VectorWidth::default() })
     }
 

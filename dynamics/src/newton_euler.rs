@@ -98,18 +98,20 @@ pub(crate) fn newton_euler<T: Real>(
 ) {
     let still = Vector::along_z(gravity.constant(0.0));
     let world = Motion::new(still, still, Vector::along_z(gravity));
-    let mut motions = PerSegment::<Motion<T>>::new();
+    let mut forks = PerSegment::<(usize, Motion<T>)>::new();
     let mut wrenches = PerSegment::new();
 
     // Along a chain, `motion` and `load` stay in registers. Only a branch reads them back.
     let mut motion = world;
     for (index, (segment, pose)) in segments.iter().zip(poses).enumerate() {
         if segment.parent != index.checked_sub(1) {
-            motion = segment.parent.map_or(world, |parent| motions[parent]);
+            motion = forks.iter().find(|fork| Some(fork.0) == segment.parent).map_or(world, |fork| fork.1);
         }
         let (v, a) = rates(segment.joint);
         motion = motion.of_child(segment, pose, v, a);
-        motions.push(motion);
+        if segment.forks {
+            forks.push((index, motion));
+        }
         wrenches.push(motion.wrench(segment));
     }
     let Some(mut load) = wrenches.last().copied() else { return };

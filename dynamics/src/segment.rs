@@ -21,6 +21,8 @@ pub(crate) struct Segment {
     pub joint: usize,
     /// The parent's place among the segments.
     pub parent: Option<usize>,
+    /// Whether it has a child that is not the next segment.
+    pub forks: bool,
     pub kind: JointKind,
     /// The joint's origin at zero, in the parent's frame.
     pub offset: Vector<f64>,
@@ -69,6 +71,7 @@ impl Segment {
         Self {
             joint: body.joint,
             parent,
+            forks: false,
             kind: body.kind,
             offset: body.placement.translation.vector.into(),
             axis: axis.into(),
