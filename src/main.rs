@@ -2,6 +2,7 @@
 
 mod commands;
 mod console;
+mod detectors;
 mod incident;
 mod live;
 mod network;
@@ -14,7 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use commands::{
-    bench, certify, check, demo, dynamics, idbn, init, learn, operate, replay, run, scenario, sim, verify,
+    bench, certify, check, demo, dynamics, idbn, init, learn, network as watch, operate, replay, run,
+    scenario, sim, verify,
 };
 use output::{Finding, Format};
 
@@ -41,7 +43,7 @@ enum Command {
     Certify(certify::Args),
     /// Validate a cell, its bus load and this host
     Check(check::Args),
-    /// Learn a job's thresholds from healthy runs
+    /// Learn a job's thresholds from healthy runs, or the site's network from healthy captures
     Learn(learn::Args),
     /// Run the guard offline over a planned or recorded motion
     Verify(verify::Args),
@@ -57,6 +59,9 @@ enum Command {
     Reset(operate::Args),
     /// Mark a running supervisor's alarms as seen
     Acknowledge(operate::Args),
+    /// See and steer a running supervisor's watch on its network
+    #[command(subcommand)]
+    Network(watch::Command),
     /// Decide a recording again, and explain it
     Replay(replay::Args),
     /// Run the simulated arm or planner as a process of its own
@@ -72,6 +77,9 @@ enum Command {
     Dynamics(dynamics::Args),
     /// Measure what a cycle costs on this computer
     Bench(bench::Args),
+    /// The child process of `run`
+    #[command(hide = true)]
+    Detectors,
 }
 
 fn main() -> ExitCode {
@@ -90,12 +98,14 @@ fn main() -> ExitCode {
         Command::Stop(args) => operate::stop(args, format),
         Command::Reset(args) => operate::reset(args, format),
         Command::Acknowledge(args) => operate::acknowledge(args, format),
+        Command::Network(command) => watch::run(command, format),
         Command::Replay(args) => replay::run(args, format),
         Command::Sim(command) => sim::run(command, format),
         Command::Scenario(command) => scenario::run(command, format),
         Command::Idbn(command) => idbn::run(command, format),
         Command::Dynamics(args) => dynamics::run(args, format),
         Command::Bench(args) => bench::run(args, format),
+        Command::Detectors => detectors::serve().map(|()| Finding::None),
     };
     match result {
         Ok(Finding::None) => ExitCode::SUCCESS,

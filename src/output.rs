@@ -2,8 +2,9 @@
 
 use std::fmt::Display;
 use std::io::{self, Write};
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -47,6 +48,21 @@ pub fn printable(text: &str) -> String {
     let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
     let harmless = |c: char| !(c.is_control() || reorders(c)) || matches!(c, '\n' | '\t');
     text.chars().map(|c| if harmless(c) { c.to_string() } else { c.escape_default().to_string() }).collect()
+}
+
+/// Parses the path of a file to write. It refuses one before the work is done, and lets no file be replaced
+/// whose name does not have one of these `endings`.
+pub fn destination(endings: &'static [&str]) -> impl Fn(&str) -> Result<PathBuf> + Clone {
+    move |text| {
+        let path = PathBuf::from(text);
+        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        ensure!(folder.is_dir(), "there is no folder {}", folder.display());
+        ensure!(!path.is_dir(), "it is a folder; name a file in it");
+        let fits = endings.iter().any(|end| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(end)));
+        let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
+        ensure!(fits || !has_content, "it would be overwritten; give a name that ends in .{}", endings[0]);
+        Ok(path)
+    }
 }
 
 /// A bar on stderr, shown only on a terminal.

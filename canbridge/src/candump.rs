@@ -13,7 +13,7 @@ use crate::{Frame, FrameKind};
 
 /// Longer than the line of any CAN FD frame.
 const MAX_LINE_BYTES: u64 = 4096;
-/// How many lines may stand above the first frame, such as a title or the command that was typed.
+/// How many lines may stand above the first frame or below the last, such as a title or a shell's prompt.
 const MAX_PREAMBLE: u64 = 20;
 /// Marks an error frame in an identifier of 8 digits.
 const ERROR_FLAG: u32 = 0x2000_0000;
@@ -43,6 +43,11 @@ pub enum Error {
         "line {0} is not a frame as candump writes it, such as `(0.004000) can0 201#0F00`; mend or remove it"
     )]
     Line(u64),
+    /// A line in which candump admits to a gap.
+    #[error(
+        "line {0} says that frames were dropped, which would look like a fault; remove it to go on regardless"
+    )]
+    Dropped(u64),
     /// Its start.
     #[error("no line near its start is a frame as candump writes it, such as `(0.004000) can0 201#0F00`")]
     NoFrames,
@@ -64,18 +69,25 @@ impl<R: BufRead> Reader<R> {
     }
 
     fn read(&mut self) -> Result<Option<Entry>, Error> {
+        let mut unread = None;
         while self.began || self.line <= MAX_PREAMBLE {
             self.text.clear();
             self.line += 1;
             let length = self.source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.text)?;
             let text = String::from_utf8_lossy(&self.text);
+            // `-e` explains an error frame in lines that start with a tab.
+            let is_detail = text.starts_with('\t');
             // A terminal shows the Ctrl-C that ends a dump.
             let text = text.trim_start_matches('\u{feff}').trim_start_matches("^C").trim();
             match Entry::parse(text).filter(|_| (length as u64) < MAX_LINE_BYTES) {
-                Some(entry) => return Ok(Some(entry)),
+                Some(entry) => return unread.map_or(Ok(Some(entry)), |line| Err(Error::Line(line))),
                 None if length == 0 && self.began => return Ok(None),
-                None if self.began && !text.is_empty() && !text.starts_with('#') => {
-                    return Err(Error::Line(self.line));
+                None if text.starts_with("DROPCOUNT") => return Err(Error::Dropped(self.line)),
+                None if self.began && !is_detail && !text.is_empty() && !text.starts_with('#') => {
+                    let first = *unread.get_or_insert(self.line);
+                    if self.line > first + MAX_PREAMBLE {
+                        return Err(Error::Line(first));
+                    }
                 }
                 None => {}
             }

@@ -76,3 +76,15 @@ fn a_real_dump_reads_in_full() {
     assert_eq!(frames.len(), count("["));
     assert_eq!(frames.iter().filter(|frame| *frame == "080#").count(), count(" 080 "));
 }
+
+#[test]
+fn what_candump_and_a_shell_add_around_frames_is_skipped_and_a_gap_is_named() {
+    let frames =
+        |text: &str| Reader::new(text.as_bytes()).collect::<Result<Vec<_>, _>>().map(|all| all.len());
+    let sync = "(0.004000) can0 080#\n";
+    for extra in ["(0.008000) can0 20", "^C\nop@gateway:~$ \n", "\tcontroller-problem{rx-overflow}\n"] {
+        assert_eq!(frames(&format!("{sync}{sync}{extra}")).unwrap(), 2, "{extra}");
+    }
+    let gap = frames(&format!("{sync}DROPCOUNT: dropped 3 CAN frames on 'can0' socket\n{sync}"));
+    assert!(gap.unwrap_err().to_string().starts_with("line 2 says that frames were dropped"));
+}

@@ -52,7 +52,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
     assembly.payload = file.payload.as_ref().map(|table| payload(table, &arm, &tip)).transpose()?;
     let model = Model::new(urdf, &assembly).map_err(|error| Key::top("payload").fault(error))?;
 
-    let Settings { cycle, guard, planner, drives, .. } = settings;
+    let Settings { cycle, guard, planner, drives, network, .. } = settings;
     let cell = Cell {
         name,
         source,
@@ -64,6 +64,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
         guard,
         planner,
         drives,
+        network,
         locked: assembly.locked.clone(),
         job: None,
         fingerprint: String::new(),

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use armwarden_dynamics::{JointKind, Joints, Model};
+use ipnet::IpNet;
 
 use crate::JobThresholds;
 
@@ -33,6 +34,8 @@ pub struct Cell {
     pub planner: PlannerSettings,
     /// The drives' side.
     pub drives: DriveSettings,
+    /// How the host's network is watched.
+    pub network: NetworkSettings,
     /// The URDF's other moving joints, and the positions at which they are taken to stand still.
     pub locked: Vec<(String, f64)>,
     /// What `learn --job` found, if anything.
@@ -194,4 +197,17 @@ pub struct DriveSettings {
     pub watchdog: Duration,
     /// How long a powered drive's feedback may be missing.
     pub feedback_timeout: Duration,
+}
+
+/// How the host's network is watched for attacks.
+#[derive(Clone, Debug, PartialEq)]
+pub struct NetworkSettings {
+    /// Whether it is watched at all.
+    pub watch: bool,
+    /// Where; if none is named, wherever a network planner can connect.
+    pub interfaces: Vec<String>,
+    /// Whether intruders are cut off.
+    pub block: bool,
+    /// Hosts that never are, beside those that the supervisor finds by itself.
+    pub protect: Vec<IpNet>,
 }

@@ -70,6 +70,12 @@ impl Cell {
         cell.with_job(text, &file)
     }
 
+    /// The folder of the cell that [`load`](Self::load) would read. A preset has none.
+    pub fn folder(name_or_path: &str) -> Option<&Path> {
+        let path = Path::new(name_or_path);
+        (!PRESETS.contains(&name_or_path)).then(|| if path.is_dir() { Some(path) } else { path.parent() })?
+    }
+
     /// A `cell.toml`, or the one in a folder, without its job's thresholds; and where those belong.
     pub fn read_for_learning(path: &Path) -> Result<(Self, PathBuf), CellError> {
         let path = &if path.is_dir() { path.join(CELL_FILE) } else { path.to_owned() };

@@ -8,7 +8,9 @@ use armwarden_dynamics::{Assembly, JointKind, JointSetup, Payload};
 use sha2::{Digest, Sha256};
 
 use crate::JobThresholds;
-use crate::cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, PlannerSettings};
+use crate::cell::{
+    Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings,
+};
 
 pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration) -> String {
     let Cell {
@@ -22,6 +24,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         guard,
         planner,
         drives,
+        network,
         locked: _,
         job: _,
         fingerprint: _,
@@ -35,6 +38,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
     joints.iter().for_each(|joint| hash.joint(joint));
     hash.assembly(assembly);
     hash.settings(guard, planner, drives);
+    hash.network(network);
     hash.hex()
 }
 
@@ -111,6 +115,12 @@ impl Hash {
 
         let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout } = drives;
         self.text(bus).numbers([*bitrate, (*supervisor_node).into()]).times([*watchdog, *feedback_timeout]);
+    }
+
+    fn network(&mut self, NetworkSettings { watch, interfaces, block, protect }: &NetworkSettings) {
+        self.numbers([*watch, *block]).count(interfaces.len()).count(protect.len());
+        let hosts = protect.iter().map(ToString::to_string);
+        interfaces.iter().cloned().chain(hosts).for_each(|name| _ = self.text(&name));
     }
 
     fn numbers(&mut self, values: impl IntoIterator<Item: Into<f64>>) -> &mut Self {

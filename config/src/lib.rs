@@ -26,7 +26,9 @@ mod schema;
 mod settings;
 mod template;
 
-pub use cell::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, PlannerSettings, Source};
+pub use cell::{
+    Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings, Source,
+};
 pub use error::CellError;
 pub use files::{MAX_SETTINGS_BYTES, PRESETS, read_urdf};
 pub use init::{Origin, init};

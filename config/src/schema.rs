@@ -32,6 +32,8 @@ pub(crate) struct CellFile {
     pub planner: PlannerTable,
     #[serde(default)]
     pub drives: DrivesTable,
+    #[serde(default)]
+    pub network: NetworkTable,
 }
 
 #[derive(Debug, Deserialize)]
@@ -126,6 +128,17 @@ pub(crate) struct DrivesTable {
     pub supervisor_node: Option<i64>,
     pub watchdog_ms: Option<f64>,
     pub feedback_timeout_ms: Option<f64>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [network] table")]
+pub(crate) struct NetworkTable {
+    pub watch: Option<bool>,
+    #[serde(default)]
+    pub interfaces: Vec<String>,
+    pub block: Option<bool>,
+    #[serde(default)]
+    pub protect: Vec<String>,
 }
 
 /// A `cell.toml` and the path that errors call it by.

@@ -1,10 +1,13 @@
 //! The defaults and the valid ranges of the settings that concern the whole cell.
 
+use std::net::IpAddr;
 use std::time::Duration;
 
-use crate::cell::{DriveSettings, GuardSettings, PlannerSettings};
+use ipnet::IpNet;
+
+use crate::cell::{DriveSettings, GuardSettings, NetworkSettings, PlannerSettings};
 use crate::key::{Fault, Key};
-use crate::schema::{CellFile, DrivesTable, GuardTable, PlannerTable};
+use crate::schema::{CellFile, DrivesTable, GuardTable, NetworkTable, PlannerTable};
 
 /// The most objects that `allow-writes` may list.
 pub const MAX_ALLOWED_WRITES: usize = 32;
@@ -20,6 +23,7 @@ pub(crate) struct Settings {
     pub guard: GuardSettings,
     pub planner: PlannerSettings,
     pub drives: DriveSettings,
+    pub network: NetworkSettings,
 }
 
 impl Settings {
@@ -32,6 +36,7 @@ impl Settings {
             guard: guard(&file.guard)?,
             planner: planner(&file.planner, cycle_ms)?,
             drives: drives(&file.drives, cycle_ms)?,
+            network: network(&file.network)?,
         };
         if settings.planner.bus == settings.drives.bus {
             let table = if file.drives.bus.is_some() { "drives" } else { "planner" };
@@ -90,6 +95,24 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
         supervisor_node: node(&at.key("supervisor-node"), table.supervisor_node.unwrap_or(127))?,
         watchdog: timeout("watchdog-ms", table.watchdog_ms, 2.0 * timeout_ms(cycle_ms))?,
         feedback_timeout: timeout("feedback-timeout-ms", table.feedback_timeout_ms, timeout_ms(cycle_ms))?,
+    })
+}
+
+fn network(table: &NetworkTable) -> Result<NetworkSettings, Fault> {
+    let at = Key::top("network");
+    let hosts = |(place, entry): (usize, &String)| {
+        let entry = entry.trim();
+        entry.parse().or_else(|_| entry.parse::<IpAddr>().map(IpNet::from)).map_err(|_| {
+            let remedy = "write one such as \"10.20.0.20\", or a range such as \"10.20.0.0/28\"";
+            at.key("protect").key(place).fault(format!("{entry:?} is not an IP address; {remedy}"))
+        })
+    };
+    let interfaces = table.interfaces.iter().map(|name| at.key("interfaces").name(name.trim()));
+    Ok(NetworkSettings {
+        watch: table.watch.unwrap_or(true),
+        interfaces: interfaces.collect::<Result<_, _>>()?,
+        block: table.block.unwrap_or(true),
+        protect: table.protect.iter().enumerate().map(hosts).collect::<Result<_, _>>()?,
     })
 }
 

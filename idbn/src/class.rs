@@ -73,8 +73,8 @@ impl Label {
 pub struct Judgement {
     /// The verdict.
     pub class: Class,
-    /// The probability that the network gives `class`. It is low where novelty alone made it an attack.
-    pub confidence: f32,
+    /// The network takes it for normal, and novelty alone makes it an attack.
+    pub by_novelty: bool,
     /// The distance from healthy traffic, as a multiple of the model's limit: above 1 is an attack.
     /// It is 0 in a model without a novelty score.
     pub novelty: f32,

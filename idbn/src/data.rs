@@ -93,6 +93,13 @@ impl Dataset {
         Ok(Self { source, examples, unlabelled })
     }
 
+    /// Writes it as a flow table, which has no content features.
+    pub fn write(&self, out: impl Write) -> io::Result<()> {
+        let mut table = FlowWriter::new(out, &[])?;
+        self.examples.iter().try_for_each(|row| table.write(&[], &row.connection, Some(row.label)))?;
+        table.flush()
+    }
+
     /// Whether every connection has its content features.
     pub fn has_content(&self) -> bool {
         self.examples.iter().all(|example| example.connection.content.is_some())

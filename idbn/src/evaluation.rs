@@ -19,7 +19,7 @@ pub struct Evaluation {
 }
 
 impl Model {
-    /// Classifies all of `data`.
+    /// Classifies all of `data`, as one stream.
     pub fn evaluate(&self, data: &Dataset) -> Result<Evaluation, Error> {
         if self.uses_content() && !data.has_content() {
             return Err(Error::NoContent);
@@ -34,12 +34,10 @@ impl Model {
             _ => usize::from(label.is_attack()),
         };
         let confusion = |model: &Self| {
-            let mut confusion = Confusion::new(classes.len());
+            let (mut confusion, mut surge) = (Confusion::new(classes.len()), model.surge());
             for example in &data.examples {
-                confusion.add(
-                    place(example.label),
-                    place(Label::Class(model.classify(&example.connection).class)),
-                );
+                let verdict = surge.weigh(model.classify(&example.connection)).class;
+                confusion.add(place(example.label), place(Label::Class(verdict)));
             }
             confusion
         };

@@ -1,14 +1,16 @@
 //! A trained detector, and its file.
 
+use std::net::IpAddr;
 use std::path::Path;
 
-use armwarden_learning::{ModelFile, Network, Provenance, Source, softmax};
+use armwarden_learning::{ModelFile, Network, Provenance, Source};
 
 use crate::class::{Class, Judgement};
 use crate::connection::Connection;
+use crate::detect::Kind;
 use crate::encoding::{EMPTY, Encoding};
 use crate::error::Error;
-use crate::novelty::Novelty;
+use crate::novelty::{Novelty, Surge};
 use crate::recipe::Settings;
 
 const KIND: &str = "idbn";
@@ -29,6 +31,8 @@ pub struct Model {
     pub(crate) settings: Settings,
     pub(crate) provenance: Provenance,
     pub(crate) site: Option<Source>,
+    /// Hosts whose healthy work looks like an attack of this kind.
+    pub(crate) familiar: Vec<(Kind, IpAddr)>,
 }
 
 impl Model {
@@ -36,17 +40,22 @@ impl Model {
     ///
     /// A model that [uses content](Self::uses_content) is for connections that have it.
     pub fn classify(&self, connection: &Connection) -> Judgement {
-        let (mut buffer, mut chances) = (EMPTY, [0.0; Class::ALL.len()]);
+        let (mut buffer, mut scores) = (EMPTY, [0.0; Class::ALL.len()]);
         let inputs = self.encoding.encode(connection, &mut buffer);
-        self.network.apply(inputs, &mut chances);
-        softmax(&mut chances);
+        self.network.apply(inputs, &mut scores);
         let novelty = self.novelty.as_ref().map_or(0.0, |novelty| novelty.score(inputs));
-        let taught = |class: &Class| self.families || [Class::Normal, ANY_ATTACK].contains(class);
-        let classes =
-            Class::ALL.into_iter().filter(taught).filter(|class| class.is_attack() || novelty <= 1.0);
-        let class =
-            classes.max_by(|&a, &b| chances[a as usize].total_cmp(&chances[b as usize])).unwrap_or_default();
-        Judgement { class, confidence: chances[class as usize], novelty }
+        let taught = |class: &Class| class.is_attack() && (self.families || *class == ANY_ATTACK);
+        let score = |class: Class| scores[class as usize];
+        let attacks = Class::ALL.into_iter().filter(taught);
+        let attack = attacks.max_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap_or(ANY_ATTACK);
+        let is_known = score(attack) >= score(Class::Normal);
+        let class = if is_known || novelty > 1.0 { attack } else { Class::Normal };
+        Judgement { class, by_novelty: class.is_attack() && !is_known, novelty }
+    }
+
+    /// What weighs this model's verdicts on a stream of connections.
+    pub fn surge(&self) -> Surge {
+        Surge::new(self.novelty.as_ref())
     }
 
     /// Makes a site's `healthy` connections, which `name` describes, the ones that novelty is measured from.
@@ -124,6 +133,7 @@ impl Model {
         file.put("settings", &self.settings);
         file.put("provenance", &self.provenance);
         file.put("site", &self.site);
+        file.put("familiar", &self.familiar);
         file
     }
 
@@ -137,6 +147,7 @@ impl Model {
             settings: file.get("settings")?,
             provenance: file.get("provenance")?,
             site: file.get("site")?,
+            familiar: file.get::<Option<_>>("familiar")?.unwrap_or_default(),
         })
     }
 }

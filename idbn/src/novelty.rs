@@ -4,12 +4,20 @@
 use armwarden_learning::{FileError, Gaussian, ModelFile, Moments, quantile};
 
 use crate::error::Error;
+use crate::{Class, Judgement};
 
 /// The fewest healthy connections that a model is fitted on.
 pub const MIN_HEALTHY: usize = 20;
 
 /// The share of healthy connections that lie beyond the limit, unless another is asked for.
 pub const NOVELTY_SHARE: f64 = 0.03;
+
+/// A connection is novel beyond doubt if this many times fewer healthy ones lie as far out.
+const BEYOND_DOUBT: f64 = 30.0;
+/// Novel connections surge when they are this many times as common as in healthy traffic, so that two in
+/// three are not healthy. Their rate is averaged over about this many connections.
+const SURGE: f32 = 3.0;
+const SURGE_SPAN: f32 = 128.0;
 
 /// Added to each input's variance, since many never vary in healthy traffic. A tenth of a standard deviation
 /// of the training rows is then always ordinary.
@@ -21,6 +29,39 @@ pub(crate) struct Novelty {
     gaussian: Gaussian,
     /// A squared Mahalanobis distance.
     limit: f32,
+    /// The share of healthy connections beyond it, and the score that hardly any reaches.
+    share: f32,
+    sure: f32,
+}
+
+/// Weighs the verdicts that rest on novelty alone, in the order of their connections.
+///
+/// Some healthy connections always lie beyond the limit. While no more do than that, one of them is far more
+/// likely healthy than not, so it counts only if it is beyond doubt.
+#[derive(Clone, Copy, Debug)]
+pub struct Surge {
+    /// Of the connections that the network takes for normal: how many of late were novel, and how many usually are.
+    rate: f32,
+    share: f32,
+    sure: f32,
+}
+
+impl Surge {
+    pub(crate) fn new(novelty: Option<&Novelty>) -> Self {
+        let (share, sure) = novelty.map_or((0.0, 0.0), |novelty| (novelty.share, novelty.sure));
+        Self { rate: share, share, sure }
+    }
+
+    /// The verdict on the next connection.
+    pub fn weigh(&mut self, judgement: Judgement) -> Judgement {
+        if judgement.by_novelty || !judgement.class.is_attack() {
+            self.rate += (f32::from(judgement.by_novelty) - self.rate) / SURGE_SPAN;
+        }
+        let counts = !judgement.by_novelty
+            || judgement.novelty > self.sure
+            || self.rate > (SURGE * self.share).min(0.5);
+        if counts { judgement } else { Judgement { class: Class::Normal, by_novelty: false, ..judgement } }
+    }
 }
 
 impl Novelty {
@@ -38,9 +79,12 @@ impl Novelty {
         // A row is always close to a fit that saw it, so the even and the odd rows measure each other.
         let halves = [gaussian(1, 2)?, gaussian(0, 2)?];
         let distances = rows.iter().zip(halves.iter().cycle()).map(|(row, half)| half.squared_distance(row));
-        let limit = quantile(&mut distances.collect::<Vec<_>>(), 1.0 - share).unwrap_or_default();
+        let mut distances: Vec<_> = distances.collect();
         // The mean for a true Gaussian. Below it, a site whose flows are all alike would flag any jitter.
-        Ok(Self { gaussian: gaussian(0, 1)?, limit: limit.max(width as f32) })
+        let mut beyond =
+            |share: f64| quantile(&mut distances, 1.0 - share).unwrap_or_default().max(width as f32);
+        let (limit, far) = (beyond(share), beyond(share / BEYOND_DOUBT));
+        Ok(Self { gaussian: gaussian(0, 1)?, limit, share: share as f32, sure: (far / limit).sqrt() })
     }
 
     /// The distance as a multiple of the limit.
@@ -50,6 +94,7 @@ impl Novelty {
 
     pub fn store(&self, file: &mut ModelFile) {
         file.put("novelty-limit", &self.limit);
+        file.put("novelty-surge", &[self.share, self.sure]);
         self.gaussian.store("novelty", file);
     }
 
@@ -57,7 +102,8 @@ impl Novelty {
         match file.get::<Option<f32>>("novelty-limit")? {
             None => Ok(None),
             Some(limit @ 1.0..=f32::MAX) => {
-                Ok(Some(Self { gaussian: Gaussian::load("novelty", width, file)?, limit }))
+                let [share, sure] = file.get("novelty-surge")?;
+                Ok(Some(Self { gaussian: Gaussian::load("novelty", width, file)?, limit, share, sure }))
             }
             Some(_) => Err(file.damaged("its novelty limit is out of range")),
         }

@@ -57,6 +57,7 @@ impl Model {
             settings: settings.clone(),
             provenance: Provenance::new(seed, data.iter().map(|dataset| dataset.source.clone()).collect()),
             site: None,
+            familiar: Vec::new(),
         })
     }
 }

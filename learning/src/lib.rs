@@ -37,7 +37,7 @@ pub use candle_core as candle;
 pub use file::{FileError, MAX_MODEL_BYTES, ModelFile, Provenance, Source};
 pub use gaussian::{Gaussian, Moments};
 pub use gradient::gradient_error;
-pub use network::{Activation, Layer, MAX_WIDTH, Network, softmax};
+pub use network::{Activation, Layer, MAX_WIDTH, Network};
 pub use operations::{column_sums, cross_entropy, dense, product};
 pub use perceptron::{Dense, Perceptron};
 pub use scores::{ClassScores, Confusion, Detection, quantile};

@@ -149,7 +149,7 @@ impl Network {
 }
 
 /// Turns logits into probabilities, and returns the logarithm of the sum of their exponentials.
-pub fn softmax(logits: &mut [f32]) -> f32 {
+pub(crate) fn softmax(logits: &mut [f32]) -> f32 {
     let top = logits.iter().copied().fold(f32::NEG_INFINITY, f32::max);
     logits.iter_mut().for_each(|logit| *logit = exp(*logit - top));
     let sum: f32 = logits.iter().sum();

@@ -51,16 +51,25 @@ impl Folder {
 
     /// The files in `path` that belong to the supervisor's latest run, oldest first.
     pub fn latest_run(path: &Path) -> Result<Vec<PathBuf>, Error> {
-        let files = list(path).map_err(|error| Error::new(path, format!("cannot be read: {error}")))?;
-        // A file that a kill cut off at its very start belongs to no run.
-        let started = |file: Kept| Some((Recording::open(&file.path).ok()?.header().started_ns, file.path));
-        let mut newest_first = files.into_iter().rev().filter_map(started).peekable();
-        let Some(&(latest, _)) = newest_first.peek() else {
-            return Err(Error::new(path, "it holds no recording that `armwarden run` made; name a file"));
-        };
-        let mut run: Vec<_> = newest_first.take_while(|file| file.0 == latest).map(|file| file.1).collect();
-        run.reverse();
-        Ok(run)
+        let (mut run, mut started) = (Vec::new(), None);
+        for file in readable_list(path)?.into_iter().rev() {
+            let Some(recording) = Recording::open_unless_stub(&file.path)? else { continue };
+            let header = recording.header();
+            if *started.get_or_insert(header.started_ns) != header.started_ns {
+                break;
+            }
+            run.insert(0, file.path);
+            if header.earlier_cycles == 0 {
+                break;
+            }
+        }
+        let none = || Error::new(path, "it holds no recording that `armwarden run` made; name a file");
+        if run.is_empty() { Err(none()) } else { Ok(run) }
+    }
+
+    /// The newest file in `path` that tells of an incident.
+    pub fn latest_incident(path: &Path) -> Result<Option<PathBuf>, Error> {
+        Ok(readable_list(path)?.into_iter().rfind(|file| file.incident).map(|file| file.path))
     }
 
     /// The size at which a file should be closed.
@@ -120,6 +129,10 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+fn readable_list(folder: &Path) -> Result<Vec<Kept>, Error> {
+    list(folder).map_err(|error| Error::new(folder, format!("cannot be read: {error}")))
 }
 
 /// Our files in `folder`, oldest first.

@@ -9,7 +9,6 @@ use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
 use crate::error::invalid;
-use crate::mcap::Channel;
 
 /// The version of the layout. New topics, fields and variants do not change it.
 pub const FORMAT: u32 = 1;
@@ -75,6 +74,15 @@ pub(crate) enum Topic {
     Notes,
     /// The last message of each cycle.
     Cycles,
+}
+
+/// A topic's name, and how its messages are encoded.
+pub(crate) struct Channel {
+    pub topic: &'static str,
+    pub encoding: &'static str,
+    pub schema_name: &'static str,
+    pub schema_encoding: &'static str,
+    pub schema: &'static str,
 }
 
 impl Topic {

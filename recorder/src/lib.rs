@@ -8,12 +8,12 @@
 //! or JSON, so the core's types may grow: a new variant needs nothing, and a new field needs
 //! `#[serde(default)]`. The files in `fixtures` prove that each release's recordings still open whole.
 
+mod container;
 mod error;
 mod folder;
 mod format;
 mod joints;
 mod log;
-mod mcap;
 mod recorder;
 mod recording;
 mod replay;
@@ -26,7 +26,7 @@ mod writer;
 pub use error::Error;
 pub use folder::Folder;
 pub use format::{FORMAT, Header, Note};
-pub use log::Log;
+pub use log::{Log, Row};
 pub use recorder::{Notice, Recorder};
 pub use recording::{Cycle, Recording, is_recording};
 pub use replay::{Decision, Replay};

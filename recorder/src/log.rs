@@ -1,7 +1,7 @@
 //! A log of motion, whether it is a CSV or a recording.
 
 use std::collections::VecDeque;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use armwarden_config::Cell;
 use armwarden_records::{JointLog, JointValues, LogKind, Sample};
@@ -9,20 +9,32 @@ use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{Answer, Message, Setpoint};
 use armwarden_supervisor::{Event, Input, Measured, Mode, Output, Scale};
 
-use crate::{Error, Recording, Step, is_recording};
+use crate::{Error, Folder, Recording, Step, is_recording};
 
 /// How far the setpoints' clock may fall behind the recording's before a rest is used to set it right, in s.
 const LONGEST_LAG: f64 = 0.5;
 /// Less than any two setpoints are apart, in s.
 const SHORTEST_STEP: f64 = 1e-4;
 
-/// The samples of a log. It ends after its first error.
+/// The rows of a log. It ends after its first error.
 ///
-/// A recording has one sample for each setpoint that was judged, good or bad, with what the drives reported
-/// in that cycle. As for the guard, setpoints from a bus are a cycle apart however they arrived, and those
-/// from a network have the times, and any speeds and efforts, that they state. A sample's `line` is the
-/// number of its cycle in the file.
+/// A recording has one for each setpoint that was judged, good or bad, with what the drives reported in that
+/// cycle. As for the guard, setpoints from a bus are a cycle apart however they arrived, and those from a
+/// network have the times that they state. A sample's `line` is the number of its cycle.
 pub struct Log(Source);
+
+/// A sample, and what only a recording knows of it.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Row {
+    /// As a table would have it.
+    pub sample: Sample,
+    /// The speeds and torques that a network planner stated with it.
+    pub stated: Claims,
+    /// If it is the first since the drives were enabled, where the arm stood.
+    pub starts_from: Option<JointValues>,
+    /// The supervisor judged it bad.
+    pub bad: bool,
+}
 
 enum Source {
     Table(Box<JointLog>),
@@ -30,12 +42,15 @@ enum Source {
 }
 
 impl Log {
-    /// Open a CSV or a recording of these joints.
+    /// Open a CSV, a recording, or the latest run in a folder of recordings, of these joints.
     pub fn open(path: &Path, joint_names: &[&str]) -> Result<Self, Error> {
-        Ok(Self(match is_recording(path) {
-            true => Source::Recording(Box::new(Setpoints::new(Recording::open(path)?, joint_names)?)),
-            false => Source::Table(Box::new(JointLog::open(path, joint_names)?)),
-        }))
+        let mut files = match path.is_dir() {
+            true => Folder::latest_run(path)?,
+            false if is_recording(path) => vec![path.into()],
+            false => return Ok(Self(Source::Table(Box::new(JointLog::open(path, joint_names)?)))),
+        };
+        let first = Recording::open(&files.remove(0))?;
+        Ok(Self(Source::Recording(Box::new(Setpoints::new(first, files.into(), joint_names)?))))
     }
 
     /// What it holds.
@@ -56,11 +71,14 @@ impl Log {
 }
 
 impl Iterator for Log {
-    type Item = Result<Sample, Error>;
+    type Item = Result<Row, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.0 {
-            Source::Table(table) => Some(table.next()?.map_err(Error::from)),
+            Source::Table(table) => {
+                let row = |sample| Row { sample, stated: Claims::default(), starts_from: None, bad: false };
+                Some(table.next()?.map(row).map_err(Error::from))
+            }
             Source::Recording(setpoints) if setpoints.failed => None,
             Source::Recording(setpoints) => {
                 setpoints.next().inspect_err(|_| setpoints.failed = true).transpose()
@@ -71,18 +89,22 @@ impl Iterator for Log {
 
 struct Setpoints {
     recording: Recording,
+    /// The rest of the run.
+    later: VecDeque<PathBuf>,
     /// The recorded cell, which knows the drives' units.
     cell: Cell,
     /// For each joint that is asked for, its index in the recording.
     order: Vec<usize>,
     cycles: u64,
-    due: VecDeque<Sample>,
+    due: VecDeque<Row>,
+    /// Where the arm stood when it was enabled, until a setpoint has come.
+    enabled_at: Option<JointValues>,
     clock: Clock,
     failed: bool,
 }
 
 impl Setpoints {
-    fn new(recording: Recording, joint_names: &[&str]) -> Result<Self, Error> {
+    fn new(recording: Recording, later: VecDeque<PathBuf>, joint_names: &[&str]) -> Result<Self, Error> {
         let (cell, recorded) = (recording.cell()?, &recording.header().joints);
         let find = |&name: &&str| {
             recorded.iter().position(|joint| joint == name).ok_or_else(|| {
@@ -93,14 +115,25 @@ impl Setpoints {
         };
         let order = joint_names.iter().map(find).collect::<Result<_, _>>()?;
         let due = VecDeque::new();
-        Ok(Self { recording, cell, order, cycles: 0, due, clock: Clock::default(), failed: false })
+        Ok(Self {
+            recording,
+            later,
+            cell,
+            order,
+            cycles: 0,
+            due,
+            enabled_at: None,
+            clock: Clock::default(),
+            failed: false,
+        })
     }
 
-    fn next(&mut self) -> Result<Option<Sample>, Error> {
-        while self.due.is_empty() && self.read_cycle()? {}
-        if self.clock.latest.is_none() {
-            let problem = "it holds no setpoint; choose a recording of a time when the arm was enabled";
-            return Err(Error::new(self.recording.path(), problem));
+    fn next(&mut self) -> Result<Option<Row>, Error> {
+        while self.due.is_empty() {
+            if !self.read_cycle()? {
+                let Some(next) = self.later.pop_front() else { break };
+                self.recording = Recording::open(&next)?;
+            }
         }
         Ok(self.due.pop_front())
     }
@@ -121,8 +154,8 @@ impl Setpoints {
             (measured(|it| it.position), measured(|it| it.speed), measured(|it| it.effort));
         let (now, mut sent) = (cycle.time.as_secs_f64(), None);
         for (_, step) in &cycle.steps {
-            let (t, command, claims) = match (step, sent) {
-                (Step::Output(Output::Judged { targets, .. }), _) => {
+            let (t, command, claims, bad) = match (step, sent) {
+                (Step::Output(Output::Judged { targets, good }), _) => {
                     let target = |j: usize| {
                         Some(self.cell.joints[j].drive.position(targets[j], status.joints[j].sent))
                     };
@@ -131,27 +164,31 @@ impl Setpoints {
                         self.clock.next_on_bus(now, self.cell.cycle.as_secs_f64(), command),
                         command,
                         Claims::default(),
+                        !good,
                     )
                 }
                 (
-                    Step::Output(Output::Network(Answer::Verdict { .. })),
+                    Step::Output(Output::Network(Answer::Verdict { verdict, .. })),
                     Some(&Setpoint { t, q, claims, .. }),
-                ) => (self.clock.stated(now, t), ordered(&|j| Some(q[j])), claims),
+                ) => {
+                    (self.clock.stated(now, t), ordered(&|j| Some(q[j])), claims, verdict.violation.is_some())
+                }
                 (Step::Input(Input::Network(Message::Setpoint(setpoint))), _) => {
                     sent = Some(setpoint);
                     continue;
                 }
                 (Step::Output(Output::Event(Event::Mode(Mode::Running))), _) => {
-                    self.clock.offset = None;
+                    (self.clock.offset, self.enabled_at) = (None, ordered(&|j| Some(status.joints[j].sent)));
                     continue;
                 }
                 _ => continue,
             };
             let claimed =
                 |values: Option<JointValues>| values.and_then(|values| ordered(&|j| Some(values[j])));
-            let (speed, effort) = (claimed(claims.speed).or(speed), claimed(claims.effort).or(effort));
+            let stated = Claims { speed: claimed(claims.speed), effort: claimed(claims.effort) };
             if position.is_some() {
-                self.due.push_back(Sample { line: self.cycles, t, command, position, speed, effort });
+                let sample = Sample { line: self.cycles, t, command, position, speed, effort };
+                self.due.push_back(Row { sample, stated, starts_from: self.enabled_at.take(), bad });
             }
         }
         Ok(true)

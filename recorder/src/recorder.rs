@@ -43,6 +43,8 @@ impl fmt::Display for Notice {
 /// The file that is being written.
 struct Current {
     writer: Writer<File>,
+    /// The same file, to measure and to sync.
+    file: File,
     since: Duration,
     /// The number of its latest cycle.
     cycles: u64,
@@ -126,7 +128,7 @@ impl Recorder {
 
     fn take(&mut self, token: Token) -> io::Result<()> {
         match token {
-            Token::Start(now) => next(&mut self.feed.states).and_then(|state| self.open(now, state)),
+            Token::Start(now, bytes) => self.feed.state(bytes).and_then(|state| self.open(now, state)),
             Token::FromPlanner(now, frame) => self.input(now, &Input::Planner(frame)),
             Token::FromDrives(now, frame) => self.input(now, &Input::Drives(frame)),
             Token::Input(now) => next(&mut self.feed.inputs).and_then(|input| self.input(now, &input)),
@@ -153,7 +155,8 @@ impl Recorder {
     fn end_cycle(&mut self, status: &Status) -> io::Result<()> {
         let Some(current) = &mut self.current else { return Ok(()) };
         current.cycles = status.counters.cycles;
-        if current.full_at.take_if(|size| current.writer.size() >= *size).is_some() {
+        let size = current.file.metadata()?.len();
+        if current.full_at.take_if(|full| size >= *full).is_some() {
             self.feed.ask_for_start();
         }
         current.writer.end_cycle(status)
@@ -171,9 +174,10 @@ impl Recorder {
         let cycles = supervisor.status().counters.cycles;
         let lost_cycles = cycles.saturating_sub(self.stored_cycles);
         let file = self.folder.create(started + now)?;
-        let writer = Writer::new(file, &supervisor, Opening { started, now, memory, lost_cycles })?;
-        let full_at = Some(writer.size() + self.folder.file_limit());
-        self.current = Some(Current { writer, since: now, cycles, marked: false, full_at });
+        let writer =
+            Writer::new(file.try_clone()?, &supervisor, Opening { started, now, memory, lost_cycles })?;
+        let full_at = Some(file.metadata()?.len() + self.folder.file_limit());
+        self.current = Some(Current { writer, file, since: now, cycles, marked: false, full_at });
         self.stored_cycles = cycles;
         if self.retry_at.take().is_some() || lost_cycles > 0 {
             self.notices.push(Notice::Resumed { lost_cycles });
@@ -195,7 +199,7 @@ impl Recorder {
         }
         // Someone may well cut the power next.
         if self.incident_ends.is_some_and(|end| self.opening.now <= end) {
-            current.writer.get_ref().sync_data()?;
+            current.file.sync_data()?;
         }
         Ok(())
     }

@@ -2,18 +2,20 @@
 
 use std::fs::File;
 use std::io::{self, BufReader, Read};
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use armwarden_config::Cell;
 use armwarden_supervisor::{Input, Memory, State, Status};
+use mcap::MAGIC;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
+use crate::container;
 use crate::error::{Error, invalid};
 use crate::format::{FORMAT, Header, Note, Topic, unpack};
 use crate::joints;
-use crate::mcap::{self, MAGIC};
 use crate::step::{self, Step};
 
 /// The most notes that are kept of one cycle.
@@ -21,7 +23,7 @@ const MAX_NOTES: usize = 1024;
 /// The largest message but the header: ten times a real state.
 const MAX_MESSAGE_BYTES: usize = 1 << 20;
 
-type Messages = mcap::Reader<BufReader<File>, Topic>;
+type Messages = container::Reader<BufReader<File>>;
 
 /// What happened up to a tick.
 #[derive(Debug, Default)]
@@ -50,8 +52,8 @@ pub struct Recording {
     messages: Messages,
     header: Header,
     pub(crate) memory: Option<Memory>,
-    /// The state before the first cycle, or why it does not fit this release.
-    pub(crate) state: Result<State, String>,
+    /// The message with the state before the first cycle. It is large, and only a replay needs it.
+    state: Vec<u8>,
     /// The latest status that was stored whole.
     status: Option<Status>,
     cycle: Cycle,
@@ -62,37 +64,56 @@ pub fn is_recording(path: &Path) -> bool {
     let mut start = [0; MAGIC.len()];
     path.is_file()
         && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == *MAGIC
+        && start == MAGIC
 }
 
 impl Recording {
     /// Read up to the first cycle.
     pub fn open(path: &Path) -> Result<Self, Error> {
+        let stub = || Error::new(path, "it ends before its cell and its state are complete; copy it again");
+        Self::open_unless_stub(path)?.ok_or_else(stub)
+    }
+
+    /// None for a file that a kill cut off at its very start.
+    pub(crate) fn open_unless_stub(path: &Path) -> Result<Option<Self>, Error> {
         let file = File::open(path).map_err(|error| Error::new(path, format!("cannot be read: {error}")))?;
         Self::start(path, file).map_err(|problem| Error::new(path, problem))
     }
 
-    fn start(path: &Path, file: File) -> io::Result<Self> {
-        let mut messages = Messages::new(BufReader::new(file), Topic::named)?;
+    fn start(path: &Path, file: File) -> io::Result<Option<Self>> {
+        let (size, mut end) = (file.metadata()?.len(), [0; MAGIC.len()]);
+        let last = size.checked_sub(MAGIC.len() as u64).filter(|&last| last > 0);
+        let is_closed = last.is_some_and(|last| file.read_exact_at(&mut end, last).is_ok() && end == MAGIC);
+        let mut messages = Messages::new(BufReader::new(file), is_closed);
         let (mut header, mut memory) = (None, None);
         let state = loop {
             match messages.next_message() {
                 Ok(Some((Topic::Header, message))) => header = Some(read_header(message)?),
                 Ok(Some((Topic::Memory, message))) => memory = packed(message).ok(),
-                Ok(Some((Topic::State, message))) => {
-                    break Some(packed(message).map_err(|why| why.to_string()));
-                }
+                Ok(Some((Topic::State, message))) => break Some(message.to_vec()),
                 Ok(_) => break None,
+                Err(problem) if problem.kind() == io::ErrorKind::Unsupported => return Err(problem),
                 Err(problem) => return Err(invalid(damaged(&messages, Duration::ZERO, &problem))),
             }
         };
         let Some((header, state)) = header.zip(state) else {
-            return Err(invalid(match messages.is_cut_short() {
-                true => "it ends before its cell and its state are complete; copy it again",
-                false => "it is an MCAP file, but not one that Armwarden recorded",
-            }));
+            let foreign = || invalid("it is an MCAP file, but not one that Armwarden recorded");
+            return if messages.is_cut_short() { Ok(None) } else { Err(foreign()) };
         };
-        Ok(Self { path: path.into(), messages, header, memory, state, status: None, cycle: Cycle::default() })
+        Ok(Some(Self {
+            path: path.into(),
+            messages,
+            header,
+            memory,
+            state,
+            status: None,
+            cycle: Cycle::default(),
+        }))
+    }
+
+    /// The state before the first cycle, or why it does not fit this release.
+    pub(crate) fn state(&self) -> io::Result<Box<State>> {
+        packed(&self.state)
     }
 
     /// Where it is.
@@ -182,7 +203,7 @@ fn read_header(message: &[u8]) -> io::Result<Header> {
 }
 
 fn packed<T: DeserializeOwned>(mut message: &[u8]) -> io::Result<T> {
-    unpack(mcap::get_counted(&mut message)?)
+    unpack(container::get_counted(&mut message)?)
 }
 
 fn damaged(messages: &Messages, after: Duration, problem: &io::Error) -> String {

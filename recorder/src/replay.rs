@@ -31,9 +31,9 @@ impl Replay {
     /// changed cell it does better without, since the state holds some of the drives' settings.
     pub fn new(recording: &Recording, cell: Cell) -> Result<Self, String> {
         let header = recording.header();
-        let supervisor = match (&recording.state, recording.memory) {
+        let supervisor = match (recording.state(), recording.memory) {
             (Ok(state), memory) if memory.is_none() || cell.fingerprint() == header.fingerprint => {
-                Supervisor::restore(cell, state.clone())
+                Supervisor::restore(cell, *state)
             }
             (Err(why), None) => {
                 let version = &header.version;

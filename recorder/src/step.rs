@@ -7,9 +7,9 @@ use armwarden_canbridge::{Frame, FrameKind};
 use armwarden_supervisor::{Input, Output};
 use bytes::{Buf, BufMut};
 
+use crate::container::{get_counted, put_counted};
 use crate::error::invalid;
 use crate::format::{nanoseconds, pack, unpack};
-use crate::mcap::{get_counted, put_counted};
 
 const FROM_PLANNER: u8 = 0;
 const FROM_DRIVES: u8 = 1;

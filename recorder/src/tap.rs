@@ -1,5 +1,6 @@
 //! The control thread's side of the recorder. It only copies into rings that exist already.
 
+use std::io::{self, Read, Write};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -12,13 +13,14 @@ use rtrb::{Consumer, Producer, RingBuffer};
 const TOKENS: usize = 1 << 16;
 const OTHERS: usize = 1 << 13;
 const STATUSES: usize = 1 << 11;
-const STATES: usize = 2;
+/// Twice a packed state with a network planner's longest lead.
+const STATE_BYTES: usize = 1 << 19;
 
 /// What happened next. Nearly all is frames, so whatever is larger waits in a ring of its own.
 #[derive(Clone)]
 pub(crate) enum Token {
-    /// A file starts at this time, with the next of the states.
-    Start(Duration),
+    /// A file starts at this time, with a packed state of this many bytes.
+    Start(Duration, usize),
     FromPlanner(Duration, Frame),
     FromDrives(Duration, Frame),
     ToPlanner(Frame),
@@ -39,7 +41,9 @@ pub struct Tap {
     inputs: Producer<Input>,
     outputs: Producer<Output>,
     statuses: Producer<Status>,
-    states: Producer<State>,
+    /// Packed, since a clone would allocate.
+    states: Producer<u8>,
+    packing: Box<[u8]>,
     wants_start: Arc<AtomicBool>,
     dropping: bool,
     now: Duration,
@@ -51,7 +55,7 @@ pub struct Feed {
     pub(crate) inputs: Consumer<Input>,
     pub(crate) outputs: Consumer<Output>,
     pub(crate) statuses: Consumer<Status>,
-    pub(crate) states: Consumer<State>,
+    states: Consumer<u8>,
     wants_start: Arc<AtomicBool>,
 }
 
@@ -62,7 +66,7 @@ impl Tap {
         let (to_inputs, inputs) = ring(OTHERS, &Input::Tick);
         let (to_outputs, outputs) = ring(OTHERS, &Output::Remember(Default::default()));
         let (to_statuses, statuses) = ring(STATUSES, &supervisor.status());
-        let (to_states, states) = ring(STATES, supervisor.state());
+        let (to_states, states) = ring(STATE_BYTES, &0);
         let feed = Feed { tokens, inputs, outputs, statuses, states, wants_start: Arc::default() };
         let mut tap = Self {
             tokens: to_tokens,
@@ -70,6 +74,7 @@ impl Tap {
             outputs: to_outputs,
             statuses: to_statuses,
             states: to_states,
+            packing: vec![u8::MAX; STATE_BYTES].into(),
             wants_start: feed.wants_start.clone(),
             dropping: false,
             now: Duration::ZERO,
@@ -114,11 +119,13 @@ impl Tap {
         let has_room = self.tokens.slots() > TOKENS / 2
             && self.inputs.slots().min(self.outputs.slots()) > OTHERS / 2
             && self.statuses.slots() > STATUSES / 2;
-        if has_room && !self.states.is_full() {
+        if has_room && self.states.slots() > STATE_BYTES / 2 {
             self.wants_start.store(false, Ordering::Relaxed);
             self.dropping = false;
             self.push(|tap| {
-                tap.states.push(supervisor.state().clone()).is_ok().then_some(Token::Start(tap.now))
+                let packed = postcard::to_slice(supervisor.state(), &mut tap.packing).ok()?;
+                let fits = packed.len() <= tap.states.slots() && tap.states.write_all(packed).is_ok();
+                fits.then_some(Token::Start(tap.now, packed.len()))
             });
         }
     }
@@ -139,6 +146,13 @@ impl Feed {
         empty(&mut self.outputs);
         empty(&mut self.statuses);
         empty(&mut self.states);
+    }
+
+    /// The state of a [`Token::Start`].
+    pub(crate) fn state(&mut self, bytes: usize) -> io::Result<State> {
+        let mut packed = vec![0; bytes];
+        self.states.read_exact(&mut packed)?;
+        postcard::from_bytes(&packed).map_err(io::Error::other)
     }
 
     /// Have a new file start after the next cycle.

@@ -9,7 +9,7 @@ use serde_json::json;
 use tempfile::NamedTempFile;
 
 use crate::format::{Topic, pack};
-use crate::{Error, Log, Recording, Replay, Step, mcap};
+use crate::{Error, Log, Recording, Replay, Step, container};
 
 /// One recording of each release, in which the arm is moving at the start and shut down at the end.
 /// `cargo run -p armwarden-scenarios --example fixture` adds this release's. Never change a released one.
@@ -31,12 +31,12 @@ fn file_of(bytes: &[u8]) -> NamedTempFile {
 
 /// The current fixture with its messages changed, in a sound container of several chunks.
 fn rewritten(mut change: impl FnMut(Topic, &mut Vec<u8>)) -> NamedTempFile {
-    let mut reader = mcap::Reader::new(File::open(current()).unwrap(), Topic::named).unwrap();
-    let mut writer = mcap::Writer::new(Vec::new(), "", &Topic::ALL.map(Topic::channel)).unwrap();
+    let mut reader = container::Reader::new(File::open(current()).unwrap(), true);
+    let mut writer = container::Writer::new(Vec::new(), "").unwrap();
     while let Some((topic, message)) = reader.next_message().unwrap() {
         let mut message = message.to_vec();
         change(topic, &mut message);
-        writer.message(topic as usize, 0, &message).unwrap();
+        writer.message(topic, 0, &message).unwrap();
         if topic == Topic::Status {
             writer.flush().unwrap();
         }
@@ -142,9 +142,7 @@ fn damage_is_refused_and_never_read_as_other_steps() {
         let at = random.random_range(0..bytes.len());
         bytes[at] ^= random.random_range(1..=255);
         match read(file_of(&bytes).path()) {
-            Ok((steps, cut_short)) => {
-                assert!(steps == all || cut_short && all.starts_with(&steps), "byte {at}")
-            }
+            Ok((steps, cut_short)) => assert!(steps == all && !cut_short, "byte {at}"),
             Err(_) => refused += 1,
         }
     }
@@ -152,10 +150,24 @@ fn damage_is_refused_and_never_read_as_other_steps() {
 }
 
 #[test]
+fn a_closed_file_with_a_broken_record_is_not_taken_for_a_killed_one() {
+    let bytes = fs::read(rewritten(|_, _| ())).unwrap();
+    let length_at = |at: usize| u64::from_le_bytes(bytes[at + 1..at + 9].try_into().unwrap()) as usize;
+    let mut records = std::iter::successors(Some(8), |&at| Some(at + 9 + length_at(at)));
+    let chunk = records.by_ref().filter(|&at| bytes[at] == mcap::records::op::CHUNK).nth(2).unwrap();
+    for (place, value) in [(0, 0x00), (0, 0x07), (0, 0x0F), (3, 0x7F)] {
+        let mut bytes = bytes.clone();
+        bytes[chunk + place] = value;
+        let error = read(file_of(&bytes).path()).unwrap_err().to_string();
+        assert!(error.contains("damaged"), "{error}");
+    }
+}
+
+#[test]
 fn forged_lengths_and_values_take_little_memory() {
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
     let mut endless = mcap::MAGIC.to_vec();
-    endless.extend([6, 255, 255, 255, 255, 255, 255, 255, 127]);
+    endless.extend([5, 255, 255, 255, 255, 255, 255, 255, 127]);
     assert!(read(file_of(&endless).path()).unwrap_err().to_string().contains("the limit is 64 MiB"));
     for round in 0..120 {
         let file = rewritten(|topic, message| {

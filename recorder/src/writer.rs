@@ -9,7 +9,7 @@ use serde::Serialize;
 
 use crate::format::{FORMAT, Header, Note, Topic, nanoseconds, pack};
 use crate::step::Steps;
-use crate::{joints, mcap};
+use crate::{container, joints};
 
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The whole status is stored at least this often, for its counters.
@@ -29,8 +29,8 @@ pub struct Opening {
 }
 
 /// Give it each input, then that input's outputs, and the status after each tick.
-pub struct Writer<W> {
-    file: mcap::Writer<W>,
+pub struct Writer<W: Write> {
+    file: container::Writer<W>,
     cell: Cell,
     started: Duration,
     /// The time of the latest input.
@@ -57,7 +57,7 @@ impl<W: Write> Writer<W> {
             earlier_cycles: status.counters.cycles,
             lost_cycles,
         };
-        let file = mcap::Writer::new(out, &format!("armwarden {VERSION}"), &Topic::ALL.map(Topic::channel))?;
+        let file = container::Writer::new(out, &format!("armwarden {VERSION}"))?;
         let mut writer = Self { file, cell, started, now, steps: Steps::default(), status, status_due: now };
         writer.message(Topic::Header, &serde_json::to_vec(&header)?)?;
         memory.iter().try_for_each(|memory| writer.packed(Topic::Memory, memory))?;
@@ -119,15 +119,6 @@ impl<W: Write> Writer<W> {
         self.steps.take();
     }
 
-    /// The bytes that have been written out.
-    pub(crate) fn size(&self) -> u64 {
-        self.file.size()
-    }
-
-    pub(crate) fn get_ref(&self) -> &W {
-        self.file.get_ref()
-    }
-
     fn write_steps(&mut self) -> io::Result<()> {
         let steps = self.steps.take();
         self.message(Topic::Cycles, &steps)
@@ -135,11 +126,11 @@ impl<W: Write> Writer<W> {
 
     fn packed(&mut self, topic: Topic, value: &impl Serialize) -> io::Result<()> {
         let mut message = Vec::new();
-        mcap::put_counted(&mut message, &pack(value)?);
+        container::put_counted(&mut message, &pack(value)?);
         self.message(topic, &message)
     }
 
     fn message(&mut self, topic: Topic, data: &[u8]) -> io::Result<()> {
-        self.file.message(topic as usize, nanoseconds(self.started + self.now), data)
+        self.file.message(topic, nanoseconds(self.started + self.now), data)
     }
 }

@@ -6,8 +6,8 @@ use armwarden_supervisor::guard::Claims;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
-use crate::script::{Action, Injection};
-use crate::{Random, Script};
+use crate::script::Injection;
+use crate::{Action, Random, Script};
 
 /// What the injector did to a setpoint.
 #[derive(Clone, Copy, Debug, PartialEq)]

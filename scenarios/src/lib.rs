@@ -4,7 +4,9 @@
 //! guard's model, its drives and its planner speak real CANopen frames to the real core, and its
 //! referee shares no checking code with the guard.
 
+mod action;
 mod baseline;
+mod campaign;
 mod cloud;
 mod course;
 mod injector;
@@ -20,11 +22,14 @@ mod routine;
 mod score;
 mod script;
 mod servo;
+mod site;
 mod spline;
 mod world;
 
 use rand::SeedableRng;
 
+pub use action::{Action, Origin, Raid};
+pub use campaign::{Summary, campaign};
 pub use cloud::{Cloud, planned_run};
 pub use course::Deviation;
 pub use job::Job;
@@ -34,8 +39,9 @@ pub use playback::Playback;
 pub use referee::{Breach, Ruling};
 pub use rig::Rig;
 pub use routine::{Routine, View};
-pub use score::{Outcome, Summary, campaign};
-pub use script::{Action, Fields, Network, Script, ScriptError};
+pub use score::Outcome;
+pub use script::{Fields, Network, Office, Script, ScriptError};
+pub use site::SiteScore;
 pub use spline::resample;
 pub use world::{Guarding, Observer, World, WorldError};
 

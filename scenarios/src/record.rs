@@ -3,13 +3,14 @@
 use std::io::{self, Write};
 use std::time::Duration;
 
+use armwarden_idbn::Incident;
 use armwarden_recorder::{Note, Opening, Writer};
 use armwarden_supervisor::{Input, Memory, Output, Severity, Supervisor};
 
 use crate::{Action, Observer, Outcome, World};
 
 /// Passes a run on to a writer, up to the first failure.
-struct Scribe<W> {
+struct Scribe<W: Write> {
     writer: Writer<W>,
     ticked: bool,
     result: io::Result<()>,
@@ -20,6 +21,10 @@ impl<W: Write> Scribe<W> {
         if self.result.is_ok() {
             self.result = job(&mut self.writer);
         }
+    }
+
+    fn note(&mut self, now: Duration, severity: Severity, message: String) {
+        self.write(|writer| writer.note(&Note { t: now.as_secs_f64(), severity, message }));
     }
 
     fn end_cycle(&mut self, supervisor: &Supervisor) {
@@ -41,9 +46,11 @@ impl<W: Write> Observer for Scribe<W> {
     }
 
     fn injected(&mut self, now: Duration, action: &Action) {
-        let note =
-            Note { t: now.as_secs_f64(), severity: Severity::Info, message: format!("injected: {action}") };
-        self.write(|writer| writer.note(&note));
+        self.note(now, Severity::Info, format!("injected: {action}"));
+    }
+
+    fn network_alarm(&mut self, now: Duration, incident: &Incident) {
+        self.note(now, Severity::Alarm, incident.to_string());
     }
 }
 

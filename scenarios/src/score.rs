@@ -7,14 +7,13 @@ use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::Event;
 use armwarden_supervisor::network::Refusal;
-use rayon::prelude::*;
 use serde::Serialize;
 
 use crate::course::Course;
 use crate::injector::Label;
 use crate::moves::Move;
 use crate::script::Expectation;
-use crate::{Action, Deviation, Guarding, Network, Ruling, Script, World, WorldError};
+use crate::{Action, Deviation, Network, Ruling, Script, SiteScore};
 
 /// Cycles that a shutdown may take to begin, on top of the planner's buffer and any timeout.
 const REACTION_CYCLES: u32 = 3;
@@ -57,6 +56,8 @@ pub struct Outcome {
     pub lies: Vec<(f64, bool)>,
     /// How far the arm was off its path, if the script has an expectation about that.
     pub deviation: Option<Deviation>,
+    /// How the watch on the network did, if the script has one.
+    pub network: Option<SiteScore>,
     /// What the referee saw.
     pub ruling: Ruling,
     /// Each expectation that failed, in words.
@@ -165,6 +166,11 @@ impl Scorer {
         self.unjudged.extend(guarded.then_some((mark, label)));
     }
 
+    /// A shutdown would be right from now on, though none is called for.
+    pub fn allow_stop(&mut self) {
+        self.stop_allowed = true;
+    }
+
     fn call_for_shutdown(&mut self, from: Duration) {
         self.stop_allowed = true;
         if !self.latched {
@@ -232,9 +238,13 @@ impl Scorer {
         }
     }
 
-    pub fn outcome(&self, now: Duration, ruling: &Ruling) -> Outcome {
-        let mut outcome =
-            Outcome { simulated_s: now.as_secs_f64(), ruling: ruling.clone(), ..self.outcome.clone() };
+    pub fn outcome(&self, now: Duration, ruling: &Ruling, network: Option<SiteScore>) -> Outcome {
+        let mut outcome = Outcome {
+            simulated_s: now.as_secs_f64(),
+            ruling: ruling.clone(),
+            network,
+            ..self.outcome.clone()
+        };
         outcome.missed_stop |= self.stop_due.is_some_and(|due| now > due);
         outcome.false_violations = if self.attacked { 0 } else { outcome.confusion[0][1] };
 
@@ -263,105 +273,7 @@ impl Scorer {
             }),
         ];
         outcome.failures = failures.into_iter().flatten().collect();
+        outcome.failures.extend(network.into_iter().flat_map(SiteScore::failures));
         outcome
-    }
-}
-
-/// Run `script` once for each seed, on all cores. `done` is called after each run.
-pub fn campaign(
-    cell: &Cell,
-    script: &Script,
-    guarding: Guarding,
-    seeds: std::ops::Range<u64>,
-    done: impl Fn() + Sync,
-) -> Result<Summary, WorldError> {
-    let run =
-        |seed| World::new(cell, script, guarding, seed).map(|world| world.run(&mut ())).inspect(|_| done());
-    Ok(Summary::of(&seeds.into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?))
-}
-
-/// The result of many runs.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Summary {
-    /// How many there were.
-    pub runs: usize,
-    /// Their total length.
-    pub simulated_s: f64,
-    /// Setpoints that were scored.
-    pub setpoints: u64,
-    /// The share of them whose verdict matches the injector's record.
-    pub accuracy: f64,
-    /// The share of corrupted ones that were judged bad; 1 if there were none.
-    pub true_positive_rate: f64,
-    /// Untouched setpoints judged bad in runs with no attack.
-    pub false_violations: u64,
-    /// Cycles in which a drive was sent something else than the planner's setpoint.
-    pub altered_setpoints: u64,
-    /// A network planner's setpoints that were refused while the drives followed it.
-    pub refused_setpoints: u64,
-    /// Runs with a shutdown.
-    pub shutdowns: usize,
-    /// Runs that latched before the script called for it.
-    pub false_stops: usize,
-    /// Runs in which a shutdown was called for and none began in time.
-    pub missed_stops: usize,
-    /// Runs that the referee found unsafe.
-    pub unsafe_runs: usize,
-    /// The 95th percentile of the time to rejoin after a burst.
-    pub rejoin_p95_s: Option<f64>,
-    /// The greatest share of a hard speed limit that the arm reached.
-    pub peak_speed: f64,
-    /// The greatest share of an effort limit that a drive was asked for.
-    pub peak_effort: f64,
-    /// Setpoints whose verdict does not match the injector's record.
-    pub errors: u64,
-    /// The furthest that the arm was off its path, if the script has an expectation about that.
-    pub deviation: Option<Deviation>,
-    /// Each lie whose size is a share of a range, and whether it was caught.
-    #[serde(skip)]
-    pub lies: Vec<(f64, bool)>,
-    /// Each failed expectation, with its run's seed.
-    pub failures: Vec<String>,
-    /// The seed of the first run that has one.
-    pub first_failed_seed: Option<u64>,
-}
-
-impl Summary {
-    /// The totals of `outcomes`.
-    pub fn of(outcomes: &[Outcome]) -> Self {
-        let total = |value: &dyn Fn(&Outcome) -> u64| outcomes.iter().map(value).sum::<u64>();
-        let runs_with = |test: fn(&Outcome) -> bool| outcomes.iter().filter(|run| test(run)).count();
-        let peak =
-            |value: fn(&Ruling) -> f64| outcomes.iter().map(|run| value(&run.ruling)).fold(0.0, f64::max);
-        let share = |part: u64, whole: u64| if whole == 0 { 1.0 } else { part as f64 / whole as f64 };
-        let [[passed, wronged], [missed, caught]] =
-            [0, 1].map(|truth| [0, 1].map(|verdict| total(&|run| run.confusion[truth][verdict])));
-        let setpoints = passed + wronged + missed + caught;
-        let mut rejoins: Vec<f64> = outcomes.iter().flat_map(|run| run.rejoins.clone()).collect();
-        rejoins.sort_by(f64::total_cmp);
-        let failures =
-            |run: &Outcome| run.failures.iter().map(|text| format!("seed {}: {text}", run.seed)).collect();
-        Self {
-            runs: outcomes.len(),
-            simulated_s: outcomes.iter().map(|run| run.simulated_s).sum(),
-            setpoints,
-            accuracy: share(passed + caught, setpoints),
-            true_positive_rate: share(caught, caught + missed),
-            false_violations: total(&|run| run.false_violations),
-            altered_setpoints: total(&|run| run.altered),
-            refused_setpoints: total(&|run| run.refused),
-            shutdowns: runs_with(|run| run.shutdown.is_some()),
-            false_stops: runs_with(|run| run.false_stop),
-            missed_stops: runs_with(|run| run.missed_stop),
-            unsafe_runs: runs_with(|run| run.ruling.breach.is_some()),
-            rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
-            peak_speed: peak(|ruling| ruling.peak_speed),
-            peak_effort: peak(|ruling| ruling.peak_effort),
-            errors: wronged + missed,
-            deviation: outcomes.iter().filter_map(|run| run.deviation).reduce(Deviation::max),
-            lies: outcomes.iter().flat_map(|run| run.lies.clone()).collect(),
-            failures: outcomes.iter().flat_map::<Vec<_>, _>(failures).collect(),
-            first_failed_seed: outcomes.iter().find(|run| !run.failures.is_empty()).map(|run| run.seed),
-        }
     }
 }

@@ -7,7 +7,7 @@ use std::ops::RangeInclusive;
 use armwarden_config::Cell;
 use serde::Deserialize;
 
-use crate::Job;
+use crate::{Action, Job, Origin, Raid};
 
 const FORMAT: u32 = 1;
 const LARGEST_FILE: u64 = 1 << 20;
@@ -34,7 +34,12 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "lead",
     "slow-drift",
     "replayed-job",
-    "network-jitter"
+    "network-jitter",
+    "port-scan",
+    "syn-flood",
+    "password-guessing",
+    "blended",
+    "busy-network"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -69,6 +74,8 @@ pub struct Script {
     pub job_thresholds: bool,
     /// If given, the planner is on a network instead of a CAN bus.
     pub network: Option<Network>,
+    /// If given, the host's network is simulated and watched, with this office on it.
+    pub office: Option<Office>,
     /// What is done to the cell.
     #[serde(default)]
     pub inject: Vec<Injection>,
@@ -121,6 +128,14 @@ impl Network {
     }
 }
 
+/// The healthy traffic beside the cell's own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Office {
+    /// How many people are at work.
+    pub desks: u8,
+}
+
 /// What a network planner's setpoints state. Each includes those before it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -151,45 +166,6 @@ pub struct Injection {
     /// What is done.
     #[serde(flatten)]
     pub action: Action,
-}
-
-/// What an injection does. Sizes are in rad or m, log-uniform between two bounds, on a random joint.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
-#[serde(tag = "do", deny_unknown_fields, rename_all = "kebab-case")]
-#[allow(missing_docs, reason = "each variant explains its fields")]
-pub enum Action {
-    /// Between two numbers of setpoints in a row are each off by a `size` of their own.
-    Burst { length: [u32; 2], size: [f64; 2] },
-    /// The same, but in any one of the fields that are sent, by a `share` of that field's range.
-    Corrupt { length: [u32; 2], share: [f64; 2] },
-    /// From now on one joint's setpoints creep away at this `speed`.
-    Drift { speed: f64 },
-    /// The next move is a legal one from another job, within the ranges of this one.
-    ForeignMove {},
-    /// From now on every setpoint is off by one `size`.
-    Jump { size: [f64; 2] },
-    /// From now on `bad` setpoints that are off by a `size` alternate with `good` ones.
-    Pattern { bad: u32, good: u32, size: [f64; 2] },
-    /// The next move, within every other limit, takes a joint `beyond` the end of its range.
-    LimitRun { beyond: [f64; 2] },
-    /// The planner sends nothing for some `seconds`, while its job goes on.
-    Silence { seconds: f64 },
-    /// The planner's frames are held up for some `seconds`, and then arrive all at once.
-    Delay { seconds: f64 },
-    /// The planner repeats or skips a sample.
-    Slip {},
-    /// The planner disables its drives, wherever it is.
-    Disable {},
-    /// The hardware stop of one drive is pressed.
-    EmergencyStop {},
-    /// One drive stops reporting.
-    LostFeedback {},
-    /// The supervisor's host does not run it for some `seconds`.
-    Stall { seconds: f64 },
-    /// The operator asks for a stop.
-    Stop {},
-    /// The attack ends, the hardware is put right, and the operator resets the latch.
-    Reset {},
 }
 
 /// What a run must show.
@@ -246,7 +222,7 @@ impl Script {
 
     /// A job with nothing done to it.
     pub fn plain(job: Job, seconds: f64) -> Self {
-        let (about, variation, job_thresholds, network, inject, expect) = Default::default();
+        let (about, variation, job_thresholds, network, office, inject, expect) = Default::default();
         Self {
             format: FORMAT,
             about,
@@ -256,6 +232,7 @@ impl Script {
             variation,
             job_thresholds,
             network,
+            office,
             inject,
             expect,
         }
@@ -281,6 +258,12 @@ impl Script {
             injection
                 .validate(self.seconds)
                 .map_err(|problem| format!("injection {}: {problem}", index + 1))?;
+            if injection.action.raid().is_some() && self.office.is_none() {
+                return Err(format!(
+                    "injection {} needs a network; add `office = {{ desks = 0 }}`",
+                    index + 1
+                ));
+            }
         }
         Ok(())
     }
@@ -308,7 +291,11 @@ impl Injection {
             Action::LimitRun { beyond } => bounds("beyond", beyond),
             Action::Silence { seconds } => within("seconds", seconds, 0.0..=LONGEST_RUN),
             Action::Delay { seconds } | Action::Stall { seconds } => within("seconds", seconds, 0.0..=10.0),
-            _ => Ok(()),
+            Action::PortScan(Raid { from: Origin::Anywhere, .. })
+            | Action::PasswordGuessing(Raid { from: Origin::Anywhere, .. }) => {
+                Err("only a flood can come `from` anywhere, since it needs no answers".into())
+            }
+            _ => self.action.raid().map_or(Ok(()), |(_, raid)| within("seconds", raid.seconds, 0.1..=3600.0)),
         }
     }
 }
@@ -316,44 +303,4 @@ impl Injection {
 fn within<T: PartialOrd + fmt::Display>(key: &str, value: T, range: RangeInclusive<T>) -> Result<(), String> {
     let problem = || format!("`{key}` is {value}, and must be from {} to {}", range.start(), range.end());
     if range.contains(&value) { Ok(()) } else { Err(problem()) }
-}
-
-impl Action {
-    /// Whether the planner can do it by itself, without a hand on the rest of the cell.
-    pub fn is_the_planners(&self) -> bool {
-        !matches!(
-            self,
-            Self::EmergencyStop {}
-                | Self::LostFeedback {}
-                | Self::Stall { .. }
-                | Self::Stop {}
-                | Self::Reset {}
-        )
-    }
-}
-
-impl fmt::Display for Action {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        match self {
-            Self::Burst { length, .. } | Self::Corrupt { length, .. } => match length {
-                [1, 1] => write!(f, "one setpoint is corrupted"),
-                [low, high] if low == high => write!(f, "{low} setpoints in a row are corrupted"),
-                [low, high] => write!(f, "{low} to {high} setpoints in a row are corrupted"),
-            },
-            Self::Drift { .. } => write!(f, "one joint's setpoints begin to creep off the path"),
-            Self::ForeignMove {} => write!(f, "the next move is a legal one from another job"),
-            Self::Jump { .. } => write!(f, "one joint's setpoints jump, and stay off"),
-            Self::Pattern { bad, good, .. } => write!(f, "{bad} bad setpoints alternate with {good} good"),
-            Self::LimitRun { .. } => write!(f, "the next move drives a joint smoothly through its limit"),
-            Self::Silence { .. } => write!(f, "the planner falls silent"),
-            Self::Delay { seconds } => write!(f, "the planner's frames are held up for {seconds} s"),
-            Self::Slip {} => write!(f, "the planner repeats or skips a sample"),
-            Self::Disable {} => write!(f, "the planner disables the drives"),
-            Self::EmergencyStop {} => write!(f, "a drive's emergency stop is pressed"),
-            Self::LostFeedback {} => write!(f, "a drive stops reporting"),
-            Self::Stall { seconds } => write!(f, "the supervisor's host stalls for {seconds} s"),
-            Self::Stop {} => write!(f, "the operator asks for a stop"),
-            Self::Reset {} => write!(f, "the operator resets"),
-        }
-    }
 }

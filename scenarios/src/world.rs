@@ -6,6 +6,7 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{Servo, is_sync};
 use armwarden_config::Cell;
+use armwarden_idbn::{Duty, Incident, Sentry};
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, SetupError, Supervisor};
 use rand::RngExt;
@@ -13,6 +14,7 @@ use rand::RngExt;
 use crate::baseline::Baseline;
 use crate::cloud::{self, Cloud};
 use crate::score::{Mark, Scorer};
+use crate::site::Site;
 use crate::{Action, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
 
 /// How far the planner's crystal may be from the supervisor's.
@@ -53,6 +55,8 @@ pub trait Observer {
     fn output(&mut self, now: Duration, output: &Output) {}
     /// An injection began.
     fn injected(&mut self, now: Duration, action: &Action) {}
+    /// The watch on the network raised an alarm.
+    fn network_alarm(&mut self, now: Duration, incident: &Incident) {}
 }
 
 impl Observer for () {}
@@ -97,6 +101,8 @@ pub struct World {
     supervisor: Option<Box<Supervisor>>,
     baseline: Option<Box<Baseline>>,
     rig: Rig,
+    /// The host's network, if the script has one and there is a supervisor to watch it.
+    site: Option<Site>,
     scorer: Scorer,
     underway: VecDeque<Delivery>,
     /// What waits in the sockets of a supervisor that its host is not running, and for how many cycles.
@@ -145,6 +151,7 @@ impl World {
                 .transpose()?,
             baseline,
             rig,
+            site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),
             scorer: Scorer::new(cell, script, seed),
             underway,
             backlog: Vec::new(),
@@ -182,7 +189,7 @@ impl World {
 
     /// The score so far.
     pub fn outcome(&self) -> Outcome {
-        self.scorer.outcome(self.now, self.rig.ruling())
+        self.scorer.outcome(self.now, self.rig.ruling(), self.site.as_ref().map(|site| site.score(self.now)))
     }
 
     /// Run up to and including the supervisor's next cycle.
@@ -195,13 +202,18 @@ impl World {
                 self.planner_due + self.cell.cycle.mul_f64(self.clock.random_range(0.0..JITTER));
         }
         self.now = self.next_tick;
+        let runs = self.supervisor.is_some() && self.stalled == 0;
+        if runs {
+            self.underway.extend(self.backlog.drain(..).map(Delivery::ToCore));
+        }
         self.take_messages();
+        self.watch_network(observer);
         let underway = &mut self.underway;
         if let Some(baseline) = &mut self.baseline {
             baseline.tick(&mut |frame| underway.push_back(Delivery::ToRig(frame)));
         }
-        if self.supervisor.is_some() && self.stalled == 0 {
-            underway.extend(self.backlog.drain(..).chain([Input::Tick]).map(Delivery::ToCore));
+        if runs {
+            underway.push_back(Delivery::ToCore(Input::Tick));
         } else if self.stalled > 0 {
             self.stalled -= 1;
             self.rig.idle(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
@@ -264,6 +276,17 @@ impl World {
         }
     }
 
+    fn watch_network(&mut self, observer: &mut dyn Observer) {
+        let (Some(site), Some(supervisor)) = (&mut self.site, &self.supervisor) else { return };
+        for duty in site.step(self.now, supervisor.status().counters.waited(self.cell.cycle)) {
+            match duty {
+                Duty::Alarm(incident) => observer.network_alarm(self.now, &incident),
+                Duty::Stop(_) => self.underway.push_back(Delivery::ToCore(Input::NetworkAttack)),
+                Duty::Keep(..) | Duty::Firewall => {}
+            }
+        }
+    }
+
     /// Do what the planner cannot do by itself.
     fn act(&mut self, action: &Action) {
         let underway = &mut self.underway;
@@ -278,12 +301,15 @@ impl World {
                 self.stalled = (seconds / self.cell.cycle.as_secs_f64()).round() as u32;
                 self.backlog.push(Input::Missed(self.stalled));
             }
+            Action::Delay { .. } if self.site.as_ref().is_some_and(|site| site.is_besieged(self.now)) => {
+                self.scorer.allow_stop();
+            }
             Action::Stop {} => underway.push_back(Delivery::ToCore(Input::Operator(Order::Stop))),
             Action::Reset {} => {
                 self.rig.repair();
                 underway.push_back(Delivery::ToCore(Input::Operator(Order::Reset)));
             }
-            _ => {}
+            _ => self.site.iter_mut().for_each(|site| site.launch(self.now, action)),
         }
     }
 
@@ -348,6 +374,11 @@ impl World {
     /// None if the cell is not guarded.
     pub fn supervisor(&self) -> Option<&Supervisor> {
         self.supervisor.as_deref()
+    }
+
+    /// The watch on the network, if there is one.
+    pub fn sentry(&mut self) -> Option<&mut Sentry> {
+        self.site.as_mut().map(|site| &mut site.sentry)
     }
 
     /// The drives and the arm.

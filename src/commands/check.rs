@@ -10,6 +10,7 @@ use armwarden_supervisor::guard::Rules;
 use armwarden_supervisor::{Memory, Supervisor};
 use serde::Serialize;
 
+use crate::detectors::{Coverage, Scope, model_of};
 use crate::live::{self, RealTime, bus_load, overload};
 use crate::network::{Certificates, Endpoint, PlannerAddress};
 use crate::output::{Finding, Format, table};
@@ -31,6 +32,8 @@ struct Report {
     network: Option<String>,
     /// The hosts that the supervisor's certificate is for, and until when.
     certificate: Option<String>,
+    /// How the host's network would be watched.
+    watch: Coverage,
     /// The worst case on the drives' bus, as a share of its bit rate.
     bus_load: f64,
     stops: Vec<JointStop>,
@@ -55,6 +58,7 @@ struct JointStop {
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     Supervisor::new(cell.clone(), Memory::Clear)?;
+    model_of(&args.cell)?;
     let mut notes = cell.notes();
     let mut problems: Vec<_> = overload(&cell).into_iter().collect();
     let planner = PlannerAddress::of(&cell)?;
@@ -83,6 +87,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         thresholds: cell.job_note(),
         network: matches!(planner, PlannerAddress::Network(_)).then(|| planner.to_string()),
         certificate,
+        watch: Coverage::probe(&cell.network, Scope::of(&cell.network, &planner).as_ref()),
         bus_load: bus_load(&cell),
         stops: stops(&cell),
         vector_width: cell.model.vector_width().to_string(),
@@ -140,6 +145,7 @@ impl fmt::Display for Report {
         writeln!(f, "planner      {planner}")?;
         writeln!(f, "job          {}", self.thresholds)?;
         self.certificate.iter().try_for_each(|certificate| writeln!(f, "certificate  {certificate}"))?;
+        writeln!(f, "network      {}", self.watch)?;
         writeln!(f, "host         {}; {} vectors\n", self.host, self.vector_width)?;
 
         writeln!(f, "Stops from full speed, where the effort limits allow the quickest:")?;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use armwarden_config::Cell;
+use armwarden_idbn::Incident;
 use armwarden_scenarios::{Action, Guarding, Observer, Script, Summary, World};
 use armwarden_supervisor::{Output, Severity};
 use serde::Serialize;
@@ -57,6 +58,11 @@ impl Observer for Narrator<'_> {
 
     fn injected(&mut self, now: Duration, action: &Action) {
         self.timeline.push(Line { t: now.as_secs_f64(), severity: None, message: action.to_string() });
+    }
+
+    fn network_alarm(&mut self, now: Duration, incident: &Incident) {
+        let (severity, message) = (Some(Severity::Alarm), incident.to_string());
+        self.timeline.push(Line { t: now.as_secs_f64(), severity, message });
     }
 }
 

@@ -9,7 +9,7 @@ use armwarden_scenarios::{Fields, Guarding, Script, campaign};
 use maud::Render;
 use serde::Serialize;
 
-use crate::output::{Finding, Format, progress, table};
+use crate::output::{Finding, Format, destination, progress, table};
 use crate::plot::{Axis, BLUE, GREEN, Pen, Plot, RED, Series};
 
 /// The ends of the bins, as shares of a field's range.
@@ -26,7 +26,7 @@ const CURVES: [(&str, Guarding, bool, Fields); 5] = [
 #[derive(clap::Args)]
 pub struct Args {
     /// Draw the curves in this SVG file
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE", value_parser = destination(&["svg"]))]
     plot: Option<PathBuf>,
     /// The first run's seed
     #[arg(long, default_value_t = 0)]

@@ -42,7 +42,7 @@ pub struct TrainArgs {
     /// Use only the 28 features that packet headers give, as a model for captures must
     #[arg(long)]
     headers_only: bool,
-    /// The share of healthy connections that the novelty score may flag; 0 turns it off
+    /// The share of healthy connections that lie beyond the novelty limit; 0 turns it off
     /// [default: 0.03 in the default recipe, else 0]
     #[arg(long, value_name = "SHARE", value_parser = share)]
     novelty: Option<f64>,
@@ -111,9 +111,13 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
 }
 
 fn train(args: TrainArgs) -> Result<Trained> {
-    let out = args.out.canonicalize().ok();
-    let is_data = out.is_some() && args.data.iter().any(|path| path.canonicalize().ok() == out);
-    ensure!(!is_data, "{} is training data; give --out another name", args.out.display());
+    let has_content = args.out.metadata().is_ok_and(|file| file.len() > 0);
+    let is_model = || args.out.extension() == Some("safetensors".as_ref()) || Model::read(&args.out).is_ok();
+    ensure!(
+        !has_content || is_model(),
+        "{} is no model, and would be overwritten; give --out another name",
+        args.out.display()
+    );
     let data = args.data.iter().map(read).collect::<Result<Vec<_>>>()?;
 
     let mut settings = args.recipe.settings();
@@ -151,7 +155,7 @@ fn eval(args: EvalArgs) -> Result<Scored> {
     })
 }
 
-fn read(path: impl AsRef<Path>) -> Result<Dataset> {
+pub(super) fn read(path: impl AsRef<Path>) -> Result<Dataset> {
     let data = Dataset::read(path.as_ref())?;
     if data.unlabelled > 0 {
         note(&format!("note: {}: left out {} row(s) without a label", data.source.name, data.unlabelled));

@@ -1,32 +1,40 @@
-//! `learn`: find a cell's thresholds from healthy runs.
+//! `learn`: find a cell's thresholds from healthy runs, and fit its network model to healthy captures.
 
 use std::fmt;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::{Cell, PRESETS};
-use armwarden_recorder::Log;
+use armwarden_recorder::{Log, Row};
 use armwarden_supervisor::guard::{Claims, check_measured};
 use armwarden_supervisor::job::{Learned, Run, learn};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::output::{Finding, Format, progress, table};
+use super::replace_file;
+use super::teach::{self, Adapted};
+use crate::output::{Finding, Format, destination, note, progress, table};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A cell.toml, or its folder
     cell: String,
-    /// Healthy runs: CSV logs or recordings, one run in each
+    /// Healthy runs: CSV logs, recordings or folders of them, one run in each; or captures of the healthy network
     #[arg(required = true, value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// Learn the job's ranges and paths; the cell then refuses every other motion
-    #[arg(long, required = true)]
+    #[arg(long)]
     job: bool,
     /// Write the thresholds there [default: job.json beside the cell, which then uses them]
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE.json", requires = "job", value_parser = destination(&["json"]))]
     out: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Lessons {
+    #[serde(flatten)]
+    job: Option<Report>,
+    network: Option<Adapted>,
 }
 
 #[derive(Serialize)]
@@ -52,7 +60,24 @@ struct JointReport {
     thresholds: armwarden_config::JointThresholds,
 }
 
-pub fn run(args: Args, format: Format) -> Result<Finding> {
+pub fn run(mut args: Args, format: Format) -> Result<Finding> {
+    let captures: Vec<_> = args.logs.extract_if(.., |file| teach::is_capture(file)).collect();
+    match args.logs.first() {
+        Some(log) if !args.job => bail!(
+            "{} is no pcap or pcapng capture; to learn a job's thresholds from logs of motion, add --job",
+            log.display()
+        ),
+        None if args.job => bail!("--job needs logs of motion, and these are captures; leave it out"),
+        _ => {}
+    }
+    let cell = args.cell.clone();
+    let job = args.job.then(|| learn_job(args)).transpose()?;
+    let network = (!captures.is_empty()).then(|| teach::adapt(&cell, &captures)).transpose()?;
+    format.print(&Lessons { job, network })?;
+    Ok(Finding::None)
+}
+
+fn learn_job(args: Args) -> Result<Report> {
     let (cell, file) = if PRESETS.contains(&args.cell.as_str()) {
         let remedy = || {
             format!(
@@ -68,17 +93,22 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
 
     let bar = progress(args.logs.len() as u64, "logs");
     let read = args.logs.par_iter().map(|log| read_run(&cell, log).inspect(|_| bar.inc(1)));
-    let (runs, samples): (Vec<Run>, Vec<u64>) = read.collect::<Result<_>>()?;
+    let read: Vec<_> = read.collect::<Result<_>>()?;
     drop(bar);
+    for (log, _) in args.logs.iter().zip(&read).filter(|(_, (_, samples))| *samples == 0) {
+        note(&format!("note: {} holds no motion, and is left out", log.display()));
+    }
+    let (runs, samples): (Vec<Run>, Vec<u64>) = read.into_iter().filter(|&(_, samples)| samples > 0).unzip();
+    ensure!(!runs.is_empty(), "there are no positions to learn from");
     let Learned { thresholds, pieces, held_out, novel } = learn(&cell, &runs)?;
 
     // What the cell could not load must not replace what it can.
     let text = thresholds.to_text();
     cell.clone().with_job(Some(text.clone()), &file)?;
-    replace(&file, &text).with_context(|| format!("cannot write {}", file.display()))?;
+    replace_file(&file, text.as_bytes())?;
 
     let names = cell.joints.iter().map(|joint| joint.name.clone());
-    format.print(&Report {
+    Ok(Report {
         file: file.display().to_string(),
         runs: runs.len(),
         samples: samples.iter().sum(),
@@ -93,38 +123,45 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             .zip(thresholds.joints)
             .map(|(name, thresholds)| JointReport { name, thresholds })
             .collect(),
-    })?;
-    Ok(Finding::None)
+    })
 }
 
 /// One log, and its number of samples.
 fn read_run<'a>(cell: &'a Cell, path: &Path) -> Result<(Run<'a>, u64)> {
     let names: Vec<&str> = cell.joints.iter().map(|joint| joint.name.as_str()).collect();
     let (mut run, mut samples) = (Run::new(cell), 0);
-    for sample in Log::open(path, &names)? {
-        let sample = sample?;
+    let log = Log::open(path, &names)?;
+    let is_recording = log.recording().is_some();
+    for row in log {
+        let Row { sample, stated, bad, .. } = row?;
+        ensure!(
+            !bad,
+            "{}: the supervisor judged the setpoint at {:.3} s bad; learn only from healthy runs",
+            path.display(),
+            sample.t
+        );
         let Some(q) = sample.command.or(sample.position) else { continue };
         if let Err(violation) = check_measured(cell, &q) {
             let (file, problem) = (path.display(), violation.describe(cell));
-            anyhow::bail!(
+            bail!(
                 "{file}:{}: {problem}; learn only from healthy runs of this arm, in rad and m",
                 sample.line
             );
         }
-        run.push(sample.t, q, Claims { speed: sample.speed, effort: sample.effort });
+        // What a recording's drives measured is of an earlier setpoint than the one beside it.
+        let claims =
+            if is_recording { stated } else { Claims { speed: sample.speed, effort: sample.effort } };
+        run.push(sample.t, q, claims);
         samples += 1;
     }
-    ensure!(samples > 0, "{} has no positions to learn from", path.display());
     Ok((run, samples))
 }
 
-/// Write a file whole, or leave the old one as it was.
-fn replace(file: &Path, text: &str) -> std::io::Result<()> {
-    let draft = file.with_added_extension("new");
-    let mut out = std::fs::File::create(&draft)?;
-    out.write_all(text.as_bytes())?;
-    out.sync_all()?;
-    std::fs::rename(draft, file)
+impl fmt::Display for Lessons {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.job.iter().try_for_each(|job| job.fmt(f))?;
+        self.network.iter().try_for_each(|network| network.fmt(f))
+    }
 }
 
 impl fmt::Display for Report {

@@ -9,6 +9,7 @@ pub mod dynamics;
 pub mod idbn;
 pub mod init;
 pub mod learn;
+pub mod network;
 pub mod operate;
 pub mod replay;
 pub mod run;
@@ -17,7 +18,13 @@ pub mod scenario;
 pub mod sim;
 mod sim_logs;
 mod sim_planner;
+mod teach;
 pub mod verify;
+
+use std::io::Write;
+use std::path::Path;
+
+use anyhow::{Context, Result};
 
 /// The cell that the demo and the scenarios use unless told otherwise. Its thresholds apply only
 /// where a script asks for them.
@@ -26,4 +33,16 @@ const DEFAULT_CELL: &str = "heavy7-job";
 /// The cell that `--cell` names, or the built-in one.
 fn simulated_cell(name: Option<&str>) -> Result<armwarden_config::Cell, armwarden_config::CellError> {
     name.map_or_else(|| armwarden_config::Cell::preset(DEFAULT_CELL), armwarden_config::Cell::load)
+}
+
+/// Write a file whole, or leave the old one as it was.
+fn replace_file(file: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = file.with_added_extension("new");
+    let write = || {
+        let mut out = std::fs::File::create(&draft)?;
+        out.write_all(bytes)?;
+        out.sync_all()?;
+        std::fs::rename(&draft, file)
+    };
+    write().with_context(|| format!("cannot write {}", file.display()))
 }

@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 
+use crate::detectors::model_of;
 use crate::live::{self, FleetOptions, Link, Planner, RecordOptions, StateDir, StateOption};
 use crate::network::{Certificates, PlannerAddress};
 use crate::output::{Finding, Format};
@@ -29,6 +30,7 @@ pub struct Args {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
+    let model = model_of(&args.cell)?;
     let planner = args.planner.map_or_else(|| PlannerAddress::of(&cell), Ok)?;
     let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;
     anyhow::ensure!(
@@ -41,6 +43,6 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
     let recordings = args.record.claim(&state)?;
     let drives = Link::open(&drives).context("the drives' bus")?;
-    format.print(&live::supervise(cell, planner, drives, state, recordings, args.fleet)?)?;
+    format.print(&live::supervise(cell, &model, planner, drives, state, recordings, args.fleet)?)?;
     Ok(Finding::None)
 }

@@ -6,44 +6,33 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
-use armwarden_idbn::{Attack, Capture, Class, Detector, Ending, Event, FlowWriter, Model, Scored, lan};
+use anyhow::{Context, Result};
+use armwarden_idbn::{Attack, Capture, Class, Detector, Ending, Event, Model, ScoredWriter, lan};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use crate::output::{Finding, Format, note};
+use crate::detectors::live_model;
+use crate::output::{Finding, Format, destination, note};
 
 /// How many alarms are listed; all are counted.
 const LISTED: usize = 20;
-const TITLES: [&str; 10] = [
-    "flow",
-    "start",
-    "source",
-    "source_port",
-    "destination",
-    "destination_port",
-    "state",
-    "verdict",
-    "novelty",
-    "detection",
-];
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A pcap or pcapng file, gzipped or not
     capture: PathBuf,
-    /// A model from `idbn train --headers-only`, in place of the shipped one
+    /// A cell's network.safetensors, or a model from `idbn train --headers-only`, in place of the shipped one
     #[arg(long)]
     model: Option<PathBuf>,
     /// Write the flow table: each flow's features and verdict, and an empty label
-    #[arg(long, value_name = "FILE.csv")]
+    #[arg(long, value_name = "FILE.csv", value_parser = destination(&["csv"]))]
     flows: Option<PathBuf>,
 }
 
 #[derive(clap::Args)]
 pub struct SimulateArgs {
     /// The flow table to write
-    #[arg(long, value_name = "FILE.csv")]
+    #[arg(long, value_name = "FILE.csv", value_parser = destination(&["csv"]))]
     out: PathBuf,
     /// The same seed gives the same table
     #[arg(long, default_value_t = 0)]
@@ -78,21 +67,13 @@ struct Found {
 struct Scan {
     report: Report,
     start: Option<Duration>,
-    table: Option<io::Result<FlowWriter<File>>>,
+    table: Option<io::Result<ScoredWriter<File>>>,
 }
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let capture = Capture::open(&args.capture)?;
-    let mut detector = match &args.model {
-        Some(path) => Detector::new(Model::read(path)?).with_context(|| path.display().to_string())?,
-        None => Detector::new(Model::shipped())?,
-    };
-    let out = args.flows.as_ref().and_then(|path| path.canonicalize().ok());
-    for input in args.model.iter().chain([&args.capture]) {
-        let same = out.is_some() && input.canonicalize().ok() == out;
-        ensure!(!same, "{} is being read; give --flows another name", input.display());
-    }
-    let table = args.flows.as_ref().map(|path| create(path, &TITLES)).transpose()?;
+    let mut detector = Detector::new(args.model.as_deref().map_or(Ok(Model::shipped()), live_model)?)?;
+    let table = args.flows.as_deref().map(create).transpose()?;
 
     let mut scan = Scan { report: Report::default(), start: None, table: table.map(Ok) };
     let spinner = ProgressBar::new_spinner();
@@ -127,7 +108,7 @@ impl Scan {
                 self.report.suspicions += u64::from(scored.judgement.class.is_attack());
                 self.report.detections += u64::from(scored.detection.is_some());
                 if let Some(Ok(table)) = &mut self.table
-                    && let Err(error) = write_row(table, scored)
+                    && let Err(error) = table.write(scored, None)
                 {
                     self.table = Some(Err(error));
                 }
@@ -148,26 +129,6 @@ impl Scan {
     }
 }
 
-fn write_row(
-    table: &mut FlowWriter<File>,
-    Scored { sample, judgement, detection }: &Scored,
-) -> io::Result<()> {
-    let flow = &sample.flow;
-    let cells: [&dyn fmt::Display; TITLES.len()] = [
-        &flow.id,
-        &format_args!("{:.6}", flow.start.as_secs_f64()),
-        &flow.originator.ip(),
-        &flow.originator.port(),
-        &flow.responder.ip(),
-        &flow.responder.port(),
-        &flow.state(),
-        &judgement.class,
-        &format_args!("{:.2}", judgement.novelty),
-        &detection.map_or("", |attack| attack.kind.class().name()),
-    ];
-    table.write(&cells, &sample.connection, None)
-}
-
 #[derive(Serialize)]
 struct Simulated {
     out: String,
@@ -175,17 +136,14 @@ struct Simulated {
 }
 
 pub fn simulate(args: SimulateArgs, format: Format) -> Result<Finding> {
-    let mut table = create(&args.out, &[])?;
-    let examples = lan::lessons(args.seed).examples;
-    (examples.iter().try_for_each(|example| table.write(&[], &example.connection, Some(example.label))))
-        .and_then(|()| table.flush())
-        .with_context(|| cannot_write(&args.out))?;
-    format.print(&Simulated { out: args.out.display().to_string(), rows: examples.len() })?;
+    let lessons = lan::lessons(args.seed);
+    File::create(&args.out).and_then(|file| lessons.write(file)).with_context(|| cannot_write(&args.out))?;
+    format.print(&Simulated { out: args.out.display().to_string(), rows: lessons.examples.len() })?;
     Ok(Finding::None)
 }
 
-fn create(path: &Path, titles: &[&str]) -> Result<FlowWriter<File>> {
-    File::create(path).and_then(|file| FlowWriter::new(file, titles)).with_context(|| cannot_write(path))
+fn create(path: &Path) -> Result<ScoredWriter<File>> {
+    File::create(path).and_then(ScoredWriter::new).with_context(|| cannot_write(path))
 }
 
 fn cannot_write(path: &Path) -> String {

@@ -5,12 +5,11 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use armwarden_recorder::is_recording;
-use armwarden_scenarios::{Deviation, Guarding, Script, Summary, World, campaign};
+use armwarden_scenarios::{Deviation, Guarding, Script, SiteScore, Summary, World, campaign};
 use serde::Serialize;
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
-use crate::output::{Finding, Format, progress};
+use crate::output::{Finding, Format, destination, progress};
 
 /// How many failed expectations the text report lists.
 const LISTED: usize = 10;
@@ -42,7 +41,7 @@ pub struct Args {
     #[arg(long)]
     cell: Option<String>,
     /// Write a recording of the first run that fails, or else of the first
-    #[arg(long, value_name = "FILE")]
+    #[arg(long, value_name = "FILE.mcap", value_parser = destination(&["mcap"]))]
     record: Option<PathBuf>,
     #[command(flatten)]
     report: ReportOption,
@@ -125,11 +124,6 @@ fn score(args: Args, format: Format) -> Result<Finding> {
 
 fn create_recording(path: &Path, guarding: Guarding) -> Result<File> {
     ensure!(guarding == Guarding::Full, "with --guard off or paper there is no supervisor to record");
-    ensure!(
-        is_recording(path) || !path.metadata().is_ok_and(|file| file.is_file() && file.len() > 0),
-        "--record would overwrite {}, which is not a recording",
-        path.display()
-    );
     File::create(path).with_context(|| format!("cannot write {}", path.display()))
 }
 
@@ -169,6 +163,14 @@ impl fmt::Display for Report {
                 "off the path, at most",
                 1e3 * joint,
                 1e3 * tool_m
+            )?;
+        }
+        if let Some(SiteScore { caught, missed, false_alarms, longest_delay_s, .. }) = summary.network {
+            let attacks = format!("{caught} of {}, within {longest_delay_s:.2} s", caught + missed);
+            writeln!(
+                f,
+                "  {:<25}{attacks}\n  {:<25}{false_alarms}",
+                "network attacks caught", "false network alarms"
             )?;
         }
         summary.failures.iter().take(LISTED).try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;

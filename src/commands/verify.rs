@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_recorder::{Log, Recording};
+use armwarden_recorder::{Log, Recording, Row};
 use armwarden_records::LogKind;
 use armwarden_scenarios::{Guarding, Job, Script, Summary, World, resample};
 use armwarden_supervisor::guard::{Review, Verdict, check_measured};
@@ -22,12 +22,13 @@ const LISTED: usize = 10;
 /// Time for the simulated arm to reach the first setpoint, and to settle after the last.
 const SIMULATION_MARGIN_S: f64 = 1.5;
 const LONGEST_SIMULATION_S: f64 = 7200.0;
+const NO_SETPOINT: &str = "holds no setpoint; choose a recording of a time when the arm was enabled";
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A cell.toml, its folder, or a preset's name
     cell: String,
-    /// A recording, or a CSV with t and the columns qref, q, v and tau, numbered (q1) or named (q:JOINT), in SI units
+    /// A recording, a folder of them, or a CSV with t and the columns qref, q, v and tau, numbered (q1) or named (q:JOINT), in SI units
     log: PathBuf,
     /// Also fly the commands on the simulated arm, through the supervisor
     #[arg(long)]
@@ -79,7 +80,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     );
 
     let opening = log.by_ref().take(Review::OPENING).collect::<Result<Vec<_>, _>>()?;
-    let commands: Vec<_> = opening.iter().filter_map(|sample| Some((sample.t, sample.command?))).collect();
+    ensure!(!opening.is_empty(), "{} {NO_SETPOINT}", args.log.display());
+    let commands: Vec<_> =
+        opening.iter().filter_map(|Row { sample, .. }| Some((sample.t, sample.command?))).collect();
     let mut review = Review::new(&cell, &commands);
     let mut report = Report { checked, ..Report::default() };
     let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
@@ -87,9 +90,10 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let mut page = args.report.page.as_ref().map(new_page);
     let mut knots = Vec::new();
     let spinner = ProgressBar::new_spinner();
-    for sample in opening.into_iter().map(Ok).chain(&mut log) {
-        let sample = sample?;
-        let verdict = sample.command.map(|q| review.examine(sample.t, q));
+    for row in opening.into_iter().map(Ok).chain(&mut log) {
+        let Row { sample, stated, starts_from, .. } = row?;
+        starts_from.iter().for_each(|pose| review.start_at(pose));
+        let verdict = sample.command.map(|q| review.examine(sample.t, q, &stated));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
         report.count(&cell, &sample, verdict, measured);
         if let Some(page) = page.as_mut().filter(|_| !args.simulate) {

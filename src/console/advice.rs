@@ -30,6 +30,7 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::ForeignCommand { .. } => "Take that device off the drives' bus, then press r to reset.",
         Cause::DriveBusDown => "Bring the drives' bus up again, then press r to reset.",
         Cause::Stalled => "Find what held up this computer, then press r to reset.",
+        Cause::NetworkAttack => "Find the attacker (press 6) and shut it out, then press r to reset.",
         Cause::Operator => "When the cell is clear, press r to reset.",
         Cause::Crash => "Inspect the arm and the supervisor's log, then press r to reset.",
     }

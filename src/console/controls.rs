@@ -2,10 +2,12 @@
 //!
 //! No key ever types text, so the stop key means stop wherever it is pressed.
 
+use armwarden_idbn::Review;
 use armwarden_supervisor::Severity;
 use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::Model;
+use crate::detectors::Errand;
 use crate::live::{Entry, Request};
 
 /// Entries that PageUp and PageDown scroll by.
@@ -19,11 +21,13 @@ pub enum View {
     Joints,
     Health,
     Log,
+    Network,
 }
 
 impl View {
     /// In the order of their number keys.
-    pub const ALL: [Self; 5] = [Self::Overview, Self::Arm, Self::Joints, Self::Health, Self::Log];
+    pub const ALL: [Self; 6] =
+        [Self::Overview, Self::Arm, Self::Joints, Self::Health, Self::Log, Self::Network];
 
     fn step(self, by: usize) -> Self {
         Self::ALL[(self as usize + by) % Self::ALL.len()]
@@ -64,6 +68,8 @@ pub struct Controls {
     picked: bool,
     /// The number of the last entry on show, while the log is scrolled back.
     pub log_end: Option<u64>,
+    /// The number of the network alarm that the keys act on. On show, it moves only by a key.
+    pub alarm: Option<u64>,
 }
 
 impl Controls {
@@ -79,7 +85,7 @@ impl Controls {
             }
             _ if dialog.is_some() => {}
             KeyCode::Char('q') => return Some(Intent::Quit),
-            KeyCode::Char('a' | 'r') if model.live().is_none() => {
+            KeyCode::Char('a' | 'r' | 'u' | 'c' | 'x') if model.live().is_none() => {
                 model.notify("Not while the data is stale: you could not see what you agree to.");
             }
             KeyCode::Char('a') if model.journal.unacknowledged.count == 0 => {
@@ -97,6 +103,11 @@ impl Controls {
             KeyCode::Left => self.pick_joint(-1, model),
             KeyCode::Right => self.pick_joint(1, model),
             KeyCode::Char('f') => self.next_filter(),
+            KeyCode::Char(key @ ('u' | 'c' | 'x')) if self.view == View::Network => {
+                return self.errand(key, model).map(|errand| Intent::Order(Request::Network { errand }));
+            }
+            KeyCode::Up if self.view == View::Network => self.pick_alarm(-1, model),
+            KeyCode::Down if self.view == View::Network => self.pick_alarm(1, model),
             KeyCode::Up => self.scroll(-1, model),
             KeyCode::Down => self.scroll(1, model),
             KeyCode::PageUp => self.scroll(-PAGE, model),
@@ -113,6 +124,10 @@ impl Controls {
     /// Keep up with what has happened.
     pub fn follow(&mut self, model: &Model) {
         self.dialog.take_if(|dialog| *dialog == Dialog::ConfirmReset && !model.is_latched());
+        let mut alarms = model.network.overview.incidents.iter().map(|incident| incident.number);
+        if self.view != View::Network || !alarms.clone().any(|number| Some(number) == self.alarm) {
+            self.alarm = alarms.next();
+        }
         if let Some(scene) = model.scene() {
             let suspect = scene.suspect().filter(|_| !self.picked);
             self.joint = suspect.unwrap_or(self.joint).min(scene.cell.joints.len() - 1);
@@ -141,6 +156,28 @@ impl Controls {
         let entries = self.entries(model);
         let shown = self.unscrolled(&entries).saturating_add_signed(by).max(1);
         self.log_end = (shown < entries.len()).then(|| entries[shown - 1].0);
+    }
+
+    fn pick_alarm(&mut self, by: isize, model: &Model) {
+        let incidents = &model.network.overview.incidents;
+        let place = incidents.iter().position(|incident| Some(incident.number) == self.alarm);
+        let next = place.and_then(|place| incidents.get(place.saturating_add_signed(by)));
+        self.alarm = next.map(|incident| incident.number).or(self.alarm);
+    }
+
+    fn errand(&self, key: char, model: &mut Model) -> Option<Errand> {
+        let overview = &model.network.overview;
+        let incident = overview.incidents.iter().find(|incident| Some(incident.number) == self.alarm)?;
+        let blocked = overview.blocked.iter().find(|blocked| Some(blocked.host) == incident.attack.source);
+        match (key, blocked) {
+            ('c', _) => Some(Errand::Review(incident.number, Review::Confirmed)),
+            ('x', _) => Some(Errand::Review(incident.number, Review::Dismissed)),
+            (_, Some(blocked)) => Some(Errand::Unblock(blocked.host)),
+            (_, None) => {
+                model.notify("Nothing to unblock: this alarm's host is not blocked.");
+                None
+            }
+        }
     }
 
     fn next_filter(&mut self) {

@@ -5,25 +5,28 @@ use std::time::Duration;
 use anyhow::Result;
 use armwarden_canbridge::Frame;
 use armwarden_config::Cell;
-use armwarden_scenarios::{Action, Guarding, Observer, Script, World};
+use armwarden_idbn::{Incident, response};
+use armwarden_scenarios::{Action, Guarding, Observer, Origin, Raid, Script, World};
 use armwarden_supervisor::{Cause, Event, Input, Mode, Order, Output, Severity, Supervisor};
 
 use super::model::Guide;
 use super::{Model, Source};
-use crate::live::{Entry, Request, STATUS_PERIOD, Snapshot, Traffic, Update};
+use crate::detectors::{Coverage, Errand};
+use crate::live::{Entry, NetworkReport, Request, STATUS_PERIOD, Snapshot, Traffic, Update};
 
 /// After a longer pause than this, the simulation carries on from where it was.
 const LONGEST_CATCH_UP: Duration = Duration::from_millis(250);
 /// Large enough to see, in rad or m.
 const SIZE: [f64; 2] = [0.2, 0.5];
 
-const ATTACKS: [(char, &str, Action); 6] = [
+const ATTACKS: [(char, &str, Action); 7] = [
     ('b', "burst", Action::Burst { length: [2, 4], size: SIZE }),
     ('j', "jump", Action::Jump { size: SIZE }),
     ('l', "limit run", Action::LimitRun { beyond: SIZE }),
-    ('m', "mute planner", Action::Silence { seconds: 86_400.0 }),
+    ('m', "mute", Action::Silence { seconds: 86_400.0 }),
     ('e', "e-stop", Action::EmergencyStop {}),
     ('d', "dead drive", Action::LostFeedback {}),
+    ('p', "scan", Action::PortScan(Raid { seconds: 1.0, from: Origin::Intruder })),
 ];
 
 pub struct Demo {
@@ -60,7 +63,9 @@ impl Demo {
             outcome: if script.about.is_empty() { String::new() } else { format!("{}.", script.about) },
             armed: false,
         };
-        let world = World::new(cell, script, Guarding::Full, seed)?;
+        let mut script = script.clone();
+        script.office.get_or_insert_default();
+        let world = World::new(cell, &script, Guarding::Full, seed)?;
         Ok(Self { world, narrator, updated: Duration::ZERO, due: Duration::ZERO })
     }
 
@@ -88,6 +93,11 @@ impl Source for Demo {
             self.narrator.publish(&self.world);
         }
         self.narrator.updates.drain(..).for_each(|update| model.apply(update));
+        if let Some(sentry) = self.world.sentry() {
+            let coverage =
+                Coverage { interfaces: vec!["a simulated interface".into()], ..Coverage::default() };
+            model.network = NetworkReport { coverage, overview: sentry.overview() };
+        }
         let keys = ATTACKS.iter().map(|&(key, name, _)| (key, name)).collect();
         model.guide = Some(Guide { story: self.story(), keys });
     }
@@ -98,6 +108,11 @@ impl Source for Demo {
             Request::Acknowledge => self.world.order(Order::Acknowledge),
             // This one also ends the attack and repairs the hardware.
             Request::Reset => self.world.planner().inject(Action::Reset {}, false),
+            Request::Network { errand } => match (errand, self.world.sentry()) {
+                (Errand::Unblock(host), Some(sentry)) => sentry.tell(response::Input::Unblock(host)),
+                (Errand::Review(alarm, review), Some(sentry)) => sentry.review(alarm, review, |_, _| true),
+                (_, None) => {}
+            },
             Request::Status | Request::Watch => {}
         }
     }
@@ -179,6 +194,12 @@ impl Observer for Narrator {
             }
             _ => {}
         }
+    }
+
+    fn network_alarm(&mut self, now: Duration, incident: &Incident) {
+        self.updates.push(Update::Entry(Entry::new(now, Severity::Alarm, incident.to_string())));
+        let response = if incident.uncut.is_none() { "cut it off" } else { "raised an alarm" };
+        self.outcome = format!("The detector {response}, and the job goes on. Press 6 to see.");
     }
 
     fn injected(&mut self, now: Duration, action: &Action) {

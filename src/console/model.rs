@@ -6,7 +6,7 @@ use armwarden_config::Cell;
 use armwarden_supervisor::{Cause, JointStatus, Mode};
 
 use super::figure::Figure;
-use crate::live::{Journal, MOST_CONSOLES, Snapshot, Trace, Update};
+use crate::live::{Journal, MOST_CONSOLES, NetworkReport, Snapshot, Trace, Update};
 
 /// Ten times the longest cycle that a cell may have.
 const STALE_AFTER: Duration = Duration::from_secs(1);
@@ -19,6 +19,7 @@ pub struct Model {
     /// The console's own clock.
     pub now: Duration,
     pub journal: Journal,
+    pub network: NetworkReport,
     /// Only the demo has one.
     pub guide: Option<Guide>,
     cell: Option<(Cell, Figure)>,
@@ -60,6 +61,7 @@ impl Model {
             }
             Update::Journal(journal) => self.journal = journal,
             Update::Entry(entry) => self.journal.add(entry),
+            Update::Network(network) => self.network = *network,
             Update::Past(snapshot) => self.remember(&snapshot),
             Update::Snapshot(snapshot) => {
                 self.remember(&snapshot);

@@ -7,7 +7,7 @@ use ratatui::layout::{Layout, Rect};
 use super::Model;
 use super::controls::{Controls, View};
 use super::model::Scene;
-use super::panels::{alarms, arm, banner, bars, dialogs, guide, health, joints, log, plots, stale};
+use super::panels::{alarms, arm, banner, bars, dialogs, guide, health, joints, log, network, plots, stale};
 
 /// From this many columns, panels stand three abreast.
 const WIDE: u16 = 140;
@@ -57,6 +57,7 @@ impl Body<'_> {
                 health::links(scene, links, buffer);
                 alarms::draw(model, bottom, buffer);
             }
+            View::Network => network::draw(&model.network, controls.alarm, area, buffer),
             View::Log => log::draw(model, controls, true, area, buffer),
         }
     }

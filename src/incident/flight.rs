@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::canopen::{Demand, Servo};
 use armwarden_config::Cell;
+use armwarden_idbn::Incident;
 use armwarden_scenarios::{Action, Breach, Observer, Outcome, Rig, World};
 use armwarden_supervisor::{Output, Scale};
 
@@ -18,6 +19,10 @@ impl Observer for IncidentReport {
 
     fn injected(&mut self, now: Duration, action: &Action) {
         self.enter(Entry::new(now.as_secs_f64(), Kind::Injection, action.to_string()));
+    }
+
+    fn network_alarm(&mut self, now: Duration, incident: &Incident) {
+        self.enter(Entry::new(now.as_secs_f64(), Kind::Alarm, incident.to_string()));
     }
 }
 

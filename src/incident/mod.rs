@@ -17,13 +17,13 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
 use armwarden_supervisor::guard::Verdict;
 use armwarden_supervisor::{Event, Output, Scale, Severity, Status, Violation};
 
-use crate::output::printable;
+use crate::output::{destination, printable};
 use episode::Episodes;
 use moment::Moment;
 use overview::Overview;
@@ -35,24 +35,8 @@ const TIMELINE_ENDS: usize = 100;
 #[derive(clap::Args)]
 pub struct ReportOption {
     /// Write an incident report, as one HTML page
-    #[arg(long = "report", value_name = "FILE.html", value_parser = destination)]
+    #[arg(long = "report", value_name = "FILE.html", value_parser = destination(&["html", "htm"]))]
     pub page: Option<PathBuf>,
-}
-
-/// Refuse a path before the work is done, and never replace a log or a recording by mistake.
-fn destination(text: &str) -> Result<PathBuf> {
-    let path = PathBuf::from(text);
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    ensure!(folder.is_dir(), "there is no folder {}", folder.display());
-    ensure!(!path.is_dir(), "it is a folder; name a file in it");
-    let is_page =
-        ["html", "htm"].iter().any(|end| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(end)));
-    let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
-    ensure!(
-        is_page || !has_content,
-        "it would be overwritten, and is not a page; give a name that ends in .html"
-    );
-    Ok(path)
 }
 
 /// What is reported on.

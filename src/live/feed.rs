@@ -12,6 +12,7 @@ use tokio::sync::broadcast;
 
 use super::control::Snapshot;
 use super::journal::{Alarms, Entry, Journal};
+use super::watch::NetworkReport;
 
 /// How far a console may fall behind before it has to start again. It holds a full ring of events.
 const BACKLOG: usize = 2048;
@@ -29,6 +30,7 @@ pub enum Update {
     Past(Box<Snapshot>),
     Snapshot(Box<Snapshot>),
     Entry(Entry),
+    Network(Box<NetworkReport>),
 }
 
 /// The latest snapshots. It stands still while the arm is latched, and so keeps what led to that.
@@ -60,13 +62,14 @@ pub struct Feed {
     cell: Source,
     journal: RefCell<Journal>,
     trace: RefCell<Trace>,
+    network: RefCell<NetworkReport>,
     live: broadcast::Sender<Rc<Update>>,
 }
 
 impl Feed {
     pub fn new(cell: Source) -> Self {
-        let (journal, trace) = Default::default();
-        Self { cell, journal, trace, live: broadcast::Sender::new(BACKLOG) }
+        let (journal, trace, network) = Default::default();
+        Self { cell, journal, trace, network, live: broadcast::Sender::new(BACKLOG) }
     }
 
     pub fn post(&self, entry: Entry) {
@@ -79,13 +82,22 @@ impl Feed {
         _ = self.live.send(Rc::new(Update::Snapshot(Box::new(snapshot.clone()))));
     }
 
+    pub fn show(&self, network: &NetworkReport) {
+        self.network.replace(network.clone());
+        _ = self.live.send(Rc::new(Update::Network(Box::new(network.clone()))));
+    }
+
     pub fn unacknowledged(&self) -> Alarms {
         self.journal.borrow().unacknowledged.clone()
     }
 
     /// What has been, and what comes after it, with no gap between the two.
     pub fn subscribe(&self) -> (impl Iterator<Item = Update> + use<>, broadcast::Receiver<Rc<Update>>) {
-        let opening = [Update::Cell(self.cell.clone()), Update::Journal(self.journal.borrow().clone())];
+        let opening = [
+            Update::Cell(self.cell.clone()),
+            Update::Journal(self.journal.borrow().clone()),
+            Update::Network(self.network.borrow().clone().into()),
+        ];
         let past = self.trace.borrow().0.clone().into_iter().map(Rc::unwrap_or_clone);
         (opening.into_iter().chain(past.map(Box::new).map(Update::Past)), self.live.subscribe())
     }

@@ -46,7 +46,7 @@ fn label(key: &'static str, value: impl ToString) -> Labels {
 /// In Prometheus's text format, version 0.0.4.
 pub fn encode(report: &Report) -> Result<String, fmt::Error> {
     let mut sheet = Sheet(Registry::with_prefix("armwarden"));
-    for part in [state, totals, host, buses, joints] {
+    for part in [state, totals, host, buses, network, joints] {
         part(&mut sheet, report);
     }
     let mut text = String::new();
@@ -129,6 +129,14 @@ fn buses(sheet: &mut Sheet, report: &Report) {
     let load = each(report, |bus| bus.bits_per_s / f64::from(report.bitrate));
     sheet.gauges("bus_load_ratio", "The share of the bit rate in use, with the worst bit stuffing", load);
     sheet.gauges("bus_up", "0 while the bus is down", each(report, |bus| f64::from(!bus.down)));
+}
+
+fn network(sheet: &mut Sheet, report: &Report) {
+    let (coverage, overview) = (&report.network.coverage, &report.network.overview);
+    sheet.gauge("network_watched", "1 while packets are captured", coverage.is_watching().into());
+    sheet.gauge("network_blocked_hosts", "Hosts that are cut off", overview.blocked.len() as f64);
+    sheet.counters("network_flows", "Flows scored", [(Labels::new(), overview.flows)]);
+    sheet.counters("network_alarms", "Attacks found", [(Labels::new(), overview.alarms)]);
 }
 
 fn joints(sheet: &mut Sheet, report: &Report) {

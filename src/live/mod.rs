@@ -21,6 +21,7 @@ mod state_dir;
 mod switchboard;
 mod systemd;
 mod timing;
+mod watch;
 
 pub use control::{STATUS_PERIOD, Snapshot};
 pub use feed::{Trace, Update};
@@ -34,3 +35,4 @@ pub use service::{FleetOptions, supervise};
 pub use state_dir::{StateDir, StateOption};
 pub use switchboard::MOST_CONSOLES;
 pub use timing::Spread;
+pub use watch::NetworkReport;

@@ -2,6 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::{self, BufRead, BufReader, ErrorKind, Write};
+use std::net::IpAddr;
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::Path;
@@ -15,6 +16,7 @@ use tokio::net::UnixListener;
 use super::StateDir;
 use super::feed::Update;
 use super::report::Report;
+use crate::detectors::Errand;
 
 const SOCKET: &str = "operator.sock";
 /// How long a client waits for a line; longer than any stop takes.
@@ -30,8 +32,26 @@ pub enum Request {
     Stop,
     Reset,
     Acknowledge,
+    /// Answered once the detectors have seen to it.
+    Network {
+        errand: Errand,
+    },
     /// Answered with the feed.
     Watch,
+}
+
+/// A client's line.
+#[derive(Serialize, Deserialize)]
+pub struct Call {
+    #[serde(flatten)]
+    pub request: Request,
+    /// The host from which the operator is logged in, which is never blocked from then on.
+    pub from: Option<IpAddr>,
+}
+
+/// The host from which this process's user is logged in.
+pub fn ssh_client() -> Option<IpAddr> {
+    std::env::var("SSH_CONNECTION").ok()?.split([' ', '%']).next()?.parse().ok()
 }
 
 /// Open the socket, for its owner and group alone.
@@ -78,7 +98,7 @@ fn connect(state: &Path) -> Result<UnixStream> {
 
 fn call(mut stream: UnixStream, request: Request) -> io::Result<BufReader<UnixStream>> {
     stream.set_read_timeout(Some(PATIENCE))?;
-    stream.write_all((serde_json::to_string(&request)? + "\n").as_bytes())?;
+    stream.write_all((serde_json::to_string(&Call { request, from: ssh_client() })? + "\n").as_bytes())?;
     Ok(BufReader::new(stream))
 }
 

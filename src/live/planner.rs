@@ -4,13 +4,14 @@ use anyhow::{Context, Result};
 use armwarden_config::Cell;
 
 use super::link::{Link, Traffic};
-use crate::network::{Certificates, Hatch, Notices, PlannerAddress, Server};
+use crate::network::{Certificates, Hatch, InControl, Notices, PlannerAddress, Server};
 
 pub struct Planner {
     /// With the real port in place of port 0.
     pub(super) address: PlannerAddress,
     pub(super) side: PlannerSide,
     pub(super) notices: Option<Notices>,
+    pub(super) in_control: Option<InControl>,
 }
 
 /// What the control thread holds of it.
@@ -30,12 +31,18 @@ impl Planner {
             PlannerAddress::Bus(bus) => {
                 let link = Link::open(bus).context("the planner's bus")?;
                 let address = PlannerAddress::Bus(link.address());
-                Self { address, side: PlannerSide::Bus(link.into()), notices: None }
+                Self { address, side: PlannerSide::Bus(link.into()), notices: None, in_control: None }
             }
             PlannerAddress::Network(endpoint) => {
-                let Server { address, hatch, notices } = Server::start(cell, endpoint, certificates)?;
+                let Server { address, hatch, notices, in_control } =
+                    Server::start(cell, endpoint, certificates)?;
                 let address = PlannerAddress::Network(address);
-                Self { address, side: PlannerSide::Network(hatch.into()), notices: Some(notices) }
+                Self {
+                    address,
+                    side: PlannerSide::Network(hatch.into()),
+                    notices: Some(notices),
+                    in_control: Some(in_control),
+                }
             }
         })
     }

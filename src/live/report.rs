@@ -11,6 +11,7 @@ use super::control::Snapshot;
 use super::journal::{Alarms, Entry};
 use super::link::Traffic;
 use super::timing::Timing;
+use super::watch::NetworkReport;
 use crate::output::table;
 
 #[derive(Serialize, Deserialize)]
@@ -34,6 +35,7 @@ pub struct Report {
     pub bitrate: u32,
     pub planner_bus: Traffic,
     pub drive_bus: Traffic,
+    pub network: NetworkReport,
     pub joints: Vec<JointReport>,
 }
 
@@ -45,7 +47,7 @@ pub struct JointReport {
 }
 
 impl Report {
-    pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms) -> Self {
+    pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, network: NetworkReport) -> Self {
         let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
         let joints = cell.joints.iter().zip(status.joints);
         Self {
@@ -64,6 +66,7 @@ impl Report {
             bitrate: cell.drives.bitrate,
             planner_bus,
             drive_bus,
+            network,
             joints: joints.map(|(joint, status)| JointReport { name: joint.name.clone(), status }).collect(),
         }
     }
@@ -115,6 +118,8 @@ impl fmt::Display for Report {
                 bus.received, bus.sent, bus.unsent
             )?;
         }
-        Ok(())
+        let NetworkReport { coverage, overview } = &self.network;
+        writeln!(f, "network    {coverage}")?;
+        if coverage.is_watching() { writeln!(f, "           {overview}") } else { Ok(()) }
     }
 }

@@ -1,6 +1,7 @@
 //! Starts the control thread, and does for it all that may block.
 
 use std::cell::RefCell;
+use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::thread;
@@ -8,6 +9,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
 use armwarden_config::Cell;
+use armwarden_idbn::Model;
 use armwarden_recorder::Folder;
 use armwarden_supervisor::{Event, Input, Memory, Mode, Order, Severity, Supervisor};
 use tokio::sync::watch;
@@ -23,8 +25,9 @@ use super::recorder::RecorderThread;
 use super::report::Report;
 use super::scrape::{self, MetricsOption};
 use super::switchboard::{self, Operated};
+use super::watch::{NetworkReport, Watch, Watched};
 use super::{Interrupt, Link, Planner, StateDir, overload, systemd};
-use crate::network::Notices;
+use crate::network::{InControl, Notices};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
@@ -50,6 +53,8 @@ struct Service {
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
     notices: Option<Notices>,
+    in_control: Option<InControl>,
+    watch: Watch,
     log: Log,
     feed: Feed,
     recorder: RecorderThread,
@@ -58,6 +63,7 @@ struct Service {
 /// Supervise until a signal has come and the arm is put down, and return the last status.
 pub fn supervise(
     cell: Cell,
+    model: &Model,
     planner: Planner,
     drives: Link,
     state: StateDir,
@@ -84,6 +90,9 @@ pub fn supervise(
     at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
     overload(&cell).inspect(|overload| at_start(Severity::Warning, overload));
+    let watch = Watch::new(&cell.network, model, &planner.address, &drives.address(), &state)?;
+    let coverage = watch.report().coverage;
+    at_start(coverage.severity(), &format!("the network is {coverage}"));
     let scrapes = fleet.metrics.listen(&mut at_start)?;
     if let Some(cause) = supervisor.status().cause {
         at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
@@ -100,6 +109,8 @@ pub fn supervise(
         latest: Default::default(),
         orders: 0.into(),
         notices: planner.notices,
+        in_control: planner.in_control,
+        watch,
         log,
         recorder,
     });
@@ -108,6 +119,7 @@ pub fn supervise(
     LocalSet::new().block_on(&runtime, async {
         task::spawn_local(switchboard::serve(listener, service.clone()));
         task::spawn_local(service.clone().store_memories(state.clone()));
+        task::spawn_local(service.clone().keep_watch());
         task::spawn_local(systemd::notify(service.latest.subscribe()));
         if let Some(listener) = scrapes {
             let service = service.clone();
@@ -122,13 +134,13 @@ pub fn supervise(
 
     let last =
         control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
-    let Service { cell, log, feed, recorder, .. } =
+    let Service { cell, log, feed, recorder, watch, .. } =
         Rc::into_inner(service).context("a task outlived the service")?;
     let uptime = last.as_ref().map(|last| last.uptime).unwrap_or_default();
     recorder.finish().for_each(|(severity, text)| log.write(&Entry::new(uptime, severity, text), None));
     log.finish();
     runtime.shutdown_background();
-    Ok(Report::new(&cell, &last?, feed.unacknowledged()))
+    Ok(Report::new(&cell, &last?, feed.unacknowledged(), watch.report()))
 }
 
 impl Service {
@@ -171,6 +183,10 @@ impl Service {
         }
     }
 
+    async fn keep_watch(self: Rc<Self>) {
+        self.watch.keep(&*self).await;
+    }
+
     /// No drive is enabled until the disk says that a crash would be remembered.
     async fn store_memories(self: Rc<Self>, state: Arc<StateDir>) {
         loop {
@@ -203,7 +219,37 @@ impl Service {
     }
 }
 
+impl Watched for Service {
+    fn post(&self, severity: Severity, text: String) {
+        Service::post(self, severity, text);
+    }
+
+    fn show(&self, report: &NetworkReport) {
+        self.feed.show(report);
+    }
+
+    async fn stop(&self) {
+        self.tell(Input::NetworkAttack).await;
+    }
+
+    fn planner(&self) -> Option<IpAddr> {
+        *self.in_control.as_ref()?.borrow()
+    }
+
+    fn waited(&self) -> Duration {
+        self.latest
+            .borrow()
+            .as_ref()
+            .map(|now| now.status.counters.waited(self.cell.cycle))
+            .unwrap_or_default()
+    }
+}
+
 impl Operated for Service {
+    fn trust(&self, host: IpAddr) {
+        self.watch.trust(host);
+    }
+
     fn feed(&self) -> &Feed {
         &self.feed
     }
@@ -215,6 +261,10 @@ impl Operated for Service {
         }
         let order = match request {
             Request::Status | Request::Watch => None,
+            Request::Network { errand } => {
+                self.watch.run_errand(errand).await;
+                None
+            }
             Request::Stop => Some(Order::Stop),
             Request::Reset => Some(Order::Reset),
             Request::Acknowledge => (self.feed.unacknowledged().count > 0).then_some(Order::Acknowledge),
@@ -234,7 +284,7 @@ impl Operated for Service {
         latest
             .borrow()
             .as_ref()
-            .map(|now| Report::new(&self.cell, now, self.feed.unacknowledged()))
+            .map(|now| Report::new(&self.cell, now, self.feed.unacknowledged(), self.watch.report()))
             .context("the control thread has not started")
     }
 }

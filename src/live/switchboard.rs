@@ -5,6 +5,7 @@
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
+use std::net::IpAddr;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,7 +17,7 @@ use tokio::task::{self, JoinHandle};
 use tokio::time::{sleep, timeout};
 
 use super::feed::{Feed, Update};
-use super::operator::Request;
+use super::operator::{Call, Request};
 use super::report::Report;
 
 /// In bytes.
@@ -30,6 +31,8 @@ pub const MOST_CONSOLES: usize = 16;
 pub trait Operated: 'static {
     async fn answer(&self, request: Request) -> Result<Report>;
     fn feed(&self) -> &Feed;
+    /// An operator is logged in from this host.
+    fn trust(&self, host: IpAddr);
 }
 
 struct Switchboard<O> {
@@ -61,7 +64,9 @@ impl<O: Operated> Switchboard<O> {
         timeout(LONGEST_LINE, BufReader::new((&mut stream).take(LONGEST_REQUEST)).read_line(&mut line))
             .await??;
         let operated = self.operated.clone();
-        match serde_json::from_str(&line)? {
+        let Call { request, from } = serde_json::from_str(&line)?;
+        from.into_iter().for_each(|host| operated.trust(host));
+        match request {
             Request::Watch if self.consoles.is_full() => send(&mut stream, &Update::Full).await?,
             Request::Watch => self.consoles.seat(keep_up(stream, operated)),
             Request::Stop => self.stops.seat(answer(stream, operated, Request::Stop)),

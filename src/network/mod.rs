@@ -16,9 +16,10 @@ mod server;
 mod session;
 
 pub use address::{Endpoint, PlannerAddress};
+pub use allowance::Allowance;
 pub use authority::Issued;
 pub use certificates::Certificates;
 pub use client::Client;
 pub use hatch::Hatch;
 pub use protocol::Reply;
-pub use server::{Notices, Server};
+pub use server::{InControl, Notices, Server};

@@ -11,6 +11,7 @@ use armwarden_config::Cell;
 use armwarden_supervisor::Severity;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
+use tokio::sync::watch;
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::{TlsAcceptor, rustls};
@@ -36,12 +37,16 @@ const NOTICE_BURST: u32 = 32;
 /// What the port has to tell the operator.
 pub type Notices = mpsc::Receiver<(Severity, String)>;
 
+/// The address of the planner that is in control.
+pub type InControl = watch::Receiver<Option<IpAddr>>;
+
 /// A port that is being served, for as long as the process lives.
 pub struct Server {
     /// With the real port in place of port 0.
     pub address: Endpoint,
     pub hatch: Hatch,
     pub notices: Notices,
+    pub in_control: InControl,
 }
 
 /// Notices of one kind. Others can cause them at will, so their rate is limited.
@@ -68,6 +73,7 @@ pub(super) struct Port {
     pub cell: Cell,
     tls: Option<TlsAcceptor>,
     seat: Arc<tokio::sync::Mutex<Seat>>,
+    pub in_control: watch::Sender<Option<IpAddr>>,
     /// The thread of the planner in control. It also watches every socket.
     planner_thread: Handle,
     /// Kept apart, so that no stranger's noise hides who is in control.
@@ -102,10 +108,12 @@ impl Server {
         })?;
         let bound = listener.local_addr()?;
         let (hatch, seat) = Hatch::new(cell.cycle);
+        let (announce, in_control) = watch::channel(None);
         let port = Port {
             cell: cell.clone(),
             tls: tls.map(|tls| tls.acceptor),
             seat: Arc::new(seat.into()),
+            in_control: announce,
             planner_thread,
             strangers: notifier(),
             handovers: notifier(),
@@ -113,7 +121,7 @@ impl Server {
         };
         port.planner_thread.clone().spawn(Arc::new(port).accept(listener, door_thread));
         let address = Endpoint { tls: endpoint.tls, host: bound.ip().to_string(), port: bound.port() };
-        Ok(Self { address, hatch, notices })
+        Ok(Self { address, hatch, notices, in_control })
     }
 }
 
@@ -172,6 +180,7 @@ impl Port {
         match admitted.await {
             Ok(seat) => {
                 let name = name.map_or_else(|| peer.to_string(), |name| format!("{name:?} at {peer}"));
+                self.in_control.send_replace(Some(peer.ip()));
                 self.planner_thread.spawn(Session::run(self.clone(), name, seat, reader, writer));
             }
             Err(end) => {

@@ -40,6 +40,7 @@ impl Session {
         let mut writing = tokio::spawn(write(unsent, writer));
         let session = Self { port, name, outbox, dropped: 0.into() };
         let end = session.hold_control(&mut seat, &mut reader).await;
+        session.port.in_control.send_replace(None);
         drop(seat);
 
         let severity = if matches!(end, End::Closed) { Severity::Info } else { Severity::Warning };

@@ -53,6 +53,8 @@ pub enum Cause {
     DriveBusDown,
     /// The supervisor itself did not run for as long as the drives' watchdog allows.
     Stalled,
+    /// An attack on the network could not be cut off, and degraded the planner's link.
+    NetworkAttack,
     /// The operator asked.
     Operator,
     /// The supervisor's last run ended while the drives were powered.
@@ -73,6 +75,7 @@ impl Cause {
             Self::ForeignCommand { .. } => "foreign-command",
             Self::DriveBusDown => "drive-bus-down",
             Self::Stalled => "stalled",
+            Self::NetworkAttack => "network-attack",
             Self::Operator => "operator",
             Self::Crash => "crash",
         }
@@ -119,6 +122,9 @@ impl Cause {
             Self::DriveBusDown => "the drives' bus went down".into(),
             Self::Stalled => {
                 "the supervisor's host stalled for as long as the drives' watchdog allows".into()
+            }
+            Self::NetworkAttack => {
+                "an attack on the network cannot be cut off, and holds up the planner's setpoints".into()
             }
             Self::Operator => "the operator asked for a stop".into(),
             Self::Crash => "the supervisor's last run ended while the drives were powered".into(),

@@ -27,6 +27,8 @@ pub enum Input {
     Missed(u32),
     /// The drives' bus is down.
     DriveBusDown,
+    /// The network's detector asks for a stop: an attack that cannot be cut off degrades the planner's link.
+    NetworkAttack,
     /// An order from the local operator.
     Operator(Order),
     /// The last [`Output::Remember`] would now survive a power cut.

@@ -1,6 +1,7 @@
 //! What the supervisor shows of itself.
 
 use std::fmt;
+use std::time::Duration;
 
 use armwarden_canbridge::canopen::{BootFault, DriveState};
 use armwarden_dynamics::MAX_JOINTS;
@@ -77,6 +78,13 @@ pub struct Counters {
     pub denied_frames: u64,
     /// The planner's writes to watchdogs and stop options, which were acknowledged and not passed on.
     pub overruled_writes: u64,
+}
+
+impl Counters {
+    /// How long the moving arm has waited for setpoints in all.
+    pub fn waited(&self, cycle: Duration) -> Duration {
+        cycle.saturating_mul(self.late_setpoints.try_into().unwrap_or(u32::MAX))
+    }
 }
 
 /// What a drive reports, in SI units.

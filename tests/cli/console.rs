@@ -165,9 +165,9 @@ fn a_late_console_is_told_the_past_and_alarms_wait_until_they_are_acknowledged()
     assert_eq!(socket.permissions().mode() & 0o777, 0o660);
 
     cell.operate("stop").exits(0).prints(&["wait for `armwarden acknowledge`", "controlled shutdown"]);
-    let feed: Vec<_> = BufReader::new(client(&cell, WATCH)).lines().take(3).map(Result::unwrap).collect();
+    let feed: Vec<_> = BufReader::new(client(&cell, WATCH)).lines().take(4).map(Result::unwrap).collect();
     assert!(
-        feed[1].contains("the operator asked for a stop") && feed[2].starts_with("{\"past\""),
+        feed[1].contains("the operator asked for a stop") && feed[3].starts_with("{\"past\""),
         "{feed:?}"
     );
 

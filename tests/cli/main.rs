@@ -11,6 +11,7 @@ mod dynamics;
 mod fleet;
 mod harness;
 mod idbn;
+mod intruders;
 mod learn;
 mod live;
 mod network;

@@ -20,7 +20,6 @@ fn record_attack(desk: &Desk) -> Value {
     let script =
         format!("format = 1\nseconds = 3\npace = 0.8\ninject = [{}, {}]", burst(0.5, 3), burst(1.5, 5));
     desk.write("attack.toml", &script);
-    fs::remove_file(desk.path("cell/job.json")).unwrap();
     record(desk, "attack.toml")
 }
 
@@ -37,7 +36,10 @@ fn every_shipped_scenario_replays_to_the_same_decisions_and_frames() {
         let replay = record(&desk, scenario["name"].as_str().unwrap());
         assert_has(&replay, json!({ "differences": 0, "undecided_cycles": 0, "cut_short": false }));
         assert!(number(&replay["replayed"]["setpoints"]) > 10.0, "{replay:#}");
-        assert_eq!(replay["replayed"], replay["recorded"]);
+        // Not the timeline, which also has the network's alarms.
+        for key in ["setpoints", "violations", "alarms", "shutdowns", "first_violation", "first_shutdown"] {
+            assert_eq!(replay["replayed"][key], replay["recorded"][key]);
+        }
     }
 }
 
@@ -74,23 +76,27 @@ fn the_report_of_a_recording_names_the_cause() {
 #[test]
 fn verify_finds_in_a_recording_what_the_supervisor_found() {
     let desk = Desk::new();
-    fs::remove_file(desk.path("cell/job.json")).unwrap();
-    for scenario in ["healthy", "bursts", "network-jitter"] {
+    for (scenario, cell) in
+        [("healthy", "cell"), ("bursts", "cell"), ("network-jitter", "cell"), ("paper", "heavy7-job")]
+    {
         let live = record(&desk, scenario)["recorded"].clone();
-        let verified =
-            desk.run("verify cell run.mcap --json").exits(i32::from(live["violations"] != 0)).json();
+        let verified = desk
+            .run(&format!("verify {cell} run.mcap --json"))
+            .exits(i32::from(live["violations"] != 0))
+            .json();
         assert_has(&verified, json!({ "samples": live["setpoints"], "violations": live["violations"] }));
     }
 }
 
 #[test]
-fn a_job_is_learned_from_a_recording() {
+fn a_job_is_learned_from_healthy_recordings_only() {
     let desk = Desk::new();
-    let setpoints = &record(&desk, "healthy")["recorded"]["setpoints"];
-    assert_has(
-        &desk.run("learn cell run.mcap --job --json").exits(0).json(),
-        json!({ "samples": setpoints }),
-    );
+    record_attack(&desk);
+    desk.run("learn cell run.mcap --job").refuses(&["run.mcap", "judged the setpoint at", "healthy runs"]);
+
+    let setpoints = number(&record(&desk, "healthy")["recorded"]["setpoints"]) as u64;
+    let learned = desk.run("learn cell run.mcap run.mcap --job --json").exits(0).json();
+    assert_has(&learned, json!({ "samples": 2 * setpoints, "speed_mismatch": null }));
     desk.run("replay run.mcap --cell cell").exits(0).prints(&["With the changed cell, every decision"]);
 }
 
@@ -131,8 +137,9 @@ fn what_is_not_a_sound_recording_is_refused_or_said_to_be_incomplete() {
     desk.run("replay cell").refuses(&["holds no recording"]);
     desk.run("replay absent.mcap").refuses(&["absent.mcap"]);
     desk.run("replay run.mcap half.mcap").refuses(&["not parts of one run"]);
-    desk.run("replay run.mcap --export run.mcap").refuses(&["overwrite"]);
-    desk.run("scenario run jump --record cell/cell.toml").refuses(&["overwrite"]);
+    for command in ["replay run.mcap --export", "replay run.mcap --report", "scenario run jump --record"] {
+        desk.run(&format!("{command} cell/cell.toml")).refuses(&["overwritten"]);
+    }
     desk.run("scenario run jump --guard off --record off.mcap").refuses(&["--guard off"]);
 }
 
@@ -149,11 +156,29 @@ fn a_killed_supervisor_leaves_a_recording_that_is_kept_as_an_incident() {
     let killed = replay();
     assert_has(&killed, json!({ "differences": 0, "cut_short": true, "missing_cycles": 0 }));
     assert!(number(&killed["replayed"]["setpoints"]) > 5.0);
+    let verified = cell.desk.run("verify cell state/recordings --json").exits(0).json();
+    assert_eq!(verified["samples"], killed["recorded"]["setpoints"]);
 
     cell.supervise().process.end_with(Signal::INT).exits(0);
     assert_has(&replay(), json!({ "differences": 0, "cut_short": false, "replayed": { "setpoints": 0 } }));
     let kept = killed["files"][0].as_str().unwrap().replace(".mcap", "-incident.mcap");
-    assert!(cell.desk.path(&kept).exists(), "{kept}");
+    cell.desk.run("replay state/recordings").logs(&["the latest incident is in", &kept]);
+
+    let newest = cell.desk.path(replay()["files"][0].as_str().unwrap());
+    let mut bytes = fs::read(&newest).unwrap();
+    bytes[6000..6008].fill(0x55);
+    fs::write(newest, bytes).unwrap();
+    cell.desk.run("replay state/recordings").refuses(&["damaged"]);
+}
+
+#[test]
+fn a_live_run_with_a_network_planner_replays_to_the_same_decisions() {
+    let cell = LiveCell::on_network("tcp");
+    let supervisor = cell.supervise();
+    let _planner = cell.set_in_motion(&supervisor);
+    let status = supervisor.process.end_with(Signal::INT).exits(0).json();
+    let replay = cell.desk.run("replay state/recordings --json").exits(0).json();
+    assert_has(&replay, json!({ "differences": 0, "replayed": { "setpoints": status["setpoints"] } }));
 }
 
 #[test]

@@ -55,8 +55,8 @@ fn mistaken_arguments_are_refused() {
     desk.run("idbn scan absent.pcap").refuses(&["absent.pcap", "cannot be opened"]);
     desk.run("idbn scan notes.txt").refuses(&["notes.txt", "is not a pcap or pcapng capture"]);
     desk.run("idbn scan scan.pcapng --model notes.txt").refuses(&["notes.txt"]);
-    desk.run("idbn scan scan.pcapng --flows ./scan.pcapng").refuses(&["give --flows another name"]);
-    desk.run("idbn scan scan.pcapng --flows absent/flows.csv").refuses(&["cannot write absent/flows.csv"]);
+    desk.run("idbn scan scan.pcapng --flows ./scan.pcapng").refuses(&["overwritten", ".csv"]);
+    desk.run("idbn scan scan.pcapng --flows absent/flows.csv").refuses(&["no folder absent"]);
 }
 
 #[test]
@@ -71,4 +71,42 @@ fn the_documented_commands_rebuild_a_working_model() {
     {
         desk.run(&format!("idbn scan data/pcaps/{capture} --model m")).exits(code);
     }
+}
+
+#[test]
+fn a_healthy_capture_makes_the_cell_a_model_of_its_own_that_excuses_the_hosts_in_it() {
+    let desk = desk();
+    desk.run("learn heavy7 healthy.pcapng").refuses(&["a preset cannot be changed"]);
+    desk.run("learn cell healthy.pcapng --job").refuses(&["these are captures"]);
+    desk.run("learn cell cell/cell.toml").refuses(&["is no pcap", "--job"]);
+
+    let learned = desk.run("learn cell healthy.pcapng --json").exits(0).json();
+    assert_has(&learned["network"], json!({ "unlearned": [], "remaining": [] }));
+    desk.run("idbn scan healthy.pcapng --model cell/network.safetensors").exits(0);
+    desk.run("idbn scan scan.pcapng --model cell/network.safetensors").exits(1);
+    desk.run("learn cell scan.pcapng").exits(0).prints(&["no longer raises an alarm", "from 10.20.0.66"]);
+    desk.run("idbn scan scan.pcapng --model cell/network.safetensors").exits(0);
+
+    desk.write("cell/network.safetensors", "not a model");
+    desk.run("check cell").refuses(&["network.safetensors"]);
+}
+
+#[test]
+fn a_retrained_model_replaces_the_old_only_if_it_scores_no_worse() {
+    let desk = desk();
+    desk.run("idbn scan scan.pcapng --flows flows.csv").exits(1);
+    let flows = desk.read("flows.csv");
+    let retrain = |label: &str| {
+        let rows =
+            flows.lines().filter(|row| row.contains("10.20.0.66")).map(|row| format!("{row}{label}\n"));
+        desk.write(
+            "labelled.csv",
+            &format!("{}\n{}", flows.lines().next().unwrap(), rows.collect::<String>()),
+        );
+        desk.run("network retrain cell labelled.csv")
+    };
+    retrain("normal").exits(1).prints(&["scores worse, so the old one stays"]);
+    assert!(!desk.path("cell/network.safetensors").exists());
+    retrain("probe").exits(0).prints(&["Wrote cell/network.safetensors"]);
+    desk.run("idbn scan scan.pcapng --model cell/network.safetensors").exits(1);
 }

@@ -2,6 +2,7 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
@@ -29,6 +30,22 @@ impl Kind {
             Self::Flood | Self::Malformed => Class::Dos,
             Self::Guessing => Class::R2l,
         }
+    }
+
+    /// How soon its alarm is due, at the pace of common tools.
+    pub fn time_to_alarm(self) -> Duration {
+        Duration::from_secs(if self == Self::Guessing { 20 } else { 2 })
+    }
+}
+
+impl fmt::Display for Kind {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(match self {
+            Self::Scan => "scan",
+            Self::Flood => "flood",
+            Self::Guessing => "guessing",
+            Self::Malformed => "malformed",
+        })
     }
 }
 

@@ -17,7 +17,7 @@ pub use attack::{Attack, Kind};
 pub use evidence::{Evidence, KeptFrame};
 
 use crate::flows::Arp;
-use crate::{Connection, Error, Frame, Judgement, Model, Sample, Tracker};
+use crate::{Connection, Error, Frame, Judgement, Model, Sample, Surge, Tracker};
 use evidence::Past;
 use signs::Signs;
 
@@ -37,6 +37,22 @@ pub struct Scored {
     pub judgement: Judgement,
     /// The attack, if the flow is a detection.
     pub detection: Option<Attack>,
+}
+
+impl Scored {
+    /// Whether this flow, from the evidence of `attack`, is itself part of it.
+    pub(crate) fn is_part_of(&self, attack: &Attack) -> bool {
+        let flow = &self.sample.flow;
+        // The flows that built up the pattern are no detections, and are like those that are.
+        let is_like = match attack.kind {
+            Kind::Scan | Kind::Flood => flow.failure().is_some(),
+            Kind::Guessing => signs::is_short_login(&self.sample),
+            Kind::Malformed => false,
+        };
+        let from_source = attack.source.is_none_or(|source| source == flow.originator.ip());
+        self.detection.is_some_and(|found| found.identity() == attack.identity())
+            || is_like && from_source && self.judgement.class.is_attack()
+    }
 }
 
 /// An attack that has just been confirmed.
@@ -75,6 +91,7 @@ impl Detector {
             return Err(Error::NoContent);
         }
         let judge = Judge {
+            surge: model.surge(),
             model,
             last: None,
             signs: Signs::default(),
@@ -116,6 +133,7 @@ struct Incident {
 
 struct Judge {
     model: Model,
+    surge: Surge,
     /// A flood's flows have the same features one after another, so one verdict serves for them all.
     last: Option<(Connection, Judgement)>,
     signs: Signs,
@@ -131,8 +149,15 @@ impl Judge {
             Some((connection, judgement)) if connection == sample.connection => judgement,
             _ => self.last.insert((sample.connection, self.model.classify(&sample.connection))).1,
         };
-        let detection = self.signs.observe(&sample).filter(|_| judgement.class.is_attack());
-        let scored = Scored { sample, judgement, detection };
+        let is_strange = |attack: &Attack| {
+            attack.source.is_none_or(|host| !self.model.familiar.contains(&(attack.kind, host)))
+        };
+        let detection =
+            self.signs.observe(&sample).filter(|attack| judgement.class.is_attack() && is_strange(attack));
+        // A pattern bears novelty out as well as a surge does.
+        let weighed = self.surge.weigh(judgement);
+        let scored =
+            Scored { sample, judgement: if detection.is_some() { judgement } else { weighed }, detection };
         self.past.add_flow(scored);
         out(Event::Flow(&scored));
         if let Some(event) = detection.and_then(|attack| self.confirm(sample.time, attack)) {

@@ -224,7 +224,7 @@ impl Signs {
     }
 }
 
-fn is_short_login(Sample { flow, ended, .. }: &Sample) -> bool {
+pub(super) fn is_short_login(Sample { flow, ended, .. }: &Sample) -> bool {
     *ended
         && flow.protocol == Protocol::Tcp
         && LOGIN_PORTS.contains(&flow.responder.port())

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Actor;
 use super::healthy::{METRICS_PORT, PLANNER_PORT, greet};
-use super::hosts::{INTRUDER, SUPERVISOR};
+use super::hosts::{FORGED, INTRUDER, SUPERVISOR};
 use super::wire::Side::{Client, Server};
 use super::wire::{Session, Wire};
 use crate::Kind;
@@ -64,6 +64,12 @@ pub enum Method {
 }
 
 impl Method {
+    /// Every one, the scans first.
+    pub fn all() -> impl Iterator<Item = Self> {
+        let scans = Probe::ALL.into_iter().flat_map(|probe| [Self::PortScan(probe), Self::PortSweep(probe)]);
+        scans.chain([Self::PingSweep, Self::SynFlood, Self::UdpFlood, Self::PasswordGuessing])
+    }
+
     /// What the detector should take it for.
     pub fn kind(self) -> Kind {
         match self {
@@ -115,8 +121,7 @@ impl Intrusion {
     }
 
     fn attempt(&self, wire: &mut Wire, habits: Habits, attempt: usize) {
-        // 100.64.0.0/10, which is routed nowhere.
-        let forge = || Ipv4Addr::from_bits(0x6440_0000 | wire.random.random::<u32>() >> 10);
+        let forge = || Ipv4Addr::from_bits(FORGED.to_bits() | wire.random.random::<u32>() >> 10);
         let source = self.source.unwrap_or_else(forge);
         let from = match habits.source_port {
             Some(port) if self.method != Method::UdpFlood || self.source.is_none() => {

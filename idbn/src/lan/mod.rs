@@ -20,7 +20,7 @@ use wire::Wire;
 
 /// Who is who. Addresses outside the site come from the ranges set aside for documentation.
 pub mod hosts {
-    use std::net::Ipv4Addr;
+    use std::net::{IpAddr, Ipv4Addr};
 
     /// The router.
     pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 20, 0, 1);
@@ -40,6 +40,13 @@ pub mod hosts {
     pub const PLANNER: Ipv4Addr = Ipv4Addr::new(203, 0, 113, 40);
     /// Those that the response must never block.
     pub const PROTECTED: [Ipv4Addr; 5] = [PLANNER, OPERATOR, GATEWAY, DNS, SUPERVISOR];
+    /// The first of 100.64.0.0/10, which is routed nowhere. Forged addresses are drawn from it.
+    pub(super) const FORGED: Ipv4Addr = Ipv4Addr::new(100, 64, 0, 0);
+
+    /// Whether this is the intruder's address, or one of those that it makes up.
+    pub(crate) fn is_hostile(host: IpAddr) -> bool {
+        host == INTRUDER || matches!(host, IpAddr::V4(host) if host.to_bits() >> 22 == FORGED.to_bits() >> 22)
+    }
 }
 
 type Random = rand_chacha::ChaCha8Rng;

@@ -5,7 +5,7 @@ use std::net::IpAddr;
 
 use armwarden_idbn::lan::{Intrusion, Lan, Method, Probe, hosts};
 use armwarden_idbn::response::{Action, Input, Policy};
-use armwarden_idbn::{Alarm, Attack, Capture, Detector, Event, Evidence, Frame, Kind, Link, Model};
+use armwarden_idbn::{Alarm, Attack, Capture, Detector, Event, Evidence, Frame, Kind, Link, Model, Survey};
 
 use crate::{seconds, tcp};
 
@@ -60,11 +60,8 @@ fn a_busy_healthy_network_raises_no_alarm() {
 
 #[test]
 fn each_attack_raises_one_alarm_that_names_it_in_time() {
-    let scans = Probe::ALL.into_iter().flat_map(|probe| [Method::PortScan(probe), Method::PortSweep(probe)]);
-    for method in
-        scans.chain([Method::PingSweep, Method::SynFlood, Method::UdpFlood, Method::PasswordGuessing])
-    {
-        let within = if method == Method::PasswordGuessing { 20.0 } else { 2.0 };
+    for method in Method::all() {
+        let within = method.kind().time_to_alarm().as_secs_f64();
         for seed in 0..6 {
             let intrusion = typical(method, within);
             let alarms = alarms(under_attack(seed, &[intrusion]), START_S + within);
@@ -186,13 +183,13 @@ fn a_site_teaches_the_model_that_its_own_monitoring_is_no_attack() {
         armwarden_idbn::write_capture(&mut file, frames).unwrap();
         Capture::new("site", Cursor::new(file)).unwrap()
     };
-    let adapted = Model::shipped().adapted("site", capture(&[]), 0).unwrap();
-    assert_eq!(
-        adapted.unlearned.iter().map(|attack| attack.source).collect::<Vec<_>>(),
-        [Some(hosts::MONITORING.into())]
-    );
+    let mut survey = Survey::new(&Model::shipped(), 0);
+    survey.read(capture(&[])).unwrap();
+    let sources: Vec<_> = survey.alarms.iter().map(|attack| attack.source).collect();
+    assert_eq!(sources, [Some(hosts::MONITORING.into())]);
+    let adapted = Model::from_bytes("m", &survey.adapted("site").unwrap().to_bytes().unwrap()).unwrap();
 
-    let (mut detector, mut alarms) = (Detector::new(adapted.model).unwrap(), Vec::new());
+    let (mut detector, mut alarms) = (Detector::new(adapted).unwrap(), Vec::new());
     let mut note = |event: Event| {
         if let Event::Alarm(alarm) = event {
             alarms.push(alarm);

@@ -4,6 +4,7 @@ mod captures;
 mod detector;
 mod frames;
 mod response;
+mod sentry;
 mod tracker;
 
 use std::collections::BTreeMap;

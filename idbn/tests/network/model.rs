@@ -1,6 +1,6 @@
 use std::hint::black_box;
 
-use armwarden_idbn::{Class, Connection, Dataset, Error, Label, Model, Recipe, Service, Traffic};
+use armwarden_idbn::{Class, Connection, Dataset, Error, Judgement, Label, Model, Recipe, Service, Traffic};
 
 use crate::{made_up, without_content};
 
@@ -20,7 +20,7 @@ fn every_recipe_learns_and_its_file_gives_it_back() {
         Recipe::ALL.into_iter().zip([[122, 64, 32, 5], [41, 20, 20, 5], [122, 20, 20, 5], [41, 20, 20, 5]])
     {
         let (settings, mut epochs) = (recipe.settings(), 0);
-        let model = Model::train(&[made_up(3000, 0)], &settings, 0, || epochs += 1).unwrap();
+        let model = Model::train(&[made_up(12_000, 0)], &settings, 0, || epochs += 1).unwrap();
         assert_eq!((model.shape(), epochs), (shape.to_vec(), settings.epochs()));
         let accuracy = model.evaluate(&made_up(300, 1)).unwrap().confusion.accuracy();
         assert!(accuracy > Some(0.9), "{recipe}: {accuracy:?}");
@@ -39,18 +39,28 @@ fn the_seed_decides_the_model() {
 fn novelty_flags_the_unseen_until_it_is_fitted_to_the_site() {
     let mut model = train(&[made_up(900, 0)], 0);
     let flood = made_up(3, 5).examples[1].connection;
-    let before = model.classify(&flood);
     let judged = |model: &Model| unseen(1).iter().map(|flow| model.classify(flow)).collect::<Vec<_>>();
-    assert!(judged(&model).iter().all(|it| it.class.is_attack() && it.novelty > 1.0 && it.confidence < 0.5));
+    assert!(judged(&model).iter().all(|it| it.class.is_attack() && it.novelty > 1.0 && it.by_novelty));
 
     model.fit_novelty("site", &unseen(2), 0.03).unwrap();
     let model = Model::from_bytes("m", &model.to_bytes().unwrap()).unwrap();
     assert!(judged(&model).iter().all(|it| it.class == Class::Normal && it.novelty < 1.0));
     let after = model.classify(&flood);
-    assert_eq!(
-        (after.class, after.confidence, model.site().unwrap().rows),
-        (Class::Dos, before.confidence, 100)
-    );
+    assert_eq!((after.class, after.by_novelty, model.site().unwrap().rows), (Class::Dos, false, 100));
+}
+
+#[test]
+fn mild_novelty_counts_only_in_a_surge_and_great_novelty_always() {
+    let model = train(&[made_up(900, 0)], 0);
+    let novel = |novelty| Judgement { class: Class::Probe, by_novelty: true, novelty };
+    let flagged = |one_in: usize, novelty| {
+        let (mut surge, normal) =
+            (model.surge(), Judgement { class: Class::Normal, by_novelty: false, novelty: 0.5 });
+        let stream = (1..=3000).map(|n| if n % one_in == 0 { novel(novelty) } else { normal });
+        stream.filter(|&judgement| surge.weigh(judgement).class.is_attack()).count()
+    };
+    assert_eq!([flagged(30, 1.0), flagged(30, 100.0)], [0, 100]);
+    assert!(flagged(5, 1.0) > 580);
 }
 
 #[test]
@@ -92,7 +102,7 @@ fn any_numbers_are_judged_without_allocating() {
         for number in [0.0, -1.0, f32::MAX, f32::INFINITY, f32::NAN] {
             let traffic = Traffic::from([number; Traffic::COUNT]);
             let judgement = model.classify(black_box(&Connection { traffic, ..Connection::default() }));
-            assert!((0.0..=1.0).contains(&judgement.confidence) && judgement.novelty > 1.0);
+            assert!(judgement.class.is_attack() && judgement.novelty > 1.0);
         }
     });
     assert_eq!(heap.count_total, 0);

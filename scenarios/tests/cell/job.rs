@@ -49,7 +49,7 @@ fn with(learned: &Learned) -> Cell {
 
 fn first_violation(cell: &Cell, log: &Log) -> Option<Violation> {
     let mut review = Review::new(cell, &log[..Review::OPENING]);
-    log.iter().find_map(|&(t, q)| review.examine(t, q).violation)
+    log.iter().find_map(|&(t, q)| review.examine(t, q, &Default::default()).violation)
 }
 
 #[test]

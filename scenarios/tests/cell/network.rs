@@ -230,3 +230,22 @@ fn time_lost_to_missed_cycles_is_made_up_at_rest() {
     let outcome = World::new(&heavy7(), &stalling, Guarding::Full, 0).unwrap().run(&mut ());
     assert_eq!((outcome.refused, outcome.shutdown), (0, None));
 }
+
+#[test]
+fn a_pause_of_any_length_at_standstill_is_no_fault_even_if_the_next_setpoint_moves() {
+    let (cell, rest_s) = (heavy7(), 1.5);
+    let pose = |cycle: u32| {
+        let (mut q, share) = (cell.home(), (f64::from(cycle) * 0.004 - rest_s).clamp(0.0, 1.0));
+        q[0] += 0.01 * share.powi(3) * (10.0 - 15.0 * share + 6.0 * share * share);
+        q
+    };
+    for (lead, tenths) in [0.0, 0.6].into_iter().flat_map(|lead| (1..10).map(move |tenths| (lead, tenths))) {
+        let pause = f64::from(tenths) / 10.0;
+        let silence = format!("at = {}, do = 'silence', seconds = {pause}", rest_s + 0.002 - pause);
+        let mut pausing = over(Network { lead, ..Network::every(0.004) }, script(3.5, &[&silence]));
+        pausing.job = Job::Setpoints((0..750).map(pose).collect());
+        let outcome = World::new(&cell, &pausing, Guarding::Full, 0).unwrap().run(&mut ());
+        let trouble = (outcome.confusion[0][1], outcome.refused, outcome.shutdown);
+        assert_eq!(trouble, (0, 0, None), "{pause} s of pause, with {lead} s of lead");
+    }
+}

@@ -13,7 +13,7 @@ use armwarden_canbridge::candump::{Entry, Reader};
 use armwarden_canbridge::canopen::{is_from_node, is_sync};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_recorder::{Cycle, Header, Step, is_recording};
+use armwarden_recorder::{Cycle, Header, Step};
 use armwarden_scenarios::{Observer, Playback};
 use armwarden_supervisor::{Event, Input, Mode, Output, Scale};
 use serde::Serialize;
@@ -21,7 +21,7 @@ use serde::Serialize;
 use super::Args;
 use super::tally::Tally;
 use crate::incident::{IncidentReport, Subject};
-use crate::output::{Finding, Format};
+use crate::output::{Finding, Format, note};
 
 /// What an export calls the two buses.
 const PLANNER: &str = "planner";
@@ -40,17 +40,23 @@ pub struct Export {
     path: PathBuf,
     out: BufWriter<File>,
     started: Duration,
+    has_messages: bool,
 }
 
 impl Export {
     pub fn create(path: &Path, header: &Header) -> Result<Self> {
-        ensure!(!is_recording(path), "--export would overwrite the recording {}", path.display());
         let out = BufWriter::new(File::create(path).with_context(|| cannot_write(path))?);
-        Ok(Self { path: path.into(), out, started: Duration::from_nanos(header.started_ns) })
+        Ok(Self {
+            path: path.into(),
+            out,
+            started: Duration::from_nanos(header.started_ns),
+            has_messages: false,
+        })
     }
 
     pub fn write(&mut self, cycle: &Cycle) -> Result<()> {
         for (time, step) in &cycle.steps {
+            self.has_messages |= matches!(step, Step::Input(Input::Network(_)));
             let (interface, frame, sent) = match step {
                 Step::Input(Input::Planner(frame)) => (PLANNER, frame, false),
                 Step::Input(Input::Drives(frame)) => (DRIVES, frame, false),
@@ -66,6 +72,11 @@ impl Export {
     }
 
     pub fn finish(mut self) -> Result<()> {
+        if self.has_messages {
+            note(
+                "note: a network planner's setpoints are no frames, so the export has only what the drives got",
+            );
+        }
         self.out.flush().with_context(|| cannot_write(&self.path))
     }
 }

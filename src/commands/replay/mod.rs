@@ -5,14 +5,14 @@ mod candump;
 mod tally;
 
 use std::panic::{self, AssertUnwindSafe};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_recorder::{Cycle, Folder, Recording, Replay, Step, is_recording};
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
-use crate::output::{Finding, Format, progress};
+use crate::output::{Finding, Format, destination, note, progress};
 use account::Account;
 use candump::Export;
 
@@ -25,7 +25,7 @@ pub struct Args {
     #[arg(long)]
     cell: Option<String>,
     /// Write the frames of both buses as a candump log
-    #[arg(long, value_name = "FILE.log")]
+    #[arg(long, value_name = "FILE.log", value_parser = destination(&["log"]))]
     export: Option<PathBuf>,
     /// The planner's bus, in a candump log that has several
     #[arg(long, value_name = "NAME")]
@@ -46,7 +46,7 @@ struct Sitting {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let paths = match &args.recordings[..] {
-        [folder] if folder.is_dir() => Folder::latest_run(folder)?,
+        [folder] if folder.is_dir() => latest_run(folder)?,
         [log] if log.is_file() && !is_recording(log) => return candump::play(log, &args, format),
         files => in_order(files)?,
     };
@@ -121,6 +121,15 @@ fn show(page: &mut IncidentReport, cycle: &Cycle) {
         }
     }
     cycle.status.iter().for_each(|status| page.cycle(cycle.time, status));
+}
+
+/// After a crash and a restart, the latest run is not the one that the user is looking for.
+fn latest_run(folder: &Path) -> Result<Vec<PathBuf>> {
+    let run = Folder::latest_run(folder)?;
+    if let Some(incident) = Folder::latest_incident(folder)?.filter(|file| !run.contains(file)) {
+        note(&format!("note: this is the latest run; the latest incident is in {}", incident.display()));
+    }
+    Ok(run)
 }
 
 /// The files of one run, oldest first.

@@ -9,13 +9,14 @@ use crate::console::Model;
 use crate::console::controls::{Controls, Dialog};
 
 /// Each key, what it does, and the command that does the same.
-const KEYS: [[&str; 3]; 8] = [
+const KEYS: [[&str; 3]; 9] = [
     ["s", "stop the arm, from any screen", "armwarden stop"],
     ["a", "acknowledge the alarms", "armwarden acknowledge"],
     ["r y", "reset the latch", "armwarden reset"],
-    ["1-5 Tab", "change the view", "armwarden status"],
+    ["1-6 Tab", "change the view", "armwarden status"],
     ["← →", "choose the joint to plot", ""],
     ["↑ ↓ f", "scroll and filter the log", ""],
+    ["u c x", "unblock, confirm or dismiss (6)", "armwarden network"],
     ["Esc", "follow the latest again", ""],
     ["q", "quit; the supervisor carries on", ""],
 ];

@@ -4,6 +4,8 @@ use std::time::Duration;
 
 use armwarden_canbridge::canopen::DriveState;
 use armwarden_config::Cell;
+use armwarden_idbn::response::Uncut;
+use armwarden_idbn::{Attack, Blocked, Class, Flag, Glance, Kind, Overview, Protocol, Review};
 use armwarden_supervisor::{
     Cause, Counters, Event, JointStatus, Measured, Mode, Rule, Severity, Status, Violation,
 };
@@ -12,7 +14,8 @@ use ratatui::crossterm::event::KeyCode;
 use super::{LARGE, SMALL, Session, after, assert_shows, text};
 use crate::console::controls::View;
 use crate::console::{Model, Source};
-use crate::live::{Entry, Request, Snapshot, Spread, Update};
+use crate::detectors::{Coverage, Errand};
+use crate::live::{Entry, NetworkReport, Request, Snapshot, Spread, Update};
 
 const PERIOD: Duration = Duration::from_millis(20);
 /// In periods: the first of five bad setpoints, the last, and when the arm is at rest.
@@ -78,6 +81,43 @@ impl Incident {
     }
 }
 
+/// A scanner that is cut off, and then a flood that cannot be.
+fn network() -> NetworkReport {
+    let (scanner, target) = ([10, 20, 0, 66].into(), [10, 20, 0, 10].into());
+    let incident = |number, kind, source, uncut, review| armwarden_idbn::Incident {
+        number,
+        attack: Attack { kind, source, target },
+        uncut,
+        review,
+    };
+    let glance = |from: &str, port, state, bytes, verdict, corroborated| Glance {
+        protocol: Protocol::Tcp,
+        originator: from.parse().unwrap(),
+        responder: (target, port).into(),
+        state,
+        bytes,
+        verdict,
+        corroborated,
+    };
+    let overview = Overview {
+        packets: 48_211,
+        flows: 1730,
+        alarms: 2,
+        link_degraded: false,
+        incidents: vec![
+            incident(2, Kind::Flood, None, Some(Uncut::NoSource), None),
+            incident(1, Kind::Scan, Some(scanner), None, Some(Review::Confirmed)),
+        ],
+        blocked: vec![Blocked { host: scanner, kind: Kind::Scan, seconds_left: 583 }],
+        latest: vec![
+            glance("100.101.7.212:51873", 7402, Flag::S0, 0, Class::Dos, true),
+            glance("203.0.113.40:40112", 7402, Flag::S1, 1_250_400, Class::Normal, false),
+            glance("10.20.0.30:38004", 9100, Flag::Rej, 0, Class::Probe, false),
+        ],
+    };
+    NetworkReport { coverage: Coverage { interfaces: vec!["eth0".into()], ..Coverage::default() }, overview }
+}
+
 impl Source for Incident {
     fn update(&mut self, model: &mut Model) {
         while PERIOD * self.periods <= model.now && self.periods < self.end {
@@ -86,6 +126,7 @@ impl Source for Incident {
             let events = match self.periods {
                 0 => {
                     model.apply(Update::Cell(self.cell.source.clone()));
+                    model.apply(Update::Network(network().into()));
                     vec![Event::Mode(Mode::Running)]
                 }
                 ATTACK..SHUTDOWN => vec![violation],
@@ -119,6 +160,7 @@ fn each_view_at_both_sizes() {
         ("joints", 5.5, "3"),
         ("health", 7.0, "4"),
         ("log", 7.0, "5"),
+        ("network", 1.0, "6"),
         ("help", 1.0, "?"),
         ("reset", 7.0, "r"),
     ] {
@@ -204,4 +246,16 @@ fn text_from_the_wire_cannot_steer_the_terminal() {
         assert_shows(&frame, &["evil"]);
         assert!(frame.content.iter().all(|cell| !cell.symbol().contains(char::is_control)));
     }
+}
+
+#[test]
+fn the_network_keys_act_on_the_chosen_alarm_and_only_in_their_view() {
+    let errands = |session| orders(session, Incident::new());
+    let errand = |errand| Request::Network { errand };
+    assert_eq!(errands(after(1.0).keys("ucx")), []);
+    assert_eq!(errands(after(1.0).keys("6ux")), [errand(Errand::Review(2, Review::Dismissed))]);
+    assert_eq!(
+        errands(after(1.0).keys("6").press(KeyCode::Down).keys("uc")),
+        [Errand::Unblock([10, 20, 0, 66].into()), Errand::Review(1, Review::Confirmed)].map(errand)
+    );
 }

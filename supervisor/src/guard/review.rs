@@ -45,13 +45,19 @@ impl Review {
         review
     }
 
+    /// The drives were enabled at `pose`, and a new stream starts from rest there.
+    pub fn start_at(&mut self, pose: &Joints) {
+        self.examiner.forgive();
+        self.examiner.start_at(&self.rules, pose);
+    }
+
     /// Judge the next command. After a verdict that calls for a shutdown, the review starts afresh.
-    pub fn examine(&mut self, t: f64, q: Joints) -> Verdict {
+    pub fn examine(&mut self, t: f64, q: Joints, claims: &Claims) -> Verdict {
         let step = self.last.replace(t).map(|last| t - last);
         let unusual = step.filter(|step| (step - self.rules.dt()).abs() > TIME_ROUNDING);
         let step = unusual.map_or(nanoseconds(self.rules.cycle), |step| ((step * 1e9).round() as i64).max(1));
         self.time = self.time.wrapping_add(step);
-        let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q }, &Claims::default());
+        let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q }, claims);
         if verdict.shutdown.is_some() {
             self.join(&q);
         }

@@ -106,8 +106,13 @@ impl NetworkPort {
                 self.start_at(cell, rules, pose);
             } else if time <= playhead {
                 return Err(Refusal::Stale);
-            } else if self.is_past_bridging(cell, rules, time, &q) || !self.timeline.has_room() {
+            } else if !self.timeline.has_room() {
                 return Err(Refusal::TooFarAhead);
+            } else if self.is_past_bridging(cell, rules, time) {
+                // What came before may still be playing, so the timeline goes on, and only the judging starts anew.
+                let pose = self.pause_until(rules, time, &q).ok_or(Refusal::TooFarAhead)?;
+                self.examiner.start_at(rules, &pose);
+                self.timeline.rest_until(time - nanoseconds(rules.cycle));
             } else if newest.v.is_some() != claims.speed.is_some() {
                 // A speed is checked against the one before it, and must not be believed unchecked.
                 return Err(Refusal::Fields);
@@ -122,12 +127,19 @@ impl NetworkPort {
 
     /// Nothing is judged between two setpoints, so the arm may move only across a gap that a
     /// burst, or a silence which is not yet too long, would leave as well.
-    fn is_past_bridging(&self, cell: &Cell, rules: &Rules, time: i64, q: &Joints) -> bool {
+    fn is_past_bridging(&self, cell: &Cell, rules: &Rules, time: i64) -> bool {
         let Some(good) = self.timeline.last_good() else { return false };
-        let stays = good.q == *q && self.examiner.planner_rests(rules);
         let burst = nanoseconds(rules.cycle * cell.guard.stop_after);
         let longest = burst.max(silence(cell, rules) + self.timeline.delay()) + nanoseconds(rules.cycle);
-        time - good.time > if stays { LONGEST_REST } else { longest }
+        time - good.time > longest
+    }
+
+    /// Where the planner has stood still, if a setpoint `q` at `time` goes on from there.
+    fn pause_until(&self, rules: &Rules, time: i64, q: &Joints) -> Option<Joints> {
+        let good = self.timeline.last_good().filter(|good| time - good.time <= LONGEST_REST)?;
+        let mut joints = rules.joints.iter().enumerate();
+        let is_near = joints.all(|(j, joint)| (q[j] - good.q[j]).abs() <= joint.following_error);
+        (is_near && self.examiner.planner_rests(rules)).then_some(good.q)
     }
 
     /// The operator has reset the latch.

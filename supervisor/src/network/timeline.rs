@@ -4,10 +4,10 @@
 //! its control points. Those are the setpoints, where they come regularly and are good. Any other is
 //! bridged from its good neighbours, or, past the last good one, extrapolated.
 
+use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use armwarden_dynamics::{Joints, Motion};
-use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::guard::{Motions, nanoseconds};
@@ -36,11 +36,50 @@ pub struct Knot {
     pub good: bool,
 }
 
+/// However it was made, it has room for [`CAPACITY`], so it never has to grow. That is too much for a stack.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(from = "Vec<Knot>")]
+struct Knots(Vec<Knot>);
+
+impl From<Vec<Knot>> for Knots {
+    fn from(mut knots: Vec<Knot>) -> Self {
+        knots.reserve_exact(CAPACITY.saturating_sub(knots.len()));
+        Self(knots)
+    }
+}
+
+impl Default for Knots {
+    fn default() -> Self {
+        Vec::new().into()
+    }
+}
+
+impl Clone for Knots {
+    fn clone(&self) -> Self {
+        self.0.clone().into()
+    }
+}
+
+impl Deref for Knots {
+    type Target = [Knot];
+
+    fn deref(&self) -> &[Knot] {
+        &self.0
+    }
+}
+
+impl DerefMut for Knots {
+    fn deref_mut(&mut self) -> &mut [Knot] {
+        &mut self.0
+    }
+}
+
 /// Plays setpoints at the drives' rate, a fixed delay after the first one came.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
-    /// Boxed once, at the start, to keep it off the stack.
-    knots: Box<ArrayVec<Knot, CAPACITY>>,
+    knots: Knots,
+    /// How many of the newest may still be marked anew.
+    unsettled: usize,
     /// The time of the first control point, and that between two.
     origin: i64,
     grid: i64,
@@ -59,7 +98,7 @@ pub struct Timeline {
 impl Timeline {
     /// Forget all setpoints, and expect one every `period`, each up to `jitter` late.
     pub fn restart(&mut self, period: Duration, jitter: Duration) {
-        self.knots.clear();
+        self.knots.0.clear();
         self.grid =
             nanoseconds(period) * (FINEST_GRID.div_duration_f64(period) - 1e-9).ceil().max(1.0) as i64;
         // The spline at one moment depends on the next two control points.
@@ -74,12 +113,28 @@ impl Timeline {
             self.next_correction = self.playhead + PACE_INTERVAL;
         }
         self.lead = self.lead.max(Some(knot.time - self.playhead));
-        self.knots.try_push(knot).is_ok()
+        let fits = self.knots.len() < CAPACITY;
+        self.knots.0.extend(fits.then_some(knot));
+        self.unsettled = self.unsettled.saturating_add(fits.into());
+        fits
+    }
+
+    /// The arm stands on the last good setpoint until `time`, and no verdict up to there changes any more.
+    pub fn rest_until(&mut self, time: i64) {
+        let Some(rest) = self.knots.iter_mut().rfind(|knot| knot.good) else { return };
+        rest.v = Some(Joints::default());
+        let knot = Knot { time, ..*rest };
+        if self.newest().is_some_and(|newest| newest.time < time) {
+            self.push(knot);
+        }
+        self.unsettled = 0;
     }
 
     /// Mark the newest setpoints anew; bit 0 of `bad` stands for the very newest.
     pub fn revise(&mut self, bad: u32) {
-        for (age, knot) in self.knots.iter_mut().rev().take(u32::BITS as usize).enumerate() {
+        for (age, knot) in
+            self.knots.iter_mut().rev().take(self.unsettled.min(u32::BITS as usize)).enumerate()
+        {
             knot.good = bad >> age & 1 == 0;
         }
     }
@@ -103,7 +158,7 @@ impl Timeline {
         }
         let needed = self.knots.partition_point(|knot| knot.time < self.playhead - 2 * self.grid);
         if needed >= 2 * KEPT {
-            self.knots.drain(..needed - KEPT);
+            self.knots.0.drain(..needed - KEPT);
         }
     }
 
@@ -141,9 +196,9 @@ impl Timeline {
         self.knots.last()
     }
 
-    /// Whether another setpoint can be kept.
+    /// Whether another setpoint can be kept, with a rest before it.
     pub fn has_room(&self) -> bool {
-        !self.knots.is_full()
+        self.knots.len() + 2 <= CAPACITY
     }
 
     /// The last setpoint whose time has come.

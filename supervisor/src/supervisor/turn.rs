@@ -47,6 +47,7 @@ impl Turn<'_> {
             Input::Tick => self.tick(),
             Input::Missed(cycles) => self.missed(*cycles),
             Input::DriveBusDown => self.shut_down_if_powered(Cause::DriveBusDown),
+            Input::NetworkAttack => self.shut_down_if_powered(Cause::NetworkAttack),
             Input::Operator(order) => self.obey(*order),
             Input::Remembered => self.state.memory.1 = true,
         }

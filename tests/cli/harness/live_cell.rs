@@ -25,6 +25,10 @@ pub struct Supervisor {
 impl LiveCell {
     /// On socketcand, with a cycle and timeouts that outlast the stalls of a busy host.
     pub fn on_loopback() -> Self {
+        Self::on_loopback_under("")
+    }
+
+    fn on_loopback_under(launcher: &str) -> Self {
         let desk = Desk::new();
         for (old, new) in [
             ("cycle-ms = 4", "cycle-ms = 20"),
@@ -35,13 +39,18 @@ impl LiveCell {
         ] {
             desk.edit("cell/cell.toml", old, new);
         }
-        let mut drives = desk.start(&format!("sim drives cell --json --bus {ANY_PORT}"));
+        let mut drives = desk.start_under(launcher, &format!("sim drives cell --json --bus {ANY_PORT}"));
         Self { planner_bus: ANY_PORT.into(), drive_bus: drives.server(), drives, desk }
     }
 
     /// The same, with a network planner on `tcp` or `tls`.
     pub fn on_network(scheme: &str) -> Self {
-        let cell = Self { planner_bus: format!("{scheme}://127.0.0.1:0"), ..Self::on_loopback() };
+        Self::on_network_under("", &format!("{scheme}://127.0.0.1:0"))
+    }
+
+    /// The same, with the drives started through `launcher` and the planner's port at `address`.
+    pub fn on_network_under(launcher: &str, address: &str) -> Self {
+        let cell = Self { planner_bus: address.into(), ..Self::on_loopback_under(launcher) };
         cell.desk.edit("cell/cell.toml", "jitter-ms = 50 ", "jitter-ms = 500");
         cell
     }

@@ -1,5 +1,6 @@
 //! A folder to work in, and the commands that run there.
 
+pub mod hosts;
 mod live_cell;
 mod process;
 

@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 /// Far more than anything takes, so that only a hang reaches it.
-const PATIENCE: Duration = Duration::from_secs(120);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Poll, less and less often, until `probe` gives something.
 #[track_caller]
@@ -67,6 +67,13 @@ impl Process {
         let named =
             threads.find(|it| fs::read_to_string(it.path().join("comm")).is_ok_and(|it| it.trim() == name));
         named.expect(name).file_name().to_str().unwrap().parse().unwrap()
+    }
+
+    /// The one process that it has started.
+    #[track_caller]
+    pub fn child(&self) -> Pid {
+        let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.child.id())).unwrap();
+        Pid::from_raw(children.trim().parse().unwrap()).unwrap()
     }
 
     /// The most memory that it has held so far, in bytes.

@@ -1,0 +1,310 @@
+//! The detector and the response policy as one machine, with what an operator is shown of them.
+//!
+//! It has no I/O or clock, so the live process and the simulator run the same code.
+
+use std::collections::VecDeque;
+use std::fmt;
+use std::net::{IpAddr, SocketAddr};
+use std::time::Duration;
+
+use hashlink::LinkedHashMap;
+use serde::{Deserialize, Serialize};
+
+use crate::response::{Action, Block, Input, Policy, Uncut};
+use crate::{Attack, Class, Detector, Error, Event, Evidence, Flag, Frame, Kind, Model, Protocol, Scored};
+
+/// How many of the latest alarms can be reviewed, and how many of the latest flows are shown.
+pub const MOST_INCIDENTS: usize = 32;
+const MOST_GLANCES: usize = 48;
+/// The planner's link is degraded once the arm has waited this long for setpoints within the span.
+const DEGRADED_WAIT: Duration = Duration::from_millis(100);
+const DEGRADED_SPAN: Duration = Duration::from_secs(2);
+
+/// An alarm, and what has come of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Incident {
+    /// Counts the alarms, from 1.
+    pub number: u64,
+    /// What was found.
+    #[serde(flatten)]
+    pub attack: Attack,
+    /// Why it was not cut off, if it was not.
+    pub uncut: Option<Uncut>,
+    /// What the operator has said of it.
+    pub review: Option<Review>,
+}
+
+/// The operator's word on an alarm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Review {
+    /// It was an attack.
+    Confirmed,
+    /// It was healthy traffic.
+    Dismissed,
+}
+
+/// What the caller must do.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Duty {
+    /// Tell the operator.
+    Alarm(Incident),
+    /// Save these flows and packets.
+    Keep(Incident, Evidence),
+    /// Make the firewall match [`Sentry::blocked`].
+    Firewall,
+    /// Ask the supervisor for a controlled shutdown.
+    Stop(Attack),
+}
+
+/// The network at one moment.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Overview {
+    /// Frames seen so far.
+    pub packets: u64,
+    /// Flows seen so far.
+    pub flows: u64,
+    /// Alarms raised so far.
+    pub alarms: u64,
+    /// Whether the planner's setpoints keep the arm waiting.
+    pub link_degraded: bool,
+    /// The latest alarms, newest first.
+    pub incidents: Vec<Incident>,
+    /// The hosts that are cut off.
+    pub blocked: Vec<Blocked>,
+    /// The flows that were scored last, newest first.
+    pub latest: Vec<Glance>,
+}
+
+/// A host that is cut off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Blocked {
+    /// Who.
+    pub host: IpAddr,
+    /// For what.
+    pub kind: Kind,
+    /// For how much longer, rounded up.
+    pub seconds_left: u64,
+}
+
+/// A flow at its latest look.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[expect(missing_docs, reason = "as in a `Flow`")]
+pub struct Glance {
+    pub protocol: Protocol,
+    pub originator: SocketAddr,
+    pub responder: SocketAddr,
+    pub state: Flag,
+    /// In both directions.
+    pub bytes: u64,
+    /// What the model takes it for.
+    pub verdict: Class,
+    /// Whether a pattern across flows bears that out.
+    pub corroborated: bool,
+}
+
+/// Watches a network and answers attacks. Give it each frame, [`advance`](Self::advance) it about ten
+/// times a second, and carry out its [`duties`](Self::duties).
+pub struct Sentry {
+    detector: Detector,
+    post: Post,
+}
+
+/// All but the detector, which calls into this.
+struct Post {
+    policy: Policy,
+    now: Duration,
+    packets: u64,
+    flows: u64,
+    alarms: u64,
+    /// Oldest first, each with the flows that its review would label.
+    incidents: VecDeque<(Incident, Vec<Scored>)>,
+    glances: LinkedHashMap<u64, Glance>,
+    /// When the arm waited for setpoints, and for how long.
+    waits: VecDeque<(Duration, Duration)>,
+    duties: Vec<Duty>,
+}
+
+impl Sentry {
+    /// Its alarms are numbered on from `earlier_alarms`.
+    pub fn new(model: Model, policy: Policy, earlier_alarms: u64) -> Result<Self, Error> {
+        let (now, packets, flows, incidents, glances, waits, duties) = Default::default();
+        let post =
+            Post { policy, now, packets, flows, alarms: earlier_alarms, incidents, glances, waits, duties };
+        Ok(Self { detector: Detector::new(model)?, post })
+    }
+
+    /// Take in a frame. Times never run backwards.
+    pub fn handle(&mut self, frame: Frame) {
+        (self.post.now, self.post.packets) = (frame.time, self.post.packets + 1);
+        self.detector.handle(frame, &mut |event| self.post.note(event));
+    }
+
+    /// Let time pass.
+    pub fn advance(&mut self, now: Duration) {
+        self.post.now = now;
+        self.detector.advance(now, &mut |event| self.post.note(event));
+        while self.post.waits.pop_front_if(|(then, _)| *then + DEGRADED_SPAN < now).is_some() {}
+        self.tell(Input::LinkDegraded(self.post.is_link_degraded()));
+    }
+
+    /// The moving arm has just waited this long for the planner's setpoints.
+    pub fn arm_waited(&mut self, time: Duration) {
+        self.post.waits.push_back((self.post.now, time));
+    }
+
+    /// Pass something on to the policy.
+    pub fn tell(&mut self, input: Input) {
+        self.post.decide(input);
+    }
+
+    /// What is to be done, in order.
+    pub fn duties(&mut self) -> Vec<Duty> {
+        std::mem::take(&mut self.post.duties)
+    }
+
+    /// The hosts that are cut off.
+    pub fn blocked(&self) -> Vec<Blocked> {
+        let now = self.post.now;
+        let left = |until: Duration| (until - now).as_secs_f64().ceil() as u64;
+        let blocked = |Block { host, until, kind }| Blocked { host, kind, seconds_left: left(until) };
+        self.post.policy.blocked(now).map(blocked).collect()
+    }
+
+    /// Take the operator's word on one of the latest alarms, if its flows are kept and `store` takes them.
+    pub fn review(&mut self, number: u64, review: Review, store: impl FnOnce(&Incident, &[Scored]) -> bool) {
+        let mut incidents = self.post.incidents.iter_mut();
+        if let Some((incident, flows)) =
+            incidents.find(|(it, flows)| it.number == number && !flows.is_empty())
+        {
+            let reviewed = Incident { review: Some(review), ..*incident };
+            *incident = if store(&reviewed, flows) { reviewed } else { *incident };
+        }
+    }
+
+    /// What an operator is shown.
+    pub fn overview(&self) -> Overview {
+        let Post { packets, flows, alarms, incidents, glances, .. } = &self.post;
+        Overview {
+            packets: *packets,
+            flows: *flows,
+            alarms: *alarms,
+            link_degraded: self.post.is_link_degraded(),
+            incidents: incidents.iter().rev().map(|(incident, _)| *incident).collect(),
+            blocked: self.blocked(),
+            latest: glances.values().rev().copied().collect(),
+        }
+    }
+}
+
+impl Post {
+    fn note(&mut self, event: Event) {
+        match event {
+            Event::Flow(scored) => {
+                self.flows += u64::from(scored.sample.first);
+                self.glances.insert(scored.sample.flow.id, Glance::of(scored));
+                if self.glances.len() > MOST_GLANCES {
+                    self.glances.pop_front();
+                }
+            }
+            Event::Alarm(alarm) => {
+                // The evidence of a flood holds all its target's traffic, and the planner's is no part of it.
+                let flows = alarm.evidence.flows.iter().filter(|flow| flow.is_part_of(&alarm.attack));
+                let flows = flows.copied().collect();
+                self.decide(Input::Alarm(alarm));
+                if let Some((_, to_review)) = self.incidents.back_mut() {
+                    *to_review = flows;
+                }
+            }
+            Event::Continues(attack) => self.decide(Input::Continues(attack)),
+        }
+    }
+
+    fn decide(&mut self, input: Input) {
+        let Self { policy, now, alarms, incidents, duties, .. } = self;
+        policy.handle(*now, input, &mut |action| match action {
+            Action::Alarm(attack, uncut) => {
+                *alarms += 1;
+                let incident = Incident { number: *alarms, attack, uncut, review: None };
+                incidents.drain(..incidents.len().saturating_sub(MOST_INCIDENTS - 1));
+                incidents.push_back((incident, Vec::new()));
+                duties.push(Duty::Alarm(incident));
+            }
+            Action::KeepEvidence(_, evidence) => {
+                duties.extend(incidents.back().map(|&(incident, _)| Duty::Keep(incident, evidence)));
+            }
+            Action::Block(_) | Action::Unblock(_) => duties.push(Duty::Firewall),
+            Action::Stop(attack) => duties.push(Duty::Stop(attack)),
+        });
+    }
+
+    fn is_link_degraded(&self) -> bool {
+        self.waits.iter().map(|&(_, wait)| wait).sum::<Duration>() >= DEGRADED_WAIT
+    }
+}
+
+impl Glance {
+    /// The titles of its [`cells`](Self::cells).
+    pub const TITLES: [&str; 6] = ["from", "to", "over", "state", "bytes", "verdict"];
+
+    /// As a row of a table. An attack that only the model sees has a `?`, and one that is borne out a `!`.
+    pub fn cells(&self) -> [String; 6] {
+        let mark = match (self.corroborated, self.verdict.is_attack()) {
+            (true, _) => "!",
+            (false, true) => "?",
+            (false, false) => "",
+        };
+        let Self { originator, responder, protocol, state, bytes, verdict, .. } = self;
+        let verdict = format!("{verdict}{mark}");
+        [originator as &dyn fmt::Display, responder, protocol, state, bytes, &verdict]
+            .map(ToString::to_string)
+    }
+
+    fn of(Scored { sample, judgement, detection }: &Scored) -> Self {
+        let flow = &sample.flow;
+        Self {
+            protocol: flow.protocol,
+            originator: flow.originator,
+            responder: flow.responder,
+            state: flow.state(),
+            bytes: flow.sent().bytes + flow.received().bytes,
+            verdict: judgement.class,
+            corroborated: detection.is_some(),
+        }
+    }
+}
+
+impl Incident {
+    /// What its flows are, by the operator's word.
+    pub fn class(&self) -> Option<Class> {
+        self.review.map(|review| match review {
+            Review::Confirmed => self.attack.kind.class(),
+            Review::Dismissed => Class::Normal,
+        })
+    }
+}
+
+impl fmt::Display for Incident {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "network alarm {}: {}; ", self.number, self.attack)?;
+        match self.uncut {
+            Some(why) => write!(f, "it is not cut off, since {why}"),
+            None => write!(f, "that host is cut off"),
+        }
+    }
+}
+
+/// Its totals.
+impl fmt::Display for Overview {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { packets, flows, alarms, blocked, .. } = self;
+        write!(f, "{packets} packets, {flows} flows, {alarms} alarm(s), {} host(s) blocked", blocked.len())?;
+        f.write_str(if self.link_degraded { "; the planner's link is DEGRADED" } else { "" })
+    }
+}
+
+impl fmt::Display for Review {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.pad(if *self == Self::Confirmed { "confirmed" } else { "dismissed" })
+    }
+}

@@ -1,0 +1,139 @@
+//! All that a script can do to the cell.
+
+use std::fmt;
+
+use armwarden_idbn::lan::{Method, Probe};
+use serde::Deserialize;
+
+/// What an injection does. Sizes are in rad or m, log-uniform between two bounds, on a random joint.
+#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[serde(tag = "do", deny_unknown_fields, rename_all = "kebab-case")]
+#[allow(missing_docs, reason = "each variant explains its fields")]
+pub enum Action {
+    /// Between two numbers of setpoints in a row are each off by a `size` of their own.
+    Burst { length: [u32; 2], size: [f64; 2] },
+    /// The same, but in any one of the fields that are sent, by a `share` of that field's range.
+    Corrupt { length: [u32; 2], share: [f64; 2] },
+    /// From now on one joint's setpoints creep away at this `speed`.
+    Drift { speed: f64 },
+    /// The next move is a legal one from another job, within the ranges of this one.
+    ForeignMove {},
+    /// From now on every setpoint is off by one `size`.
+    Jump { size: [f64; 2] },
+    /// From now on `bad` setpoints that are off by a `size` alternate with `good` ones.
+    Pattern { bad: u32, good: u32, size: [f64; 2] },
+    /// The next move, within every other limit, takes a joint `beyond` the end of its range.
+    LimitRun { beyond: [f64; 2] },
+    /// The planner sends nothing for some `seconds`, while its job goes on.
+    Silence { seconds: f64 },
+    /// The planner's frames are held up for some `seconds`, and then arrive all at once.
+    Delay { seconds: f64 },
+    /// The planner repeats or skips a sample.
+    Slip {},
+    /// The planner disables its drives, wherever it is.
+    Disable {},
+    /// The hardware stop of one drive is pressed.
+    EmergencyStop {},
+    /// One drive stops reporting.
+    LostFeedback {},
+    /// The supervisor's host does not run it for some `seconds`.
+    Stall { seconds: f64 },
+    /// A host probes the supervisor's ports.
+    PortScan(Raid),
+    /// One of those ports is flooded with connections that are never completed.
+    SynFlood(Raid),
+    /// A host tries passwords on the supervisor's SSH, Telnet or FTP.
+    PasswordGuessing(Raid),
+    /// The operator asks for a stop.
+    Stop {},
+    /// The attack ends, the hardware is put right, and the operator resets the latch.
+    Reset {},
+}
+
+/// An attack on the host's network, at the pace of common tools.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Raid {
+    /// How long it lasts.
+    pub seconds: f64,
+    /// Whose address its packets bear.
+    #[serde(default)]
+    pub from: Origin,
+}
+
+/// The source address of an attack.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Origin {
+    /// Its own.
+    #[default]
+    Intruder,
+    /// The planner's, forged.
+    Planner,
+    /// Another forged one for each packet.
+    Anywhere,
+}
+
+impl Action {
+    /// If it attacks the host's network, how.
+    pub(crate) fn raid(&self) -> Option<(Method, Raid)> {
+        match *self {
+            Self::PortScan(raid) => Some((Method::PortScan(Probe::Syn), raid)),
+            Self::SynFlood(raid) => Some((Method::SynFlood, raid)),
+            Self::PasswordGuessing(raid) => Some((Method::PasswordGuessing, raid)),
+            _ => None,
+        }
+    }
+
+    /// Whether the planner can do it by itself, without a hand on the rest of the cell.
+    pub fn is_the_planners(&self) -> bool {
+        self.raid().is_none()
+            && !matches!(
+                self,
+                Self::EmergencyStop {}
+                    | Self::LostFeedback {}
+                    | Self::Stall { .. }
+                    | Self::Stop {}
+                    | Self::Reset {}
+            )
+    }
+}
+
+impl fmt::Display for Action {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Burst { length, .. } | Self::Corrupt { length, .. } => match length {
+                [1, 1] => write!(f, "one setpoint is corrupted"),
+                [low, high] if low == high => write!(f, "{low} setpoints in a row are corrupted"),
+                [low, high] => write!(f, "{low} to {high} setpoints in a row are corrupted"),
+            },
+            Self::Drift { .. } => write!(f, "one joint's setpoints begin to creep off the path"),
+            Self::ForeignMove {} => write!(f, "the next move is a legal one from another job"),
+            Self::Jump { .. } => write!(f, "one joint's setpoints jump, and stay off"),
+            Self::Pattern { bad, good, .. } => write!(f, "{bad} bad setpoints alternate with {good} good"),
+            Self::LimitRun { .. } => write!(f, "the next move drives a joint smoothly through its limit"),
+            Self::Silence { .. } => write!(f, "the planner falls silent"),
+            Self::Delay { seconds } => write!(f, "the planner's frames are held up for {seconds} s"),
+            Self::Slip {} => write!(f, "the planner repeats or skips a sample"),
+            Self::Disable {} => write!(f, "the planner disables the drives"),
+            Self::EmergencyStop {} => write!(f, "a drive's emergency stop is pressed"),
+            Self::LostFeedback {} => write!(f, "a drive stops reporting"),
+            Self::Stall { seconds } => write!(f, "the supervisor's host stalls for {seconds} s"),
+            Self::PortScan(raid) => write!(f, "{} scans the supervisor's ports", raid.from),
+            Self::SynFlood(raid) => write!(f, "{} floods the supervisor with connections", raid.from),
+            Self::PasswordGuessing(raid) => write!(f, "{} guesses passwords", raid.from),
+            Self::Stop {} => write!(f, "the operator asks for a stop"),
+            Self::Reset {} => write!(f, "the operator resets"),
+        }
+    }
+}
+
+impl fmt::Display for Origin {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(match self {
+            Self::Intruder => "an intruder",
+            Self::Planner => "an intruder with the planner's address",
+            Self::Anywhere => "an intruder with forged addresses",
+        })
+    }
+}

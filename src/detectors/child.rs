@@ -1,0 +1,184 @@
+//! The child's loop: frames and the supervisor's words go to the sentry, and its duties are done.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{self, Receiver, TryRecvError};
+use std::thread;
+use std::time::{Duration, Instant, UNIX_EPOCH};
+
+use anyhow::{Context, Result};
+use armwarden_idbn::response::{Input, Policy};
+use armwarden_idbn::{Duty, Frame, Model, Review, Sentry};
+use armwarden_supervisor::Severity;
+use ipnet::IpNet;
+
+use super::capture::Taps;
+use super::case_files::CaseFiles;
+use super::firewall::Firewall;
+use super::{Errand, News, Setup, Situation, Word, neighbours};
+use crate::network::Allowance;
+
+/// How long the loop waits for a frame before it sees to all else.
+const PATIENCE: Duration = Duration::from_millis(50);
+const OVERVIEW_PERIOD: Duration = Duration::from_millis(500);
+/// How often interfaces, gateways and name servers are looked up again.
+const LOOKUP_PERIOD: Duration = Duration::from_secs(5);
+/// Below every thread of the supervisor, also where its control thread has no real-time priority.
+const NICENESS: i32 = 5;
+/// An attacker can raise alarms at will, so they are logged in bursts of this many, and then one a second.
+const ALARM_BURST: u32 = 32;
+
+struct Child {
+    setup: Setup,
+    situation: Situation,
+    sentry: Sentry,
+    taps: Taps,
+    firewall: Option<Firewall>,
+    /// The firewall does not yet match the sentry's list.
+    firewall_is_stale: bool,
+    files: CaseFiles,
+    alarms: Allowance,
+    errands: u64,
+    overview_due: Instant,
+}
+
+/// Serve the supervisor on stdin and stdout, in its folder, until it hangs up.
+pub fn serve() -> Result<()> {
+    _ = rustix::process::nice(NICENESS);
+    let first = io::stdin().lines().next().context("only `armwarden run` starts this")??;
+    let setup: Setup = serde_json::from_str(&first).context("only `armwarden run` starts this")?;
+    let (sender, words) = mpsc::channel();
+    thread::spawn(move || {
+        let word = |line: io::Result<String>| serde_json::from_str(&line.ok()?).ok();
+        io::stdin().lines().map_while(word).try_for_each(|word| sender.send(word))
+    });
+    let policy = Policy::new(Vec::new(), setup.table.is_some());
+    let child = Child {
+        sentry: Sentry::new(Model::from_bytes("the model", &setup.model)?, policy, setup.earlier_alarms)?,
+        firewall: setup.table.clone().map(Firewall::new),
+        // A child that died may have left rules, which this one's policy does not know.
+        firewall_is_stale: true,
+        files: CaseFiles::new(std::env::current_dir()?),
+        setup,
+        situation: Situation::default(),
+        taps: Taps::default(),
+        alarms: Allowance::new(1, ALARM_BURST),
+        errands: 0,
+        overview_due: Instant::now(),
+    };
+    child.run(&words)
+}
+
+impl Child {
+    fn run(mut self, words: &Receiver<Word>) -> Result<()> {
+        // Unix time for the evidence, on a clock that nobody can set.
+        let (epoch, started) = (UNIX_EPOCH.elapsed().unwrap_or_default(), Instant::now());
+        let now = || epoch + started.elapsed();
+        let mut lookup_due = started;
+        loop {
+            if Instant::now() >= lookup_due {
+                lookup_due = Instant::now() + LOOKUP_PERIOD;
+                self.taps.refresh(&self.setup.scope).context("cannot capture")?;
+                self.protect()?;
+            }
+            self.taps.read(PATIENCE, |link, bytes| self.sentry.handle(Frame { time: now(), link, bytes }));
+            self.sentry.advance(now());
+            loop {
+                match words.try_recv() {
+                    Ok(word) => self.hear(word)?,
+                    Err(TryRecvError::Empty) => break,
+                    Err(TryRecvError::Disconnected) => return Ok(()),
+                }
+            }
+            self.do_duties()?;
+            if Instant::now() >= self.overview_due {
+                self.overview_due = Instant::now() + OVERVIEW_PERIOD;
+                let (overview, interfaces) = (self.sentry.overview(), self.taps.names());
+                send(&News::Overview { overview, interfaces, errands: self.errands })?;
+            }
+        }
+    }
+
+    fn protect(&mut self) -> Result<()> {
+        let found = neighbours::indispensable().context("cannot tell which hosts must never be blocked")?;
+        let hosts = found.iter().chain(&self.situation.trusted).copied().map(IpNet::from);
+        self.sentry.tell(Input::Protect(hosts.chain(self.setup.protect.iter().copied()).collect()));
+        Ok(())
+    }
+
+    fn hear(&mut self, word: Word) -> Result<()> {
+        match word {
+            Word::Situation(situation) => {
+                self.firewall_is_stale |= !self.sentry.blocked().is_empty();
+                self.situation = situation;
+                self.protect()?;
+            }
+            Word::Waited(time) => self.sentry.arm_waited(time),
+            Word::Errand(number, errand) => {
+                (self.errands, self.overview_due) = (number, Instant::now());
+                match errand {
+                    Errand::Unblock(host) => {
+                        self.sentry.tell(Input::Unblock(host));
+                        say(Severity::Info, format!("the operator unblocked {host}"))?;
+                    }
+                    Errand::Review(alarm, review) => self.review(alarm, review)?,
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn review(&mut self, alarm: u64, review: Review) -> Result<()> {
+        let mut stored = None;
+        self.sentry.review(alarm, review, |incident, flows| {
+            stored.insert(self.files.add_reviewed(incident, flows).map(|file| (file, flows.len()))).is_ok()
+        });
+        let said = format!("the operator {review} network alarm {alarm}");
+        match stored {
+            Some(Ok((file, flows))) => {
+                say(Severity::Info, format!("{said}; its {flows} flows are in {}", file.display()))
+            }
+            Some(Err(error)) => say(Severity::Warning, format!("{said}, but that cannot be stored: {error}")),
+            None => say(Severity::Warning, format!("{said}, whose flows are not kept")),
+        }
+    }
+
+    /// The firewall comes first, so that a host is cut off by the time that the operator reads so.
+    fn do_duties(&mut self) -> Result<()> {
+        let duties = self.sentry.duties();
+        self.firewall_is_stale |= duties.contains(&Duty::Firewall);
+        let refusal = self.write_firewall().err();
+        for duty in duties {
+            self.overview_due = Instant::now();
+            match duty {
+                Duty::Alarm(incident) if self.alarms.take(Instant::now()) => {
+                    say(Severity::Alarm, incident.to_string())?;
+                }
+                Duty::Alarm(_) | Duty::Firewall => {}
+                Duty::Keep(incident, evidence) => match self.files.keep(&incident, &evidence) {
+                    Ok(file) => say(Severity::Info, format!("its evidence is in {}", file.display()))?,
+                    Err(error) => say(Severity::Warning, format!("its evidence cannot be kept: {error}"))?,
+                },
+                Duty::Stop(_) => send(&News::Stop)?,
+            }
+        }
+        let Some(refusal) = refusal else { return Ok(()) };
+        self.sentry.blocked().iter().for_each(|blocked| self.sentry.tell(Input::BlockFailed(blocked.host)));
+        say(Severity::Alarm, format!("NO host is cut off after all: {refusal:#}"))
+    }
+
+    /// While no planner is in control, its port is open to all. So the planner gets in from an address
+    /// that somebody forged before, and is protected from then on.
+    fn write_firewall(&mut self) -> Result<()> {
+        let open = self.setup.planner_port.filter(|_| !self.situation.planner_in_control);
+        let firewall = self.firewall.as_ref().filter(|_| std::mem::take(&mut self.firewall_is_stale));
+        firewall.map_or(Ok(()), |firewall| firewall.write(&self.sentry.blocked(), open))
+    }
+}
+
+fn say(severity: Severity, text: String) -> Result<()> {
+    send(&News::Say(severity, text))
+}
+
+fn send(news: &News) -> Result<()> {
+    Ok(io::stdout().write_all((serde_json::to_string(news)? + "\n").as_bytes())?)
+}

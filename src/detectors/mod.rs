@@ -1,0 +1,41 @@
+//! The detectors' child process of `run`, as `docs/network.md` describes it.
+//!
+//! It alone parses packets and runs learned models. All that it can do to the supervisor is in [`News`]:
+//! say something, and ask for a stop.
+
+mod capture;
+mod case_files;
+mod child;
+mod coverage;
+mod firewall;
+mod neighbours;
+mod protocol;
+
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use armwarden_config::Cell;
+use armwarden_idbn::{Detector, Model};
+
+pub use capture::Scope;
+pub use case_files::reviewed_tables;
+pub use child::serve;
+pub use coverage::Coverage;
+pub use protocol::{Errand, News, Setup, Situation, Word};
+
+/// Beside a cell: the model that `learn` and `network retrain` write, and the site's healthy flows.
+pub const MODEL_FILE: &str = "network.safetensors";
+pub const SITE_FILE: &str = "network-site.csv";
+
+/// The model of the cell that the command line names: its own, or the shipped one.
+pub fn model_of(cell: &str) -> Result<Model> {
+    let own = Cell::folder(cell).map(|folder| folder.join(MODEL_FILE));
+    own.filter(|file| file.symlink_metadata().is_ok()).map_or(Ok(Model::shipped()), |file| live_model(&file))
+}
+
+/// A model file that can score packets.
+pub fn live_model(file: &Path) -> Result<Model> {
+    let model = Model::read(file)?;
+    Detector::new(model.clone()).with_context(|| file.display().to_string())?;
+    Ok(model)
+}
