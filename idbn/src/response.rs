@@ -20,6 +20,7 @@ const MOST_UNPROVEN_BLOCKS: usize = 192;
 /// An attack that has not been heard of for this long explains no bad link.
 const UNDER_WAY_FOR: Duration = Duration::from_secs(5);
 const ATTACKS: usize = 1024;
+const OPERATORS: usize = 256;
 /// Evidence is kept for a burst of this many alarms, and then for one in each interval, to spare the disk.
 const EVIDENCE_BURST: u32 = 16;
 const EVIDENCE_INTERVAL: Duration = Duration::from_secs(10);
@@ -43,8 +44,12 @@ pub enum Input {
     Continues(Attack),
     /// Whether the planner's link is measurably degraded. It holds until the next report.
     LinkDegraded(bool),
-    /// The firewall did not take the rule for this host.
-    BlockFailed(IpAddr),
+    /// Whether the firewall takes our rules. While it does not, no attack counts as cut off.
+    FirewallWorks(bool),
+    /// The operator says that this is healthy traffic, or after all that it is not. That holds while it lasts.
+    Dismissed(Attack, bool),
+    /// This host is at work over SSH, so it is an operator's.
+    LoggedIn(IpAddr),
     /// The operator lets this host in, until its block would have expired.
     Unblock(IpAddr),
     /// These are now the protected hosts, as when the planner connects from a new address.
@@ -96,17 +101,24 @@ pub enum Uncut {
 
 struct Listed {
     block: Block,
-    /// Why the rule is not in force, if it is not.
-    lifted: Option<Uncut>,
+    /// The operator has let the host in.
+    lifted: bool,
+}
+
+struct Heard {
+    attack: Attack,
+    last: Duration,
+    dismissed: bool,
 }
 
 /// The response policy. Times never run backwards.
 pub struct Policy {
     protected: Vec<IpNet>,
+    logged_in: LruCache<IpAddr, ()>,
     can_block: bool,
+    firewall_works: bool,
     list: BTreeMap<IpAddr, Listed>,
-    /// Each attack, and when it was last heard of.
-    attacks: LruCache<(Kind, IpAddr), (Attack, Duration)>,
+    attacks: LruCache<(Kind, IpAddr), Heard>,
     link_degraded: bool,
     /// A stop is asked for once for each spell of a bad link.
     stop_asked: bool,
@@ -120,7 +132,9 @@ impl Policy {
     pub fn new(protected: Vec<IpNet>, can_block: bool) -> Self {
         Self {
             protected,
+            logged_in: LruCache::new(OPERATORS),
             can_block,
+            firewall_works: true,
             list: BTreeMap::new(),
             attacks: LruCache::new(ATTACKS),
             link_degraded: false,
@@ -131,7 +145,7 @@ impl Policy {
 
     /// The hosts that are blocked now.
     pub fn blocked(&self, now: Duration) -> impl Iterator<Item = Block> {
-        let in_force = self.list.values().filter(|listed| listed.lifted.is_none());
+        let in_force = self.list.values().filter(|listed| !listed.lifted);
         in_force.map(|listed| listed.block).filter(move |block| now < block.until)
     }
 
@@ -141,6 +155,7 @@ impl Policy {
         self.list.retain(|_, listed| now < listed.block.until + UNDER_WAY_FOR);
         match input {
             Input::Alarm(Alarm { attack, evidence, .. }) => {
+                self.attacks.insert(attack.identity(), Heard { attack, last: now, dismissed: false });
                 let uncut = self.cut_off(now, attack, out).err();
                 out(Action::Alarm(attack, uncut));
                 let in_budget = self.evidence_paid < now + EVIDENCE_BURST * EVIDENCE_INTERVAL;
@@ -149,23 +164,32 @@ impl Policy {
                     out(Action::KeepEvidence(attack, evidence));
                 }
             }
-            Input::Continues(attack) => _ = self.cut_off(now, attack, out),
+            Input::Continues(attack) => {
+                let dismissed = self.attacks.peek(&attack.identity()).is_some_and(|heard| heard.dismissed);
+                self.attacks.insert(attack.identity(), Heard { attack, last: now, dismissed });
+                // No host is blocked without an alarm, be it a flood's next source or one whose block ran out.
+                let mut blocks = Vec::new();
+                let uncut = (!dismissed).then(|| self.cut_off(now, attack, &mut |block| blocks.push(block)));
+                let alarm = blocks.first().map(|_| Action::Alarm(attack, uncut.and_then(Result::err)));
+                blocks.into_iter().chain(alarm).for_each(&mut *out);
+            }
             Input::LinkDegraded(degraded) => {
                 self.link_degraded = degraded;
                 self.stop_asked &= degraded;
             }
-            Input::BlockFailed(host) => _ = self.lift(host, Uncut::NoFirewall),
-            Input::Unblock(host) => {
-                if self.lift(host, Uncut::Unblocked) {
-                    out(Action::Unblock(host));
-                }
+            Input::FirewallWorks(works) => self.firewall_works = works,
+            Input::Unblock(host) => self.lift(host, out),
+            Input::Dismissed(attack, dismissed) => {
+                self.attacks.peek_mut(&attack.identity()).into_iter().for_each(|it| it.dismissed = dismissed);
+                attack.source.into_iter().filter(|_| dismissed).for_each(|host| self.lift(host, out));
+            }
+            Input::LoggedIn(host) => {
+                self.logged_in.insert(host, ());
+                self.free_protected(out);
             }
             Input::Protect(protected) => {
                 self.protected = protected;
-                let freed = self.list.extract_if(.., |&host, _| is_protected(&self.protected, host));
-                freed
-                    .filter(|(_, listed)| listed.lifted.is_none())
-                    .for_each(|(host, _)| out(Action::Unblock(host)));
+                self.free_protected(out);
             }
         }
         if self.link_degraded
@@ -178,9 +202,8 @@ impl Policy {
     }
 
     fn cut_off(&mut self, now: Duration, attack: Attack, out: &mut impl FnMut(Action)) -> Result<(), Uncut> {
-        self.attacks.insert(attack.identity(), (attack, now));
         let (host, time) = attack.source.zip(block_time(attack.kind)).ok_or(Uncut::NoSource)?;
-        if is_protected(&self.protected, host) {
+        if self.protects(host) {
             return Err(Uncut::Protected);
         }
         if !self.can_block {
@@ -188,26 +211,43 @@ impl Policy {
         }
         let room = if attack.kind == Kind::Guessing { MOST_BLOCKS } else { MOST_UNPROVEN_BLOCKS };
         match self.list.get(&host) {
-            Some(listed) if now < listed.block.until => return listed.lifted.map_or(Ok(()), Err),
+            Some(listed) if now < listed.block.until && listed.lifted => return Err(Uncut::Unblocked),
+            Some(listed) if now < listed.block.until => {}
             None if self.list.len() >= room => return Err(Uncut::ListFull),
-            _ => {}
+            _ => {
+                let block = Block { host, until: now + time, kind: attack.kind };
+                self.list.insert(host, Listed { block, lifted: false });
+                out(Action::Block(block));
+            }
         }
-        let block = Block { host, until: now + time, kind: attack.kind };
-        self.list.insert(host, Listed { block, lifted: None });
-        out(Action::Block(block));
-        Ok(())
+        if self.firewall_works { Ok(()) } else { Err(Uncut::NoFirewall) }
     }
 
-    /// Say whether a rule was in force.
-    fn lift(&mut self, host: IpAddr, why: Uncut) -> bool {
-        self.list.get_mut(&host).is_some_and(|listed| listed.lifted.replace(why).is_none())
+    fn protects(&self, host: IpAddr) -> bool {
+        self.logged_in.contains_key(&host) || is_protected(&self.protected, host)
     }
 
-    /// An attack under way whose source got no rule, or whose rule has been lifted.
+    fn free_protected(&mut self, out: &mut impl FnMut(Action)) {
+        let freed: Vec<_> = self.list.keys().copied().filter(|&host| self.protects(host)).collect();
+        for host in freed {
+            self.lift(host, out);
+            self.list.remove(&host);
+        }
+    }
+
+    fn lift(&mut self, host: IpAddr, out: &mut impl FnMut(Action)) {
+        if self.list.get_mut(&host).is_some_and(|listed| !std::mem::replace(&mut listed.lifted, true)) {
+            out(Action::Unblock(host));
+        }
+    }
+
+    /// An attack under way that no rule holds off, unless the operator has dismissed it or let its source in.
     fn uncut_attack(&self, now: Duration) -> Option<Attack> {
-        let under_way = self.attacks.iter().rev().take_while(|(_, (_, heard))| now <= *heard + UNDER_WAY_FOR);
-        under_way.map(|(_, &(attack, _))| attack).find(|attack| {
-            attack.source.and_then(|host| self.list.get(&host)).is_none_or(|listed| listed.lifted.is_some())
+        let latest = self.attacks.iter().rev().map(|(_, heard)| heard);
+        let under_way = latest.take_while(|heard| now <= heard.last + UNDER_WAY_FOR);
+        under_way.filter(|heard| !heard.dismissed).map(|heard| heard.attack).find(|attack| {
+            let listed = attack.source.and_then(|host| self.list.get(&host));
+            listed.is_none_or(|listed| !listed.lifted && !self.firewall_works)
         })
     }
 }

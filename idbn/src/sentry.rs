@@ -171,15 +171,13 @@ impl Sentry {
         self.post.policy.blocked(now).map(blocked).collect()
     }
 
-    /// Take the operator's word on one of the latest alarms, if its flows are kept and `store` takes them.
-    pub fn review(&mut self, number: u64, review: Review, store: impl FnOnce(&Incident, &[Scored]) -> bool) {
-        let mut incidents = self.post.incidents.iter_mut();
-        if let Some((incident, flows)) =
-            incidents.find(|(it, flows)| it.number == number && !flows.is_empty())
-        {
-            let reviewed = Incident { review: Some(review), ..*incident };
-            *incident = if store(&reviewed, flows) { reviewed } else { *incident };
-        }
+    /// Take the operator's word on one of the latest alarms, and give the flows that it is about.
+    pub fn review(&mut self, number: u64, review: Review) -> Option<(Incident, Vec<Scored>)> {
+        let (incident, flows) = self.post.incidents.iter_mut().find(|(it, _)| it.number == number)?;
+        incident.review = Some(review);
+        let (incident, flows) = (*incident, flows.clone());
+        self.tell(Input::Dismissed(incident.attack, review == Review::Dismissed));
+        Some((incident, flows))
     }
 
     /// What an operator is shown.
@@ -202,6 +200,9 @@ impl Post {
         match event {
             Event::Flow(scored) => {
                 self.flows += u64::from(scored.sample.first);
+                if scored.sample.flow.is_at_work_over_ssh() {
+                    self.decide(Input::LoggedIn(scored.sample.flow.originator.ip()));
+                }
                 self.glances.insert(scored.sample.flow.id, Glance::of(scored));
                 if self.glances.len() > MOST_GLANCES {
                     self.glances.pop_front();

@@ -38,12 +38,12 @@ pub struct Survey {
 impl Survey {
     /// An empty one.
     pub fn new(model: &Model, seed: u64) -> Self {
-        Self {
-            model: model.among_strangers(),
-            rows: Reservoir::new(SITE_ROWS, seed),
-            flows: 0,
-            alarms: Vec::new(),
-        }
+        Self { model: model.clone(), rows: Reservoir::new(SITE_ROWS, seed), flows: 0, alarms: Vec::new() }
+    }
+
+    /// Add the flows that an earlier survey kept.
+    pub fn recall(&mut self, earlier: &Dataset) {
+        earlier.examples.iter().for_each(|example| self.rows.offer(example.connection));
     }
 
     /// Add a capture.
@@ -78,7 +78,8 @@ impl Survey {
     /// raises none of that kind again. The network stays as it is: taught to ignore one host's sweep, it would
     /// ignore every other's.
     pub fn adapted(&self, name: &str) -> Result<Model, Error> {
-        let familiar = self.alarms.iter().filter_map(|attack| Some((attack.kind, attack.source?))).collect();
+        let new = self.alarms.iter().filter_map(|attack| Some((attack.kind, attack.source?)));
+        let familiar = self.model.familiar.iter().copied().chain(new).collect();
         Model { familiar, ..self.model.clone() }.at_home_in(&[&self.healthy(name)])
     }
 }

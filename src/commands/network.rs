@@ -68,8 +68,8 @@ fn review(ReviewArgs { alarm, state }: ReviewArgs, review: Review) -> Result<Net
     let find = |now: &NetworkReport| now.overview.incidents.iter().find(|it| it.number == alarm).copied();
     ensure!(
         find(&ask(&state, Request::Status)?.network).is_some(),
-        "network alarm {alarm} is not among the last {MOST_INCIDENTS}, which `armwarden network status` lists; \
-         for an older one, label its evidence and give that to `armwarden network retrain`"
+        "network alarm {alarm} is not among those that `armwarden network status` lists: the last {MOST_INCIDENTS} \
+         since the detectors started. For another, label its evidence and give that to `armwarden network retrain`"
     );
     let after = ask(&state, Request::Network { errand: Errand::Review(alarm, review) })?.network;
     ensure!(find(&after).and_then(|it| it.review) == Some(review), "not {review}; see the supervisor's log");

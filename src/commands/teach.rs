@@ -57,6 +57,7 @@ pub fn adapt(cell: &str, captures: &[PathBuf]) -> Result<Adapted> {
     let (folder, old, _working) = (folder_of(cell)?, model_of(cell)?, spinner());
     let names = captures.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
     let mut survey = Survey::new(&old, SEED);
+    site_of(folder)?.iter().for_each(|earlier| survey.recall(earlier));
     for path in captures {
         survey.read(Capture::open(path)?)?;
     }
@@ -87,8 +88,7 @@ pub fn retrain(args: RetrainArgs, format: Format) -> Result<Finding> {
         "no flow in {} has been reviewed; use `armwarden network confirm` or `dismiss`, or give --state",
         state.display()
     );
-    let site = Some(folder.join(SITE_FILE)).filter(|file| file.exists());
-    let site = site.as_deref().map(Dataset::read).transpose()?;
+    let site = site_of(folder)?;
 
     let working = spinner();
     let model = old.retrained(site.as_ref(), &reviewed, args.seed)?;
@@ -100,6 +100,12 @@ pub fn retrain(args: RetrainArgs, format: Format) -> Result<Finding> {
     }
     format.print(&Retrained { file: file.display().to_string(), replaced, old, new })?;
     Ok(Finding::when(!replaced))
+}
+
+/// The healthy flows that `learn` has kept. They go with the model, so removing that starts afresh.
+fn site_of(folder: &Path) -> Result<Option<Dataset>> {
+    let exists = [MODEL_FILE, SITE_FILE].iter().all(|name| folder.join(name).exists());
+    Ok(exists.then(|| Dataset::read(&folder.join(SITE_FILE))).transpose()?)
 }
 
 fn folder_of(cell: &str) -> Result<&Path> {

@@ -110,7 +110,7 @@ impl Source for Demo {
             Request::Reset => self.world.planner().inject(Action::Reset {}, false),
             Request::Network { errand } => match (errand, self.world.sentry()) {
                 (Errand::Unblock(host), Some(sentry)) => sentry.tell(response::Input::Unblock(host)),
-                (Errand::Review(alarm, review), Some(sentry)) => sentry.review(alarm, review, |_, _| true),
+                (Errand::Review(alarm, review), Some(sentry)) => drop(sentry.review(alarm, review)),
                 (_, None) => {}
             },
             Request::Status | Request::Watch => {}

@@ -1,7 +1,8 @@
-//! The evidence of alarms, and the flows that the operator has reviewed, in the supervisor's folder.
+//! The evidence of alarms, the flows that the operator has reviewed, and the hosts that are known, in the supervisor's folder.
 
 use std::fs::{self, File};
 use std::io::{self, BufWriter};
+use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
@@ -9,6 +10,9 @@ use armwarden_idbn::{Evidence, Incident, Scored, ScoredWriter};
 
 const EVIDENCE: &str = "evidence";
 const REVIEWED: &str = "reviewed";
+/// One address on each line.
+const KNOWN_HOSTS: &str = "known-hosts.txt";
+const MOST_KNOWN_HOSTS: usize = 256;
 /// Two for each alarm, of at most 60 kB together. Reviewed flows are never deleted.
 const MOST_EVIDENCE_FILES: usize = 1000;
 
@@ -36,6 +40,24 @@ impl CaseFiles {
     /// Add an alarm's flows to the training set, in place of any earlier review of it.
     pub fn add_reviewed(&self, incident: &Incident, flows: &[Scored]) -> io::Result<PathBuf> {
         self.write_flows(REVIEWED, incident, flows)
+    }
+
+    /// The hosts that planners and operators have come from in earlier runs, oldest first.
+    pub fn known_hosts(&self) -> Vec<IpAddr> {
+        let text = fs::read_to_string(self.state.join(KNOWN_HOSTS)).unwrap_or_default();
+        text.lines().filter_map(|line| line.trim().parse().ok()).collect()
+    }
+
+    /// Add to those.
+    pub fn remember(&self, hosts: &[IpAddr]) -> io::Result<()> {
+        let known = self.known_hosts();
+        let all: Vec<_> = known.iter().chain(hosts.iter().filter(|host| !known.contains(host))).collect();
+        let lines = all[all.len().saturating_sub(MOST_KNOWN_HOSTS)..].iter().map(|host| format!("{host}\n"));
+        if all.len() > known.len() {
+            fs::write(self.state.join(KNOWN_HOSTS), String::from_iter(lines))
+        } else {
+            Ok(())
+        }
     }
 
     fn write_flows(&self, folder: &str, incident: &Incident, flows: &[Scored]) -> io::Result<PathBuf> {

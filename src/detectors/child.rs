@@ -20,7 +20,7 @@ use crate::network::Allowance;
 /// How long the loop waits for a frame before it sees to all else.
 const PATIENCE: Duration = Duration::from_millis(50);
 const OVERVIEW_PERIOD: Duration = Duration::from_millis(500);
-/// How often interfaces, gateways and name servers are looked up again.
+/// How often interfaces, gateways and name servers are looked up again, and our rules are renewed.
 const LOOKUP_PERIOD: Duration = Duration::from_secs(5);
 /// Below every thread of the supervisor, also where its control thread has no real-time priority.
 const NICENESS: i32 = 5;
@@ -35,6 +35,8 @@ struct Child {
     firewall: Option<Firewall>,
     /// The firewall does not yet match the sentry's list.
     firewall_is_stale: bool,
+    /// Why it did not take them the last time.
+    refusal: Option<String>,
     files: CaseFiles,
     alarms: Allowance,
     errands: u64,
@@ -57,6 +59,7 @@ pub fn serve() -> Result<()> {
         firewall: setup.table.clone().map(Firewall::new),
         // A child that died may have left rules, which this one's policy does not know.
         firewall_is_stale: true,
+        refusal: None,
         files: CaseFiles::new(std::env::current_dir()?),
         setup,
         situation: Situation::default(),
@@ -78,6 +81,8 @@ impl Child {
             if Instant::now() >= lookup_due {
                 lookup_due = Instant::now() + LOOKUP_PERIOD;
                 self.taps.refresh(&self.setup.scope).context("cannot capture")?;
+                // A reload of the host's own rules removes ours too.
+                self.firewall_is_stale |= self.refusal.is_some() || !self.sentry.blocked().is_empty();
                 self.protect()?;
             }
             self.taps.read(PATIENCE, |link, bytes| self.sentry.handle(Frame { time: now(), link, bytes }));
@@ -93,14 +98,23 @@ impl Child {
             if Instant::now() >= self.overview_due {
                 self.overview_due = Instant::now() + OVERVIEW_PERIOD;
                 let (overview, interfaces) = (self.sentry.overview(), self.taps.names());
-                send(&News::Overview { overview, interfaces, errands: self.errands })?;
+                send(&News::Overview {
+                    overview,
+                    interfaces,
+                    refusal: self.refusal.clone(),
+                    errands: self.errands,
+                })?;
             }
         }
     }
 
     fn protect(&mut self) -> Result<()> {
+        if self.firewall.is_none() {
+            return Ok(());
+        }
         let found = neighbours::indispensable().context("cannot tell which hosts must never be blocked")?;
-        let hosts = found.iter().chain(&self.situation.trusted).copied().map(IpNet::from);
+        let known = self.files.known_hosts();
+        let hosts = found.iter().chain(&known).chain(&self.situation.trusted).copied().map(IpNet::from);
         self.sentry.tell(Input::Protect(hosts.chain(self.setup.protect.iter().copied()).collect()));
         Ok(())
     }
@@ -109,6 +123,9 @@ impl Child {
         match word {
             Word::Situation(situation) => {
                 self.firewall_is_stale |= !self.sentry.blocked().is_empty();
+                if let Err(error) = self.files.remember(&situation.trusted) {
+                    say(Severity::Warning, format!("the known hosts cannot be stored: {error}"))?;
+                }
                 self.situation = situation;
                 self.protect()?;
             }
@@ -128,17 +145,16 @@ impl Child {
     }
 
     fn review(&mut self, alarm: u64, review: Review) -> Result<()> {
-        let mut stored = None;
-        self.sentry.review(alarm, review, |incident, flows| {
-            stored.insert(self.files.add_reviewed(incident, flows).map(|file| (file, flows.len()))).is_ok()
-        });
+        let Some((incident, flows)) = self.sentry.review(alarm, review) else { return Ok(()) };
         let said = format!("the operator {review} network alarm {alarm}");
-        match stored {
-            Some(Ok((file, flows))) => {
-                say(Severity::Info, format!("{said}; its {flows} flows are in {}", file.display()))
+        match (!flows.is_empty()).then(|| self.files.add_reviewed(&incident, &flows)) {
+            Some(Ok(file)) => {
+                say(Severity::Info, format!("{said}; its {} flows are in {}", flows.len(), file.display()))
             }
-            Some(Err(error)) => say(Severity::Warning, format!("{said}, but that cannot be stored: {error}")),
-            None => say(Severity::Warning, format!("{said}, whose flows are not kept")),
+            Some(Err(error)) => {
+                say(Severity::Alarm, format!("{said}, but its flows cannot be stored: {error}"))
+            }
+            None => say(Severity::Info, format!("{said}, which has no flows to learn from")),
         }
     }
 
@@ -146,7 +162,8 @@ impl Child {
     fn do_duties(&mut self) -> Result<()> {
         let duties = self.sentry.duties();
         self.firewall_is_stale |= duties.contains(&Duty::Firewall);
-        let refusal = self.write_firewall().err();
+        let worked = self.refusal.is_none();
+        self.write_firewall()?;
         for duty in duties {
             self.overview_due = Instant::now();
             match duty {
@@ -161,17 +178,23 @@ impl Child {
                 Duty::Stop(_) => send(&News::Stop)?,
             }
         }
-        let Some(refusal) = refusal else { return Ok(()) };
-        self.sentry.blocked().iter().for_each(|blocked| self.sentry.tell(Input::BlockFailed(blocked.host)));
-        say(Severity::Alarm, format!("NO host is cut off after all: {refusal:#}"))
+        let failed = self.refusal.as_ref().filter(|_| worked);
+        failed.map_or(Ok(()), |why| say(Severity::Alarm, format!("NO further host can be cut off: {why}")))
     }
 
     /// While no planner is in control, its port is open to all. So the planner gets in from an address
     /// that somebody forged before, and is protected from then on.
     fn write_firewall(&mut self) -> Result<()> {
+        if !std::mem::take(&mut self.firewall_is_stale) {
+            return Ok(());
+        }
+        // A router's other addresses are known only once they have been heard of, as in a forged scan.
+        self.protect()?;
         let open = self.setup.planner_port.filter(|_| !self.situation.planner_in_control);
-        let firewall = self.firewall.as_ref().filter(|_| std::mem::take(&mut self.firewall_is_stale));
-        firewall.map_or(Ok(()), |firewall| firewall.write(&self.sentry.blocked(), open))
+        let written = self.firewall.as_ref().map(|firewall| firewall.write(&self.sentry.blocked(), open));
+        self.refusal = written.and_then(Result::err).map(|error| format!("{error:#}"));
+        self.sentry.tell(Input::FirewallWorks(self.refusal.is_none()));
+        Ok(())
     }
 }
 

@@ -1,11 +1,10 @@
 //! Our own nftables table. It is always written whole, in one transaction, and its entries expire by
 //! themselves, so nothing stays blocked for long if we die.
 
-use std::io::Write;
-use std::process::{Command, Stdio};
-
-use anyhow::{Context, Result, ensure};
+use anyhow::Result;
 use armwarden_idbn::Blocked;
+
+use super::{neighbours, tool};
 
 pub struct Firewall {
     table: String,
@@ -16,16 +15,17 @@ impl Firewall {
         Self { table }
     }
 
-    /// Whether the kernel would take our rules. It changes nothing.
+    /// Whether the kernel would take our rules, and we can tell whom to spare. It changes nothing.
     pub fn probe() -> Result<()> {
         let sample =
             Blocked { host: [192, 0, 2, 1].into(), kind: armwarden_idbn::Kind::Scan, seconds_left: 1 };
-        nft(&["--check"], &script("armwarden_probe", &[sample], Some(1)))
+        tool::run("nft", &["--check", "--file", "-"], &script("armwarden_probe", &[sample], Some(1)))?;
+        neighbours::indispensable().map(drop)
     }
 
     /// Drop all that the `blocked` hosts send to this one, except to an `open` TCP port.
     pub fn write(&self, blocked: &[Blocked], open: Option<u16>) -> Result<()> {
-        nft(&[], &script(&self.table, blocked, open))
+        tool::run("nft", &["--file", "-"], &script(&self.table, blocked, open)).map(drop)
     }
 }
 
@@ -45,6 +45,10 @@ fn script(table: &str, blocked: &[Blocked], open: Option<u16>) -> String {
             format!("add set inet {table} blocked4 {{ type ipv4_addr; flags timeout; }}"),
             format!("add set inet {table} blocked6 {{ type ipv6_addr; flags timeout; }}"),
             format!("add chain inet {table} input {{ type filter hook input priority -10; }}"),
+            // IPv6's ARP, without which a blocked host could not reach even an open port.
+            format!(
+                "add rule inet {table} input icmpv6 type {{ nd-neighbor-solicit, nd-neighbor-advert }} accept"
+            ),
         ]);
         lines.extend(open.map(|port| format!("add rule inet {table} input tcp dport {port} accept")));
         lines.push(format!("add rule inet {table} input ip saddr @blocked4 drop"));
@@ -55,25 +59,4 @@ fn script(table: &str, blocked: &[Blocked], open: Option<u16>) -> String {
         format!("add element inet {table} blocked{version} {{ {host} timeout {seconds_left}s }}")
     }));
     lines.join("\n") + "\n"
-}
-
-fn nft(options: &[&str], script: &str) -> Result<()> {
-    // An ordinary user's path leaves out the folders that it is in.
-    let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin";
-    let mut nft = (Command::new("nft").env("PATH", path).args(options).args(["--file", "-"]))
-        .stdin(Stdio::piped())
-        .stdout(Stdio::null())
-        .stderr(Stdio::piped())
-        .spawn()
-        .context("`nft` cannot be run; install nftables")?;
-    // If it has given up already, its own message says more.
-    _ = nft.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
-    let output = nft.wait_with_output()?;
-    let complaint = String::from_utf8_lossy(&output.stderr);
-    ensure!(
-        output.status.success(),
-        "`nft` says {:?}; it needs CAP_NET_ADMIN",
-        complaint.lines().next().unwrap_or_default()
-    );
-    Ok(())
 }

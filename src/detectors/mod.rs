@@ -10,6 +10,7 @@ mod coverage;
 mod firewall;
 mod neighbours;
 mod protocol;
+mod tool;
 
 use std::path::Path;
 

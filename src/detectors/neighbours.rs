@@ -1,11 +1,15 @@
 //! This host's interfaces, and the hosts that it cannot do without.
 
-use std::collections::BTreeMap;
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::collections::{BTreeMap, BTreeSet};
+use std::net::IpAddr;
 use std::{fs, io};
 
+use anyhow::Result;
 use nix::ifaddrs::getifaddrs;
 use nix::net::if_::if_nametoindex;
+use serde_json::Value;
+
+use super::tool;
 
 /// The second is where systemd-resolved lists the servers behind its stub.
 const RESOLVER_FILES: [&str; 2] = ["/etc/resolv.conf", "/run/systemd/resolve/resolv.conf"];
@@ -35,21 +39,31 @@ pub fn interfaces() -> io::Result<Vec<Interface>> {
 }
 
 /// This host's own addresses, its gateways and its name servers.
-pub fn indispensable() -> io::Result<Vec<IpAddr>> {
-    // A host without IPv6 or without a resolver has no such file.
-    let text = |file: &str| fs::read_to_string(file).unwrap_or_default();
+pub fn indispensable() -> Result<Vec<IpAddr>> {
     let mut hosts: Vec<_> = interfaces()?.into_iter().flat_map(|interface| interface.addresses).collect();
-    hosts.extend(gateways(&fs::read_to_string("/proc/self/net/route")?, &text("/proc/self/net/ipv6_route")));
-    hosts.extend(name_servers(&RESOLVER_FILES.map(text).join("\n")));
+    let ask = |question| anyhow::Ok(serde_json::from_str::<Vec<_>>(&tool::run("ip", question, "")?)?);
+    hosts.extend(gateways(
+        &ask(&["-json", "route", "show", "table", "all"][..])?,
+        &ask(&["-json", "neighbour"])?,
+    ));
+    // A host without a resolver has no such file.
+    let resolvers = RESOLVER_FILES.map(|file| fs::read_to_string(file).unwrap_or_default());
+    hosts.extend(name_servers(&resolvers.join("\n")));
     Ok(hosts)
 }
 
-/// From the kernel's two tables of routes. A route without a gateway gives the unspecified address.
-fn gateways(routes: &str, ipv6_routes: &str) -> Vec<IpAddr> {
-    let column = |line: &str, at| u128::from_str_radix(line.split_whitespace().nth(at)?, 16).ok();
-    let v4 = |line| column(line, 2).map(|bits| Ipv4Addr::from((bits as u32).to_ne_bytes()).into());
-    let v6 = |line| column(line, 4).map(|bits| Ipv6Addr::from(bits).into());
-    routes.lines().filter_map(v4).chain(ipv6_routes.lines().filter_map(v6)).collect()
+/// Every route's next hops, and the other addresses of the same routers: IPv6 routes name only a link-local one.
+fn gateways(routes: &[Value], neighbours: &[Value]) -> Vec<IpAddr> {
+    let hops =
+        routes.iter().flat_map(|route| route["nexthops"].as_array().into_iter().flatten().chain([route]));
+    let named: Vec<_> = hops.flat_map(|hop| [&hop["gateway"], &hop["via"]["host"]]).collect();
+    let routers =
+        neighbours.iter().filter(|it| named.contains(&&it["dst"])).filter_map(|it| it.get("lladdr"));
+    let routers: Vec<_> = routers.collect();
+    let aliases = neighbours.iter().filter(|it| routers.contains(&&it["lladdr"])).map(|it| &it["dst"]);
+    let hosts: BTreeSet<_> =
+        named.iter().copied().chain(aliases).filter_map(|it| it.as_str()?.parse().ok()).collect();
+    hosts.into_iter().collect()
 }
 
 fn name_servers(resolv_conf: &str) -> Vec<IpAddr> {
@@ -62,6 +76,8 @@ fn name_servers(resolv_conf: &str) -> Vec<IpAddr> {
 
 #[cfg(test)]
 mod tests {
+    use serde_json::json;
+
     use super::*;
 
     fn written(hosts: Vec<IpAddr>) -> Vec<String> {
@@ -69,12 +85,18 @@ mod tests {
     }
 
     #[test]
-    fn gateways_are_read_as_the_kernel_writes_them() {
-        let gateway = u32::from_ne_bytes([10, 20, 0, 1]);
-        let routes = format!("Iface\tDestination\tGateway \tFlags\neth0\t00000000\t{gateway:08X}\t0003\n");
-        let any = "0".repeat(32);
-        let ipv6_routes = format!("{any} 00 {any} 00 fe800000000000000000000000000001 00000400 eth0\n");
-        assert_eq!(written(gateways(&routes, &ipv6_routes)), ["10.20.0.1", "fe80::1"]);
+    fn every_next_hop_is_a_gateway_under_all_its_addresses() {
+        let routes = [
+            json!({ "dst": "default", "nexthops": [{ "gateway": "10.20.0.1" }, { "gateway": "10.20.0.254" }] }),
+            json!({ "dst": "10.20.0.0/24" }),
+            json!({ "dst": "default", "gateway": "fe80::1" }),
+        ];
+        let neighbour = |host, lladdr| json!({ "dst": host, "lladdr": lladdr });
+        let neighbours = [neighbour("fe80::1", "a"), neighbour("fd77::1", "a"), neighbour("fd77::66", "b")];
+        assert_eq!(
+            written(gateways(&routes, &neighbours)),
+            ["10.20.0.1", "10.20.0.254", "fd77::1", "fe80::1"]
+        );
     }
 
     #[test]

@@ -60,6 +60,8 @@ pub enum News {
     Overview {
         overview: Overview,
         interfaces: Vec<String>,
+        /// Why the firewall does not take our rules just now.
+        refusal: Option<String>,
         errands: u64,
     },
 }

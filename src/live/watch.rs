@@ -201,9 +201,17 @@ impl Watch {
             match serde_json::from_str(&line)? {
                 News::Say(severity, text) => supervisor.post(severity, text),
                 News::Stop => supervisor.stop().await,
-                News::Overview { overview, interfaces, errands } => {
+                News::Overview { overview, interfaces, refusal, errands } => {
                     let old = self.report().coverage;
-                    let coverage = Coverage { interfaces, no_capture: None, ..old.clone() };
+                    let coverage = match self.setup.as_ref().is_some_and(|setup| setup.table.is_some()) {
+                        true => Coverage {
+                            interfaces,
+                            no_capture: None,
+                            hampered: refusal.is_some(),
+                            no_blocking: refusal,
+                        },
+                        false => Coverage { interfaces, no_capture: None, ..old.clone() },
+                    };
                     if coverage != old {
                         supervisor.post(coverage.severity(), format!("the network is {coverage}"));
                     }

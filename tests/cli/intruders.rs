@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use rustix::process::{Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::harness::hosts::{GATEWAY, Hosts, INTRUDER, PLANNER, SUPERVISOR};
-use crate::harness::{LiveCell, Process, Supervisor, assert_has, number};
+use crate::harness::hosts::{GATEWAY, Hosts, INTRUDER, PLANNER, SUPERVISOR, over_ipv6};
+use crate::harness::{LiveCell, Process, Supervisor, assert_has, number, wait_for};
 
 const PORT: u16 = 7402;
 
@@ -98,6 +98,8 @@ fn netns_a_scanner_is_cut_off_within_two_seconds_and_the_job_goes_on() {
     assert!(!site.reaches_port_from(INTRUDER));
     assert!(site.rules().contains(&format!("{INTRUDER} timeout")));
     site.assert_undisturbed();
+    site.start_on(SUPERVISOR, "nft flush ruleset").end().exits(0);
+    wait_for("the rules to come back", || site.rules().contains(INTRUDER).then_some(()));
 
     let packets = supervisor.process.logged("its evidence is in ");
     site.cell.desk.run(&format!("idbn scan {packets}")).exits(1).prints(&["scan of", INTRUDER]);
@@ -131,6 +133,28 @@ fn netns_no_forged_address_gets_a_needed_host_blocked() {
     assert!((0..3).all(|latest| network["incidents"][latest]["uncut"] == "protected"), "{network:#}");
     site.assert_undisturbed();
     assert_eq!(site.rules(), "");
+    assert_eq!(site.cell.desk.read("state/known-hosts.txt"), format!("{PLANNER}\n{operator}\n"));
+}
+
+#[test]
+#[ignore = "needs root, nftables and nmap"]
+fn netns_over_ipv6_a_blocked_host_reaches_only_the_free_port_of_the_planner() {
+    let hosts = Hosts::new();
+    let site = Site {
+        cell: LiveCell::on_network_under(&hosts.on(SUPERVISOR), &format!("tls://[::]:{PORT}")),
+        hosts,
+    };
+    let _supervisor = site.supervise();
+    let scan = |ports: &str| {
+        let command = format!("nmap -6 -n -Pn -sT --max-retries 0 --max-rtt-timeout 2s -p {ports}");
+        site.start_on(INTRUDER, &format!("{command} {}", over_ipv6(SUPERVISOR))).end().exits(0)
+    };
+    scan("1-100");
+    site.network_once("a block", |network| network["blocked"][0]["host"] == over_ipv6(INTRUDER));
+    for host in [SUPERVISOR, INTRUDER] {
+        site.start_on(host, "ip -6 neighbour flush all").end().exits(0);
+    }
+    scan(&format!("80,{PORT}")).prints(&["80/tcp", "filtered", "7402/tcp open"]);
 }
 
 #[test]
@@ -175,7 +199,7 @@ fn netns_detectors_that_die_are_an_alarm_and_come_back_and_none_outlives_the_sup
     site.assert_undisturbed();
 
     supervisor.process.end_with(Signal::KILL);
-    crate::harness::wait_for("the rules to go", || site.rules().is_empty().then_some(()));
+    wait_for("the rules to go", || site.rules().is_empty().then_some(()));
 }
 
 #[test]

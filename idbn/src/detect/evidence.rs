@@ -10,12 +10,12 @@ use super::{Attack, Scored};
 use crate::flows::{Arp, Packet};
 use crate::{Frame, Link, write_capture};
 
-/// Room for the headers of a tagged IPv6 frame with TCP options, and for little of what was said.
+/// Room for the headers of a tagged IPv6 frame with TCP options.
 const KEPT_BYTES: usize = 128;
 const REMEMBERED_PACKETS: usize = 16_384;
 const REMEMBERED_FLOWS: usize = 1024;
 
-/// The start of a frame.
+/// The start of a frame. In evidence it ends with its headers, since what follows may be a password.
 #[derive(Clone, Debug, PartialEq)]
 pub struct KeptFrame {
     time: Duration,
@@ -71,12 +71,13 @@ impl Past {
         let flows = latest(&self.flows, Evidence::MOST_FLOWS, |Scored { sample, .. }| {
             attack.involves([sample.flow.originator.ip(), sample.flow.responder.ip()])
         });
-        let packets = latest(&self.packets, Evidence::MOST_PACKETS, |kept| {
+        let mut packets = latest(&self.packets, Evidence::MOST_PACKETS, |kept| {
             let hosts =
                 Packet::decode(kept.frame()).map(|packet| [packet.source.ip(), packet.destination.ip()]);
             let hosts = hosts.or_else(|| Arp::decode(kept.frame()).map(|arp| [arp.asker, arp.sought]));
             hosts.is_some_and(|hosts| attack.involves(hosts))
         });
+        packets.iter_mut().for_each(|kept| kept.bytes.truncate(kept.frame().header_bytes()));
         Evidence { flows, packets }
     }
 }

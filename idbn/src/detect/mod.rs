@@ -92,9 +92,9 @@ impl Detector {
         }
         let judge = Judge {
             surge: model.surge(),
+            signs: Signs::new(model.familiar.clone()),
             model,
             last: None,
-            signs: Signs::default(),
             incidents: LruCache::new(INCIDENTS),
             past: Past::default(),
             gathered: (0, 0),
@@ -149,11 +149,7 @@ impl Judge {
             Some((connection, judgement)) if connection == sample.connection => judgement,
             _ => self.last.insert((sample.connection, self.model.classify(&sample.connection))).1,
         };
-        let is_strange = |attack: &Attack| {
-            attack.source.is_none_or(|host| !self.model.familiar.contains(&(attack.kind, host)))
-        };
-        let detection =
-            self.signs.observe(&sample).filter(|attack| judgement.class.is_attack() && is_strange(attack));
+        let detection = self.signs.observe(&sample).filter(|_| judgement.class.is_attack());
         // A pattern bears novelty out as well as a surge does.
         let weighed = self.surge.weigh(judgement);
         let scored =

@@ -1,28 +1,32 @@
 //! Corroboration: patterns across connections, kept per host, that no single flow shows.
 
 use std::collections::VecDeque;
+use std::mem;
 use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use hashlink::LruCache;
 
 use super::{Attack, Kind};
-use crate::flows::Arp;
+use crate::flows::{Arp, LOGIN_BYTES};
 use crate::{Protocol, Sample};
 
 /// A scan is this many more failures on new, neighbouring targets than successes...
 const SCAN_LEAD: u8 = 8;
-/// ...with no pause as long as this...
+/// ...within this time...
 const SCAN_MEMORY: Duration = Duration::from_secs(300);
-/// ...or so many failed targets anywhere, or unanswered ARP questions, whatever else succeeds.
+/// ...or so many failed targets anywhere, whatever else succeeds; or unanswered ARP questions...
 const SWEEP: Rate = Rate { events: 64, within: Duration::from_secs(60) };
+/// ...and then this many failed targets. On a switched network, every answer to another host goes unseen.
+const AFTER_ARP: usize = 3;
+/// Much healthy UDP is never answered, as that of ROS 2 and of metrics. So it makes a scan only as a sweep,
+/// and this many of its flows count as one in a flood.
+const DATAGRAMS_PER_FAILURE: u8 = 10;
 const FLOOD: Rate = Rate { events: 200, within: Duration::from_secs(2) };
 const GUESSING: Rate = Rate { events: 10, within: Duration::from_secs(60) };
 
 /// FTP, SSH, Telnet, POP3, IMAP, rexec, rlogin, RDP and VNC.
 const LOGIN_PORTS: [u16; 9] = [21, 22, 23, 110, 143, 512, 513, 3389, 5900];
-/// A key exchange and a few passwords fit in this; a session that did any work seldom does.
-const LOGIN_BYTES: u64 = 10_000;
 
 /// Hosts remembered after a single failure, and hosts in each of the other tables.
 const NEWCOMERS: usize = 131_072;
@@ -65,17 +69,14 @@ struct Prober {
 }
 
 impl Prober {
-    fn fail(&mut self, now: Duration, target: SocketAddr) {
+    fn fail(&mut self, now: Duration, target: SocketAddr, protocol: Protocol) {
         while self.targets.0.pop_front_if(|(time, _)| *time + SCAN_MEMORY < now).is_some() {}
-        let earlier = || self.targets.0.iter().map(|&(_, earlier)| earlier);
-        if earlier().any(|earlier| earlier == target) {
-            return;
-        }
-        if self.targets.0.is_empty() {
-            self.lead = 0;
-        } else if earlier().any(|earlier| are_neighbours(earlier.ip(), target.ip())) {
-            self.lead = (self.lead + 1).min(2 * SCAN_LEAD);
-        }
+        let known = self.targets.0.len();
+        self.targets.0.retain(|&(_, earlier)| earlier != target);
+        let is_new = self.targets.0.len() == known && protocol != Protocol::Udp;
+        let is_next =
+            is_new && self.targets.0.iter().any(|(_, earlier)| are_neighbours(earlier.ip(), target.ip()));
+        self.lead = (self.lead + u8::from(is_next)).min(2 * SCAN_LEAD).min(self.targets.0.len() as u8);
         self.targets.push(SWEEP, now, target);
     }
 
@@ -105,6 +106,7 @@ fn are_neighbours(a: IpAddr, b: IpAddr) -> bool {
 #[derive(Default)]
 struct Victim {
     failures: Recent<()>,
+    datagrams: u8,
     last_port: u16,
     /// Boyer and Moore's majority vote: the likeliest source, and its lead over all others together.
     favourite: Option<IpAddr>,
@@ -112,9 +114,11 @@ struct Victim {
 }
 
 impl Victim {
-    fn fail(&mut self, now: Duration, source: IpAddr, port: u16) {
-        self.failures.push(FLOOD, now, ());
-        self.last_port = port;
+    fn fail(&mut self, now: Duration, source: IpAddr, protocol: Protocol) {
+        self.datagrams = (self.datagrams + u8::from(protocol == Protocol::Udp)) % DATAGRAMS_PER_FAILURE;
+        if protocol != Protocol::Udp || self.datagrams == 0 {
+            self.failures.push(FLOOD, now, ());
+        }
         if self.lead == 0 {
             self.favourite = Some(source);
         }
@@ -130,6 +134,8 @@ impl Victim {
 /// Forged sources cannot push a scanner out: a host gets a place among the probers only with its second
 /// target, and those that join a flood on one port are not remembered at all.
 pub(super) struct Signs {
+    /// Hosts whose healthy work looks like an attack of this kind.
+    familiar: Vec<(Kind, IpAddr)>,
     newcomers: LruCache<IpAddr, (Duration, SocketAddr)>,
     probers: LruCache<IpAddr, Prober>,
     askers: LruCache<IpAddr, Asker>,
@@ -137,9 +143,10 @@ pub(super) struct Signs {
     logins: LruCache<(IpAddr, SocketAddr), Recent<()>>,
 }
 
-impl Default for Signs {
-    fn default() -> Self {
+impl Signs {
+    pub fn new(familiar: Vec<(Kind, IpAddr)>) -> Self {
         Self {
+            familiar,
             newcomers: LruCache::new(NEWCOMERS),
             probers: LruCache::new(HOSTS),
             askers: LruCache::new(HOSTS),
@@ -147,9 +154,7 @@ impl Default for Signs {
             logins: LruCache::new(HOSTS),
         }
     }
-}
 
-impl Signs {
     /// Take note of a flow, and name the attack whose pattern it completes or continues.
     pub fn observe(&mut self, sample: &Sample) -> Option<Attack> {
         let Sample { time: now, flow, connection, .. } = sample;
@@ -170,7 +175,8 @@ impl Signs {
             _ => None,
         };
         let malformed = connection.traffic.land + connection.traffic.wrong_fragment > 0.0;
-        pattern.or(malformed.then(|| Attack {
+        let is_strange = |it: &Attack| it.source.is_none_or(|host| !self.familiar.contains(&(it.kind, host)));
+        pattern.filter(is_strange).or(malformed.then(|| Attack {
             kind: Kind::Malformed,
             source: None,
             target: flow.responder.ip(),
@@ -189,29 +195,33 @@ impl Signs {
     }
 
     fn failure(&mut self, sample: &Sample, source: IpAddr, target: SocketAddr) -> Option<Attack> {
-        let now = sample.time;
+        let (now, protocol) = (sample.time, sample.flow.protocol);
         let victim = self.victims.entry(target.ip()).or_insert_with(Victim::default);
-        let joins_flood = victim.failures.reaches(FLOOD, now) && victim.last_port == target.port();
-        if !joins_flood && !sample.flow.is_stray_answer() {
-            let scan = Attack { kind: Kind::Scan, source: Some(source), target: target.ip() };
-            if self.askers.peek(&source).is_some_and(|asker| Some(now) <= asker.sweeping_until) {
-                return Some(scan);
+        let is_same_port = mem::replace(&mut victim.last_port, target.port()) == target.port();
+        let joins_flood = victim.failures.reaches(FLOOD, now) && is_same_port;
+        if self.familiar.contains(&(Kind::Scan, source)) {
+            // A quick scan fails as often as a flood, but moves on from port to port.
+            if !is_same_port {
+                return None;
             }
+        } else if !joins_flood && !sample.flow.is_stray_answer() {
+            let scan = Attack { kind: Kind::Scan, source: Some(source), target: target.ip() };
+            let sweeps = self.askers.peek(&source).is_some_and(|asker| Some(now) <= asker.sweeping_until);
             if let Some(prober) = self.probers.get_mut(&source) {
-                prober.fail(now, target);
-                if prober.is_scanning(now) {
+                prober.fail(now, target, protocol);
+                if prober.is_scanning(now) || sweeps && prober.targets.0.len() >= AFTER_ARP {
                     return Some(scan);
                 }
             } else if let Some((then, first)) = self.newcomers.insert(source, (now, target))
                 && first != target
             {
                 let mut prober = Prober::default();
-                prober.fail(then, first);
-                prober.fail(now, target);
+                prober.fail(then, first, protocol);
+                prober.fail(now, target, protocol);
                 self.probers.insert(source, prober);
             }
         }
-        victim.fail(now, source, target.port());
+        victim.fail(now, source, protocol);
         let flood = Attack { kind: Kind::Flood, source: victim.main_source(), target: target.ip() };
         victim.failures.reaches(FLOOD, now).then_some(flood)
     }
@@ -228,6 +238,7 @@ pub(super) fn is_short_login(Sample { flow, ended, .. }: &Sample) -> bool {
     *ended
         && flow.protocol == Protocol::Tcp
         && LOGIN_PORTS.contains(&flow.responder.port())
-        && flow.sent().bytes > 0
+        // A server speaks only once the handshake is whole, which a forger cannot make it.
+        && flow.sent().bytes.min(flow.received().bytes) > 0
         && flow.sent().bytes + flow.received().bytes < LOGIN_BYTES
 }

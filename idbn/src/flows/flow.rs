@@ -9,6 +9,11 @@ use crate::{Connection, Flag, Protocol, Service, Traffic};
 
 /// The start of the ports that Linux gives to clients; other systems start higher.
 const FIRST_CLIENT_PORT: u16 = 32_768;
+/// Its probes are meant to fail.
+const TRACEROUTE_PORTS: std::ops::RangeInclusive<u16> = 33_434..=33_534;
+
+/// A key exchange and a few passwords fit in this many bytes; a session that did any work seldom does.
+pub(crate) const LOGIN_BYTES: u64 = 10_000;
 
 /// What one end has sent.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -154,7 +159,7 @@ impl Flow {
                 let carried_on = |end: &End| end.talked && (end.opened() || end.volume.packets > 2);
                 self.ends.iter().any(|end| end.sequence.is_some()) && !self.ends.iter().any(carried_on)
             }
-            Protocol::Udp => true,
+            Protocol::Udp => !TRACEROUTE_PORTS.contains(&self.responder.port()),
             Protocol::Icmp => matches!(self.originator.port(), 8 | 13 | 17 | 128),
         };
         let unasked_answer = originator.sequence.is_none() && responder.sequence.is_some();
@@ -164,6 +169,11 @@ impl Flow {
             (self.originator, self.responder)
         };
         (asked && !self.to_group && !self.is_established()).then_some(ends)
+    }
+
+    /// Whether an SSH server has said more on it than it does to anyone who is not logged in.
+    pub(crate) fn is_at_work_over_ssh(&self) -> bool {
+        self.protocol == Protocol::Tcp && self.responder.port() == 22 && self.received().bytes > LOGIN_BYTES
     }
 
     /// Whether it looks like a server's answer to a request that the capture missed.

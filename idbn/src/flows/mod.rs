@@ -10,6 +10,7 @@ mod windows;
 use std::time::Duration;
 
 pub use capture::{Capture, CaptureError, Ending, write_capture};
+pub(crate) use flow::LOGIN_BYTES;
 pub use flow::{Flow, Volume};
 pub(crate) use packet::{Arp, Packet, TcpFlags};
 pub use packet::{Frame, Link};

@@ -84,6 +84,19 @@ impl<'a> Frame<'a> {
         }
     }
 
+    /// How many of its bytes come before what TCP, UDP or ICMP carries.
+    pub(crate) fn header_bytes(self) -> usize {
+        let Some(Carried::Ip(bytes)) = self.carried() else { return self.bytes.len() };
+        let Ok((ip, _)) = LaxIpSlice::from_slice(bytes) else { return 0 };
+        let segment = ip.payload().payload;
+        let transport = match ip.payload_ip_number() {
+            _ if fragment(&ip).0 > 0 => 0,
+            IpNumber::TCP => segment.get(12).map_or(0, |words| 4 * usize::from(words >> 4)),
+            _ => 8,
+        };
+        segment.as_ptr().addr() - self.bytes.as_ptr().addr() + transport
+    }
+
     /// Whether the link layer sent it to several hosts, which shows a subnet's broadcasts for what they are.
     fn is_to_group(self) -> bool {
         match self.link {

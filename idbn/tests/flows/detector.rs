@@ -199,3 +199,63 @@ fn a_site_teaches_the_model_that_its_own_monitoring_is_no_attack() {
     capture(&[scan]).read(|frame| _ = detector.handle(frame, &mut note)).unwrap();
     assert_eq!(found(&alarms), [(Kind::Scan, INTRUDER)]);
 }
+
+/// The kinds of alarm that `model` raises on IP packets, each with its time in seconds.
+fn raised_on(model: Model, packets: impl IntoIterator<Item = (f64, Vec<u8>)>) -> Vec<Kind> {
+    let (mut detector, mut kinds) = (Detector::new(model).unwrap(), Vec::new());
+    let mut note = |event: Event| {
+        if let Event::Alarm(alarm) = event {
+            kinds.push(alarm.attack.kind);
+        }
+    };
+    for (time, bytes) in packets {
+        detector.handle(Frame { time: seconds(time), link: Link::RAW, bytes: &bytes }, &mut note);
+    }
+    detector.finish(&mut note);
+    kinds
+}
+
+fn udp(from_port: u16, to_port: u16) -> Vec<u8> {
+    let (builder, mut bytes) =
+        (etherparse::PacketBuilder::ipv4([10, 0, 0, 66], [10, 0, 0, 10], 64), Vec::new());
+    builder.udp(from_port, to_port).write_to_vec(&mut bytes, b"a secret").unwrap();
+    bytes
+}
+
+#[test]
+fn healthy_traffic_that_is_never_answered_raises_no_alarm() {
+    let ros = (0..2000).map(|n| (f64::from(n) * 0.01, udp(40_000, 7410 + n % 20))).collect();
+    let metrics = (0..5000).map(|n| (f64::from(n) * 0.004, udp(40_000 + n, 8125))).collect();
+    let traceroute = (0..90).map(|n| (f64::from(n) * 0.01, udp(40_000 + n, 33_434 + n))).collect();
+    let poll = |n: u16| (f64::from(n) * 5.0, tcp((66, 40_000 + n), (10, 500 + n % 3), "S", 0, 0));
+    let dead_ports = (0..2000).filter(|n| *n > 20 * (n % 3)).map(poll).collect();
+    for packets in [ros, metrics, traceroute, dead_ports] {
+        assert_eq!(raised_on(Model::shipped(), Vec::into_iter(packets)), []);
+    }
+}
+
+#[test]
+fn a_host_that_may_scan_may_not_flood() {
+    let scan = || (1..=100).map(|port| (f64::from(port) * 0.01, tcp((66, 40_000), (10, port), "S", 0, 0)));
+    let flood = (0..5000).map(|n| (2.0 + f64::from(n) * 2e-4, tcp((66, 2000 + n), (10, 80), "S", 0, 0)));
+    let (mut file, mut survey) = (Vec::new(), Survey::new(&Model::shipped(), 0));
+    armwarden_idbn::write_capture(&mut file, scan().map(|(time, bytes)| (seconds(time), Link::RAW, bytes)))
+        .unwrap();
+    survey.read(Capture::new("site", Cursor::new(file)).unwrap()).unwrap();
+    assert_eq!(raised_on(survey.adapted("site").unwrap(), scan().chain(flood)), [Kind::Flood]);
+}
+
+#[test]
+fn evidence_holds_no_payload() {
+    let (mut detector, mut file) = (Detector::new(Model::shipped()).unwrap(), Vec::new());
+    for port in 1..1000 {
+        let frame =
+            Frame { time: seconds(f64::from(port) * 0.001), link: Link::RAW, bytes: &udp(40_000, port) };
+        detector.handle(frame, &mut |event| {
+            if let Event::Alarm(alarm) = event {
+                alarm.evidence.write_packets(&mut file).unwrap();
+            }
+        });
+    }
+    assert!(file.len() > 1000 && !file.windows(6).any(|text| text == b"secret"));
+}

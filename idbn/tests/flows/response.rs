@@ -38,7 +38,10 @@ fn an_intruder_is_blocked_for_a_time_that_suits_the_attack_and_again_if_it_goes_
         assert_eq!(tell(&mut policy, time - 1.0, Input::Continues(attack)), []);
         assert_eq!([time - 1.0, time].map(|now| policy.blocked(seconds(now)).count()), [1, 0]);
         assert_eq!(tell(&mut policy, time, Input::LinkDegraded(true)), [], "it can be cut off again");
-        assert_eq!(tell(&mut policy, time, Input::Continues(attack)), [block(2.0 * time)]);
+        assert_eq!(
+            tell(&mut policy, time, Input::Continues(attack)),
+            [block(2.0 * time), Action::Alarm(attack, None)]
+        );
     }
 }
 
@@ -91,7 +94,8 @@ fn a_stop_needs_both_an_attack_that_is_not_cut_off_and_a_degraded_link() {
     for (attack, can_block, setback, cut_off) in [
         (scan, true, None, true),
         (scan, false, None, false),
-        (scan, true, Some(Input::BlockFailed(host("10.0.0.66"))), false),
+        (scan, true, Some(Input::FirewallWorks(false)), false),
+        (scan, true, Some(Input::Unblock(host("10.0.0.66"))), true),
         (attack(Kind::Flood, "10.0.0.66"), true, None, true),
         (attack(Kind::Flood, "10.0.0.1"), true, None, false),
         (attack(Kind::Flood, "forged"), true, None, false),
@@ -117,4 +121,25 @@ fn a_bad_link_stops_the_arm_only_while_the_attack_lasts() {
     tell(&mut policy, 4.0, Input::LinkDegraded(false));
     assert_eq!(tell(&mut policy, 10.0, Input::LinkDegraded(true)), []);
     assert_eq!(tell(&mut policy, 11.0, Input::Continues(flood)), [Action::Stop(flood)]);
+}
+
+#[test]
+fn a_dismissed_attack_is_let_in_and_stops_nothing_until_it_is_confirmed() {
+    let (mut policy, scan, flood) =
+        (policy(), attack(Kind::Scan, "10.0.0.66"), attack(Kind::Flood, "forged"));
+    tell(&mut policy, 0.0, alarm(scan));
+    tell(&mut policy, 0.0, alarm(flood));
+    assert_eq!(tell(&mut policy, 1.0, Input::Dismissed(scan, true)), [Action::Unblock(host("10.0.0.66"))]);
+    for input in [Input::Dismissed(flood, true), Input::LinkDegraded(true), Input::Continues(flood)] {
+        assert_eq!(tell(&mut policy, 700.0, input), []);
+    }
+    assert_eq!(tell(&mut policy, 700.0, Input::Continues(scan)), []);
+    assert_eq!(tell(&mut policy, 701.0, Input::Dismissed(flood, false)), [Action::Stop(flood)]);
+}
+
+#[test]
+fn a_host_that_is_logged_in_is_not_blocked() {
+    let (mut policy, scan) = (policy(), attack(Kind::Scan, "10.0.0.20"));
+    tell(&mut policy, 0.0, Input::LoggedIn(host("10.0.0.20")));
+    assert_eq!(tell(&mut policy, 1.0, alarm(scan)), [Action::Alarm(scan, Some(Uncut::Protected))]);
 }

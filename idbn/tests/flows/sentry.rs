@@ -39,16 +39,11 @@ fn a_stop_takes_both_an_attack_that_is_not_cut_off_and_a_degraded_link() {
 }
 
 #[test]
-fn a_review_is_of_the_attacks_own_flows_and_counts_only_once_it_is_stored() {
+fn a_review_is_of_the_attacks_own_flows() {
     let mut sentry = besieged(Method::SynFlood);
-    let review = |sentry: &Sentry| sentry.overview().incidents[0].review;
-    sentry.review(7, Review::Confirmed, |_, _| false);
-    sentry.review(1, Review::Confirmed, |_, _| true);
-    assert_eq!(review(&sentry), None);
-
-    sentry.review(7, Review::Confirmed, |_, flows| {
-        let is_forged = |source: IpAddr| source.to_string().starts_with("100.");
-        flows.len() > 20 && flows.iter().all(|scored| is_forged(scored.sample.flow.originator.ip()))
-    });
-    assert_eq!(review(&sentry), Some(Review::Confirmed));
+    assert_eq!(sentry.review(1, Review::Confirmed), None);
+    let (_, flows) = sentry.review(7, Review::Confirmed).unwrap();
+    let is_forged = |source: IpAddr| source.to_string().starts_with("100.");
+    assert!(flows.len() > 20 && flows.iter().all(|scored| is_forged(scored.sample.flow.originator.ip())));
+    assert_eq!(sentry.overview().incidents[0].review, Some(Review::Confirmed));
 }

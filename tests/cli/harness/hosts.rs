@@ -31,6 +31,7 @@ impl Hosts {
         for address in [SUPERVISOR, PLANNER, INTRUDER] {
             let own = hosts.namespace(address);
             ip(&format!("-n {own} address add {address}/24 dev eth0"));
+            ip(&format!("-n {own} address add {}/64 dev eth0 nodad", over_ipv6(address)));
             ["lo", "eth0"].iter().for_each(|interface| ip(&format!("-n {own} link set {interface} up")));
         }
         ip(&format!("-n {hub} route add default via {GATEWAY}"));
@@ -64,6 +65,11 @@ impl Drop for Hosts {
             _ = Command::new("ip").args(["netns", "delete", &self.namespace(address)]).status();
         }
     }
+}
+
+/// The same host's other address.
+pub fn over_ipv6(address: &str) -> String {
+    address.replace("10.77.0.", "fd77::")
 }
 
 fn ip(arguments: &str) {

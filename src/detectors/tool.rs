@@ -1,0 +1,26 @@
+//! Runs `nft` and `ip`.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+/// What `program` prints, given `input`.
+pub fn run(program: &str, arguments: &[&str], input: &str) -> Result<String> {
+    // An ordinary user's path leaves out the folders that they are in.
+    let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin";
+    let mut child = (Command::new(program).env("PATH", path).args(arguments))
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .with_context(|| format!("`{program}` cannot be run; install nftables and iproute2"))?;
+    // If it has given up already, its own message says more.
+    _ = child.stdin.take().map(|mut stdin| stdin.write_all(input.as_bytes()));
+    let output = child.wait_with_output()?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let complaint = complaint.lines().next().unwrap_or_default();
+    let remedy = if complaint.contains("not permitted") { "; grant CAP_NET_ADMIN" } else { "" };
+    ensure!(output.status.success(), "`{program}` says {complaint:?}{remedy}");
+    Ok(String::from_utf8_lossy(&output.stdout).into())
+}
