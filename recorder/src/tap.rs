@@ -11,7 +11,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 
 /// How long the disk may stall: a seven-axis arm at 250 Hz fills the first of these rings in 5 s.
 const TOKENS: usize = 1 << 16;
-const OTHERS: usize = 1 << 13;
+const OTHERS: usize = 1 << 12;
 const STATUSES: usize = 1 << 11;
 /// Twice a packed state with a network planner's longest lead.
 const STATE_BYTES: usize = 1 << 19;
