@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Print the tables of docs/idbn.md: each recipe and an SVM on NSL-KDD, as means over seeds.
+"""Print the tables of docs/results.md: each recipe and an SVM on NSL-KDD, as means over seeds.
 
 Needs scikit-learn. Everything runs on one thread, and times are CPU seconds without reading the data.
 """
