@@ -59,6 +59,8 @@ enum Command {
     Reset(operate::Args),
     /// Mark a running supervisor's alarms as seen
     Acknowledge(operate::Args),
+    /// Put a running supervisor into reduced mode, or end that
+    Speed(operate::SpeedArgs),
     /// See and steer a running supervisor's watch on its network
     #[command(subcommand)]
     Network(watch::Command),
@@ -98,6 +100,7 @@ fn main() -> ExitCode {
         Command::Stop(args) => operate::stop(args, format),
         Command::Reset(args) => operate::reset(args, format),
         Command::Acknowledge(args) => operate::acknowledge(args, format),
+        Command::Speed(args) => operate::speed(args, format),
         Command::Network(command) => watch::run(command, format),
         Command::Replay(args) => replay::run(args, format),
         Command::Sim(command) => sim::run(command, format),

@@ -1,6 +1,8 @@
 //! From a parsed `cell.toml` and its URDF to a validated [`Cell`].
 
+use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use armwarden_dynamics::{Assembly, Body, JointSetup, Model, Payload, Urdf, rotation_from_rpy};
 use nalgebra::{Isometry3, Matrix3};
@@ -8,6 +10,8 @@ use nalgebra::{Isometry3, Matrix3};
 use crate::cell::{Cell, Source};
 use crate::error::CellError;
 use crate::fingerprint::fingerprint;
+use crate::geometry::{Fetch, Geometry};
+use crate::meshes::MAX_MESH_BYTES;
 use crate::joint::{find, joints};
 use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
 use crate::schema::{CellFile, Document, PayloadTable};
@@ -26,12 +30,13 @@ pub(crate) fn build(
     file: &CellFile,
     urdf_path: &Path,
     urdf: &str,
+    fetch: Fetch,
 ) -> Result<Cell, CellError> {
-    let source = Source { toml: document.text.into(), urdf: urdf.into(), job: None };
-    cell(file, &parse_urdf(urdf_path, urdf)?, source).map_err(|fault| document.locate(fault))
+    let source = Source { toml: document.text.into(), urdf: urdf.into(), ..Source::default() };
+    cell(file, &parse_urdf(urdf_path, urdf)?, source, fetch).map_err(|fault| document.locate(fault))
 }
 
-fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
+fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Cell, Fault> {
     let name = Key::top("name").name(&file.name)?;
     let settings = Settings::new(file)?;
     let joints = joints(file, urdf, &settings)?;
@@ -53,7 +58,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
     let model = Model::new(urdf, &assembly).map_err(|error| Key::top("payload").fault(error))?;
 
     let Settings { cycle, guard, planner, drives, network, .. } = settings;
-    let cell = Cell {
+    let mut cell = Cell {
         name,
         source,
         model,
@@ -66,10 +71,20 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source) -> Result<Cell, Fault> {
         drives,
         network,
         locked: assembly.locked.clone(),
+        geometry: None,
         job: None,
         fingerprint: String::new(),
         job_fingerprint: None,
     };
+    let mut files = BTreeMap::<String, Vec<u8>>::new();
+    let mut keep = |name: &str| {
+        let bytes = fetch(name)?;
+        files.insert(name.into(), bytes.clone());
+        let fits = files.values().map(Vec::len).sum::<usize>() <= MAX_MESH_BYTES;
+        fits.then_some(bytes).ok_or(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20))
+    };
+    cell.geometry = Geometry::new(file, &cell, &mut keep)?.map(Arc::new);
+    cell.source.files = files;
     Ok(Cell { fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell })
 }
 

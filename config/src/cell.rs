@@ -3,13 +3,14 @@
 //! Positions are in rad for a revolute joint and in m for a prismatic one, and so on for their
 //! derivatives. Efforts are in N m or N.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use armwarden_dynamics::{JointKind, Joints, Model};
 use ipnet::IpNet;
 
-use crate::JobThresholds;
+use crate::{Geometry, JobThresholds};
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -38,6 +39,8 @@ pub struct Cell {
     pub network: NetworkSettings,
     /// The URDF's other moving joints, and the positions at which they are taken to stand still.
     pub locked: Vec<(String, f64)>,
+    /// Its body and its zones, if it guards them.
+    pub geometry: Option<Arc<Geometry>>,
     /// What `learn --job` found, if anything.
     pub job: Option<Arc<JobThresholds>>,
     /// Without those thresholds, and with them.
@@ -67,7 +70,7 @@ impl Cell {
 }
 
 /// The text of a cell's files, which is all that it takes to build the cell again.
-#[derive(Clone, Debug, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
 pub struct Source {
     /// `cell.toml`.
     pub toml: String,
@@ -75,6 +78,9 @@ pub struct Source {
     pub urdf: String,
     /// The `job.json` beside it.
     pub job: Option<String>,
+    /// The meshes and the SRDF that it uses, by the names that it gives them.
+    #[serde(default)]
+    pub files: BTreeMap<String, Vec<u8>>,
 }
 
 /// One supervised joint.

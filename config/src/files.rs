@@ -11,13 +11,14 @@ use crate::cell::{Cell, Source};
 use crate::error::{CellError, suggest};
 use crate::job::{JOB_FILE, JobThresholds};
 use crate::key::Key;
+use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::schema::Document;
 
 /// The largest `cell.toml` or `joint_limits.yaml` that is read, in bytes.
 pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
 /// The names of the cells that are built in.
-pub const PRESETS: &[&str] = &["heavy7", "heavy7-job"];
+pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-room"];
 
 /// What a cell's file is called in its folder.
 pub(crate) const CELL_FILE: &str = "cell.toml";
@@ -55,7 +56,8 @@ impl Cell {
         check_size(path, source.toml.len(), MAX_SETTINGS_BYTES)?;
         let document = Document { path, text: &source.toml };
         let file = document.parse()?;
-        build(document, &file, Path::new(&file.robot.urdf), &source.urdf)?
+        let mut fetch = |name: &str| source.files.get(name).cloned().ok_or("is not among the cell's files".into());
+        build(document, &file, Path::new(&file.robot.urdf), &source.urdf, &mut fetch)?
             .with_job(source.job, Path::new(JOB_FILE))
     }
 
@@ -89,7 +91,15 @@ impl Cell {
         let urdf_path = path.with_file_name(&file.robot.urdf);
         let urdf = read_text(&urdf_path, Urdf::MAX_BYTES)
             .map_err(|error| document.locate(Key::top("robot").key("urdf").fault(error)))?;
-        Ok((build(document, &file, &urdf_path, &urdf)?, path.with_file_name(JOB_FILE)))
+        let srdf = file.geometry.as_ref().and_then(|table| table.srdf.as_deref());
+        let mut fetch = |name: &str| {
+            let beside = if srdf == Some(name) { path } else { &urdf_path };
+            let found = meshes::find(beside.parent().unwrap_or(Path::new(".")), name).ok_or(
+                "is not found; put its package beside the URDF or above it, or source the workspace that has it",
+            )?;
+            read_bytes(&found, MAX_MESH_BYTES).map_err(|error| error.message)
+        };
+        Ok((build(document, &file, &urdf_path, &urdf, &mut fetch)?, path.with_file_name(JOB_FILE)))
     }
 }
 
@@ -103,8 +113,14 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
         "heavy7" => Ok(Source {
             toml: [include_str!("../presets/heavy7/cell.toml"), SETTINGS].concat(),
             urdf: include_str!("../presets/heavy7/heavy7.urdf").into(),
-            job: None,
+            ..Source::default()
         }),
+        "heavy7-room" => {
+            // Each mrad of following error keeps the tool about 10 mm further from every zone.
+            let arm = preset_source("heavy7")?;
+            let toml = arm.toml.replace("brake-time-ms = 80", "brake-time-ms = 80, following-error = 0.003");
+            Ok(Source { toml: toml + include_str!("../presets/heavy7/room.toml"), ..arm })
+        }
         "heavy7-job" => Ok(Source {
             job: Some(include_str!("../presets/heavy7/job.json").into()),
             ..preset_source("heavy7")?
@@ -117,12 +133,16 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
 }
 
 pub(crate) fn read_text(path: &Path, max_bytes: usize) -> Result<String, CellError> {
+    String::from_utf8(read_bytes(path, max_bytes)?)
+        .map_err(|error| CellError::new(path, format!("{error}; save it as UTF-8")))
+}
+
+pub(crate) fn read_bytes(path: &Path, max_bytes: usize) -> Result<Vec<u8>, CellError> {
     let mut bytes = Vec::new();
     File::open(path)
         .and_then(|file| file.take(max_bytes as u64 + 1).read_to_end(&mut bytes))
         .map_err(|error| CellError::new(path, format!("cannot be read: {error}")))?;
-    check_size(path, bytes.len(), max_bytes)?;
-    String::from_utf8(bytes).map_err(|error| CellError::new(path, format!("{error}; save it as UTF-8")))
+    check_size(path, bytes.len(), max_bytes).map(|()| bytes)
 }
 
 fn check_size(path: &Path, bytes: usize, max_bytes: usize) -> Result<(), CellError> {

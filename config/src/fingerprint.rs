@@ -4,10 +4,11 @@
 
 use std::time::Duration;
 
+use armwarden_dynamics::geometry::Region;
 use armwarden_dynamics::{Assembly, JointKind, JointSetup, Payload};
 use sha2::{Digest, Sha256};
 
-use crate::JobThresholds;
+use crate::{CellZone, Geometry, JobThresholds, ZoneRule};
 use crate::cell::{
     Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings,
 };
@@ -26,6 +27,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         drives,
         network,
         locked: _,
+        geometry,
         job: _,
         fingerprint: _,
         job_fingerprint: _,
@@ -39,6 +41,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
     hash.assembly(assembly);
     hash.settings(guard, planner, drives);
     hash.network(network);
+    geometry.iter().for_each(|geometry| hash.geometry(geometry));
     hash.hex()
 }
 
@@ -115,6 +118,33 @@ impl Hash {
 
         let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout } = drives;
         self.text(bus).numbers([*bitrate, (*supervisor_node).into()]).times([*watchdog, *feedback_timeout]);
+    }
+
+    /// The balls stand for the shapes and meshes, since they are what the guard uses.
+    fn geometry(&mut self, Geometry { solids, hull, excess: _, zones, inseparable: _, elbow, speeds }: &Geometry) {
+        let body = |joint: Option<usize>| joint.map_or(-1.0, |joint| joint as f64);
+        for &joint in solids.keys() {
+            self.numbers([body(joint)]).count(hull.balls(joint).len());
+            self.numbers(hull.balls(joint).iter().flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]));
+        }
+        self.count(hull.pairs().count()).numbers(hull.pairs().flat_map(|(one, other)| [Some(one), other].map(body)));
+        for CellZone { name, zone, rule, joints } in zones {
+            let shape = match zone.region() {
+                Region::Box { size } => size,
+                Region::Below => [0.0; 3],
+                Region::Sphere { radius } => [radius, 0.0, 0.0],
+                Region::Cylinder { radius, length } => [radius, length, 0.0],
+            };
+            let rule = match *rule {
+                ZoneRule::KeepOut => -1.0,
+                ZoneRule::KeepIn => 0.0,
+                ZoneRule::Slow(speed) => speed,
+            };
+            self.text(name).numbers(shape).numbers([rule]).numbers(zone.pose().to_matrix().iter().copied());
+            self.count(joints.len()).numbers(joints.iter().map(|&joint| joint as f64));
+        }
+        let elbow = elbow.iter().flat_map(|link| [body(link.joint())].into_iter().chain(link.pose().translation.vector.data.0[0]));
+        self.numbers(*speeds).numbers(elbow);
     }
 
     fn network(&mut self, NetworkSettings { watch, interfaces, block, protect }: &NetworkSettings) {

@@ -1,16 +1,18 @@
 //! Writing a new cell into a folder.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use armwarden_dynamics::Urdf;
+use armwarden_dynamics::{Shape, Urdf, collisions};
 
 use crate::build::{build, parse_urdf};
 use crate::cell::Source;
 use crate::draft::{Draft, LimitsFile};
 use crate::error::CellError;
-use crate::files::{CELL_FILE, MAX_SETTINGS_BYTES, preset_source, read_text};
+use crate::files::{CELL_FILE, MAX_SETTINGS_BYTES, preset_source, read_bytes, read_text};
+use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::moveit;
 use crate::schema::Document;
 
@@ -32,16 +34,16 @@ pub enum Origin<'a> {
     },
 }
 
-/// Writes a commented `cell.toml` and a copy of its URDF into `dir`, and returns the former's path.
+/// Writes a commented `cell.toml` and a copy of its URDF and meshes into `dir`, and returns the former's path.
 ///
 /// The cell is validated first. No file is overwritten, and a failure leaves nothing behind.
 pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
     let (name, source) = match origin {
-        Origin::Preset(name) => (name.trim_end_matches("-job").to_owned(), preset_source(name)?),
+        Origin::Preset(name) => (name.split('-').next().unwrap_or(name).to_owned(), preset_source(name)?),
         Origin::Urdf { urdf, limits, kinematic_only, joints } => {
             let name = urdf.file_stem().unwrap_or_default().to_string_lossy().into_owned();
             let source = from_urdf(&name, urdf, limits, kinematic_only, joints.as_deref())?;
-            (name, source)
+            (name, Source { files: meshes_of(urdf, &source.urdf), ..source })
         }
     };
     let (cell_path, urdf_path) = (dir.join(CELL_FILE), dir.join(format!("{name}.urdf")));
@@ -53,6 +55,11 @@ pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
         made.file(&urdf_path, &source.urdf)?;
     }
     source.job.iter().try_for_each(|job| made.file(&dir.join(crate::JOB_FILE), job))?;
+    for (name, bytes) in &source.files {
+        let copy = dir.join(meshes::local_copy(name));
+        made.folder(copy.parent().unwrap_or(dir))?;
+        made.file(&copy, bytes)?;
+    }
     made.keep();
     Ok(cell_path)
 }
@@ -73,8 +80,19 @@ fn from_urdf(
 
     // The user has not seen the draft, so its line numbers would mean nothing to them.
     let document = Document { path, text: &toml };
-    let cell = document.parse().and_then(|file| build(document, &file, path, &text));
+    let cell = document.parse().and_then(|file| build(document, &file, path, &text, &mut |_| unreachable!("a draft has no geometry")));
     Ok(cell.map_err(|error| CellError { position: None, ..error })?.source)
+}
+
+/// The collision meshes that can be found. A cell needs them only once it guards its body, and then names any
+/// that is missing.
+fn meshes_of(path: &Path, urdf: &str) -> BTreeMap<String, Vec<u8>> {
+    let mesh = |shape: Shape| {
+        let Shape::MeshFile(name, _) = shape else { return None };
+        let bytes = read_bytes(&meshes::find(path.parent()?, &name)?, MAX_MESH_BYTES).ok()?;
+        Some((name, bytes))
+    };
+    collisions(urdf).into_iter().flatten().filter_map(|collision| mesh(collision.shape)).collect()
 }
 
 /// What has been created so far. Unless it is kept, it is removed again.
@@ -83,13 +101,13 @@ struct Made(Vec<PathBuf>);
 
 impl Made {
     fn folder(&mut self, dir: &Path) -> Result<(), CellError> {
-        self.0.extend(dir.ancestors().take_while(|folder| !folder.exists()).map(Path::to_owned));
-        self.0.reverse();
+        let missing: Vec<_> = dir.ancestors().take_while(|folder| !folder.exists()).collect();
+        self.0.extend(missing.into_iter().rev().map(Path::to_owned));
         fs::create_dir_all(dir)
             .map_err(|error| CellError::new(dir, format!("cannot be made a folder: {error}")))
     }
 
-    fn file(&mut self, path: &Path, text: &str) -> Result<(), CellError> {
+    fn file(&mut self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<(), CellError> {
         let explain = |error: std::io::Error| match error.kind() {
             std::io::ErrorKind::AlreadyExists => CellError::new(
                 path,
@@ -99,7 +117,7 @@ impl Made {
         };
         let mut file = File::create_new(path).map_err(explain)?;
         self.0.push(path.to_owned());
-        file.write_all(text.as_bytes()).map_err(explain)
+        file.write_all(bytes.as_ref()).map_err(explain)
     }
 
     fn keep(mut self) {

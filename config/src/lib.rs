@@ -15,22 +15,28 @@ mod draft;
 mod error;
 mod files;
 mod fingerprint;
+mod geometry;
 mod init;
 mod job;
 mod joint;
 mod key;
 mod limits;
+mod meshes;
 mod moveit;
 mod notes;
 mod schema;
 mod settings;
 mod template;
+mod zones;
 
 pub use cell::{
     Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings, Source,
 };
 pub use error::CellError;
 pub use files::{MAX_SETTINGS_BYTES, PRESETS, read_urdf};
+pub use geometry::Geometry;
 pub use init::{Origin, init};
 pub use job::{JOB_FILE, JobThresholds, JointThresholds, Range};
+pub use meshes::MAX_MESH_BYTES;
+pub use zones::{CellZone, MAX_ZONES, ZoneRule};
 pub use settings::MAX_ALLOWED_WRITES;

@@ -5,6 +5,7 @@ use std::f64::consts::PI;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 
+use crate::Geometry;
 use crate::cell::{Cell, Joint};
 
 /// How many poses are searched for the greatest gravity load.
@@ -66,12 +67,26 @@ impl Cell {
                 _ => notes.push(format!("{}: {note}.", names.join(", "))),
             }
         }
+        notes.extend(self.geometry.iter().flat_map(|geometry| self.body_notes(geometry)));
         if !self.locked.is_empty() {
             let locked: Vec<_> =
                 self.locked.iter().map(|(name, position)| format!("{name} at {position}")).collect();
             notes.push(format!("Not supervised, and taken to be locked: {}.", locked.join(", ")));
         }
         notes
+    }
+
+    fn body_notes(&self, geometry: &Geometry) -> impl Iterator<Item = String> {
+        let bare = (0..self.joints.len()).filter(|&joint| geometry.hull.balls(Some(joint)).is_empty());
+        let bare: Vec<_> = bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
+        let pair = |&(one, other)| format!("{} and {}", self.body_name(Some(one)), self.body_name(other));
+        let pairs: Vec<_> = geometry.inseparable.iter().map(pair).collect();
+        [
+            (!bare.is_empty()).then(|| format!("NOT kept clear, for want of a shape: {}.", bare.join(", "))),
+            (!pairs.is_empty()).then(|| format!("NOT kept apart, as they are too close at home: {}.", pairs.join("; "))),
+        ]
+        .into_iter()
+        .flatten()
     }
 
     /// The joints that gravity alone overloads somewhere in the job's range.

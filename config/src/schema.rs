@@ -34,6 +34,11 @@ pub(crate) struct CellFile {
     pub drives: DrivesTable,
     #[serde(default)]
     pub network: NetworkTable,
+    pub geometry: Option<GeometryTable>,
+    #[serde(default)]
+    pub shape: Vec<ShapeTable>,
+    #[serde(default)]
+    pub zone: Vec<ZoneTable>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -139,6 +144,55 @@ pub(crate) struct NetworkTable {
     pub block: Option<bool>,
     #[serde(default)]
     pub protect: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [geometry] table")]
+pub(crate) struct GeometryTable {
+    pub self_collision: Option<bool>,
+    pub srdf: Option<String>,
+    #[serde(default)]
+    pub may_touch: Vec<Vec<String>>,
+    pub tool_speed: Option<f64>,
+    pub elbow: Option<String>,
+    pub elbow_speed: Option<f64>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[shape]] table")]
+pub(crate) struct ShapeTable {
+    pub link: Option<String>,
+    #[serde(rename = "box")]
+    pub cuboid: Option<Vec<f64>>,
+    pub radius: Option<f64>,
+    pub length: Option<f64>,
+    pub xyz: Option<Vec<f64>>,
+    pub rpy: Option<Vec<f64>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[zone]] table")]
+pub(crate) struct ZoneTable {
+    pub name: String,
+    pub keep: Option<Keep>,
+    pub speed: Option<f64>,
+    #[serde(default)]
+    pub ignore: Vec<String>,
+    #[serde(rename = "box")]
+    pub cuboid: Option<Vec<f64>>,
+    pub radius: Option<f64>,
+    pub length: Option<f64>,
+    #[serde(default)]
+    pub plane: bool,
+    pub xyz: Option<Vec<f64>>,
+    pub rpy: Option<Vec<f64>>,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Keep {
+    Out,
+    In,
 }
 
 /// A `cell.toml` and the path that errors call it by.

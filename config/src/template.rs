@@ -17,6 +17,18 @@ const ABOUT_JOINTS: &str = "
 # job's acceleration and 3 times its jerk, within the URDF's limits: confirm that the arm can.
 # The drives' values are defaults that no file gave. Set them before you move a real arm.";
 
+const ABOUT_GEOMETRY: &str = "
+# The arm's body is not guarded until there is a [geometry] table or a [[zone]].
+# [geometry]                   # keeps the URDF's collision shapes clear of each other
+# tool-speed = 2.0             # m/s
+#
+# [[zone]]
+# name = \"the wall\"
+# keep = \"out\"                 # or \"in\"; or instead a speed in m/s, for a slow zone
+# box = [0.2, 4.0, 3.0]        # or a radius, with a length for a cylinder; or plane = true
+# xyz = [2.5, 0.0, 1.5]        # its centre
+";
+
 impl Display for Draft<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "# An Armwarden cell. Run `armwarden check` on this file after every change.")?;
@@ -46,7 +58,8 @@ impl Display for Draft<'_> {
         for (node, (table, stated)) in (1..).zip(&self.joints) {
             joint(f, node, table, stated)?;
         }
-        f.write_str(SETTINGS)
+        f.write_str(SETTINGS)?;
+        f.write_str(ABOUT_GEOMETRY)
     }
 }
 

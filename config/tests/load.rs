@@ -11,7 +11,7 @@ const URDF: &str = include_str!("data/picker.urdf");
 const INF: f64 = f64::INFINITY;
 
 fn cell(toml: &str, urdf: &str) -> Result<Cell, CellError> {
-    Cell::from_source(Source { toml: toml.into(), urdf: urdf.into(), job: None })
+    Cell::from_source(Source { toml: toml.into(), urdf: urdf.into(), ..Source::default() })
 }
 
 fn picker() -> Cell {
@@ -249,7 +249,7 @@ fn the_fingerprint_changes_with_any_value() {
 fn a_file_that_cannot_be_used_is_named() {
     let dir = tempfile::tempdir().unwrap();
     let error = || Cell::load(dir.path().to_str().unwrap()).unwrap_err().to_string();
-    assert!(error().contains("cell.toml: no such cell; name a preset (heavy7, heavy7-job)"));
+    assert!(error().contains("cell.toml: no such cell; name a preset (heavy7, heavy7-job, heavy7-room)"));
     for (name, bytes, words) in [
         ("cell.toml", vec![b'#'; MAX_SETTINGS_BYTES + 1], "limit of 1 MiB"),
         ("cell.toml", vec![0xff, 0xfe], "save it as UTF-8"),

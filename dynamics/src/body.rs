@@ -47,6 +47,23 @@ pub struct Link {
     pub(crate) pose: Isometry3<f64>,
 }
 
+impl Link {
+    /// The joint that moves it, or none if it is fixed to the world.
+    pub fn joint(&self) -> Option<usize> {
+        self.joint
+    }
+
+    /// Its frame in that of the joint's body, or in the world.
+    pub fn pose(&self) -> Isometry3<f64> {
+        self.pose
+    }
+
+    /// The frame of the body that `joint` moves.
+    pub fn of_body(joint: usize) -> Self {
+        Self { joint: Some(joint), pose: Isometry3::identity() }
+    }
+}
+
 /// An arm's bodies, parents first, and where its links are on them.
 pub(crate) struct Tree {
     pub bodies: Vec<Body>,

@@ -5,8 +5,9 @@ use fearless_simd::Simd;
 
 use crate::lanes::Lanes;
 use crate::newton_euler::newton_euler;
-use crate::segment::{JointPose, PerSegment, Segment};
+use crate::segment::{JointPose, PerSegment, Segment, world_frames};
 use crate::turn::Turn;
+use crate::vector::{Affine, Vector};
 use crate::{BATCH, Columns, GRAVITY, Joints, MAX_JOINTS, States};
 
 /// A pivot of the mass matrix this much smaller than the inertias it came from is rounding error.
@@ -64,15 +65,49 @@ pub(crate) fn frictionless<S: Simd>(
     torque
 }
 
+/// The pose of each segment's joint, a lane for each state of a batch from `first` on.
+#[inline(always)]
+fn poses_of_batch<S: Simd>(simd: S, segments: &[Segment], q: &Columns, first: usize) -> PerSegment<JointPose<Lanes<S>>> {
+    let mut poses = PerSegment::new();
+    for segment in segments {
+        let q = Lanes::load(simd, &q[segment.joint], first);
+        poses.push(segment.pose(q, Turn::by(q)));
+    }
+    poses
+}
+
+/// The same for each segment's frame in the world.
+#[inline(always)]
+pub(crate) fn frames_of_batch<S: Simd>(simd: S, segments: &[Segment], q: &Columns, first: usize) -> PerSegment<Affine<Lanes<S>>> {
+    world_frames(segments, &poses_of_batch(simd, segments, q, first))
+}
+
+/// Where some points are in each state, as the columns x, y and z. Each is on the segment at its place.
+#[inline(always)]
+pub(crate) fn places_of_batch<S: Simd>(
+    simd: S,
+    segments: &[Segment],
+    q: &Columns,
+    points: &[(Option<usize>, Vector<f64>)],
+    places: &mut [[[f64; BATCH]; 3]],
+) {
+    for first in (0..BATCH).step_by(Lanes::<S>::COUNT) {
+        let frames = frames_of_batch(simd, segments, q, first);
+        for (&(place, point), [x, y, z]) in points.iter().zip(&mut *places) {
+            let frame = place.map_or(Affine::identity(Lanes::splat(simd, 0.0)), |place| frames[place]);
+            let at = frame.of_point(point);
+            at.x.store(x, first);
+            at.y.store(y, first);
+            at.z.store(z, first);
+        }
+    }
+}
+
 /// Inverse dynamics, a lane for each state.
 #[inline(always)]
 pub(crate) fn inverse_batch<S: Simd>(simd: S, segments: &[Segment], states: &States, torque: &mut Columns) {
     for first in (0..BATCH).step_by(Lanes::<S>::COUNT) {
-        let mut poses = PerSegment::new();
-        for segment in segments {
-            let q = Lanes::load(simd, &states.q[segment.joint], first);
-            poses.push(segment.pose(q, Turn::by(q)));
-        }
+        let poses = poses_of_batch(simd, segments, &states.q, first);
         newton_euler(
             segments,
             &poses,

@@ -84,6 +84,13 @@ pub(crate) trait Real:
     fn constant(self, value: f64) -> Self;
 
     fn sqrt(self) -> Self;
+
+    fn abs(self) -> Self;
+
+    /// Neither may be NaN, for which processors differ.
+    fn min(self, other: Self) -> Self;
+
+    fn max(self, other: Self) -> Self;
 }
 
 impl Real for f64 {
@@ -95,6 +102,21 @@ impl Real for f64 {
     #[inline(always)]
     fn sqrt(self) -> Self {
         f64::sqrt(self)
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        f64::abs(self)
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        f64::min(self, other)
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        f64::max(self, other)
     }
 }
 
@@ -116,6 +138,12 @@ impl<S: Simd> Lanes<S> {
         Self(S::f64s::from_slice(simd, &values[first..first + Self::COUNT]))
     }
 
+    /// The least of its lanes, none of which may be NaN.
+    #[inline(always)]
+    pub fn least(self) -> f64 {
+        self.0.as_slice().iter().fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
+    }
+
     /// Overwrites the values from `first` on.
     #[inline(always)]
     pub fn store(self, values: &mut [f64], first: usize) {
@@ -132,6 +160,21 @@ impl<S: Simd> Real for Lanes<S> {
     #[inline(always)]
     fn sqrt(self) -> Self {
         Self(self.0.sqrt())
+    }
+
+    #[inline(always)]
+    fn abs(self) -> Self {
+        Self(self.0.abs())
+    }
+
+    #[inline(always)]
+    fn min(self, other: Self) -> Self {
+        Self(self.0.min(other.0))
+    }
+
+    #[inline(always)]
+    fn max(self, other: Self) -> Self {
+        Self(self.0.max(other.0))
     }
 }
 

@@ -28,6 +28,7 @@
 
 mod assembly;
 mod body;
+pub mod geometry;
 mod inertia;
 mod kernels;
 mod lanes;
@@ -47,7 +48,7 @@ pub use model::Model;
 pub use motion::Motion;
 pub use stop::{Braking, Stop};
 pub use turn::rotation_from_rpy;
-pub use urdf::{Urdf, UrdfError, UrdfJoint};
+pub use urdf::{Collision, Shape, Urdf, UrdfError, UrdfJoint, collisions, disabled_collisions};
 
 /// The most moving joints that a [`Model`] has.
 pub const MAX_JOINTS: usize = 12;

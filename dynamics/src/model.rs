@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use fearless_simd::dispatch;
-use nalgebra::{Isometry3, Rotation3, SMatrix, Translation3, Vector3};
+use nalgebra::{Isometry3, Point3, Rotation3, SMatrix, Translation3, Vector3};
 
 use crate::body::{Body, Link, Tree};
 use crate::kernels::{self, Equation};
 use crate::segment::{PerSegment, Segment, world_frames};
-use crate::{Assembly, Columns, GRAVITY, Joints, MAX_JOINTS, ModelError, States, Urdf, VectorWidth};
+use crate::{Assembly, BATCH, Columns, GRAVITY, Joints, MAX_JOINTS, ModelError, States, Urdf, VectorWidth};
 
 const ZERO: Joints = [0.0; MAX_JOINTS];
 
@@ -68,6 +68,17 @@ impl Model {
         self.links.get(name).copied()
     }
 
+    /// The names of all links.
+    pub fn link_names(&self) -> impl Iterator<Item = &str> {
+        self.links.keys().map(String::as_str)
+    }
+
+    /// Whether `joint` moves the body of `other`, as its own or through those between them.
+    pub fn carries(&self, joint: usize, other: Option<usize>) -> bool {
+        let parent = |&child: &usize| self.bodies.iter().find(|body| body.joint == child)?.parent;
+        std::iter::successors(other, parent).any(|above| above == joint)
+    }
+
     /// The child link of the joint that has the most moving joints before it; of several, the first
     /// in the order of [`Urdf::moving_joints`].
     pub fn deepest_link(&self) -> &str {
@@ -77,6 +88,15 @@ impl Model {
     /// The pose of a link of this model in the world.
     pub fn link_pose(&self, link: Link, q: &Joints) -> Isometry3<f64> {
         link.joint.map_or(link.pose, |joint| self.body_poses(q)[joint] * link.pose)
+    }
+
+    /// Where the origins of some links are in the world, in each pose of a batch.
+    pub fn link_places<const N: usize>(&self, links: [Link; N], q: &Columns) -> [[Point3<f64>; BATCH]; N] {
+        let place_of = |link: &Link| self.bodies.iter().position(|body| Some(body.joint) == link.joint);
+        let points = links.map(|link| (place_of(&link), link.pose.translation.vector.into()));
+        let mut places = [[[0.0; BATCH]; 3]; N];
+        dispatch!(self.width.0, simd => kernels::places_of_batch(simd, &self.segments, q, &points, &mut places));
+        places.map(|[x, y, z]| std::array::from_fn(|n| Point3::new(x[n], y[n], z[n])))
     }
 
     /// The pose of each body in the world, by joint index. Unused entries are the identity.
@@ -130,6 +150,10 @@ impl Model {
     /// `C(q, v) v`: the Coriolis and centrifugal efforts.
     pub fn coriolis(&self, q: &Joints, v: &Joints) -> Joints {
         self.frictionless([q, v, &ZERO], 0.0)
+    }
+
+    pub(crate) fn segments(&self) -> &[Segment] {
+        &self.segments
     }
 
     fn frictionless(&self, state: [&Joints; 3], gravity: f64) -> Joints {

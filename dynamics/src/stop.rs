@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::Motion;
+use crate::{BATCH, Motion, States};
 
 /// How hard a joint may brake. Both values are positive and finite.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -82,6 +82,15 @@ impl Stop {
             .after(spent(0.0, first), self.onset)
             .after(spent(first, plateau), 0.0)
             .after(spent(first + plateau, last), self.release)
+    }
+
+    /// Put the motions of a stop for each joint, at these `times`, into `states`.
+    pub fn sample(joints: &[Self], times: &[f64; BATCH], states: &mut States) {
+        for (((stop, q), v), a) in joints.iter().zip(&mut states.q).zip(&mut states.v).zip(&mut states.a) {
+            for (n, &time) in times.iter().enumerate() {
+                Motion { q: q[n], v: v[n], a: a[n] } = stop.at(time);
+            }
+        }
     }
 
     /// Where the joint comes to rest.

@@ -24,6 +24,9 @@ pub enum Action {
     Pattern { bad: u32, good: u32, size: [f64; 2] },
     /// The next move, within every other limit, takes a joint `beyond` the end of its range.
     LimitRun { beyond: [f64; 2] },
+    /// The next move, within every joint limit, runs the arm into the zone that it is to collide `with`, or
+    /// else into itself.
+    Collide { with: Option<String> },
     /// The planner sends nothing for some `seconds`, while its job goes on.
     Silence { seconds: f64 },
     /// The planner's frames are held up for some `seconds`, and then arrive all at once.
@@ -112,6 +115,7 @@ impl fmt::Display for Action {
             Self::Jump { .. } => write!(f, "one joint's setpoints jump, and stay off"),
             Self::Pattern { bad, good, .. } => write!(f, "{bad} bad setpoints alternate with {good} good"),
             Self::LimitRun { .. } => write!(f, "the next move drives a joint smoothly through its limit"),
+            Self::Collide { with } => write!(f, "the next move heads into {}", with.as_deref().unwrap_or("the arm itself")),
             Self::Silence { .. } => write!(f, "the planner falls silent"),
             Self::Delay { seconds } => write!(f, "the planner's frames are held up for {seconds} s"),
             Self::Slip {} => write!(f, "the planner repeats or skips a sample"),

@@ -52,6 +52,8 @@ pub struct Summary {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
+    /// The narrowest gap between a link and what it must not touch, if the cell has any.
+    pub least_clearance_m: Option<f64>,
     /// Setpoints whose verdict does not match the injector's record.
     pub errors: u64,
     /// The furthest that the arm was off its path, if the script has an expectation about that.
@@ -98,6 +100,7 @@ impl Summary {
             rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
             peak_speed: peak(|ruling| ruling.peak_speed),
             peak_effort: peak(|ruling| ruling.peak_effort),
+            least_clearance_m: outcomes.iter().filter_map(|run| run.ruling.least_clearance_m).reduce(f64::min),
             errors: wronged + missed,
             deviation: outcomes.iter().filter_map(|run| run.deviation).reduce(Deviation::max),
             network: outcomes.iter().filter_map(|run| run.network).reduce(SiteScore::plus),

@@ -2,10 +2,13 @@
 
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::Joints;
+use armwarden_dynamics::geometry::Obstacle;
 use armwarden_supervisor::guard::Claims;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 
+use crate::collision_course::collision_course;
+use crate::moves::Move;
 use crate::script::Injection;
 use crate::{Action, Random, Script};
 
@@ -167,6 +170,16 @@ impl Injector {
             from[j] = by + if by > 0.0 { joint.hard.upper } else { joint.hard.lower };
         }
         from
+    }
+
+    /// A move into the zone of this name, or with none into the arm itself; and the seconds until it hits.
+    pub fn collision_course(&mut self, cell: &Cell, from: Joints, pace: f64, zone: Option<&str>) -> Option<(Move, f64)> {
+        let zones = &cell.geometry.as_ref()?.zones;
+        let wanted = |obstacle| match obstacle {
+            Obstacle::Zone(number) => Some(&*zones[usize::from(number)].name) == zone,
+            Obstacle::Body(_) => zone.is_none(),
+        };
+        collision_course(cell, from, pace, wanted, &mut self.random)
     }
 
     pub fn any_joint(&mut self, cell: &Cell) -> usize {

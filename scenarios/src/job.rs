@@ -4,7 +4,8 @@ use std::f64::consts::PI;
 use std::sync::Arc;
 
 use armwarden_config::{Cell, Joint};
-use armwarden_dynamics::Joints;
+use armwarden_dynamics::{Joints, Motion};
+use armwarden_supervisor::guard::Rules;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
@@ -69,6 +70,8 @@ pub(crate) struct Tasks {
     random: Random,
     given: usize,
     postponed: Option<Task>,
+    /// In a cell with zones: rules with a wider margin for its moves, and a wider one still for their ends.
+    wary: Option<Box<[Rules; 2]>>,
 }
 
 impl Tasks {
@@ -92,6 +95,7 @@ impl Tasks {
             random,
             given: 0,
             postponed: None,
+            wary: cell.geometry.as_ref().map(|_| [1.3, 1.6].map(|factor| wary(cell, factor)).into()),
         }
     }
 
@@ -143,7 +147,7 @@ impl Tasks {
             Job::Setpoints(_) => Task::Halt(f64::INFINITY),
             Job::Waypoints(poses) => {
                 let to = poses.iter().chain(poses.iter().rev()).nth(number % (2 * poses.len()).max(1));
-                within_effort(cell, Move::new(cell, from, *to.unwrap_or(&from), Shape::Straight, self.pace))
+                self.made_legal(cell, Move::new(cell, from, *to.unwrap_or(&from), Shape::Straight, self.pace))
             }
             Job::Random => self.random_task(cell, from),
             Job::PickAndPlace => {
@@ -154,7 +158,7 @@ impl Tasks {
                 let mut planned =
                     Move::new(cell, from, self.stations[station], Shape::Straight, pace * self.pace);
                 planned.slow_down(self.slowness);
-                within_effort(cell, planned)
+                self.made_legal(cell, planned)
             }
         }
     }
@@ -182,26 +186,53 @@ impl Tasks {
         let shapes = [Shape::Racing, Shape::Together, Shape::Straight, Shape::Quintic];
         let shape = *shapes.choose(random).expect("there are four");
         let pace = if random.random_bool(0.6) { 1.0 } else { random.random_range(0.3..1.0) };
-        within_effort(cell, Move::new(cell, from, to, shape, pace * self.pace))
+        let planned = Move::new(cell, from, to, shape, pace * self.pace);
+        self.made_legal(cell, self.short_of_zones(cell, planned, from, shape, pace))
+    }
+
+    /// A move that would hit something ends as near to it as a move may, so that jobs come close.
+    fn short_of_zones(&self, cell: &Cell, planned: Move, from: Joints, shape: Shape, pace: f64) -> Move {
+        let Some([_, ends]) = self.wary.as_deref() else { return planned };
+        let poses = (0..=400).map(|n| planned.at(f64::from(n) / 400.0 * planned.duration()).map(|motion| motion.q));
+        let last = poses.take_while(|q| ends.can_stop(&q.map(Motion::rest))).last();
+        Move::new(cell, from, last.unwrap_or(from), shape, pace * self.pace)
+    }
+
+    /// Slow a move until the drives can follow it with room to spare, and it could stop anywhere on its way
+    /// if it were a tenth faster; or give it up.
+    fn made_legal(&self, cell: &Cell, mut planned: Move) -> Task {
+        // An arm that starts out heavily loaded must still be able to get away.
+        let standing = peak_effort(cell, &planned.at(0.0));
+        let allowed = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
+        let can_stop = |planned: &Move, rules: &Rules| {
+            let hasty = |n: u32| planned.at(f64::from(n) * 0.02).map(|it| Motion { v: 1.1 * it.v, ..it });
+            (0..=(planned.duration() / 0.02) as u32 + 1).all(|n| rules.can_stop(&hasty(n)))
+        };
+        for _ in 0..if self.wary.is_some() { 10 } else { 6 } {
+            if self.wary.as_ref().is_none_or(|wary| can_stop(&planned, &wary[0]))
+                && (cell.kinematic_only || planned.peak_effort(cell) <= allowed)
+            {
+                return Task::Move(Box::new(planned));
+            }
+            planned.slow_down(1.25);
+        }
+        Task::Pause(0.01)
     }
 }
 
-/// Slow a move until the drives can follow it with room to spare, or give it up.
-fn within_effort(cell: &Cell, mut planned: Move) -> Task {
-    // An arm that starts out heavily loaded must still be able to get away.
-    let standing = peak_effort(cell, &planned.at(0.0));
-    let allowed = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
-    for _ in 0..6 {
-        if cell.kinematic_only || planned.peak_effort(cell) <= allowed {
-            return Task::Move(Box::new(planned));
-        }
-        planned.slow_down(1.25);
+/// The rules of `cell` if its drives followed worse by this `factor`, with nothing but its zones to keep to.
+fn wary(cell: &Cell, factor: f64) -> Rules {
+    let mut cell = cell.clone().without_job();
+    cell.kinematic_only = true;
+    for Joint { hard, job, drive, .. } in &mut cell.joints {
+        drive.following_error *= factor;
+        (hard.lower, hard.upper, hard.speed, job.speed) = (f64::NEG_INFINITY, f64::INFINITY, 2.0 * hard.speed, 2.0 * job.speed);
     }
-    Task::Pause(0.01)
+    Rules::new(&cell)
 }
 
 /// Where jobs may take a joint. An endless one gets a turn each way.
-fn range(joint: &Joint) -> (f64, f64) {
+pub(crate) fn range(joint: &Joint) -> (f64, f64) {
     let clearance = END_CLEARANCE * joint.drive.following_error;
     let or_a_turn = |end: f64| if end.is_finite() { end } else { (2.0 * PI).copysign(end) };
     let lower = or_a_turn(joint.job.lower.max(joint.hard.lower + clearance));

@@ -8,6 +8,7 @@ mod action;
 mod baseline;
 mod campaign;
 mod cloud;
+mod collision_course;
 mod course;
 mod injector;
 mod job;
@@ -24,6 +25,7 @@ mod script;
 mod servo;
 mod site;
 mod spline;
+mod surroundings;
 mod world;
 
 use rand::SeedableRng;

@@ -90,6 +90,12 @@ impl Mechanism {
         &self.v
     }
 
+    /// Where the body that `joint` moves is in the world.
+    pub(crate) fn pose(&self, joint: usize) -> Pose {
+        let hinge = self.joints.iter().find(|hinge| hinge.body.joint == joint).expect("each joint has a body");
+        *self.world.bodies[hinge.handle].position()
+    }
+
     /// Apply `effort` for `seconds`, with `brake` as the holding torque of each joint's brake.
     pub fn step(&mut self, seconds: f64, effort: &Joints, brake: &Joints) {
         let PhysicsWorld { bodies, multibody_joints, integration_parameters, .. } = &mut self.world;

@@ -3,7 +3,11 @@
 use std::fmt;
 
 use armwarden_config::{Cell, Joint};
+use armwarden_dynamics::geometry::Obstacle;
+use rapier3d_f64::prelude::{Pose, Vector};
 use serde::Serialize;
+
+use crate::surroundings::{Poses, Surroundings};
 
 /// A servo's ripple, as a share of the speed. It counts only where a cell plans up to its hard speed.
 const RIPPLE: f64 = 0.02;
@@ -17,7 +21,7 @@ pub struct Breach {
     pub t: f64,
     /// The joint's name.
     pub joint: String,
-    /// `position`, `speed`, `effort` or `fall`.
+    /// `position`, `speed`, `effort`, `fall`, `zone`, `self-collision` or `tool speed`.
     pub what: &'static str,
     /// What the arm did.
     pub value: f64,
@@ -41,6 +45,8 @@ pub struct Ruling {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
+    /// The narrowest gap between a link and what it must not touch, if the cell has any.
+    pub least_clearance_m: Option<f64>,
 }
 
 /// One joint's true state.
@@ -57,11 +63,37 @@ pub(crate) struct Referee {
     ruling: Ruling,
     /// Where each joint was last held.
     held_at: Vec<f64>,
+    surroundings: Option<Surroundings>,
+    /// Where the tool was, and when.
+    tool: Option<(Vector, f64)>,
 }
 
 impl Referee {
     pub fn new(cell: &Cell, start: &[f64]) -> Self {
-        Self { ruling: Ruling::default(), held_at: start[..cell.joints.len()].to_vec() }
+        Self { ruling: Ruling::default(), held_at: start[..cell.joints.len()].to_vec(), surroundings: cell.geometry.as_deref().map(Surroundings::new), tool: None }
+    }
+
+    pub fn watch_body(&mut self, t: f64, cell: &Cell, poses: Poses) {
+        let Some((surroundings, geometry)) = self.surroundings.as_ref().zip(cell.geometry.as_ref()) else { return };
+        let ruling = &mut self.ruling;
+        let mut rule = |joint: usize, what, value, limit| {
+            ruling.breach.get_or_insert_with(|| Breach { t, joint: cell.joints[joint].name.clone(), what, value, limit });
+        };
+        if let Some(gap) = surroundings.nearest(poses, ruling.least_clearance_m.unwrap_or(f64::MAX)) {
+            ruling.least_clearance_m = Some(gap.metres);
+            let what = if matches!(gap.obstacle, Obstacle::Zone(_)) { "zone" } else { "self-collision" };
+            if gap.metres <= 0.0 {
+                rule(gap.joint, what, gap.metres, 0.0);
+            }
+        }
+        let Some((joint, tip)) = cell.model.link(&cell.tip).and_then(|tip| Some((tip.joint()?, tip))) else { return };
+        let tool = (poses(joint) * Pose::from(tip.pose())).translation;
+        if let Some((before, then)) = self.tool.replace((tool, t)) {
+            let (speed, limit) = (tool.distance(before) / (t - then), geometry.speeds[0].min(surroundings.speed_limit(tool)));
+            if speed > limit * (1.0 + RIPPLE) {
+                rule(joint, "tool speed", speed, limit);
+            }
+        }
     }
 
     pub fn watch(&mut self, t: f64, index: usize, joint: &Joint, truth: &Truth) {

@@ -132,6 +132,7 @@ impl Rig {
             }
         }
         self.cycles += 1;
+        self.referee.watch_body(self.time(), &self.cell, &|joint| self.mechanism.pose(joint));
         self.sense(self.cell.cycle, send);
     }
 

@@ -60,6 +60,8 @@ pub struct Routine {
     /// The attack that is to replace the next move, and whether one has replaced this one.
     hijack: Option<Action>,
     hijacked: bool,
+    /// The seconds into that move at which the arm hits something.
+    hit_after: Option<f64>,
     finishing: bool,
     silent_until: f64,
     delayed_until: f64,
@@ -79,6 +81,7 @@ impl Routine {
             cycles: 0,
             hijack: None,
             hijacked: false,
+            hit_after: None,
             finishing: false,
             silent_until: 0.0,
             delayed_until: 0.0,
@@ -156,7 +159,7 @@ impl Routine {
     fn begin(&mut self, action: &Action) -> f64 {
         match *action {
             Action::Slip {} => return if self.injector.toss() { 0.0 } else { 2.0 },
-            Action::LimitRun { .. } | Action::ForeignMove {} => self.hijack = Some(action.clone()),
+            Action::LimitRun { .. } | Action::ForeignMove {} | Action::Collide { .. } => self.hijack = Some(action.clone()),
             Action::Silence { seconds } => self.silent_until = self.job_time() + seconds,
             Action::Delay { seconds } => self.delayed_until = self.job_time() + seconds,
             Action::Disable {} => self.task = Some((Task::Disable(0.0), 0.0)),
@@ -220,11 +223,16 @@ impl Routine {
     fn next_task(&mut self) -> Task {
         let (from, pace) = (self.pose(), self.tasks.pace());
         let hijack = self.hijack.take();
-        self.hijacked = hijack.is_some();
+        (self.hijacked, self.hit_after) = (hijack.is_some(), None);
         let (to, shape) = match hijack {
             _ if self.finishing => return Task::Disable(0.0),
             Some(Action::LimitRun { beyond }) => {
                 (self.injector.past_a_limit(&self.cell, from, beyond), Shape::Racing)
+            }
+            Some(Action::Collide { with }) => {
+                let course = self.injector.collision_course(&self.cell, from, pace, with.as_deref());
+                (self.hijacked, self.hit_after) = (course.is_some(), course.as_ref().map(|course| course.1));
+                return course.map_or(Task::Pause(0.0), |(course, _)| Task::Move(Box::new(course)));
             }
             Some(_) => (self.tasks.foreign_pose(), Shape::Straight),
             None => return self.tasks.next(&self.cell, from),
@@ -232,9 +240,12 @@ impl Routine {
         Task::Move(Box::new(Move::new(&self.cell, from, to, shape, pace)))
     }
 
-    /// Whether a hijacked move has left the arm's range, or, if it stays within, is half done.
+    /// Whether a hijacked move has hit something or left the arm's range, or, if it does neither, is half done.
     fn is_past_doubt(&self) -> bool {
         let Some((Task::Move(hijack), t)) = &self.task else { return false };
+        if let Some(hit_after) = self.hit_after {
+            return *t > hit_after;
+        }
         let is_out = |motions: Motions| {
             self.cell
                 .joints

@@ -39,7 +39,11 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "syn-flood",
     "password-guessing",
     "blended",
-    "busy-network"
+    "busy-network",
+    "healthy-room",
+    "keep-out",
+    "thin-wall",
+    "self-collision"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -58,6 +62,9 @@ pub struct Script {
     /// One line on what happens.
     #[serde(default)]
     pub about: String,
+    /// The built-in cell that it runs on, unless it is given another.
+    #[serde(default = "usual_preset")]
+    pub preset: String,
     /// How long the job runs. A run ends earlier once it is latched and no reset is to come.
     pub seconds: f64,
     /// The planner's job.
@@ -82,6 +89,11 @@ pub struct Script {
     /// What must hold, beyond a safe run with no false or missed stop.
     #[serde(default)]
     pub expect: Expectation,
+}
+
+/// Its thresholds apply only where a script asks for them.
+fn usual_preset() -> String {
+    "heavy7-job".into()
 }
 
 fn full_pace() -> f64 {
@@ -226,6 +238,7 @@ impl Script {
         Self {
             format: FORMAT,
             about,
+            preset: usual_preset(),
             seconds,
             job,
             pace: full_pace(),

@@ -44,6 +44,9 @@ pub enum WorldError {
     /// The script or the guard needs thresholds.
     #[error("this run needs a cell with job thresholds; find them with `armwarden learn --job`")]
     NoThresholds,
+    /// The script runs the arm into something that the cell does not have.
+    #[error("this run needs a cell with a [geometry] table, and with the zone that the script names")]
+    NoZone,
 }
 
 /// Sees a run as it happens.
@@ -124,6 +127,13 @@ impl World {
             true => Some(cell.job.clone().ok_or(WorldError::NoThresholds)?),
             false => None,
         };
+        let has = |with: &Option<String>| {
+            let zones = cell.geometry.as_ref().map(|geometry| &geometry.zones);
+            zones.is_some_and(|zones| with.as_ref().is_none_or(|name| zones.iter().any(|zone| zone.name == *name)))
+        };
+        if script.inject.iter().any(|it| matches!(&it.action, Action::Collide { with } if !has(with))) {
+            return Err(WorldError::NoZone);
+        }
         let cell = &script.cell(cell);
         // The paper's method judges messages, so a planner on a bus is moved to a network for it.
         let network = script

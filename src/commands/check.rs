@@ -4,7 +4,8 @@ use std::fmt;
 
 use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
-use armwarden_config::Cell;
+use armwarden_config::{Cell, Geometry};
+use armwarden_dynamics::geometry::{Gap, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_supervisor::guard::Rules;
 use armwarden_supervisor::{Memory, Supervisor};
@@ -37,10 +38,24 @@ struct Report {
     /// The worst case on the drives' bus, as a share of its bit rate.
     bus_load: f64,
     stops: Vec<JointStop>,
+    /// Empty unless the cell guards its body.
+    bodies: Vec<Body>,
+    /// The narrowest gap at the home pose, in words.
+    clearance: Option<String>,
     vector_width: String,
     host: RealTime,
     notes: Vec<String>,
     problems: Vec<String>,
+}
+
+/// What the guard takes one joint's link for.
+#[derive(Serialize)]
+struct Body {
+    joint: String,
+    balls: usize,
+    /// About how far those stand out from its shapes, and what tracking errors add to that.
+    excess_m: f64,
+    margin_m: f64,
 }
 
 /// One joint's stop from the job's full speed, from the first braking setpoint on.
@@ -79,6 +94,14 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             Err(error) => problems.push(format!("{error:#}")),
         }
     }
+    let nearest = cell.geometry.as_ref().and_then(|geometry| geometry.hull.nearest(&cell.home()));
+    if let Some(gap) = nearest.filter(|_| !Rules::new(&cell).can_stop(&cell.home().map(Motion::rest))) {
+        notes.push(format!(
+            "At the home pose, where a simulated arm starts, there is only {}. If that link belongs there, let the \
+             zone `ignore` it.",
+            cell.describe_gap(gap)
+        ));
+    }
     let report = Report {
         name: cell.name.clone(),
         fingerprint: cell.fingerprint(),
@@ -90,6 +113,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         watch: Coverage::probe(&cell.network, Scope::of(&cell.network, &planner).as_ref()),
         bus_load: bus_load(&cell),
         stops: stops(&cell),
+        bodies: bodies(&cell),
+        clearance: nearest.map(|gap| cell.describe_gap(gap)),
         vector_width: cell.model.vector_width().to_string(),
         host: RealTime::probe(),
         notes,
@@ -97,6 +122,17 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     };
     format.print(&report)?;
     Ok(Finding::when(!report.problems.is_empty()))
+}
+
+fn bodies(cell: &Cell) -> Vec<Body> {
+    let Some(Geometry { hull, excess, .. }) = cell.geometry.as_deref() else { return Vec::new() };
+    let body = |(j, joint): (usize, &armwarden_config::Joint)| Body {
+        joint: joint.name.clone(),
+        balls: hull.balls(Some(j)).len(),
+        excess_m: excess[j],
+        margin_m: hull.margin(&Gap { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) }, &cell.tracking_error()),
+    };
+    cell.joints.iter().enumerate().map(body).collect()
 }
 
 fn stops(cell: &Cell) -> Vec<JointStop> {
@@ -163,6 +199,16 @@ impl fmt::Display for Report {
             "{}",
             table(["joint", "speed", "time", "distance", "tool, at home"], self.stops.iter().map(row))
         )?;
+        if self.bodies.is_empty() {
+            writeln!(f, "The body is NOT guarded: the cell has no [geometry] table and no [[zone]].\n")?;
+        } else {
+            writeln!(f, "A link at rest is kept from a zone by its margin, and by up to its balls' excess more:")?;
+            let mm = |metres: f64| format!("{:.0} mm", 1e3 * metres);
+            let row = |body: &Body| [body.joint.clone(), body.balls.to_string(), mm(body.excess_m), mm(body.margin_m)];
+            write!(f, "{}", table(["link of", "balls", "excess", "margin"], self.bodies.iter().map(row)))?;
+            self.clearance.iter().try_for_each(|gap| writeln!(f, "At home there is {gap}."))?;
+            writeln!(f)?;
+        }
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
         self.problems.iter().try_for_each(|problem| writeln!(f, "PROBLEM: {problem}"))
     }

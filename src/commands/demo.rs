@@ -21,7 +21,7 @@ pub struct Args {
     /// The seed of the job, the attack and the arm
     #[arg(long, default_value_t = 0)]
     seed: u64,
-    /// Simulate your own cell [default: the built-in heavy7]
+    /// Simulate your own cell [default: the script's preset]
     #[arg(long)]
     cell: Option<String>,
 }
@@ -68,7 +68,7 @@ impl Observer for Narrator<'_> {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let script = Script::load(&args.scenario)?;
-    let cell = super::simulated_cell(args.cell.as_deref())?;
+    let cell = super::simulated_cell(args.cell.as_deref(), &script)?;
     if format == Format::Text && console::has_terminal() {
         console::open(&mut Demo::new(&cell, &script, args.seed)?)?;
         return Ok(Finding::None);

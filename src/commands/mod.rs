@@ -25,14 +25,12 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use armwarden_config::{Cell, CellError};
+use armwarden_scenarios::Script;
 
-/// The cell that the demo and the scenarios use unless told otherwise. Its thresholds apply only
-/// where a script asks for them.
-const DEFAULT_CELL: &str = "heavy7-job";
-
-/// The cell that `--cell` names, or the built-in one.
-fn simulated_cell(name: Option<&str>) -> Result<armwarden_config::Cell, armwarden_config::CellError> {
-    name.map_or_else(|| armwarden_config::Cell::preset(DEFAULT_CELL), armwarden_config::Cell::load)
+/// The cell that `--cell` names, or the preset that `script` is for.
+fn simulated_cell(name: Option<&str>, script: &Script) -> Result<Cell, CellError> {
+    name.map_or_else(|| Cell::preset(&script.preset), Cell::load)
 }
 
 /// Write a file whole, or leave the old one as it was.

@@ -1,4 +1,4 @@
-//! `console`, `status`, `stop`, `reset` and `acknowledge`: operate a running supervisor.
+//! `console`, `status`, `stop`, `reset`, `acknowledge` and `speed`: operate a running supervisor.
 
 use anyhow::Result;
 use armwarden_supervisor::Mode;
@@ -11,6 +11,27 @@ use crate::output::{Finding, Format, note};
 pub struct Args {
     #[command(flatten)]
     state: StateOption,
+}
+
+#[derive(clap::Args)]
+pub struct SpeedArgs {
+    #[arg(ignore_case = true)]
+    speed: Speed,
+    #[command(flatten)]
+    state: StateOption,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Speed {
+    /// The tool and the elbow may move at 250 mm/s; a planner that is faster is stopped
+    Reduced,
+    /// The cell's own limits
+    Full,
+}
+
+pub fn speed(args: SpeedArgs, format: Format) -> Result<Finding> {
+    format.print(&ask(&args.state.path()?, Request::Reduce { on: args.speed == Speed::Reduced })?)?;
+    Ok(Finding::None)
 }
 
 pub fn console(args: Args, format: Format) -> Result<Finding> {

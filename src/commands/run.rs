@@ -20,6 +20,9 @@ pub struct Args {
     /// The drives' bus: can1, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
     #[arg(long, value_name = "BUS")]
     drives: Option<BusAddress>,
+    /// Refuse to start unless the cell has this fingerprint, which `check` prints
+    #[arg(long, value_name = "FINGERPRINT")]
+    expect: Option<String>,
     #[command(flatten)]
     state: StateOption,
     #[command(flatten)]
@@ -30,6 +33,13 @@ pub struct Args {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
+    anyhow::ensure!(
+        args.expect.as_ref().is_none_or(|expected| expected.trim().eq_ignore_ascii_case(&cell.fingerprint())),
+        "{} has the fingerprint {}, and not the one that --expect gives: its cell.toml, URDF, meshes or job.json \
+         have changed; restore them, or review the change and pass the new one",
+        args.cell,
+        cell.fingerprint()
+    );
     let model = model_of(&args.cell)?;
     let planner = args.planner.map_or_else(|| PlannerAddress::of(&cell), Ok)?;
     let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;

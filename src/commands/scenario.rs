@@ -37,7 +37,7 @@ pub struct Args {
     /// What stands between the planner and the drives
     #[arg(long, value_enum, default_value_t = Guard::Full)]
     guard: Guard,
-    /// Simulate your own cell [default: the built-in heavy7]
+    /// Simulate your own cell [default: the script's preset]
     #[arg(long)]
     cell: Option<String>,
     /// Write a recording of the first run that fails, or else of the first
@@ -91,7 +91,7 @@ fn list(format: Format) -> Result<Finding> {
 
 fn score(args: Args, format: Format) -> Result<Finding> {
     let script = Script::load(&args.scenario)?;
-    let cell = super::simulated_cell(args.cell.as_deref())?;
+    let cell = super::simulated_cell(args.cell.as_deref(), &script)?;
     let guarding = match args.guard {
         Guard::Full => Guarding::Full,
         Guard::Paper => Guarding::Paper,
@@ -164,6 +164,9 @@ impl fmt::Display for Report {
                 1e3 * joint,
                 1e3 * tool_m
             )?;
+        }
+        if let Some(metres) = summary.least_clearance_m {
+            writeln!(f, "  {:<25}{:.0} mm", "least clearance", 1e3 * metres)?;
         }
         if let Some(SiteScore { caught, missed, false_alarms, longest_delay_s, .. }) = summary.network {
             let attacks = format!("{caught} of {}, within {longest_delay_s:.2} s", caught + missed);

@@ -87,12 +87,27 @@ impl Figure {
 
     /// The points of `skeleton`, as they are seen while the arm stands at `standing`.
     pub fn project(&self, aspect: Aspect, standing: &Joints, skeleton: &Skeleton) -> Vec<Point> {
-        let turned = self.turntable.map_or(0.0, |(joint, sense)| sense * standing[joint]);
-        let (sin, cos) = (self.heading + turned).sin_cos();
+        let (sin, cos) = self.bearing(standing).sin_cos();
         let flatten = |&[x, y, z]: &[f64; 3]| match aspect {
             Aspect::Side => [x * cos + y * sin, z],
             Aspect::Above => [x, y],
         };
         skeleton.points.iter().map(flatten).collect()
+    }
+
+    /// From a point of the picture to one in space. The side is the upright plane that the arm reaches out in, and
+    /// the view from above is level with the tool.
+    pub fn section(&self, aspect: Aspect, standing: &Joints, skeleton: &Skeleton) -> impl Fn(Point) -> [f64; 3] + use<> {
+        let (sin, cos) = self.bearing(standing).sin_cos();
+        let height = skeleton.points.last().map_or(0.0, |tool| tool[2]);
+        move |[across, up]| match aspect {
+            Aspect::Side => [across * cos, across * sin, up],
+            Aspect::Above => [across, up, height],
+        }
+    }
+
+    /// The way the arm points, in rad from the x axis.
+    fn bearing(&self, standing: &Joints) -> f64 {
+        self.heading + self.turntable.map_or(0.0, |(joint, sense)| sense * standing[joint])
     }
 }

@@ -20,6 +20,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
+use armwarden_dynamics::geometry::Gap;
 use armwarden_supervisor::guard::Verdict;
 use armwarden_supervisor::{Event, Output, Scale, Severity, Status, Violation};
 
@@ -61,6 +62,8 @@ pub struct IncidentReport {
     episodes: Episodes,
     /// The targets, in counts, that were judged last in this cycle.
     judged: Option<[i32; MAX_JOINTS]>,
+    /// The narrowest gap around the arm so far, and when.
+    nearest: Option<(Gap, Duration)>,
 }
 
 impl IncidentReport {
@@ -75,6 +78,7 @@ impl IncidentReport {
             overview: Overview::new(cell),
             episodes: Episodes::default(),
             judged: None,
+            nearest: None,
         }
     }
 
@@ -115,6 +119,9 @@ impl IncidentReport {
                 cause.describe(&self.cell)
             ));
         }
+        if let Some(gap) = status.nearest(&self.cell).filter(|gap| self.nearest.is_none_or(|(least, _)| *gap < least)) {
+            self.nearest = Some((gap, now));
+        }
         let mut moment = Moment::of_status(now.as_secs_f64(), self.cell.cycle.as_secs_f64(), status);
         // The status no longer shows the very setpoint that caused a shutdown.
         let targets = self.judged.take().into_iter().flatten();
@@ -148,6 +155,9 @@ impl IncidentReport {
 
     /// Write the page.
     pub fn write(mut self, path: &Path) -> Result<()> {
+        if let Some((gap, time)) = self.nearest {
+            self.fact("Least clearance", format!("{}, at {:.3} s", self.cell.describe_gap(gap), time.as_secs_f64()));
+        }
         self.episodes.close();
         fs::write(path, printable(&page::render(&self).into_string()))
             .with_context(|| format!("cannot write the report {}", path.display()))

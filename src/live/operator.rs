@@ -32,6 +32,8 @@ pub enum Request {
     Stop,
     Reset,
     Acknowledge,
+    /// Set reduced mode, or end it.
+    Reduce { on: bool },
     /// Answered once the detectors have seen to it.
     Network {
         errand: Errand,

@@ -23,6 +23,10 @@ pub struct Report {
     /// Why it is stopping or latched: a short name, and then in words.
     pub cause: Option<String>,
     pub reason: Option<String>,
+    pub reduced: bool,
+    /// The narrowest gap around the arm, in m and in words, if the cell guards its body.
+    pub clearance_m: Option<f64>,
+    pub clearance: Option<String>,
     /// Violations in a row.
     pub run: u32,
     #[serde(flatten)]
@@ -49,6 +53,7 @@ pub struct JointReport {
 impl Report {
     pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, network: NetworkReport) -> Self {
         let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
+        let nearest = status.nearest(cell);
         let joints = cell.joints.iter().zip(status.joints);
         Self {
             cell: cell.name.clone(),
@@ -57,6 +62,9 @@ impl Report {
             mode: status.mode,
             cause: status.cause.map(|cause| cause.name().into()),
             reason: status.cause.map(|cause| cause.describe(cell)),
+            reduced: status.reduced,
+            clearance_m: nearest.map(|gap| gap.metres),
+            clearance: nearest.map(|gap| cell.describe_gap(gap)),
             run: status.run,
             counters: status.counters,
             unacknowledged,
@@ -76,6 +84,10 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{} is {}: {}", self.cell, self.mode, self.mode.meaning())?;
         self.reason.iter().try_for_each(|reason| writeln!(f, "cause: {reason}"))?;
+        if self.reduced {
+            writeln!(f, "reduced mode: the tool and the elbow may move at 250 mm/s")?;
+        }
+        self.clearance.iter().try_for_each(|gap| writeln!(f, "clearance: {gap}"))?;
         if self.unacknowledged.count > 0 {
             writeln!(f, "\n{} alarm(s) wait for `armwarden acknowledge`:", self.unacknowledged.count)?;
         }

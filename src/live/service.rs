@@ -48,6 +48,7 @@ pub struct FleetOptions {
 /// What the service's tasks share. They all run on one thread.
 struct Service {
     cell: Cell,
+    state: Arc<StateDir>,
     remote: RefCell<Remote>,
     latest: watch::Sender<Option<Snapshot>>,
     /// Orders passed to the control thread so far.
@@ -100,14 +101,17 @@ pub fn supervise(
 
     let (recorder, tap) = RecorderThread::start(recordings, &supervisor, memory)?;
     opening.iter().for_each(|entry| recorder.note(entry));
-    let (mut control, remote) = Control::new(supervisor, planner.side, drives, interrupt, tap);
+    let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap);
+    // People may be in the cell, so a restart must not end it.
+    let reduced = state.is_reduced() && remote.inputs.push(Input::Operator(Order::Reduce(true))).is_ok();
     let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
     let service = Rc::new(Service {
         feed: Feed::new(cell.source.clone()),
         cell,
         remote: remote.into(),
         latest: Default::default(),
-        orders: 0.into(),
+        state: state.into(),
+        orders: u64::from(reduced).into(),
         notices: planner.notices,
         in_control: planner.in_control,
         watch,
@@ -115,10 +119,9 @@ pub fn supervise(
         recorder,
     });
     opening.into_iter().for_each(|entry| service.post_entry(entry, None));
-    let state = Arc::new(state);
     LocalSet::new().block_on(&runtime, async {
         task::spawn_local(switchboard::serve(listener, service.clone()));
-        task::spawn_local(service.clone().store_memories(state.clone()));
+        task::spawn_local(service.clone().store_memories());
         task::spawn_local(service.clone().keep_watch());
         task::spawn_local(systemd::notify(service.latest.subscribe()));
         if let Some(listener) = scrapes {
@@ -134,7 +137,7 @@ pub fn supervise(
 
     let last =
         control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
-    let Service { cell, log, feed, recorder, watch, .. } =
+    let Service { cell, log, feed, recorder, watch, state: _claimed, .. } =
         Rc::into_inner(service).context("a task outlived the service")?;
     let uptime = last.as_ref().map(|last| last.uptime).unwrap_or_default();
     recorder.finish().for_each(|(severity, text)| log.write(&Entry::new(uptime, severity, text), None));
@@ -188,13 +191,13 @@ impl Service {
     }
 
     /// No drive is enabled until the disk says that a crash would be remembered.
-    async fn store_memories(self: Rc<Self>, state: Arc<StateDir>) {
+    async fn store_memories(self: Rc<Self>) {
         loop {
             let Ok(memory) = self.remote.borrow().memories.peek().copied() else {
                 sleep(POLL_PERIOD).await;
                 continue;
             };
-            let state = state.clone();
+            let state = self.state.clone();
             match task::spawn_blocking(move || state.store(memory)).await.map_err(Into::into).flatten() {
                 Ok(()) => {
                     _ = self.remote.borrow_mut().memories.pop();
@@ -256,7 +259,7 @@ impl Operated for Service {
 
     async fn answer(&self, request: Request) -> Result<Report> {
         // Lesser orders go one at a time, so a flood of them leaves the ring free for a stop.
-        while matches!(request, Request::Reset | Request::Acknowledge) && self.has_order_underway() {
+        while matches!(request, Request::Reset | Request::Acknowledge | Request::Reduce { .. }) && self.has_order_underway() {
             sleep(POLL_PERIOD).await;
         }
         let order = match request {
@@ -266,12 +269,19 @@ impl Operated for Service {
                 None
             }
             Request::Stop => Some(Order::Stop),
+            Request::Reduce { on } => Some(Order::Reduce(on)),
             Request::Reset => Some(Order::Reset),
             Request::Acknowledge => (self.feed.unacknowledged().count > 0).then_some(Order::Acknowledge),
         };
         if let Some(order) = order {
             self.tell(Input::Operator(order)).await;
             self.orders.update(|orders| orders + 1);
+        }
+        if let Request::Reduce { on } = request {
+            let state = self.state.clone();
+            if let Err(error) = task::spawn_blocking(move || state.store_reduced(on)).await? {
+                self.post(Severity::Alarm, format!("{error:#}; a restart will not keep this mode"));
+            }
         }
         let orders = self.orders.get();
         let took_effect = |now: &Snapshot| {

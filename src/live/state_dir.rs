@@ -11,6 +11,8 @@ use serde::{Deserialize, Serialize};
 
 const FORMAT: u32 = 1;
 const LATCH: &str = "latch.json";
+/// While this file exists, the supervisor starts in reduced mode.
+const REDUCED: &str = "reduced";
 /// The systemd unit's folder. On a host that has it, `stop` must mean the real arm.
 const SERVICE_FOLDER: &str = "/var/lib/armwarden";
 
@@ -85,6 +87,17 @@ impl StateDir {
             }
         };
         read().with_context(|| format!("cannot read {}", file.display()))
+    }
+
+    /// Whether the last run ended in reduced mode. When in doubt, it did.
+    pub fn is_reduced(&self) -> bool {
+        self.path.join(REDUCED).try_exists().unwrap_or(true)
+    }
+
+    pub fn store_reduced(&self, reduced: bool) -> Result<()> {
+        let file = self.path.join(REDUCED);
+        let written = File::create(&file).and_then(|_| if reduced { Ok(()) } else { fs::remove_file(&file) });
+        written.and_then(|()| self.handle.sync_all()).with_context(|| format!("cannot write {}", file.display()))
     }
 
     /// Replace the file whole, so that a power cut leaves the old one or the new.

@@ -45,6 +45,8 @@ pub enum Order {
     Reset,
     /// Put on record that the operator has seen the alarms so far. It changes nothing else.
     Acknowledge,
+    /// Set reduced mode, in which the tool and the elbow may move at 250 mm/s; or end it.
+    Reduce(bool),
     /// Stop in good order without latching, because the process is to end.
     Exit,
 }
@@ -103,6 +105,8 @@ pub enum Event {
     Reset,
     /// The operator has seen the alarms so far.
     Acknowledged,
+    /// The operator set reduced mode, or ended it.
+    Reduced(bool),
     /// A frame from the planner's side was refused.
     Denied(Denial),
     /// A message from the network planner was refused.
@@ -163,6 +167,7 @@ impl Event {
             | Self::Rejoined { .. }
             | Self::Reset
             | Self::Acknowledged
+            | Self::Reduced(_)
             | Self::Overruled { .. }
             | Self::NotFollowing
             | Self::NoSetpoints => Severity::Info,
@@ -190,6 +195,8 @@ impl Event {
             Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
             Self::Reset => "the operator reset the latch".into(),
             Self::Acknowledged => "the operator acknowledged the alarms".into(),
+            Self::Reduced(true) => "reduced mode: the tool and the elbow may move at 250 mm/s".into(),
+            Self::Reduced(false) => "the operator ended reduced mode".into(),
             Self::Refused(refusal) => format!("refused a message: {refusal}"),
             Self::Denied(denial) => format!("denied: {denial}"),
             Self::Overruled { index, sub } => {

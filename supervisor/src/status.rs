@@ -4,7 +4,9 @@ use std::fmt;
 use std::time::Duration;
 
 use armwarden_canbridge::canopen::{BootFault, DriveState};
+use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
+use armwarden_dynamics::geometry::Gap;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -124,10 +126,24 @@ pub struct Status {
     pub mode: Mode,
     /// Why it is stopping or latched.
     pub cause: Option<Cause>,
+    /// The operator has set reduced mode.
+    #[serde(default)]
+    pub reduced: bool,
     /// Violations in a row.
     pub run: u32,
     /// Totals.
     pub counters: Counters,
     /// In the cell's order.
     pub joints: ArrayVec<JointStatus, MAX_JOINTS>,
+}
+
+impl Status {
+    /// The narrowest gap around the arm as it is measured, if `cell` guards its body and every drive reports.
+    pub fn nearest(&self, cell: &Cell) -> Option<Gap> {
+        let mut q = [0.0; MAX_JOINTS];
+        for (q, joint) in q.iter_mut().zip(&self.joints) {
+            *q = joint.measured?.position;
+        }
+        cell.geometry.as_ref()?.hull.nearest(&q)
+    }
 }

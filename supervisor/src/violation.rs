@@ -1,6 +1,7 @@
 //! What is wrong with a setpoint.
 
 use armwarden_config::Cell;
+use armwarden_dynamics::geometry::Obstacle;
 use serde::{Deserialize, Serialize};
 
 /// A rule that a setpoint can break.
@@ -25,6 +26,12 @@ pub enum Rule {
     StopSpeed,
     /// A stop from it takes more torque or force than the drive may give.
     StopEffort,
+    /// It, or a stop from it, would take a link too near to a zone or to another link.
+    Clearance,
+    /// It, or a stop from it, would move the tool too fast.
+    ToolSpeed,
+    /// The same for the elbow.
+    ElbowSpeed,
     /// A logged measurement lies outside the joint's range.
     MeasuredPosition,
     /// Its stated speed does not lead to its position.
@@ -54,16 +61,24 @@ pub struct Violation {
     pub limit: f64,
     /// It would have passed as a repeated or skipped sample of an unsynchronised master.
     pub like_a_slip: bool,
+    /// What it would come too near to.
+    #[serde(default)]
+    pub obstacle: Option<Obstacle>,
 }
 
 impl Violation {
     pub(crate) fn new(rule: Rule, joint: usize, value: f64, limit: f64) -> Self {
-        Self { rule, joint, value, limit, like_a_slip: false }
+        Self { rule, joint, value, limit, like_a_slip: false, obstacle: None }
     }
 
     /// The violation in plain words.
     pub fn describe(&self, cell: &Cell) -> String {
         let Some(joint) = cell.joints.get(self.joint) else { return format!("{self:?}") };
+        if let Some(obstacle) = self.obstacle {
+            let (link, obstacle) = (cell.body_name(Some(self.joint)), cell.obstacle_name(obstacle));
+            let [value, limit] = [self.value, self.limit].map(|metres| figure((1e4 * metres).round() / 10.0));
+            return format!("{link} could not stop more than {value} mm from {obstacle} (limit {limit})");
+        }
         let (length, effort) = (joint.unit(), joint.effort_unit());
         let (claim, unit, per) = match self.rule {
             Rule::Start => ("has its first target away from the arm by", length, ""),
@@ -75,6 +90,9 @@ impl Violation {
             Rule::StopPosition => ("could not stop before", length, ""),
             Rule::StopSpeed => ("could not stop without reaching", length, "/s"),
             Rule::StopEffort => ("could not stop with less than", effort, ""),
+            Rule::Clearance => ("would have a clearance of", "m", ""),
+            Rule::ToolSpeed => ("would move the tool at", "m", "/s"),
+            Rule::ElbowSpeed => ("would move the elbow at", "m", "/s"),
             Rule::MeasuredPosition => ("was measured at", length, ""),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
             Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),

@@ -1,6 +1,7 @@
 //! Reads a URDF, and makes sure that it describes one tree of rigid bodies on a fixed base.
 
 mod parts;
+mod shapes;
 mod xml;
 
 use std::collections::BTreeMap;
@@ -10,6 +11,7 @@ use nalgebra::{Isometry3, UnitVector3};
 use crate::JointKind;
 use crate::inertia::Inertia;
 use parts::{JointPart, LinkPart};
+pub use shapes::{Collision, Shape, collisions, disabled_collisions};
 use xml::{Element, Source};
 
 /// Why a text is not a usable URDF.

@@ -86,7 +86,7 @@ fn axis(joint: Element) -> Result<UnitVector3<f64>, UrdfError> {
 }
 
 /// Of several `<origin>` elements the first counts, as in ROS.
-fn origin(owner: Element) -> Result<Isometry3<f64>, UrdfError> {
+pub(super) fn origin(owner: Element) -> Result<Isometry3<f64>, UrdfError> {
     let Some(origin) = owner.child("origin") else { return Ok(Isometry3::identity()) };
     let rotation = match (origin.numbers("rpy")?, unit(origin, "quat_xyzw")?) {
         (Some(_), Some(_)) => return Err(origin.error("has both rpy and quat_xyzw", "remove one")),

@@ -1,5 +1,6 @@
 //! The shipped scenarios, a few seeds each, and what a script may say.
 
+use armwarden_config::Cell;
 use armwarden_scenarios::{Guarding, Script, campaign};
 
 use crate::heavy7;
@@ -7,9 +8,8 @@ use crate::heavy7;
 #[test]
 fn every_shipped_scenario_meets_its_expectations() {
     for name in Script::shipped() {
-        let summary =
-            campaign(&crate::heavy7_job(), &Script::load(name).unwrap(), Guarding::Full, 0..2, || ())
-                .unwrap();
+        let script = Script::load(name).unwrap();
+        let summary = campaign(&Cell::preset(&script.preset).unwrap(), &script, Guarding::Full, 0..2, || ()).unwrap();
         assert_eq!(summary.failures, [""; 0], "{name}");
         assert_eq!((summary.accuracy, summary.true_positive_rate), (1.0, 1.0), "{name}");
         assert!(summary.rejoin_p95_s.is_none_or(|seconds| seconds <= 0.4), "{name}: {summary:?}");

@@ -1,5 +1,6 @@
 //! The arm from the side and from above: where it is, where it was told to go, and where it would stop.
 
+use armwarden_config::ZoneRule;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::JointStatus;
 use ratatui::layout::Constraint::Fill;
@@ -7,7 +8,7 @@ use ratatui::prelude::*;
 use ratatui::symbols::Marker;
 use ratatui::widgets::canvas::{self, Canvas, Context, Painter, Shape};
 
-use super::{COMMANDED, DANGER, FAINT, GOOD, MEASURED, QUIET, panel};
+use super::{CAUTION, COMMANDED, DANGER, FAINT, GOOD, MEASURED, QUIET, hint, panel};
 use crate::console::figure::{Aspect, Extent, Point, Skeleton, actual, pose};
 use crate::console::model::Scene;
 
@@ -24,7 +25,10 @@ pub fn draw(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let refused = scene.refused();
     let asked = if refused.is_some() { " × refused ".fg(DANGER) } else { " + commanded ".fg(COMMANDED) };
     let legend = Line::from(vec![" ⣿ measured ".fg(MEASURED), " □ stop ".fg(GOOD), asked]);
-    let frame = panel("Arm").title_bottom(legend.centered());
+    let mut frame = panel("Arm").title_bottom(legend.centered());
+    if let Some(gap) = scene.latest.status.nearest(scene.cell) {
+        frame = frame.title(hint(&format!("{:.0} mm to {}", 1e3 * gap.metres, scene.cell.obstacle_name(gap.obstacle))));
+    }
     let inner = frame.inner(area);
     frame.render(area, buffer);
 
@@ -79,6 +83,7 @@ impl<'a> Picture<'a> {
         let outlines: Vec<_> = outlines.map(|(q, mark, colour)| (self.points(&q), mark, colour)).collect();
         let paint = |context: &mut Context| {
             self.surroundings(context);
+            self.zones(context);
             for (points, _, colour) in &outlines {
                 for &[[x1, y1], [x2, y2]] in points.array_windows() {
                     context.draw(&canvas::Line::new(x1, y1, x2, y2, *colour));
@@ -92,6 +97,27 @@ impl<'a> Picture<'a> {
             if let Some(&tool) = points.last() {
                 buffer[self.cell_of(tool, area)].set_char(mark).set_style(Style::new().fg(colour).bold());
             }
+        }
+    }
+
+    /// Where the picture's plane cuts the edge of each zone: a slow zone's dotted, and any other's solid.
+    fn zones(&self, context: &mut Context) {
+        let Some(geometry) = &self.scene.cell.geometry else { return };
+        let in_space = self.scene.figure.section(self.aspect, &self.standing, &Skeleton::new(self.scene.cell, &self.standing));
+        let [[left, right], [bottom, top]] = self.bounds;
+        for zone in &geometry.zones {
+            let is_slow = matches!(zone.rule, ZoneRule::Slow(_));
+            let (mut coords, rows) = (Vec::new(), ((top - bottom) / self.dot) as u32);
+            for y in (0..=rows).step_by(if is_slow { 3 } else { 1 }).map(|row| bottom + f64::from(row) * self.dot) {
+                let mut x = left;
+                // No edge is nearer than the distance says, so most of each row is skipped.
+                while x <= right {
+                    let distance = zone.zone.distance(in_space([x, y]).into()).abs();
+                    coords.extend((distance <= self.dot / 2.0).then_some((x, y)));
+                    x += (distance / self.dot).floor().max(1.0) * self.dot;
+                }
+            }
+            context.draw(&canvas::Points { coords: &coords, color: if is_slow { CAUTION } else { QUIET } });
         }
     }
 

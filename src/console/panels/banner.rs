@@ -79,7 +79,7 @@ impl Banner {
         };
         Self {
             colour,
-            state: state.into(),
+            state: format!("{state}{}", if status.reduced { ", REDUCED" } else { "" }),
             tally: format!("bad in a row {meter}{run}/{most}   {alarm_count:>11}"),
             reason,
             next: next_step(status, alarms.count),

@@ -23,7 +23,7 @@ const ATTACK: u32 = 250;
 const SHUTDOWN: u32 = ATTACK + 4;
 const LATCH: u32 = SHUTDOWN + 40;
 const VIOLATION: Violation =
-    Violation { rule: Rule::Speed, joint: 1, value: 75.0, limit: 1.0, like_a_slip: false };
+    Violation { rule: Rule::Speed, joint: 1, value: 75.0, limit: 1.0, like_a_slip: false, obstacle: None };
 const CAUSE: Cause = Cause::ViolationsInARow { last: VIOLATION };
 
 /// An arm that swings for five seconds, is attacked, and stops.
@@ -73,7 +73,7 @@ impl Incident {
         };
         let joints = (0..7).map(|j| self.joint(j, run)).collect();
         let status =
-            Status { mode, cause: (self.periods >= SHUTDOWN).then_some(CAUSE), run, counters, joints };
+            Status { mode, cause: (self.periods >= SHUTDOWN).then_some(CAUSE), reduced: false, run, counters, joints };
         let mut snapshot = Snapshot::of(PERIOD * self.periods, status);
         snapshot.timing.cost = Spread { p50_ns: 12_000, p99_ns: 31_000, p999_ns: 58_000, max_ns: 140_000 };
         (snapshot.planner_bus.bits_per_s, snapshot.drive_bus.bits_per_s) = (480e3, 510e3);

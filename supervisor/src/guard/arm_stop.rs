@@ -26,7 +26,7 @@ const STYLES: [Style; 5] = [
     Style { strength: 1.0 / 3.0, together: true },
 ];
 
-/// A stop that keeps every joint within its range, speed and effort.
+/// A stop that keeps every joint within its range, speed and effort, and the body clear.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct ArmStop {
     joints: [Stop; MAX_JOINTS],
@@ -52,7 +52,7 @@ impl ArmStop {
         let attempt = |from: &Motions, style: Style| {
             let stop = Self::plan(rules, from, style);
             stop.check_motion(rules, room)?;
-            rules.model.as_ref().map_or(Ok(()), |model| stop.check_effort(rules, model, predicted))?;
+            stop.check_path(rules, room, predicted)?;
             Ok(stop)
         };
         let any_style = |from: &Motions| {
@@ -92,23 +92,29 @@ impl ArmStop {
         Ok(())
     }
 
-    /// One batch of inverse dynamics: the predicted motion first, then the stop. Its samples crowd
-    /// toward the start, where the ramps are and where joints with little speed finish.
-    fn check_effort(&self, rules: &Rules, model: &Model, predicted: &Motions) -> Result<(), Violation> {
+    /// The checks that need samples of the stop. Those crowd toward its start, where the ramps are and where
+    /// joints with little speed finish. The first two are both of its first moment.
+    fn check_path(&self, rules: &Rules, room: &Room, predicted: &Motions) -> Result<(), Violation> {
         let times: [f64; BATCH] = std::array::from_fn(|n| {
             let share = n.saturating_sub(1) as f64 / (BATCH - 2) as f64;
             self.duration * share * share
         });
         let mut states = States::default();
-        for (j, stop) in self.joints.iter().enumerate().take(rules.joints.len()) {
-            let mut put = |n: usize, Motion { q, v, a }: Motion| {
-                (states.q[j][n], states.v[j][n], states.a[j][n]) = (q, v, a);
-            };
-            times.iter().enumerate().for_each(|(n, &time)| put(n, stop.at(time)));
-            put(0, predicted[j]);
+        let joints = &self.joints[..rules.joints.len().min(MAX_JOINTS)];
+        Stop::sample(joints, &times, &mut states);
+        if rules.space.is_guarded(rules) {
+            rules.space.check(rules, &room.floors, &times, &states)?;
         }
+        for (j, &Motion { q, v, a }) in predicted.iter().enumerate() {
+            (states.q[j][0], states.v[j][0], states.a[j][0]) = (q, v, a);
+        }
+        rules.model.as_ref().map_or(Ok(()), |model| Self::check_effort(rules, model, &states))
+    }
+
+    /// One batch of inverse dynamics: the predicted motion first, then the stop.
+    fn check_effort(rules: &Rules, model: &Model, states: &States) -> Result<(), Violation> {
         let mut efforts: Columns = [[0.0; BATCH]; MAX_JOINTS];
-        model.inverse_batch(&states, &mut efforts);
+        model.inverse_batch(states, &mut efforts);
 
         for (j, (efforts, joint)) in efforts.iter().zip(&rules.joints).enumerate() {
             let limit = joint.usable_effort;

@@ -76,7 +76,7 @@ impl Examiner {
     /// as far as they can be without a past.
     pub fn join(&mut self, rules: &Rules, pose: &Joints) {
         self.judge.forget();
-        self.room = Room::around(rules, pose);
+        self.room.start_at(rules, pose);
         (self.servo, self.waiting_at, self.reference, self.last_violation) = (None, None, None, None);
         self.refused = 0;
     }
@@ -86,9 +86,15 @@ impl Examiner {
         (self.stray, self.stray_fixed) = (None, true);
     }
 
+    /// Make no allowance for starting inside a zone.
+    pub(crate) fn expect_clear(&mut self) {
+        self.room.floors.allow_deep_start(false);
+    }
+
     /// Let the next stream start wherever the arm then is, as the first one may.
     pub(crate) fn forgive(&mut self) {
         self.stray_fixed = false;
+        self.room.floors.allow_deep_start(true);
     }
 
     /// The setpoints that count as bad; the newest is bit 0. Those before a start count as good.

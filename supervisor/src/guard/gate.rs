@@ -37,10 +37,14 @@ pub(crate) struct Gate {
 impl Gate {
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         self.sent.rest_until(Sample { time: 0, q: *pose }, rules.cycle);
-        self.room = Room::around(rules, pose);
+        self.room.start_at(rules, pose);
         self.motion = pose.map(Motion::rest);
         self.stop = ArmStop::standing(pose);
         (self.braked, self.steered) = (0, 0);
+    }
+
+    pub fn forgive(&mut self) {
+        self.room.floors.allow_deep_start(true);
     }
 
     pub fn motion(&self) -> &Motions {

@@ -13,6 +13,7 @@ mod review;
 mod room;
 mod rules;
 mod servo;
+mod space;
 mod trace;
 mod tracker;
 mod window;
@@ -28,6 +29,7 @@ pub use review::{Review, check_measured};
 pub(crate) use room::inside;
 pub use rules::Rules;
 pub(crate) use servo::Servo;
+pub use space::REDUCED_SPEED;
 pub use trace::Sample;
 pub(crate) use trace::nanoseconds;
 
@@ -55,9 +57,10 @@ impl Guard {
         (self.time, self.waited) = (0, 0);
     }
 
-    /// The operator has reset the latch, so the next start may be off the learned paths.
+    /// The operator has reset the latch, so the next start may be off the learned paths, or inside a zone.
     pub fn forgive(&mut self) {
         self.examiner.forgive();
+        self.gate.forgive();
     }
 
     /// Judge the planner's next setpoint.

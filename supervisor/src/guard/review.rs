@@ -32,6 +32,7 @@ impl Review {
         rules.retime(cell, usual_step(opening).unwrap_or(cell.cycle));
         let mut review = Self { rules, examiner: Examiner::default(), last: None, time: 0 };
         let first = opening.first().map_or_else(|| cell.home(), |&(_, q)| q);
+        review.examiner.expect_clear();
         review.join(&first);
 
         // One odd sample among the first five does not hide that the log starts at rest.

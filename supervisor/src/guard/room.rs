@@ -5,26 +5,38 @@ use serde::{Deserialize, Serialize};
 
 use super::Rules;
 use super::rules::JointRules;
+use super::space::Floors;
 use crate::{Rule, Violation};
 
 /// The share of the following error that rounding and estimation may use at the end of a range.
 const SLACK: f64 = 0.1;
 
-/// Each joint's range. An arm that starts outside it may move inward, and the range closes in
-/// behind it.
+/// Each joint's range, and the room around the body. An arm that starts outside those may move inward, and
+/// they close in behind it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(crate) struct Room([(f64, f64); MAX_JOINTS]);
+pub(crate) struct Room {
+    ranges: [(f64, f64); MAX_JOINTS],
+    #[serde(default)]
+    pub floors: Floors,
+}
 
 impl Room {
-    /// The range for an arm that stands at `pose`.
-    pub fn around(rules: &Rules, pose: &Joints) -> Self {
-        let mut room = Self([(f64::NEG_INFINITY, f64::INFINITY); MAX_JOINTS]);
-        room.close_in(rules, pose);
-        room
+    /// With no allowance for where the arm starts.
+    pub fn strict(rules: &Rules) -> Self {
+        let range = |j: usize| rules.joints.get(j).map_or((0.0, 0.0), |joint| (joint.job.lower, joint.job.upper));
+        Self { ranges: std::array::from_fn(range), floors: Floors::default() }
+    }
+
+    /// Make room for an arm that stands at `pose`.
+    pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
+        self.ranges = [(f64::NEG_INFINITY, f64::INFINITY); MAX_JOINTS];
+        self.floors.start_at(&rules.space, pose);
+        self.close_in(rules, pose);
     }
 
     pub fn close_in(&mut self, rules: &Rules, pose: &Joints) {
-        for (((lower, upper), joint), &q) in self.0.iter_mut().zip(&rules.joints).zip(pose) {
+        self.floors.close_in(&rules.space, pose);
+        for (((lower, upper), joint), &q) in self.ranges.iter_mut().zip(&rules.joints).zip(pose) {
             let JointRules { job, hard, following_error: margin, count, .. } = *joint;
             // The slack ends half way through the margin, so that restarts cannot creep outward.
             let below = (q - SLACK * margin).max(hard.lower + 0.5 * margin).min(q);
@@ -35,12 +47,12 @@ impl Room {
     }
 
     pub fn check_setpoint(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
-        (0..rules.joints.len()).try_for_each(|j| inside(Rule::Position, j, (q[j], q[j]), self.0[j]))
+        (0..rules.joints.len()).try_for_each(|j| inside(Rule::Position, j, (q[j], q[j]), self.ranges[j]))
     }
 
     /// A stop may also use what lies between the job's range and the machine's.
     pub fn check_stop(&self, j: usize, joint: &JointRules, reach: (f64, f64)) -> Result<(), Violation> {
-        let (margin, (lower, upper)) = (joint.following_error, self.0[j]);
+        let (margin, (lower, upper)) = (joint.following_error, self.ranges[j]);
         let lower = lower.min(joint.hard.lower + margin) - SLACK * margin;
         let upper = upper.max(joint.hard.upper - margin) + SLACK * margin;
         inside(Rule::StopPosition, j, reach, (lower, upper))

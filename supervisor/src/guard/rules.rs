@@ -7,6 +7,10 @@ use armwarden_config::{Cell, GuardSettings, Joint, Limits};
 use armwarden_dynamics::{Braking, MAX_JOINTS, Model};
 use arrayvec::ArrayVec;
 
+use super::room::Room;
+use super::space::Space;
+use super::Motions;
+use super::arm_stop::ArmStop;
 use super::trace::CAPACITY;
 use super::window::Window;
 use crate::job::JobRules;
@@ -22,6 +26,9 @@ pub struct Rules {
     /// None in a kinematic cell.
     pub(crate) model: Option<Model>,
     pub(crate) job: Option<Arc<JobRules>>,
+    pub(crate) space: Arc<Space>,
+    /// The operator has set reduced mode.
+    pub(crate) reduced: bool,
     /// The time between setpoints.
     pub(crate) cycle: Duration,
     /// Setpoints are so far apart that the motion between them is a rough estimate.
@@ -67,16 +74,17 @@ impl Rules {
     /// The rules for setpoints that come at the cell's cycle.
     pub fn new(cell: &Cell) -> Self {
         let job = cell.job.as_ref().map(|job| Arc::new(JobRules::new(cell, job)));
-        Self::assemble(cell, cell.cycle, (!cell.kinematic_only).then(|| cell.model.clone()), job)
+        Self::assemble(cell, cell.cycle, (!cell.kinematic_only).then(|| cell.model.clone()), job, Arc::new(Space::new(cell)))
     }
 
     /// Change them for timed setpoints that come about every `cycle`, from a network planner or a
     /// log. It does not allocate.
     pub fn retime(&mut self, cell: &Cell, cycle: Duration) {
-        *self = Self::assemble(cell, cycle, self.model.take(), self.job.take());
+        let retimed = Self::assemble(cell, cycle, self.model.take(), self.job.take(), self.space.clone());
+        *self = Self { reduced: self.reduced, ..retimed };
     }
 
-    fn assemble(cell: &Cell, cycle: Duration, model: Option<Model>, job: Option<Arc<JobRules>>) -> Self {
+    fn assemble(cell: &Cell, cycle: Duration, model: Option<Model>, job: Option<Arc<JobRules>>, space: Arc<Space>) -> Self {
         let dt = cycle.as_secs_f64();
         let joints: ArrayVec<_, MAX_JOINTS> =
             cell.joints.iter().take(MAX_JOINTS).map(|joint| JointRules::new(joint, cell, dt)).collect();
@@ -92,6 +100,8 @@ impl Rules {
         Self {
             model,
             job,
+            space,
+            reduced: false,
             cycle,
             coarse: cycle > cell.cycle.mul_f64(1.5),
             settings: cell.guard,
@@ -106,6 +116,11 @@ impl Rules {
     /// How each joint brakes in the quickest stop that the guard plans.
     pub fn braking(&self) -> impl Iterator<Item = Braking> {
         self.joints.iter().map(|joint| joint.braking)
+    }
+
+    /// Whether there is a stop from `motions` that keeps every limit and zone.
+    pub fn can_stop(&self, motions: &Motions) -> bool {
+        ArmStop::verify(self, &Room::strict(self), motions, motions).is_ok()
     }
 
     pub(crate) fn dt(&self) -> f64 {

@@ -39,6 +39,8 @@ pub struct State {
     drives: DrivePort,
     activity: Activity,
     latch: Option<Cause>,
+    #[serde(default)]
+    reduced: bool,
     exiting: bool,
     /// What was last handed over to be stored, and whether that has been done.
     memory: (Memory, bool),
@@ -104,6 +106,7 @@ impl Supervisor {
             drives: DrivePort::new(&cell),
             activity: Activity::Resting,
             latch,
+            reduced: false,
             exiting: false,
             memory: (memory, true),
             commanded: Joints::default(),
@@ -140,6 +143,7 @@ impl Supervisor {
     /// Take in one input. It never allocates, blocks or panics, if `out` does not.
     pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
         let Self { cell, rules, stream_rules, state } = self;
+        (rules.reduced, stream_rules.reduced) = (state.reduced, state.reduced);
         Turn { cell, rules, stream_rules, state, now, out }.handle(input);
     }
 
@@ -176,6 +180,7 @@ impl Supervisor {
         Status {
             mode: self.mode(),
             cause: self.state.latch,
+            reduced: self.state.reduced,
             run: self.state.run,
             counters: self.state.counters,
             joints: (0..self.rules.joints.len()).map(joint).collect(),

@@ -135,6 +135,10 @@ impl Turn<'_> {
             }
             Order::Reset => {}
             Order::Acknowledge => self.emit(Event::Acknowledged),
+            Order::Reduce(reduced) => {
+                self.state.reduced = reduced;
+                self.emit(Event::Reduced(reduced));
+            }
             Order::Exit => {
                 self.state.exiting = true;
                 self.dismiss_planner();

@@ -1,0 +1,217 @@
+//! A cell's body and zones, from its URDF's shapes and its own tables.
+
+use std::collections::BTreeMap;
+
+use armwarden_dynamics::geometry::{Form, Gap, Hull, Obstacle, Solid, cover};
+use armwarden_dynamics::{Collision, Joints, Link, Model, Shape, collisions, disabled_collisions};
+
+use crate::cell::{Cell, Joint};
+use crate::error::suggest;
+use crate::key::{Fault, Key};
+use crate::meshes::triangles;
+use crate::schema::{CellFile, GeometryTable};
+use crate::zones::{self, CellZone, MAX_ZONES, ZoneRule};
+
+/// Gives the bytes of a file that the cell or its URDF names, or says why it cannot.
+pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>, String>;
+
+/// What a cell knows of the space that its arm takes, and may take.
+#[derive(Clone, Debug)]
+pub struct Geometry {
+    /// The exact shapes of each joint's body in that body's frame, and under None those of the base in the world.
+    pub solids: BTreeMap<Option<usize>, Vec<Solid>>,
+    /// The balls around them, with the zones and the pairs of bodies that they must keep clear of.
+    pub hull: Hull,
+    /// About how far the balls stand out from each joint's body, in m.
+    pub excess: Joints,
+    /// In the order of their numbers in the hull.
+    pub zones: Vec<CellZone>,
+    /// Bodies that are not neighbours, and still too close at the home pose to be told apart.
+    pub inseparable: Vec<(usize, Option<usize>)>,
+    /// The point whose speed is the elbow's.
+    pub elbow: Option<Link>,
+    /// The greatest speed of the tool, and of the elbow, in m/s.
+    pub speeds: [f64; 2],
+}
+
+/// A link's name, and its shape in its own frame.
+type Shaped = (String, Solid);
+
+impl Geometry {
+    /// None for a cell that says nothing of zones or of its body.
+    pub(crate) fn new(file: &CellFile, cell: &Cell, fetch: Fetch) -> Result<Option<Self>, Fault> {
+        if file.geometry.is_none() && file.zone.is_empty() && file.shape.is_empty() {
+            return Ok(None);
+        }
+        let (at, model, defaults) = (Key::top("geometry"), &cell.model, GeometryTable::default());
+        let table = file.geometry.as_ref().unwrap_or(&defaults);
+        let zones = read_zones(file, model)?;
+        let self_collision = table.self_collision.unwrap_or(true);
+        let needs_shapes = self_collision || zones.iter().any(|zone| !matches!(zone.rule, ZoneRule::Slow(_)));
+        let shapes = if needs_shapes { read_shapes(file, cell, fetch)? } else { Vec::new() };
+
+        let mut solids = BTreeMap::<_, Vec<_>>::new();
+        for (name, Solid { pose, form }) in &shapes {
+            let link = find_link(&at, model, name)?;
+            solids.entry(link.joint()).or_default().push(Solid { pose: link.pose() * pose, form: form.clone() });
+        }
+        if needs_shapes && solids.keys().all(Option::is_none) {
+            return Err(at.fault(
+                "no moving link has a <collision> shape, so nothing would be kept clear; add them to the URDF, or \
+                 as [[shape]] tables",
+            ));
+        }
+        let covers: BTreeMap<_, _> = solids.iter().map(|(&body, solids)| (body, cover(solids))).collect();
+        if covers.values().any(|cover| cover.balls.len() > Hull::MAX_BALLS) {
+            return Err(at.fault(format!("a body has more than {} spheres; use fewer, or a mesh", Hull::MAX_BALLS)));
+        }
+        let travel = cell.each_joint(|Joint { hard, .. }| hard.lower.abs().max(hard.upper.abs()));
+        let mut hull = Hull::new(model, |body| covers.get(&body).cloned().unwrap_or_default().balls, &travel);
+        for CellZone { zone, rule, joints, .. } in &zones {
+            let joints = joints.iter().copied().filter(|_| !matches!(rule, ZoneRule::Slow(_)));
+            hull.add_zone(zone.clone(), *rule == ZoneRule::KeepIn, joints);
+        }
+        let pairs = if self_collision { pairs(&at, table, model, &shapes, fetch)? } else { Vec::new() };
+        let inseparable = touching(&hull, &pairs, cell);
+        for &(joint, other) in pairs.iter().filter(|pair| !inseparable.contains(pair)) {
+            hull.add_pair(joint, other);
+        }
+
+        let speed = |key, value| Ok(at.key(key).optional(value, 0.01..=100.0)?.unwrap_or(f64::INFINITY));
+        Ok(Some(Self {
+            excess: std::array::from_fn(|j| covers.get(&Some(j)).map_or(0.0, |cover| cover.excess)),
+            elbow: table.elbow.as_ref().map(|name| find_link(&at.key("elbow"), model, name)).transpose()?,
+            speeds: [speed("tool-speed", table.tool_speed)?, speed("elbow-speed", table.elbow_speed)?],
+            solids,
+            hull,
+            zones,
+            inseparable,
+        }))
+    }
+}
+
+impl Cell {
+    /// How far each joint may be from every pose on the path that it is sent along: its following error, what its
+    /// lag cuts off a curve, and what it trails the other joints by.
+    pub fn tracking_error(&self) -> Joints {
+        let least_lag = self.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
+        self.each_joint(|Joint { drive, hard, .. }| {
+            let (lag, behind) = (drive.lag.as_secs_f64(), (drive.lag - least_lag).as_secs_f64());
+            drive.following_error + 0.5 * hard.acceleration * lag * lag + hard.speed * behind
+        })
+    }
+
+    /// What the operator calls a joint's body, or with no joint the base.
+    pub fn body_name(&self, joint: Option<usize>) -> String {
+        let joint = joint.and_then(|joint| self.joints.get(joint));
+        joint.map_or("the base".into(), |joint| format!("the link of {}", joint.name))
+    }
+
+    /// What the operator calls an obstacle.
+    pub fn obstacle_name(&self, obstacle: Obstacle) -> String {
+        let zone = |number: u8| self.geometry.as_ref()?.zones.get(usize::from(number));
+        match obstacle {
+            Obstacle::Body(joint) => self.body_name(joint.map(usize::from)),
+            Obstacle::Zone(number) => match zone(number) {
+                Some(CellZone { name, rule: ZoneRule::KeepIn, .. }) => format!("the edge of {name}"),
+                zone => zone.map_or("a zone", |zone| &zone.name).into(),
+            },
+        }
+    }
+
+    /// A gap in plain words.
+    pub fn describe_gap(&self, Gap { metres, joint, obstacle }: Gap) -> String {
+        let (body, obstacle) = (self.body_name(Some(joint)), self.obstacle_name(obstacle));
+        format!("{:.0} mm between {body} and {obstacle}", 1e3 * metres)
+    }
+
+    fn each_joint(&self, value: impl Fn(&Joint) -> f64) -> Joints {
+        std::array::from_fn(|j| self.joints.get(j).map_or(0.0, &value))
+    }
+}
+
+fn find_link(at: &Key, model: &Model, name: &str) -> Result<Link, Fault> {
+    let unknown = || at.fault(format!("the URDF has no link {name:?}; {}", suggest(name, model.link_names())));
+    model.link(name).ok_or_else(unknown)
+}
+
+fn read_zones(file: &CellFile, model: &Model) -> Result<Vec<CellZone>, Fault> {
+    let mut zones = Vec::<CellZone>::new();
+    for (index, table) in file.zone.iter().enumerate() {
+        let at = Key::top("zone").key(index);
+        if index >= MAX_ZONES || zones.iter().any(|zone| zone.name == table.name) {
+            return Err(at.fault(format!("there may be {MAX_ZONES} zones, each with a name of its own")));
+        }
+        let ignored = table.ignore.iter().map(|name| Ok(find_link(&at.key("ignore"), model, name)?.joint()));
+        let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
+        let joints = (0..model.joint_count()).filter(|&joint| !ignored.contains(&Some(joint)));
+        zones.push(zones::zone(&at, table, joints.collect())?);
+    }
+    Ok(zones)
+}
+
+fn read_shapes(file: &CellFile, cell: &Cell, fetch: Fetch) -> Result<Vec<Shaped>, Fault> {
+    let (at, mut shapes) = (Key::top("robot").key("urdf"), Vec::new());
+    for Collision { link, pose, shape } in collisions(&cell.source.urdf).map_err(|error| at.fault(error))? {
+        let form = match shape {
+            Shape::Given(form) => form,
+            Shape::MeshFile(name, scale) => {
+                let mesh = fetch(&name).and_then(|bytes| triangles(&bytes, scale));
+                Form::Mesh(mesh.map_err(|problem| at.fault(format!("the mesh {name:?} {problem}")))?.into())
+            }
+        };
+        shapes.push((link, Solid { pose, form }));
+    }
+    for (index, table) in file.shape.iter().enumerate() {
+        let (at, link) = (Key::top("shape").key(index), table.link.as_ref().unwrap_or(&cell.tip));
+        find_link(&at.key("link"), &cell.model, link)?;
+        shapes.push((link.clone(), zones::solid(&at, table)?));
+    }
+    Ok(shapes)
+}
+
+/// The bodies that must not touch: all but neighbours, and those whose links may all touch each other.
+fn pairs(
+    at: &Key,
+    table: &GeometryTable,
+    model: &Model,
+    shapes: &[Shaped],
+    fetch: Fetch,
+) -> Result<Vec<(usize, Option<usize>)>, Fault> {
+    let mut may_touch = table.may_touch.clone();
+    may_touch.iter().flatten().try_for_each(|name| find_link(&at.key("may-touch"), model, name).map(drop))?;
+    if let Some(name) = &table.srdf {
+        let text = fetch(name).and_then(|bytes| String::from_utf8(bytes).map_err(|error| error.to_string()));
+        let disabled = text.and_then(|text| disabled_collisions(&text).map_err(|error| error.to_string()));
+        may_touch.extend(disabled.map_err(|problem| at.key("srdf").fault(format!("{name}: {problem}")))?.into_iter().map(Vec::from));
+    }
+    let links_of = |body: Option<usize>| {
+        let names = shapes.iter().map(|(name, _)| name);
+        names.filter(move |name| model.link(name).is_some_and(|link| link.joint() == body))
+    };
+    let is_excused = |one, other| may_touch.iter().any(|group| group.contains(one) && group.contains(other));
+    let mut pairs = Vec::new();
+    for (place, body) in model.bodies().iter().enumerate() {
+        let earlier = model.bodies()[..place].iter().map(|body| Some(body.joint)).chain([None]);
+        let must_not_touch = |&other: &Option<usize>| {
+            let mut ours = links_of(Some(body.joint));
+            other != body.parent && ours.any(|one| links_of(other).any(|two| !is_excused(one, two)))
+        };
+        pairs.extend(earlier.filter(must_not_touch).map(|other| (body.joint, other)));
+    }
+    Ok(pairs)
+}
+
+/// Those of the `pairs` that the guard could not let stand at the home pose, with some room to move.
+fn touching(hull: &Hull, pairs: &[(usize, Option<usize>)], cell: &Cell) -> Vec<(usize, Option<usize>)> {
+    /// In m.
+    const ROOM: f64 = 0.02;
+    let (mut trial, mut touching) = (hull.clone(), Vec::new());
+    pairs.iter().for_each(|&(joint, other)| trial.add_pair(joint, other));
+    trial.gaps_at(&cell.home(), &cell.tracking_error(), ROOM, &mut |gap| {
+        if let Obstacle::Body(other) = gap.obstacle {
+            touching.push((gap.joint, other.map(usize::from)));
+        }
+    });
+    touching
+}

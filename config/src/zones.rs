@@ -1,0 +1,88 @@
+//! The `[[zone]]` and `[[shape]]` tables.
+
+use armwarden_dynamics::geometry::{Form, Region, Solid, Zone};
+use armwarden_dynamics::rotation_from_rpy;
+use nalgebra::Isometry3;
+
+use crate::key::{Fault, Key};
+use crate::schema::{Keep, ShapeTable, ZoneTable};
+
+/// Far more than a real cell has.
+pub const MAX_ZONES: usize = 64;
+const SIZES: std::ops::RangeInclusive<f64> = 1e-4..=1e3;
+
+/// A named region of the world, and what it means for the arm.
+#[derive(Clone, Debug, PartialEq)]
+pub struct CellZone {
+    /// What the operator calls it.
+    pub name: String,
+    /// Where it is.
+    pub zone: Zone,
+    /// What it means.
+    pub rule: ZoneRule,
+    /// The joints whose bodies it holds for.
+    pub joints: Vec<usize>,
+}
+
+/// What a zone means for the arm.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum ZoneRule {
+    /// No part of it may enter.
+    KeepOut,
+    /// No part of it may leave.
+    KeepIn,
+    /// Inside, its tool and its elbow may not go faster than this, in m/s.
+    Slow(f64),
+}
+
+/// `joints` are those whose bodies it does not ignore.
+pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>) -> Result<CellZone, Fault> {
+    let rule = match (table.keep, table.speed) {
+        (Some(Keep::Out), None) => ZoneRule::KeepOut,
+        (Some(Keep::In), None) => ZoneRule::KeepIn,
+        (None, Some(speed)) => ZoneRule::Slow(at.key("speed").within(speed, 0.01..=100.0)?),
+        _ => return Err(at.fault("a zone has either `keep = \"out\"`, `keep = \"in\"` or a `speed`")),
+    };
+    let region = match (region(at, table.cuboid.as_deref(), table.radius, table.length)?, table.plane) {
+        (Some(region), false) => region,
+        (None, true) => Region::Below,
+        _ => return Err(at.fault(format!("a zone has {SHAPES}, or `plane = true`"))),
+    };
+    let zone = Zone::new(region, pose(at, table.xyz.as_deref(), table.rpy.as_deref())?);
+    Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, joints })
+}
+
+/// In the frame of its link.
+pub(crate) fn solid(at: &Key, table: &ShapeTable) -> Result<Solid, Fault> {
+    let form = match region(at, table.cuboid.as_deref(), table.radius, table.length)? {
+        Some(Region::Box { size }) => Form::Box { size },
+        Some(Region::Sphere { radius }) => Form::Sphere { radius },
+        Some(Region::Cylinder { radius, length }) => Form::Cylinder { radius, length },
+        Some(Region::Below) | None => return Err(at.fault(format!("a shape has {SHAPES}"))),
+    };
+    Ok(Solid { pose: pose(at, table.xyz.as_deref(), table.rpy.as_deref())?, form })
+}
+
+const SHAPES: &str = "either a `box`, a `radius` for a sphere, or a `radius` and a `length` for a cylinder";
+
+fn region(at: &Key, cuboid: Option<&[f64]>, radius: Option<f64>, length: Option<f64>) -> Result<Option<Region>, Fault> {
+    Ok(match (cuboid, at.key("radius").optional(radius, SIZES)?, at.key("length").optional(length, SIZES)?) {
+        (None, None, None) => None,
+        (Some(_), None, None) => {
+            let size = at.key("box").numbers(cuboid)?;
+            size.iter().try_for_each(|&side| at.key("box").within(side, SIZES).map(drop))?;
+            Some(Region::Box { size })
+        }
+        (None, Some(radius), None) => Some(Region::Sphere { radius }),
+        (None, Some(radius), Some(length)) => Some(Region::Cylinder { radius, length }),
+        _ => return Err(at.fault(format!("give {SHAPES}"))),
+    })
+}
+
+fn pose(at: &Key, xyz: Option<&[f64]>, rpy: Option<&[f64]>) -> Result<Isometry3<f64>, Fault> {
+    let rpy: [f64; 3] = at.key("rpy").numbers(rpy)?;
+    if rpy.iter().any(|angle| angle.abs() > 6.3) {
+        return Err(at.key("rpy").fault("`rpy` is more than a turn; give it in rad, and not in degrees"));
+    }
+    Ok(Isometry3::from_parts(at.key("xyz").numbers::<3>(xyz)?.into(), rotation_from_rpy(rpy)))
+}

@@ -1,0 +1,308 @@
+//! The distances from an arm's balls to zones and to each other, a lane for each pose.
+
+use arrayvec::ArrayVec;
+use fearless_simd::{Simd, dispatch};
+use nalgebra::Point3;
+use serde::{Deserialize, Serialize};
+
+use super::{Ball, Zone};
+use crate::kernels::frames_of_batch;
+use crate::lanes::{Lanes, Real};
+use crate::vector::{Affine, Vector};
+use crate::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model};
+
+/// What a body must keep clear of.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Obstacle {
+    /// The zone with this number.
+    Zone(u8),
+    /// The body that this joint moves, or with none the base.
+    Body(Option<u8>),
+}
+
+/// The room between a moving body and an obstacle.
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
+pub struct Gap {
+    /// Negative where they overlap.
+    pub metres: f64,
+    /// The joint that moves the body.
+    pub joint: usize,
+    /// What it is measured to.
+    pub obstacle: Obstacle,
+}
+
+/// The balls of one body, in its frame.
+#[derive(Clone, Debug)]
+struct Part {
+    /// Its place among the model's bodies; None for the base.
+    place: Option<usize>,
+    balls: Vec<Ball>,
+    /// One ball around those.
+    bound: Ball,
+    /// The most that any of their centres moves for each rad or m of each joint.
+    lever: Joints,
+    /// Those that it is measured to: each zone's number, and whether it must stay inside.
+    zones: Vec<(u8, bool)>,
+}
+
+/// An arm's body, with the zones and the pairs of bodies that are measured.
+#[derive(Clone, Debug)]
+pub struct Hull {
+    model: Model,
+    travel: Joints,
+    /// By joint, and last the base.
+    parts: Vec<Part>,
+    zones: Vec<Zone>,
+    /// A joint, another or none, and the levers of the joints between the two.
+    pairs: Vec<(usize, Option<usize>, Joints)>,
+}
+
+impl Hull {
+    /// The most balls that one body may have.
+    pub const MAX_BALLS: usize = 64;
+
+    /// `balls` gives those of the body that a joint moves, in that body's frame, or with no joint those of the
+    /// base, in the world. `travel` is how far from zero each sliding joint can be.
+    pub fn new(model: &Model, balls: impl Fn(Option<usize>) -> Vec<Ball>, travel: &Joints) -> Self {
+        let part = |joint: Option<usize>| {
+            let balls = balls(joint);
+            assert!(balls.len() <= Self::MAX_BALLS);
+            let place = model.bodies().iter().position(|body| Some(body.joint) == joint);
+            let lever = levers(model, joint, balls.iter().map(|ball| ball.centre), travel);
+            Part { place, bound: bound(&balls), lever, balls, zones: Vec::new() }
+        };
+        let parts = (0..model.joint_count()).map(Some).chain([None]).map(part).collect();
+        Self { model: model.clone(), travel: *travel, parts, zones: Vec::new(), pairs: Vec::new() }
+    }
+
+    /// Measure from the bodies of these `joints` to a zone, which gets the next number.
+    pub fn add_zone(&mut self, zone: Zone, keep_in: bool, joints: impl IntoIterator<Item = usize>) {
+        let number = u8::try_from(self.zones.len()).expect("there are at most 256 zones");
+        self.zones.push(zone);
+        for joint in joints {
+            let part = &mut self.parts[joint];
+            part.zones.extend((!part.balls.is_empty()).then_some((number, keep_in)));
+        }
+    }
+
+    /// Measure from the body of `joint` to that of `other`, or with none to the base.
+    pub fn add_pair(&mut self, joint: usize, other: Option<usize>) {
+        let (one, two) = (self.part(Some(joint)), self.part(other));
+        // A joint that carries both bodies leaves the gap between them as it is.
+        let is_shared = |j: usize| [Some(joint), other].iter().all(|&body| self.model.carries(j, body));
+        let lever = std::array::from_fn(|j| if is_shared(j) { 0.0 } else { one.lever[j] + two.lever[j] });
+        if !one.balls.is_empty() && !two.balls.is_empty() {
+            self.pairs.push((joint, other, lever));
+        }
+    }
+
+    /// The pairs that are measured.
+    pub fn pairs(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
+        self.pairs.iter().map(|&(joint, other, _)| (joint, other))
+    }
+
+    /// The balls of a joint's body, or of the base.
+    pub fn balls(&self, joint: Option<usize>) -> &[Ball] {
+        &self.part(joint).balls
+    }
+
+    /// The most that a gap can change while no joint moves by more than its `doubt`.
+    pub fn margin(&self, gap: &Gap, doubt: &Joints) -> f64 {
+        let is_it = |pair: &&(usize, Option<usize>, Joints)| (pair.0, body(pair.1)) == (gap.joint, gap.obstacle);
+        let lever = self.pairs.iter().find(is_it).map_or(&self.part(Some(gap.joint)).lever, |pair| &pair.2);
+        dot(lever, doubt)
+    }
+
+    /// The same for the distance from a link's origin to anything that stands still.
+    pub fn link_margin(&self, link: Link, doubt: &Joints) -> f64 {
+        let origin = std::iter::once(link.pose * Point3::origin());
+        dot(&levers(&self.model, link.joint, origin, &self.travel), doubt)
+    }
+
+    /// The narrowest gap at one pose, with no margin.
+    pub fn nearest(&self, q: &Joints) -> Option<Gap> {
+        let mut nearest = None;
+        self.gaps_at(q, &Joints::default(), f64::INFINITY, &mut |gap| {
+            nearest = nearest.filter(|known| *known < gap).or(Some(gap));
+        });
+        nearest
+    }
+
+    /// As [`gaps`](Self::gaps), for one pose.
+    pub fn gaps_at(&self, q: &Joints, doubt: &Joints, enough: f64, found: &mut dyn FnMut(Gap)) {
+        let [q, doubt] = [q, doubt].map(|values| values.map(|value| [value; BATCH]));
+        dispatch!(self.model.vector_width().0, simd => self.measure(simd, 1, [&q, &doubt], enough, found));
+    }
+
+    /// Report every gap that is not `enough` in some pose of a batch, or in any pose whose joints are within
+    /// their `doubt` of one. The same gap may come several times; its least value is the same at every vector
+    /// width. It does not allocate.
+    pub fn gaps(&self, q: &Columns, doubt: &Columns, enough: f64, found: &mut dyn FnMut(Gap)) {
+        dispatch!(self.model.vector_width().0, simd => self.measure(simd, BATCH, [q, doubt], enough, found));
+    }
+
+    fn part(&self, joint: Option<usize>) -> &Part {
+        &self.parts[joint.unwrap_or(self.parts.len() - 1)]
+    }
+
+    #[inline(always)]
+    fn measure<S: Simd>(
+        &self,
+        simd: S,
+        poses: usize,
+        [q, doubt]: [&Columns; 2],
+        enough: f64,
+        found: &mut dyn FnMut(Gap),
+    ) {
+        let (joints, zero) = (self.model.joint_count(), Lanes::splat(simd, 0.0));
+        let world = Affine::identity(zero);
+        for first in (0..poses).step_by(Lanes::<S>::COUNT) {
+            let frames = frames_of_batch(simd, self.model.segments(), q, first);
+            let mut parts = ArrayVec::<_, { MAX_JOINTS + 1 }>::new();
+            for part in &self.parts {
+                let frame = part.place.map_or(&world, |place| &frames[place]);
+                parts.push(Placed { part, frame, bound: Round::of(&part.bound, frame) });
+            }
+            for (joint, placed) in parts[..joints].iter().enumerate() {
+                let margin = margin(simd, &placed.part.lever[..joints], doubt, first);
+                let mut balls = Rounds::new();
+                for &(number, keep_in) in &placed.part.zones {
+                    let zone = &self.zones[usize::from(number)];
+                    if enough.is_finite() && (placed.bound.to_zone(zone, keep_in) - margin).least() >= enough {
+                        continue;
+                    }
+                    if balls.is_empty() {
+                        placed.each_ball(&mut balls, None);
+                    }
+                    let mut least = zero.constant(f64::INFINITY);
+                    for ball in &balls {
+                        least = least.min(ball.to_zone(zone, keep_in));
+                    }
+                    let metres = (least - margin).least();
+                    if metres < enough {
+                        found(Gap { metres, joint, obstacle: Obstacle::Zone(number) });
+                    }
+                }
+            }
+            for &(joint, other, ref lever) in &self.pairs {
+                let margin = margin(simd, &lever[..joints], doubt, first);
+                let metres = parts[joint].to_part(&parts[other.unwrap_or(joints)], margin, enough);
+                if metres < enough {
+                    found(Gap { metres, joint, obstacle: body(other) });
+                }
+            }
+        }
+    }
+}
+
+fn dot(lever: &Joints, doubt: &Joints) -> f64 {
+    lever.iter().zip(doubt).map(|(lever, doubt)| lever * doubt).sum()
+}
+
+fn body(joint: Option<usize>) -> Obstacle {
+    Obstacle::Body(joint.map(|joint| joint as u8))
+}
+
+#[inline(always)]
+fn margin<S: Simd>(simd: S, lever: &[f64], doubt: &Columns, first: usize) -> Lanes<S> {
+    let mut sum = Lanes::splat(simd, 0.0);
+    for (&lever, doubt) in lever.iter().zip(doubt) {
+        sum = sum + Lanes::load(simd, doubt, first) * lever;
+    }
+    sum
+}
+
+/// A ball in the world, in each pose.
+#[derive(Clone, Copy)]
+struct Round<S: Simd> {
+    centre: Vector<Lanes<S>>,
+    radius: f64,
+}
+
+type Rounds<S> = ArrayVec<Round<S>, { Hull::MAX_BALLS }>;
+
+impl<S: Simd> Round<S> {
+    #[inline(always)]
+    fn of(ball: &Ball, frame: &Affine<Lanes<S>>) -> Self {
+        Self { centre: frame.of_point(ball.centre.coords.into()), radius: ball.radius }
+    }
+
+    #[inline(always)]
+    fn to_zone(self, zone: &Zone, keep_in: bool) -> Lanes<S> {
+        let outside = zone.distance_of(self.centre);
+        (if keep_in { -outside } else { outside }) - self.radius
+    }
+
+    #[inline(always)]
+    fn to_ball(self, other: Self) -> Lanes<S> {
+        let Vector { x, y, z } = self.centre - other.centre;
+        (x * x + y * y + z * z).sqrt() - (self.radius + other.radius)
+    }
+}
+
+/// A part in the world, in each pose.
+struct Placed<'a, S: Simd> {
+    part: &'a Part,
+    frame: &'a Affine<Lanes<S>>,
+    bound: Round<S>,
+}
+
+impl<S: Simd> Placed<'_, S> {
+    /// Add its balls to `balls`; if `near` is given, only those that come within that distance of that ball.
+    #[inline(always)]
+    fn each_ball(&self, balls: &mut Rounds<S>, near: Option<(Round<S>, Lanes<S>)>) {
+        for ball in &self.part.balls {
+            let ball = Round::of(ball, self.frame);
+            match near {
+                Some((other, within)) if (ball.to_ball(other) - within).least() >= 0.0 => {}
+                _ => balls.push(ball),
+            }
+        }
+    }
+
+    /// The least gap less its `margin`. If that is `enough`, it may be any value that is.
+    #[inline(always)]
+    fn to_part(&self, other: &Self, margin: Lanes<S>, enough: f64) -> f64 {
+        let within = margin + enough;
+        if (self.bound.to_ball(other.bound) - within).least() >= 0.0 {
+            return enough;
+        }
+        let (mut ours, mut theirs) = (Rounds::new(), Rounds::new());
+        self.each_ball(&mut ours, Some((other.bound, within)));
+        other.each_ball(&mut theirs, Some((self.bound, within)));
+        let mut least = margin.constant(f64::INFINITY);
+        for one in &ours {
+            for two in &theirs {
+                least = least.min(one.to_ball(*two));
+            }
+        }
+        (least - margin).least()
+    }
+}
+
+fn bound(balls: &[Ball]) -> Ball {
+    /// So that no rounding puts a ball outside it.
+    const SPARE: f64 = 1e-9;
+    let centres = || balls.iter().map(|ball| ball.centre);
+    let ends = centres().reduce(|a, b| a.inf(&b)).zip(centres().reduce(|a, b| a.sup(&b)));
+    let centre = ends.map(|(low, high)| nalgebra::center(&low, &high)).unwrap_or_default();
+    let reaches = balls.iter().map(|ball| (ball.centre - centre).norm() + ball.radius);
+    Ball { centre, radius: reaches.fold(0.0, f64::max) + SPARE }
+}
+
+/// For each joint, how far from its axis any of a body's `points` can be in any pose; 1 for one that slides.
+fn levers(model: &Model, joint: Option<usize>, points: impl Iterator<Item = Point3<f64>> + Clone, travel: &Joints) -> Joints {
+    let (mut levers, mut next) = (Joints::default(), joint);
+    let mut from_axis = points.clone().map(|point| point.xy().coords.norm()).fold(0.0, f64::max);
+    let mut from_origin = points.map(|point| point.coords.norm()).fold(0.0, f64::max);
+    while let Some(body) = model.bodies().iter().find(|body| Some(body.joint) == next) {
+        let slides = body.kind == JointKind::Prismatic;
+        levers[body.joint] = if slides { 1.0 } else { from_axis };
+        from_origin += if slides { travel[body.joint] } else { 0.0 };
+        let offset = body.placement.translation.vector;
+        (from_axis, from_origin) = (from_origin + offset.xy().norm(), from_origin + offset.norm());
+        next = body.parent;
+    }
+    levers
+}

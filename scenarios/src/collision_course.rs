@@ -1,0 +1,46 @@
+//! Finds a move that keeps every joint limit, and runs the arm into something.
+
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+use armwarden_dynamics::geometry::Obstacle;
+use rand::RngExt;
+
+use crate::Random;
+use crate::job::range;
+use crate::moves::{Move, Shape};
+use crate::surroundings::Surroundings;
+
+const TRIES: usize = 20_000;
+/// The seconds between the poses at which a move is tried.
+const STEP: f64 = 0.02;
+/// A hit counts only if the arm is still in it this much later, so that no servo's lag lets it slip past.
+const DWELL: f64 = 0.1;
+
+/// A straight move from `from` whose first hit is `wanted`, and the seconds until that hit.
+pub(crate) fn collision_course(
+    cell: &Cell,
+    from: Joints,
+    pace: f64,
+    wanted: impl Fn(Obstacle) -> bool,
+    random: &mut Random,
+) -> Option<(Move, f64)> {
+    let surroundings = Surroundings::new(cell.geometry.as_ref()?);
+    let hit = |q: &Joints| {
+        let poses = cell.model.body_poses(q);
+        surroundings.nearest(&|joint| poses[joint].into(), f64::MIN_POSITIVE).map(|gap| gap.obstacle)
+    };
+    (0..TRIES).find_map(|_| {
+        let mut to = from;
+        for (q, joint) in to.iter_mut().zip(&cell.joints) {
+            // An arm reaches itself only with its joints folded far in.
+            let ((lower, upper), share) = (range(joint), random.random_range(-0.2..1.2_f64).clamp(0.0, 1.0));
+            *q = lower + share * (upper - lower);
+        }
+        hit(&to).filter(|&obstacle| wanted(obstacle))?;
+        let course = Move::new(cell, from, to, Shape::Straight, pace);
+        let hit_at = |t: f64| hit(&course.at(t).map(|motion| motion.q));
+        let mut times = (0..).map(|n| f64::from(n) * STEP).take_while(|&t| t < course.duration());
+        let first = times.find(|&t| hit_at(t).is_some())?;
+        [first, first + DWELL].iter().all(|&t| hit_at(t).is_some_and(&wanted)).then_some((course, first))
+    })
+}

@@ -1,0 +1,179 @@
+//! Keeps the arm's body clear, and its tool and elbow slow enough, along a whole stop.
+
+use std::sync::Arc;
+
+use armwarden_config::{Cell, Geometry, ZoneRule};
+use armwarden_dynamics::geometry::{Gap, Zone};
+use armwarden_dynamics::{BATCH, Columns, Joints, Link, MAX_JOINTS, Model, States};
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+use super::Rules;
+use super::window::within;
+use crate::{Rule, Violation};
+
+/// The speed of the tool and the elbow in reduced mode, and while the arm is backed out. In m/s, after ISO 10218.
+pub const REDUCED_SPEED: f64 = 0.25;
+/// How much nearer than at its best an arm that is too near may come again, in m. It is room for rounding,
+/// and for the margin between samples.
+const SLACK: f64 = 0.003;
+const MOST_FLOORS: usize = 32;
+
+/// What the guard needs of a cell's [`Geometry`], and of its arm if it has none.
+#[derive(Debug)]
+pub(crate) struct Space {
+    model: Model,
+    geometry: Option<Arc<Geometry>>,
+    tracking_error: Joints,
+    /// The seconds between two setpoints to the drives.
+    cycle: f64,
+    /// The tool and the elbow.
+    points: [Point; 2],
+    slow_zones: Vec<(Zone, f64)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Point {
+    link: Link,
+    rule: Rule,
+    /// In m/s.
+    limit: f64,
+    /// How far it may be from its path, in m.
+    margin: f64,
+}
+
+/// Where an arm that starts too near to something may be. Each floor rises as the arm moves away.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Floors {
+    /// Each with whether it is deep: further in than tracking alone explains.
+    floors: ArrayVec<(Gap, bool), MOST_FLOORS>,
+    /// The arm has had its one deep allowance. A planner cannot get a new one by stopping and starting.
+    spent: bool,
+}
+
+impl Space {
+    pub fn new(cell: &Cell) -> Self {
+        let geometry = cell.geometry.as_deref();
+        let [tool_speed, elbow_speed] = geometry.map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
+        let tool = cell.model.link(&cell.tip).unwrap_or_else(|| Link::of_body(0));
+        // On most arms the third joint is the elbow. Where there is none, the last has to do.
+        let third = || Link::of_body(2.min(cell.joints.len() - 1));
+        let elbow = geometry.and_then(|geometry| geometry.elbow).unwrap_or_else(third);
+        let slow = geometry.into_iter().flat_map(|geometry| &geometry.zones).filter_map(|zone| match zone.rule {
+            ZoneRule::Slow(speed) => Some((zone.zone.clone(), speed)),
+            ZoneRule::KeepOut | ZoneRule::KeepIn => None,
+        });
+        let tracking_error = cell.tracking_error();
+        let margin = |link| geometry.map_or(0.0, |geometry| geometry.hull.link_margin(link, &tracking_error));
+        let point = |link, rule, limit| Point { link, rule, limit, margin: margin(link) };
+        Self {
+            model: cell.model.clone(),
+            geometry: cell.geometry.clone(),
+            tracking_error,
+            cycle: cell.cycle.as_secs_f64(),
+            points: [point(tool, Rule::ToolSpeed, tool_speed), point(elbow, Rule::ElbowSpeed, elbow_speed)],
+            slow_zones: slow.collect(),
+        }
+    }
+
+    /// Whether a stop has anything to be checked for.
+    pub fn is_guarded(&self, rules: &Rules) -> bool {
+        self.geometry.is_some() || rules.reduced
+    }
+
+    /// Check the path through `states`, which the arm is to pass at these `times`, and all between them.
+    pub fn check(&self, rules: &Rules, floors: &Floors, times: &[f64; BATCH], states: &States) -> Result<(), Violation> {
+        let reduced = rules.reduced || floors.floors.iter().any(|&(_, deep)| deep);
+        self.check_speeds(if reduced { REDUCED_SPEED } else { f64::INFINITY }, times, &states.q)?;
+        let Some(geometry) = &self.geometry else { return Ok(()) };
+        let mut worst: Option<Gap> = None;
+        geometry.hull.gaps(&states.q, &self.doubt(rules, times, states), 0.0, &mut |gap| {
+            if gap.metres < floors.under(&gap) && worst.is_none_or(|worst| gap < worst) {
+                worst = Some(gap);
+            }
+        });
+        worst.map_or(Ok(()), |gap| {
+            let margin = geometry.hull.margin(&gap, &self.tracking_error);
+            let (value, limit) = (gap.metres + margin, floors.under(&gap) + margin);
+            Err(Violation { obstacle: Some(gap.obstacle), ..Violation::new(Rule::Clearance, gap.joint, value, limit) })
+        })
+    }
+
+    /// How far each joint may be from each sample while that sample is the nearest: half of the longer step to a
+    /// neighbour, and its tracking error.
+    fn doubt(&self, rules: &Rules, times: &[f64; BATCH], states: &States) -> Columns {
+        let mut doubt = [[0.0; BATCH]; MAX_JOINTS];
+        for (j, joint) in rules.joints.iter().enumerate() {
+            let (q, acceleration) = (&states.q[j], joint.braking.acceleration.max(states.a[j][0].abs()));
+            let mut steps = [0.0; BATCH + 1];
+            // From the setpoint before this one.
+            steps[0] = states.v[j][0].abs() * self.cycle;
+            for n in 1..BATCH {
+                // A joint that turns round between two samples goes further than from one to the other.
+                let seconds = times[n] - times[n - 1];
+                steps[n] = (q[n] - q[n - 1]).abs() + 0.25 * acceleration * seconds * seconds;
+            }
+            doubt[j] = std::array::from_fn(|n| self.tracking_error[j] + 0.5 * steps[n].max(steps[n + 1]));
+        }
+        doubt
+    }
+
+    fn check_speeds(&self, most: f64, times: &[f64; BATCH], q: &Columns) -> Result<(), Violation> {
+        if self.points.iter().all(|point| point.limit.min(most).is_infinite()) && self.slow_zones.is_empty() {
+            return Ok(());
+        }
+        let places = self.model.link_places(self.points.map(|point| point.link), q);
+        for (&Point { link, rule, limit, margin }, places) in self.points.iter().zip(&places) {
+            for (&[from, to], &[start, end]) in places.array_windows().zip(times.array_windows()) {
+                let step = (to - from).norm();
+                // The arm trails its path, and a step that only grazes a zone is inside for a moment too.
+                let is_near = |zone: &Zone| zone.distance(from) <= step + margin;
+                let zones = self.slow_zones.iter().filter(|(zone, speed)| step > speed * (end - start) && is_near(zone));
+                let limit = zones.map(|&(_, speed)| speed).fold(limit.min(most), f64::min);
+                if end - start > 1e-6 && !within(step / (end - start), limit) {
+                    return Err(Violation::new(rule, link.joint().unwrap_or_default(), step / (end - start), limit));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Floors {
+    fn under(&self, gap: &Gap) -> f64 {
+        self.floors.iter().find(|(floor, _)| is_same(floor, gap)).map_or(0.0, |(floor, _)| floor.metres)
+    }
+
+    /// Make room for an arm that starts at `pose`.
+    pub fn start_at(&mut self, space: &Space, pose: &Joints) {
+        let Some(geometry) = &space.geometry else { return };
+        let earlier = Self { floors: std::mem::take(&mut self.floors), spent: std::mem::replace(&mut self.spent, true) };
+        geometry.hull.gaps_at(pose, &space.tracking_error, SLACK, &mut |gap| {
+            // An arm that was parked at its margin is found a little inside. Restarts get no further than half way.
+            let shallow = -0.5 * geometry.hull.margin(&gap, &space.tracking_error);
+            let lowest = if earlier.spent { earlier.under(&gap).min(shallow) } else { f64::NEG_INFINITY };
+            let metres = (gap.metres - SLACK).max(lowest);
+            _ = self.floors.try_push((Gap { metres, ..gap }, gap.metres < shallow));
+        });
+    }
+
+    /// Raise the floors behind an arm that is now at `pose`.
+    pub fn close_in(&mut self, space: &Space, pose: &Joints) {
+        let Some(geometry) = space.geometry.as_ref().filter(|_| !self.floors.is_empty()) else { return };
+        let earlier = std::mem::take(&mut self.floors);
+        geometry.hull.gaps_at(pose, &space.tracking_error, SLACK, &mut |gap| {
+            if let Some(&(floor, deep)) = earlier.iter().find(|(floor, _)| is_same(floor, &gap)) {
+                _ = self.floors.try_push((Gap { metres: floor.metres.max(gap.metres - SLACK), ..gap }, deep));
+            }
+        });
+    }
+
+    /// Whether the next start may be deep inside something.
+    pub fn allow_deep_start(&mut self, allowed: bool) {
+        self.spent = !allowed;
+    }
+}
+
+fn is_same(one: &Gap, other: &Gap) -> bool {
+    (one.joint, one.obstacle) == (other.joint, other.obstacle)
+}
