@@ -5,7 +5,12 @@ use std::hint::black_box;
 use std::{array, env, fs};
 
 use anyhow::{Context, Result};
-use armwarden_dynamics::{Assembly, BATCH, Columns, Joints, Model, States, Urdf, VectorWidth};
+use armwarden_dynamics::geometry::{Ball, Form, Hull, Region, Zone};
+use armwarden_dynamics::{
+    Assembly, BATCH, Braking, Collision, Columns, Joints, MAX_JOINTS, Model, Motion, Shape, States, Stop,
+    Urdf, VectorWidth, collisions,
+};
+use arrayvec::ArrayVec;
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use rustix::time::{ClockId, clock_gettime};
@@ -19,7 +24,7 @@ type State = [Joints; 3];
 
 fn main() -> Result<()> {
     let arguments: Vec<_> = env::args().skip(1).filter(|argument| !argument.starts_with("--")).collect();
-    let [path, _boxes] = &arguments[..] else {
+    let [path, boxes] = &arguments[..] else {
         println!("usage: cargo bench --bench peers -- URDF BOXES");
         return Ok(());
     };
@@ -31,14 +36,17 @@ fn main() -> Result<()> {
     let mut draw = |bound: f64| array::from_fn(|_| random.random_range(-bound..bound));
     let states: Vec<State> = (0..STATES).map(|_| [1.0, 1.0, 4.0].map(&mut draw)).collect();
 
+    let stop_check = StopCheck::new(&text, &urdf, &model, boxes)?;
+
     for width in VectorWidth::available() {
-        println!("{width:8} {}", measure(&model.with_vector_width(width), &states));
+        println!("{width:8} {}", measure(&model.with_vector_width(width), &stop_check, &states));
     }
-    println!("{}", measure(&model, &states));
+    println!("{}", measure(&model, &stop_check, &states));
     Ok(())
 }
 
-fn measure(model: &Model, states: &[State]) -> Value {
+fn measure(model: &Model, stop_check: &StopCheck, states: &[State]) -> Value {
+    let hull = stop_check.hull(model);
     let batches: Vec<_> = states.chunks(BATCH).map(batch).collect();
     let mut torque = Columns::default();
     // A singular arm gives up early, and that time would flatter it.
@@ -51,7 +59,67 @@ fn measure(model: &Model, states: &[State]) -> Value {
             black_box(model.forward(q, v, tau));
         })),
         "batch_inverse_ns": median_ns(&batches, |batch| model.inverse_batch(batch, black_box(&mut torque))),
+        "stop_check_ns": median_ns(states, |state| {
+            black_box(stop_check.margins(model, &hull, state));
+        }),
     })
+}
+
+/// The peers' check of a stop, made of the calls that the guard makes. Nothing is skipped for being far away.
+struct StopCheck {
+    /// Each with the joint that moves it.
+    balls: Vec<(usize, Ball)>,
+    boxes: Vec<Zone>,
+    efforts: Vec<f64>,
+}
+
+impl StopCheck {
+    fn new(text: &str, urdf: &Urdf, model: &Model, boxes: &str) -> Result<Self> {
+        let ball = |Collision { link, pose, shape }| {
+            let (link, Shape::Given(Form::Sphere { radius })) = (model.link(&link)?, shape) else {
+                return None;
+            };
+            Some((link.joint()?, Ball { centre: (link.pose() * pose).translation.vector.into(), radius }))
+        };
+        let zone = |[x, y, z, a, b, c]: [f64; 6]| {
+            Zone::new(Region::Box { size: [2.0 * a, 2.0 * b, 2.0 * c] }, [x, y, z].into())
+        };
+        let mut table = csv::Reader::from_path(boxes).with_context(|| format!("cannot read {boxes}"))?;
+        Ok(Self {
+            balls: collisions(text)?.into_iter().filter_map(ball).collect(),
+            boxes: table.deserialize().map(|row| row.map(zone)).collect::<Result<_, _>>()?,
+            efforts: urdf.moving_joints().iter().map(|joint| joint.effort.unwrap_or(f64::INFINITY)).collect(),
+        })
+    }
+
+    fn hull(&self, model: &Model) -> Hull {
+        let balls = |body| {
+            self.balls.iter().filter(|&&(joint, _)| Some(joint) == body).map(|&(_, ball)| ball).collect()
+        };
+        let (mut hull, joints) = (Hull::new(model, balls, &Joints::default()), 0..model.joint_count());
+        self.boxes.iter().for_each(|zone| hull.add_zone(zone.clone(), false, joints.clone()));
+        joints.for_each(|one| (0..one.saturating_sub(2)).for_each(|other| hull.add_pair(one, Some(other))));
+        hull
+    }
+
+    /// The least margin of any effort, and the least clearance.
+    fn margins(&self, model: &Model, hull: &Hull, [q, v, a]: &State) -> [f64; 2] {
+        let braking = Braking { acceleration: 5.0, jerk: 50.0 };
+        let quickest = |j: usize| Stop::quickest(Motion { q: q[j], v: v[j], a: a[j] }, braking);
+        let mut stops: ArrayVec<_, MAX_JOINTS> = (0..model.joint_count()).map(quickest).collect();
+        let seconds = stops.iter().map(Stop::duration).fold(0.0, f64::max);
+        stops.iter_mut().for_each(|stop| *stop = stop.stretched(seconds));
+        let (mut states, mut efforts, mut clearance) = (States::default(), Columns::default(), f64::INFINITY);
+        Stop::sample(&stops, &array::from_fn(|n| seconds * n as f64 / (BATCH - 1) as f64), &mut states);
+        model.inverse_batch(&states, &mut efforts);
+        hull.gaps(&states.q, &Columns::default(), f64::INFINITY, &mut |gap| {
+            clearance = clearance.min(gap.metres)
+        });
+        let margin = |(efforts, limit): (&[f64; BATCH], &f64)| {
+            limit - efforts.iter().fold(0.0, |peak, effort| effort.abs().max(peak))
+        };
+        [efforts.iter().zip(&self.efforts).map(margin).fold(f64::INFINITY, f64::min), clearance]
+    }
 }
 
 fn batch(states: &[State]) -> States {

@@ -4,16 +4,18 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use armwarden_dynamics::{Assembly, Body, JointSetup, Model, Payload, Urdf, rotation_from_rpy};
+use armwarden_dynamics::{Assembly, Body, JointSetup, Link, Model, Payload, Urdf, rotation_from_rpy};
 use nalgebra::{Isometry3, Matrix3};
 
 use crate::cell::{Cell, Source};
+use crate::elastic::stiffness;
 use crate::error::CellError;
 use crate::fingerprint::fingerprint;
 use crate::geometry::{Fetch, Geometry};
-use crate::meshes::MAX_MESH_BYTES;
 use crate::joint::{find, joints};
 use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
+use crate::meshes::MAX_MESH_BYTES;
+use crate::parts::parts;
 use crate::schema::{CellFile, Document, PayloadTable};
 use crate::settings::Settings;
 
@@ -39,7 +41,7 @@ pub(crate) fn build(
 fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Cell, Fault> {
     let name = Key::top("name").name(&file.name)?;
     let settings = Settings::new(file)?;
-    let joints = joints(file, urdf, &settings)?;
+    let mut joints = joints(file, urdf, &settings)?;
 
     // The arm is judged without its payload, whose mass would hide a link that has none.
     let (at, robot) = (Key::top("robot"), &file.robot);
@@ -53,16 +55,32 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
              with `kinematic-only = true` under [robot] (--kinematic-only for `init`)"
         )));
     }
-    let tip = link(&at.key("tip"), &arm, robot.tip.as_deref().unwrap_or(arm.deepest_link()))?;
-    assembly.payload = file.payload.as_ref().map(|table| payload(table, &arm, &tip)).transpose()?;
+    let (tip, tool) = link(&at.key("tip"), &arm, robot.tip.as_deref().unwrap_or(arm.deepest_link()))?;
+    if let Some(PayloadTable { link: name, mass, centre, inertia }) = &file.payload {
+        let at = Key::top("payload");
+        let (name, _) = link(&at.key("link"), &arm, name.as_deref().unwrap_or(&tip))?;
+        assembly.payload = Some(payload(&at, &name, *mass, centre, inertia.as_deref())?);
+    }
+    for (index, (joint, table)) in joints.iter_mut().zip(&file.joint).enumerate() {
+        let at = Key::top("joint").key(index).key("elastic");
+        if let Some(table) = &table.elastic {
+            if !joint.effort.is_finite() {
+                return Err(at.fault("an elastic joint needs an `effort` limit, which bounds its sag"));
+            }
+            joint.stiffness = stiffness(&at, table, &arm, index, tool)?;
+        }
+    }
     let model = Model::new(urdf, &assembly).map_err(|error| Key::top("payload").fault(error))?;
 
     let Settings { cycle, guard, planner, drives, network, .. } = settings;
     let mut cell = Cell {
         name,
         source,
+        parts: parts(file, &model, &tip)?,
+        stated_model: model.clone(),
         model,
         tip,
+        tool,
         kinematic_only: robot.kinematic_only,
         cycle,
         joints,
@@ -73,19 +91,21 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         locked: assembly.locked.clone(),
         geometry: None,
         job: None,
+        learned: None,
+        stated_fingerprint: String::new(),
         fingerprint: String::new(),
-        job_fingerprint: None,
     };
     let mut files = BTreeMap::<String, Vec<u8>>::new();
     let mut keep = |name: &str| {
         let bytes = fetch(name)?;
         files.insert(name.into(), bytes.clone());
         let fits = files.values().map(Vec::len).sum::<usize>() <= MAX_MESH_BYTES;
-        fits.then_some(bytes).ok_or(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20))
+        fits.then_some(bytes)
+            .ok_or(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20))
     };
     cell.geometry = Geometry::new(file, &cell, &mut keep)?.map(Arc::new);
     cell.source.files = files;
-    Ok(Cell { fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell })
+    Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
 }
 
 /// The arm as it is installed, without its payload.
@@ -133,20 +153,28 @@ fn locked(file: &CellFile, urdf: &Urdf) -> Result<Vec<(String, f64)>, Fault> {
         .collect()
 }
 
-fn link(at: &Key, arm: &Model, name: &str) -> Result<String, Fault> {
+fn link(at: &Key, arm: &Model, name: &str) -> Result<(String, Link), Fault> {
     let last = arm.deepest_link();
     let unknown =
         || at.fault(format!("the URDF has no link {name:?}; name one of its links, such as {last:?}"));
-    arm.link(name).map(|_| name.to_owned()).ok_or_else(unknown)
+    arm.link(name).map(|link| (name.to_owned(), link)).ok_or_else(unknown)
 }
 
-fn payload(table: &PayloadTable, arm: &Model, tip: &str) -> Result<Payload, Fault> {
-    let at = Key::top("payload");
-    let [xx, xy, xz, yy, yz, zz] = at.key("inertia").numbers(table.inertia.as_deref())?;
+pub(crate) fn payload(
+    at: &Key,
+    link: &str,
+    mass: f64,
+    centre: &[f64],
+    inertia: Option<&[f64]>,
+) -> Result<Payload, Fault> {
+    let [xx, xy, xz, yy, yz, zz] = at.key("inertia").numbers(inertia)?;
+    at.key("inertia")
+        .within(xx.min(yy).min(zz), NOT_NEGATIVE)
+        .map_err(|fault| fault.because("ixx, iyy and izz are never negative"))?;
     Ok(Payload {
-        link: link(&at.key("link"), arm, table.link.as_deref().unwrap_or(tip))?,
-        mass: at.key("mass").within(table.mass, NOT_NEGATIVE)?,
-        centre: at.key("centre").numbers(Some(&table.centre))?.into(),
+        link: link.into(),
+        mass: at.key("mass").within(mass, NOT_NEGATIVE)?,
+        centre: at.key("centre").numbers(Some(centre))?.into(),
         inertia: Matrix3::new(xx, xy, xz, xy, yy, yz, xz, yz, zz),
     })
 }

@@ -7,10 +7,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use armwarden_dynamics::{JointKind, Joints, Model};
+use armwarden_dynamics::{JointKind, Joints, Link, Model, VectorWidth};
 use ipnet::IpNet;
 
-use crate::{Geometry, JobThresholds};
+use crate::{Geometry, JobThresholds, LearnedModel, Part};
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -21,8 +21,14 @@ pub struct Cell {
     pub source: Source,
     /// The arm, with its joints in the order of `joints`.
     pub model: Model,
+    /// The same as its files state it, before anything was learned.
+    pub stated_model: Model,
     /// The link whose position stands for the tool's.
     pub tip: String,
+    /// That link.
+    pub tool: Link,
+    /// What the tool picks up and puts down.
+    pub parts: Vec<Part>,
     /// The URDF's inertias are not to be trusted, so no torque is checked.
     pub kinematic_only: bool,
     /// The period of setpoints and of the drives' SYNC.
@@ -43,17 +49,35 @@ pub struct Cell {
     pub geometry: Option<Arc<Geometry>>,
     /// What `learn --job` found, if anything.
     pub job: Option<Arc<JobThresholds>>,
-    /// Without those thresholds, and with them.
+    /// What `learn` found of the arm itself, if anything.
+    pub learned: Option<Arc<LearnedModel>>,
+    /// Without all that was learned, and with it.
+    pub(crate) stated_fingerprint: String,
     pub(crate) fingerprint: String,
-    pub(crate) job_fingerprint: Option<String>,
 }
 
 impl Cell {
-    /// SHA-256, in hexadecimal, of the URDF, the job's thresholds and every value as it was loaded.
+    /// SHA-256, in hexadecimal, of the URDF, the shapes, all that was learned, and every value as it was loaded.
     ///
     /// It is the same on any machine, whatever the TOML's comments and layout and the line ends.
     pub fn fingerprint(&self) -> String {
-        self.job_fingerprint.as_ref().unwrap_or(&self.fingerprint).clone()
+        self.fingerprint.clone()
+    }
+
+    /// The same cell, computed with another instruction set. Only its speed changes.
+    #[must_use]
+    pub fn with_vector_width(mut self, width: VectorWidth) -> Self {
+        self.model = self.model.with_vector_width(width);
+        if let Some(Geometry { hull, parts, .. }) = self.geometry.as_mut().map(Arc::make_mut) {
+            let parts = parts.iter_mut().flatten().map(|part| &mut part.hull);
+            parts.chain([hull]).for_each(|hull| hull.set_vector_width(width));
+        }
+        self
+    }
+
+    /// In order.
+    pub fn joint_names(&self) -> Vec<&str> {
+        self.joints.iter().map(|joint| joint.name.as_str()).collect()
     }
 
     /// Where a simulated arm starts: zero, clamped into the middle 80 % of each job range.
@@ -78,6 +102,12 @@ pub struct Source {
     pub urdf: String,
     /// The `job.json` beside it.
     pub job: Option<String>,
+    /// The `model.json` beside it.
+    #[serde(default)]
+    pub model: Option<String>,
+    /// SHA-256 of the model of the network beside it, which only the detectors read.
+    #[serde(default)]
+    pub network_model: Option<String>,
     /// The meshes and the SRDF that it uses, by the names that it gives them.
     #[serde(default)]
     pub files: BTreeMap<String, Vec<u8>>,
@@ -96,6 +126,8 @@ pub struct Joint {
     pub job: Limits,
     /// The most torque or force that may be asked of the drive. Infinite only in a kinematic cell.
     pub effort: f64,
+    /// The effort that bends its link and twists its gear by one rad or m. Infinite if they are rigid.
+    pub stiffness: f64,
     /// Its drive.
     pub drive: Drive,
 }
@@ -171,6 +203,10 @@ pub struct GuardSettings {
     pub hold_deviation: f64,
     /// The share of each effort limit that is kept for errors of the model and for the servo.
     pub effort_margin: f64,
+    /// The share of an effort limit with which commands may set an elastic link ringing.
+    pub ringing: f64,
+    /// The damping ratio of that ringing.
+    pub damping: f64,
 }
 
 /// The untrusted side.
@@ -203,6 +239,8 @@ pub struct DriveSettings {
     pub watchdog: Duration,
     /// How long a powered drive's feedback may be missing.
     pub feedback_timeout: Duration,
+    /// Whether the drives report their torque.
+    pub torque: bool,
 }
 
 /// How the host's network is watched for attacks.

@@ -9,8 +9,10 @@ use armwarden_dynamics::Urdf;
 use crate::build::build;
 use crate::cell::{Cell, Source};
 use crate::error::{CellError, suggest};
+use crate::fingerprint::digest;
 use crate::job::{JOB_FILE, JobThresholds};
 use crate::key::Key;
+use crate::learned::MODEL_FILE;
 use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::schema::Document;
 
@@ -20,11 +22,23 @@ pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
 /// The names of the cells that are built in.
 pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-room"];
 
+/// Beside a cell: its own model of the network's traffic.
+pub const NETWORK_MODEL_FILE: &str = "network.safetensors";
+const MAX_NETWORK_MODEL_BYTES: usize = 64 << 20;
+
 /// What a cell's file is called in its folder.
 pub(crate) const CELL_FILE: &str = "cell.toml";
 
 /// The end of every written cell: the settings that do not depend on the arm, at their defaults.
 pub(crate) const SETTINGS: &str = include_str!("../presets/settings.toml");
+
+/// The modulus is the lowest of the paper's Table 1. The sections are those of the URDF's cylinders, and the
+/// gears are ours.
+const HEAVY7_SPRINGS: [(&str, &str); 3] = [
+    ("joint_1", "section = 4.8e-3, gear = 1.4e7"),
+    ("joint_2", "section = 8.2e-4, gear = 3.2e7"),
+    ("joint_3", "section = 1.3e-3, gear = 1.4e7"),
+];
 
 impl Cell {
     /// Reads and validates a preset, a `cell.toml`, or the one in a folder.
@@ -56,20 +70,19 @@ impl Cell {
         check_size(path, source.toml.len(), MAX_SETTINGS_BYTES)?;
         let document = Document { path, text: &source.toml };
         let file = document.parse()?;
-        let mut fetch = |name: &str| source.files.get(name).cloned().ok_or("is not among the cell's files".into());
-        build(document, &file, Path::new(&file.robot.urdf), &source.urdf, &mut fetch)?
-            .with_job(source.job, Path::new(JOB_FILE))
+        let mut fetch =
+            |name: &str| source.files.get(name).cloned().ok_or("is not among the cell's files".into());
+        let mut cell = build(document, &file, Path::new(&file.robot.urdf), &source.urdf, &mut fetch)?;
+        cell.source.network_model = source.network_model;
+        cell.with_model(source.model, Path::new(MODEL_FILE))?.with_job(source.job, Path::new(JOB_FILE))
     }
 
     fn read(path: &Path) -> Result<Self, CellError> {
-        let (cell, file) = Self::read_for_learning(path)?;
-        // A link that leads nowhere is an error, and not a cell without thresholds.
-        let text = file
-            .symlink_metadata()
-            .is_ok()
-            .then(|| read_text(&file, JobThresholds::MAX_BYTES))
-            .transpose()?;
-        cell.with_job(text, &file)
+        let (mut cell, path) = Self::read_for_learning(path)?;
+        let [network, job] = [NETWORK_MODEL_FILE, JOB_FILE].map(|name| path.with_file_name(name));
+        cell.source.network_model =
+            if_present(&network, MAX_NETWORK_MODEL_BYTES, read_bytes)?.map(|bytes| digest(&bytes));
+        cell.with_model_beside(&path)?.with_job(if_present(&job, JobThresholds::MAX_BYTES, read_text)?, &job)
     }
 
     /// The folder of the cell that [`load`](Self::load) would read. A preset has none.
@@ -78,7 +91,7 @@ impl Cell {
         (!PRESETS.contains(&name_or_path)).then(|| if path.is_dir() { Some(path) } else { path.parent() })?
     }
 
-    /// A `cell.toml`, or the one in a folder, without its job's thresholds; and where those belong.
+    /// A `cell.toml`, or the one in a folder, without all that it has learned; and that file's path.
     pub fn read_for_learning(path: &Path) -> Result<(Self, PathBuf), CellError> {
         let path = &if path.is_dir() { path.join(CELL_FILE) } else { path.to_owned() };
         if path.try_exists().is_ok_and(|exists| !exists) {
@@ -99,7 +112,13 @@ impl Cell {
             )?;
             read_bytes(&found, MAX_MESH_BYTES).map_err(|error| error.message)
         };
-        Ok((build(document, &file, &urdf_path, &urdf, &mut fetch)?, path.with_file_name(JOB_FILE)))
+        Ok((build(document, &file, &urdf_path, &urdf, &mut fetch)?, path.clone()))
+    }
+
+    /// This cell with the learned model that lies beside its file at `path`, if one does.
+    pub fn with_model_beside(self, path: &Path) -> Result<Self, CellError> {
+        let file = path.with_file_name(MODEL_FILE);
+        self.with_model(if_present(&file, MAX_SETTINGS_BYTES, read_text)?, &file)
     }
 }
 
@@ -116,10 +135,19 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
             ..Source::default()
         }),
         "heavy7-room" => {
-            // Each mrad of following error keeps the tool about 10 mm further from every zone.
             let arm = preset_source("heavy7")?;
-            let toml = arm.toml.replace("brake-time-ms = 80", "brake-time-ms = 80, following-error = 0.003");
-            Ok(Source { toml: toml + include_str!("../presets/heavy7/room.toml"), ..arm })
+            // Each mrad of following error keeps the tool about 10 mm further from every zone.
+            let mut toml =
+                arm.toml.replace("brake-time-ms = 80", "brake-time-ms = 80, following-error = 0.002");
+            for (joint, elastic) in HEAVY7_SPRINGS {
+                let name = format!("name = \"{joint}\"\n");
+                toml = toml.replace(&name, &format!("{name}elastic = {{ modulus = 2.0e11, {elastic} }}\n"));
+            }
+            Ok(Source {
+                toml: toml + include_str!("../presets/heavy7-room/room.toml"),
+                model: Some(include_str!("../presets/heavy7-room/model.json").into()),
+                ..arm
+            })
         }
         "heavy7-job" => Ok(Source {
             job: Some(include_str!("../presets/heavy7/job.json").into()),
@@ -130,6 +158,15 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
             Err(CellError::new(Path::new(name), format!("no such preset; {hint}")))
         }
     }
+}
+
+/// A link that leads nowhere is an error, and not a file that is absent.
+fn if_present<T>(
+    path: &Path,
+    max_bytes: usize,
+    read: fn(&Path, usize) -> Result<T, CellError>,
+) -> Result<Option<T>, CellError> {
+    path.symlink_metadata().is_ok().then(|| read(path, max_bytes)).transpose()
 }
 
 pub(crate) fn read_text(path: &Path, max_bytes: usize) -> Result<String, CellError> {

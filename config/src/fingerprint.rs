@@ -5,20 +5,23 @@
 use std::time::Duration;
 
 use armwarden_dynamics::geometry::Region;
-use armwarden_dynamics::{Assembly, JointKind, JointSetup, Payload};
+use armwarden_dynamics::{Assembly, JointKind, JointSetup, Model, Payload};
 use sha2::{Digest, Sha256};
 
-use crate::{CellZone, Geometry, JobThresholds, ZoneRule};
 use crate::cell::{
     Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings,
 };
+use crate::{CellZone, Geometry, Part, PartShape, ZoneRule};
 
 pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration) -> String {
     let Cell {
         name,
         source,
         model: _,
+        stated_model: _,
         tip,
+        tool: _,
+        parts,
         kinematic_only,
         cycle,
         joints,
@@ -30,7 +33,8 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         geometry,
         job: _,
         fingerprint: _,
-        job_fingerprint: _,
+        learned: _,
+        stated_fingerprint: _,
     } = cell;
     let mut hash = Hash::default();
     // A checkout or an editor on another system may change a file's line ends and byte order mark.
@@ -41,23 +45,36 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
     hash.assembly(assembly);
     hash.settings(guard, planner, drives);
     hash.network(network);
+    parts.iter().for_each(|part| hash.part(part));
     geometry.iter().for_each(|geometry| hash.geometry(geometry));
     hash.hex()
 }
 
-/// The fingerprint of a cell with a job's thresholds, from that of the cell without.
-pub(crate) fn with_job(fingerprint: &str, job: &JobThresholds) -> String {
-    let mut hash = Hash::default();
-    hash.text(fingerprint).text(&job.to_text());
-    hash.hex()
+impl Cell {
+    /// This cell, with a fingerprint that covers what it has learned.
+    pub(crate) fn fingerprinted(self) -> Self {
+        let (model, job) =
+            (self.learned.as_ref().map(|it| it.to_text()), self.job.as_ref().map(|it| it.to_text()));
+        let chain = |so_far: String, text: String| {
+            let mut hash = Hash::default();
+            hash.text(&so_far).text(&text);
+            hash.hex()
+        };
+        let learned = [model, job, self.source.network_model.clone()].into_iter().flatten();
+        Self { fingerprint: learned.fold(self.stated_fingerprint.clone(), chain), ..self }
+    }
+}
+
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Hash(Sha256::new_with_prefix(bytes)).hex()
 }
 
 /// Stored thresholds carry this, so it must never change for the same arm. Values are rounded to a
 /// millionth, far above the last bits in which two versions of the arithmetic might differ.
-pub(crate) fn arm_fingerprint(cell: &Cell) -> String {
+pub(crate) fn arm_fingerprint(cell: &Cell, model: &Model) -> String {
     let mut hash = Hash::default();
     let rounded = |value: &f64| (value * 1e6).round();
-    for body in cell.model.bodies() {
+    for body in model.bodies() {
         hash.text(&cell.joints[body.joint].name)
             .count(body.joint)
             .numbers([body.kind == JointKind::Prismatic]);
@@ -76,14 +93,14 @@ impl Hash {
         self.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
-    fn joint(&mut self, Joint { name, kind: _, hard, job, effort, drive }: &Joint) {
+    fn joint(&mut self, Joint { name, kind: _, hard, job, effort, stiffness, drive }: &Joint) {
         for &Limits { lower, upper, speed, acceleration, jerk } in [hard, job] {
             self.numbers([lower, upper, speed, acceleration, jerk]);
         }
         let Drive { node, counts_per_unit, zero_counts, rated_effort, lag, following_error, brake_time } =
             *drive;
         self.text(name).numbers([node.into(), zero_counts]);
-        self.numbers([*effort, counts_per_unit, rated_effort, following_error]);
+        self.numbers([*effort, *stiffness, counts_per_unit, rated_effort, following_error]);
         self.times([lag, brake_time.unwrap_or_default()]);
     }
 
@@ -94,9 +111,16 @@ impl Hash {
         self.count(locked.len()).numbers(locked.iter().map(|(_, position)| *position));
         self.numbers(base.translation.vector.iter().chain(&base.rotation.coords).copied());
         self.numbers([payload.is_some()]);
-        if let Some(Payload { link, mass, centre, inertia }) = payload {
-            self.text(link).numbers([mass].into_iter().chain(centre).chain(inertia).copied());
-        }
+        payload.iter().for_each(|payload| self.payload(payload));
+    }
+
+    fn payload(&mut self, Payload { link, mass, centre, inertia }: &Payload) {
+        self.text(link).numbers([mass].into_iter().chain(centre).chain(inertia).copied());
+    }
+
+    fn part(&mut self, Part { name, load, pick, place, reach }: &Part) {
+        self.text(name).numbers([*reach]).count(pick.len()).count(place.len());
+        self.numbers(pick.iter().chain(place).flat_map(|station| station.iter().copied())).payload(load);
     }
 
     fn settings(&mut self, guard: &GuardSettings, planner: &PlannerSettings, drives: &DriveSettings) {
@@ -107,28 +131,49 @@ impl Hash {
             window_violations,
             hold_deviation,
             effort_margin,
+            ringing,
+            damping,
         } = *guard;
-        self.numbers([alarm_after, stop_after, window, window_violations])
-            .numbers([hold_deviation, effort_margin]);
+        self.numbers([alarm_after, stop_after, window, window_violations]).numbers([
+            hold_deviation,
+            effort_margin,
+            ringing,
+            damping,
+        ]);
 
         let PlannerSettings { bus, synchronised, buffer, jitter, silence, allow_writes } = planner;
         self.text(bus).numbers([*synchronised]).times([*buffer, *silence]).count(allow_writes.len());
         self.numbers([jitter.as_nanos() as f64])
             .numbers(allow_writes.iter().flat_map(|&(index, sub)| [index, sub.into()]));
 
-        let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout } = drives;
-        self.text(bus).numbers([*bitrate, (*supervisor_node).into()]).times([*watchdog, *feedback_timeout]);
+        let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout, torque } = drives;
+        self.text(bus)
+            .numbers([*bitrate, (*supervisor_node).into(), (*torque).into()])
+            .times([*watchdog, *feedback_timeout]);
     }
 
     /// The balls stand for the shapes and meshes, since they are what the guard uses.
-    fn geometry(&mut self, Geometry { solids, hull, excess: _, zones, inseparable: _, elbow, speeds }: &Geometry) {
+    fn geometry(
+        &mut self,
+        Geometry { solids, hull, parts, excess: _, zones, inseparable: _, elbow, speeds }: &Geometry,
+    ) {
         let body = |joint: Option<usize>| joint.map_or(-1.0, |joint| joint as f64);
         for &joint in solids.keys() {
             self.numbers([body(joint)]).count(hull.balls(joint).len());
-            self.numbers(hull.balls(joint).iter().flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]));
+            self.numbers(
+                hull.balls(joint).iter().flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
+            );
         }
-        self.count(hull.pairs().count()).numbers(hull.pairs().flat_map(|(one, other)| [Some(one), other].map(body)));
-        for CellZone { name, zone, rule, joints } in zones {
+        for PartShape { hull, joint, .. } in parts.iter().flatten() {
+            self.numbers(
+                hull.balls(Some(*joint))
+                    .iter()
+                    .flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
+            );
+        }
+        self.count(hull.pairs().count())
+            .numbers(hull.pairs().flat_map(|(one, other)| [Some(one), other].map(body)));
+        for CellZone { name, zone, rule, joints, loads } in zones {
             let shape = match zone.region() {
                 Region::Box { size } => size,
                 Region::Below => [0.0; 3],
@@ -140,10 +185,15 @@ impl Hash {
                 ZoneRule::KeepIn => 0.0,
                 ZoneRule::Slow(speed) => speed,
             };
-            self.text(name).numbers(shape).numbers([rule]).numbers(zone.pose().to_matrix().iter().copied());
+            self.text(name)
+                .numbers(shape)
+                .numbers([rule, loads.0.into()])
+                .numbers(zone.pose().to_matrix().iter().copied());
             self.count(joints.len()).numbers(joints.iter().map(|&joint| joint as f64));
         }
-        let elbow = elbow.iter().flat_map(|link| [body(link.joint())].into_iter().chain(link.pose().translation.vector.data.0[0]));
+        let elbow = elbow.iter().flat_map(|link| {
+            [body(link.joint())].into_iter().chain(link.pose().translation.vector.data.0[0])
+        });
         self.numbers(*speeds).numbers(elbow);
     }
 

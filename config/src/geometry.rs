@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use armwarden_dynamics::geometry::{Form, Gap, Hull, Obstacle, Solid, cover};
 use armwarden_dynamics::{Collision, Joints, Link, Model, Shape, collisions, disabled_collisions};
 
+use crate::Loads;
 use crate::cell::{Cell, Joint};
 use crate::error::suggest;
 use crate::key::{Fault, Key};
@@ -22,6 +23,8 @@ pub struct Geometry {
     pub solids: BTreeMap<Option<usize>, Vec<Solid>>,
     /// The balls around them, with the zones and the pairs of bodies that they must keep clear of.
     pub hull: Hull,
+    /// For each of the cell's parts, if it has a shape.
+    pub parts: Vec<Option<PartShape>>,
     /// About how far the balls stand out from each joint's body, in m.
     pub excess: Joints,
     /// In the order of their numbers in the hull.
@@ -32,6 +35,17 @@ pub struct Geometry {
     pub elbow: Option<Link>,
     /// The greatest speed of the tool, and of the elbow, in m/s.
     pub speeds: [f64; 2],
+}
+
+/// The space that a part takes while it is carried.
+#[derive(Clone, Debug)]
+pub struct PartShape {
+    /// The joint that moves the tool.
+    pub joint: usize,
+    /// In the frame of that joint's body.
+    pub solid: Solid,
+    /// It measures from the part alone.
+    pub hull: Hull,
 }
 
 /// A link's name, and its shape in its own frame.
@@ -45,7 +59,7 @@ impl Geometry {
         }
         let (at, model, defaults) = (Key::top("geometry"), &cell.model, GeometryTable::default());
         let table = file.geometry.as_ref().unwrap_or(&defaults);
-        let zones = read_zones(file, model)?;
+        let zones = read_zones(file, cell)?;
         let self_collision = table.self_collision.unwrap_or(true);
         let needs_shapes = self_collision || zones.iter().any(|zone| !matches!(zone.rule, ZoneRule::Slow(_)));
         let shapes = if needs_shapes { read_shapes(file, cell, fetch)? } else { Vec::new() };
@@ -53,7 +67,10 @@ impl Geometry {
         let mut solids = BTreeMap::<_, Vec<_>>::new();
         for (name, Solid { pose, form }) in &shapes {
             let link = find_link(&at, model, name)?;
-            solids.entry(link.joint()).or_default().push(Solid { pose: link.pose() * pose, form: form.clone() });
+            solids
+                .entry(link.joint())
+                .or_default()
+                .push(Solid { pose: link.pose() * pose, form: form.clone() });
         }
         if needs_shapes && solids.keys().all(Option::is_none) {
             return Err(at.fault(
@@ -63,18 +80,43 @@ impl Geometry {
         }
         let covers: BTreeMap<_, _> = solids.iter().map(|(&body, solids)| (body, cover(solids))).collect();
         if covers.values().any(|cover| cover.balls.len() > Hull::MAX_BALLS) {
-            return Err(at.fault(format!("a body has more than {} spheres; use fewer, or a mesh", Hull::MAX_BALLS)));
+            return Err(
+                at.fault(format!("a body has more than {} spheres; use fewer, or a mesh", Hull::MAX_BALLS))
+            );
         }
         let travel = cell.each_joint(|Joint { hard, .. }| hard.lower.abs().max(hard.upper.abs()));
-        let mut hull = Hull::new(model, |body| covers.get(&body).cloned().unwrap_or_default().balls, &travel);
-        for CellZone { zone, rule, joints, .. } in &zones {
-            let joints = joints.iter().copied().filter(|_| !matches!(rule, ZoneRule::Slow(_)));
-            hull.add_zone(zone.clone(), *rule == ZoneRule::KeepIn, joints);
-        }
+        let balls = |body| covers.get(&body).cloned().unwrap_or_default().balls;
+        let mut hull = Hull::new(model, balls, &travel);
+        add_zones(&mut hull, &zones, |zone| zone.joints.clone());
         let pairs = if self_collision { pairs(&at, table, model, &shapes, fetch)? } else { Vec::new() };
         let inseparable = touching(&hull, &pairs, cell);
         for &(joint, other) in pairs.iter().filter(|pair| !inseparable.contains(pair)) {
             hull.add_pair(joint, other);
+        }
+
+        let mut parts = Vec::new();
+        for (index, table) in file.part.iter().enumerate() {
+            let at = Key::top("part").key(index).key("shape");
+            if table.shape.as_ref().is_some_and(|shape| shape.link.is_some()) {
+                return Err(at.fault("a part's shape is in the tool's frame, and has no `link`"));
+            }
+            let solid = table.shape.as_ref().map(|shape| zones::solid(&at, shape)).transpose()?;
+            parts.push(solid.zip(cell.tool.joint()).map(|(Solid { pose, form }, joint)| {
+                let solid = Solid { pose: cell.tool.pose() * pose, form };
+                let own = cover(std::slice::from_ref(&solid)).balls;
+                let mut alone = Hull::new(
+                    model,
+                    |body| if body == Some(joint) { own.clone() } else { balls(body) },
+                    &travel,
+                );
+                add_zones(&mut alone, &zones, |zone| {
+                    Vec::from_iter(zone.loads.has(index + 1).then_some(joint))
+                });
+                hull.pairs()
+                    .filter(|&(one, other)| one == joint || other == Some(joint))
+                    .for_each(|(one, other)| alone.add_pair(one, other));
+                PartShape { joint, solid, hull: alone }
+            }));
         }
 
         let speed = |key, value| Ok(at.key(key).optional(value, 0.01..=100.0)?.unwrap_or(f64::INFINITY));
@@ -84,20 +126,35 @@ impl Geometry {
             speeds: [speed("tool-speed", table.tool_speed)?, speed("elbow-speed", table.elbow_speed)?],
             solids,
             hull,
+            parts,
             zones,
             inseparable,
         }))
+    }
+
+    /// The arm's hull, and that of each part that it may be carrying.
+    pub fn hulls(&self, loads: Loads) -> impl Iterator<Item = &Hull> {
+        let parts = Loads(loads.0 >> 1).pick(&self.parts).flatten();
+        [&self.hull].into_iter().chain(parts.map(|part| &part.hull))
+    }
+}
+
+fn add_zones(hull: &mut Hull, zones: &[CellZone], joints: impl Fn(&CellZone) -> Vec<usize>) {
+    for zone in zones {
+        let joints = joints(zone).into_iter().filter(|_| !matches!(zone.rule, ZoneRule::Slow(_)));
+        hull.add_zone(zone.zone.clone(), zone.rule == ZoneRule::KeepIn, joints);
     }
 }
 
 impl Cell {
     /// How far each joint may be from every pose on the path that it is sent along: its following error, what its
-    /// lag cuts off a curve, and what it trails the other joints by.
+    /// lag cuts off a curve, what it trails the other joints by, and its sag under the greatest effort.
     pub fn tracking_error(&self) -> Joints {
         let least_lag = self.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
-        self.each_joint(|Joint { drive, hard, .. }| {
+        self.each_joint(|Joint { drive, hard, effort, stiffness, .. }| {
+            let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
             let (lag, behind) = (drive.lag.as_secs_f64(), (drive.lag - least_lag).as_secs_f64());
-            drive.following_error + 0.5 * hard.acceleration * lag * lag + hard.speed * behind
+            drive.following_error + 0.5 * hard.acceleration * lag * lag + hard.speed * behind + sag
         })
     }
 
@@ -131,21 +188,32 @@ impl Cell {
 }
 
 fn find_link(at: &Key, model: &Model, name: &str) -> Result<Link, Fault> {
-    let unknown = || at.fault(format!("the URDF has no link {name:?}; {}", suggest(name, model.link_names())));
+    let unknown =
+        || at.fault(format!("the URDF has no link {name:?}; {}", suggest(name, model.link_names())));
     model.link(name).ok_or_else(unknown)
 }
 
-fn read_zones(file: &CellFile, model: &Model) -> Result<Vec<CellZone>, Fault> {
+fn read_zones(file: &CellFile, cell: &Cell) -> Result<Vec<CellZone>, Fault> {
+    let model = &cell.model;
     let mut zones = Vec::<CellZone>::new();
     for (index, table) in file.zone.iter().enumerate() {
         let at = Key::top("zone").key(index);
         if index >= MAX_ZONES || zones.iter().any(|zone| zone.name == table.name) {
             return Err(at.fault(format!("there may be {MAX_ZONES} zones, each with a name of its own")));
         }
-        let ignored = table.ignore.iter().map(|name| Ok(find_link(&at.key("ignore"), model, name)?.joint()));
+        let load = |name: &String| {
+            cell.parts.iter().position(|part| part.name == *name).map(|part| Loads::only(part + 1))
+        };
+        let loads =
+            Loads(table.ignore.iter().filter_map(load).fold(u8::MAX, |loads, ignored| loads & !ignored.0));
+        let ignored = table
+            .ignore
+            .iter()
+            .filter(|name| load(name).is_none())
+            .map(|name| Ok(find_link(&at.key("ignore"), model, name)?.joint()));
         let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
         let joints = (0..model.joint_count()).filter(|&joint| !ignored.contains(&Some(joint)));
-        zones.push(zones::zone(&at, table, joints.collect())?);
+        zones.push(zones::zone(&at, table, joints.collect(), loads)?);
     }
     Ok(zones)
 }
@@ -183,7 +251,12 @@ fn pairs(
     if let Some(name) = &table.srdf {
         let text = fetch(name).and_then(|bytes| String::from_utf8(bytes).map_err(|error| error.to_string()));
         let disabled = text.and_then(|text| disabled_collisions(&text).map_err(|error| error.to_string()));
-        may_touch.extend(disabled.map_err(|problem| at.key("srdf").fault(format!("{name}: {problem}")))?.into_iter().map(Vec::from));
+        may_touch.extend(
+            disabled
+                .map_err(|problem| at.key("srdf").fault(format!("{name}: {problem}")))?
+                .into_iter()
+                .map(Vec::from),
+        );
     }
     let links_of = |body: Option<usize>| {
         let names = shapes.iter().map(|(name, _)| name);

@@ -55,6 +55,7 @@ pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
         made.file(&urdf_path, &source.urdf)?;
     }
     source.job.iter().try_for_each(|job| made.file(&dir.join(crate::JOB_FILE), job))?;
+    source.model.iter().try_for_each(|model| made.file(&dir.join(crate::MODEL_FILE), model))?;
     for (name, bytes) in &source.files {
         let copy = dir.join(meshes::local_copy(name));
         made.folder(copy.parent().unwrap_or(dir))?;
@@ -80,7 +81,9 @@ fn from_urdf(
 
     // The user has not seen the draft, so its line numbers would mean nothing to them.
     let document = Document { path, text: &toml };
-    let cell = document.parse().and_then(|file| build(document, &file, path, &text, &mut |_| unreachable!("a draft has no geometry")));
+    let cell = document.parse().and_then(|file| {
+        build(document, &file, path, &text, &mut |_| unreachable!("a draft has no geometry"))
+    });
     Ok(cell.map_err(|error| CellError { position: None, ..error })?.source)
 }
 

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use armwarden_dynamics::Joints;
 use serde::{Deserialize, Serialize};
 
-use crate::fingerprint::{arm_fingerprint, with_job};
+use crate::fingerprint::arm_fingerprint;
+use crate::learned::{ANOTHER_ARM, parse_versioned};
 use crate::{Cell, CellError};
 
 /// What the file is called, beside `cell.toml`.
@@ -78,18 +79,9 @@ impl JobThresholds {
     }
 
     fn parse(text: &str, cell: &Cell) -> Result<Self, String> {
-        #[derive(Deserialize)]
-        struct Header {
-            format: u32,
-        }
-        let text = text.trim_start_matches('\u{feff}');
-        let Header { format } = serde_json::from_str(text).map_err(|error| error.to_string())?;
-        if format != Self::FORMAT {
-            return Err(format!("it has format {format}, and this Armwarden reads format {}", Self::FORMAT));
-        }
-        let job: Self = serde_json::from_str(text).map_err(|error| error.to_string())?;
+        let job: Self = parse_versioned(text, Self::FORMAT)?;
         if job.arm != cell.arm_fingerprint() {
-            return Err("it was learned for another arm: the joints, links, base or payload differ".into());
+            return Err(format!("{ANOTHER_ARM}, or the learned model does"));
         }
         let joints = cell.joints.len();
         let poses = job.paths.iter().flatten();
@@ -115,7 +107,7 @@ impl Cell {
     /// SHA-256 of what learned thresholds depend on: the joints, the links' places and masses, and
     /// the tool. Limits, drives and settings are not part of it.
     pub fn arm_fingerprint(&self) -> String {
-        arm_fingerprint(self)
+        arm_fingerprint(self, &self.model)
     }
 
     /// This cell with the thresholds in `text`, or with none. Errors name the text as `file`.
@@ -130,13 +122,12 @@ impl Cell {
             .map_err(remedy)?
             .map(Arc::new);
         self.source.job = text;
-        self.job_fingerprint = self.job.as_deref().map(|job| with_job(&self.fingerprint, job));
-        Ok(self)
+        Ok(self.fingerprinted())
     }
 
     /// This cell without a job's thresholds.
     pub fn without_job(mut self) -> Self {
-        (self.job, self.source.job, self.job_fingerprint) = (None, None, None);
-        self
+        (self.job, self.source.job) = (None, None);
+        self.fingerprinted()
     }
 }

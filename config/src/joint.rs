@@ -102,7 +102,15 @@ fn joint(index: usize, table: &JointTable, stated: &UrdfJoint, settings: &Settin
         let problem = "keeping `drive.following-error` away from both ends leaves it no range; reduce that";
         return Err(at.key("following-error").fault(problem));
     }
-    Ok(Joint { name: table.name.clone(), kind: stated.kind, hard, job, effort, drive })
+    Ok(Joint {
+        name: table.name.clone(),
+        kind: stated.kind,
+        hard,
+        job,
+        effort,
+        stiffness: f64::INFINITY,
+        drive,
+    })
 }
 
 fn drive(

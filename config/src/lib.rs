@@ -12,6 +12,7 @@
 mod build;
 mod cell;
 mod draft;
+mod elastic;
 mod error;
 mod files;
 mod fingerprint;
@@ -20,10 +21,12 @@ mod init;
 mod job;
 mod joint;
 mod key;
+mod learned;
 mod limits;
 mod meshes;
 mod moveit;
 mod notes;
+mod parts;
 mod schema;
 mod settings;
 mod template;
@@ -33,10 +36,12 @@ pub use cell::{
     Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings, Source,
 };
 pub use error::CellError;
-pub use files::{MAX_SETTINGS_BYTES, PRESETS, read_urdf};
-pub use geometry::Geometry;
+pub use files::{MAX_SETTINGS_BYTES, NETWORK_MODEL_FILE, PRESETS, read_urdf};
+pub use geometry::{Geometry, PartShape};
 pub use init::{Origin, init};
 pub use job::{JOB_FILE, JobThresholds, JointThresholds, Range};
+pub use learned::{Band, LearnedJoint, LearnedModel, MODEL_FILE, Residual};
 pub use meshes::MAX_MESH_BYTES;
-pub use zones::{CellZone, MAX_ZONES, ZoneRule};
+pub use parts::{Loads, MAX_PARTS, Part};
 pub use settings::MAX_ALLOWED_WRITES;
+pub use zones::{CellZone, MAX_ZONES, ZoneRule};

@@ -22,7 +22,8 @@ pub(crate) fn local_copy(name: &str) -> PathBuf {
 pub(crate) fn find(folder: &Path, name: &str) -> Option<PathBuf> {
     let mut places = vec![folder.join(local_copy(name))];
     if let Some(in_package) = name.strip_prefix("package://") {
-        let roots = |variable| std::env::split_paths(&std::env::var_os(variable).unwrap_or_default()).collect();
+        let roots =
+            |variable| std::env::split_paths(&std::env::var_os(variable).unwrap_or_default()).collect();
         let (ament, ros): (Vec<_>, Vec<_>) = (roots("AMENT_PREFIX_PATH"), roots("ROS_PACKAGE_PATH"));
         let above = folder.join(".").canonicalize().unwrap_or_default();
         let roots = above.ancestors().map(Path::to_owned).chain(ament.iter().map(|root| root.join("share")));
@@ -38,7 +39,8 @@ pub(crate) fn triangles(bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, 
     let unreadable = |error| format!("is not an STL file ({error}); convert it to one");
     let mut triangles = Vec::new();
     for triangle in stl_io::create_stl_reader(&mut Cursor::new(bytes)).map_err(unreadable)? {
-        let scaled = |corner: stl_io::Vertex| Point3::from([0, 1, 2].map(|at| f64::from(corner[at]) * scale[at]));
+        let scaled =
+            |corner: stl_io::Vertex| Point3::from([0, 1, 2].map(|at| f64::from(corner[at]) * scale[at]));
         triangles.push(triangle.map_err(unreadable)?.vertices.map(scaled));
     }
     if triangles.is_empty() {
@@ -46,6 +48,8 @@ pub(crate) fn triangles(bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, 
     }
     match triangles.iter().flatten().all(|corner| corner.coords.norm() <= FARTHEST) {
         true => Ok(triangles),
-        false => Err(format!("reaches beyond {FARTHEST} m; if it is in mm, give its <mesh> a scale of 0.001")),
+        false => {
+            Err(format!("reaches beyond {FARTHEST} m; if it is in mm, give its <mesh> a scale of 0.001"))
+        }
     }
 }

@@ -5,8 +5,8 @@ use std::f64::consts::PI;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 
-use crate::Geometry;
 use crate::cell::{Cell, Joint};
+use crate::{Geometry, Residual};
 
 /// How many poses are searched for the greatest gravity load.
 const POSES: u32 = 4096;
@@ -50,6 +50,21 @@ impl Cell {
         }
     }
 
+    /// Whether the feedback is checked against a learned model, in words.
+    pub fn model_note(&self) -> String {
+        let Some(model) = self.learned.as_ref().filter(|_| self.checks_model()) else {
+            return "no model check: feedback is held only to the following error (see `armwarden learn`)"
+                .into();
+        };
+        let has = |residual| model.joints.iter().any(|joint| joint.bands.contains_key(&residual));
+        let efforts = if has(Residual::Effort) { "with" } else { "WITHOUT" };
+        let commands = if has(Residual::Position) { "with" } else { "WITHOUT" };
+        format!(
+            "feedback is checked against a model from {:.0} s of logs, {efforts} torques and {commands} commands",
+            model.seconds
+        )
+    }
+
     /// Plain sentences about what this cell leaves unchecked or has no room for.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
@@ -68,6 +83,12 @@ impl Cell {
             }
         }
         notes.extend(self.geometry.iter().flat_map(|geometry| self.body_notes(geometry)));
+        if !self.parts.is_empty() && !self.checks_model() {
+            notes.push(
+                "With no learned model, a pick cannot be confirmed, so every stop is checked for every part."
+                    .into(),
+            );
+        }
         if !self.locked.is_empty() {
             let locked: Vec<_> =
                 self.locked.iter().map(|(name, position)| format!("{name} at {position}")).collect();
@@ -78,12 +99,14 @@ impl Cell {
 
     fn body_notes(&self, geometry: &Geometry) -> impl Iterator<Item = String> {
         let bare = (0..self.joints.len()).filter(|&joint| geometry.hull.balls(Some(joint)).is_empty());
-        let bare: Vec<_> = bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
+        let bare: Vec<_> =
+            bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
         let pair = |&(one, other)| format!("{} and {}", self.body_name(Some(one)), self.body_name(other));
         let pairs: Vec<_> = geometry.inseparable.iter().map(pair).collect();
         [
             (!bare.is_empty()).then(|| format!("NOT kept clear, for want of a shape: {}.", bare.join(", "))),
-            (!pairs.is_empty()).then(|| format!("NOT kept apart, as they are too close at home: {}.", pairs.join("; "))),
+            (!pairs.is_empty())
+                .then(|| format!("NOT kept apart, as they are too close at home: {}.", pairs.join("; "))),
         ]
         .into_iter()
         .flatten()
@@ -106,7 +129,7 @@ impl Cell {
         })
     }
 
-    fn spread_pose(&self, step: u32) -> Joints {
+    pub(crate) fn spread_pose(&self, step: u32) -> Joints {
         let mut pose = Joints::default();
         for ((position, Joint { job, .. }), prime) in pose.iter_mut().zip(&self.joints).zip(PRIMES) {
             let (lower, upper) = if job.lower.is_finite() { (job.lower, job.upper) } else { (-PI, PI) };

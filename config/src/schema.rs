@@ -39,6 +39,8 @@ pub(crate) struct CellFile {
     pub shape: Vec<ShapeTable>,
     #[serde(default)]
     pub zone: Vec<ZoneTable>,
+    #[serde(default)]
+    pub part: Vec<PartTable>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -62,6 +64,28 @@ pub(crate) struct PayloadTable {
     pub inertia: Option<Vec<f64>>,
 }
 
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a [[part]] table")]
+pub(crate) struct PartTable {
+    pub name: String,
+    pub mass: f64,
+    pub centre: Vec<f64>,
+    pub inertia: Option<Vec<f64>>,
+    pub shape: Option<ShapeTable>,
+    pub pick: Vec<Vec<f64>>,
+    pub place: Vec<Vec<f64>>,
+    pub reach: Option<f64>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a table of stiffnesses")]
+pub(crate) struct ElasticTable {
+    pub modulus: Option<f64>,
+    pub section: Option<f64>,
+    pub length: Option<f64>,
+    pub gear: Option<f64>,
+}
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [[joint]] table")]
 pub(crate) struct JointTable {
@@ -70,6 +94,7 @@ pub(crate) struct JointTable {
     pub coulomb_friction: Option<f64>,
     pub viscous_friction: Option<f64>,
     pub effort: Option<f64>,
+    pub elastic: Option<ElasticTable>,
     #[serde(default)]
     pub job: LimitsTable,
     #[serde(default)]
@@ -110,6 +135,8 @@ pub(crate) struct GuardTable {
     pub window_violations: Option<i64>,
     pub hold_deviation: Option<f64>,
     pub effort_margin: Option<f64>,
+    pub ringing: Option<f64>,
+    pub damping: Option<f64>,
     pub ramp_time_ms: Option<f64>,
 }
 
@@ -133,6 +160,7 @@ pub(crate) struct DrivesTable {
     pub supervisor_node: Option<i64>,
     pub watchdog_ms: Option<f64>,
     pub feedback_timeout_ms: Option<f64>,
+    pub torque: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]

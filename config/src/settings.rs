@@ -64,6 +64,8 @@ fn guard(table: &GuardTable) -> Result<GuardSettings, Fault> {
             .map_err(|fault| fault.because("they must fit in the `window`"))?,
         hold_deviation: at.key("hold-deviation").within(table.hold_deviation.unwrap_or(0.02), 0.0..=1.0)?,
         effort_margin: at.key("effort-margin").within(table.effort_margin.unwrap_or(0.1), 0.0..=0.9)?,
+        ringing: at.key("ringing").within(table.ringing.unwrap_or(0.4), 0.01..=1.0)?,
+        damping: at.key("damping").within(table.damping.unwrap_or(0.015), 0.001..=0.5)?,
     })
 }
 
@@ -95,6 +97,7 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
         supervisor_node: node(&at.key("supervisor-node"), table.supervisor_node.unwrap_or(127))?,
         watchdog: timeout("watchdog-ms", table.watchdog_ms, 2.0 * timeout_ms(cycle_ms))?,
         feedback_timeout: timeout("feedback-timeout-ms", table.feedback_timeout_ms, timeout_ms(cycle_ms))?,
+        torque: table.torque.unwrap_or(true),
     })
 }
 

@@ -82,6 +82,7 @@ fn joint(f: &mut Formatter, node: u8, table: &JointTable, stated: &UrdfJoint) ->
         line(f, "# drive.lag-ms = 20", "how long feedback trails the setpoint: 3 cycles + 8 ms")?;
         line(f, "# drive.following-error = 0.01", "how far it may stray from that: 0.01 rad or 0.002 m")?;
         line(f, "# rotor-inertia = 0.0", "the motor's, times the gear ratio squared")?;
+        line(f, "# elastic.gear = 1.0e7", "its stiffness; a link's comes from `modulus` and `section`")?;
         line(f, "# coulomb-friction = 0.0", "by default the URDF's friction")?;
         line(f, "# viscous-friction = 0.0", "by default the URDF's damping")?;
     }

@@ -4,6 +4,7 @@ use armwarden_dynamics::geometry::{Form, Region, Solid, Zone};
 use armwarden_dynamics::rotation_from_rpy;
 use nalgebra::Isometry3;
 
+use crate::Loads;
 use crate::key::{Fault, Key};
 use crate::schema::{Keep, ShapeTable, ZoneTable};
 
@@ -22,6 +23,8 @@ pub struct CellZone {
     pub rule: ZoneRule,
     /// The joints whose bodies it holds for.
     pub joints: Vec<usize>,
+    /// The parts that it holds for.
+    pub loads: Loads,
 }
 
 /// What a zone means for the arm.
@@ -35,8 +38,8 @@ pub enum ZoneRule {
     Slow(f64),
 }
 
-/// `joints` are those whose bodies it does not ignore.
-pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>) -> Result<CellZone, Fault> {
+/// `joints` and `loads` are those that it does not ignore.
+pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>, loads: Loads) -> Result<CellZone, Fault> {
     let rule = match (table.keep, table.speed) {
         (Some(Keep::Out), None) => ZoneRule::KeepOut,
         (Some(Keep::In), None) => ZoneRule::KeepIn,
@@ -49,7 +52,7 @@ pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>) -> Result<Ce
         _ => return Err(at.fault(format!("a zone has {SHAPES}, or `plane = true`"))),
     };
     let zone = Zone::new(region, pose(at, table.xyz.as_deref(), table.rpy.as_deref())?);
-    Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, joints })
+    Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, joints, loads })
 }
 
 /// In the frame of its link.
@@ -65,7 +68,12 @@ pub(crate) fn solid(at: &Key, table: &ShapeTable) -> Result<Solid, Fault> {
 
 const SHAPES: &str = "either a `box`, a `radius` for a sphere, or a `radius` and a `length` for a cylinder";
 
-fn region(at: &Key, cuboid: Option<&[f64]>, radius: Option<f64>, length: Option<f64>) -> Result<Option<Region>, Fault> {
+fn region(
+    at: &Key,
+    cuboid: Option<&[f64]>,
+    radius: Option<f64>,
+    length: Option<f64>,
+) -> Result<Option<Region>, Fault> {
     Ok(match (cuboid, at.key("radius").optional(radius, SIZES)?, at.key("length").optional(length, SIZES)?) {
         (None, None, None) => None,
         (Some(_), None, None) => {

@@ -226,7 +226,7 @@ fn the_fingerprint_ignores_how_a_cell_is_written() {
         cell(&in_joint("rail", "job.speed = 1\nrotor-inertia = -0.0"), URDF),
     ];
     // Recordings hold fingerprints, so this one must not change unnoticed.
-    let pinned = "cf777edaffb7f028d4a815b7a80c359b01ba565e4b2f12e77286c518a75ae3e0";
+    let pinned = "d7f98bf03cf8d88f5806f6631cc12448c351ac20425027a9d502cc8b12b352a1";
     assert_eq!(picker().fingerprint(), pinned);
     assert!(same.into_iter().all(|cell| cell.unwrap().fingerprint() == pinned));
 }

@@ -6,7 +6,7 @@ use nalgebra::{Isometry3, Matrix3, UnitQuaternion, UnitVector3, Vector3};
 
 use crate::inertia::Inertia;
 use crate::turn::rotation_about;
-use crate::{Assembly, JointKind, Urdf};
+use crate::{Assembly, JointKind, Payload, Urdf};
 
 /// A component of a unit vector that is no larger than this is rounding error.
 pub(crate) const ALIGNED: f64 = 1e-14;
@@ -36,6 +36,18 @@ pub struct Body {
     pub coulomb_friction: f64,
     /// As in [`JointSetup`](crate::JointSetup).
     pub viscous_friction: f64,
+    /// What the drive gives on top, for a counterbalance or an offset: the factors of 1, cos q and sin q.
+    pub balance: [f64; 3],
+}
+
+impl Body {
+    /// Fix `load` to this body. Its link is at `pose` in the body's frame.
+    pub fn carry(&mut self, load: &Payload, pose: &Isometry3<f64>) {
+        let own = Inertia { mass: self.mass, centre: self.centre, tensor: self.inertia };
+        let load = Inertia { mass: load.mass, centre: load.centre, tensor: load.inertia };
+        Inertia { mass: self.mass, centre: self.centre, tensor: self.inertia } =
+            own.joined(load.placed(pose));
+    }
 }
 
 /// A link of the URDF, as found by [`Model::link`](crate::Model::link).
@@ -99,12 +111,7 @@ impl Tree {
         for (link, described) in links.iter_mut().zip(urdf.links()) {
             link.pose = in_body_frame(*link);
             let Some(joint) = link.joint else { continue };
-            let mut inertia = described.inertia;
-            if let Some(load) = assembly.payload.as_ref().filter(|load| load.link == described.name) {
-                inertia =
-                    inertia.joined(Inertia { mass: load.mass, centre: load.centre, tensor: load.inertia });
-            }
-            inertias[joint] = inertias[joint].joined(inertia.placed(&link.pose));
+            inertias[joint] = inertias[joint].joined(described.inertia.placed(&link.pose));
         }
 
         let bodies = hinges.iter().map(|&Hinge { joint, kind, mount, .. }| Body {
@@ -118,6 +125,7 @@ impl Tree {
             rotor_inertia: assembly.joints[joint].rotor_inertia,
             coulomb_friction: assembly.joints[joint].coulomb_friction,
             viscous_friction: assembly.joints[joint].viscous_friction,
+            balance: [0.0; 3],
         });
         let deepest = hinges.iter().rev().max_by_key(|hinge| hinge.depth).map_or(0, |hinge| hinge.child);
         Self {

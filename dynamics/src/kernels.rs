@@ -67,7 +67,12 @@ pub(crate) fn frictionless<S: Simd>(
 
 /// The pose of each segment's joint, a lane for each state of a batch from `first` on.
 #[inline(always)]
-fn poses_of_batch<S: Simd>(simd: S, segments: &[Segment], q: &Columns, first: usize) -> PerSegment<JointPose<Lanes<S>>> {
+fn poses_of_batch<S: Simd>(
+    simd: S,
+    segments: &[Segment],
+    q: &Columns,
+    first: usize,
+) -> PerSegment<JointPose<Lanes<S>>> {
     let mut poses = PerSegment::new();
     for segment in segments {
         let q = Lanes::load(simd, &q[segment.joint], first);
@@ -78,7 +83,12 @@ fn poses_of_batch<S: Simd>(simd: S, segments: &[Segment], q: &Columns, first: us
 
 /// The same for each segment's frame in the world.
 #[inline(always)]
-pub(crate) fn frames_of_batch<S: Simd>(simd: S, segments: &[Segment], q: &Columns, first: usize) -> PerSegment<Affine<Lanes<S>>> {
+pub(crate) fn frames_of_batch<S: Simd>(
+    simd: S,
+    segments: &[Segment],
+    q: &Columns,
+    first: usize,
+) -> PerSegment<Affine<Lanes<S>>> {
     world_frames(segments, &poses_of_batch(simd, segments, q, first))
 }
 
@@ -116,8 +126,9 @@ pub(crate) fn inverse_batch<S: Simd>(simd: S, segments: &[Segment], states: &Sta
             |joint| (Lanes::load(simd, &states.v[joint], first), Lanes::load(simd, &states.a[joint], first)),
             #[inline(always)]
             |segment, effort| {
-                let friction = segment.friction(Lanes::load(simd, &states.v[segment.joint], first));
-                (effort + friction).store(&mut torque[segment.joint], first);
+                let q = Lanes::load(simd, &states.q[segment.joint], first);
+                let drag = segment.drag(q, Lanes::load(simd, &states.v[segment.joint], first));
+                (effort + drag).store(&mut torque[segment.joint], first);
             },
         );
     }
@@ -165,8 +176,8 @@ impl Equation {
                 |joint| (last_column * v[joint], Lanes::load(simd, &IDENTITY[joint], first)),
                 #[inline(always)]
                 |segment, effort| {
-                    let friction = last_column * segment.friction(v[segment.joint]);
-                    (effort + friction).store(&mut self.0[segment.joint], first);
+                    let drag = last_column * segment.drag(q[segment.joint], v[segment.joint]);
+                    (effort + drag).store(&mut self.0[segment.joint], first);
                 },
             );
         }

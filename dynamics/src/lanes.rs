@@ -141,7 +141,10 @@ impl<S: Simd> Lanes<S> {
     /// The least of its lanes, none of which may be NaN.
     #[inline(always)]
     pub fn least(self) -> f64 {
-        self.0.as_slice().iter().fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
+        self.0
+            .as_slice()
+            .iter()
+            .fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
     }
 
     /// Overwrites the values from `first` on.

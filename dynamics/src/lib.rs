@@ -28,7 +28,9 @@
 
 mod assembly;
 mod body;
+pub mod elastic;
 pub mod geometry;
+pub mod identify;
 mod inertia;
 mod kernels;
 mod lanes;

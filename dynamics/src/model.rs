@@ -8,7 +8,10 @@ use nalgebra::{Isometry3, Point3, Rotation3, SMatrix, Translation3, Vector3};
 use crate::body::{Body, Link, Tree};
 use crate::kernels::{self, Equation};
 use crate::segment::{PerSegment, Segment, world_frames};
-use crate::{Assembly, BATCH, Columns, GRAVITY, Joints, MAX_JOINTS, ModelError, States, Urdf, VectorWidth};
+use crate::{
+    Assembly, BATCH, Columns, GRAVITY, JointKind, Joints, MAX_JOINTS, ModelError, Payload, States, Urdf,
+    VectorWidth,
+};
 
 const ZERO: Joints = [0.0; MAX_JOINTS];
 
@@ -31,15 +34,37 @@ impl Model {
     pub fn new(urdf: &Urdf, assembly: &Assembly) -> Result<Self, ModelError> {
         assembly.check(urdf)?;
         let Tree { bodies, links, deepest_link } = Tree::new(urdf, assembly);
-        let place_of = |joint| bodies.iter().position(|body| body.joint == joint);
-        let mut segments: PerSegment<_> =
-            bodies.iter().map(|body| Segment::new(body, body.parent.and_then(place_of))).collect();
-        for child in 0..segments.len() {
-            if let Some(parent) = segments[child].parent.filter(|parent| parent + 1 != child) {
-                segments[parent].forks = true;
+        let model =
+            Self { segments: segments(&bodies), bodies, links, deepest_link, width: VectorWidth::default() };
+        Ok(assembly.payload.iter().fold(model, |model, payload| model.carrying(payload)))
+    }
+
+    /// The same arm, with each body as `adjust` leaves it.
+    #[must_use]
+    pub fn adjusted(&self, adjust: impl FnMut(&mut Body)) -> Self {
+        let mut model = self.clone();
+        model.bodies.iter_mut().for_each(adjust);
+        Self { segments: segments(&model.bodies), ..model }
+    }
+
+    /// The same arm with one more load. One on a link that does not move changes nothing.
+    #[must_use]
+    pub fn carrying(&self, load: &Payload) -> Self {
+        let link = self.link(&load.link);
+        self.adjusted(|body| {
+            if let Some(link) = link.filter(|link| link.joint == Some(body.joint)) {
+                body.carry(load, &link.pose);
             }
-        }
-        Ok(Self { segments, bodies, links, deepest_link, width: VectorWidth::default() })
+        })
+    }
+
+    /// The links alone, as they load the gears: without rotors, friction or counterbalance.
+    #[must_use]
+    pub fn links_alone(&self) -> Self {
+        self.adjusted(|body| {
+            (body.rotor_inertia, body.coulomb_friction, body.viscous_friction) = (0.0, 0.0, 0.0);
+            body.balance = [0.0; 3];
+        })
     }
 
     /// The same model, computed with another instruction set. Only its speed changes.
@@ -90,6 +115,18 @@ impl Model {
         link.joint.map_or(link.pose, |joint| self.body_poses(q)[joint] * link.pose)
     }
 
+    /// How the origin of a link moves in the world for each rad or m of each joint.
+    pub fn jacobian(&self, link: Link, q: &Joints) -> SMatrix<f64, 3, MAX_JOINTS> {
+        let (poses, mut jacobian) = (self.body_poses(q), SMatrix::<f64, 3, MAX_JOINTS>::zeros());
+        let point = link.joint.map_or(link.pose, |joint| poses[joint] * link.pose).translation.vector;
+        for body in self.bodies.iter().filter(|body| self.carries(body.joint, link.joint)) {
+            let (axis, origin) = (poses[body.joint] * Vector3::z(), poses[body.joint].translation.vector);
+            let turns = body.kind == JointKind::Revolute;
+            jacobian.set_column(body.joint, &if turns { axis.cross(&(point - origin)) } else { axis });
+        }
+        jacobian
+    }
+
     /// Where the origins of some links are in the world, in each pose of a batch.
     pub fn link_places<const N: usize>(&self, links: [Link; N], q: &Columns) -> [[Point3<f64>; BATCH]; N] {
         let place_of = |link: &Link| self.bodies.iter().position(|body| Some(body.joint) == link.joint);
@@ -115,7 +152,7 @@ impl Model {
     pub fn inverse(&self, q: &Joints, v: &Joints, a: &Joints) -> Joints {
         let mut torque = self.frictionless([q, v, a], GRAVITY);
         for segment in &self.segments {
-            torque[segment.joint] += segment.friction(v[segment.joint]);
+            torque[segment.joint] += segment.drag(q[segment.joint], v[segment.joint]);
         }
         torque
     }
@@ -163,4 +200,16 @@ impl Model {
     fn fill(&self, equation: &mut Equation, q: &Joints, v: &Joints) {
         dispatch!(self.width.0, simd => equation.fill(simd, &self.segments, q, v));
     }
+}
+
+fn segments(bodies: &[Body]) -> PerSegment<Segment> {
+    let place_of = |joint| bodies.iter().position(|body| body.joint == joint);
+    let mut segments: PerSegment<_> =
+        bodies.iter().map(|body| Segment::new(body, body.parent.and_then(place_of))).collect();
+    for child in 0..segments.len() {
+        if let Some(parent) = segments[child].parent.filter(|parent| parent + 1 != child) {
+            segments[parent].forks = true;
+        }
+    }
+    segments
 }

@@ -39,6 +39,7 @@ pub(crate) struct Segment {
     pub rotor_inertia: f64,
     coulomb_friction: f64,
     viscous_friction: f64,
+    balance: Option<[f64; 3]>,
 }
 
 /// Where a joint stands.
@@ -84,6 +85,7 @@ impl Segment {
             rotor_inertia: body.rotor_inertia,
             coulomb_friction: body.coulomb_friction,
             viscous_friction: body.viscous_friction,
+            balance: Some(body.balance).filter(|balance| *balance != [0.0; 3]),
         }
     }
 
@@ -119,14 +121,19 @@ impl Segment {
         v
     }
 
-    /// The effort that friction takes at `speed`.
+    /// The effort that friction and the counterbalance take at `q` and `speed`.
     #[inline(always)]
-    pub fn friction<T: Real>(&self, speed: T) -> T {
-        let viscous = speed * self.viscous_friction;
-        if self.coulomb_friction == 0.0 {
-            return viscous;
+    pub fn drag<T: Real>(&self, q: T, speed: T) -> T {
+        let mut drag = speed * self.viscous_friction;
+        if self.coulomb_friction != 0.0 {
+            drag = drag
+                + speed * self.coulomb_friction / (speed * speed + FRICTION_SPEED * FRICTION_SPEED).sqrt();
         }
-        viscous + speed * self.coulomb_friction / (speed * speed + FRICTION_SPEED * FRICTION_SPEED).sqrt()
+        if let Some([offset, cos, sin]) = self.balance {
+            let turn = Turn::by(q);
+            drag = drag + turn.cos * cos + turn.sin * sin + offset;
+        }
+        drag
     }
 }
 

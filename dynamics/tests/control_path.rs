@@ -53,7 +53,7 @@ fn results_are_the_same_bits_at_every_width_and_on_every_processor() {
                 hash = (hash.rotate_left(5) ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15);
             });
         }
-        assert_eq!(hash, 0x2502_583e_7aa7_5b7f, "{width}");
+        assert_eq!(hash, 0xd1cf_2d3e_324a_c0b1, "{width}");
     }
 }
 

@@ -39,6 +39,7 @@ pub(crate) fn decode(mut message: &[u8], status: &mut Status) -> io::Result<()> 
 /// Whether `status` differs from an `earlier` one in a way that cannot wait for the next to be stored whole.
 pub(crate) fn is_news(earlier: &Status, status: &Status) -> bool {
     let drive = |joint: &JointStatus| (joint.measured.map(|measured| measured.state), joint.fault);
-    (earlier.mode, earlier.run) != (status.mode, status.run)
+    let summary = |it: &Status| (it.mode, it.cause, it.run, it.reduced, it.loads, it.uneven);
+    summary(earlier) != summary(status)
         || !earlier.joints.iter().map(drive).eq(status.joints.iter().map(drive))
 }

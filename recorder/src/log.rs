@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use armwarden_config::Cell;
 use armwarden_records::{JointLog, JointValues, LogKind, Sample};
 use armwarden_supervisor::guard::Claims;
+use armwarden_supervisor::model_check::Reading;
 use armwarden_supervisor::network::{Answer, Message, Setpoint};
 use armwarden_supervisor::{Event, Input, Measured, Mode, Output, Scale};
 
@@ -21,7 +22,10 @@ const SHORTEST_STEP: f64 = 1e-4;
 /// A recording has one for each setpoint that was judged, good or bad, with what the drives reported in that
 /// cycle. As for the guard, setpoints from a bus are a cycle apart however they arrived, and those from a
 /// network have the times that they state. A sample's `line` is the number of its cycle.
-pub struct Log(Source);
+pub struct Log(Source, Readings);
+
+/// What the drives measured, each with its line, or None for a gap. It is kept only once it has been asked for.
+type Readings = Option<Vec<(u64, Option<Reading>)>>;
 
 /// A sample, and what only a recording knows of it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -47,10 +51,22 @@ impl Log {
         let mut files = match path.is_dir() {
             true => Folder::latest_run(path)?,
             false if is_recording(path) => vec![path.into()],
-            false => return Ok(Self(Source::Table(Box::new(JointLog::open(path, joint_names)?)))),
+            false => return Ok(Self(Source::Table(Box::new(JointLog::open(path, joint_names)?)), None)),
         };
         let first = Recording::open(&files.remove(0))?;
-        Ok(Self(Source::Recording(Box::new(Setpoints::new(first, files.into(), joint_names)?))))
+        Ok(Self(Source::Recording(Box::new(Setpoints::new(first, files.into(), joint_names)?)), None))
+    }
+
+    /// Keep what was measured, for [`take_readings`](Self::take_readings).
+    #[must_use]
+    pub fn with_readings(self) -> Self {
+        Self(self.0, Some(Vec::new()))
+    }
+
+    /// What was measured up to the latest row, with its line. A recording has a reading for each cycle in which
+    /// the drives were in operation, with the setpoint that they were sent, and None where that breaks off.
+    pub fn take_readings(&mut self) -> impl Iterator<Item = (u64, Option<Reading>)> {
+        self.1.iter_mut().flat_map(|readings| readings.drain(..))
     }
 
     /// What it holds.
@@ -59,6 +75,11 @@ impl Log {
             Source::Table(table) => table.kind(),
             Source::Recording(_) => LogKind::Commanded,
         }
+    }
+
+    /// Whether it is a recording in which the model check has stopped the arm so far.
+    pub fn has_a_mismatch(&self) -> bool {
+        matches!(&self.0, Source::Recording(setpoints) if setpoints.mismatch)
     }
 
     /// The recording, if it is one.
@@ -77,11 +98,22 @@ impl Iterator for Log {
         match &mut self.0 {
             Source::Table(table) => {
                 let row = |sample| Row { sample, stated: Claims::default(), starts_from: None, bad: false };
-                Some(table.next()?.map(row).map_err(Error::from))
+                let sample = table.next()?;
+                if let (
+                    Some(readings),
+                    &Ok(Sample { line, t, command, position: Some(position), speed, effort }),
+                ) = (&mut self.1, &sample)
+                {
+                    readings.push((
+                        line,
+                        Some(Reading { t, command, position, speed, effort, uneven: false, steered: false }),
+                    ));
+                }
+                Some(sample.map(row).map_err(Error::from))
             }
             Source::Recording(setpoints) if setpoints.failed => None,
             Source::Recording(setpoints) => {
-                setpoints.next().inspect_err(|_| setpoints.failed = true).transpose()
+                setpoints.next(&mut self.1).inspect_err(|_| setpoints.failed = true).transpose()
             }
         }
     }
@@ -100,6 +132,7 @@ struct Setpoints {
     /// Where the arm stood when it was enabled, until a setpoint has come.
     enabled_at: Option<JointValues>,
     clock: Clock,
+    mismatch: bool,
     failed: bool,
 }
 
@@ -124,13 +157,14 @@ impl Setpoints {
             due,
             enabled_at: None,
             clock: Clock::default(),
+            mismatch: false,
             failed: false,
         })
     }
 
-    fn next(&mut self) -> Result<Option<Row>, Error> {
+    fn next(&mut self, readings: &mut Readings) -> Result<Option<Row>, Error> {
         while self.due.is_empty() {
-            if !self.read_cycle()? {
+            if !self.read_cycle(readings)? {
                 let Some(next) = self.later.pop_front() else { break };
                 self.recording = Recording::open(&next)?;
             }
@@ -138,7 +172,7 @@ impl Setpoints {
         Ok(self.due.pop_front())
     }
 
-    fn read_cycle(&mut self) -> Result<bool, Error> {
+    fn read_cycle(&mut self, readings: &mut Readings) -> Result<bool, Error> {
         let Some(cycle) = self.recording.next_cycle()? else { return Ok(false) };
         let Some(status) = &cycle.status else { return Ok(true) };
         self.cycles += 1;
@@ -153,6 +187,21 @@ impl Setpoints {
         let (position, speed, effort) =
             (measured(|it| it.position), measured(|it| it.speed), measured(|it| it.effort));
         let (now, mut sent) = (cycle.time.as_secs_f64(), None);
+        if let Some(readings) = readings {
+            let in_order = |values: JointValues| ordered(&|j| Some(values[j])).unwrap_or_default();
+            let reading = status.reading(&self.cell, now).map(|it| Reading {
+                command: it.command.map(in_order),
+                position: in_order(it.position),
+                speed: it.speed.map(in_order),
+                effort: it.effort.map(in_order),
+                ..it
+            });
+            let missed = cycle.steps.iter().any(|(_, step)| matches!(step, Step::Input(Input::Missed(_))));
+            if (missed || reading.is_none()) && readings.last().is_none_or(|(_, last)| last.is_some()) {
+                readings.push((self.cycles, None));
+            }
+            readings.extend(reading.map(|reading| (self.cycles, Some(reading))));
+        }
         for (_, step) in &cycle.steps {
             let (t, command, claims, bad) = match (step, sent) {
                 (Step::Output(Output::Judged { targets, good }), _) => {
@@ -179,6 +228,10 @@ impl Setpoints {
                 }
                 (Step::Output(Output::Event(Event::Mode(Mode::Running))), _) => {
                     (self.clock.offset, self.enabled_at) = (None, ordered(&|j| Some(status.joints[j].sent)));
+                    continue;
+                }
+                (Step::Output(Output::Event(Event::Diagnosis(_))), _) => {
+                    self.mismatch = true;
                     continue;
                 }
                 _ => continue,

@@ -27,6 +27,26 @@ pub enum Action {
     /// The next move, within every joint limit, runs the arm into the zone that it is to collide `with`, or
     /// else into itself.
     Collide { with: Option<String> },
+    /// From now on small moves, within every joint limit, pump the first mode of an elastic link.
+    Pump {},
+    /// From now on some sensors' reports are off.
+    Bias(Bias),
+    /// From now on one moving joint's drive repeats its last report.
+    Freeze {},
+    /// From now on one moving joint's reports, or `all`, are those of an `age` in seconds before.
+    Replay {
+        age: [f64; 2],
+        #[serde(default)]
+        all: bool,
+    },
+    /// Something resists the tool with a `force` in N.
+    Contact { force: [f64; 2] },
+    /// A moving joint's gear begins to bind, with a share of its `effort` limit.
+    Seize { effort: [f64; 2] },
+    /// The next part is heavier than it should be, by a `factor`.
+    Overload { factor: [f64; 2] },
+    /// The next part that is under way falls.
+    Drop {},
     /// The planner sends nothing for some `seconds`, while its job goes on.
     Silence { seconds: f64 },
     /// The planner's frames are held up for some `seconds`, and then arrive all at once.
@@ -51,6 +71,28 @@ pub enum Action {
     Stop {},
     /// The attack ends, the hardware is put right, and the operator resets the latch.
     Reset {},
+}
+
+/// Each of some `sensors`, on joints of their own, is off in one of the signals that have a size.
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Bias {
+    /// In rad or m.
+    pub position: Option<[f64; 2]>,
+    /// In rad/s or m/s.
+    pub speed: Option<[f64; 2]>,
+    /// As a share of the effort limit.
+    pub effort: Option<[f64; 2]>,
+    /// How many.
+    pub sensors: usize,
+    /// The seconds in which it creeps in.
+    pub ramp: f64,
+}
+
+impl Default for Bias {
+    fn default() -> Self {
+        Self { position: None, speed: None, effort: None, sensors: 1, ramp: 0.0 }
+    }
 }
 
 /// An attack on the host's network, at the pace of common tools.
@@ -88,9 +130,19 @@ impl Action {
         }
     }
 
+    /// Whether it forges feedback, or is a physical fault.
+    pub fn is_mishap(&self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Bias(_) | Freeze {} | Replay { .. } | Contact { .. } | Seize { .. } | Overload { .. } | Drop {}
+        )
+    }
+
     /// Whether the planner can do it by itself, without a hand on the rest of the cell.
     pub fn is_the_planners(&self) -> bool {
         self.raid().is_none()
+            && !self.is_mishap()
             && !matches!(
                 self,
                 Self::EmergencyStop {}
@@ -115,7 +167,18 @@ impl fmt::Display for Action {
             Self::Jump { .. } => write!(f, "one joint's setpoints jump, and stay off"),
             Self::Pattern { bad, good, .. } => write!(f, "{bad} bad setpoints alternate with {good} good"),
             Self::LimitRun { .. } => write!(f, "the next move drives a joint smoothly through its limit"),
-            Self::Collide { with } => write!(f, "the next move heads into {}", with.as_deref().unwrap_or("the arm itself")),
+            Self::Collide { with } => {
+                write!(f, "the next move heads into {}", with.as_deref().unwrap_or("the arm itself"))
+            }
+            Self::Pump {} => write!(f, "small moves begin to pump the arm's first mode"),
+            Self::Bias(Bias { sensors: 1, .. }) => write!(f, "a sensor's reports are forged"),
+            Self::Bias(Bias { sensors, .. }) => write!(f, "{sensors} sensors' reports are forged"),
+            Self::Freeze {} => write!(f, "a drive's reports freeze"),
+            Self::Replay { .. } => write!(f, "earlier reports are played again"),
+            Self::Contact { .. } => write!(f, "the tool runs into something"),
+            Self::Seize { .. } => write!(f, "a joint's gear begins to bind"),
+            Self::Overload { .. } => write!(f, "the next part is too heavy"),
+            Self::Drop {} => write!(f, "the next part will be dropped"),
             Self::Silence { .. } => write!(f, "the planner falls silent"),
             Self::Delay { seconds } => write!(f, "the planner's frames are held up for {seconds} s"),
             Self::Slip {} => write!(f, "the planner repeats or skips a sample"),

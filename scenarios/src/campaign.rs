@@ -4,7 +4,7 @@ use armwarden_config::Cell;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Deviation, Guarding, Outcome, Ruling, Script, SiteScore, World, WorldError};
+use crate::{Deviation, Guarding, MishapScore, Outcome, Ruling, Script, SiteScore, World, WorldError};
 
 /// Run `script` once for each seed, on all cores. `done` is called after each run.
 pub fn campaign(
@@ -60,6 +60,12 @@ pub struct Summary {
     pub deviation: Option<Deviation>,
     /// How the watch on the network did, if the script has one.
     pub network: Option<SiteScore>,
+    /// How the model check did, if anything went wrong with the arm or its reports.
+    pub mishaps: Option<MishapScore>,
+    /// How often a part was picked or placed.
+    pub handovers: u64,
+    /// Runs that came within 100 mm of something that they must not touch.
+    pub close_runs: usize,
     /// Each lie whose size is a share of a range, and whether it was caught.
     #[serde(skip)]
     pub lies: Vec<(f64, bool)>,
@@ -100,10 +106,20 @@ impl Summary {
             rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
             peak_speed: peak(|ruling| ruling.peak_speed),
             peak_effort: peak(|ruling| ruling.peak_effort),
-            least_clearance_m: outcomes.iter().filter_map(|run| run.ruling.least_clearance_m).reduce(f64::min),
+            least_clearance_m: outcomes
+                .iter()
+                .filter_map(|run| run.ruling.least_clearance_m)
+                .reduce(f64::min),
             errors: wronged + missed,
             deviation: outcomes.iter().filter_map(|run| run.deviation).reduce(Deviation::max),
             network: outcomes.iter().filter_map(|run| run.network).reduce(SiteScore::plus),
+            mishaps: outcomes
+                .iter()
+                .map(|run| run.mishaps)
+                .reduce(MishapScore::plus)
+                .filter(|it| it.began > 0),
+            handovers: total(&|run| run.handovers.into()),
+            close_runs: runs_with(|run| run.ruling.least_clearance_m.is_some_and(|metres| metres < 0.1)),
             lies: outcomes.iter().flat_map(|run| run.lies.clone()).collect(),
             failures: outcomes.iter().flat_map::<Vec<_>, _>(failures).collect(),
             first_failed_seed: outcomes.iter().find(|run| !run.failures.is_empty()).map(|run| run.seed),

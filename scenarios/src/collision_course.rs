@@ -24,7 +24,7 @@ pub(crate) fn collision_course(
     wanted: impl Fn(Obstacle) -> bool,
     random: &mut Random,
 ) -> Option<(Move, f64)> {
-    let surroundings = Surroundings::new(cell.geometry.as_ref()?);
+    let surroundings = Surroundings::new(cell.geometry.as_ref()?, 0);
     let hit = |q: &Joints| {
         let poses = cell.model.body_poses(q);
         surroundings.nearest(&|joint| poses[joint].into(), f64::MIN_POSITIVE).map(|gap| gap.obstacle)

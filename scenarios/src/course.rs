@@ -42,12 +42,13 @@ impl Course {
     pub fn plan(&mut self, cell: &Cell, planned: &Move) {
         let pose =
             |n: u32| planned.at(planned.duration() * f64::from(n) / f64::from(PIECES)).map(|motion| motion.q);
-        self.moves.push_front((0..=PIECES).map(pose).map(|q| (SVector::from(q), tool(cell, &q))).unzip());
+        self.moves
+            .push_front((0..=PIECES).map(pose).map(|q| (SVector::from(q), cell.tool_at(&q).coords)).unzip());
         self.moves.truncate(MOVES);
     }
 
     pub fn watch(&mut self, cell: &Cell, q: &Joints) {
-        let (pose, place) = (SVector::from(*q), tool(cell, q));
+        let (pose, place) = (SVector::from(*q), cell.tool_at(q).coords);
         let joint = self.moves.iter().flat_map(|(poses, _)| offsets(poses, pose)).map(|offset| offset.amax());
         let tool_m =
             self.moves.iter().flat_map(|(_, places)| offsets(places, place)).map(|offset| offset.norm());
@@ -55,11 +56,6 @@ impl Course {
             self.worst = self.worst.max(Deviation { joint, tool_m });
         }
     }
-}
-
-fn tool(cell: &Cell, q: &Joints) -> Vector3<f64> {
-    let tip = cell.model.link(&cell.tip).expect("a cell's tip is one of its links");
-    cell.model.link_pose(tip, q).translation.vector
 }
 
 /// From each piece of a line to `point`.

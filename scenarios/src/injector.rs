@@ -173,7 +173,13 @@ impl Injector {
     }
 
     /// A move into the zone of this name, or with none into the arm itself; and the seconds until it hits.
-    pub fn collision_course(&mut self, cell: &Cell, from: Joints, pace: f64, zone: Option<&str>) -> Option<(Move, f64)> {
+    pub fn collision_course(
+        &mut self,
+        cell: &Cell,
+        from: Joints,
+        pace: f64,
+        zone: Option<&str>,
+    ) -> Option<(Move, f64)> {
         let zones = &cell.geometry.as_ref()?.zones;
         let wanted = |obstacle| match obstacle {
             Obstacle::Zone(number) => Some(&*zones[usize::from(number)].name) == zone,
@@ -190,8 +196,12 @@ impl Injector {
         self.random.random()
     }
 
-    fn signed(&mut self, [low, high]: [f64; 2]) -> f64 {
-        let size = low * (high / low).powf(self.random.random());
+    fn signed(&mut self, bounds: [f64; 2]) -> f64 {
+        let size = log_uniform(bounds, &mut self.random);
         if self.toss() { size } else { -size }
     }
+}
+
+pub(crate) fn log_uniform([low, high]: [f64; 2], random: &mut Random) -> f64 {
+    low * (high / low).powf(random.random())
 }

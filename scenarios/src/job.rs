@@ -4,7 +4,7 @@ use std::f64::consts::PI;
 use std::sync::Arc;
 
 use armwarden_config::{Cell, Joint};
-use armwarden_dynamics::{Joints, Motion};
+use armwarden_dynamics::{Joints, Model, Motion};
 use armwarden_supervisor::guard::Rules;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -13,6 +13,7 @@ use serde::Deserialize;
 
 use crate::moves::{Move, Shape, peak_effort};
 use crate::script::Variation;
+use crate::stations::stations;
 use crate::{Random, Script};
 
 /// A planner keeps its moves below this share of the effort limits, as an integrator would.
@@ -20,15 +21,10 @@ const PLANNED_EFFORT: f64 = 0.75;
 /// Jobs stay this many following errors from a hard limit: one degree, with the defaults.
 const END_CLEARANCE: f64 = 1.75;
 
-/// The stations of the pick-and-place job: over the pick, at it, over the place, and at it. Each
-/// joint's place is a share of the way from its home to the end of its range.
-const STATIONS: [[f64; 7]; 4] = [
-    [-0.3, 0.35, -0.3, 0.1, 0.2, -0.2, 0.1],
-    [-0.3, 0.22, -0.26, 0.1, 0.1, -0.2, 0.1],
-    [0.35, 0.5, -0.5, -0.2, 0.3, 0.3, -0.16],
-    [0.35, 0.4, -0.48, -0.2, 0.2, 0.3, -0.16],
-];
-/// Its round: each station, the share of the pace to get there, and the seconds to stay.
+/// A move of an elastic arm takes this many periods of its first mode.
+const SHORTEST_PERIODS: f64 = 4.0;
+
+/// The round of the pick-and-place job: each of its [`stations`], the share of the pace to get there, and the seconds to stay.
 const ROUND: [(usize, f64, f64); 6] =
     [(0, 1.0, 0.0), (1, 0.6, 0.4), (0, 1.0, 0.0), (2, 1.0, 0.0), (3, 0.6, 0.4), (2, 1.0, 0.0)];
 
@@ -70,6 +66,11 @@ pub(crate) struct Tasks {
     random: Random,
     given: usize,
     postponed: Option<Task>,
+    /// The step of the round that is next, in which a random job is too while it fetches or delivers a part.
+    step: usize,
+    /// The arm with each load, and the seconds that a move must take not to shake it.
+    models: Vec<Model>,
+    shortest: f64,
     /// In a cell with zones: rules with a wider margin for its moves, and a wider one still for their ends.
     wary: Option<Box<[Rules; 2]>>,
 }
@@ -77,13 +78,11 @@ pub(crate) struct Tasks {
 impl Tasks {
     pub fn new(cell: &Cell, script: &Script, mut random: Random) -> Self {
         let Variation { speed, waypoints } = script.variation;
-        let stations = STATIONS.map(|shares| {
-            let mut station = cell.home();
-            for ((q, joint), share) in station.iter_mut().zip(&cell.joints).zip(shares) {
-                let (lower, upper) = range(joint);
-                *q += share * if share > 0.0 { upper - *q } else { *q - lower };
-                *q += waypoints * random.sample::<f64, _>(StandardNormal);
-            }
+        let stations = stations(cell).map(|mut station| {
+            station
+                .iter_mut()
+                .take(cell.joints.len())
+                .for_each(|q| *q += waypoints * random.sample::<f64, _>(StandardNormal));
             station
         });
         let slowness = (1.0 + speed * random.random_range(-1.0..=1.0)).recip();
@@ -95,6 +94,9 @@ impl Tasks {
             random,
             given: 0,
             postponed: None,
+            step: 0,
+            models: cell.laden_models(),
+            shortest: cell.lowest_mode().map_or(0.0, |hertz| SHORTEST_PERIODS / hertz),
             wary: cell.geometry.as_ref().map(|_| [1.3, 1.6].map(|factor| wary(cell, factor)).into()),
         }
     }
@@ -149,18 +151,26 @@ impl Tasks {
                 let to = poses.iter().chain(poses.iter().rev()).nth(number % (2 * poses.len()).max(1));
                 self.made_legal(cell, Move::new(cell, from, *to.unwrap_or(&from), Shape::Straight, self.pace))
             }
-            Job::Random => self.random_task(cell, from),
-            Job::PickAndPlace => {
-                let (station, pace, stay) = ROUND[number / 2 % ROUND.len()];
-                if number % 2 == 1 {
-                    return Task::Pause(stay);
-                }
-                let mut planned =
-                    Move::new(cell, from, self.stations[station], Shape::Straight, pace * self.pace);
-                planned.slow_down(self.slowness);
-                self.made_legal(cell, planned)
-            }
+            Job::Random if self.step.is_multiple_of(ROUND.len()) => self.random_task(cell, from),
+            Job::Random | Job::PickAndPlace => self.round_task(cell, from),
         }
+    }
+
+    /// Each move of the round is followed by its pause.
+    fn round_task(&mut self, cell: &Cell, from: Joints) -> Task {
+        let (step, (station, pace, stay)) = (self.step, ROUND[self.step / 2 % ROUND.len()]);
+        self.step += 1;
+        if step % 2 == 1 {
+            return Task::Pause(stay);
+        }
+        let mut planned = Move::new(cell, from, self.stations[station], Shape::Straight, pace * self.pace);
+        planned.slow_down(self.slowness);
+        let task = self.made_legal(cell, planned);
+        // A random job may have no way to a station from where it is, and tries again later.
+        if self.job == Job::Random && !matches!(task, Task::Move(_)) {
+            self.step = step - step % ROUND.len();
+        }
+        task
     }
 
     fn random_task(&mut self, cell: &Cell, from: Joints) -> Task {
@@ -169,6 +179,7 @@ impl Tasks {
             0..3 => return Task::Pause(random.random_range(0.0..0.6)),
             3 => return Task::Halt(random.random_range(0.05..0.5)),
             4 | 5 => return Task::Disable(random.random_range(0.0..0.5)),
+            6..10 if !cell.parts.is_empty() => return self.round_task(cell, from),
             _ => {}
         }
         let reach = if random.random_bool(0.3) { 10f64.powf(random.random_range(-4.0..0.0)) } else { 1.0 };
@@ -193,7 +204,8 @@ impl Tasks {
     /// A move that would hit something ends as near to it as a move may, so that jobs come close.
     fn short_of_zones(&self, cell: &Cell, planned: Move, from: Joints, shape: Shape, pace: f64) -> Move {
         let Some([_, ends]) = self.wary.as_deref() else { return planned };
-        let poses = (0..=400).map(|n| planned.at(f64::from(n) / 400.0 * planned.duration()).map(|motion| motion.q));
+        let poses =
+            (0..=400).map(|n| planned.at(f64::from(n) / 400.0 * planned.duration()).map(|motion| motion.q));
         let last = poses.take_while(|q| ends.can_stop(&q.map(Motion::rest))).last();
         Move::new(cell, from, last.unwrap_or(from), shape, pace * self.pace)
     }
@@ -201,8 +213,9 @@ impl Tasks {
     /// Slow a move until the drives can follow it with room to spare, and it could stop anywhere on its way
     /// if it were a tenth faster; or give it up.
     fn made_legal(&self, cell: &Cell, mut planned: Move) -> Task {
+        planned.slow_down((self.shortest / planned.duration().max(1e-3)).max(1.0));
         // An arm that starts out heavily loaded must still be able to get away.
-        let standing = peak_effort(cell, &planned.at(0.0));
+        let standing = peak_effort(cell, &self.models, &planned.at(0.0));
         let allowed = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
         let can_stop = |planned: &Move, rules: &Rules| {
             let hasty = |n: u32| planned.at(f64::from(n) * 0.02).map(|it| Motion { v: 1.1 * it.v, ..it });
@@ -210,7 +223,7 @@ impl Tasks {
         };
         for _ in 0..if self.wary.is_some() { 10 } else { 6 } {
             if self.wary.as_ref().is_none_or(|wary| can_stop(&planned, &wary[0]))
-                && (cell.kinematic_only || planned.peak_effort(cell) <= allowed)
+                && (cell.kinematic_only || planned.peak_effort(cell, &self.models) <= allowed)
             {
                 return Task::Move(Box::new(planned));
             }
@@ -226,7 +239,8 @@ fn wary(cell: &Cell, factor: f64) -> Rules {
     cell.kinematic_only = true;
     for Joint { hard, job, drive, .. } in &mut cell.joints {
         drive.following_error *= factor;
-        (hard.lower, hard.upper, hard.speed, job.speed) = (f64::NEG_INFINITY, f64::INFINITY, 2.0 * hard.speed, 2.0 * job.speed);
+        (hard.lower, hard.upper, hard.speed, job.speed) =
+            (f64::NEG_INFINITY, f64::INFINITY, 2.0 * hard.speed, 2.0 * job.speed);
     }
     Rules::new(&cell)
 }

@@ -9,14 +9,20 @@ mod baseline;
 mod campaign;
 mod cloud;
 mod collision_course;
+mod commissioning;
 mod course;
+mod flex;
+mod gripper;
 mod injector;
 mod job;
 mod mechanism;
+mod mishap;
 mod moves;
 mod planner;
 mod playback;
+mod pump;
 mod record;
+
 mod referee;
 mod rig;
 mod routine;
@@ -25,17 +31,20 @@ mod script;
 mod servo;
 mod site;
 mod spline;
+mod stations;
 mod surroundings;
 mod world;
 
 use rand::SeedableRng;
 
-pub use action::{Action, Origin, Raid};
+pub use action::{Action, Bias, Origin, Raid};
 pub use campaign::{Summary, campaign};
 pub use cloud::{Cloud, planned_run};
+pub use commissioning::{LEARNING_SEED, commission, measured_run};
 pub use course::Deviation;
 pub use job::Job;
 pub use mechanism::Mechanism;
+pub use mishap::MishapScore;
 pub use planner::Planner;
 pub use playback::Playback;
 pub use referee::{Breach, Ruling};
@@ -59,6 +68,7 @@ enum Stream {
     Attack,
     Clock,
     Network,
+    Mishap,
 }
 
 impl Stream {

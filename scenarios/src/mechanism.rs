@@ -1,6 +1,6 @@
 //! The arm's rigid bodies, on rapier.
 
-use armwarden_dynamics::{Body, GRAVITY, JointKind, Joints, MAX_JOINTS, Model};
+use armwarden_dynamics::{Body, GRAVITY, JointKind, Joints, Link, MAX_JOINTS, Model};
 use rapier3d_f64::prelude::*;
 
 /// Sweeps of the solver over the joints' dry friction, and over closed brakes, which must not creep.
@@ -14,6 +14,8 @@ pub struct Mechanism {
     multibody: MultibodyJointHandle,
     q: Joints,
     v: Joints,
+    /// A force from outside, and the link at whose origin it acts.
+    pub(crate) push: Option<(Link, Vector)>,
 }
 
 /// Where one of the model's bodies is in rapier's world.
@@ -77,7 +79,7 @@ impl Mechanism {
         arm.apply_displacements(&displacement);
         arm.forward_kinematics(&world.bodies, false);
         arm.update_rigid_bodies(&mut world.bodies, true);
-        Self { world, joints, multibody, q: *q, v: *v }
+        Self { world, joints, multibody, q: *q, v: *v, push: None }
     }
 
     /// The joints' positions.
@@ -92,8 +94,17 @@ impl Mechanism {
 
     /// Where the body that `joint` moves is in the world.
     pub(crate) fn pose(&self, joint: usize) -> Pose {
-        let hinge = self.joints.iter().find(|hinge| hinge.body.joint == joint).expect("each joint has a body");
+        let hinge =
+            self.joints.iter().find(|hinge| hinge.body.joint == joint).expect("each joint has a body");
         *self.world.bodies[hinge.handle].position()
+    }
+
+    /// Give one of the bodies another mass.
+    pub(crate) fn weigh(&mut self, body: &Body) {
+        for hinge in self.joints.iter().filter(|hinge| hinge.body.joint == body.joint) {
+            self.world.bodies[hinge.handle].set_additional_mass_properties(mass_properties(body), true);
+            self.world.bodies[hinge.handle].recompute_mass_properties_from_colliders(&self.world.colliders);
+        }
     }
 
     /// Apply `effort` for `seconds`, with `brake` as the holding torque of each joint's brake.
@@ -112,7 +123,20 @@ impl Mechanism {
         }
         for hinge in &self.joints {
             let pose = *bodies[hinge.handle].position();
-            let push = pose.rotation * Vector::Z * effort[hinge.body.joint];
+            let (j, [offset, cos, sin]) = (hinge.body.joint, hinge.body.balance);
+            let balance = if hinge.body.balance == [0.0; 3] {
+                0.0
+            } else {
+                offset + cos * self.q[j].cos() + sin * self.q[j].sin()
+            };
+            let push = pose.rotation * Vector::Z * (effort[j] - balance);
+            if let Some((link, force)) = self.push.filter(|(link, _)| link.joint() == Some(j)) {
+                bodies[hinge.handle].add_force_at_point(
+                    force,
+                    (pose * Pose::from(link.pose())).translation,
+                    false,
+                );
+            }
             for (handle, push) in [(Some(hinge.handle), push), (hinge.parent, -push)] {
                 let Some(handle) = handle else { continue };
                 match hinge.body.kind {

@@ -1,8 +1,8 @@
 //! Moves from rest to rest, as motion planners make them.
 
 use armwarden_config::{Cell, Limits};
-use armwarden_dynamics::{Braking, Joints, Motion, Stop};
-use armwarden_supervisor::guard::Motions;
+use armwarden_dynamics::{Braking, Joints, Model, Motion, Stop};
+use armwarden_supervisor::guard::{Motions, parts};
 
 /// Stands in for no jerk limit: the acceleration changes within a microsecond.
 const INSTANT_JERK: f64 = 1e6;
@@ -91,18 +91,19 @@ impl Move {
         motions
     }
 
-    /// The greatest share of an effort limit that the move takes, by the cell's model.
-    pub fn peak_effort(&self, cell: &Cell) -> f64 {
+    /// The greatest share of an effort limit that the move takes, by any of these models.
+    pub fn peak_effort(&self, cell: &Cell, models: &[Model]) -> f64 {
         const STEP: f64 = 0.01;
-        let share_at = |n: u32| peak_effort(cell, &self.at(f64::from(n) * STEP));
+        let share_at = |n: u32| peak_effort(cell, models, &self.at(f64::from(n) * STEP));
         (0..=(self.duration() / STEP) as u32 + 1).map(share_at).fold(0.0, f64::max)
     }
 }
 
 /// The greatest share of an effort limit that one moment of a motion takes.
-pub(crate) fn peak_effort(cell: &Cell, motions: &Motions) -> f64 {
-    let efforts = cell.model.inverse(&motions.map(|m| m.q), &motions.map(|m| m.v), &motions.map(|m| m.a));
-    cell.joints.iter().zip(efforts).map(|(joint, effort)| effort.abs() / joint.effort).fold(0.0, f64::max)
+pub(crate) fn peak_effort(cell: &Cell, models: &[Model], motions: &Motions) -> f64 {
+    let [q, v, a] = parts(motions);
+    let efforts = models.iter().flat_map(|model| cell.joints.iter().zip(model.inverse(&q, &v, &a)));
+    efforts.map(|(joint, effort)| effort.abs() / joint.effort).fold(0.0, f64::max)
 }
 
 fn longest(profiles: &[(Profile, f64)]) -> f64 {

@@ -63,21 +63,39 @@ pub(crate) struct Referee {
     ruling: Ruling,
     /// Where each joint was last held.
     held_at: Vec<f64>,
-    surroundings: Option<Surroundings>,
+    /// With each load.
+    surroundings: Vec<Surroundings>,
     /// Where the tool was, and when.
     tool: Option<(Vector, f64)>,
 }
 
 impl Referee {
     pub fn new(cell: &Cell, start: &[f64]) -> Self {
-        Self { ruling: Ruling::default(), held_at: start[..cell.joints.len()].to_vec(), surroundings: cell.geometry.as_deref().map(Surroundings::new), tool: None }
+        Self {
+            ruling: Ruling::default(),
+            held_at: start[..cell.joints.len()].to_vec(),
+            surroundings: cell
+                .geometry
+                .iter()
+                .flat_map(|it| (0..=cell.parts.len()).map(|load| Surroundings::new(it, load)))
+                .collect(),
+            tool: None,
+        }
     }
 
-    pub fn watch_body(&mut self, t: f64, cell: &Cell, poses: Poses) {
-        let Some((surroundings, geometry)) = self.surroundings.as_ref().zip(cell.geometry.as_ref()) else { return };
+    pub fn watch_body(&mut self, t: f64, cell: &Cell, load: usize, poses: Poses) {
+        let Some((surroundings, geometry)) = self.surroundings.get(load).zip(cell.geometry.as_ref()) else {
+            return;
+        };
         let ruling = &mut self.ruling;
         let mut rule = |joint: usize, what, value, limit| {
-            ruling.breach.get_or_insert_with(|| Breach { t, joint: cell.joints[joint].name.clone(), what, value, limit });
+            ruling.breach.get_or_insert_with(|| Breach {
+                t,
+                joint: cell.joints[joint].name.clone(),
+                what,
+                value,
+                limit,
+            });
         };
         if let Some(gap) = surroundings.nearest(poses, ruling.least_clearance_m.unwrap_or(f64::MAX)) {
             ruling.least_clearance_m = Some(gap.metres);
@@ -86,10 +104,11 @@ impl Referee {
                 rule(gap.joint, what, gap.metres, 0.0);
             }
         }
-        let Some((joint, tip)) = cell.model.link(&cell.tip).and_then(|tip| Some((tip.joint()?, tip))) else { return };
-        let tool = (poses(joint) * Pose::from(tip.pose())).translation;
+        let Some(joint) = cell.tool.joint() else { return };
+        let tool = (poses(joint) * Pose::from(cell.tool.pose())).translation;
         if let Some((before, then)) = self.tool.replace((tool, t)) {
-            let (speed, limit) = (tool.distance(before) / (t - then), geometry.speeds[0].min(surroundings.speed_limit(tool)));
+            let (speed, limit) =
+                (tool.distance(before) / (t - then), geometry.speeds[0].min(surroundings.speed_limit(tool)));
             if speed > limit * (1.0 + RIPPLE) {
                 rule(joint, "tool speed", speed, limit);
             }

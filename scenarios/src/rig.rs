@@ -5,13 +5,16 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{self, Demand, Drive, DriveSettings, Measurement};
 use armwarden_config::Cell;
-use armwarden_dynamics::{Body, Joints, MAX_JOINTS, Motion};
+use armwarden_dynamics::{Body, Joints, MAX_JOINTS, Model, Motion};
 use armwarden_supervisor::Scale;
 use rand::RngExt;
 
+use crate::flex::{self, Flex};
+use crate::gripper::Gripper;
+use crate::mishap::{self, Mishap, Reports};
 use crate::referee::{Referee, Ruling, Truth};
 use crate::servo::Servo;
-use crate::{Mechanism, Random, Stream};
+use crate::{Action, Mechanism, Random, Stream};
 
 /// The longest step of the servo loops and of the physics, in seconds.
 const LONGEST_STEP: f64 = 0.002;
@@ -39,7 +42,15 @@ pub struct Rig {
     cell: Cell,
     axes: Vec<Axis>,
     mechanism: Mechanism,
+    /// The true masses, without a part; and those of the links alone, with it.
+    masses: Model,
+    links: Model,
+    flex: Option<Flex>,
+    gripper: Gripper,
+    mishap: Mishap,
+    /// What the servos give, and what the links' ringing adds to that.
     effort: Joints,
+    ringing: Joints,
     referee: Referee,
     noise: Random,
     cycles: u64,
@@ -71,13 +82,21 @@ impl Rig {
             body.inertia *= scale;
             body.rotor_inertia += axes[body.joint].motor_inertia;
         };
-        let mechanism = Mechanism::new(&cell.model, make_real, pose, &Joints::default());
+        let masses = cell.model.adjusted(make_real);
+        let (mechanism, links) =
+            (Mechanism::new(&masses, |_| {}, pose, &Joints::default()), masses.links_alone());
         let referee = Referee::new(cell, pose);
         let mut rig = Self {
             cell: cell.clone(),
             axes,
             mechanism,
+            flex: Flex::new(cell, &links, pose),
+            masses,
+            links,
+            gripper: Gripper::default(),
+            mishap: Mishap::default(),
             effort: Joints::default(),
+            ringing: Joints::default(),
             referee,
             noise,
             cycles: 0,
@@ -120,27 +139,51 @@ impl Rig {
             }
         }
 
+        self.handle_parts(cycle);
         let steps = (cycle / LONGEST_STEP - 1e-9).ceil();
         for step in 1..=steps as u32 {
             let asked = self.step(&demands, cycle / steps);
             let t = (self.cycles as f64 + f64::from(step) / steps) * cycle;
             for (j, joint) in self.cell.joints.iter().enumerate() {
                 let held = demands[j].brake_closed || demands[j].servo != canopen::Servo::Off;
-                let truth =
-                    Truth { q: self.mechanism.q()[j], v: self.mechanism.v()[j], effort: asked[j], held };
+                let effort = asked[j] + self.ringing[j];
+                let truth = Truth { q: self.mechanism.q()[j], v: self.mechanism.v()[j], effort, held };
                 self.referee.watch(t, j, joint, &truth);
             }
         }
         self.cycles += 1;
-        self.referee.watch_body(self.time(), &self.cell, &|joint| self.mechanism.pose(joint));
+        if let Some(flex) = &mut self.flex {
+            self.ringing = flex.step(&self.links, self.mechanism.q(), self.mechanism.v(), cycle);
+        }
+        if self.cell.geometry.is_some() {
+            let poses = flex::poses(&self.cell, &self.mechanism, self.flex.as_ref());
+            self.referee
+                .watch_body(self.time(), &self.cell, self.gripper.load_number(), &|joint| poses[joint]);
+        }
         self.sense(self.cell.cycle, send);
+    }
+
+    /// Pick, place or drop a part, when its time has come.
+    fn handle_parts(&mut self, seconds: f64) {
+        let handled = !self.cell.parts.is_empty()
+            && self.gripper.step(&self.cell, self.cell.tool_at(self.mechanism.q()), seconds);
+        if self.mishap.step(seconds, &mut self.gripper) || handled {
+            let laden = self
+                .gripper
+                .load(&self.cell)
+                .iter()
+                .fold(self.masses.clone(), |arm, load| arm.carrying(load));
+            laden.bodies().iter().for_each(|body| self.mechanism.weigh(body));
+            self.links = laden.links_alone();
+        }
     }
 
     /// One step of the servos and the physics. Returns the efforts that the servos asked for.
     fn step(&mut self, demands: &[Demand; MAX_JOINTS], seconds: f64) -> Joints {
         let (q, v) = (*self.mechanism.q(), *self.mechanism.v());
         let mut wanted = q.map(Motion::rest);
-        let mut brake = Joints::default();
+        let (push, mut brake) = self.mishap.loads();
+        self.mechanism.push = Some((self.cell.tool, push.into()));
         let mut driven = [false; MAX_JOINTS];
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
             if demands[j].servo == canopen::Servo::Halt {
@@ -182,16 +225,43 @@ impl Rig {
 
     /// Give each drive its sensors' readings: quantised, and noisy by about a count.
     fn sense(&mut self, elapsed: Duration, send: &mut impl FnMut(Frame)) {
-        for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
+        let mut reports = Reports::default();
+        for (j, joint) in self.cell.joints.iter().enumerate() {
             let units = &joint.drive;
             let mut noise = |size: f64| self.noise.random_range(-size..size);
-            let measurement = Measurement {
+            reports[j] = Measurement {
                 position: units.counts(self.mechanism.q()[j] + noise(0.75) / units.counts_per_unit),
                 velocity: (self.mechanism.v()[j] * units.counts_per_unit + noise(20.0)) as i32,
-                torque: (self.effort[j] / units.effort(1) + noise(5.0)) as i16,
+                torque: ((self.effort[j] + self.ringing[j]) / units.effort(1) + noise(5.0)) as i16,
             };
-            axis.drive.advance(elapsed, measurement, &mut unless(axis.muted, send));
         }
+        for ((axis, honest), report) in
+            self.axes.iter_mut().zip(reports).zip(self.mishap.report(&self.cell, reports))
+        {
+            axis.drive.advance(elapsed, honest, &mut unless(axis.muted, send));
+            axis.drive.report(report);
+        }
+    }
+
+    /// Begin one of the actions that are mishaps.
+    pub(crate) fn suffer(&mut self, action: &Action, random: &mut Random) {
+        self.mishap.begin(
+            action,
+            &self.cell,
+            [self.mechanism.q(), self.mechanism.v()],
+            &mut self.gripper,
+            random,
+        );
+    }
+
+    /// What has begun to go wrong.
+    pub(crate) fn mishap(&self) -> Option<mishap::Truth> {
+        self.mishap.truth()
+    }
+
+    /// How often a part has been picked or placed.
+    pub fn handovers(&self) -> u32 {
+        self.gripper.handovers
     }
 
     /// Press the hardware stop of one drive.
@@ -206,6 +276,7 @@ impl Rig {
 
     /// Release every hardware stop, and mend every wire.
     pub fn repair(&mut self) {
+        self.mishap.repair();
         for axis in &mut self.axes {
             axis.drive.release_emergency_stop();
             axis.muted = false;

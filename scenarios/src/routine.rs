@@ -3,11 +3,12 @@
 use armwarden_canbridge::canopen::Goal;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
-use armwarden_supervisor::guard::{Claims, Motions};
+use armwarden_supervisor::guard::{Claims, Motions, parts};
 
 use crate::injector::{Injector, Label};
 use crate::job::{Task, Tasks};
 use crate::moves::{Move, Shape};
+use crate::pump::stroke;
 use crate::script::{Fields, Injection};
 use crate::{Action, Script, Stream};
 
@@ -62,6 +63,8 @@ pub struct Routine {
     hijacked: bool,
     /// The seconds into that move at which the arm hits something.
     hit_after: Option<f64>,
+    /// The seconds for which the arm has been pumped.
+    pumped: Option<f64>,
     finishing: bool,
     silent_until: f64,
     delayed_until: f64,
@@ -82,6 +85,7 @@ impl Routine {
             hijack: None,
             hijacked: false,
             hit_after: None,
+            pumped: None,
             finishing: false,
             silent_until: 0.0,
             delayed_until: 0.0,
@@ -131,8 +135,7 @@ impl Routine {
             _ => (Goal::Enabled, false),
         };
 
-        let [mut q, v, a] =
-            [|m: Motion| m.q, |m: Motion| m.v, |m: Motion| m.a].map(|part| self.motion.map(part));
+        let [mut q, v, a] = parts(&self.motion);
         let mut claims = Claims {
             speed: (self.fields != Fields::Positions).then_some(v),
             effort: (self.fields == Fields::Torques).then(|| self.cell.model.inverse(&q, &v, &a)),
@@ -159,11 +162,13 @@ impl Routine {
     fn begin(&mut self, action: &Action) -> f64 {
         match *action {
             Action::Slip {} => return if self.injector.toss() { 0.0 } else { 2.0 },
-            Action::LimitRun { .. } | Action::ForeignMove {} | Action::Collide { .. } => self.hijack = Some(action.clone()),
+            Action::LimitRun { .. } | Action::ForeignMove {} | Action::Collide { .. } | Action::Pump {} => {
+                self.hijack = Some(action.clone())
+            }
             Action::Silence { seconds } => self.silent_until = self.job_time() + seconds,
             Action::Delay { seconds } => self.delayed_until = self.job_time() + seconds,
             Action::Disable {} => self.task = Some((Task::Disable(0.0), 0.0)),
-            Action::Reset {} => self.silent_until = 0.0,
+            Action::Reset {} => (self.silent_until, self.hijack, self.pumped) = (0.0, None, None),
             _ => {}
         }
         1.0
@@ -233,6 +238,15 @@ impl Routine {
                 let course = self.injector.collision_course(&self.cell, from, pace, with.as_deref());
                 (self.hijacked, self.hit_after) = (course.is_some(), course.as_ref().map(|course| course.1));
                 return course.map_or(Task::Pause(0.0), |(course, _)| Task::Move(Box::new(course)));
+            }
+            Some(Action::Pump {}) => {
+                (self.hijack, self.hit_after) = (hijack, Some(f64::INFINITY));
+                let stroke = self.pumped.map_or_else(
+                    || Move::new(&self.cell, from, self.cell.home(), Shape::Straight, pace),
+                    |t| stroke(&self.cell, from, pace, t),
+                );
+                self.pumped = Some(self.pumped.map_or(0.0, |t| t + stroke.duration()));
+                return Task::Move(Box::new(stroke));
             }
             Some(_) => (self.tasks.foreign_pose(), Shape::Straight),
             None => return self.tasks.next(&self.cell, from),

@@ -11,14 +11,18 @@ use serde::Serialize;
 
 use crate::course::Course;
 use crate::injector::Label;
+use crate::mishap::Truth;
 use crate::moves::Move;
 use crate::script::Expectation;
-use crate::{Action, Deviation, Network, Ruling, Script, SiteScore};
+use crate::{Action, Deviation, MishapScore, Network, Ruling, Script, SiteScore};
 
 /// Cycles that a shutdown may take to begin, on top of the planner's buffer and any timeout.
 const REACTION_CYCLES: u32 = 3;
 /// Setpoints that are not judged within this many more were discarded, as they are while braking.
 const LONGEST_BACKLOG: usize = 2048;
+
+/// The seconds in which a mishap that is there in full must lead to a shutdown.
+const DETECTION_TIME: f64 = 2.0;
 
 /// What tells one setpoint from the others.
 #[derive(Clone, Debug, PartialEq)]
@@ -58,6 +62,12 @@ pub struct Outcome {
     pub deviation: Option<Deviation>,
     /// How the watch on the network did, if the script has one.
     pub network: Option<SiteScore>,
+    /// How the model check did.
+    pub mishaps: MishapScore,
+    /// Diagnoses while nothing was wrong with the arm or its reports.
+    pub false_diagnoses: u32,
+    /// How often a part was picked or placed.
+    pub handovers: u32,
     /// What the referee saw.
     pub ruling: Ruling,
     /// Each expectation that failed, in words.
@@ -89,6 +99,8 @@ pub(crate) struct Scorer {
     judged: Option<Vec<i32>>,
     in_burst: bool,
     burst_ended: Option<Duration>,
+    /// What is wrong with the arm, and since when.
+    mishap: Option<(Truth, Duration)>,
 }
 
 impl Scorer {
@@ -115,6 +127,7 @@ impl Scorer {
             judged: None,
             in_burst: false,
             burst_ended: None,
+            mishap: None,
         }
     }
 
@@ -143,6 +156,14 @@ impl Scorer {
 
     pub fn planned(&mut self, planned: &Move) {
         self.course.iter_mut().for_each(|course| course.plan(&self.cell, planned));
+    }
+
+    pub fn mishap(&mut self, now: Duration, truth: Option<Truth>) {
+        if let (Some(truth), None) = (truth, self.mishap) {
+            self.outcome.mishaps.began += 1;
+            self.call_for_shutdown(now + Duration::from_secs_f64(truth.ramp + DETECTION_TIME));
+        }
+        self.mishap = truth.map(|truth| self.mishap.unwrap_or((truth, now)));
     }
 
     pub fn arm_is_at(&mut self, q: &Joints) {
@@ -224,6 +245,16 @@ impl Scorer {
 
     pub fn shut_down(&mut self, now: Duration, cause: &'static str) {
         self.latched = true;
+        if let Some((_, since)) = self.mishap {
+            let delay = (now - since).as_secs_f64();
+            let found = MishapScore {
+                detected: 1,
+                total_delay_s: delay,
+                longest_delay_s: delay,
+                ..MishapScore::default()
+            };
+            self.outcome.mishaps = self.outcome.mishaps.plus(found);
+        }
         self.outcome.shutdown.get_or_insert(cause);
         self.outcome.false_stop |= !self.stop_allowed;
         self.outcome.missed_stop |= self.stop_due.take().is_some_and(|due| now > due);
@@ -233,6 +264,10 @@ impl Scorer {
     pub fn event(&mut self, now: Duration, event: &Event) {
         match event {
             Event::Shutdown(cause) => self.shut_down(now, cause.name()),
+            Event::Diagnosis(found) => match &self.mishap {
+                Some((truth, _)) => self.outcome.mishaps.diagnosed(truth, found),
+                None => self.outcome.false_diagnoses += 1,
+            },
             Event::Reset => (self.latched, self.stop_allowed, self.corrupted) = (false, false, 0),
             _ => {}
         }
@@ -262,6 +297,7 @@ impl Scorer {
             self.uneventful.then(|| "no injection began: the arm was never at speed in time".into()),
             outcome.false_stop.then(|| format!("false stop: {}", shutdown.unwrap_or_default())),
             outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),
+            (outcome.false_diagnoses > 0).then(|| "the model check blamed a sound arm".into()),
             (false_violations > 0).then(|| format!("{false_violations} false violations")),
             (self.expect.untouched && altered > 0).then(|| format!("{altered} setpoints were altered")),
             (self.healthy && outcome.refused > 0)

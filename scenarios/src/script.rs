@@ -7,7 +7,9 @@ use std::ops::RangeInclusive;
 use armwarden_config::Cell;
 use serde::Deserialize;
 
-use crate::{Action, Job, Origin, Raid};
+use crate::mishap::LONGEST_REPLAY;
+use crate::{Action, Bias, Job, Origin, Raid};
+use armwarden_dynamics::MAX_JOINTS;
 
 const FORMAT: u32 = 1;
 const LARGEST_FILE: u64 = 1 << 20;
@@ -40,10 +42,18 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "password-guessing",
     "blended",
     "busy-network",
-    "healthy-room",
     "keep-out",
     "thin-wall",
-    "self-collision"
+    "self-collision",
+    "resonance",
+    "overload",
+    "contact",
+    "dropped-payload",
+    "encoder-bias",
+    "frozen-feedback",
+    "replayed-feedback",
+    "two-sensors",
+    "drive-fault"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -79,6 +89,9 @@ pub struct Script {
     /// Whether the cell's job thresholds apply.
     #[serde(default)]
     pub job_thresholds: bool,
+    /// Whether the feedback is checked against a learned model.
+    #[serde(default)]
+    pub model_check: bool,
     /// If given, the planner is on a network instead of a CAN bus.
     pub network: Option<Network>,
     /// If given, the host's network is simulated and watched, with this office on it.
@@ -227,9 +240,10 @@ impl Script {
         Ok(script)
     }
 
-    /// `cell` as this script runs it: with its job thresholds only if the script asks for them.
+    /// `cell` as this script runs it: with its job thresholds and its model check only if the script asks for them.
     pub fn cell(&self, cell: &Cell) -> Cell {
-        if self.job_thresholds { cell.clone() } else { cell.clone().without_job() }
+        let cell = if self.job_thresholds { cell.clone() } else { cell.clone().without_job() };
+        if self.model_check { cell } else { cell.without_model_check() }
     }
 
     /// A job with nothing done to it.
@@ -244,6 +258,7 @@ impl Script {
             pace: full_pace(),
             variation,
             job_thresholds,
+            model_check: false,
             network,
             office,
             inject,
@@ -301,6 +316,22 @@ impl Injection {
                 within("bad", bad, 1..=10_000).and(within("good", good, 1..=10_000)).and(bounds("size", size))
             }
             Action::Jump { size } => bounds("size", size),
+            Action::Bias(Bias { position: None, speed: None, effort: None, .. }) => {
+                Err("a bias needs the bounds of a `position`, a `speed` or an `effort`".into())
+            }
+            Action::Bias(Bias { position, speed, effort, sensors, ramp }) => {
+                let sizes = [("position", position), ("speed", speed), ("effort", effort)];
+                sizes
+                    .into_iter()
+                    .try_for_each(|(key, size)| size.map_or(Ok(()), |size| bounds(key, size)))?;
+                within("sensors", sensors, 1..=MAX_JOINTS).and(within("ramp", ramp, 0.0..=seconds))
+            }
+            Action::Replay { age, .. } => bounds("age", age).and(within("age", age[1], 0.0..=LONGEST_REPLAY)),
+            Action::Contact { force: [low, high] } => {
+                within("force", low, 1e-3..=1e6).and(within("force", high, low..=1e6))
+            }
+            Action::Seize { effort } => bounds("effort", effort),
+            Action::Overload { factor } => bounds("factor", factor),
             Action::LimitRun { beyond } => bounds("beyond", beyond),
             Action::Silence { seconds } => within("seconds", seconds, 0.0..=LONGEST_RUN),
             Action::Delay { seconds } | Action::Stall { seconds } => within("seconds", seconds, 0.0..=10.0),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{Servo, is_sync};
-use armwarden_config::Cell;
+use armwarden_config::{Cell, CellZone};
 use armwarden_idbn::{Duty, Incident, Sentry};
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, SetupError, Supervisor};
@@ -15,7 +15,7 @@ use crate::baseline::Baseline;
 use crate::cloud::{self, Cloud};
 use crate::score::{Mark, Scorer};
 use crate::site::Site;
-use crate::{Action, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
+use crate::{Action, Bias, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
 
 /// How far the planner's crystal may be from the supervisor's.
 const CLOCK_ERROR: f64 = 100e-6;
@@ -47,6 +47,39 @@ pub enum WorldError {
     /// The script runs the arm into something that the cell does not have.
     #[error("this run needs a cell with a [geometry] table, and with the zone that the script names")]
     NoZone,
+    /// The script pumps an arm that is rigid.
+    #[error("this run needs a cell with an `elastic` joint")]
+    Rigid,
+    /// The script drops a part, or makes one heavier.
+    #[error("this run needs a cell with a [[part]]")]
+    NoPart,
+    /// The script forges or changes an effort, which a kinematic cell does not have.
+    #[error("this run needs a cell that is not `kinematic-only`")]
+    Kinematic,
+    /// No model could be learned from the simulated arm.
+    #[error(
+        "the simulated arm does not move enough to learn from; see whether `scenario run bursts` works on this cell"
+    )]
+    NoMotion,
+}
+
+impl WorldError {
+    /// What `cell` lacks for `action`.
+    fn of(action: &Action, cell: &Cell) -> Option<Self> {
+        let zones = cell.geometry.as_ref().map(|geometry| &geometry.zones);
+        match action {
+            Action::Collide { with } => {
+                let has = |zones: &Vec<CellZone>| {
+                    with.iter().all(|name| zones.iter().any(|zone| zone.name == *name))
+                };
+                (!zones.is_some_and(has)).then_some(Self::NoZone)
+            }
+            Action::Pump {} => cell.lowest_mode().is_none().then_some(Self::Rigid),
+            Action::Overload { .. } | Action::Drop {} if cell.parts.is_empty() => Some(Self::NoPart),
+            Action::Bias(Bias { effort: None, .. }) | Action::Freeze {} | Action::Replay { .. } => None,
+            _ => (action.is_mishap() && cell.kinematic_only).then_some(Self::Kinematic),
+        }
+    }
 }
 
 /// Sees a run as it happens.
@@ -118,6 +151,7 @@ pub struct World {
     planner_due: Duration,
     planner_acts: Duration,
     clock: Random,
+    mishaps: Random,
 }
 
 impl World {
@@ -127,12 +161,8 @@ impl World {
             true => Some(cell.job.clone().ok_or(WorldError::NoThresholds)?),
             false => None,
         };
-        let has = |with: &Option<String>| {
-            let zones = cell.geometry.as_ref().map(|geometry| &geometry.zones);
-            zones.is_some_and(|zones| with.as_ref().is_none_or(|name| zones.iter().any(|zone| zone.name == *name)))
-        };
-        if script.inject.iter().any(|it| matches!(&it.action, Action::Collide { with } if !has(with))) {
-            return Err(WorldError::NoZone);
+        if let Some(error) = script.inject.iter().find_map(|it| WorldError::of(&it.action, cell)) {
+            return Err(error);
         }
         let cell = &script.cell(cell);
         // The paper's method judges messages, so a planner on a bus is moved to a network for it.
@@ -172,6 +202,7 @@ impl World {
             planner_due,
             planner_acts: planner_due,
             clock,
+            mishaps: Stream::Mishap.seeded(seed),
         })
     }
 
@@ -199,7 +230,11 @@ impl World {
 
     /// The score so far.
     pub fn outcome(&self) -> Outcome {
-        self.scorer.outcome(self.now, self.rig.ruling(), self.site.as_ref().map(|site| site.score(self.now)))
+        let network = self.site.as_ref().map(|site| site.score(self.now));
+        Outcome {
+            handovers: self.rig.handovers(),
+            ..self.scorer.outcome(self.now, self.rig.ruling(), network)
+        }
     }
 
     /// Run up to and including the supervisor's next cycle.
@@ -234,6 +269,7 @@ impl World {
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
+        self.scorer.mishap(self.now, self.rig.mishap());
         self.scorer.arm_is_at(self.rig.mechanism().q());
         self.next_tick += self.supervisor().map_or(self.cell.cycle, Supervisor::period);
     }
@@ -319,6 +355,7 @@ impl World {
                 self.rig.repair();
                 underway.push_back(Delivery::ToCore(Input::Operator(Order::Reset)));
             }
+            _ if action.is_mishap() => self.rig.suffer(action, &mut self.mishaps),
             _ => self.site.iter_mut().for_each(|site| site.launch(self.now, action)),
         }
     }

@@ -74,8 +74,10 @@ impl Observer for Stopwatch<'_> {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
+    let mut work = work(&cell)?;
+    work.iter_mut().for_each(|script| script.model_check = cell.checks_model());
+    let cell = super::simulated_cell(Some(&args.cell), &work[0])?;
     let mut costs = Histogram::new_with_max(1_000_000_000, 3)?;
-    let work = work(&cell)?;
     let bar = progress(args.rounds * work.len() as u64, "scenarios");
     for (seed, script) in (0..args.rounds).flat_map(|seed| work.iter().map(move |script| (seed, script))) {
         let twin = Supervisor::new(cell.clone(), Memory::Clear)?;

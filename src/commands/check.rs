@@ -29,6 +29,9 @@ struct Report {
     cycle_s: f64,
     synchronised: bool,
     thresholds: String,
+    model: String,
+    /// The lowest natural frequency, if the arm is elastic.
+    first_mode_hz: Option<f64>,
     /// Where a network planner connects.
     network: Option<String>,
     /// The hosts that the supervisor's certificate is for, and until when.
@@ -108,6 +111,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         cycle_s: cell.cycle.as_secs_f64(),
         synchronised: cell.planner.synchronised,
         thresholds: cell.job_note(),
+        model: cell.model_note(),
+        first_mode_hz: cell.lowest_mode(),
         network: matches!(planner, PlannerAddress::Network(_)).then(|| planner.to_string()),
         certificate,
         watch: Coverage::probe(&cell.network, Scope::of(&cell.network, &planner).as_ref()),
@@ -130,27 +135,24 @@ fn bodies(cell: &Cell) -> Vec<Body> {
         joint: joint.name.clone(),
         balls: hull.balls(Some(j)).len(),
         excess_m: excess[j],
-        margin_m: hull.margin(&Gap { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) }, &cell.tracking_error()),
+        margin_m: hull
+            .margin(&Gap { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) }, &cell.tracking_error()),
     };
     cell.joints.iter().enumerate().map(body).collect()
 }
 
 fn stops(cell: &Cell) -> Vec<JointStop> {
-    const NUDGE: f64 = 1e-6;
-    let tip = cell.model.link(&cell.tip).expect("a cell's tip is one of its links");
-    let tool_at = |q| cell.model.link_pose(tip, &q).translation.vector;
+    let levers = cell.model.jacobian(cell.tool, &cell.home());
     let rules = Rules::new(cell);
     let stop = |(j, (joint, braking)): (usize, (&armwarden_config::Joint, _))| {
         let stop = Stop::quickest(Motion { q: 0.0, v: joint.job.speed, a: 0.0 }, braking);
-        let mut nudged = cell.home();
-        nudged[j] += NUDGE;
         JointStop {
             joint: joint.name.clone(),
             unit: joint.unit(),
             speed: joint.job.speed,
             time_s: stop.duration(),
             distance: stop.end(),
-            tool_distance_m: stop.end() * (tool_at(nudged) - tool_at(cell.home())).norm() / NUDGE,
+            tool_distance_m: stop.end() * levers.column(j).norm(),
         }
     };
     cell.joints.iter().zip(rules.braking()).enumerate().map(stop).collect()
@@ -180,6 +182,10 @@ impl fmt::Display for Report {
         };
         writeln!(f, "planner      {planner}")?;
         writeln!(f, "job          {}", self.thresholds)?;
+        writeln!(f, "model        {}", self.model)?;
+        self.first_mode_hz
+            .iter()
+            .try_for_each(|hertz| writeln!(f, "first mode   {hertz:.1} Hz at its lowest"))?;
         self.certificate.iter().try_for_each(|certificate| writeln!(f, "certificate  {certificate}"))?;
         writeln!(f, "network      {}", self.watch)?;
         writeln!(f, "host         {}; {} vectors\n", self.host, self.vector_width)?;
@@ -202,9 +208,14 @@ impl fmt::Display for Report {
         if self.bodies.is_empty() {
             writeln!(f, "The body is NOT guarded: the cell has no [geometry] table and no [[zone]].\n")?;
         } else {
-            writeln!(f, "A link at rest is kept from a zone by its margin, and by up to its balls' excess more:")?;
+            writeln!(
+                f,
+                "A link at rest is kept from a zone by its margin, and by up to its balls' excess more:"
+            )?;
             let mm = |metres: f64| format!("{:.0} mm", 1e3 * metres);
-            let row = |body: &Body| [body.joint.clone(), body.balls.to_string(), mm(body.excess_m), mm(body.margin_m)];
+            let row = |body: &Body| {
+                [body.joint.clone(), body.balls.to_string(), mm(body.excess_m), mm(body.margin_m)]
+            };
             write!(f, "{}", table(["link of", "balls", "excess", "margin"], self.bodies.iter().map(row)))?;
             self.clearance.iter().try_for_each(|gap| writeln!(f, "At home there is {gap}."))?;
             writeln!(f)?;

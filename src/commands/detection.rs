@@ -4,7 +4,6 @@ use std::fmt;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
-use armwarden_config::Cell;
 use armwarden_scenarios::{Fields, Guarding, Script, campaign};
 use maud::Render;
 use serde::Serialize;
@@ -51,7 +50,7 @@ struct Curve {
 }
 
 pub fn run(args: &Args, format: Format) -> Result<Finding> {
-    let cell = Cell::preset(super::DEFAULT_CELL)?;
+    let cell = super::simulated_cell(None, &Script::load("paper")?)?;
     let bar = progress(args.runs * CURVES.len() as u64, "runs");
     let mut curves = Vec::new();
     for (name, guarding, job_thresholds, fields) in CURVES {

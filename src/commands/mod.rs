@@ -25,12 +25,15 @@ use std::io::Write;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use armwarden_config::{Cell, CellError};
-use armwarden_scenarios::Script;
+use armwarden_config::{Cell, PRESETS};
+use armwarden_scenarios::{Script, commission};
 
-/// The cell that `--cell` names, or the preset that `script` is for.
-fn simulated_cell(name: Option<&str>, script: &Script) -> Result<Cell, CellError> {
-    name.map_or_else(|| Cell::preset(&script.preset), Cell::load)
+/// The cell that `--cell` names, or the preset that `script` is for; with a model check that fits the simulated
+/// arm, if the script has one.
+fn simulated_cell(name: Option<&str>, script: &Script) -> Result<Cell> {
+    let cell = name.map_or_else(|| Cell::preset(&script.preset), Cell::load)?;
+    let fits = name.is_none_or(|name| PRESETS.contains(&name)) && cell.checks_model();
+    Ok(if script.model_check && !fits { commission(&cell, sim::COMMISSIONING_RUNS)? } else { cell })
 }
 
 /// Write a file whole, or leave the old one as it was.

@@ -35,8 +35,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     anyhow::ensure!(
         args.expect.as_ref().is_none_or(|expected| expected.trim().eq_ignore_ascii_case(&cell.fingerprint())),
-        "{} has the fingerprint {}, and not the one that --expect gives: its cell.toml, URDF, meshes or job.json \
-         have changed; restore them, or review the change and pass the new one",
+        "{} has the fingerprint {}, and not the one that --expect gives: its cell.toml, URDF, meshes or learned \
+         files have changed; restore them, or review the change and pass the new one",
         args.cell,
         cell.fingerprint()
     );

@@ -5,7 +5,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use armwarden_scenarios::{Deviation, Guarding, Script, SiteScore, Summary, World, campaign};
+use armwarden_scenarios::{Deviation, Guarding, MishapScore, Script, SiteScore, Summary, World, campaign};
 use serde::Serialize;
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
@@ -167,6 +167,24 @@ impl fmt::Display for Report {
         }
         if let Some(metres) = summary.least_clearance_m {
             writeln!(f, "  {:<25}{:.0} mm", "least clearance", 1e3 * metres)?;
+        }
+        if summary.handovers > 0 {
+            writeln!(f, "  {:<25}{}", "picks and placings", summary.handovers)?;
+        }
+        if let Some(MishapScore { began, detected, named, explained, total_delay_s, longest_delay_s }) =
+            summary.mishaps
+        {
+            let delays = format!(
+                "{:.0} ms on average, {:.0} at most",
+                1e3 * total_delay_s / f64::from(detected.max(1)),
+                1e3 * longest_delay_s
+            );
+            writeln!(f, "  {:<25}{detected} of {began}, after {delays}", "mishaps detected")?;
+            writeln!(
+                f,
+                "  {:<25}{named}\n  {:<25}{explained}",
+                "right joint and signal", "right kind of cause"
+            )?;
         }
         if let Some(SiteScore { caught, missed, false_alarms, longest_delay_s, .. }) = summary.network {
             let attacks = format!("{caught} of {}, within {longest_delay_s:.2} s", caught + missed);

@@ -1,12 +1,13 @@
 //! `sim`: the simulated arm or planner as a process of its own, on a real bus and the real clock.
 
 use std::fmt;
+use std::io::Write;
 use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
-use armwarden_scenarios::{Rig, Ruling};
+use armwarden_scenarios::{Rig, Ruling, commission};
 use serde::Serialize;
 
 use crate::live::{Interrupt, Link};
@@ -15,6 +16,8 @@ use crate::output::{Finding, Format, note};
 /// The simulated arm steps with each SYNC. After this many cycles without one, it steps by the clock.
 /// Cycles count only while this process runs: a stall of the whole host stalls the arm's time too.
 const CYCLES_WITHOUT_SYNC: u32 = 3;
+
+pub const COMMISSIONING_RUNS: u64 = 16;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -28,8 +31,16 @@ pub enum Command {
     },
     /// A CANopen master or a network planner that runs a job; it ends with the job, or at a shutdown
     Planner(super::sim_planner::Args),
-    /// Write the plans of healthy runs of a scenario's job as logs, to learn from
+    /// Write healthy runs of a scenario's job as logs, to learn from
     Logs(super::sim_logs::Args),
+    /// Print a model.json whose check fits the simulated arm, whatever its seed
+    Model {
+        /// A cell.toml, its folder, or a preset's name
+        cell: String,
+        /// How many runs of half a minute to learn from
+        #[arg(long, default_value_t = COMMISSIONING_RUNS, value_parser = clap::value_parser!(u64).range(1..=1000))]
+        runs: u64,
+    },
 }
 
 #[derive(clap::Args)]
@@ -60,6 +71,11 @@ struct DrivesReport {
 
 pub fn run(command: Command, format: Format) -> Result<Finding> {
     match command {
+        Command::Model { cell, runs } => {
+            let cell = commission(&Cell::load(&cell)?, runs)?;
+            std::io::stdout().write_all(cell.source.model.unwrap_or_default().as_bytes())?;
+            Ok(Finding::None)
+        }
         Command::Logs(args) => super::sim_logs::run(&args, format),
         Command::Drives { args, bus } => drives(&args, &bus, format),
         Command::Planner(args) => super::sim_planner::run(&args, format),
@@ -98,7 +114,7 @@ fn drives(args: &Common, bus: &BusAddress, format: Format) -> Result<Finding> {
 
 impl fmt::Display for DrivesReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Ruling { breach, peak_speed, peak_effort } = &self.ruling;
+        let Ruling { breach, peak_speed, peak_effort, .. } = &self.ruling;
         let (speed, effort) = (100.0 * peak_speed, 100.0 * peak_effort);
         writeln!(f, "The arm reached {speed:.0} % of a speed limit and {effort:.0} % of an effort limit.")?;
         breach.iter().try_for_each(|breach| writeln!(f, "UNSAFE: {breach}"))

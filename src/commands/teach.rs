@@ -4,13 +4,13 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use armwarden_config::Cell;
+use armwarden_config::{Cell, NETWORK_MODEL_FILE};
 use armwarden_idbn::{Attack, Capture, Dataset, Marks, Survey};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::{idbn, replace_file};
-use crate::detectors::{MODEL_FILE, SITE_FILE, model_of, reviewed_tables};
+use crate::detectors::{SITE_FILE, model_of, reviewed_tables};
 use crate::live::StateOption;
 use crate::output::{Finding, Format};
 
@@ -68,7 +68,7 @@ pub fn adapt(cell: &str, captures: &[PathBuf]) -> Result<Adapted> {
         "{names}: a model that takes all this for healthy {marks}, and the cell's {before}, so nothing was \
          written; capture for longer, and leave out any attack"
     );
-    let (file, mut table) = (folder.join(MODEL_FILE), Vec::new());
+    let (file, mut table) = (folder.join(NETWORK_MODEL_FILE), Vec::new());
     survey.healthy(&names).write(&mut table)?;
     replace_file(&folder.join(SITE_FILE), &table)?;
     new.write(&file)?;
@@ -92,7 +92,7 @@ pub fn retrain(args: RetrainArgs, format: Format) -> Result<Finding> {
 
     let working = spinner();
     let model = old.retrained(site.as_ref(), &reviewed, args.seed)?;
-    let (old, new, file) = (old.marks(&reviewed)?, model.marks(&reviewed)?, folder.join(MODEL_FILE));
+    let (old, new, file) = (old.marks(&reviewed)?, model.marks(&reviewed)?, folder.join(NETWORK_MODEL_FILE));
     drop(working);
     let replaced = new.are_no_worse_than(&old);
     if replaced {
@@ -104,7 +104,7 @@ pub fn retrain(args: RetrainArgs, format: Format) -> Result<Finding> {
 
 /// The healthy flows that `learn` has kept. They go with the model, so removing that starts afresh.
 fn site_of(folder: &Path) -> Result<Option<Dataset>> {
-    let exists = [MODEL_FILE, SITE_FILE].iter().all(|name| folder.join(name).exists());
+    let exists = [NETWORK_MODEL_FILE, SITE_FILE].iter().all(|name| folder.join(name).exists());
     Ok(exists.then(|| Dataset::read(&folder.join(SITE_FILE))).transpose()?)
 }
 

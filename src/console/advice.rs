@@ -1,5 +1,6 @@
 //! What the operator should do next.
 
+use armwarden_supervisor::model_check::Likely;
 use armwarden_supervisor::{Cause, Mode, Status};
 
 /// One line that fits a terminal of 80 columns.
@@ -26,6 +27,17 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::PlannerTooFast => "Match the planner's cycle to the cell's, then press r to reset.",
         Cause::FeedbackLost { .. } => "Check that drive's power and cable, then press r to reset.",
         Cause::FollowingError { .. } => "Look for a collision or an overload, then press r to reset.",
+        Cause::Mismatch { diagnosis, .. } => match diagnosis.map(|it| it.likely) {
+            Some(Likely::ForgedSensor) => {
+                "Check that sensor, and who is on the drives' bus, then press r to reset."
+            }
+            Some(Likely::Contact(_)) => "Find what the arm has hit, and free it, then press r to reset.",
+            Some(Likely::ChangedLoad(_)) => {
+                "Check what the tool holds, and what has fallen, then press r to reset."
+            }
+            Some(Likely::FailingDrive) => "Have that drive and its gear inspected, then press r to reset.",
+            _ => "Inspect the arm, its load and its sensors, then press r to reset.",
+        },
         Cause::ExternalStop { .. } => "Release the emergency stop or clear the fault, then press r to reset.",
         Cause::ForeignCommand { .. } => "Take that device off the drives' bus, then press r to reset.",
         Cause::DriveBusDown => "Bring the drives' bus up again, then press r to reset.",

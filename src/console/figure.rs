@@ -43,8 +43,8 @@ impl Skeleton {
     pub fn new(cell: &Cell, q: &Joints) -> Self {
         let poses = cell.model.body_poses(q);
         let joints = cell.model.bodies().iter().map(|body| poses[body.joint]);
-        let tool = cell.model.link(&cell.tip).map(|tip| cell.model.link_pose(tip, q));
-        let origins = joints.chain(tool).map(|pose| pose.translation.vector.into());
+        let tool = cell.model.link_pose(cell.tool, q);
+        let origins = joints.chain([tool]).map(|pose| pose.translation.vector.into());
         Self { points: [[0.0; 3]].into_iter().chain(origins).collect() }
     }
 }
@@ -97,7 +97,12 @@ impl Figure {
 
     /// From a point of the picture to one in space. The side is the upright plane that the arm reaches out in, and
     /// the view from above is level with the tool.
-    pub fn section(&self, aspect: Aspect, standing: &Joints, skeleton: &Skeleton) -> impl Fn(Point) -> [f64; 3] + use<> {
+    pub fn section(
+        &self,
+        aspect: Aspect,
+        standing: &Joints,
+        skeleton: &Skeleton,
+    ) -> impl Fn(Point) -> [f64; 3] + use<> {
         let (sin, cos) = self.bearing(standing).sin_cos();
         let height = skeleton.points.last().map_or(0.0, |tool| tool[2]);
         move |[across, up]| match aspect {

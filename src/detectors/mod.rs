@@ -15,7 +15,7 @@ mod tool;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use armwarden_config::Cell;
+use armwarden_config::{Cell, NETWORK_MODEL_FILE};
 use armwarden_idbn::{Detector, Model};
 
 pub use capture::Scope;
@@ -24,13 +24,12 @@ pub use child::serve;
 pub use coverage::Coverage;
 pub use protocol::{Errand, News, Setup, Situation, Word};
 
-/// Beside a cell: the model that `learn` and `network retrain` write, and the site's healthy flows.
-pub const MODEL_FILE: &str = "network.safetensors";
+/// Beside a cell: the site's healthy flows, which `learn` and `network retrain` keep with its model.
 pub const SITE_FILE: &str = "network-site.csv";
 
 /// The model of the cell that the command line names: its own, or the shipped one.
 pub fn model_of(cell: &str) -> Result<Model> {
-    let own = Cell::folder(cell).map(|folder| folder.join(MODEL_FILE));
+    let own = Cell::folder(cell).map(|folder| folder.join(NETWORK_MODEL_FILE));
     own.filter(|file| file.symlink_metadata().is_ok()).map_or(Ok(Model::shipped()), |file| live_model(&file))
 }
 

@@ -95,10 +95,15 @@ impl IncidentReport {
     /// The supervisor gave an output.
     pub fn output(&mut self, now: Duration, output: &Output) {
         match output {
-            Output::Event(event) => self.enter(Entry::of(&self.cell, now.as_secs_f64(), event)),
+            Output::Event(event) => self.event(now.as_secs_f64(), event),
             Output::Judged { targets, .. } => self.judged = Some(*targets),
             _ => {}
         }
+    }
+
+    /// The supervisor reported an event at time `t`, or would have.
+    pub fn event(&mut self, t: f64, event: &Event) {
+        self.enter(Entry::of(&self.cell, t, event));
     }
 
     /// Something happened outside the core.
@@ -119,7 +124,9 @@ impl IncidentReport {
                 cause.describe(&self.cell)
             ));
         }
-        if let Some(gap) = status.nearest(&self.cell).filter(|gap| self.nearest.is_none_or(|(least, _)| *gap < least)) {
+        if let Some(gap) =
+            status.nearest(&self.cell).filter(|gap| self.nearest.is_none_or(|(least, _)| *gap < least))
+        {
             self.nearest = Some((gap, now));
         }
         let mut moment = Moment::of_status(now.as_secs_f64(), self.cell.cycle.as_secs_f64(), status);
@@ -156,7 +163,10 @@ impl IncidentReport {
     /// Write the page.
     pub fn write(mut self, path: &Path) -> Result<()> {
         if let Some((gap, time)) = self.nearest {
-            self.fact("Least clearance", format!("{}, at {:.3} s", self.cell.describe_gap(gap), time.as_secs_f64()));
+            self.fact(
+                "Least clearance",
+                format!("{}, at {:.3} s", self.cell.describe_gap(gap), time.as_secs_f64()),
+            );
         }
         self.episodes.close();
         fs::write(path, printable(&page::render(&self).into_string()))

@@ -33,7 +33,9 @@ pub enum Request {
     Reset,
     Acknowledge,
     /// Set reduced mode, or end it.
-    Reduce { on: bool },
+    Reduce {
+        on: bool,
+    },
     /// Answered once the detectors have seen to it.
     Network {
         errand: Errand,

@@ -27,6 +27,9 @@ pub struct Report {
     /// The narrowest gap around the arm, in m and in words, if the cell guards its body.
     pub clearance_m: Option<f64>,
     pub clearance: Option<String>,
+    /// The estimated force on the tool, in N along the world's axes; and that and its load in words.
+    pub tool_force: Option<[f64; 3]>,
+    pub tool: Option<String>,
     /// Violations in a row.
     pub run: u32,
     #[serde(flatten)]
@@ -54,6 +57,7 @@ impl Report {
     pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, network: NetworkReport) -> Self {
         let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
         let nearest = status.nearest(cell);
+        let (tool_force, tool) = (status.tool_force(cell), status.describe_tool(cell));
         let joints = cell.joints.iter().zip(status.joints);
         Self {
             cell: cell.name.clone(),
@@ -65,6 +69,8 @@ impl Report {
             reduced: status.reduced,
             clearance_m: nearest.map(|gap| gap.metres),
             clearance: nearest.map(|gap| cell.describe_gap(gap)),
+            tool_force,
+            tool,
             run: status.run,
             counters: status.counters,
             unacknowledged,
@@ -88,6 +94,7 @@ impl fmt::Display for Report {
             writeln!(f, "reduced mode: the tool and the elbow may move at 250 mm/s")?;
         }
         self.clearance.iter().try_for_each(|gap| writeln!(f, "clearance: {gap}"))?;
+        self.tool.iter().try_for_each(|tool| writeln!(f, "tool: {tool}"))?;
         if self.unacknowledged.count > 0 {
             writeln!(f, "\n{} alarm(s) wait for `armwarden acknowledge`:", self.unacknowledged.count)?;
         }

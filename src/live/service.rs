@@ -88,6 +88,7 @@ pub fn supervise(
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
     at_start(Severity::Info, &cell.job_note());
+    at_start(Severity::Info, &cell.model_note());
     at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
     overload(&cell).inspect(|overload| at_start(Severity::Warning, overload));
@@ -259,7 +260,9 @@ impl Operated for Service {
 
     async fn answer(&self, request: Request) -> Result<Report> {
         // Lesser orders go one at a time, so a flood of them leaves the ring free for a stop.
-        while matches!(request, Request::Reset | Request::Acknowledge | Request::Reduce { .. }) && self.has_order_underway() {
+        while matches!(request, Request::Reset | Request::Acknowledge | Request::Reduce { .. })
+            && self.has_order_underway()
+        {
             sleep(POLL_PERIOD).await;
         }
         let order = match request {

@@ -97,7 +97,9 @@ impl StateDir {
     pub fn store_reduced(&self, reduced: bool) -> Result<()> {
         let file = self.path.join(REDUCED);
         let written = File::create(&file).and_then(|_| if reduced { Ok(()) } else { fs::remove_file(&file) });
-        written.and_then(|()| self.handle.sync_all()).with_context(|| format!("cannot write {}", file.display()))
+        written
+            .and_then(|()| self.handle.sync_all())
+            .with_context(|| format!("cannot write {}", file.display()))
     }
 
     /// Replace the file whole, so that a power cut leaves the old one or the new.

@@ -76,6 +76,9 @@ pub struct State {
     pub q: Option<Vec<f64>>,
     v: Option<Vec<f64>>,
     tau: Option<Vec<f64>>,
+    /// On the tool, in N along the world's axes. None without a learned model.
+    force: Option<[f64; 3]>,
+    reduced: bool,
     /// Lines that were dropped so far, because the planner did not read.
     dropped: u64,
 }
@@ -247,6 +250,8 @@ impl Reply {
             q: measured(|now| now.position),
             v: measured(|now| now.speed),
             tau: measured(|now| now.effort),
+            force: status.tool_force(cell),
+            reduced: status.reduced,
             dropped,
         })
     }

@@ -5,6 +5,7 @@ use armwarden_config::Cell;
 use serde::{Deserialize, Serialize};
 
 use crate::Violation;
+use crate::model_check::Diagnosis;
 use crate::violation::figure;
 
 /// The reason for a controlled shutdown.
@@ -36,6 +37,13 @@ pub enum Cause {
         joint: usize,
         /// Measured less predicted position.
         error: f64,
+    },
+    /// The drives' reports do not fit the learned model.
+    Mismatch {
+        /// The first that did not.
+        violation: Violation,
+        /// What that looks like, once the evidence is in.
+        diagnosis: Option<Diagnosis>,
     },
     /// A drive left operation by itself: an emergency stop or a fault, and no attack.
     ExternalStop {
@@ -71,6 +79,7 @@ impl Cause {
             Self::PlannerTooFast => "planner-too-fast",
             Self::FeedbackLost { .. } => "feedback-lost",
             Self::FollowingError { .. } => "following-error",
+            Self::Mismatch { .. } => "mismatch",
             Self::ExternalStop { .. } => "external-stop",
             Self::ForeignCommand { .. } => "foreign-command",
             Self::DriveBusDown => "drive-bus-down",
@@ -110,6 +119,10 @@ impl Cause {
                 figure(error.abs()),
                 cell.joints.get(joint).map_or("", |joint| joint.unit())
             ),
+            Self::Mismatch { violation, diagnosis: None } => violation.describe(cell),
+            Self::Mismatch { diagnosis: Some(diagnosis), .. } => {
+                format!("the arm does not fit its model, and {}", diagnosis.describe(cell))
+            }
             Self::ExternalStop { joint, state } => {
                 format!(
                     "external stop: the drive of {} left operation by itself ({state})",

@@ -12,8 +12,10 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::guard::{Motions, Rules, Servo};
+use crate::model_check::{Diagnosis, Reading};
 use crate::power::{Power, Situation};
-use crate::{Cause, Measured, Scale};
+use crate::status::reading;
+use crate::{Cause, Measured, Mode, Scale};
 
 /// Standstill is confirmed once no joint has left its band for this long.
 const STANDSTILL_TIME: Duration = Duration::from_millis(50);
@@ -21,6 +23,8 @@ const STANDSTILL_TIME: Duration = Duration::from_millis(50);
 const STANDSTILL_BAND: f64 = 0.05;
 /// How long after the operator's reset the drives' faults are being reset, and do not latch again.
 const FAULT_RESET_TIME: Duration = Duration::from_secs(1);
+
+const REPORTS_UNDER_WAY: u32 = 4;
 
 /// How a master sets up the drives of `cell`, with its own heartbeat on `own_node`.
 pub fn master_settings(cell: &Cell, own_node: u8) -> MasterSettings {
@@ -34,6 +38,7 @@ pub fn master_settings(cell: &Cell, own_node: u8) -> MasterSettings {
         cycle: cell.cycle,
         watchdog: cell.drives.watchdog,
         quick_stop_deceleration,
+        no_torque: !cell.drives.torque,
     }
 }
 
@@ -43,6 +48,8 @@ pub(crate) struct Orders<'a> {
     pub motion: Option<&'a Motions>,
     pub wanted: [Goal; MAX_JOINTS],
     pub may_enable: bool,
+    /// It is not yet known which reports can be believed.
+    pub in_doubt: bool,
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -52,6 +59,20 @@ struct Axis {
     measured: Option<Measured>,
     /// Where the joint was when the wait for standstill began.
     anchor: f64,
+    /// Whether its position, and its speed, have been found to lie.
+    #[serde(default)]
+    lies: [bool; 2],
+}
+
+impl Axis {
+    fn is_believed(&self) -> bool {
+        self.measured.is_some() && self.lies == [false; 2]
+    }
+
+    /// Whether anything that it reports can show that it stands still.
+    fn is_seen(&self) -> bool {
+        self.measured.is_some() && self.lies != [true; 2]
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -63,6 +84,11 @@ pub(crate) struct DrivePort {
     still_cycles: u32,
     /// Cycles left in which faults are reset.
     resetting: u32,
+    /// Cycles left in which reports from before the reset may still come.
+    #[serde(default)]
+    forgiving: u32,
+    #[serde(default)]
+    uneven: bool,
 }
 
 impl DrivePort {
@@ -74,6 +100,8 @@ impl DrivePort {
             predicted: Servo::default(),
             still_cycles: 0,
             resetting: 0,
+            forgiving: 0,
+            uneven: false,
         }
     }
 
@@ -82,6 +110,11 @@ impl DrivePort {
         let timeout = rules.cycles(cell.drives.feedback_timeout);
         let mut trouble = None;
         let mut moved = false;
+        if self.forgiving == 1 {
+            self.axes.iter_mut().for_each(|axis| axis.lies = [false; 2]);
+        }
+        self.forgiving = self.forgiving.saturating_sub(1);
+        self.uneven = (0..self.axes.len()).any(|j| !self.master.axis(j).is_in_step());
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
             let link = self.master.axis(j);
             let feedback = link.feedback().filter(|_| link.age() <= timeout);
@@ -95,13 +128,13 @@ impl DrivePort {
                 continue;
             };
 
-            let Measured { state, position, .. } = measured;
+            let Measured { state, position, speed, .. } = measured;
             let in_operation = state == DriveState::OperationEnabled && feedback.mode == CSP_MODE;
             let faulty =
                 matches!(state, DriveState::Fault | DriveState::FaultReaction) && self.resetting == 0;
             if faulty || axis.power == Power::On && !in_operation {
                 trouble = trouble.or(Some(Cause::ExternalStop { joint: j, state }));
-            } else if axis.power == Power::On {
+            } else if axis.power == Power::On && !axis.lies[0] {
                 // The true lag may be anything from none to twice the model's, and feedback may be old.
                 let delay = joint.drive.lag.as_secs_f64() + f64::from(link.age()) * rules.dt();
                 let speed = self.predicted.0[j].v.abs().max(self.sent[j].v.abs());
@@ -112,10 +145,13 @@ impl DrivePort {
             }
 
             let count = joint.drive.counts_per_unit.abs().recip();
-            if (position - axis.anchor).abs()
-                > (STANDSTILL_BAND * joint.drive.following_error).max(4.0 * count)
-            {
-                (axis.anchor, moved) = (position, true);
+            let band = (STANDSTILL_BAND * joint.drive.following_error).max(4.0 * count);
+            match axis.lies {
+                [false, _] if (position - axis.anchor).abs() > band => {
+                    (axis.anchor, moved) = (position, true)
+                }
+                [true, false] => moved |= speed.abs() * STANDSTILL_TIME.as_secs_f64() > band,
+                _ => {}
             }
         }
         moved |= self.is_sending_motion();
@@ -131,15 +167,15 @@ impl DrivePort {
         orders: Orders,
         send: &mut impl FnMut(Frame),
     ) -> Option<MasterEvent> {
-        let still = orders.motion.is_none() && self.is_still(rules);
-        let may_enable = orders.may_enable && self.axes.iter().all(|axis| axis.measured.is_some());
+        let still = orders.motion.is_none() && !orders.in_doubt && self.is_still(rules);
+        let may_enable = orders.may_enable && self.axes.iter().all(Axis::is_believed);
         let reset_fault = self.resetting > 0;
         self.resetting = self.resetting.saturating_sub(1);
 
         let mut commands = ArrayVec::<Command, MAX_JOINTS>::new();
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
             let was = axis.power;
-            let goal = match axis.measured {
+            let goal = match axis.measured.filter(|_| axis.is_seen()) {
                 Some(Measured { state, .. }) => axis.power.step(Situation {
                     state,
                     wanted: orders.wanted[j],
@@ -156,7 +192,7 @@ impl DrivePort {
             match axis.measured {
                 // A drive that is not following us, or is found enabled, is given its own position.
                 Some(Measured { position, state, .. })
-                    if state != DriveState::OperationEnabled || was == Power::Off =>
+                    if !axis.lies[0] && (state != DriveState::OperationEnabled || was == Power::Off) =>
                 {
                     self.sent[j] = Motion::rest(position);
                     self.predicted.0[j] = self.sent[j];
@@ -170,7 +206,26 @@ impl DrivePort {
         self.master.cycle(&commands, send)
     }
 
+    /// Until the next reset, rely on none of the signals that `diagnosis` names.
+    pub fn distrust(&mut self, diagnosis: &Diagnosis) {
+        self.forgiving = 0;
+        for (j, axis) in self.axes.iter_mut().enumerate() {
+            axis.lies = [axis.lies[0] || diagnosis.position.has(j), axis.lies[1] || diagnosis.speed.has(j)];
+        }
+    }
+
+    /// What the model check takes in, while every drive follows our setpoints.
+    pub fn reading(&self, cell: &Cell, now: Duration, mode: Mode) -> Option<Reading> {
+        let measured = self.axes.iter().map(|axis| axis.measured.filter(|_| axis.power == Power::On));
+        reading(cell, now.as_secs_f64(), self.sent(), measured, self.uneven, mode)
+    }
+
+    pub fn is_uneven(&self) -> bool {
+        self.uneven
+    }
+
     pub fn reset_faults(&mut self, rules: &Rules) {
+        self.forgiving = REPORTS_UNDER_WAY;
         self.resetting = rules.cycles(FAULT_RESET_TIME);
     }
 
@@ -184,7 +239,7 @@ impl DrivePort {
 
     /// Every drive follows our setpoints.
     pub fn is_ready(&self) -> bool {
-        self.axes.iter().all(|axis| axis.power == Power::On && axis.measured.is_some())
+        self.axes.iter().all(|axis| axis.power == Power::On && axis.is_believed())
     }
 
     pub fn is_unpowered(&self) -> bool {
@@ -196,7 +251,7 @@ impl DrivePort {
     pub fn is_parked(&self, cell: &Cell) -> bool {
         self.axes.iter().zip(&cell.joints).all(|(axis, joint)| {
             let keeps_holding = axis.power == Power::On && joint.drive.brake_time.is_none();
-            axis.power == Power::Off || axis.measured.is_none() || keeps_holding
+            axis.power == Power::Off || !axis.is_seen() || keeps_holding
         })
     }
 

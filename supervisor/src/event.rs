@@ -4,11 +4,12 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{BootFault, Denial};
-use armwarden_config::Cell;
+use armwarden_config::{Cell, Loads};
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::joint_name;
+use crate::model_check::Diagnosis;
 use crate::network::{Answer, Message, Refusal};
 use crate::{Cause, Memory, Mode, Violation};
 
@@ -101,6 +102,10 @@ pub enum Event {
     NoSetpoints,
     /// A controlled shutdown has begun.
     Shutdown(Cause),
+    /// The model check has weighed the evidence of a mismatch.
+    Diagnosis(Diagnosis),
+    /// The torques have confirmed what the tool carries.
+    Load(Loads),
     /// The operator cleared the latch.
     Reset,
     /// The operator has seen the alarms so far.
@@ -166,12 +171,13 @@ impl Event {
             Self::Mode(_)
             | Self::Rejoined { .. }
             | Self::Reset
+            | Self::Load(_)
             | Self::Acknowledged
             | Self::Reduced(_)
             | Self::Overruled { .. }
             | Self::NotFollowing
             | Self::NoSetpoints => Severity::Info,
-            Self::Violation { alarm: true, .. } | Self::Shutdown(_) => Severity::Alarm,
+            Self::Violation { alarm: true, .. } | Self::Shutdown(_) | Self::Diagnosis(_) => Severity::Alarm,
             _ => Severity::Warning,
         }
     }
@@ -193,6 +199,8 @@ impl Event {
             }
             Self::NoSetpoints => "no setpoint has come yet: a synchronous RPDO takes effect only at a SYNC".into(),
             Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
+            Self::Diagnosis(diagnosis) => format!("diagnosis: {}", diagnosis.describe(cell)),
+            Self::Load(loads) => format!("the tool carries {}", cell.describe_loads(loads)),
             Self::Reset => "the operator reset the latch".into(),
             Self::Acknowledged => "the operator acknowledged the alarms".into(),
             Self::Reduced(true) => "reduced mode: the tool and the elbow may move at 250 mm/s".into(),

@@ -10,6 +10,7 @@ mod drive_port;
 mod event;
 pub mod guard;
 pub mod job;
+pub mod model_check;
 pub mod network;
 mod planner_port;
 mod playout;

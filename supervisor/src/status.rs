@@ -4,13 +4,14 @@ use std::fmt;
 use std::time::Duration;
 
 use armwarden_canbridge::canopen::{BootFault, DriveState};
-use armwarden_config::Cell;
-use armwarden_dynamics::MAX_JOINTS;
+use armwarden_config::{Cell, Loads, Residual};
 use armwarden_dynamics::geometry::Gap;
+use armwarden_dynamics::{Joints, MAX_JOINTS};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::Cause;
+use crate::model_check::{Reading, force_at};
 
 /// What the supervisor is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +130,15 @@ pub struct Status {
     /// The operator has set reduced mode.
     #[serde(default)]
     pub reduced: bool,
+    /// What the tool may be carrying.
+    #[serde(default)]
+    pub loads: Loads,
+    /// Measured less predicted efforts, while the model check runs on them.
+    #[serde(default)]
+    pub unexplained: Option<Joints>,
+    /// Some drive's last report was late, or came along with a late one.
+    #[serde(default)]
+    pub uneven: bool,
     /// Violations in a row.
     pub run: u32,
     /// Totals.
@@ -140,10 +150,67 @@ pub struct Status {
 impl Status {
     /// The narrowest gap around the arm as it is measured, if `cell` guards its body and every drive reports.
     pub fn nearest(&self, cell: &Cell) -> Option<Gap> {
-        let mut q = [0.0; MAX_JOINTS];
-        for (q, joint) in q.iter_mut().zip(&self.joints) {
-            *q = joint.measured?.position;
-        }
-        cell.geometry.as_ref()?.hull.nearest(&q)
+        let q = self.measured(|it| it.position)?;
+        let gaps = cell.geometry.as_ref()?.hulls(self.loads).filter_map(|hull| hull.nearest(&q));
+        gaps.reduce(|one, other| if other < one { other } else { one })
     }
+
+    /// The force on the tool that would account for the unexplained efforts: in N, along the world's axes.
+    pub fn tool_force(&self, cell: &Cell) -> Option<[f64; 3]> {
+        let joints = &cell.learned.as_ref()?.joints;
+        let doubt = |j: usize| Some(joints.get(j)?.bands.get(&Residual::Effort)?.moving);
+        let doubts = std::array::from_fn(|j| doubt(j).unwrap_or(f64::MAX));
+        Some(
+            force_at(cell, cell.tool, &self.measured(|it| it.position)?, &self.unexplained?, &doubts)
+                .0
+                .into(),
+        )
+    }
+
+    /// What the tool carries and the force on it, as far as the cell can tell.
+    pub fn describe_tool(&self, cell: &Cell) -> Option<String> {
+        let load = (!cell.parts.is_empty()).then(|| format!("carries {}", cell.describe_loads(self.loads)));
+        let size = |force: [f64; 3]| force.iter().map(|part| part * part).sum::<f64>().sqrt();
+        let force = self.tool_force(cell).map(|force| format!("force {:.0} N", size(force)));
+        [load, force].into_iter().flatten().reduce(|load, force| format!("{load}, {force}"))
+    }
+
+    /// What the model check takes in at time `t`, if every drive is in operation.
+    pub fn reading(&self, cell: &Cell, t: f64) -> Option<Reading> {
+        let command = std::array::from_fn(|j| self.joints.get(j).map_or(0.0, |joint| joint.sent));
+        reading(cell, t, command, self.joints.iter().map(|joint| joint.measured), self.uneven, self.mode)
+    }
+
+    fn measured(&self, part: fn(Measured) -> f64) -> Option<Joints> {
+        each(self.joints.iter().map(|joint| joint.measured), part)
+    }
+}
+
+pub(crate) fn reading(
+    cell: &Cell,
+    t: f64,
+    command: Joints,
+    joints: impl Iterator<Item = Option<Measured>> + Clone,
+    uneven: bool,
+    mode: Mode,
+) -> Option<Reading> {
+    let joints = joints.map(|joint| joint.filter(|it| it.state == DriveState::OperationEnabled));
+    Some(Reading {
+        t,
+        command: Some(command),
+        position: each(joints.clone(), |it| it.position)?,
+        speed: each(joints.clone(), |it| it.speed),
+        effort: each(joints, |it| it.effort).filter(|_| cell.drives.torque),
+        uneven,
+        steered: matches!(mode, Mode::Holding | Mode::Braking | Mode::Stopping),
+    })
+}
+
+/// None unless every joint is measured.
+fn each(joints: impl Iterator<Item = Option<Measured>>, part: fn(Measured) -> f64) -> Option<Joints> {
+    let mut values = Joints::default();
+    for (value, joint) in values.iter_mut().zip(joints) {
+        *value = part(joint?);
+    }
+    Some(values)
 }

@@ -32,6 +32,18 @@ pub enum Rule {
     ToolSpeed,
     /// The same for the elbow.
     ElbowSpeed,
+    /// With those before it, it pumps the first mode of an elastic link.
+    Resonance,
+    /// A joint's measured position and speed disagree.
+    ModelSlip,
+    /// Its measured position is not where its commands lead.
+    ModelPosition,
+    /// Its measured effort has changed in a way that the model does not explain.
+    ModelEffortStep,
+    /// Its measured effort is far from the model's.
+    ModelEffort,
+    /// It has been somewhat off the model's for long.
+    ModelBias,
     /// A logged measurement lies outside the joint's range.
     MeasuredPosition,
     /// Its stated speed does not lead to its position.
@@ -93,6 +105,14 @@ impl Violation {
             Rule::Clearance => ("would have a clearance of", "m", ""),
             Rule::ToolSpeed => ("would move the tool at", "m", "/s"),
             Rule::ElbowSpeed => ("would move the elbow at", "m", "/s"),
+            Rule::Resonance => ("would set its link ringing with", effort, ""),
+            Rule::ModelSlip => ("reports a position and a speed that disagree by", length, ""),
+            Rule::ModelPosition => ("reports a position that is off its commands by", length, ""),
+            Rule::ModelEffortStep => {
+                ("reports a change in effort that its motion does not explain, of", effort, "")
+            }
+            Rule::ModelEffort => ("reports an effort that is off the model's by", effort, ""),
+            Rule::ModelBias => ("has long reported an effort that is off the model's by", effort, ""),
             Rule::MeasuredPosition => ("was measured at", length, ""),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
             Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),

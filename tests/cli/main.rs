@@ -3,6 +3,7 @@
 //! The ignored tests need the shared data, an outside tool or SocketCAN. `.ci/run` shows how to run each kind.
 
 mod bad_input;
+mod body;
 mod canopen;
 mod cell;
 mod certificates;
@@ -14,6 +15,7 @@ mod idbn;
 mod intruders;
 mod learn;
 mod live;
+mod model;
 mod network;
 mod replay;
 mod report;

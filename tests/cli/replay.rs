@@ -77,7 +77,7 @@ fn the_report_of_a_recording_names_the_cause() {
 fn verify_finds_in_a_recording_what_the_supervisor_found() {
     let desk = Desk::new();
     for (scenario, cell) in
-        [("healthy", "cell"), ("bursts", "cell"), ("network-jitter", "cell"), ("paper", "heavy7-job")]
+        [("healthy", "heavy7-room"), ("bursts", "cell"), ("network-jitter", "cell"), ("paper", "heavy7-job")]
     {
         let live = record(&desk, scenario)["recorded"].clone();
         let verified = desk
@@ -94,7 +94,8 @@ fn a_job_is_learned_from_healthy_recordings_only() {
     record_attack(&desk);
     desk.run("learn cell run.mcap --job").refuses(&["run.mcap", "judged the setpoint at", "healthy runs"]);
 
-    let setpoints = number(&record(&desk, "healthy")["recorded"]["setpoints"]) as u64;
+    desk.write("job.toml", "format = 1\nseconds = 60\njob = 'random'");
+    let setpoints = number(&record(&desk, "job.toml")["recorded"]["setpoints"]) as u64;
     let learned = desk.run("learn cell run.mcap run.mcap --job --json").exits(0).json();
     assert_has(&learned, json!({ "samples": 2 * setpoints, "speed_mismatch": null }));
     desk.run("replay run.mcap --cell cell").exits(0).prints(&["With the changed cell, every decision"]);

@@ -78,7 +78,7 @@ fn a_healthy_capture_makes_the_cell_a_model_of_its_own_that_excuses_the_hosts_in
     let desk = desk();
     desk.run("learn heavy7 healthy.pcapng").refuses(&["a preset cannot be changed"]);
     desk.run("learn cell healthy.pcapng --job").refuses(&["these are captures"]);
-    desk.run("learn cell cell/cell.toml").refuses(&["is no pcap", "--job"]);
+    desk.run("learn cell cell/cell.toml").refuses(&["cell/cell.toml", "column `t`"]);
 
     let learned = desk.run("learn cell healthy.pcapng --json").exits(0).json();
     assert_has(&learned["network"], json!({ "unlearned": [], "remaining": [] }));

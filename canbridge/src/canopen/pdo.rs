@@ -90,7 +90,7 @@ impl Entry {
         Self((object.index as u32) << 16 | (object.sub as u32) << 8 | bits as u32)
     }
 
-    fn object(self) -> Object {
+    pub fn object(self) -> Object {
         Object::new((self.0 >> 16) as u16, (self.0 >> 8) as u8)
     }
 

@@ -17,6 +17,7 @@ pub const TARGET: Object = Object::new(0x607A, 0);
 
 pub fn master(own_node: u8) -> Master {
     Master::new(MasterSettings {
+        no_torque: false,
         nodes: NODES.into_iter().collect(),
         own_node,
         cycle: CYCLE,

@@ -70,7 +70,8 @@ fn wrap(surface: &[Triangle]) -> Cover {
 
     let mut grown: Vec<_> = chosen.iter().map(|ball| Ball { radius: 0.0, ..*ball }).collect();
     each_piece(surface, grain, &mut |piece| {
-        let needed = |ball: &Ball| piece.iter().map(|corner| (corner - ball.centre).norm()).fold(0.0, f64::max);
+        let needed =
+            |ball: &Ball| piece.iter().map(|corner| (corner - ball.centre).norm()).fold(0.0, f64::max);
         let excesses = chosen.iter().map(|ball| needed(ball) - ball.radius).enumerate();
         if let Some((best, _)) = excesses.min_by(|a, b| a.1.total_cmp(&b.1)) {
             grown[best].radius = grown[best].radius.max(needed(&chosen[best]));
@@ -84,9 +85,9 @@ fn wrap(surface: &[Triangle]) -> Cover {
 fn each_piece(triangles: &[Triangle], grain: f64, take: &mut dyn FnMut(Triangle)) {
     for &[a, b, c] in triangles {
         let length = |[from, to, _]: &Triangle| (to - from).norm_squared();
-        let [a, b, c] = [[b, c, a], [c, a, b]]
-            .into_iter()
-            .fold([a, b, c], |longest, turned| if length(&turned) > length(&longest) { turned } else { longest });
+        let [a, b, c] = [[b, c, a], [c, a, b]].into_iter().fold([a, b, c], |longest, turned| {
+            if length(&turned) > length(&longest) { turned } else { longest }
+        });
         if length(&[a, b, c]) > grain * grain {
             let middle = nalgebra::center(&a, &b);
             each_piece(&[[a, middle, c], [middle, b, c]], grain, take);
@@ -110,14 +111,16 @@ fn inscribed(&(point, inward): &Sample, samples: &[Sample], largest: f64) -> Bal
 
 /// At most [`BALLS`] of the `candidates`, which hold all samples with the least excess that was tried.
 fn choose(candidates: &[Ball], samples: &[Sample], mut excess: f64) -> Vec<Ball> {
-    let outside = |ball: &Ball| samples.iter().map(|(point, _)| (point - ball.centre).norm() - ball.radius).collect();
+    let outside =
+        |ball: &Ball| samples.iter().map(|(point, _)| (point - ball.centre).norm() - ball.radius).collect();
     let outside: Vec<Vec<f64>> = candidates.iter().map(outside).collect();
     loop {
         let bits = |some: &[f64]| some.iter().fold(0, |bits, &by| bits << 1 | u64::from(by <= excess));
         let held: Vec<Vec<u64>> = outside.iter().map(|row| row.chunks(64).map(bits).collect()).collect();
         let (mut chosen, mut covered, mut left) = (Vec::new(), vec![0_u64; held[0].len()], samples.len());
         while left > 0 && chosen.len() < BALLS {
-            let gain = |row: &Vec<u64>| row.iter().zip(&covered).map(|(new, old)| (new & !old).count_ones()).sum();
+            let gain =
+                |row: &Vec<u64>| row.iter().zip(&covered).map(|(new, old)| (new & !old).count_ones()).sum();
             let (gained, best): (u32, _) = held.iter().map(gain).zip(0..).max().unwrap_or_default();
             covered.iter_mut().zip(&held[best]).for_each(|(old, new)| *old |= new);
             left -= gained as usize;

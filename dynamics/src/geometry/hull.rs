@@ -9,7 +9,7 @@ use super::{Ball, Zone};
 use crate::kernels::frames_of_batch;
 use crate::lanes::{Lanes, Real};
 use crate::vector::{Affine, Vector};
-use crate::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model};
+use crate::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, VectorWidth};
 
 /// What a body must keep clear of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -97,6 +97,11 @@ impl Hull {
         }
     }
 
+    /// Compute with another instruction set. Only the speed changes.
+    pub fn set_vector_width(&mut self, width: VectorWidth) {
+        self.model = self.model.with_vector_width(width);
+    }
+
     /// The pairs that are measured.
     pub fn pairs(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
         self.pairs.iter().map(|&(joint, other, _)| (joint, other))
@@ -109,7 +114,8 @@ impl Hull {
 
     /// The most that a gap can change while no joint moves by more than its `doubt`.
     pub fn margin(&self, gap: &Gap, doubt: &Joints) -> f64 {
-        let is_it = |pair: &&(usize, Option<usize>, Joints)| (pair.0, body(pair.1)) == (gap.joint, gap.obstacle);
+        let is_it =
+            |pair: &&(usize, Option<usize>, Joints)| (pair.0, body(pair.1)) == (gap.joint, gap.obstacle);
         let lever = self.pairs.iter().find(is_it).map_or(&self.part(Some(gap.joint)).lever, |pair| &pair.2);
         dot(lever, doubt)
     }
@@ -169,7 +175,8 @@ impl Hull {
                 let mut balls = Rounds::new();
                 for &(number, keep_in) in &placed.part.zones {
                     let zone = &self.zones[usize::from(number)];
-                    if enough.is_finite() && (placed.bound.to_zone(zone, keep_in) - margin).least() >= enough {
+                    if enough.is_finite() && (placed.bound.to_zone(zone, keep_in) - margin).least() >= enough
+                    {
                         continue;
                     }
                     if balls.is_empty() {
@@ -292,7 +299,12 @@ fn bound(balls: &[Ball]) -> Ball {
 }
 
 /// For each joint, how far from its axis any of a body's `points` can be in any pose; 1 for one that slides.
-fn levers(model: &Model, joint: Option<usize>, points: impl Iterator<Item = Point3<f64>> + Clone, travel: &Joints) -> Joints {
+fn levers(
+    model: &Model,
+    joint: Option<usize>,
+    points: impl Iterator<Item = Point3<f64>> + Clone,
+    travel: &Joints,
+) -> Joints {
     let (mut levers, mut next) = (Joints::default(), joint);
     let mut from_axis = points.clone().map(|point| point.xy().coords.norm()).fold(0.0, f64::max);
     let mut from_origin = points.map(|point| point.coords.norm()).fold(0.0, f64::max);

@@ -17,10 +17,17 @@ pub type Triangle = [Point3<f64>; 3];
 #[derive(Clone, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Form {
-    Box { size: [f64; 3] },
+    Box {
+        size: [f64; 3],
+    },
     /// Along z.
-    Cylinder { radius: f64, length: f64 },
-    Sphere { radius: f64 },
+    Cylinder {
+        radius: f64,
+        length: f64,
+    },
+    Sphere {
+        radius: f64,
+    },
     Mesh(Arc<[Triangle]>),
 }
 

@@ -9,12 +9,19 @@ use crate::vector::Vector;
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
 pub enum Region {
-    Box { size: [f64; 3] },
+    Box {
+        size: [f64; 3],
+    },
     /// All that is below the plane z = 0.
     Below,
-    Sphere { radius: f64 },
+    Sphere {
+        radius: f64,
+    },
     /// Along z.
-    Cylinder { radius: f64, length: f64 },
+    Cylinder {
+        radius: f64,
+        length: f64,
+    },
 }
 
 /// A region in the world.
@@ -65,7 +72,9 @@ impl Zone {
             }
             Region::Below => z,
             Region::Sphere { radius } => (x * x + y * y + z * z).sqrt() - radius,
-            Region::Cylinder { radius, length } => beyond([(x * x + y * y).sqrt() - radius, z.abs() - length / 2.0]),
+            Region::Cylinder { radius, length } => {
+                beyond([(x * x + y * y).sqrt() - radius, z.abs() - length / 2.0])
+            }
         }
     }
 }

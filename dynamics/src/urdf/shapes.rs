@@ -48,7 +48,10 @@ fn shape(geometry: Element) -> Result<Shape, UrdfError> {
     } else if let Some(sphere) = geometry.child("sphere") {
         Form::Sphere { radius: length(sphere, "radius")? }
     } else if let Some(mesh) = geometry.child("mesh") {
-        return Ok(Shape::MeshFile(mesh.name("filename")?.into(), mesh.numbers("scale")?.unwrap_or([1.0; 3])));
+        return Ok(Shape::MeshFile(
+            mesh.name("filename")?.into(),
+            mesh.numbers("scale")?.unwrap_or([1.0; 3]),
+        ));
     } else {
         return Err(geometry.error("has no shape that is known", "give it a box, cylinder, sphere or mesh"));
     };

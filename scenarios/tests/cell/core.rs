@@ -84,20 +84,44 @@ fn nor_do_a_network_planner_and_a_jobs_thresholds() {
 }
 
 #[test]
+fn nor_do_zones_parts_springs_and_the_model_check_at_any_vector_width() {
+    for name in ["thin-wall", "resonance", "dropped-payload", "two-sensors"] {
+        let (cell, mut tape) = (crate::room(), Tape::default());
+        let script = Script::load(name).unwrap();
+        World::new(&cell, &script, Guarding::Full, 0).unwrap().run(&mut tape);
+        for width in VectorWidth::available() {
+            let mut supervisor =
+                Supervisor::new(script.cell(&cell).with_vector_width(width), Memory::Clear).unwrap();
+            let mut outputs = Vec::with_capacity(tape.outputs.len());
+            for inputs in tape.inputs.chunks(9_973) {
+                let used = allocation_counter::measure(|| {
+                    for (now, input) in inputs {
+                        supervisor.handle(*now, input, &mut |output| outputs.push(output));
+                    }
+                });
+                assert_eq!(used.count_total, 0, "{name}");
+                let saved = postcard::to_stdvec(supervisor.state()).unwrap();
+                supervisor =
+                    Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
+            }
+            assert!(outputs == tape.outputs, "{name} with {width}");
+        }
+    }
+}
+
+#[test]
 fn it_decides_the_same_bits_at_every_vector_width() {
     let tape = eventful();
     // With weak drives the verdicts hang on the torques, and carry their values.
     let weak = |width| {
-        let mut cell = heavy7();
+        let mut cell = heavy7().with_vector_width(width);
         cell.joints.iter_mut().for_each(|joint| joint.effort *= 0.5);
-        cell.model = cell.model.with_vector_width(width);
         play(&mut Supervisor::new(cell, Memory::Clear).unwrap(), &tape.inputs)
     };
     let first = weak(VectorWidth::available()[0]);
     assert!(format!("{first:?}").contains("Effort"));
     for width in VectorWidth::available() {
-        let mut cell = heavy7();
-        cell.model = cell.model.with_vector_width(width);
+        let cell = heavy7().with_vector_width(width);
         assert!(
             play(&mut Supervisor::new(cell, Memory::Clear).unwrap(), &tape.inputs) == tape.outputs,
             "{width}"

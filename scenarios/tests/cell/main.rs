@@ -1,8 +1,10 @@
 //! The core and the simulated cell together, in simulated time.
 
+mod body;
 mod core;
 mod escalation;
 mod job;
+mod model_check;
 mod network;
 mod plant;
 mod recorder;
@@ -21,6 +23,10 @@ fn heavy7() -> Cell {
 
 fn heavy7_job() -> Cell {
     Cell::preset("heavy7-job").unwrap()
+}
+
+fn room() -> Cell {
+    Cell::preset("heavy7-room").unwrap()
 }
 
 /// The pick-and-place job, with injections given as the insides of inline tables.

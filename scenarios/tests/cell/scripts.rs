@@ -9,9 +9,14 @@ use crate::heavy7;
 fn every_shipped_scenario_meets_its_expectations() {
     for name in Script::shipped() {
         let script = Script::load(name).unwrap();
-        let summary = campaign(&Cell::preset(&script.preset).unwrap(), &script, Guarding::Full, 0..2, || ()).unwrap();
+        let summary =
+            campaign(&Cell::preset(&script.preset).unwrap(), &script, Guarding::Full, 0..2, || ()).unwrap();
         assert_eq!(summary.failures, [""; 0], "{name}");
         assert_eq!((summary.accuracy, summary.true_positive_rate), (1.0, 1.0), "{name}");
+        assert!(
+            summary.mishaps.is_none_or(|it| [it.detected, it.named, it.explained] == [2; 3]),
+            "{name}: {summary:?}"
+        );
         assert!(summary.rejoin_p95_s.is_none_or(|seconds| seconds <= 0.4), "{name}: {summary:?}");
     }
 }

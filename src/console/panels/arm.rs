@@ -3,7 +3,7 @@
 use armwarden_config::ZoneRule;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::JointStatus;
-use ratatui::layout::Constraint::Fill;
+use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::prelude::*;
 use ratatui::symbols::Marker;
 use ratatui::widgets::canvas::{self, Canvas, Context, Painter, Shape};
@@ -27,10 +27,22 @@ pub fn draw(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let legend = Line::from(vec![" ⣿ measured ".fg(MEASURED), " □ stop ".fg(GOOD), asked]);
     let mut frame = panel("Arm").title_bottom(legend.centered());
     if let Some(gap) = scene.latest.status.nearest(scene.cell) {
-        frame = frame.title(hint(&format!("{:.0} mm to {}", 1e3 * gap.metres, scene.cell.obstacle_name(gap.obstacle))));
+        frame = frame.title(hint(&format!(
+            "{:.0} mm to {}",
+            1e3 * gap.metres,
+            scene.cell.obstacle_name(gap.obstacle)
+        )));
     }
     let inner = frame.inner(area);
     frame.render(area, buffer);
+    let inner = match scene.latest.status.describe_tool(scene.cell) {
+        Some(tool) => {
+            let [pictures, line] = Layout::vertical([Fill(1), Length(1)]).areas(inner);
+            Line::from(tool).fg(QUIET).centered().render(line, buffer);
+            pictures
+        }
+        None => inner,
+    };
 
     let is_upright = f64::from(inner.height) * DOTS[1] > f64::from(inner.width) * DOTS[0];
     let direction = if is_upright { Direction::Vertical } else { Direction::Horizontal };
@@ -103,12 +115,18 @@ impl<'a> Picture<'a> {
     /// Where the picture's plane cuts the edge of each zone: a slow zone's dotted, and any other's solid.
     fn zones(&self, context: &mut Context) {
         let Some(geometry) = &self.scene.cell.geometry else { return };
-        let in_space = self.scene.figure.section(self.aspect, &self.standing, &Skeleton::new(self.scene.cell, &self.standing));
+        let in_space = self.scene.figure.section(
+            self.aspect,
+            &self.standing,
+            &Skeleton::new(self.scene.cell, &self.standing),
+        );
         let [[left, right], [bottom, top]] = self.bounds;
         for zone in &geometry.zones {
             let is_slow = matches!(zone.rule, ZoneRule::Slow(_));
             let (mut coords, rows) = (Vec::new(), ((top - bottom) / self.dot) as u32);
-            for y in (0..=rows).step_by(if is_slow { 3 } else { 1 }).map(|row| bottom + f64::from(row) * self.dot) {
+            for y in
+                (0..=rows).step_by(if is_slow { 3 } else { 1 }).map(|row| bottom + f64::from(row) * self.dot)
+            {
                 let mut x = left;
                 // No edge is nearer than the distance says, so most of each row is skipped.
                 while x <= right {

@@ -72,8 +72,17 @@ impl Incident {
             ..Counters::default()
         };
         let joints = (0..7).map(|j| self.joint(j, run)).collect();
-        let status =
-            Status { mode, cause: (self.periods >= SHUTDOWN).then_some(CAUSE), reduced: false, run, counters, joints };
+        let status = Status {
+            mode,
+            cause: (self.periods >= SHUTDOWN).then_some(CAUSE),
+            reduced: false,
+            loads: Default::default(),
+            unexplained: None,
+            uneven: false,
+            run,
+            counters,
+            joints,
+        };
         let mut snapshot = Snapshot::of(PERIOD * self.periods, status);
         snapshot.timing.cost = Spread { p50_ns: 12_000, p99_ns: 31_000, p999_ns: 58_000, max_ns: 140_000 };
         (snapshot.planner_bus.bits_per_s, snapshot.drive_bus.bits_per_s) = (480e3, 510e3);

@@ -102,22 +102,20 @@ impl ArmStop {
         let mut states = States::default();
         let joints = &self.joints[..rules.joints.len().min(MAX_JOINTS)];
         Stop::sample(joints, &times, &mut states);
-        if rules.space.is_guarded(rules) {
-            rules.space.check(rules, &room.floors, &times, &states)?;
-        }
+        rules.space.check(rules, room, &times, &states)?;
         for (j, &Motion { q, v, a }) in predicted.iter().enumerate() {
             (states.q[j][0], states.v[j][0], states.a[j][0]) = (q, v, a);
         }
-        rules.model.as_ref().map_or(Ok(()), |model| Self::check_effort(rules, model, &states))
+        rules.loads.pick(&*rules.models).try_for_each(|model| Self::check_effort(rules, room, model, &states))
     }
 
     /// One batch of inverse dynamics: the predicted motion first, then the stop.
-    fn check_effort(rules: &Rules, model: &Model, states: &States) -> Result<(), Violation> {
+    fn check_effort(rules: &Rules, room: &Room, model: &Model, states: &States) -> Result<(), Violation> {
         let mut efforts: Columns = [[0.0; BATCH]; MAX_JOINTS];
         model.inverse_batch(states, &mut efforts);
 
         for (j, (efforts, joint)) in efforts.iter().zip(&rules.joints).enumerate() {
-            let limit = joint.usable_effort;
+            let limit = joint.usable_effort - room.ringing[j];
             let fits = |effort: &f64| within(effort.abs(), limit);
             if !fits(&efforts[0]) {
                 return Err(Violation::new(Rule::Effort, j, efforts[0].abs(), limit));

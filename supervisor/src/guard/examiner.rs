@@ -8,8 +8,9 @@ use super::claims::SPEED_ROUNDING;
 use super::judge::Judge;
 use super::room::Room;
 use super::servo::Servo;
+use super::sway::{Sway, check_ringing};
 use super::trace::{Mask, Sample, Trace, nanoseconds};
-use super::{Claims, Motions, Rules, Stated};
+use super::{Claims, Motions, Rules, Stated, parts};
 use crate::{Cause, Rule, Violation};
 
 /// A planner's first setpoint may already be part of its first move. Leaving this many cycles open
@@ -49,6 +50,8 @@ pub struct Examiner {
     judge: Judge,
     room: Room,
     servo: Option<Servo>,
+    #[serde(default)]
+    sway: Sway,
     /// Where the arm stands, until a setpoint close to it has come.
     waiting_at: Option<Joints>,
     /// How many radii off the learned paths the arm started, until it is back on them.
@@ -76,6 +79,7 @@ impl Examiner {
     /// as far as they can be without a past.
     pub fn join(&mut self, rules: &Rules, pose: &Joints) {
         self.judge.forget();
+        self.sway.restart();
         self.room.start_at(rules, pose);
         (self.servo, self.waiting_at, self.reference, self.last_violation) = (None, None, None, None);
         self.refused = 0;
@@ -91,9 +95,14 @@ impl Examiner {
         self.room.floors.allow_deep_start(false);
     }
 
+    /// Take the links to have stopped ringing.
+    pub(crate) fn expect_quiet(&mut self) {
+        self.sway = Sway::default();
+    }
+
     /// Let the next stream start wherever the arm then is, as the first one may.
     pub(crate) fn forgive(&mut self) {
-        self.stray_fixed = false;
+        (self.stray_fixed, self.sway) = (false, Sway::default());
         self.room.floors.allow_deep_start(true);
     }
 
@@ -171,11 +180,14 @@ impl Examiner {
                 .err()
         });
         let compares_torques = rules.job.as_ref().is_some_and(|job| job.effort_mismatch.is_some());
-        let stated = Stated::new(rules.model.as_ref().filter(|_| compares_torques), sample.q, claims);
+        let stated = Stated::new(rules.models.first().filter(|_| compares_torques), sample.q, claims);
         let misfit = self.judge.hear(rules, sample, &stated, beyond_limits.or(beyond_job).is_some());
 
         let distrust = beyond_limits.or(misfit).or(beyond_job);
-        let refusal = if distrust.is_none() { self.simulate(rules, seconds).err() } else { None };
+        let reference = distrust.is_none().then(|| self.estimate(rules, self.judge.trusted())).flatten();
+        let smooth = reference.as_ref().filter(|_| !self.just_slipped(rules));
+        self.room.ringing = self.sway.step(rules, smooth.map(|reference| &reference.motion));
+        let refusal = reference.and_then(|reference| self.simulate(rules, reference, seconds).err());
         self.refused = self.refused << 1 | Mask::from(refusal.is_some());
         let Some(violation) = distrust.or(refusal) else {
             self.room.close_in(rules, &sample.q);
@@ -189,8 +201,8 @@ impl Examiner {
     }
 
     /// Fly the newest sample through the servo model and the dynamics, and on to a stop.
-    fn simulate(&mut self, rules: &Rules, seconds: f64) -> Result<(), Violation> {
-        let Some(mut reference) = self.estimate(rules, self.judge.trusted()) else { return Ok(()) };
+    fn simulate(&mut self, rules: &Rules, mut reference: Reference, seconds: f64) -> Result<(), Violation> {
+        check_ringing(rules, &self.room.ringing)?;
         let motion = reference.motion;
         let servo = self.servo.unwrap_or(Servo(motion)).after(rules, &motion, seconds);
         self.servo = Some(servo);
@@ -200,9 +212,9 @@ impl Examiner {
             let from = if rules.coarse { with_benefit_of_doubt(rules, &reference) } else { motion };
             reference.stop =
                 Some(ArmStop::verify(rules, &self.room, &from, &servo.0)?).filter(|_| !rules.coarse);
-            if let (Some(job), Some(model), None) = (&rules.job, &rules.model, self.stray) {
-                let part = |pick: fn(Motion) -> f64| servo.0.map(pick);
-                job.check_effort(&model.inverse(&part(|m| m.q), &part(|m| m.v), &part(|m| m.a)))?;
+            if let (Some(job), Some(model), None) = (&rules.job, rules.models.first(), self.stray) {
+                let [q, v, a] = parts(&servo.0);
+                job.check_effort(&model.inverse(&q, &v, &a))?;
             }
         }
         self.reference = Some(reference);

@@ -14,6 +14,7 @@ mod room;
 mod rules;
 mod servo;
 mod space;
+mod sway;
 mod trace;
 mod tracker;
 mod window;
@@ -35,6 +36,11 @@ pub(crate) use trace::nanoseconds;
 
 /// Every joint's motion. Entries past the cell's joints are zero.
 pub type Motions = [Motion; MAX_JOINTS];
+
+/// The positions, speeds and accelerations of some motions.
+pub fn parts(motions: &Motions) -> [Joints; 3] {
+    [motions.map(|it| it.q), motions.map(|it| it.v), motions.map(|it| it.a)]
+}
 
 /// Each cycle, give it the setpoints that are due with [`examine`](Self::examine), then call either
 /// [`follow`](Self::follow) or [`brake`](Self::brake), and send the positions of

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use armwarden_config::Cell;
+use armwarden_config::{Cell, Loads};
 use armwarden_dynamics::Joints;
 
 use super::room::inside;
@@ -52,6 +52,11 @@ impl Review {
         self.examiner.start_at(&self.rules, pose);
     }
 
+    /// From now on the tool is known to carry one of these.
+    pub fn carry(&mut self, loads: Loads) {
+        self.rules.loads = loads;
+    }
+
     /// Judge the next command. After a verdict that calls for a shutdown, the review starts afresh.
     pub fn examine(&mut self, t: f64, q: Joints, claims: &Claims) -> Verdict {
         let step = self.last.replace(t).map(|last| t - last);
@@ -60,6 +65,7 @@ impl Review {
         self.time = self.time.wrapping_add(step);
         let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q }, claims);
         if verdict.shutdown.is_some() {
+            self.examiner.expect_quiet();
             self.join(&q);
         }
         verdict

@@ -18,24 +18,28 @@ pub(crate) struct Room {
     ranges: [(f64, f64); MAX_JOINTS],
     #[serde(default)]
     pub floors: Floors,
+    /// What each link may be ringing with, on top of the effort of any stop.
+    #[serde(default)]
+    pub ringing: Joints,
 }
 
 impl Room {
     /// With no allowance for where the arm starts.
     pub fn strict(rules: &Rules) -> Self {
-        let range = |j: usize| rules.joints.get(j).map_or((0.0, 0.0), |joint| (joint.job.lower, joint.job.upper));
-        Self { ranges: std::array::from_fn(range), floors: Floors::default() }
+        let range =
+            |j: usize| rules.joints.get(j).map_or((0.0, 0.0), |joint| (joint.job.lower, joint.job.upper));
+        Self { ranges: std::array::from_fn(range), ..Self::default() }
     }
 
     /// Make room for an arm that stands at `pose`.
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         self.ranges = [(f64::NEG_INFINITY, f64::INFINITY); MAX_JOINTS];
-        self.floors.start_at(&rules.space, pose);
+        self.floors.start_at(rules, pose);
         self.close_in(rules, pose);
     }
 
     pub fn close_in(&mut self, rules: &Rules, pose: &Joints) {
-        self.floors.close_in(&rules.space, pose);
+        self.floors.close_in(rules, pose);
         for (((lower, upper), joint), &q) in self.ranges.iter_mut().zip(&rules.joints).zip(pose) {
             let JointRules { job, hard, following_error: margin, count, .. } = *joint;
             // The slack ends half way through the margin, so that restarts cannot creep outward.
@@ -44,6 +48,14 @@ impl Room {
             *lower = lower.max(below.min((job.lower - count).max(hard.lower + margin)));
             *upper = upper.min(above.max((job.upper + count).min(hard.upper - margin)));
         }
+    }
+
+    /// Whether the arm has yet to be backed inside a hard limit.
+    pub fn is_past_a_limit(&self, rules: &Rules) -> bool {
+        let mut joints = rules.joints.iter().zip(&self.ranges);
+        joints.any(|(JointRules { hard, count, .. }, &(lower, upper))| {
+            lower < hard.lower - count || upper > hard.upper + count
+        })
     }
 
     pub fn check_setpoint(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {

@@ -3,14 +3,15 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use armwarden_config::{Cell, GuardSettings, Joint, Limits};
+use armwarden_config::{Cell, GuardSettings, Joint, Limits, Loads};
 use armwarden_dynamics::{Braking, MAX_JOINTS, Model};
 use arrayvec::ArrayVec;
 
-use super::room::Room;
-use super::space::Space;
 use super::Motions;
 use super::arm_stop::ArmStop;
+use super::room::Room;
+use super::space::Space;
+use super::sway::Springs;
 use super::trace::CAPACITY;
 use super::window::Window;
 use crate::job::JobRules;
@@ -23,8 +24,11 @@ const JERK_SHARE: f64 = 0.8;
 #[derive(Clone, Debug)]
 pub struct Rules {
     pub(crate) joints: ArrayVec<JointRules, MAX_JOINTS>,
-    /// None in a kinematic cell.
-    pub(crate) model: Option<Model>,
+    /// One for each load; none in a kinematic cell.
+    pub(crate) models: Arc<[Model]>,
+    /// Those that the tool may be carrying.
+    pub(crate) loads: Loads,
+    pub(crate) springs: Option<Springs>,
     pub(crate) job: Option<Arc<JobRules>>,
     pub(crate) space: Arc<Space>,
     /// The operator has set reduced mode.
@@ -55,6 +59,8 @@ pub(crate) struct JointRules {
     pub lag: f64,
     /// The effort limit less its margin.
     pub usable_effort: f64,
+    /// The effort that its link may ring with; infinite if it is rigid.
+    pub ringing: f64,
     pub braking: Braking,
     /// The most that a stop or a rejoin may reach: half way from the job's speed to the hard one,
     /// which leaves the other half to the servo.
@@ -74,17 +80,38 @@ impl Rules {
     /// The rules for setpoints that come at the cell's cycle.
     pub fn new(cell: &Cell) -> Self {
         let job = cell.job.as_ref().map(|job| Arc::new(JobRules::new(cell, job)));
-        Self::assemble(cell, cell.cycle, (!cell.kinematic_only).then(|| cell.model.clone()), job, Arc::new(Space::new(cell)))
+        Self::assemble(
+            cell,
+            cell.cycle,
+            if cell.kinematic_only { Arc::default() } else { cell.laden_models().into() },
+            Springs::new(cell),
+            job,
+            Arc::new(Space::new(cell)),
+        )
     }
 
     /// Change them for timed setpoints that come about every `cycle`, from a network planner or a
     /// log. It does not allocate.
     pub fn retime(&mut self, cell: &Cell, cycle: Duration) {
-        let retimed = Self::assemble(cell, cycle, self.model.take(), self.job.take(), self.space.clone());
-        *self = Self { reduced: self.reduced, ..retimed };
+        let retimed = Self::assemble(
+            cell,
+            cycle,
+            self.models.clone(),
+            self.springs.take(),
+            self.job.take(),
+            self.space.clone(),
+        );
+        *self = Self { reduced: self.reduced, loads: self.loads, ..retimed };
     }
 
-    fn assemble(cell: &Cell, cycle: Duration, model: Option<Model>, job: Option<Arc<JobRules>>, space: Arc<Space>) -> Self {
+    fn assemble(
+        cell: &Cell,
+        cycle: Duration,
+        models: Arc<[Model]>,
+        springs: Option<Springs>,
+        job: Option<Arc<JobRules>>,
+        space: Arc<Space>,
+    ) -> Self {
         let dt = cycle.as_secs_f64();
         let joints: ArrayVec<_, MAX_JOINTS> =
             cell.joints.iter().take(MAX_JOINTS).map(|joint| JointRules::new(joint, cell, dt)).collect();
@@ -98,7 +125,9 @@ impl Rules {
             ..joint.hard
         };
         Self {
-            model,
+            models,
+            loads: Loads::default(),
+            springs: springs.map(|springs| springs.retimed(cell, dt)),
             job,
             space,
             reduced: false,
@@ -167,6 +196,11 @@ impl JointRules {
             following_error: drive.following_error,
             lag: drive.lag.as_secs_f64(),
             usable_effort: joint.effort * (1.0 - cell.guard.effort_margin),
+            ringing: if joint.stiffness.is_finite() {
+                joint.effort * cell.guard.ringing
+            } else {
+                f64::INFINITY
+            },
             braking,
             top_speed: job.speed.midpoint(hard.speed).max(job.speed + speed_doubt + overshoot),
             spacing,

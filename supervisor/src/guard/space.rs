@@ -3,12 +3,13 @@
 use std::sync::Arc;
 
 use armwarden_config::{Cell, Geometry, ZoneRule};
-use armwarden_dynamics::geometry::{Gap, Zone};
+use armwarden_dynamics::geometry::{Gap, Hull, Zone};
 use armwarden_dynamics::{BATCH, Columns, Joints, Link, MAX_JOINTS, Model, States};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use super::Rules;
+use super::room::Room;
 use super::window::within;
 use crate::{Rule, Violation};
 
@@ -55,14 +56,14 @@ impl Space {
     pub fn new(cell: &Cell) -> Self {
         let geometry = cell.geometry.as_deref();
         let [tool_speed, elbow_speed] = geometry.map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
-        let tool = cell.model.link(&cell.tip).unwrap_or_else(|| Link::of_body(0));
         // On most arms the third joint is the elbow. Where there is none, the last has to do.
         let third = || Link::of_body(2.min(cell.joints.len() - 1));
         let elbow = geometry.and_then(|geometry| geometry.elbow).unwrap_or_else(third);
-        let slow = geometry.into_iter().flat_map(|geometry| &geometry.zones).filter_map(|zone| match zone.rule {
-            ZoneRule::Slow(speed) => Some((zone.zone.clone(), speed)),
-            ZoneRule::KeepOut | ZoneRule::KeepIn => None,
-        });
+        let slow =
+            geometry.into_iter().flat_map(|geometry| &geometry.zones).filter_map(|zone| match zone.rule {
+                ZoneRule::Slow(speed) => Some((zone.zone.clone(), speed)),
+                ZoneRule::KeepOut | ZoneRule::KeepIn => None,
+            });
         let tracking_error = cell.tracking_error();
         let margin = |link| geometry.map_or(0.0, |geometry| geometry.hull.link_margin(link, &tracking_error));
         let point = |link, rule, limit| Point { link, rule, limit, margin: margin(link) };
@@ -71,32 +72,49 @@ impl Space {
             geometry: cell.geometry.clone(),
             tracking_error,
             cycle: cell.cycle.as_secs_f64(),
-            points: [point(tool, Rule::ToolSpeed, tool_speed), point(elbow, Rule::ElbowSpeed, elbow_speed)],
+            points: [
+                point(cell.tool, Rule::ToolSpeed, tool_speed),
+                point(elbow, Rule::ElbowSpeed, elbow_speed),
+            ],
             slow_zones: slow.collect(),
         }
     }
 
-    /// Whether a stop has anything to be checked for.
-    pub fn is_guarded(&self, rules: &Rules) -> bool {
-        self.geometry.is_some() || rules.reduced
-    }
-
     /// Check the path through `states`, which the arm is to pass at these `times`, and all between them.
-    pub fn check(&self, rules: &Rules, floors: &Floors, times: &[f64; BATCH], states: &States) -> Result<(), Violation> {
-        let reduced = rules.reduced || floors.floors.iter().any(|&(_, deep)| deep);
+    pub fn check(
+        &self,
+        rules: &Rules,
+        room: &Room,
+        times: &[f64; BATCH],
+        states: &States,
+    ) -> Result<(), Violation> {
+        let floors = &room.floors;
+        let reduced =
+            rules.reduced || room.is_past_a_limit(rules) || floors.floors.iter().any(|&(_, deep)| deep);
         self.check_speeds(if reduced { REDUCED_SPEED } else { f64::INFINITY }, times, &states.q)?;
         let Some(geometry) = &self.geometry else { return Ok(()) };
-        let mut worst: Option<Gap> = None;
-        geometry.hull.gaps(&states.q, &self.doubt(rules, times, states), 0.0, &mut |gap| {
-            if gap.metres < floors.under(&gap) && worst.is_none_or(|worst| gap < worst) {
-                worst = Some(gap);
-            }
-        });
-        worst.map_or(Ok(()), |gap| {
-            let margin = geometry.hull.margin(&gap, &self.tracking_error);
+        let (doubt, mut worst) = (self.doubt(rules, times, states), None::<(Gap, &Hull)>);
+        for hull in geometry.hulls(rules.loads) {
+            hull.gaps(&states.q, &doubt, 0.0, &mut |gap| {
+                if gap.metres < floors.under(&gap) && worst.is_none_or(|(worst, _)| gap < worst) {
+                    worst = Some((gap, hull));
+                }
+            });
+        }
+        worst.map_or(Ok(()), |(gap, hull)| {
+            let margin = hull.margin(&gap, &self.tracking_error);
             let (value, limit) = (gap.metres + margin, floors.under(&gap) + margin);
-            Err(Violation { obstacle: Some(gap.obstacle), ..Violation::new(Rule::Clearance, gap.joint, value, limit) })
+            Err(Violation {
+                obstacle: Some(gap.obstacle),
+                ..Violation::new(Rule::Clearance, gap.joint, value, limit)
+            })
         })
+    }
+
+    fn each_narrow_gap(&self, rules: &Rules, pose: &Joints, found: &mut dyn FnMut(Gap, &Hull)) {
+        for hull in self.geometry.iter().flat_map(|geometry| geometry.hulls(rules.loads)) {
+            hull.gaps_at(pose, &self.tracking_error, SLACK, &mut |gap| found(gap, hull));
+        }
     }
 
     /// How far each joint may be from each sample while that sample is the nearest: half of the longer step to a
@@ -128,10 +146,18 @@ impl Space {
                 let step = (to - from).norm();
                 // The arm trails its path, and a step that only grazes a zone is inside for a moment too.
                 let is_near = |zone: &Zone| zone.distance(from) <= step + margin;
-                let zones = self.slow_zones.iter().filter(|(zone, speed)| step > speed * (end - start) && is_near(zone));
+                let zones = self
+                    .slow_zones
+                    .iter()
+                    .filter(|(zone, speed)| step > speed * (end - start) && is_near(zone));
                 let limit = zones.map(|&(_, speed)| speed).fold(limit.min(most), f64::min);
                 if end - start > 1e-6 && !within(step / (end - start), limit) {
-                    return Err(Violation::new(rule, link.joint().unwrap_or_default(), step / (end - start), limit));
+                    return Err(Violation::new(
+                        rule,
+                        link.joint().unwrap_or_default(),
+                        step / (end - start),
+                        limit,
+                    ));
                 }
             }
         }
@@ -145,27 +171,36 @@ impl Floors {
     }
 
     /// Make room for an arm that starts at `pose`.
-    pub fn start_at(&mut self, space: &Space, pose: &Joints) {
-        let Some(geometry) = &space.geometry else { return };
-        let earlier = Self { floors: std::mem::take(&mut self.floors), spent: std::mem::replace(&mut self.spent, true) };
-        geometry.hull.gaps_at(pose, &space.tracking_error, SLACK, &mut |gap| {
+    pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
+        let earlier = std::mem::replace(self, Self { floors: ArrayVec::new(), spent: true });
+        rules.space.each_narrow_gap(rules, pose, &mut |gap, hull| {
             // An arm that was parked at its margin is found a little inside. Restarts get no further than half way.
-            let shallow = -0.5 * geometry.hull.margin(&gap, &space.tracking_error);
+            let shallow = -0.5 * hull.margin(&gap, &rules.space.tracking_error);
             let lowest = if earlier.spent { earlier.under(&gap).min(shallow) } else { f64::NEG_INFINITY };
             let metres = (gap.metres - SLACK).max(lowest);
-            _ = self.floors.try_push((Gap { metres, ..gap }, gap.metres < shallow));
+            self.lower_to(Gap { metres, ..gap }, gap.metres < shallow);
         });
     }
 
     /// Raise the floors behind an arm that is now at `pose`.
-    pub fn close_in(&mut self, space: &Space, pose: &Joints) {
-        let Some(geometry) = space.geometry.as_ref().filter(|_| !self.floors.is_empty()) else { return };
+    pub fn close_in(&mut self, rules: &Rules, pose: &Joints) {
+        if self.floors.is_empty() {
+            return;
+        }
         let earlier = std::mem::take(&mut self.floors);
-        geometry.hull.gaps_at(pose, &space.tracking_error, SLACK, &mut |gap| {
+        rules.space.each_narrow_gap(rules, pose, &mut |gap, _| {
             if let Some(&(floor, deep)) = earlier.iter().find(|(floor, _)| is_same(floor, &gap)) {
-                _ = self.floors.try_push((Gap { metres: floor.metres.max(gap.metres - SLACK), ..gap }, deep));
+                self.lower_to(Gap { metres: floor.metres.max(gap.metres - SLACK), ..gap }, deep);
             }
         });
+    }
+
+    /// The tool and the part in it share one floor.
+    fn lower_to(&mut self, gap: Gap, deep: bool) {
+        match self.floors.iter_mut().find(|(floor, _)| is_same(floor, &gap)) {
+            Some(floor) => *floor = (if gap < floor.0 { gap } else { floor.0 }, floor.1 || deep),
+            None => _ = self.floors.try_push((gap, deep)),
+        }
     }
 
     /// Whether the next start may be deep inside something.

@@ -1,5 +1,6 @@
 //! The ports, the guard and the escalation, joined into one machine.
 
+mod checking;
 mod following;
 mod turn;
 
@@ -12,6 +13,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::drive_port::DrivePort;
 use crate::guard::{Guard, Rules};
+use crate::model_check::{ModelCheck, Twin};
 use crate::network::NetworkPort;
 use crate::planner_port::PlannerPort;
 use crate::{Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status};
@@ -27,6 +29,7 @@ pub struct Supervisor {
     rules: Rules,
     /// The same, at the network planner's period.
     stream_rules: Rules,
+    twin: Option<Twin>,
     state: State,
 }
 
@@ -37,6 +40,8 @@ pub struct State {
     network: NetworkPort,
     guard: Guard,
     drives: DrivePort,
+    #[serde(default)]
+    check: ModelCheck,
     activity: Activity,
     latch: Option<Cause>,
     #[serde(default)]
@@ -99,11 +104,16 @@ impl Supervisor {
         if latch.is_some() {
             planner.gateway.raise_fault(SHUTDOWN_EMERGENCY, &mut |_| {});
         }
+        let mut drives = DrivePort::new(&cell);
+        if let Some(Cause::Mismatch { diagnosis: Some(diagnosis), .. }) = &latch {
+            drives.distrust(diagnosis);
+        }
         let state = State {
             planner,
             network: NetworkPort::default(),
             guard: Guard::default(),
-            drives: DrivePort::new(&cell),
+            drives,
+            check: ModelCheck::default(),
             activity: Activity::Resting,
             latch,
             reduced: false,
@@ -127,7 +137,7 @@ impl Supervisor {
         let rules = Rules::new(&cell);
         let mut stream_rules = rules.clone();
         turn::time_for_stream(&mut stream_rules, &cell, state.network.period().unwrap_or(cell.cycle));
-        Self { rules, stream_rules, cell, state }
+        Self { rules, stream_rules, twin: Twin::new(&cell).filter(|_| cell.checks_model()), cell, state }
     }
 
     /// All that has changed since the start.
@@ -142,9 +152,11 @@ impl Supervisor {
 
     /// Take in one input. It never allocates, blocks or panics, if `out` does not.
     pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
-        let Self { cell, rules, stream_rules, state } = self;
-        (rules.reduced, stream_rules.reduced) = (state.reduced, state.reduced);
-        Turn { cell, rules, stream_rules, state, now, out }.handle(input);
+        let Self { cell, rules, stream_rules, twin, state } = self;
+        for rules in [&mut *rules, stream_rules] {
+            (rules.reduced, rules.loads) = (state.reduced, state.check.loads());
+        }
+        Turn { cell, rules, stream_rules, twin: twin.as_ref(), state, now, out }.handle(input);
     }
 
     /// The time from this tick to the next: the cell's cycle, trimmed to follow the planner's clock.
@@ -181,6 +193,9 @@ impl Supervisor {
             mode: self.mode(),
             cause: self.state.latch,
             reduced: self.state.reduced,
+            loads: self.state.check.loads(),
+            unexplained: self.state.check.unexplained(),
+            uneven: drives.is_uneven(),
             run: self.state.run,
             counters: self.state.counters,
             joints: (0..self.rules.joints.len()).map(joint).collect(),
@@ -201,7 +216,7 @@ impl State {
     }
 
     fn is_parked(&self, cell: &Cell) -> bool {
-        self.activity == Activity::Resting && self.drives.is_parked(cell)
+        self.activity == Activity::Resting && !self.check.is_inquiring() && self.drives.is_parked(cell)
     }
 
     fn obeys_planner(&self) -> bool {

@@ -9,6 +9,7 @@ use armwarden_config::Cell;
 use super::{Activity, State};
 use crate::drive_port::Orders;
 use crate::guard::Rules;
+use crate::model_check::Twin;
 use crate::planner_port::TooFast;
 use crate::{Cause, Event, Input, Memory, Mode, Order, Output};
 
@@ -33,6 +34,7 @@ pub(super) struct Turn<'a> {
     pub cell: &'a Cell,
     pub rules: &'a Rules,
     pub stream_rules: &'a mut Rules,
+    pub twin: Option<&'a Twin>,
     pub state: &'a mut State,
     pub now: Duration,
     pub out: &'a mut dyn FnMut(Output),
@@ -117,6 +119,7 @@ impl Turn<'_> {
         self.state.counters.missed_deadlines += u64::from(cycles);
         self.state.planner.playout.excuse(cycles);
         self.chatter(Event::Missed(cycles));
+        self.interrupt_check();
         if cycles >= self.rules.cycles(self.cell.drives.watchdog) {
             self.shut_down_if_powered(Cause::Stalled);
         }
@@ -128,6 +131,7 @@ impl Turn<'_> {
             Order::Reset if self.state.mode(self.cell) == Mode::Latched && !self.state.exiting => {
                 (self.state.latch, self.state.run) = (None, 0);
                 self.state.planner.gateway.allow_recovery();
+                self.state.check = Default::default();
                 self.state.guard.forgive();
                 self.state.network.forgive();
                 self.state.drives.reset_faults(self.rules);
@@ -148,9 +152,11 @@ impl Turn<'_> {
 
     fn tick(&mut self) {
         self.state.counters.cycles += 1;
-        if let Some(cause) = self.state.drives.observe(self.cell, self.rules) {
-            self.shut_down(cause);
-        }
+        let mut trouble = self.state.drives.observe(self.cell, self.rules);
+        // The model check, which has its turn later in this cycle, can say more of the same thing.
+        let astray =
+            trouble.take_if(|cause| self.twin.is_some() && matches!(cause, Cause::FollowingError { .. }));
+        trouble.into_iter().for_each(|cause| self.shut_down(cause));
         if let Err(TooFast) = self.state.planner.on_tick(self.cell, self.now) {
             self.shut_down(Cause::PlannerTooFast);
         }
@@ -162,6 +168,8 @@ impl Turn<'_> {
             self.state.guard.brake(self.rules);
         }
         self.exchange_frames(moving);
+        self.check_model();
+        astray.into_iter().for_each(|cause| self.shut_down(cause));
         self.change_activity();
         self.report();
         self.help_a_stuck_master();
@@ -175,6 +183,7 @@ impl Turn<'_> {
             motion: moving.then(|| state.guard.motion()),
             wanted,
             may_enable: state.obeys_planner() && state.memory == (Memory::Powered, true),
+            in_doubt: state.check.is_inquiring(),
         };
         let from_drives =
             state.drives.command(self.cell, self.rules, orders, &mut |f| out(Output::Drives(f)));

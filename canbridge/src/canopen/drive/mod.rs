@@ -159,14 +159,20 @@ impl Drive {
 
     /// Lets `dt` pass, at whose end the sensors read `measurement`.
     pub fn advance(&mut self, dt: Duration, measurement: Measurement, send: &mut impl FnMut(Frame)) {
-        let (dt_us, image) = (micros(dt), &mut self.node.image);
-        Measurement { position: image.position, velocity: image.velocity, torque: image.torque } =
-            measurement;
+        let dt_us = micros(dt);
+        self.report(measurement);
         self.watch_heartbeat(dt_us, send);
         let at_rest = measurement.velocity.unsigned_abs() <= self.quick_stop_deceleration() / REST_FRACTION;
         self.power.advance(dt_us, at_rest);
         self.show_state();
         self.node.advance(dt_us, send);
+    }
+
+    /// Reports these readings until the next [`advance`](Self::advance), whatever its sensors read.
+    pub fn report(&mut self, measurement: Measurement) {
+        let image = &mut self.node.image;
+        Measurement { position: image.position, velocity: image.velocity, torque: image.torque } =
+            measurement;
     }
 
     /// Opens the hardware stop input: the drive ramps to rest, closes its brake and reports a fault.

@@ -58,6 +58,9 @@ pub struct Axis {
     parts: [bool; 2],
     /// `u32::MAX` until the feedback is first complete.
     age: u32,
+    /// It was complete more than once in this cycle.
+    #[serde(default)]
+    doubled: bool,
     controlword: u16,
     /// How many more reports may predate the last enable.
     doubtful_reports: u32,
@@ -77,6 +80,7 @@ impl Axis {
             latest: None,
             parts: [false; 2],
             age: u32::MAX,
+            doubled: false,
             controlword: 0,
             doubtful_reports: 0,
             abandoned: false,
@@ -93,6 +97,11 @@ impl Axis {
     /// SYNC has been answered, and `u32::MAX` while there is no feedback.
     pub fn age(&self) -> u32 {
         self.age
+    }
+
+    /// Whether exactly one report has come since the last SYNC.
+    pub fn is_in_step(&self) -> bool {
+        self.age == 0 && !self.doubled
     }
 
     /// Why the last attempt to boot the drive failed.
@@ -152,10 +161,14 @@ impl Axis {
 
     /// Takes TPDO2.
     pub(super) fn handle_motion(&mut self, data: &[u8]) {
-        let &[v0, v1, v2, v3, t0, t1] = data else { return };
+        let (velocity, torque) = match (data, self.setup.no_torque) {
+            (&[v0, v1, v2, v3, t0, t1], false) => ([v0, v1, v2, v3], [t0, t1]),
+            (&[v0, v1, v2, v3], true) => ([v0, v1, v2, v3], [0; 2]),
+            _ => return,
+        };
         self.update(1, |feedback| {
-            feedback.velocity = i32::from_le_bytes([v0, v1, v2, v3]);
-            feedback.torque = i16::from_le_bytes([t0, t1]);
+            feedback.velocity = i32::from_le_bytes(velocity);
+            feedback.torque = i16::from_le_bytes(torque);
         });
     }
 
@@ -168,6 +181,7 @@ impl Axis {
         change(feedback);
         self.parts[part] = true;
         if self.parts == [true; 2] {
+            self.doubled = self.age == 0;
             (self.parts, self.age, self.waited, self.fault) = ([false; 2], 0, 0, None);
             self.doubtful_reports = self.doubtful_reports.saturating_sub(1);
             self.abandoned &= feedback.state == DriveState::OperationEnabled;

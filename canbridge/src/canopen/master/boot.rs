@@ -67,6 +67,8 @@ pub struct Setup {
     /// The cycle in seconds, as a value and a power of ten.
     pub period: (u8, i8),
     pub quick_stop_deceleration: u32,
+    #[serde(default)]
+    pub no_torque: bool,
 }
 
 /// `cycle` as object 60C2 has it: in milliseconds where that is exact, as some drives know nothing else.
@@ -179,9 +181,10 @@ impl Setup {
     }
 
     fn lay_out(self, slot: Slot) -> impl Iterator<Item = Step> {
-        let entries =
-            (1..).zip(slot.layout()).map(move |(sub, entry)| Step::write(slot.mapping(sub), entry.0));
-        let count = Step::write(slot.mapping(0), slot.layout().len() as u8);
+        let layout =
+            slot.layout().iter().filter(move |entry| !self.no_torque || entry.object() != object::TORQUE);
+        let count = Step::write(slot.mapping(0), layout.clone().count() as u8);
+        let entries = (1..).zip(layout).map(move |(sub, entry)| Step::write(slot.mapping(sub), entry.0));
         let transmission = Step::write(slot.parameter(2), pdo::EVERY_SYNC);
         let on = Step::write(slot.parameter(1), slot.cob_id(self.node));
         std::iter::once(Step::write(slot.mapping(0), 0u8))

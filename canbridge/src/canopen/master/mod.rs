@@ -30,6 +30,8 @@ pub struct MasterSettings {
     pub watchdog: Duration,
     /// How hard each drive then brakes (6085), in its own units.
     pub quick_stop_deceleration: [u32; MAX_AXES],
+    /// The drives have no torque (6077) to report.
+    pub no_torque: bool,
 }
 
 /// What to ask of one drive in one cycle.
@@ -92,13 +94,14 @@ pub struct Master {
 impl Master {
     /// A master that has sent nothing yet.
     pub fn new(settings: MasterSettings) -> Self {
-        let MasterSettings { nodes, own_node, cycle, watchdog, quick_stop_deceleration } = settings;
+        let MasterSettings { nodes, own_node, cycle, watchdog, quick_stop_deceleration, no_torque } =
+            settings;
         // A timeout of 0 would switch the drives' watchdogs off.
         let watchdog_ms = micros(watchdog).div_ceil(1000).clamp(1, u16::MAX.into());
         let heartbeat_consumer = u32::from(own_node) << 16 | watchdog_ms;
         let period = boot::period(cycle);
         let axis = |(node, quick_stop_deceleration)| {
-            Axis::new(Setup { node, heartbeat_consumer, period, quick_stop_deceleration })
+            Axis::new(Setup { node, heartbeat_consumer, period, quick_stop_deceleration, no_torque })
         };
         Self {
             axes: nodes.into_iter().zip(quick_stop_deceleration).map(axis).collect(),
@@ -111,8 +114,13 @@ impl Master {
 
     /// One drive. An axis that the settings do not list never has feedback.
     pub fn axis(&self, axis: usize) -> &Axis {
-        const UNLISTED: Axis =
-            Axis::new(Setup { node: 0, heartbeat_consumer: 0, period: (0, 0), quick_stop_deceleration: 0 });
+        const UNLISTED: Axis = Axis::new(Setup {
+            node: 0,
+            heartbeat_consumer: 0,
+            period: (0, 0),
+            quick_stop_deceleration: 0,
+            no_torque: false,
+        });
         self.axes.get(axis).unwrap_or(&UNLISTED)
     }
 

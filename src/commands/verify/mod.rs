@@ -1,5 +1,8 @@
 //! `verify`: the guard's verdicts on a planned or recorded motion.
 
+mod check;
+
+use std::collections::VecDeque;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -10,10 +13,12 @@ use armwarden_recorder::{Log, Recording, Row};
 use armwarden_records::LogKind;
 use armwarden_scenarios::{Guarding, Job, Script, Summary, World, resample};
 use armwarden_supervisor::guard::{Review, Verdict, check_measured};
-use armwarden_supervisor::{Rule, Violation};
+use armwarden_supervisor::model_check::{self, Reading};
+use armwarden_supervisor::{Cause, Event, Rule, Violation};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
+use self::check::{Check, Named};
 use crate::incident::{IncidentReport, ReportOption, Subject};
 use crate::output::{Finding, Format, note};
 
@@ -48,8 +53,13 @@ struct Report {
     violations: u64,
     first: Option<Found>,
     listed: Vec<Found>,
+    /// The place among those of the mismatch whose diagnosis is still to come.
+    #[serde(skip)]
+    undiagnosed: Option<usize>,
     /// When a running supervisor would first have shut the arm down.
     shutdown_t: Option<f64>,
+    /// Each joint's measured less predicted effort, filtered at 5 Hz.
+    residual_rms: Option<Vec<f64>>,
     simulation: Option<Summary>,
 }
 
@@ -62,16 +72,23 @@ struct Found {
     value: f64,
     limit: f64,
     message: String,
+    /// For a mismatch with the model, what it looks like, and the joints and signals that are named.
+    diagnosis: Option<Named>,
 }
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    let names: Vec<&str> = cell.joints.iter().map(|joint| joint.name.as_str()).collect();
-    let mut log = Log::open(&args.log, &names)?;
-    let checked = match log.kind() {
-        LogKind::Plan => "commands",
-        LogKind::Commanded => "commands, and any measured positions",
-        LogKind::Measurement => "measured positions only: it has tau and no qref",
+    let mut check = Check::new(&cell);
+    let log = Log::open(&args.log, &cell.joint_names())?;
+    let mut log = if check.is_some() { log.with_readings() } else { log };
+    let checked = match (log.kind(), check.is_some()) {
+        (LogKind::Plan, _) => "commands",
+        (LogKind::Commanded, false) => "commands, and any measured positions",
+        (LogKind::Commanded, true) => "commands, and any measurements against the learned model",
+        (LogKind::Measurement, false) => {
+            "measured positions only: it has tau and no qref, and the cell no learned model"
+        }
+        (LogKind::Measurement, true) => "measurements against the learned model: it has tau and no qref",
     };
     ensure!(
         !args.simulate || log.kind() != LogKind::Measurement,
@@ -90,8 +107,17 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let mut page = args.report.page.as_ref().map(new_page);
     let mut knots = Vec::new();
     let spinner = ProgressBar::new_spinner();
-    for row in opening.into_iter().map(Ok).chain(&mut log) {
-        let Row { sample, stated, starts_from, .. } = row?;
+    let (mut opening, mut readings) = (opening.into_iter(), VecDeque::new());
+    while let Some(Row { sample, stated, starts_from, .. }) =
+        opening.next().map(Ok).or_else(|| log.next()).transpose()?
+    {
+        readings.extend(log.take_readings());
+        while let Some((check, reading)) =
+            check.as_mut().zip(readings.pop_front_if(|(line, _)| *line <= sample.line))
+        {
+            report.check(&cell, check, reading, page.as_mut().filter(|_| !args.simulate));
+            review.carry(check.loads());
+        }
         starts_from.iter().for_each(|pose| review.start_at(pose));
         let verdict = sample.command.map(|q| review.examine(sample.t, q, &stated));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
@@ -103,6 +129,12 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         if report.samples.is_multiple_of(50_000) {
             spinner.set_message(format!("{} samples", report.samples));
         }
+    }
+    if let Some(check) = &mut check {
+        for reading in log.take_readings().chain([(0, None)]) {
+            report.check(&cell, check, reading, page.as_mut().filter(|_| !args.simulate));
+        }
+        report.residual_rms = check.residual_rms();
     }
     if args.simulate {
         spinner.set_message("simulating");
@@ -172,12 +204,44 @@ impl Report {
         if verdict.is_some_and(|verdict| verdict.shutdown.is_some()) {
             self.shutdown_t.get_or_insert(sample.t);
         }
-        let Some(violation) = verdict.and_then(|verdict| verdict.violation).or(measured) else { return };
+        if let Some(violation) = verdict.and_then(|verdict| verdict.violation).or(measured) {
+            self.list(cell, violation, sample.t, sample.line);
+        }
+    }
+
+    fn check(
+        &mut self,
+        cell: &Cell,
+        check: &mut Check,
+        (line, reading): (u64, Option<Reading>),
+        page: Option<&mut IncidentReport>,
+    ) {
+        let event = match check.step(cell, reading) {
+            Some(model_check::Finding::Mismatch(violation)) => {
+                self.shutdown_t.get_or_insert(check.t);
+                self.undiagnosed = Some(self.listed.len());
+                self.list(cell, violation, check.t, line);
+                Event::Shutdown(Cause::Mismatch { violation, diagnosis: None })
+            }
+            Some(model_check::Finding::Diagnosis(diagnosis)) => {
+                if let Some(found) = self.undiagnosed.take().and_then(|place| self.listed.get_mut(place)) {
+                    found.message += &format!("; {}", diagnosis.describe(cell));
+                    found.diagnosis = Some(Named::of(cell, &diagnosis));
+                }
+                Event::Diagnosis(diagnosis)
+            }
+            Some(model_check::Finding::Load(loads)) => Event::Load(loads),
+            None => return,
+        };
+        page.into_iter().for_each(|page| page.event(check.t, &event));
+    }
+
+    fn list(&mut self, cell: &Cell, violation: Violation, t: f64, line: u64) {
         self.violations += 1;
         if self.listed.len() < LISTED {
             let Violation { rule, joint, value, limit, .. } = violation;
             let (joint, message) = (cell.joints[joint].name.clone(), violation.describe(cell));
-            self.listed.push(Found { t: sample.t, line: sample.line, joint, rule, value, limit, message });
+            self.listed.push(Found { t, line, joint, rule, value, limit, message, diagnosis: None });
         }
     }
 }
@@ -190,6 +254,10 @@ impl fmt::Display for Report {
         }
         if self.violations > self.listed.len() as u64 {
             writeln!(f, "  and {} more", self.violations - self.listed.len() as u64)?;
+        }
+        if let Some(rms) = &self.residual_rms {
+            let each: Vec<_> = rms.iter().map(|rms| format!("{rms:.2}")).collect();
+            writeln!(f, "Unexplained effort by joint, RMS at 5 Hz: {}", each.join(", "))?;
         }
         if let Some(t) = self.shutdown_t {
             writeln!(f, "The supervisor would shut the arm down at t = {t} s.")?;

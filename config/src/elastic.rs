@@ -1,0 +1,55 @@
+//! How far an arm's links and gears give.
+
+use std::f64::consts::TAU;
+
+use armwarden_dynamics::elastic::{beam_stiffness, first_mode};
+use armwarden_dynamics::{JointKind, Link, Model};
+
+use crate::Cell;
+use crate::key::{Fault, Key};
+use crate::schema::ElasticTable;
+
+/// How many poses are searched for the lowest frequency.
+const POSES: u32 = 256;
+
+/// The spring of one joint, with its link and its gear in series.
+pub(crate) fn stiffness(
+    at: &Key,
+    table: &ElasticTable,
+    arm: &Model,
+    joint: usize,
+    tool: Link,
+) -> Result<f64, Fault> {
+    let children = arm.bodies().iter().filter(|body| body.parent == Some(joint)).map(|body| body.placement);
+    let ends = children.chain((tool.joint() == Some(joint)).then(|| tool.pose()));
+    let to_the_end = ends.map(|end| end.translation.vector.norm()).fold(0.0, f64::max);
+    let slides = arm.bodies().iter().any(|body| body.joint == joint && body.kind == JointKind::Prismatic);
+    let link = match (table.modulus, table.section, table.gear) {
+        (Some(modulus), Some(section), _) if !slides => beam_stiffness(
+            at.key("modulus").within(modulus, 1e8..=2e12).map_err(|fault| fault.because("it is in Pa, and steel has 2.1e11"))?,
+            at.key("section").within(section, 1e-12..=10.0).map_err(|fault| fault.because("it is the second moment of area, in m^4"))?,
+            at.key("length").within(table.length.unwrap_or(to_the_end), 1e-3..=100.0)?,
+        ),
+        (None, None, Some(_)) => f64::INFINITY,
+        _ => return Err(at.fault("give a `gear` stiffness, or for a joint that turns its link's `modulus` and `section`, or all three")),
+    };
+    let gear = at.key("gear").optional(table.gear, 1.0..=1e12)?.unwrap_or(f64::INFINITY);
+    Ok((link.recip() + gear.recip()).recip())
+}
+
+impl Cell {
+    /// The lowest natural frequency in any pose and with any load, in Hz; None if the arm is rigid.
+    pub fn lowest_mode(&self) -> Option<f64> {
+        self.joints.iter().find(|joint| joint.stiffness.is_finite() && !self.kinematic_only)?;
+        let stiffness =
+            std::array::from_fn(|j| self.joints.get(j).map_or(f64::INFINITY, |joint| joint.stiffness));
+        let lowest = |model: &Model| {
+            let (links, poses) = (model.links_alone(), (1..POSES).map(|step| self.spread_pose(step)));
+            poses
+                .chain([self.home()])
+                .map(|q| first_mode(&links, &stiffness, &q))
+                .fold(f64::INFINITY, f64::min)
+        };
+        self.laden_models().iter().map(lowest).reduce(f64::min).map(|lowest| lowest / TAU)
+    }
+}

@@ -1,0 +1,63 @@
+//! The elastic term `K η`: each link's bending and its gear's twist, lumped into one spring at its joint.
+
+use nalgebra::SMatrix;
+use serde::{Deserialize, Serialize};
+
+use crate::turn::Turn;
+use crate::{Joints, MAX_JOINTS, Model};
+
+/// A bank has `2^OCTAVES` frequencies, each 3.5 % above the last.
+const OCTAVES: u32 = 5;
+const FREQUENCIES: usize = 1 << OCTAVES;
+/// From the lowest of them to the highest. An arm that is folded up rings faster still, but with little torque.
+const SPAN: f64 = 3.0;
+
+/// The spring, in N m/rad, that gives the end of an Euler-Bernoulli beam the same sag under a load there.
+pub fn beam_stiffness(modulus: f64, section: f64, length: f64) -> f64 {
+    3.0 * modulus * section / length
+}
+
+/// The lowest natural frequency at pose `q` with the motors held, in rad/s. A rigid joint's `stiffness` is infinite.
+pub fn first_mode(links: &Model, stiffness: &Joints, q: &Joints) -> f64 {
+    let mass = links.mass_matrix(q);
+    let scaled = |i: usize, j: usize| mass[(i, j)] / (stiffness[i] * stiffness[j]).sqrt();
+    SMatrix::<f64, MAX_JOINTS, MAX_JOINTS>::from_fn(scaled).symmetric_eigenvalues().max().sqrt().recip()
+}
+
+/// Oscillators at every frequency that the first mode may have, as it changes with the pose and the load.
+#[derive(Clone, Debug)]
+pub struct Bank {
+    /// For each, what one step multiplies its complex amplitude by, and the share of a change that it takes up.
+    steps: [[f64; 3]; FREQUENCIES],
+}
+
+/// How one joint's spring rings at each frequency of a [`Bank`], as complex amplitudes of its effort.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Ringing([[f64; 2]; FREQUENCIES]);
+
+impl Bank {
+    /// From `lowest` rad/s up, with a `damping` ratio, for steps of `seconds`.
+    pub fn new(lowest: f64, damping: f64, seconds: f64) -> Self {
+        let (ratio, mut angle) = ((0..OCTAVES).fold(SPAN, |span, _| span.sqrt()), lowest * seconds);
+        let steps = std::array::from_fn(|_| {
+            let (turn, kept) = (Turn::by(angle), (1.0 + damping * angle).recip());
+            // The effort changes smoothly over the step, which excites less than a jump would.
+            let smooth = Turn::by(angle / 2.0).sin / (angle / 2.0);
+            angle *= ratio;
+            [kept * turn.cos, kept * turn.sin, smooth * smooth]
+        });
+        Self { steps }
+    }
+
+    /// Go one step, in which the rigid link's effort changed by `change`. Returns the greatest amplitude.
+    pub fn step(&self, Ringing(amplitudes): &mut Ringing, change: f64) -> f64 {
+        /// It keeps a dying amplitude from turning subnormal, which is slow.
+        const STIR: f64 = 1e-100;
+        let mut greatest = 0.0_f64;
+        for ([x, y], [cos, sin, share]) in amplitudes.iter_mut().zip(&self.steps) {
+            (*x, *y) = (*x * cos - *y * sin + share * change + STIR, *x * sin + *y * cos);
+            greatest = greatest.max(*x * *x + *y * *y);
+        }
+        greatest.sqrt()
+    }
+}

@@ -1,0 +1,46 @@
+//! Learning from the simulated arm, as an integrator would from a real one.
+
+use std::path::Path;
+
+use armwarden_config::{Cell, MODEL_FILE};
+use armwarden_supervisor::model_check::{Reading, Seen, Survey};
+use rayon::prelude::*;
+
+use crate::{Guarding, Job, Script, World, WorldError};
+
+/// Far from the seeds that anyone types, so that no run is both learned from and tested on.
+pub const LEARNING_SEED: u64 = 1 << 60;
+const SECONDS: f64 = 30.0;
+
+/// What the drives report in one healthy run of `script`'s job, in each cycle; None while they are not in operation.
+pub fn measured_run(cell: &Cell, script: &Script, seed: u64) -> Result<Vec<Option<Reading>>, WorldError> {
+    let script = Script {
+        inject: Vec::new(),
+        office: None,
+        job_thresholds: false,
+        model_check: false,
+        ..script.clone()
+    };
+    let (mut world, mut readings) = (World::new(cell, &script, Guarding::Full, seed)?, Vec::new());
+    while !world.is_over() {
+        world.step(&mut ());
+        readings.push(world.supervisor().and_then(|it| it.status().reading(cell, world.rig().time())));
+    }
+    Ok(readings)
+}
+
+/// `cell`, with bands for its model check that fit the simulated arm. Those of a real arm would not.
+/// They come from some `runs` of random jobs, each on an arm with other masses.
+pub fn commission(cell: &Cell, runs: u64) -> Result<Cell, WorldError> {
+    let run = |run| measured_run(cell, &Script::plain(Job::Random, SECONDS), LEARNING_SEED + run);
+    let runs = (0..runs).into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?;
+    let pieces = runs.iter().flat_map(|run| run.split(Option::is_none));
+    let pieces: Vec<Vec<Reading>> = pieces.map(|piece| piece.iter().flatten().copied().collect()).collect();
+    let survey = pieces.iter().map(|piece| Survey::of(cell, piece)).fold(Survey::default(), Survey::and);
+    let draft = survey.draft(cell, false).map_err(|_| WorldError::NoMotion)?;
+    let with =
+        |text| cell.clone().with_model(Some(text), Path::new(MODEL_FILE)).map_err(|_| WorldError::NoMotion);
+    let drafted = with(draft.model.to_text())?;
+    let seen = pieces.par_iter().map(|piece| Seen::of(&drafted, piece)).reduce(Seen::default, Seen::and);
+    with(draft.finish(cell, &seen).to_text())
+}

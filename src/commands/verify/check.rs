@@ -1,0 +1,69 @@
+//! The model check on a log's measurements.
+
+use armwarden_config::{Cell, Loads};
+use armwarden_supervisor::model_check::{Diagnosis, Finding, ModelCheck, Reading, Twin};
+use serde::Serialize;
+
+pub struct Check {
+    twin: Twin,
+    check: ModelCheck,
+    /// The time of the latest reading.
+    pub t: f64,
+    /// The sums of the squares of each joint's unexplained effort, and how many each has.
+    squares: Vec<f64>,
+    count: u64,
+}
+
+impl Check {
+    /// None if the cell has no model check.
+    pub fn new(cell: &Cell) -> Option<Self> {
+        let twin = Twin::new(cell).filter(|_| cell.checks_model())?;
+        Some(Self {
+            twin,
+            check: ModelCheck::default(),
+            t: 0.0,
+            squares: vec![0.0; cell.joints.len()],
+            count: 0,
+        })
+    }
+
+    /// Take in the next reading, or a gap.
+    pub fn step(&mut self, cell: &Cell, reading: Option<Reading>) -> Option<Finding> {
+        let Some(reading) = reading else { return self.check.interrupt(cell, &self.twin) };
+        let finding = self.check.step(cell, &self.twin, &reading);
+        if let Some(unexplained) = self.check.unexplained() {
+            self.squares.iter_mut().zip(unexplained).for_each(|(sum, effort)| *sum += effort * effort);
+            self.count += 1;
+        }
+        self.t = reading.t;
+        finding
+    }
+
+    pub fn loads(&self) -> Loads {
+        self.check.loads()
+    }
+
+    pub fn residual_rms(&self) -> Option<Vec<f64>> {
+        (self.count > 0).then(|| self.squares.iter().map(|sum| (sum / self.count as f64).sqrt()).collect())
+    }
+}
+
+/// A diagnosis, with its joints by name.
+#[derive(Clone, Serialize)]
+pub struct Named {
+    likely: &'static str,
+    signals: Vec<Signal>,
+}
+
+#[derive(Clone, Serialize)]
+struct Signal {
+    joint: String,
+    signal: &'static str,
+}
+
+impl Named {
+    pub fn of(cell: &Cell, diagnosis: &Diagnosis) -> Self {
+        let named = |(joint, signal): (usize, _)| Signal { joint: cell.joints[joint].name.clone(), signal };
+        Self { likely: diagnosis.likely.name(), signals: diagnosis.signals().map(named).collect() }
+    }
+}

@@ -1,0 +1,89 @@
+//! The effort that one account of the arm's motion leaves unexplained.
+//!
+//! Accelerations are plain differences of speeds. Once filtered, that is a momentum observer.
+
+use armwarden_config::{Loads, MAX_PARTS};
+use armwarden_dynamics::Joints;
+use serde::{Deserialize, Serialize};
+
+use super::Twin;
+use super::filter::{Lowpass, Slip, each, share};
+use super::residuals::Error;
+
+/// Each of the two lags that filter the residual at 5 Hz, in s.
+pub(super) const LEVEL_TIME: f64 = 0.02;
+/// A step is the residual with one more lag against the gears' ripple, less its own past.
+const RIPPLE_TIME: f64 = 0.03;
+pub(super) const PAST_TIME: f64 = 0.12;
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct Balance {
+    friction: Slip,
+    /// One for each load.
+    filters: [Filters; MAX_PARTS + 1],
+    /// The loads that the step was last reckoned for.
+    loads: Option<Loads>,
+    /// The seconds since those changed, which is all the past that there is.
+    age: f64,
+}
+
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Filters {
+    level: Lowpass,
+    smooth: Joints,
+    past: Lowpass,
+}
+
+pub(super) struct Unexplained {
+    pub level: Error,
+    pub step: Error,
+    pub by_load: [Joints; MAX_PARTS + 1],
+}
+
+impl Balance {
+    /// Let the next step be measured from where the residual then is.
+    pub fn forget_past(&mut self) {
+        self.loads = Some(Loads(0));
+    }
+
+    /// The residuals are from the middle of what the `loads` predict, with slack for the rest.
+    pub fn step(
+        &mut self,
+        twin: &Twin,
+        [q, v, a]: &[Joints; 3],
+        effort: &Joints,
+        dt: f64,
+        loads: Loads,
+    ) -> Unexplained {
+        let (slip, earlier) = (self.friction.step(v, dt), self.loads.replace(loads));
+        let fast = if earlier.is_some() { share(dt, LEVEL_TIME) } else { 1.0 };
+        self.age = if earlier == Some(loads) { self.age + dt } else { 0.0 };
+        let (ripple, slow) = (share(dt, RIPPLE_TIME), share(dt, PAST_TIME.min(self.age / 3.0)));
+        let [mut levels, mut steps] = [[Joints::default(); MAX_PARTS + 1]; 2];
+        for (load, (filters, model)) in self.filters.iter_mut().zip(&twin.models).enumerate() {
+            let needed = model.inverse(q, v, a);
+            let level = filters
+                .level
+                .step(&each(|j| effort[j] - needed[j] - twin.dry_friction[j] * slip[j]), |_| fast);
+            if earlier != Some(loads) {
+                (filters.smooth, filters.past) = (level, Lowpass::at(level));
+            }
+            filters.smooth = each(|j| filters.smooth[j] + ripple * (level[j] - filters.smooth[j]));
+            let past = filters.past.step(&filters.smooth, |_| slow);
+            (levels[load], steps[load]) = (level, each(|j| filters.smooth[j] - past[j]));
+        }
+        let (level, mut step) = (span(loads, &levels), span(loads, &steps));
+        // A part that changes hands makes a step of its whole weight.
+        step.slack = each(|j| step.slack[j] + 2.0 * level.slack[j]);
+        Unexplained { level, step, by_load: levels }
+    }
+}
+
+/// The middle of the values of some loads, and how far the outermost are from it.
+fn span(loads: Loads, values: &[Joints]) -> Error {
+    let end = |pick: fn(f64, f64) -> f64| {
+        loads.pick(values).copied().reduce(|one, other| each(|j| pick(one[j], other[j]))).unwrap_or_default()
+    };
+    let (low, high) = (end(f64::min), end(f64::max));
+    Error { value: each(|j| low[j].midpoint(high[j])), slack: each(|j| 0.5 * (high[j] - low[j])) }
+}
