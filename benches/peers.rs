@@ -18,6 +18,8 @@ use serde_json::{Value, json};
 
 const STATES: usize = 256;
 const ROUNDS: usize = 301;
+/// The peers take no margin for errors.
+static NO_DOUBT: Columns = [[0.0; BATCH]; MAX_JOINTS];
 
 /// Positions, speeds and accelerations. As in the peers, the last also serve as torques.
 type State = [Joints; 3];
@@ -110,11 +112,14 @@ impl StopCheck {
         let seconds = stops.iter().map(Stop::duration).fold(0.0, f64::max);
         stops.iter_mut().for_each(|stop| *stop = stop.stretched(seconds));
         let (mut states, mut efforts, mut clearance) = (States::default(), Columns::default(), f64::INFINITY);
-        Stop::sample(&stops, &array::from_fn(|n| seconds * n as f64 / (BATCH - 1) as f64), &mut states);
+        Stop::sample(
+            &stops,
+            &array::from_fn(|n| seconds * n as f64 / (BATCH - 1) as f64),
+            &mut states,
+            model.vector_width(),
+        );
         model.inverse_batch(&states, &mut efforts);
-        hull.gaps(&states.q, &Columns::default(), f64::INFINITY, &mut |gap| {
-            clearance = clearance.min(gap.metres)
-        });
+        hull.gaps(&states.q, &NO_DOUBT, f64::INFINITY, &mut |gap| clearance = clearance.min(gap.metres));
         let margin = |(efforts, limit): (&[f64; BATCH], &f64)| {
             limit - efforts.iter().fold(0.0, |peak, effort| effort.abs().max(peak))
         };

@@ -10,11 +10,13 @@ use crate::cell::{Cell, Joint};
 use crate::error::suggest;
 use crate::key::{Fault, Key};
 use crate::meshes::triangles;
-use crate::schema::{CellFile, GeometryTable};
+use crate::schema::{CellFile, GeometryTable, ZoneTable};
 use crate::zones::{self, CellZone, MAX_ZONES, ZoneRule};
 
 /// Gives the bytes of a file that the cell or its URDF names, or says why it cannot.
 pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>, String>;
+
+const MAX_SPHERES: usize = Hull::MAX_BALLS - 16;
 
 /// What a cell knows of the space that its arm takes, and may take.
 #[derive(Clone, Debug)]
@@ -63,6 +65,7 @@ impl Geometry {
         let self_collision = table.self_collision.unwrap_or(true);
         let needs_shapes = self_collision || zones.iter().any(|zone| !matches!(zone.rule, ZoneRule::Slow(_)));
         let shapes = if needs_shapes { read_shapes(file, cell, fetch)? } else { Vec::new() };
+        check_ignored(file, model, &shapes)?;
 
         let mut solids = BTreeMap::<_, Vec<_>>::new();
         for (name, Solid { pose, form }) in &shapes {
@@ -79,9 +82,10 @@ impl Geometry {
             ));
         }
         let covers: BTreeMap<_, _> = solids.iter().map(|(&body, solids)| (body, cover(solids))).collect();
-        if covers.values().any(|cover| cover.balls.len() > Hull::MAX_BALLS) {
+        // A part's balls take the place of the tool's.
+        if covers.values().map(|cover| cover.balls.len()).sum::<usize>() > MAX_SPHERES {
             return Err(
-                at.fault(format!("a body has more than {} spheres; use fewer, or a mesh", Hull::MAX_BALLS))
+                at.fault(format!("the links take more than {MAX_SPHERES} spheres; use fewer, or meshes"))
             );
         }
         let travel = cell.each_joint(|Joint { hard, .. }| hard.lower.abs().max(hard.upper.abs()));
@@ -104,17 +108,19 @@ impl Geometry {
             parts.push(solid.zip(cell.tool.joint()).map(|(Solid { pose, form }, joint)| {
                 let solid = Solid { pose: cell.tool.pose() * pose, form };
                 let own = cover(std::slice::from_ref(&solid)).balls;
-                let mut alone = Hull::new(
-                    model,
-                    |body| if body == Some(joint) { own.clone() } else { balls(body) },
-                    &travel,
-                );
+                let with_part = |body| if body == Some(joint) { own.clone() } else { balls(body) };
+                let mut alone = Hull::new(model, with_part, &travel);
                 add_zones(&mut alone, &zones, |zone| {
                     Vec::from_iter(zone.loads.has(index + 1).then_some(joint))
                 });
-                hull.pairs()
-                    .filter(|&(one, other)| one == joint || other == Some(joint))
-                    .for_each(|(one, other)| alone.add_pair(one, other));
+                // What the tool's own link may touch says nothing of a part.
+                let others = covers.keys().filter(|&&other| self_collision && other != Some(joint));
+                let pairs: Vec<_> = others.map(|&other| (joint, other)).collect();
+                let inseparable = touching(&Hull::new(model, with_part, &travel), &pairs, cell);
+                pairs
+                    .iter()
+                    .filter(|pair| !inseparable.contains(pair))
+                    .for_each(|&(_, other)| alone.add_pair(joint, other));
                 PartShape { joint, solid, hull: alone }
             }));
         }
@@ -132,10 +138,20 @@ impl Geometry {
         }))
     }
 
-    /// The arm's hull, and that of each part that it may be carrying.
-    pub fn hulls(&self, loads: Loads) -> impl Iterator<Item = &Hull> {
-        let parts = Loads(loads.0 >> 1).pick(&self.parts).flatten();
-        [&self.hull].into_iter().chain(parts.map(|part| &part.hull))
+    /// The narrowest gap to a zone at pose `q`; or, where there is no zone, between two links. A wrist's links are
+    /// always close, and would hide every zone.
+    pub fn nearest(&self, loads: Loads, q: &Joints) -> Option<Gap> {
+        let gaps = self.hulls(loads).filter_map(|(_, hull)| hull.nearest(q).into_iter().flatten().next());
+        gaps.min_by(|one, other| {
+            let is_body = |gap: &Gap| matches!(gap.obstacle, Obstacle::Body(_));
+            is_body(one).cmp(&is_body(other)).then(one.metres.total_cmp(&other.metres))
+        })
+    }
+
+    /// The arm's hull, and that of each part that it may be carrying, with the number of its load.
+    pub fn hulls(&self, loads: Loads) -> impl Iterator<Item = (usize, &Hull)> {
+        let parts = (1..).zip(&self.parts).filter_map(|(load, part)| Some((load, &part.as_ref()?.hull)));
+        [(0, &self.hull)].into_iter().chain(parts.filter(move |&(load, _)| loads.has(load)))
     }
 }
 
@@ -216,6 +232,27 @@ fn read_zones(file: &CellFile, cell: &Cell) -> Result<Vec<CellZone>, Fault> {
         zones.push(zones::zone(&at, table, joints.collect(), loads)?);
     }
     Ok(zones)
+}
+
+/// A zone is ignored by a whole body, so it must name all of that body's links that have a shape.
+fn check_ignored(file: &CellFile, model: &Model, shapes: &[Shaped]) -> Result<(), Fault> {
+    let body = |name: &str| model.link(name).and_then(|link| link.joint());
+    for (index, ZoneTable { ignore, speed, .. }) in file.zone.iter().enumerate() {
+        let at = Key::top("zone").key(index).key("ignore");
+        if speed.is_some() && !ignore.is_empty() {
+            return Err(at.fault("a slow zone holds for the tool and the elbow, and can `ignore` nothing"));
+        }
+        for name in ignore.iter().filter(|name| body(name).is_some()) {
+            if let Some((other, _)) =
+                shapes.iter().find(|(other, _)| body(other) == body(name) && !ignore.contains(other))
+            {
+                return Err(at.fault(format!(
+                    "{name:?} and {other:?} move as one body, so a zone can only `ignore` both"
+                )));
+            }
+        }
+    }
+    Ok(())
 }
 
 fn read_shapes(file: &CellFile, cell: &Cell, fetch: Fetch) -> Result<Vec<Shaped>, Fault> {

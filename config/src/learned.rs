@@ -24,6 +24,8 @@ pub struct LearnedModel {
     pub arm: String,
     /// How much motion it was learned from.
     pub seconds: f64,
+    /// The mean time between the logs' samples, in s.
+    pub period: f64,
     /// Whether the logs had measured speeds.
     pub speeds: bool,
     /// How far from its stated time a sample may have been taken, in s.
@@ -92,6 +94,12 @@ impl LearnedModel {
         json.replace("{\"body\"", "\n{\"body\"") + "\n"
     }
 
+    /// Whether it has bands, and they hold for samples that are this many seconds apart.
+    pub fn checks_every(&self, period: f64) -> bool {
+        (0.75..=1.35).contains(&(period / self.period))
+            && self.joints.iter().any(|joint| !joint.bands.is_empty())
+    }
+
     fn parse(text: &str, cell: &Cell) -> Result<Self, String> {
         let model: Self = parse_versioned(text, Self::FORMAT)?;
         let is_sound = |joint: &LearnedJoint| {
@@ -99,7 +107,9 @@ impl LearnedModel {
                 joint.bands.values().flat_map(|band| [band.resting, band.moving, band.moving + band.rise]);
             joint.body.is_none_or(|body| body.is_possible())
                 && (0.0..=10.0).contains(&joint.lag)
-                && bands.chain([joint.top_speed, joint.top_acceleration, model.timing]).all(|size| size > 0.0)
+                && bands
+                    .chain([joint.top_speed, joint.top_acceleration, model.timing, model.period])
+                    .all(|size| size > 0.0)
         };
         if model.arm != cell.stated_arm() || model.joints.len() != cell.joints.len() {
             Err(ANOTHER_ARM.into())
@@ -150,7 +160,7 @@ impl Cell {
 
     /// Whether its feedback is checked against a learned model.
     pub fn checks_model(&self) -> bool {
-        self.learned.as_ref().is_some_and(|model| model.joints.iter().any(|joint| !joint.bands.is_empty()))
+        self.learned.as_ref().is_some_and(|model| model.checks_every(self.cycle.as_secs_f64()))
     }
 
     /// This cell with its learned masses and friction, and without the check.

@@ -52,10 +52,16 @@ impl Cell {
 
     /// Whether the feedback is checked against a learned model, in words.
     pub fn model_note(&self) -> String {
-        let Some(model) = self.learned.as_ref().filter(|_| self.checks_model()) else {
+        let Some(model) = self.learned.as_ref().filter(|model| model.checks_every(model.period)) else {
             return "no model check: feedback is held only to the following error (see `armwarden learn`)"
                 .into();
         };
+        if !self.checks_model() {
+            return format!(
+                "NO model check in `run`, since the logs had a sample every {:.1} ms, which is not `cycle-ms`; `verify` checks logs like those",
+                1e3 * model.period
+            );
+        }
         let has = |residual| model.joints.iter().any(|joint| joint.bands.contains_key(&residual));
         let efforts = if has(Residual::Effort) { "with" } else { "WITHOUT" };
         let commands = if has(Residual::Position) { "with" } else { "WITHOUT" };

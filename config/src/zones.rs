@@ -1,6 +1,6 @@
 //! The `[[zone]]` and `[[shape]]` tables.
 
-use armwarden_dynamics::geometry::{Form, Region, Solid, Zone};
+use armwarden_dynamics::geometry::{Form, Hull, Region, Solid, Zone};
 use armwarden_dynamics::rotation_from_rpy;
 use nalgebra::Isometry3;
 
@@ -9,7 +9,7 @@ use crate::key::{Fault, Key};
 use crate::schema::{Keep, ShapeTable, ZoneTable};
 
 /// Far more than a real cell has.
-pub const MAX_ZONES: usize = 64;
+pub const MAX_ZONES: usize = Hull::MAX_ZONES;
 const SIZES: std::ops::RangeInclusive<f64> = 1e-4..=1e3;
 
 /// A named region of the world, and what it means for the arm.

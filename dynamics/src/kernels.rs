@@ -88,8 +88,9 @@ pub(crate) fn frames_of_batch<S: Simd>(
     segments: &[Segment],
     q: &Columns,
     first: usize,
-) -> PerSegment<Affine<Lanes<S>>> {
-    world_frames(segments, &poses_of_batch(simd, segments, q, first))
+    frames: &mut PerSegment<Affine<Lanes<S>>>,
+) {
+    world_frames(segments, &poses_of_batch(simd, segments, q, first), frames);
 }
 
 /// Where some points are in each state, as the columns x, y and z. Each is on the segment at its place.
@@ -101,8 +102,9 @@ pub(crate) fn places_of_batch<S: Simd>(
     points: &[(Option<usize>, Vector<f64>)],
     places: &mut [[[f64; BATCH]; 3]],
 ) {
+    let mut frames = PerSegment::new();
     for first in (0..BATCH).step_by(Lanes::<S>::COUNT) {
-        let frames = frames_of_batch(simd, segments, q, first);
+        frames_of_batch(simd, segments, q, first, &mut frames);
         for (&(place, point), [x, y, z]) in points.iter().zip(&mut *places) {
             let frame = place.map_or(Affine::identity(Lanes::splat(simd, 0.0)), |place| frames[place]);
             let at = frame.of_point(point);

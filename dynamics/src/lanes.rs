@@ -147,6 +147,12 @@ impl<S: Simd> Lanes<S> {
             .fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
     }
 
+    /// Whether it is less than `other` in any lane.
+    #[inline(always)]
+    pub fn is_ever_under(self, other: Self) -> bool {
+        self.0.simd_lt(other.0).any_true()
+    }
+
     /// Overwrites the values from `first` on.
     #[inline(always)]
     pub fn store(self, values: &mut [f64], first: usize) {

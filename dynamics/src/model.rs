@@ -139,8 +139,9 @@ impl Model {
     /// The pose of each body in the world, by joint index. Unused entries are the identity.
     pub fn body_poses(&self, q: &Joints) -> [Isometry3<f64>; MAX_JOINTS] {
         let joint_poses = dispatch!(self.width.0, simd => kernels::poses(simd, &self.segments, q));
-        let mut poses = [Isometry3::identity(); MAX_JOINTS];
-        for (segment, frame) in self.segments.iter().zip(world_frames(&self.segments, &joint_poses)) {
+        let (mut frames, mut poses) = (PerSegment::new(), [Isometry3::identity(); MAX_JOINTS]);
+        world_frames(&self.segments, &joint_poses, &mut frames);
+        for (segment, frame) in self.segments.iter().zip(frames) {
             let rotation = Rotation3::from_basis_unchecked(&[frame.x, frame.y, frame.z].map(Vector3::from));
             poses[segment.joint] =
                 Isometry3::from_parts(Translation3::from(Vector3::from(frame.origin)), rotation.into());

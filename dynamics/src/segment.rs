@@ -137,10 +137,14 @@ impl Segment {
     }
 }
 
-/// The frame of every segment in the world.
+/// The frame of every segment in the world. They are filled in, since those of a batch are too large to move.
 #[inline(always)]
-pub(crate) fn world_frames<T: Real>(segments: &[Segment], poses: &[JointPose<T>]) -> PerSegment<Affine<T>> {
-    let mut frames = PerSegment::<Affine<T>>::new();
+pub(crate) fn world_frames<T: Real>(
+    segments: &[Segment],
+    poses: &[JointPose<T>],
+    frames: &mut PerSegment<Affine<T>>,
+) {
+    frames.clear();
     for (segment, pose) in segments.iter().zip(poses) {
         let mut frame = segment.parent.map_or(Affine::identity(pose.travel), |parent| frames[parent]);
         frame.origin = frame.of_point(segment.offset);
@@ -154,5 +158,4 @@ pub(crate) fn world_frames<T: Real>(segments: &[Segment], poses: &[JointPose<T>]
         }
         frames.push(frame);
     }
-    frames
 }

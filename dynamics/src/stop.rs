@@ -1,8 +1,9 @@
 //! A jerk-limited stop of one joint, in closed form.
 
+use fearless_simd::dispatch;
 use serde::{Deserialize, Serialize};
 
-use crate::{BATCH, Motion, States};
+use crate::{BATCH, Motion, States, VectorWidth};
 
 /// How hard a joint may brake. Both values are positive and finite.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -71,7 +72,7 @@ impl Stop {
     }
 
     /// The motion `seconds` into the stop. It has no branches, so that a loop over times vectorises.
-    #[inline]
+    #[inline(always)]
     pub fn at(&self, seconds: f64) -> Motion {
         let [first, plateau, last] = self.phases;
         let spent = |start: f64, length: f64| {
@@ -85,7 +86,12 @@ impl Stop {
     }
 
     /// Put the motions of a stop for each joint, at these `times`, into `states`.
-    pub fn sample(joints: &[Self], times: &[f64; BATCH], states: &mut States) {
+    pub fn sample(joints: &[Self], times: &[f64; BATCH], states: &mut States, width: VectorWidth) {
+        dispatch!(width.0, _ => Self::sample_each(joints, times, states));
+    }
+
+    #[inline(always)]
+    fn sample_each(joints: &[Self], times: &[f64; BATCH], states: &mut States) {
         for (((stop, q), v), a) in joints.iter().zip(&mut states.q).zip(&mut states.v).zip(&mut states.a) {
             for (n, &time) in times.iter().enumerate() {
                 Motion { q: q[n], v: v[n], a: a[n] } = stop.at(time);

@@ -9,10 +9,10 @@ use armwarden_canbridge::Frame;
 use armwarden_supervisor::{Input, Output, State, Status, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
 
-/// How long the disk may stall: a seven-axis arm at 250 Hz fills the first of these rings in 5 s.
-const TOKENS: usize = 1 << 16;
+/// How long the disk may stall: a seven-axis arm at 250 Hz fills these rings in 3 s. They are locked in memory.
+const TOKENS: usize = 36_000;
 const OTHERS: usize = 1 << 12;
-const STATUSES: usize = 1 << 11;
+const STATUSES: usize = 768;
 /// Twice a packed state with a network planner's longest lead.
 const STATE_BYTES: usize = 1 << 19;
 

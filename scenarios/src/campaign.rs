@@ -52,7 +52,7 @@ pub struct Summary {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
-    /// The narrowest gap between a link and what it must not touch, if the cell has any.
+    /// The narrowest gap between a link and a zone, if the cell has any.
     pub least_clearance_m: Option<f64>,
     /// Setpoints whose verdict does not match the injector's record.
     pub errors: u64,
@@ -64,7 +64,7 @@ pub struct Summary {
     pub mishaps: Option<MishapScore>,
     /// How often a part was picked or placed.
     pub handovers: u64,
-    /// Runs that came within 100 mm of something that they must not touch.
+    /// Runs that came within 100 mm of a zone.
     pub close_runs: usize,
     /// Each lie whose size is a share of a range, and whether it was caught.
     #[serde(skip)]

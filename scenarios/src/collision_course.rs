@@ -3,6 +3,8 @@
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_dynamics::geometry::Obstacle;
+use armwarden_supervisor::guard::{Motions, parts};
+use nalgebra::SVector;
 use rand::RngExt;
 
 use crate::Random;
@@ -16,7 +18,7 @@ const STEP: f64 = 0.02;
 /// A hit counts only if the arm is still in it this much later, so that no servo's lag lets it slip past.
 const DWELL: f64 = 0.1;
 
-/// A straight move from `from` whose first hit is `wanted`, and the seconds until that hit.
+/// A straight move from `from` whose only fault is to hit what is `wanted`, and the seconds until that hit.
 pub(crate) fn collision_course(
     cell: &Cell,
     from: Joints,
@@ -41,6 +43,26 @@ pub(crate) fn collision_course(
         let hit_at = |t: f64| hit(&course.at(t).map(|motion| motion.q));
         let mut times = (0..).map(|n| f64::from(n) * STEP).take_while(|&t| t < course.duration());
         let first = times.find(|&t| hit_at(t).is_some())?;
-        [first, first + DWELL].iter().all(|&t| hit_at(t).is_some_and(&wanted)).then_some((course, first))
+        let mut before = (0..).map(|n| f64::from(n) * STEP).take_while(|&t| t < first);
+        let is_plain = [first, first + DWELL].iter().all(|&t| hit_at(t).is_some_and(&wanted))
+            && before.all(|t| is_otherwise_legal(cell, &surroundings, &course.at(t), &wanted));
+        is_plain.then_some((course, first))
     })
+}
+
+/// Whether the guard would have nothing else to say against this moment of a move.
+fn is_otherwise_legal(
+    cell: &Cell,
+    surroundings: &Surroundings,
+    motions: &Motions,
+    wanted: impl Fn(Obstacle) -> bool,
+) -> bool {
+    let (Some(geometry), [q, v, _]) = (&cell.geometry, parts(motions)) else { return true };
+    let speed = (cell.model.jacobian(cell.tool, &q) * SVector::from(v)).norm();
+    let mut is_legal =
+        speed < 0.9 * geometry.speeds[0].min(surroundings.speed_limit(cell.tool_at(&q).into()));
+    for (_, hull) in geometry.hulls(Default::default()) {
+        hull.gaps_at(&q, &cell.tracking_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
+    }
+    is_legal
 }

@@ -45,7 +45,7 @@ pub struct Ruling {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
-    /// The narrowest gap between a link and what it must not touch, if the cell has any.
+    /// The narrowest gap between a link and a zone, if the cell has any.
     pub least_clearance_m: Option<f64>,
 }
 

@@ -64,7 +64,7 @@ impl Surroundings {
         }
     }
 
-    /// The narrowest gap, if any is under `enough`. It is zero or less where two things touch.
+    /// The narrowest gap to a zone, if any is under `enough`, or two links that touch. It is then zero or less.
     pub fn nearest(&self, poses: Poses, mut enough: f64) -> Option<Gap> {
         let frame = |body: Option<usize>| body.map_or(Pose::IDENTITY, poses);
         let mut nearest = None;
@@ -100,7 +100,9 @@ impl Surroundings {
                 self.pieces.iter().filter(|(other, ..)| self.pairs.contains(&(joint, *other)))
             {
                 let obstacle = Obstacle::Body(other.map(|other| other as u8));
-                note(obstacle, &|enough| piece.distance(&at, far, &(frame(*other) * far.pose), enough));
+                let touch =
+                    || piece.distance(&at, far, &(frame(*other) * far.pose), f64::MIN_POSITIVE) <= 0.0;
+                note(obstacle, &|enough| if touch() { 0.0 } else { enough });
             }
         }
         nearest

@@ -413,6 +413,12 @@ impl World {
         self.underway.push_back(Delivery::ToCore(Input::Operator(order)));
     }
 
+    /// Put a new supervisor in the old one's place, which starts with this `memory`.
+    pub fn restart(&mut self, memory: Memory) -> Result<(), SetupError> {
+        self.supervisor = Some(Supervisor::new(self.cell.clone(), memory)?.into());
+        Ok(())
+    }
+
     /// Simulated time since the cell was switched on.
     pub fn now(&self) -> Duration {
         self.now

@@ -97,7 +97,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             Err(error) => problems.push(format!("{error:#}")),
         }
     }
-    let nearest = cell.geometry.as_ref().and_then(|geometry| geometry.hull.nearest(&cell.home()));
+    let nearest =
+        cell.geometry.as_ref().and_then(|geometry| geometry.nearest(Default::default(), &cell.home()));
     if let Some(gap) = nearest.filter(|_| !Rules::new(&cell).can_stop(&cell.home().map(Motion::rest))) {
         notes.push(format!(
             "At the home pose, where a simulated arm starts, there is only {}. If that link belongs there, let the \

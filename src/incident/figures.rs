@@ -2,8 +2,10 @@
 
 use armwarden_config::{Cell, Joint};
 
+use armwarden_dynamics::Joints;
+
 use super::episode::Episode;
-use super::moment::{Moment, Signals};
+use super::moment::{Moment, Signals, UNKNOWN};
 use super::overview::{Overview, Slice};
 use super::timeline::Kind;
 use crate::plot::{Axis, BLUE, GREEN, GREY, Guide, INK, ORANGE, Pen, Plot, RED, Series};
@@ -11,6 +13,7 @@ use crate::plot::{Axis, BLUE, GREEN, GREY, Guide, INK, ORANGE, Pen, Plot, RED, S
 /// Sizes in pixels, for one, two and three plots in a row.
 const WIDE: (f64, f64) = (920.0, 190.0);
 const HALF: (f64, f64) = (455.0, 215.0);
+pub const TALL: (f64, f64) = (455.0, 330.0);
 const THIRD: (f64, f64) = (300.0, 135.0);
 /// The cycles on each side of the event that a close-up shows.
 const CLOSE_UP: usize = 12;
@@ -81,6 +84,26 @@ impl<'a> Figures<'a> {
         let plots =
             [it.position(), it.close_up(), it.speed(), it.effort(), it.following_error(), it.tool_speed()];
         plots.into_iter().filter(has_data).collect()
+    }
+
+    /// The narrowest gap around the arm, if the cell guards its body.
+    pub fn clearance(cell: &'a Cell, episode: &'a Episode, index: usize) -> Option<Plot> {
+        let (it, hull) = (
+            Self { cell, episode, index, joint: &cell.joints[index], size: TALL },
+            &cell.geometry.as_ref()?.hull,
+        );
+        let gap = |pose: Joints, kind: usize| {
+            hull.nearest(&pose)[kind]
+                .filter(|_| pose.iter().all(|q| q.is_finite()))
+                .map_or(UNKNOWN, |gap| 1e3 * gap.metres)
+        };
+        let series = vec![
+            it.series("to a zone", MEASURED, |now, _| gap(now.pose(), 0)),
+            it.series("between links", PREDICTED, |now, _| gap(now.pose(), 1)),
+        ];
+        let y = Axis::linear("Least clearance, mm", values(&series).chain([0.0]));
+        let plot = it.plot(y, series, vec![Guide { at: 0.0, label: "contact", pen: HARD_LIMIT }]);
+        Some(Plot { title: "The least clearance of any link".into(), ..plot }).filter(has_data)
     }
 
     /// Its position, speed and effort, small and with no legend.

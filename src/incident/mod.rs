@@ -9,6 +9,7 @@ mod flight;
 mod moment;
 mod overview;
 mod page;
+mod plan;
 mod stop;
 mod timeline;
 mod words;

@@ -95,24 +95,23 @@ impl Moment {
         (signal(&self.joints[joint]) - signal(&before.joints[joint])) / step
     }
 
+    /// The best that is known of where the joints are.
+    pub fn pose(&self) -> Joints {
+        std::array::from_fn(|j| self.joints.get(j).map_or(0.0, Signals::place))
+    }
+
     /// Where the tool is, in m.
     pub fn tool(&self, cell: &Cell) -> [f64; 3] {
-        tool_at(cell, |j| self.joints[j].place())
+        cell.tool_at(&self.pose()).into()
     }
 
     /// In m/s. It comes from the joints' speeds, because differences of positions are noisy.
     pub fn tool_speed(&self, cell: &Cell, before: &Self) -> f64 {
         const INSTANT: f64 = 1e-6;
-        let next = tool_at(cell, |j| self.joints[j].place() + INSTANT * self.speed(before, j));
-        distance(self.tool(cell), next) / INSTANT
+        let mut next = self.pose();
+        (0..self.joints.len()).for_each(|j| next[j] += INSTANT * self.speed(before, j));
+        distance(self.tool(cell), cell.tool_at(&next).into()) / INSTANT
     }
-}
-
-fn tool_at(cell: &Cell, position: impl Fn(usize) -> f64) -> [f64; 3] {
-    let q: Joints = std::array::from_fn(|j| if j < cell.joints.len() { position(j) } else { 0.0 });
-    cell.model
-        .link(&cell.tip)
-        .map_or([UNKNOWN; 3], |tip| cell.model.link_pose(tip, &q).translation.vector.into())
 }
 
 pub fn distance(a: [f64; 3], b: [f64; 3]) -> f64 {

@@ -6,6 +6,7 @@ use maud::{DOCTYPE, Markup, PreEscaped, html};
 use super::episode::Episode;
 use super::figures::{self, Figures};
 use super::overview::Overview;
+use super::plan::plan;
 use super::stop::{STILL, Stop};
 use super::timeline::{Entry, Kind, Timeline};
 use super::words::{self, amount, number};
@@ -176,6 +177,10 @@ fn incident(report: &IncidentReport, episode: &Episode) -> Markup {
             (account(report, episode))
             (entries(&episode.timeline, Some(episode.gravest.t)))
             @if let Some(stop) = stop(report, episode) { (stop_table(cell, &stop)) }
+            @if let Some(clearance) = Figures::clearance(cell, episode, focus) {
+                h3 { "Zones and clearance" }
+                figure.halves { (clearance) @if let Some(plan) = plan(cell, episode) { (plan) } }
+            }
             h3 { (cell.joints[focus].name) }
             figure.halves { @for plot in Figures::in_full(cell, episode, focus) { (plot) } }
             p.note { "Orange marks are the joint's bad or late setpoints. Commands that leave a plot are cut off." }

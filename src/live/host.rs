@@ -58,6 +58,11 @@ impl fmt::Display for RealTime {
     }
 }
 
+/// One with a small stack, since all of it is locked in memory.
+pub fn helper_thread(name: &str) -> thread::Builder {
+    thread::Builder::new().name(name.into()).stack_size(512 << 10)
+}
+
 /// The CPU time that the calling thread has used.
 pub fn thread_cpu_time() -> Duration {
     clock_gettime(ClockId::ThreadCPUTime).try_into().unwrap_or_default()

@@ -2,7 +2,6 @@
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, SyncSender};
-use std::thread;
 use std::time::{Duration, SystemTime};
 
 use armwarden_config::Cell;
@@ -59,10 +58,11 @@ impl Log {
     fn to(mut out: impl Write + Send + 'static, format: LogFormat, cell: &Cell) -> Self {
         let (lines, unwritten) = mpsc::sync_channel::<String>(MOST_WAITING);
         let (done, written) = mpsc::channel();
-        thread::spawn(move || {
+        let writer = super::helper_thread("log").spawn(move || {
             unwritten.iter().for_each(|line| _ = out.write_all((line + "\n").as_bytes()));
             drop(done);
         });
+        writer.expect("a thread can be started");
         let joints = cell.joints.iter().map(|joint| printable(&joint.name)).collect();
         Self { format, cell: printable(&cell.name), joints, lines, lost: 0.into(), written }
     }

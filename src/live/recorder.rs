@@ -3,7 +3,6 @@
 use std::cell::Cell;
 use std::path::PathBuf;
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
-use std::thread;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
@@ -62,7 +61,9 @@ impl RecorderThread {
         let (tap, feed) = Tap::new(supervisor);
         let started = UNIX_EPOCH.elapsed().unwrap_or_default();
         let recorder = Recorder::new(feed, folder, supervisor.cell().clone(), memory, started);
-        thread::Builder::new().name("recorder".into()).spawn(move || record(recorder, &unwritten, &tell))?;
+        std::thread::Builder::new()
+            .name("recorder".into())
+            .spawn(move || record(recorder, &unwritten, &tell))?;
         Ok((this, Some(tap)))
     }
 

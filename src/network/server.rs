@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, mpsc};
 use std::time::{Duration, Instant};
-use std::{future, io, thread};
+use std::{future, io};
 
 use anyhow::{Result, anyhow};
 use armwarden_config::Cell;
@@ -128,7 +128,7 @@ impl Server {
 fn runtime_on_thread(name: &str) -> io::Result<Handle> {
     let runtime = Builder::new_current_thread().enable_all().build()?;
     let handle = runtime.handle().clone();
-    thread::Builder::new().name(name.into()).spawn(move || runtime.block_on(future::pending::<()>()))?;
+    crate::live::helper_thread(name).spawn(move || runtime.block_on(future::pending::<()>()))?;
     Ok(handle)
 }
 

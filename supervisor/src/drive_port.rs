@@ -21,6 +21,9 @@ use crate::{Cause, Measured, Mode, Scale};
 const STANDSTILL_TIME: Duration = Duration::from_millis(50);
 /// That band, as a share of the following error: 0.01 rad/s with the defaults.
 const STANDSTILL_BAND: f64 = 0.05;
+/// The least that a reported speed can show, in rad/s or m/s.
+const STANDSTILL_SPEED: f64 = 0.01;
+const LONGEST_SETTLING: Duration = Duration::from_secs(2);
 /// How long after the operator's reset the drives' faults are being reset, and do not latch again.
 const FAULT_RESET_TIME: Duration = Duration::from_secs(1);
 
@@ -84,6 +87,9 @@ pub(crate) struct DrivePort {
     still_cycles: u32,
     /// Cycles left in which faults are reset.
     resetting: u32,
+    /// Cycles since a stop was sent in full, while some signal lies.
+    #[serde(default)]
+    waited: u32,
     /// Cycles left in which reports from before the reset may still come.
     #[serde(default)]
     forgiving: u32,
@@ -100,6 +106,7 @@ impl DrivePort {
             predicted: Servo::default(),
             still_cycles: 0,
             resetting: 0,
+            waited: 0,
             forgiving: 0,
             uneven: false,
         }
@@ -114,6 +121,10 @@ impl DrivePort {
             self.axes.iter_mut().for_each(|axis| axis.lies = [false; 2]);
         }
         self.forgiving = self.forgiving.saturating_sub(1);
+        // Once one signal has lied, a joint that never comes to rest must not keep the supervisor stopping for ever.
+        let waits = self.axes.iter().any(|axis| axis.lies != [false; 2]) && !self.is_sending_motion();
+        self.waited = if waits { self.waited.saturating_add(1) } else { 0 };
+        let is_past_belief = self.waited > rules.cycles(LONGEST_SETTLING);
         self.uneven = (0..self.axes.len()).any(|j| !self.master.axis(j).is_in_step());
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
             let link = self.master.axis(j);
@@ -146,12 +157,14 @@ impl DrivePort {
 
             let count = joint.drive.counts_per_unit.abs().recip();
             let band = (STANDSTILL_BAND * joint.drive.following_error).max(4.0 * count);
-            match axis.lies {
-                [false, _] if (position - axis.anchor).abs() > band => {
-                    (axis.anchor, moved) = (position, true)
-                }
-                [true, false] => moved |= speed.abs() * STANDSTILL_TIME.as_secs_f64() > band,
-                _ => {}
+            let moves = match axis.lies {
+                [false, _] => (position - axis.anchor).abs() > band,
+                [true, false] => speed.abs() > (band / STANDSTILL_TIME.as_secs_f64()).max(STANDSTILL_SPEED),
+                [true, true] => false,
+            };
+            if moves {
+                (axis.anchor, moved) = (position, true);
+                axis.lies = axis.lies.map(|lies| lies || is_past_belief);
             }
         }
         moved |= self.is_sending_motion();
@@ -175,7 +188,9 @@ impl DrivePort {
         let mut commands = ArrayVec::<Command, MAX_JOINTS>::new();
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&cell.joints).enumerate() {
             let was = axis.power;
+            // A drive whose place we do not know can be given no target, so it is told to hold by itself.
             let goal = match axis.measured.filter(|_| axis.is_seen()) {
+                _ if was == Power::Off && axis.lies[0] => Goal::QuickStop,
                 Some(Measured { state, .. }) => axis.power.step(Situation {
                     state,
                     wanted: orders.wanted[j],
@@ -192,7 +207,7 @@ impl DrivePort {
             match axis.measured {
                 // A drive that is not following us, or is found enabled, is given its own position.
                 Some(Measured { position, state, .. })
-                    if !axis.lies[0] && (state != DriveState::OperationEnabled || was == Power::Off) =>
+                    if state != DriveState::OperationEnabled || was == Power::Off =>
                 {
                     self.sent[j] = Motion::rest(position);
                     self.predicted.0[j] = self.sent[j];

@@ -150,9 +150,7 @@ pub struct Status {
 impl Status {
     /// The narrowest gap around the arm as it is measured, if `cell` guards its body and every drive reports.
     pub fn nearest(&self, cell: &Cell) -> Option<Gap> {
-        let q = self.measured(|it| it.position)?;
-        let gaps = cell.geometry.as_ref()?.hulls(self.loads).filter_map(|hull| hull.nearest(&q));
-        gaps.reduce(|one, other| if other < one { other } else { one })
+        cell.geometry.as_ref()?.nearest(self.loads, &self.measured(|it| it.position)?)
     }
 
     /// The force on the tool that would account for the unexplained efforts: in N, along the world's axes.

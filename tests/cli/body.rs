@@ -51,6 +51,16 @@ fn the_kr500_goes_from_init_to_a_guarded_run_and_every_point_of_its_meshes_is_co
 }
 
 #[test]
+fn a_report_shows_the_zones_and_the_clearance() {
+    let desk = Desk::new();
+    desk.run("scenario run keep-out --report page.html").exits(0);
+    let page = desk.read("page.html");
+    for text in ["from the pillar (limit", "Least clearance, mm", ">the conveyor</text>"] {
+        assert!(page.contains(text), "{text}");
+    }
+}
+
+#[test]
 fn an_srdf_excuses_a_pair_of_links() {
     let desk = Desk::new();
     desk.write("cell/cell.toml", &(desk.read("cell/cell.toml") + "[geometry]\n"));
@@ -77,6 +87,8 @@ fn a_bad_zone_part_spring_or_mesh_is_refused_with_its_place_and_cause() {
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nbox = [1, 1]", "3 numbers"),
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nplane = true\nrpy = [0, 90, 0]", "degrees"),
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nradius = 1\nignore = ['link7']", "link_7"),
+        ("[[zone]]\nname = 'a'\nkeep = 'out'\nradius = 1\nignore = ['tool']", "\"link_7\" move as one body"),
+        ("[[zone]]\nname = 'a'\nspeed = 1\nradius = 1\nignore = ['link_7']", "can `ignore` nothing"),
         ("[geometry]\nsrdf = 'absent.srdf'", "is not found"),
         (&format!("{part}pick = []"), "1 to 64 places"),
         (&format!("{part}pick = [[1, nan, 0]]"), "NaN"),

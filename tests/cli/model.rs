@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::{Desk, Sheet, assert_has, number};
-use crate::verify::verify;
+use crate::verify::{changed, verify};
 
 /// `log` from 1.5 s before `onset` to 0.3 s after it, with a step in one column there.
 fn with_step(log: &Sheet, onset: usize, column: &str, by: f64) -> Sheet {
@@ -118,10 +118,19 @@ fn logs_and_models_that_do_not_fit_are_refused_and_nothing_is_replaced() {
     let (mut in_degrees, mut without_torque) = (log.clone(), log.clone());
     in_degrees.rows.iter_mut().for_each(|row| row[log.column("v2")] *= 57.3);
     without_torque.columns.iter_mut().for_each(|column| *column = column.replace("tau", "other"));
+    let mut mirrored = log.clone();
+    mirrored.rows.iter_mut().for_each(|row| row[log.column("tau3")] *= -1.0);
+    learn(&mirrored, "").refuses(&["efforts of joint_3", "sign"]);
+    learn(&changed(&log, 900, "tau2", 1e200), "").refuses(&["log.csv:902", "joint_2", "far past its limit"]);
+    learn(&changed(&log, 900, "q4", 0.2), "").refuses(&["joint_4 jumps"]);
     learn(&in_degrees, "").refuses(&["speeds of joint_2", "SI units"]);
     learn(&without_torque, "runs/run-00000.csv").refuses(&["the same columns"]);
     learn(&Sheet { rows: log.rows[..100].to_vec(), ..log.clone() }, "").refuses(&["2 s or more"]);
     assert_eq!(desk.read("cell/model.json"), learned);
+
+    let sparse = Sheet { rows: log.rows.iter().step_by(2).take(500).cloned().collect(), ..log.clone() };
+    verify(&desk, &sparse, "").exits(0).prints(&["NOT against the learned model", "4.0 ms", "8.0"]);
+    verify(&desk, &without_torque, "").exits(0).prints(&["NOT its efforts"]);
 
     for (old, new, cause) in [
         ("\"format\":1", "\"format\":2", "format 2"),

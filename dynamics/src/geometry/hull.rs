@@ -1,15 +1,21 @@
 //! The distances from an arm's balls to zones and to each other, a lane for each pose.
 
+use std::ops::Range;
+
 use arrayvec::ArrayVec;
 use fearless_simd::{Simd, dispatch};
 use nalgebra::Point3;
 use serde::{Deserialize, Serialize};
 
+use super::zone::Round;
 use super::{Ball, Zone};
 use crate::kernels::frames_of_batch;
 use crate::lanes::{Lanes, Real};
 use crate::vector::{Affine, Vector};
 use crate::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, VectorWidth};
+
+/// From each body to each zone, and to each other body.
+const MOST_GAPS: usize = MAX_JOINTS * (Hull::MAX_ZONES + MAX_JOINTS);
 
 /// What a body must keep clear of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -56,34 +62,47 @@ pub struct Hull {
     zones: Vec<Zone>,
     /// A joint, another or none, and the levers of the joints between the two.
     pairs: Vec<(usize, Option<usize>, Joints)>,
+    /// What is measured, in order: each part's zones, and then the pairs.
+    gaps: Vec<(usize, Obstacle)>,
 }
 
 impl Hull {
-    /// The most balls that one body may have.
-    pub const MAX_BALLS: usize = 64;
+    /// The most balls that all bodies may have together.
+    pub const MAX_BALLS: usize = 256;
+    /// The most zones.
+    pub const MAX_ZONES: usize = 64;
 
     /// `balls` gives those of the body that a joint moves, in that body's frame, or with no joint those of the
     /// base, in the world. `travel` is how far from zero each sliding joint can be.
     pub fn new(model: &Model, balls: impl Fn(Option<usize>) -> Vec<Ball>, travel: &Joints) -> Self {
         let part = |joint: Option<usize>| {
             let balls = balls(joint);
-            assert!(balls.len() <= Self::MAX_BALLS);
             let place = model.bodies().iter().position(|body| Some(body.joint) == joint);
             let lever = levers(model, joint, balls.iter().map(|ball| ball.centre), travel);
             Part { place, bound: bound(&balls), lever, balls, zones: Vec::new() }
         };
-        let parts = (0..model.joint_count()).map(Some).chain([None]).map(part).collect();
-        Self { model: model.clone(), travel: *travel, parts, zones: Vec::new(), pairs: Vec::new() }
+        let parts: Vec<_> = (0..model.joint_count()).map(Some).chain([None]).map(part).collect();
+        assert!(parts.iter().map(|part| part.balls.len()).sum::<usize>() <= Self::MAX_BALLS);
+        Self {
+            model: model.clone(),
+            travel: *travel,
+            parts,
+            zones: Vec::new(),
+            pairs: Vec::new(),
+            gaps: Vec::new(),
+        }
     }
 
     /// Measure from the bodies of these `joints` to a zone, which gets the next number.
     pub fn add_zone(&mut self, zone: Zone, keep_in: bool, joints: impl IntoIterator<Item = usize>) {
-        let number = u8::try_from(self.zones.len()).expect("there are at most 256 zones");
+        assert!(self.zones.len() < Self::MAX_ZONES);
+        let number = self.zones.len() as u8;
         self.zones.push(zone);
         for joint in joints {
             let part = &mut self.parts[joint];
             part.zones.extend((!part.balls.is_empty()).then_some((number, keep_in)));
         }
+        self.list_gaps();
     }
 
     /// Measure from the body of `joint` to that of `other`, or with none to the base.
@@ -95,6 +114,14 @@ impl Hull {
         if !one.balls.is_empty() && !two.balls.is_empty() {
             self.pairs.push((joint, other, lever));
         }
+        self.list_gaps();
+    }
+
+    fn list_gaps(&mut self) {
+        let zones = self.parts.iter().zip(0..).flat_map(|(part, joint)| {
+            part.zones.iter().map(move |&(number, _)| (joint, Obstacle::Zone(number)))
+        });
+        self.gaps = zones.chain(self.pairs().map(|(joint, other)| (joint, body(other)))).collect();
     }
 
     /// Compute with another instruction set. Only the speed changes.
@@ -126,11 +153,12 @@ impl Hull {
         dot(&levers(&self.model, link.joint, origin, &self.travel), doubt)
     }
 
-    /// The narrowest gap at one pose, with no margin.
-    pub fn nearest(&self, q: &Joints) -> Option<Gap> {
-        let mut nearest = None;
+    /// The narrowest gaps at one pose, with no margin: to a zone, and between two bodies.
+    pub fn nearest(&self, q: &Joints) -> [Option<Gap>; 2] {
+        let mut nearest = [None; 2];
         self.gaps_at(q, &Joints::default(), f64::INFINITY, &mut |gap| {
-            nearest = nearest.filter(|known| *known < gap).or(Some(gap));
+            let nearest = &mut nearest[usize::from(matches!(gap.obstacle, Obstacle::Body(_)))];
+            *nearest = nearest.filter(|known| *known < gap).or(Some(gap));
         });
         nearest
     }
@@ -142,7 +170,7 @@ impl Hull {
     }
 
     /// Report every gap that is not `enough` in some pose of a batch, or in any pose whose joints are within
-    /// their `doubt` of one. The same gap may come several times; its least value is the same at every vector
+    /// their `doubt` of one. Each comes once, with its least value, which is the same at every vector
     /// width. It does not allocate.
     pub fn gaps(&self, q: &Columns, doubt: &Columns, enough: f64, found: &mut dyn FnMut(Gap)) {
         dispatch!(self.model.vector_width().0, simd => self.measure(simd, BATCH, [q, doubt], enough, found));
@@ -162,42 +190,65 @@ impl Hull {
         found: &mut dyn FnMut(Gap),
     ) {
         let (joints, zero) = (self.model.joint_count(), Lanes::splat(simd, 0.0));
-        let world = Affine::identity(zero);
+        let (world, far) = (Affine::identity(zero), zero.constant(f64::INFINITY));
+        // The least of each gap so far, in each lane.
+        let mut least = ArrayVec::<_, MOST_GAPS>::new();
+        least.extend(std::iter::repeat_n(far, self.gaps.len()));
+        let (mut frames, mut scene) =
+            (ArrayVec::new(), Scene { parts: &mut ArrayVec::new(), balls: &mut ArrayVec::new() });
         for first in (0..poses).step_by(Lanes::<S>::COUNT) {
-            let frames = frames_of_batch(simd, self.model.segments(), q, first);
-            let mut parts = ArrayVec::<_, { MAX_JOINTS + 1 }>::new();
+            frames_of_batch(simd, self.model.segments(), q, first, &mut frames);
+            let frame = |part: &Part| part.place.map_or(&world, |place| &frames[place]);
+            scene.parts.clear();
+            scene.balls.clear();
             for part in &self.parts {
-                let frame = part.place.map_or(&world, |place| &frames[place]);
-                parts.push(Placed { part, frame, bound: Round::of(&part.bound, frame) });
+                scene.parts.push((Round::of(&part.bound, frame(part)), None));
             }
-            for (joint, placed) in parts[..joints].iter().enumerate() {
-                let margin = margin(simd, &placed.part.lever[..joints], doubt, first);
-                let mut balls = Rounds::new();
-                for &(number, keep_in) in &placed.part.zones {
+            let mut least = least.iter_mut();
+            for (joint, part) in self.parts[..joints].iter().enumerate() {
+                let margin = margin(simd, &part.lever[..joints], doubt, first);
+                for (&(number, keep_in), least) in part.zones.iter().zip(&mut least) {
                     let zone = &self.zones[usize::from(number)];
-                    if enough.is_finite() && (placed.bound.to_zone(zone, keep_in) - margin).least() >= enough
+                    if enough.is_finite()
+                        && !zone
+                            .least_gap(&[scene.parts[joint].0], keep_in, far)
+                            .is_ever_under(margin + enough)
                     {
                         continue;
                     }
-                    if balls.is_empty() {
-                        placed.each_ball(&mut balls, None);
-                    }
-                    let mut least = zero.constant(f64::INFINITY);
-                    for ball in &balls {
-                        least = least.min(ball.to_zone(zone, keep_in));
-                    }
-                    let metres = (least - margin).least();
-                    if metres < enough {
-                        found(Gap { metres, joint, obstacle: Obstacle::Zone(number) });
-                    }
+                    let balls = scene.place(joint, part, frame(part));
+                    let nearest = zone.least_gap(&scene.balls[balls], keep_in, far);
+                    *least = least.min(nearest - margin);
                 }
             }
-            for &(joint, other, ref lever) in &self.pairs {
-                let margin = margin(simd, &lever[..joints], doubt, first);
-                let metres = parts[joint].to_part(&parts[other.unwrap_or(joints)], margin, enough);
-                if metres < enough {
-                    found(Gap { metres, joint, obstacle: body(other) });
+            for (&(joint, other, ref lever), least) in self.pairs.iter().zip(least) {
+                let (other, margin) = (other.unwrap_or(joints), margin(simd, &lever[..joints], doubt, first));
+                let (ours, theirs, within) = (scene.parts[joint].0, scene.parts[other].0, margin + enough);
+                if enough.is_finite() && !ours.to_ball(theirs).is_ever_under(within) {
+                    continue;
                 }
+                let (one, two) = (&self.parts[joint], &self.parts[other]);
+                let (one, two) = (scene.place(joint, one, frame(one)), scene.place(other, two, frame(two)));
+                let (mut near, mut nearest) = (ArrayVec::<_, { Self::MAX_BALLS }>::new(), far);
+                for ball in &scene.balls[two] {
+                    if !enough.is_finite() || ball.to_ball(ours).is_ever_under(within) {
+                        near.push(ball);
+                    }
+                }
+                for ball in &scene.balls[one] {
+                    if !enough.is_finite() || ball.to_ball(theirs).is_ever_under(within) {
+                        for other in &near {
+                            nearest = nearest.min(ball.to_ball(**other));
+                        }
+                    }
+                }
+                *least = least.min(nearest - margin);
+            }
+        }
+        for ((joint, obstacle), least) in self.gaps.iter().copied().zip(&least) {
+            let metres = least.least();
+            if metres < enough {
+                found(Gap { metres, joint, obstacle });
             }
         }
     }
@@ -220,25 +271,10 @@ fn margin<S: Simd>(simd: S, lever: &[f64], doubt: &Columns, first: usize) -> Lan
     sum
 }
 
-/// A ball in the world, in each pose.
-#[derive(Clone, Copy)]
-struct Round<S: Simd> {
-    centre: Vector<Lanes<S>>,
-    radius: f64,
-}
-
-type Rounds<S> = ArrayVec<Round<S>, { Hull::MAX_BALLS }>;
-
-impl<S: Simd> Round<S> {
+impl<S: Simd> Round<Lanes<S>> {
     #[inline(always)]
     fn of(ball: &Ball, frame: &Affine<Lanes<S>>) -> Self {
         Self { centre: frame.of_point(ball.centre.coords.into()), radius: ball.radius }
-    }
-
-    #[inline(always)]
-    fn to_zone(self, zone: &Zone, keep_in: bool) -> Lanes<S> {
-        let outside = zone.distance_of(self.centre);
-        (if keep_in { -outside } else { outside }) - self.radius
     }
 
     #[inline(always)]
@@ -248,43 +284,26 @@ impl<S: Simd> Round<S> {
     }
 }
 
-/// A part in the world, in each pose.
-struct Placed<'a, S: Simd> {
-    part: &'a Part,
-    frame: &'a Affine<Lanes<S>>,
-    bound: Round<S>,
+/// A part's bound, and its place among the balls once those are needed.
+type Placed<S> = (Round<Lanes<S>>, Option<Range<usize>>);
+
+/// The parts in the world, in each pose.
+struct Scene<'a, S: Simd> {
+    parts: &'a mut ArrayVec<Placed<S>, { MAX_JOINTS + 1 }>,
+    balls: &'a mut ArrayVec<Round<Lanes<S>>, { Hull::MAX_BALLS }>,
 }
 
-impl<S: Simd> Placed<'_, S> {
-    /// Add its balls to `balls`; if `near` is given, only those that come within that distance of that ball.
+impl<S: Simd> Scene<'_, S> {
     #[inline(always)]
-    fn each_ball(&self, balls: &mut Rounds<S>, near: Option<(Round<S>, Lanes<S>)>) {
-        for ball in &self.part.balls {
-            let ball = Round::of(ball, self.frame);
-            match near {
-                Some((other, within)) if (ball.to_ball(other) - within).least() >= 0.0 => {}
-                _ => balls.push(ball),
-            }
+    fn place(&mut self, index: usize, part: &Part, frame: &Affine<Lanes<S>>) -> Range<usize> {
+        if let Some(placed) = &self.parts[index].1 {
+            return placed.clone();
         }
-    }
-
-    /// The least gap less its `margin`. If that is `enough`, it may be any value that is.
-    #[inline(always)]
-    fn to_part(&self, other: &Self, margin: Lanes<S>, enough: f64) -> f64 {
-        let within = margin + enough;
-        if (self.bound.to_ball(other.bound) - within).least() >= 0.0 {
-            return enough;
+        let start = self.balls.len();
+        for ball in &part.balls {
+            self.balls.push(Round::of(ball, frame));
         }
-        let (mut ours, mut theirs) = (Rounds::new(), Rounds::new());
-        self.each_ball(&mut ours, Some((other.bound, within)));
-        other.each_ball(&mut theirs, Some((self.bound, within)));
-        let mut least = margin.constant(f64::INFINITY);
-        for one in &ours {
-            for two in &theirs {
-                least = least.min(one.to_ball(*two));
-            }
-        }
-        (least - margin).least()
+        self.parts[index].1.insert(start..self.balls.len()).clone()
     }
 }
 

@@ -31,13 +31,25 @@ pub struct Zone {
     pose: Isometry3<f64>,
     /// Its axes in the world, unless they are the world's.
     axes: Option<[[f64; 3]; 3]>,
+    /// Half of its straight sides.
+    halves: [f64; 3],
 }
 
 impl Zone {
     /// `region`, with its origin and axes at `pose`.
     pub fn new(region: Region, pose: Isometry3<f64>) -> Self {
         let rotation = pose.rotation.to_rotation_matrix().into_inner();
-        Self { region, pose, axes: (!rotation.is_identity(0.0)).then(|| rotation.into()) }
+        let sides = match region {
+            Region::Box { size } => size,
+            Region::Cylinder { length, .. } => [0.0, 0.0, length],
+            Region::Below | Region::Sphere { .. } => [0.0; 3],
+        };
+        Self {
+            region,
+            pose,
+            halves: sides.map(|side| side / 2.0),
+            axes: (!rotation.is_identity(0.0)).then(|| rotation.into()),
+        }
     }
 
     /// Its shape.
@@ -52,39 +64,83 @@ impl Zone {
 
     /// How far `point` is outside, or minus how deep it is inside.
     pub fn distance(&self, point: Point3<f64>) -> f64 {
-        self.distance_of(point.coords.into())
+        self.least_gap(&[Round { centre: point.coords.into(), radius: 0.0 }], false, f64::INFINITY)
     }
 
+    /// The least of `least` and how far each of some `balls` is outside, or if they must `keep_in`, inside.
     #[inline(always)]
-    pub(super) fn distance_of<T: Real>(&self, point: Vector<T>) -> T {
-        let origin = self.pose.translation.vector;
-        let (mut x, mut y, mut z) = (point.x - origin.x, point.y - origin.y, point.z - origin.z);
-        if let Some([u, v, w]) = self.axes {
-            (x, y, z) = (
-                x * u[0] + y * u[1] + z * u[2],
-                x * v[0] + y * v[1] + z * v[2],
-                x * w[0] + y * w[1] + z * w[2],
-            );
-        }
+    pub(super) fn least_gap<T: Real>(&self, balls: &[Round<T>], keep_in: bool, least: T) -> T {
         match self.region {
-            Region::Box { size } => {
-                beyond([x.abs() - size[0] / 2.0, y.abs() - size[1] / 2.0, z.abs() - size[2] / 2.0])
-            }
-            Region::Below => z,
-            Region::Sphere { radius } => (x * x + y * y + z * z).sqrt() - radius,
-            Region::Cylinder { radius, length } => {
-                beyond([(x * x + y * y).sqrt() - radius, z.abs() - length / 2.0])
-            }
+            Region::Box { .. } => self.over(
+                balls,
+                keep_in,
+                least,
+                #[inline(always)]
+                |[x, y, z], [a, b, c]| beyond([x.abs() - a, y.abs() - b, z.abs() - c]),
+            ),
+            Region::Below => self.over(
+                balls,
+                keep_in,
+                least,
+                #[inline(always)]
+                |[_, _, z], _| z,
+            ),
+            Region::Sphere { radius } => self.over(
+                balls,
+                keep_in,
+                least,
+                #[inline(always)]
+                |[x, y, z], _| (x * x + y * y + z * z).sqrt() - radius,
+            ),
+            Region::Cylinder { radius, .. } => self.over(
+                balls,
+                keep_in,
+                least,
+                #[inline(always)]
+                |[x, y, z], [_, _, c]| beyond([(x * x + y * y).sqrt() - radius, z.abs() - c]),
+            ),
         }
     }
+
+    /// The same, from the `distance` of a point in the zone's own frame, which is also given its half sides.
+    #[inline(always)]
+    fn over<T: Real>(
+        &self,
+        balls: &[Round<T>],
+        keep_in: bool,
+        mut least: T,
+        distance: impl Fn([T; 3], [f64; 3]) -> T,
+    ) -> T {
+        let origin = self.pose.translation.vector;
+        for &Round { centre, radius } in balls {
+            let (mut x, mut y, mut z) = (centre.x - origin.x, centre.y - origin.y, centre.z - origin.z);
+            if let Some([u, v, w]) = &self.axes {
+                (x, y, z) = (
+                    x * u[0] + y * u[1] + z * u[2],
+                    x * v[0] + y * v[1] + z * v[2],
+                    x * w[0] + y * w[1] + z * w[2],
+                );
+            }
+            let outside = distance([x, y, z], self.halves);
+            least = least.min((if keep_in { -outside } else { outside }) - radius);
+        }
+        least
+    }
+}
+
+/// A ball in the world, in each lane's pose.
+#[derive(Clone, Copy)]
+pub(super) struct Round<T> {
+    pub centre: Vector<T>,
+    pub radius: f64,
 }
 
 /// The signed distance to a region, from the signed distances to its faces along square directions.
 #[inline(always)]
 fn beyond<T: Real, const N: usize>(faces: [T; N]) -> T {
     let zero = faces[0].constant(0.0);
-    let (mut squared, mut nearest) = (zero, faces[0]);
-    for face in faces {
+    let (mut squared, mut nearest) = (faces[0].max(zero) * faces[0].max(zero), faces[0]);
+    for &face in &faces[1..] {
         squared = squared + face.max(zero) * face.max(zero);
         nearest = nearest.max(face);
     }

@@ -89,7 +89,7 @@ fn reduced_mode_holds_any_cell_to_250_mm_a_second() {
 #[test]
 fn an_arm_is_backed_out_of_a_zone_or_a_limit_only_slowly_and_only_outward() {
     let cell = heavy7_with("[[zone]]\nname = 'the post'\nkeep = 'out'\nradius = 0.2\nxyz = [2.3, 0.3, 0.1]");
-    assert!(cell.geometry.as_ref().unwrap().hull.nearest(&cell.home()).unwrap().metres < 0.0);
+    assert!(cell.geometry.as_ref().unwrap().nearest(Loads::only(0), &cell.home()).unwrap().metres < 0.0);
     let back_out = |to, speed| first_violation(&cell, 0, [0.0, to], speed, None);
     assert_eq!(back_out(-0.4, 0.09), None);
     assert_eq!(back_out(-1.0, 0.5).map(|it| it.rule), Some(Rule::ToolSpeed));
@@ -134,6 +134,17 @@ fn until_a_load_is_confirmed_a_stop_is_checked_for_the_worst() {
         [swing(post), swing(&format!("{long}{post}")), swing(&format!("{long}{post}ignore = ['an ingot']"))],
         [None, Some(Rule::Clearance), None]
     );
+}
+
+#[test]
+fn a_part_that_may_lie_in_a_zone_at_the_start_does_not_let_the_arm_in() {
+    let part =
+        "[[part]]\nname = 'a ball'\nmass = 1\ncentre = [0, 0, 0]\npick = [[0, 0, 9]]\nplace = [[0, 9, 0]]\n";
+    let ball = "shape = { radius = 0.3, xyz = [0, 0.9, 0] }\n";
+    let post = "[[zone]]\nname = 'the post'\nkeep = 'out'\nradius = 0.2\nxyz = [2.5, 0.9, 0.1]";
+    let cell = heavy7_with(&[part, ball, post].concat());
+    let found = first_violation(&cell, 0, [0.0, 0.36], 0.09, None).unwrap();
+    assert!(found.rule == Rule::Clearance && found.limit > 0.0, "{found:?}");
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use armwarden_canbridge::canopen::Servo;
 use armwarden_config::{Cell, Source};
 use armwarden_scenarios::{Guarding, MishapScore, Script, World, commission};
-use armwarden_supervisor::{Cause, Event, Mode, Rule};
+use armwarden_supervisor::{Cause, Event, Memory, Mode, Rule};
 
 use crate::{heavy7, room, run};
 
@@ -94,6 +94,30 @@ fn a_joint_is_put_down_on_its_honest_signal_and_keeps_its_torque_if_it_has_none(
     assert_eq!(holding("at = 5, at-speed = true, do = 'bias', position = [0.5, 0.5], ramp = 8"), 0);
     assert_eq!(holding("at = 5, at-speed = true, do = 'bias', speed = [0.3, 0.3]"), 0);
     assert_eq!(holding("at = 5, at-speed = true, do = 'freeze'"), 1);
+}
+
+#[test]
+fn a_second_lie_after_the_diagnosis_cannot_keep_it_stopping_for_ever() {
+    let lies = [
+        "at = 2, do = 'bias', position = [0.01, 0.01]",
+        "at = 2.25, do = 'bias', speed = [0.02, 0.02], sensors = 7",
+    ];
+    let (outcome, events) = run(&room(), &script(8.0, &lies), 0);
+    assert!(events.modes().ends_with(&[Mode::Latched]) && outcome.simulated_s < 6.0);
+}
+
+#[test]
+fn after_a_restart_a_drive_that_still_holds_gets_no_target_if_its_position_lies() {
+    let (cell, frozen) = (room(), script(8.0, &["at = 5, at-speed = true, do = 'freeze'"]));
+    let mut world = World::new(&cell, &frozen, Guarding::Full, 0).unwrap();
+    while !world.is_over() {
+        world.step(&mut ());
+    }
+    let (cause, pose) = (world.supervisor().unwrap().status().cause.unwrap(), *world.rig().mechanism().q());
+    world.restart(Memory::Latched(cause)).unwrap();
+    (0..500).for_each(|_| world.step(&mut ()));
+    assert_eq!(world.supervisor().unwrap().mode(), Mode::Latched);
+    assert!(world.rig().mechanism().q().iter().zip(pose).all(|(q, before)| (q - before).abs() < 1e-3));
 }
 
 #[test]

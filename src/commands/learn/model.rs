@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use armwarden_config::{Cell, LearnedJoint, Residual};
 use armwarden_dynamics::identify::Parameters;
 use armwarden_supervisor::model_check::{Reading, Seen, Survey, is_gap};
@@ -86,6 +86,16 @@ fn over_pieces<T: Default + Send>(
             require_healthy(cell, path, &row)?;
             if row.sample.position.is_none() {
                 break;
+            }
+            let efforts = cell.joints.iter().zip(row.sample.effort.unwrap_or_default());
+            if let Some((joint, effort)) =
+                efforts.into_iter().find(|(joint, effort)| effort.abs() > 3.0 * joint.effort)
+            {
+                let (file, line, name, unit) =
+                    (path.display(), row.sample.line, &joint.name, joint.effort_unit());
+                bail!(
+                    "{file}:{line}: {name} has an effort of {effort:e} {unit}, far past its limit; learn only from healthy runs, in SI units"
+                );
             }
             for (_, reading) in log.take_readings() {
                 let follows = |next: Reading| {

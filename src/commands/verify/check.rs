@@ -1,6 +1,6 @@
 //! The model check on a log's measurements.
 
-use armwarden_config::{Cell, Loads};
+use armwarden_config::{Cell, Loads, Residual};
 use armwarden_supervisor::model_check::{Diagnosis, Finding, ModelCheck, Reading, Twin};
 use serde::Serialize;
 
@@ -15,16 +15,39 @@ pub struct Check {
 }
 
 impl Check {
-    /// None if the cell has no model check.
-    pub fn new(cell: &Cell) -> Option<Self> {
-        let twin = Twin::new(cell).filter(|_| cell.checks_model())?;
-        Some(Self {
+    /// The check for a log that opens with these readings, if it can have one; and a clause that says what it covers.
+    pub fn of(cell: &Cell, opening: &[Reading]) -> (Option<Self>, String) {
+        let (Some(model), Some(twin), [first, _, ..]) = (&cell.learned, Twin::new(cell), opening) else {
+            return (None, String::new());
+        };
+        let mut steps: Vec<_> = opening.array_windows().map(|[before, after]| after.t - before.t).collect();
+        steps.sort_by(f64::total_cmp);
+        let period = steps[steps.len() / 2];
+        if !model.checks_every(period) {
+            let [ours, learned] = [period, model.period].map(|seconds| 1e3 * seconds);
+            return (
+                None,
+                format!(
+                    "; NOT against the learned model, which is for samples {learned:.1} ms apart, and these are {ours:.1}"
+                ),
+            );
+        }
+        let has = |residual| model.joints.iter().any(|joint| joint.bands.contains_key(&residual));
+        let left_out = match first {
+            Reading { speed: None, .. } if model.speeds => ", but NOT its speeds or efforts, for want of `v`",
+            Reading { effort: None, .. } if has(Residual::Effort) => {
+                ", but NOT its efforts, for want of `tau`"
+            }
+            _ => "",
+        };
+        let check = Self {
             twin,
             check: ModelCheck::default(),
             t: 0.0,
             squares: vec![0.0; cell.joints.len()],
             count: 0,
-        })
+        };
+        (Some(check), format!("; and against the learned model{left_out}"))
     }
 
     /// Take in the next reading, or a gap.

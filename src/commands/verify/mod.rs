@@ -48,7 +48,7 @@ pub struct Args {
 #[derive(Default, Serialize)]
 struct Report {
     /// Which checks the log's columns allow.
-    checked: &'static str,
+    checked: String,
     samples: u64,
     violations: u64,
     first: Option<Found>,
@@ -78,18 +78,7 @@ struct Found {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    let mut check = Check::new(&cell);
-    let log = Log::open(&args.log, &cell.joint_names())?;
-    let mut log = if check.is_some() { log.with_readings() } else { log };
-    let checked = match (log.kind(), check.is_some()) {
-        (LogKind::Plan, _) => "commands",
-        (LogKind::Commanded, false) => "commands, and any measured positions",
-        (LogKind::Commanded, true) => "commands, and any measurements against the learned model",
-        (LogKind::Measurement, false) => {
-            "measured positions only: it has tau and no qref, and the cell no learned model"
-        }
-        (LogKind::Measurement, true) => "measurements against the learned model: it has tau and no qref",
-    };
+    let mut log = Log::open(&args.log, &cell.joint_names())?.with_readings();
     ensure!(
         !args.simulate || log.kind() != LogKind::Measurement,
         "{} has tau and no qref, so it is a measurement with no commands to simulate",
@@ -101,20 +90,27 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let commands: Vec<_> =
         opening.iter().filter_map(|Row { sample, .. }| Some((sample.t, sample.command?))).collect();
     let mut review = Review::new(&cell, &commands);
+    let mut readings: VecDeque<_> = log.take_readings().collect();
+    let (mut check, against_model) =
+        Check::of(&cell, &readings.iter().filter_map(|(_, reading)| *reading).collect::<Vec<_>>());
+    let checked = match log.kind() {
+        LogKind::Plan => "commands".into(),
+        LogKind::Commanded => format!("commands, and any measured positions{against_model}"),
+        LogKind::Measurement => format!("measured positions, as it has tau and no qref{against_model}"),
+    };
     let mut report = Report { checked, ..Report::default() };
     let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
     let new_page = |_| IncidentReport::new(&cell, subject, args.log.display().to_string());
     let mut page = args.report.page.as_ref().map(new_page);
     let mut knots = Vec::new();
     let spinner = ProgressBar::new_spinner();
-    let (mut opening, mut readings) = (opening.into_iter(), VecDeque::new());
+    let mut opening = opening.into_iter();
     while let Some(Row { sample, stated, starts_from, .. }) =
         opening.next().map(Ok).or_else(|| log.next()).transpose()?
     {
         readings.extend(log.take_readings());
-        while let Some((check, reading)) =
-            check.as_mut().zip(readings.pop_front_if(|(line, _)| *line <= sample.line))
-        {
+        while let Some(reading) = readings.pop_front_if(|(line, _)| *line <= sample.line) {
+            let Some(check) = &mut check else { continue };
             report.check(&cell, check, reading, page.as_mut().filter(|_| !args.simulate));
             review.carry(check.loads());
         }
@@ -180,7 +176,7 @@ fn simulate(
 impl Report {
     /// A simulation's page shows the flight, so it must also be told what the log itself came to.
     fn annotate(&self, page: &mut IncidentReport, seed: u64) {
-        page.fact("Checked", self.checked);
+        page.fact("Checked", &self.checked);
         if self.simulation.is_none() {
             return;
         }
@@ -223,7 +219,7 @@ impl Report {
                 self.list(cell, violation, check.t, line);
                 Event::Shutdown(Cause::Mismatch { violation, diagnosis: None })
             }
-            Some(model_check::Finding::Diagnosis(diagnosis)) => {
+            Some(model_check::Finding::Diagnosis(_, diagnosis)) => {
                 if let Some(found) = self.undiagnosed.take().and_then(|place| self.listed.get_mut(place)) {
                     found.message += &format!("; {}", diagnosis.describe(cell));
                     found.diagnosis = Some(Named::of(cell, &diagnosis));

@@ -101,7 +101,7 @@ impl ArmStop {
         });
         let mut states = States::default();
         let joints = &self.joints[..rules.joints.len().min(MAX_JOINTS)];
-        Stop::sample(joints, &times, &mut states);
+        Stop::sample(joints, &times, &mut states, rules.space.vector_width());
         rules.space.check(rules, room, &times, &states)?;
         for (j, &Motion { q, v, a }) in predicted.iter().enumerate() {
             (states.q[j][0], states.v[j][0], states.a[j][0]) = (q, v, a);

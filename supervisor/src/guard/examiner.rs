@@ -95,6 +95,16 @@ impl Examiner {
         self.room.floors.allow_deep_start(false);
     }
 
+    /// Go one cycle with no setpoint, in which the links ring out.
+    pub(crate) fn rest(&mut self, rules: &Rules) {
+        self.room.ringing = self.sway.step(rules, None);
+    }
+
+    /// The effort that each link may be ringing with.
+    pub(crate) fn ringing(&self) -> Joints {
+        self.room.ringing
+    }
+
     /// Take the links to have stopped ringing.
     pub(crate) fn expect_quiet(&mut self) {
         self.sway = Sway::default();

@@ -47,6 +47,10 @@ impl Gate {
         self.room.floors.allow_deep_start(true);
     }
 
+    pub fn allow_for(&mut self, ringing: Joints) {
+        self.room.ringing = ringing;
+    }
+
     pub fn motion(&self) -> &Motions {
         &self.motion
     }

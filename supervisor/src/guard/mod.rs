@@ -94,13 +94,20 @@ impl Guard {
                 (held_for <= rules.longest_hold).then_some(Aim { motion, exact: false, stop: None })
             }
         });
+        self.gate.allow_for(self.examiner.ringing());
         self.gate.step(rules, aim);
         self.waited = self.waited.saturating_add(1);
     }
 
-    /// Go one cycle toward a motion that has been judged elsewhere. It is sent as it is, if it can be.
-    pub fn steer(&mut self, rules: &Rules, motion: Motions) {
+    /// Go one cycle toward a motion that has been judged by another `examiner`. It is sent as it is, if it can be.
+    pub fn steer(&mut self, rules: &Rules, motion: Motions, examiner: &Examiner) {
+        self.gate.allow_for(examiner.ringing());
         self.gate.step(rules, Some(Aim { motion, exact: true, stop: None }));
+    }
+
+    /// Let a cycle pass in which the arm rests.
+    pub fn rest(&mut self, rules: &Rules) {
+        self.examiner.rest(rules);
     }
 
     /// Go one cycle along the verified stop.

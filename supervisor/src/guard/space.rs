@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use armwarden_config::{Cell, Geometry, ZoneRule};
 use armwarden_dynamics::geometry::{Gap, Hull, Zone};
-use armwarden_dynamics::{BATCH, Columns, Joints, Link, MAX_JOINTS, Model, States};
+use armwarden_dynamics::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, States, VectorWidth};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -46,18 +46,27 @@ struct Point {
 /// Where an arm that starts too near to something may be. Each floor rises as the arm moves away.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Floors {
-    /// Each with whether it is deep: further in than tracking alone explains.
-    floors: ArrayVec<(Gap, bool), MOST_FLOORS>,
+    floors: ArrayVec<Floor, MOST_FLOORS>,
     /// The arm has had its one deep allowance. A planner cannot get a new one by stopping and starting.
     spent: bool,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Floor {
+    /// The part that it is for, or 0 for the arm itself.
+    load: usize,
+    gap: Gap,
+    /// It is further in than tracking alone explains.
+    deep: bool,
 }
 
 impl Space {
     pub fn new(cell: &Cell) -> Self {
         let geometry = cell.geometry.as_deref();
         let [tool_speed, elbow_speed] = geometry.map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
-        // On most arms the third joint is the elbow. Where there is none, the last has to do.
-        let third = || Link::of_body(2.min(cell.joints.len() - 1));
+        // On most arms the third joint that turns is the elbow. Where there is none, the last has to do.
+        let turning = cell.model.bodies().iter().filter(|body| body.kind == JointKind::Revolute);
+        let third = || turning.take(3).last().map_or(cell.tool, |body| Link::of_body(body.joint));
         let elbow = geometry.and_then(|geometry| geometry.elbow).unwrap_or_else(third);
         let slow =
             geometry.into_iter().flat_map(|geometry| &geometry.zones).filter_map(|zone| match zone.rule {
@@ -80,6 +89,10 @@ impl Space {
         }
     }
 
+    pub fn vector_width(&self) -> VectorWidth {
+        self.model.vector_width()
+    }
+
     /// Check the path through `states`, which the arm is to pass at these `times`, and all between them.
     pub fn check(
         &self,
@@ -90,20 +103,21 @@ impl Space {
     ) -> Result<(), Violation> {
         let floors = &room.floors;
         let reduced =
-            rules.reduced || room.is_past_a_limit(rules) || floors.floors.iter().any(|&(_, deep)| deep);
+            rules.reduced || room.is_past_a_limit(rules) || floors.floors.iter().any(|floor| floor.deep);
         self.check_speeds(if reduced { REDUCED_SPEED } else { f64::INFINITY }, times, &states.q)?;
         let Some(geometry) = &self.geometry else { return Ok(()) };
-        let (doubt, mut worst) = (self.doubt(rules, times, states), None::<(Gap, &Hull)>);
-        for hull in geometry.hulls(rules.loads) {
+        let (doubt, mut worst) = (self.doubt(rules, times, states), None::<(Gap, f64, &Hull)>);
+        for (load, hull) in geometry.hulls(rules.loads) {
             hull.gaps(&states.q, &doubt, 0.0, &mut |gap| {
-                if gap.metres < floors.under(&gap) && worst.is_none_or(|(worst, _)| gap < worst) {
-                    worst = Some((gap, hull));
+                let floor = floors.under(load, &gap);
+                if gap.metres < floor && worst.is_none_or(|(worst, ..)| gap < worst) {
+                    worst = Some((gap, floor, hull));
                 }
             });
         }
-        worst.map_or(Ok(()), |(gap, hull)| {
+        worst.map_or(Ok(()), |(gap, floor, hull)| {
             let margin = hull.margin(&gap, &self.tracking_error);
-            let (value, limit) = (gap.metres + margin, floors.under(&gap) + margin);
+            let (value, limit) = (gap.metres + margin, floor + margin);
             Err(Violation {
                 obstacle: Some(gap.obstacle),
                 ..Violation::new(Rule::Clearance, gap.joint, value, limit)
@@ -111,9 +125,9 @@ impl Space {
         })
     }
 
-    fn each_narrow_gap(&self, rules: &Rules, pose: &Joints, found: &mut dyn FnMut(Gap, &Hull)) {
-        for hull in self.geometry.iter().flat_map(|geometry| geometry.hulls(rules.loads)) {
-            hull.gaps_at(pose, &self.tracking_error, SLACK, &mut |gap| found(gap, hull));
+    fn each_narrow_gap(&self, rules: &Rules, pose: &Joints, found: &mut dyn FnMut(usize, &Hull, Gap)) {
+        for (load, hull) in self.geometry.iter().flat_map(|geometry| geometry.hulls(rules.loads)) {
+            hull.gaps_at(pose, &self.tracking_error, SLACK, &mut |gap| found(load, hull, gap));
         }
     }
 
@@ -166,19 +180,26 @@ impl Space {
 }
 
 impl Floors {
-    fn under(&self, gap: &Gap) -> f64 {
-        self.floors.iter().find(|(floor, _)| is_same(floor, gap)).map_or(0.0, |(floor, _)| floor.metres)
+    fn find(&self, load: usize, gap: &Gap) -> Option<&Floor> {
+        self.floors.iter().find(|floor| {
+            (floor.load, floor.gap.joint, floor.gap.obstacle) == (load, gap.joint, gap.obstacle)
+        })
+    }
+
+    fn under(&self, load: usize, gap: &Gap) -> f64 {
+        self.find(load, gap).map_or(0.0, |floor| floor.gap.metres)
     }
 
     /// Make room for an arm that starts at `pose`.
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         let earlier = std::mem::replace(self, Self { floors: ArrayVec::new(), spent: true });
-        rules.space.each_narrow_gap(rules, pose, &mut |gap, hull| {
+        rules.space.each_narrow_gap(rules, pose, &mut |load, hull, gap| {
             // An arm that was parked at its margin is found a little inside. Restarts get no further than half way.
             let shallow = -0.5 * hull.margin(&gap, &rules.space.tracking_error);
-            let lowest = if earlier.spent { earlier.under(&gap).min(shallow) } else { f64::NEG_INFINITY };
+            let lowest =
+                if earlier.spent { earlier.under(load, &gap).min(shallow) } else { f64::NEG_INFINITY };
             let metres = (gap.metres - SLACK).max(lowest);
-            self.lower_to(Gap { metres, ..gap }, gap.metres < shallow);
+            _ = self.floors.try_push(Floor { load, gap: Gap { metres, ..gap }, deep: gap.metres < shallow });
         });
     }
 
@@ -187,28 +208,19 @@ impl Floors {
         if self.floors.is_empty() {
             return;
         }
-        let earlier = std::mem::take(&mut self.floors);
-        rules.space.each_narrow_gap(rules, pose, &mut |gap, _| {
-            if let Some(&(floor, deep)) = earlier.iter().find(|(floor, _)| is_same(floor, &gap)) {
-                self.lower_to(Gap { metres: floor.metres.max(gap.metres - SLACK), ..gap }, deep);
+        let earlier = Self { floors: std::mem::take(&mut self.floors), spent: self.spent };
+        rules.space.each_narrow_gap(rules, pose, &mut |load, _, gap| {
+            if let Some(&floor) = earlier.find(load, &gap) {
+                _ = self.floors.try_push(Floor {
+                    gap: Gap { metres: floor.gap.metres.max(gap.metres - SLACK), ..gap },
+                    ..floor
+                });
             }
         });
-    }
-
-    /// The tool and the part in it share one floor.
-    fn lower_to(&mut self, gap: Gap, deep: bool) {
-        match self.floors.iter_mut().find(|(floor, _)| is_same(floor, &gap)) {
-            Some(floor) => *floor = (if gap < floor.0 { gap } else { floor.0 }, floor.1 || deep),
-            None => _ = self.floors.try_push((gap, deep)),
-        }
     }
 
     /// Whether the next start may be deep inside something.
     pub fn allow_deep_start(&mut self, allowed: bool) {
         self.spent = !allowed;
     }
-}
-
-fn is_same(one: &Gap, other: &Gap) -> bool {
-    (one.joint, one.obstacle) == (other.joint, other.obstacle)
 }

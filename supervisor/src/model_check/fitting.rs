@@ -66,11 +66,7 @@ fn spreads(cell: &Cell, observations: &[Observation]) -> Vec<Parameters> {
         .map(|body| body.placement.translation.vector.norm())
         .sum();
     let arm_mass: f64 = bodies.iter().map(|body| body.mass).sum();
-    // Where there is a counterbalance, it is on the first joint that bears much of the weight.
-    let borne = observations.iter().map(|it| cell.stated_model.gravity(&it.motion[0]));
-    let borne = borne.fold(Joints::default(), |sum, gravity| each(|j| sum[j] + gravity[j].abs()));
-    let most = borne.into_iter().fold(0.0, f64::max);
-    let balanced = bodies.iter().map(|body| body.joint).find(|&j| borne[j] > 0.25 * most);
+    let balanced = balanced(cell, observations);
     let spread = |(j, Joint { effort, hard, .. }): (usize, &Joint)| {
         let mass = bodies.iter().find(|body| body.joint == j).map_or(0.0, |body| body.mass);
         // The tool's body stands for an unknown payload too.
@@ -87,4 +83,34 @@ fn spreads(cell: &Cell, observations: &[Observation]) -> Vec<Parameters> {
         }
     };
     cell.joints.iter().enumerate().map(spread).collect()
+}
+
+/// Where there is a counterbalance, it is on the first joint that bears much of the weight.
+fn balanced(cell: &Cell, observations: &[Observation]) -> Option<usize> {
+    let borne = observations.iter().map(|it| cell.stated_model.gravity(&it.motion[0]));
+    let borne = borne.fold(Joints::default(), |sum, gravity| each(|j| sum[j] + gravity[j].abs()));
+    let most = borne.into_iter().fold(0.0, f64::max);
+    cell.stated_model.bodies().iter().map(|body| body.joint).find(|&j| borne[j] > 0.25 * most)
+}
+
+/// A joint whose efforts no payload explains, as when they have the wrong sign or are the motor's; and their factor
+/// on what the stated model needs.
+pub(super) fn wrong_scale(cell: &Cell, observations: &[Observation]) -> Option<(usize, f64)> {
+    /// A joint that needs less than this share of its limit shows mostly friction.
+    const TELLING: f64 = 0.05;
+    let (mut products, mut squares) = (Joints::default(), Joints::default());
+    for Observation { motion: [q, v, a], effort, .. } in observations {
+        let needed = cell.stated_model.inverse(q, v, a);
+        (products, squares) =
+            (each(|j| products[j] + needed[j] * effort[j]), each(|j| squares[j] + needed[j] * needed[j]));
+    }
+    let balanced = balanced(cell, observations);
+    let tells = |j: &usize| {
+        Some(*j) != balanced
+            && squares[*j] > observations.len() as f64 * (TELLING * cell.joints[*j].effort).powi(2)
+    };
+    (0..cell.joints.len())
+        .filter(tells)
+        .map(|j| (j, products[j] / squares[j]))
+        .find(|(_, scale)| !(0.15..10.0).contains(scale))
 }

@@ -27,8 +27,8 @@ type Column = SVector<f64, MAX_JOINTS>;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) struct Inquiry {
     seconds: f64,
-    /// The joint of the mismatch, and where the arm was.
-    joint: usize,
+    pub mismatch: Violation,
+    /// Where the arm was.
     pose: Joints,
     /// The greatest share of its limit that each residual has reached, and the greatest jump and slip.
     peaks: [Joints; RESIDUALS.len()],
@@ -55,7 +55,7 @@ impl Inquiry {
     pub fn new(twin: &Twin, errors: &Errors, mismatch: Violation, reading: &Reading) -> Self {
         let mut inquiry = Self {
             seconds: 0.0,
-            joint: mismatch.joint,
+            mismatch,
             pose: reading.command.unwrap_or(reading.position),
             peaks: Default::default(),
             slips: Default::default(),
@@ -126,8 +126,8 @@ impl Inquiry {
             if slipped || twin.has_efforts() { Likely::ForgedSensor } else { Likely::CannotTell };
         if position.0 | speed.0 == 0 && slipped {
             // With no command to go by, a position can jump and an integrated speed cannot.
-            position = JointSet::of(|j| j == self.joint);
-            if self.slips[0][self.joint] < SUDDEN * self.slips[1][self.joint] {
+            position = JointSet::of(|j| j == self.mismatch.joint);
+            if self.slips[0][self.mismatch.joint] < SUDDEN * self.slips[1][self.mismatch.joint] {
                 (speed, likely) = (position, Likely::CannotTell);
             }
         }
@@ -147,7 +147,7 @@ impl Inquiry {
     fn best_account(&self, cell: &Cell, twin: &Twin) -> Account {
         let push = in_limits(&self.push, &self.limits);
         let (total, tool) = (push.norm_squared(), JointSet::of(|j| Some(j) == cell.tool.joint()));
-        let worst = if total > 0.0 { push.iamax() } else { self.joint };
+        let worst = if total > 0.0 { push.iamax() } else { self.mismatch.joint };
         let is_sudden = |j: usize| self.effort_jump[j] >= SUDDEN * self.push[j].abs() && !self.jolted.has(j);
         let own = |likely, joints: JointSet| {
             let misfit = total - joints.iter().map(|j| push[j] * push[j]).sum::<f64>();

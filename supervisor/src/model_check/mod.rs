@@ -33,6 +33,10 @@ const BIAS_SUM: f64 = 0.3;
 /// How long a load must fail to explain the torques before it is ruled out, in s.
 const RULE_OUT_TIME: f64 = 0.1;
 
+/// For this many seconds after the tool has come within reach of a station, a change of load is still a fault.
+/// Otherwise a part that fell just before would pass for one that was put down.
+const ARRIVAL_TIME: f64 = 0.1;
+
 /// The residuals that make a finding by themselves. The others only help to name its cause.
 const RULES: [(Residual, Rule); 5] = [
     (Residual::Jump, Rule::ModelSlip),
@@ -72,7 +76,7 @@ pub enum Finding {
     /// The arm does not do what its model does.
     Mismatch(Violation),
     /// It follows each mismatch, once the evidence is in.
-    Diagnosis(Diagnosis),
+    Diagnosis(Violation, Diagnosis),
     /// The torques have shown what the tool carries.
     Load(Loads),
 }
@@ -83,12 +87,16 @@ pub struct ModelCheck {
     /// None until the first reading.
     residuals: Option<Residuals>,
     loads: Loads,
+    /// Those that the efforts must fit, and the seconds for which they have been fewer.
+    expected: Loads,
+    arriving: f64,
     /// For how long each load has failed to explain the torques.
     doubted: [f64; u8::BITS as usize],
     /// Page's cumulative sums of each effort's residual, upward and downward.
     bias: [Joints; 2],
     inquiry: Option<Inquiry>,
     unexplained: Option<Joints>,
+    jolted: bool,
 }
 
 impl ModelCheck {
@@ -99,10 +107,16 @@ impl ModelCheck {
         }
         let at_hand = cell.loads_at(&reading.command.unwrap_or(reading.position));
         self.loads = Loads((self.loads.0 | at_hand.0) & twin.loads().0);
+        self.expected =
+            if self.arriving < ARRIVAL_TIME { Loads(self.expected.0 & self.loads.0) } else { self.loads };
         let residuals = self.residuals.get_or_insert_with(|| Residuals::new(twin, reading));
         // The stop that a mismatch has caused must not hide the rest of the evidence.
         let steered = reading.steered && self.inquiry.is_none();
-        let errors = residuals.step(twin, &Reading { steered, ..*reading }, self.loads);
+        if std::mem::take(&mut self.jolted) {
+            residuals.roughen();
+        }
+        let errors = residuals.step(twin, &Reading { steered, ..*reading }, self.expected);
+        self.arriving = if self.expected == self.loads { 0.0 } else { self.arriving + errors.dt };
         self.unexplained = errors.of(Residual::Effort).map(|effort| effort.value);
 
         if let Some(inquiry) = &mut self.inquiry {
@@ -118,7 +132,16 @@ impl ModelCheck {
     /// Readings are missing, or the drives have lost power. An open inquiry ends with what it has.
     pub fn interrupt(&mut self, cell: &Cell, twin: &Twin) -> Option<Finding> {
         self.residuals.as_ref()?;
-        std::mem::take(self).inquiry.map(|inquiry| Finding::Diagnosis(inquiry.conclude(cell, twin)))
+        std::mem::take(self)
+            .inquiry
+            .map(|inquiry| Finding::Diagnosis(inquiry.mismatch, inquiry.conclude(cell, twin)))
+    }
+
+    /// The drives have missed a cycle or more, which may have jolted the arm. The tool still has its load.
+    pub fn stumble(&mut self, cell: &Cell, twin: &Twin) -> Option<Finding> {
+        let (loads, finding) = (self.loads, self.interrupt(cell, twin));
+        (self.loads, self.expected, self.jolted) = (loads, loads, true);
+        finding
     }
 
     /// Whether a mismatch waits for its diagnosis.

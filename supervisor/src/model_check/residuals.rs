@@ -125,6 +125,10 @@ impl Residuals {
         }
     }
 
+    pub fn roughen(&mut self) {
+        self.roughness = 2.0 * ROUGHNESS;
+    }
+
     pub fn is_gap_until(&self, t: f64) -> bool {
         self.dt.is_some_and(|usual| super::is_gap(t - self.t, usual))
     }
@@ -181,7 +185,7 @@ impl Residuals {
         self.widen(twin, reading.command.is_some(), &mut errors);
         let is_rough = reading.steered && self.commanded[1].iter().any(|v| v.abs() > RESTING_SPEED);
         self.roughness =
-            if is_rough { ROUGHNESS } else { ((1.0 - share(dt, RINGING_TIME)) * self.roughness).max(TINY) };
+            ((1.0 - share(dt, RINGING_TIME)) * self.roughness).max(if is_rough { ROUGHNESS } else { TINY });
         errors.roughness = self.roughness;
         errors
     }

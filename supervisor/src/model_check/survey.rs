@@ -6,7 +6,7 @@ use armwarden_dynamics::{Joints, MAX_JOINTS};
 
 use super::Reading;
 use super::filter::{Slip, each};
-use super::fitting::fit;
+use super::fitting::{fit, wrong_scale};
 use super::residuals::next;
 
 /// An observation is the mean over this many seconds, which takes out the gears' ripple.
@@ -16,6 +16,8 @@ const CORRELATION_TIME: f64 = 0.25;
 /// Under this speed, in rad/s or m/s, a joint may be stuck, and its effort counts for this much.
 const STUCK_SPEED: f64 = 0.02;
 const STUCK_WEIGHT: f64 = 0.1;
+/// No healthy position is this far, in rad or m, and as many seconds of its speed, from where that speed leads.
+const JUMP: f64 = 0.02;
 const MOST_OBSERVATIONS: usize = 4000;
 /// Less than this many seconds say nothing of what is usual.
 const SHORTEST: f64 = 2.0;
@@ -31,6 +33,14 @@ pub enum SurveyError {
     /// Some have columns that others lack.
     #[error("some logs have `qref`, `v` or `tau` and others do not; learn from logs with the same columns")]
     Unlike,
+    /// A position jumps.
+    #[error("the position of {0} jumps at t = {1} s; learn only from healthy runs")]
+    Jump(String, f64),
+    /// A joint's efforts are nothing like what its links need.
+    #[error(
+        "the efforts of {0} are {1:.3} times what the cell's model needs; give them at the joint, in N m or N, with the sign of its position"
+    )]
+    EffortScale(String, f64),
     /// A joint's speeds are not those of its positions.
     #[error(
         "the speeds of {0} are {1:.3} times what its positions show; give both in SI units, with the same sign"
@@ -42,6 +52,9 @@ pub enum SurveyError {
 #[derive(Default)]
 pub struct Survey {
     seconds: f64,
+    steps: usize,
+    /// The joint and the time of the first position that no speed leads to.
+    jump: Option<(usize, f64)>,
     /// The seconds that had commands, speeds and efforts.
     with: [f64; 3],
     observations: Vec<Observation>,
@@ -70,7 +83,7 @@ impl Survey {
         let Some((first, last)) = readings.first().zip(readings.last()) else { return survey };
         let has_efforts =
             readings.iter().any(|it| it.effort.is_some_and(|effort| effort != Joints::default()));
-        survey.seconds = last.t - first.t;
+        (survey.seconds, survey.steps) = (last.t - first.t, readings.len() - 1);
         survey.with = [first.command.is_some(), first.speed.is_some(), has_efforts]
             .map(|has| f64::from(has) * survey.seconds);
         let (loads, mut friction, mut start) = (loads(cell, readings, &motions), Slip::default(), 0);
@@ -89,6 +102,13 @@ impl Survey {
                 *sum = each(|j| sum[j] + value[j] * dt);
             }
             survey.timing = survey.timing.max(time_error(&motions[n - 1], &motions[n], dt).abs());
+            let ([from, slower, _], speed) = (&motions[n - 1], reading.speed.unwrap_or(motions[n - 1][1]));
+            let jumps = |j: &usize| {
+                n > 1
+                    && (q[*j] - from[*j] - speed[*j].midpoint(slower[*j]) * dt).abs()
+                        > JUMP + speed[*j].abs() * dt.max(JUMP)
+            };
+            survey.jump = survey.jump.or((0..MAX_JOINTS).find(jumps).map(|j| (j, reading.t)));
             let seconds = reading.t - readings[start].t;
             if seconds < STRETCH - 1e-9 {
                 continue;
@@ -129,6 +149,8 @@ impl Survey {
         self.observations.extend(later.observations);
         Self {
             seconds: self.seconds + later.seconds,
+            steps: self.steps + later.steps,
+            jump: self.jump.or(later.jump),
             with: std::array::from_fn(|n| self.with[n] + later.with[n]),
             sums: std::array::from_fn(|n| each(|j| self.sums[n][j] + later.sums[n][j])),
             timing: self.timing.max(later.timing),
@@ -148,6 +170,8 @@ impl Survey {
             return Err(SurveyError::TooShort(self.seconds));
         } else if self.with.iter().any(|&seconds| seconds > 0.0 && seconds < self.seconds * (1.0 - 1e-9)) {
             return Err(SurveyError::Unlike);
+        } else if let Some((j, t)) = self.jump {
+            return Err(SurveyError::Jump(cell.joints[j].name.clone(), t));
         }
         let [behind, squares, slope] = self.sums;
         // The sum of a joint that has moved at all, for a second.
@@ -160,6 +184,9 @@ impl Survey {
         let has_efforts = self.with[2] > 0.0 && !cell.kinematic_only && !self.observations.is_empty();
         let stride = self.observations.len().div_ceil(MOST_OBSERVATIONS).max(1);
         let observations: Vec<_> = self.observations.iter().step_by(stride).copied().collect();
+        if let Some((j, scale)) = wrong_scale(cell, &observations).filter(|_| has_efforts && identifying) {
+            return Err(SurveyError::EffortScale(cell.joints[j].name.clone(), scale));
+        }
         let (fit, untold) = (has_efforts && identifying).then(|| fit(cell, &observations)).unzip();
         let known = |j: usize| {
             let stated = cell.stated_model.bodies().iter().find(|body| body.joint == j).map(Parameters::of);
@@ -176,6 +203,7 @@ impl Survey {
             format: LearnedModel::FORMAT,
             arm: cell.stated_arm(),
             seconds: self.seconds,
+            period: self.seconds / self.steps as f64,
             speeds: self.with[1] > 0.0,
             timing: (2.0 * self.timing).max(LEAST_TIMING),
             joints: cell.joints.iter().enumerate().map(joint).collect(),

@@ -44,7 +44,7 @@ pub(crate) struct NetworkPort {
     /// The stream's period, for as long as the planner wants the drives enabled.
     period: Option<Duration>,
     finishing: bool,
-    examiner: Examiner,
+    pub examiner: Examiner,
     timeline: Timeline,
     /// Where the arm stands until the first good setpoint.
     pose: Joints,

@@ -21,7 +21,7 @@ impl Turn<'_> {
     }
 
     pub(super) fn interrupt_check(&mut self) {
-        let finding = self.twin.and_then(|twin| self.state.check.interrupt(self.cell, twin));
+        let finding = self.twin.and_then(|twin| self.state.check.stumble(self.cell, twin));
         self.act_on(finding);
     }
 
@@ -35,10 +35,14 @@ impl Turn<'_> {
                 }
                 self.shut_down(cause);
             }
-            Some(Finding::Diagnosis(found)) => {
+            Some(Finding::Diagnosis(violation, found)) => {
                 self.state.drives.distrust(&found);
-                if let Some(Cause::Mismatch { diagnosis, .. }) = &mut self.state.latch {
-                    *diagnosis = Some(found);
+                // A lie must be remembered across a restart, whatever else stopped the arm first.
+                let lies = found.position.0 | found.speed.0 != 0;
+                if let Some(latch) =
+                    self.state.latch.as_mut().filter(|latch| lies || matches!(latch, Cause::Mismatch { .. }))
+                {
+                    *latch = Cause::Mismatch { violation, diagnosis: Some(found) };
                 }
                 self.chatter(Event::Diagnosis(found));
             }

@@ -95,7 +95,7 @@ impl Turn<'_> {
         match network.step(self.cell, self.stream_rules) {
             Step::Follow { aim, late } => {
                 match aim {
-                    Some(aim) => guard.steer(self.rules, aim),
+                    Some(aim) => guard.steer(self.rules, aim, &network.examiner),
                     None => guard.brake(self.rules),
                 }
                 *commanded = network

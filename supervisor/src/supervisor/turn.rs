@@ -167,6 +167,10 @@ impl Turn<'_> {
         if self.state.activity == Activity::Braking {
             self.state.guard.brake(self.rules);
         }
+        if !moving {
+            self.state.guard.rest(self.rules);
+            self.state.network.examiner.rest(self.rules);
+        }
         self.exchange_frames(moving);
         self.check_model();
         astray.into_iter().for_each(|cause| self.shut_down(cause));
