@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use commands::{
-    bench, certify, check, demo, dynamics, idbn, init, learn, network as watch, operate, replay, run,
-    scenario, sim, verify,
+    bench, certify, check, commission, demo, dynamics, idbn, init, learn, network as watch, operate, replay,
+    run, scenario, sim, verify,
 };
 use output::{Finding, Format};
 
@@ -43,11 +43,13 @@ enum Command {
     Certify(certify::Args),
     /// Validate a cell, its bus load and this host
     Check(check::Args),
+    /// Prove each joint's sign, scale and zero, by slow moves that you measure
+    Commission(commission::Args),
     /// Learn a job's thresholds from healthy runs, or the site's network from healthy captures
     Learn(learn::Args),
     /// Run the guard offline over a planned or recorded motion
     Verify(verify::Args),
-    /// Supervise
+    /// Supervise, or only observe
     Run(run::Args),
     /// Watch and operate a running supervisor, full screen
     Console(operate::Args),
@@ -61,6 +63,10 @@ enum Command {
     Acknowledge(operate::Args),
     /// Put a running supervisor into reduced mode, or end that
     Speed(operate::SpeedArgs),
+    /// Let the planner home and calibrate the drives, for a limited time
+    Maintain(operate::MaintainArgs),
+    /// Take the torque off joints that have no brake
+    Release(operate::ReleaseArgs),
     /// See and steer a running supervisor's watch on its network
     #[command(subcommand)]
     Network(watch::Command),
@@ -92,6 +98,7 @@ fn main() -> ExitCode {
         Command::Init(args) => init::run(args, format),
         Command::Certify(args) => certify::run(args, format),
         Command::Check(args) => check::run(args, format),
+        Command::Commission(args) => commission::run(args, format),
         Command::Learn(args) => learn::run(args, format),
         Command::Verify(args) => verify::run(args, format),
         Command::Run(args) => run::run(args, format),
@@ -101,6 +108,8 @@ fn main() -> ExitCode {
         Command::Reset(args) => operate::reset(args, format),
         Command::Acknowledge(args) => operate::acknowledge(args, format),
         Command::Speed(args) => operate::speed(args, format),
+        Command::Maintain(args) => operate::maintain(args, format),
+        Command::Release(args) => operate::release(args, format),
         Command::Network(command) => watch::run(command, format),
         Command::Replay(args) => replay::run(args, format),
         Command::Sim(command) => sim::run(command, format),

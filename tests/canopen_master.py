@@ -13,6 +13,7 @@ import math
 import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from urllib.parse import urlsplit
 
 import canopen
@@ -173,7 +174,8 @@ def run(network: canopen.Network, goal: Pose) -> dict[str, object]:
     return seen
 
 
-def main(bus: str, *angles: str) -> None:
+@contextmanager
+def connected(bus: str) -> Iterator[canopen.Network]:
     SdoClient.RESPONSE_TIMEOUT = Drive.TIMEOUT_CHECK_TPDO = Drive.TIMEOUT_SWITCH_OP_MODE = PATIENCE_S
     Drive.TIMEOUT_SWITCH_STATE_SINGLE = Drive.TIMEOUT_SWITCH_STATE_FINAL = PATIENCE_S
     url = urlsplit(bus)
@@ -182,6 +184,11 @@ def main(bus: str, *angles: str) -> None:
         network.connect(
             interface="socketcand", host=url.hostname, port=url.port, channel=url.path[1:], tcp_tune=True
         )
+        yield network
+
+
+def main(bus: str, *angles: str) -> None:
+    with connected(bus) as network:
         print(json.dumps(run(network, [float(angle) for angle in angles])))
 
 

@@ -40,16 +40,14 @@ impl Frame {
         Self { id: id.into(), extended: false, kind: FrameKind::Data, data }
     }
 
-    /// The most bit times that it takes on the wire. An FD frame is counted as a long classic one.
+    /// The most that it takes of the bus, with the worst bit stuffing and the gap after it, in bits at the nominal rate.
+    /// The data of an FD frame is taken to go five times as fast.
     pub fn bits(&self) -> u32 {
+        let (long_id, data) = (if self.extended { 25 } else { 0 }, 10 * self.data.len() as u32);
         match self.kind {
             FrameKind::Error => 0,
-            _ => stuffed_bits(self.extended, self.data.len()),
+            FrameKind::Fd => 34 + long_id + (33 + data).div_ceil(5),
+            FrameKind::Data | FrameKind::Remote => 55 + long_id + data,
         }
     }
-}
-
-/// The length of a classic frame with the worst bit stuffing, and the gap after it.
-pub(crate) fn stuffed_bits(extended: bool, bytes: usize) -> u32 {
-    (if extended { 80 } else { 55 }) + 10 * bytes as u32
 }

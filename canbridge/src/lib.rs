@@ -1,11 +1,14 @@
-//! CAN frames, buses and the CANopen CiA 402 drive protocol.
+//! CAN frames, buses, logs and drive protocols.
 //!
-//! [`canopen`] has no I/O, clock or allocation. The buses are behind the `bus` feature.
+//! Each family of drives is one module, [`canopen`] or [`mit`], behind the one interface of [`family`]. The buses are
+//! behind the `bus` feature.
 
 #[cfg(feature = "bus")]
 pub mod bus;
-pub mod candump;
 pub mod canopen;
+pub mod family;
 mod frame;
+pub mod log;
+pub mod mit;
 
 pub use frame::{Frame, FrameKind, MAX_PAYLOAD};

@@ -100,9 +100,11 @@ fn each_node_sees_the_frames_of_the_others() {
 fn frames_that_the_protocol_would_change_are_refused() {
     let mut server = server();
     assert_eq!(send(&mut *server, &numbered(0)), Ok(()));
-    for kind in [FrameKind::Remote, FrameKind::Fd, FrameKind::Error] {
+    for kind in [FrameKind::Remote, FrameKind::Error] {
         assert_eq!(send(&mut *server, &Frame { kind, ..numbered(0) }), Err(BusError::Unsupported));
     }
+    let long = Frame { kind: FrameKind::Fd, data: (0..12).collect(), ..numbered(0) };
+    assert_eq!(send(&mut *server, &long), Err(BusError::Unsupported));
     assert_eq!(send(&mut *server, &Frame::new(0x800, &[])), Err(BusError::Unsupported));
 }
 

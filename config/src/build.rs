@@ -7,7 +7,9 @@ use std::sync::Arc;
 use armwarden_dynamics::{Assembly, Body, JointSetup, Link, Model, Payload, Urdf, rotation_from_rpy};
 use nalgebra::{Isometry3, Matrix3};
 
+use crate::accessories::accessories;
 use crate::cell::{Cell, Source};
+use crate::drives::{check_dynamics, devices};
 use crate::elastic::stiffness;
 use crate::error::CellError;
 use crate::fingerprint::fingerprint;
@@ -84,6 +86,8 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         kinematic_only: robot.kinematic_only,
         cycle,
         joints,
+        devices: Vec::new(),
+        accessories: Vec::new(),
         guard,
         planner,
         drives,
@@ -103,6 +107,9 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         fits.then_some(bytes)
             .ok_or(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20))
     };
+    check_dynamics(&cell)?;
+    cell.accessories = accessories(file, &cell)?;
+    cell.devices = devices(file, &mut keep)?;
     cell.geometry = Geometry::new(file, &cell, &mut keep)?.map(Arc::new);
     cell.source.files = files;
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())

@@ -7,10 +7,12 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use armwarden_canbridge::canopen::{DeviceFile, Layout, Object};
+use armwarden_canbridge::family::{DriveMode, Pinned};
 use armwarden_dynamics::{JointKind, Joints, Link, Model, VectorWidth};
 use ipnet::IpNet;
 
-use crate::{Geometry, JobThresholds, LearnedModel, Part};
+use crate::{Accessory, Geometry, JobThresholds, LearnedModel, Part, Spring};
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -35,6 +37,10 @@ pub struct Cell {
     pub cycle: Duration,
     /// The supervised joints.
     pub joints: Vec<Joint>,
+    /// The device file of each one's drive, from which a simulated drive is built.
+    pub devices: Vec<Option<Arc<DeviceFile>>>,
+    /// What else is on the drives' bus.
+    pub accessories: Vec<Accessory>,
     /// When violations raise an alarm or stop the arm.
     pub guard: GuardSettings,
     /// The untrusted side.
@@ -108,7 +114,7 @@ pub struct Source {
     /// SHA-256 of the model of the network beside it, which only the detectors read.
     #[serde(default)]
     pub network_model: Option<String>,
-    /// The meshes and the SRDF that it uses, by the names that it gives them.
+    /// The meshes, the SRDF and the device files that it uses, by the names that it gives them.
     #[serde(default)]
     pub files: BTreeMap<String, Vec<u8>>,
 }
@@ -170,11 +176,12 @@ pub struct Limits {
 /// A joint's drive, modelled as a lag and an error bound.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Drive {
-    /// Its CANopen node id.
+    /// Its node id.
     pub node: u8,
     /// Position counts per rad or m; negative if the drive counts against the URDF's axis.
-    /// Speeds are in counts per second.
     pub counts_per_unit: f64,
+    /// The position counts per second that one count of speed stands for.
+    pub speed_unit: f64,
     /// The count at the URDF's zero position.
     pub zero_counts: i32,
     /// The torque or force that the drive reports as 1000.
@@ -186,6 +193,8 @@ pub struct Drive {
     pub following_error: f64,
     /// How long its brake takes to close. A joint without a brake keeps its torque in every stop.
     pub brake_time: Option<Duration>,
+    /// What an MIT-type drive has in addition.
+    pub spring: Option<Spring>,
 }
 
 /// When violations raise an alarm or stop the arm.
@@ -222,8 +231,14 @@ pub struct PlannerSettings {
     pub jitter: Duration,
     /// How long the planner may be silent while the arm moves.
     pub silence: Duration,
-    /// Objects, as index and sub-index, that the planner may write while every drive is unpowered.
-    pub allow_writes: Vec<(u16, u8)>,
+    /// How fast a joint may go toward a first target that is far away; without this, such a target is refused.
+    pub approach_speed: Option<f64>,
+    /// The least and the greatest gains of an MIT-type drive, as multiples of those with which the supervisor holds.
+    pub gains: [f64; 2],
+    /// Objects that the planner may write while every drive is unpowered.
+    pub allow_writes: Vec<Object>,
+    /// The PDOs that it finds after a reset, if not the supervisor's own.
+    pub layout: Option<Layout>,
 }
 
 /// The drives' side.
@@ -241,6 +256,16 @@ pub struct DriveSettings {
     pub feedback_timeout: Duration,
     /// Whether the drives report their torque.
     pub torque: bool,
+    /// Their family, and what they follow.
+    pub mode: DriveMode,
+    /// Whether they are given the planner's feed-forward values.
+    pub feed_forward: bool,
+    /// Whether frames are CAN FD.
+    pub fd: bool,
+    /// Whether they have a watchdog at all. Without, MIT-type drives keep their spring.
+    pub times_out: bool,
+    /// What they are set to at each boot.
+    pub pinned: Vec<Pinned>,
 }
 
 /// How the host's network is watched for attacks.

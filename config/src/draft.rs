@@ -10,6 +10,7 @@ use crate::joint::find;
 use crate::limits::{Required, lacking};
 use crate::moveit::Planned;
 use crate::schema::{JointTable, LimitsTable};
+use crate::wiring::Wiring;
 
 /// Holding and rejoining need room above what the planner uses.
 const BRAKING_ACCELERATION: f64 = 1.5;
@@ -33,6 +34,7 @@ pub(crate) struct Draft<'a> {
     pub kinematic_only: bool,
     pub joints: Vec<(JointTable, &'a UrdfJoint)>,
     pub locked: Vec<&'a UrdfJoint>,
+    pub wiring: Wiring,
 }
 
 impl<'a> Draft<'a> {
@@ -75,7 +77,7 @@ impl<'a> Draft<'a> {
         };
         let joints = supervised.into_iter().map(with_table).collect::<Result<_, _>>()?;
 
-        let draft = Self { name, kinematic_only, joints, locked };
+        let draft = Self { name, kinematic_only, joints, locked, wiring: Wiring::default() };
         match draft.missing_limits() {
             Some(problem) => Err(CellError::new(limits.map_or(urdf_path, |limits| limits.path), problem)),
             None => Ok(draft),

@@ -19,8 +19,11 @@ use crate::schema::Document;
 /// The largest `cell.toml` or `joint_limits.yaml` that is read, in bytes.
 pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
 
+/// The largest EDS or DCF that is read, in bytes.
+pub(crate) const MAX_DEVICE_BYTES: usize = 4 << 20;
+
 /// The names of the cells that are built in.
-pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-room"];
+pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-room", "openarm"];
 
 /// Beside a cell: its own model of the network's traffic.
 pub const NETWORK_MODEL_FILE: &str = "network.safetensors";
@@ -106,6 +109,10 @@ impl Cell {
             .map_err(|error| document.locate(Key::top("robot").key("urdf").fault(error)))?;
         let srdf = file.geometry.as_ref().and_then(|table| table.srdf.as_deref());
         let mut fetch = |name: &str| {
+            if file.joint.iter().any(|joint| joint.drive.device.as_deref() == Some(name)) {
+                return read_bytes(&path.with_file_name(name), MAX_DEVICE_BYTES)
+                    .map_err(|error| error.message);
+            }
             let beside = if srdf == Some(name) { path } else { &urdf_path };
             let found = meshes::find(beside.parent().unwrap_or(Path::new(".")), name).ok_or(
                 "is not found; put its package beside the URDF or above it, or source the workspace that has it",
@@ -149,6 +156,11 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
                 ..arm
             })
         }
+        "openarm" => Ok(Source {
+            toml: include_str!("../presets/openarm/cell.toml").into(),
+            urdf: include_str!("../presets/openarm/openarm.urdf").into(),
+            ..Source::default()
+        }),
         "heavy7-job" => Ok(Source {
             job: Some(include_str!("../presets/heavy7/job.json").into()),
             ..preset_source("heavy7")?

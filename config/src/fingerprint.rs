@@ -4,6 +4,7 @@
 
 use std::time::Duration;
 
+use armwarden_canbridge::family::Pinned;
 use armwarden_dynamics::geometry::Region;
 use armwarden_dynamics::{Assembly, JointKind, JointSetup, Model, Payload};
 use sha2::{Digest, Sha256};
@@ -11,7 +12,7 @@ use sha2::{Digest, Sha256};
 use crate::cell::{
     Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings,
 };
-use crate::{CellZone, Geometry, Part, PartShape, ZoneRule};
+use crate::{Accessory, CellZone, Geometry, Part, PartShape, Spring, ZoneRule};
 
 pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration) -> String {
     let Cell {
@@ -25,6 +26,8 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         kinematic_only,
         cycle,
         joints,
+        devices: _,
+        accessories,
         guard,
         planner,
         drives,
@@ -46,6 +49,9 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
     hash.settings(guard, planner, drives);
     hash.network(network);
     parts.iter().for_each(|part| hash.part(part));
+    for Accessory { name, settings, release } in accessories {
+        hash.text(name).plain(settings).numbers([*release as u8]);
+    }
     geometry.iter().for_each(|geometry| hash.geometry(geometry));
     hash.hex()
 }
@@ -97,10 +103,20 @@ impl Hash {
         for &Limits { lower, upper, speed, acceleration, jerk } in [hard, job] {
             self.numbers([lower, upper, speed, acceleration, jerk]);
         }
-        let Drive { node, counts_per_unit, zero_counts, rated_effort, lag, following_error, brake_time } =
-            *drive;
+        let Drive {
+            node,
+            counts_per_unit,
+            speed_unit,
+            zero_counts,
+            rated_effort,
+            lag,
+            following_error,
+            brake_time,
+            spring,
+        } = *drive;
         self.text(name).numbers([node.into(), zero_counts]);
-        self.numbers([*effort, *stiffness, counts_per_unit, rated_effort, following_error]);
+        self.numbers([*effort, *stiffness, counts_per_unit, speed_unit, rated_effort, following_error]);
+        self.plain(&spring.map(|Spring { motor, kp, kd }| (motor, kp, kd)));
         self.times([lag, brake_time.unwrap_or_default()]);
     }
 
@@ -141,12 +157,36 @@ impl Hash {
             damping,
         ]);
 
-        let PlannerSettings { bus, synchronised, buffer, jitter, silence, allow_writes } = planner;
-        self.text(bus).numbers([*synchronised]).times([*buffer, *silence]).count(allow_writes.len());
-        self.numbers([jitter.as_nanos() as f64])
-            .numbers(allow_writes.iter().flat_map(|&(index, sub)| [index, sub.into()]));
+        let PlannerSettings {
+            bus,
+            synchronised,
+            buffer,
+            jitter,
+            silence,
+            approach_speed,
+            gains,
+            allow_writes,
+            layout,
+        } = planner;
+        self.text(bus).numbers([*synchronised]).times([*buffer, *silence]);
+        self.plain(&(jitter, approach_speed, gains, allow_writes, layout));
 
-        let DriveSettings { bus, bitrate, supervisor_node, watchdog, feedback_timeout, torque } = drives;
+        let DriveSettings {
+            bus,
+            bitrate,
+            supervisor_node,
+            watchdog,
+            feedback_timeout,
+            torque,
+            mode,
+            feed_forward,
+            fd,
+            times_out,
+            pinned,
+        } = drives;
+        let pinned: Vec<_> =
+            pinned.iter().map(|Pinned { node, object, value }| (node, object, value)).collect();
+        self.plain(&(mode, feed_forward, fd, times_out, pinned));
         self.text(bus)
             .numbers([*bitrate, (*supervisor_node).into(), (*torque).into()])
             .times([*watchdog, *feedback_timeout]);
@@ -207,6 +247,11 @@ impl Hash {
         // Adding zero turns -0 into 0.
         values.into_iter().for_each(|value| self.0.update((value.into() + 0.0).to_le_bytes()));
         self
+    }
+
+    /// Takes data that holds no infinity.
+    fn plain(&mut self, data: &impl serde::Serialize) -> &mut Self {
+        self.text(&serde_json::to_string(data).expect("it has no map"))
     }
 
     fn times(&mut self, times: [Duration; 2]) -> &mut Self {

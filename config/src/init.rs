@@ -15,6 +15,7 @@ use crate::files::{CELL_FILE, MAX_SETTINGS_BYTES, preset_source, read_bytes, rea
 use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::moveit;
 use crate::schema::Document;
+use crate::wiring::{Drives, Wiring};
 
 /// What a new cell is made from.
 #[derive(Clone, Debug)]
@@ -31,28 +32,42 @@ pub enum Origin<'a> {
         kinematic_only: bool,
         /// The joints to supervise, in this order. By default, those up to the last that has limits.
         joints: Option<Vec<String>>,
+        /// What is known of its drives.
+        drives: Drives,
     },
 }
 
-/// Writes a commented `cell.toml` and a copy of its URDF and meshes into `dir`, and returns the former's path.
+/// A cell that has been written.
+#[derive(Clone, Debug)]
+pub struct Initialised {
+    /// Its `cell.toml`.
+    pub path: PathBuf,
+    /// What the integrator should know of how its drives' settings were derived.
+    pub notes: Vec<String>,
+}
+
+/// Writes a commented `cell.toml` and a copy of its URDF, meshes and device files into `dir`.
 ///
 /// The cell is validated first. No file is overwritten, and a failure leaves nothing behind.
-pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
-    let (name, source) = match origin {
-        Origin::Preset(name) => (name.split('-').next().unwrap_or(name).to_owned(), preset_source(name)?),
-        Origin::Urdf { urdf, limits, kinematic_only, joints } => {
+pub fn init(dir: &Path, origin: Origin) -> Result<Initialised, CellError> {
+    let (name, source, wiring) = match origin {
+        Origin::Preset(name) => {
+            (name.split('-').next().unwrap_or(name).to_owned(), preset_source(name)?, Wiring::default())
+        }
+        Origin::Urdf { urdf, limits, kinematic_only, joints, drives } => {
             let name = urdf.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let source = from_urdf(&name, urdf, limits, kinematic_only, joints.as_deref())?;
-            (name, Source { files: meshes_of(urdf, &source.urdf), ..source })
+            let (source, wiring) =
+                from_urdf(&name, urdf, limits, kinematic_only, joints.as_deref(), &drives)?;
+            (name, Source { files: meshes_of(urdf, &source.urdf), ..source }, wiring)
         }
     };
     let (cell_path, urdf_path) = (dir.join(CELL_FILE), dir.join(format!("{name}.urdf")));
     let mut made = Made::default();
     made.folder(dir)?;
     made.file(&cell_path, &source.toml)?;
-    // The folder may be the URDF's own.
-    if !read_text(&urdf_path, Urdf::MAX_BYTES).is_ok_and(|text| text == source.urdf) {
-        made.file(&urdf_path, &source.urdf)?;
+    made.copy(&urdf_path, source.urdf.as_bytes())?;
+    for described in wiring.nodes.iter().filter_map(|node| node.device.as_ref()) {
+        made.copy(&dir.join(&described.name), &described.bytes)?;
     }
     source.job.iter().try_for_each(|job| made.file(&dir.join(crate::JOB_FILE), job))?;
     source.model.iter().try_for_each(|model| made.file(&dir.join(crate::MODEL_FILE), model))?;
@@ -62,7 +77,7 @@ pub fn init(dir: &Path, origin: Origin) -> Result<PathBuf, CellError> {
         made.file(&copy, bytes)?;
     }
     made.keep();
-    Ok(cell_path)
+    Ok(Initialised { path: cell_path, notes: wiring.notes })
 }
 
 fn from_urdf(
@@ -71,20 +86,36 @@ fn from_urdf(
     limits: Option<&Path>,
     kinematic_only: bool,
     joints: Option<&[String]>,
-) -> Result<Source, CellError> {
+    drives: &Drives,
+) -> Result<(Source, Wiring), CellError> {
     let text = read_text(path, Urdf::MAX_BYTES)?;
     let urdf = parse_urdf(path, &text)?;
     let read_limits =
         |path| Ok(LimitsFile { path, joints: moveit::parse(path, &read_text(path, MAX_SETTINGS_BYTES)?)? });
     let limits = limits.map(read_limits).transpose()?;
-    let toml = Draft::new(name, path, &urdf, limits.as_ref(), kinematic_only, joints)?.to_string();
+    let mut draft = Draft::new(name, path, &urdf, limits.as_ref(), kinematic_only, joints)?;
+    let joints: Vec<_> = draft.joints.iter().map(|(_, joint)| joint.name.as_str()).collect();
+    if ![0, joints.len()].contains(&drives.nodes.len()) {
+        let problem = format!(
+            "--nodes gives {} ids for the {} joints {}",
+            drives.nodes.len(),
+            joints.len(),
+            joints.join(", ")
+        );
+        return Err(CellError::new(path, problem));
+    }
+    draft.wiring = Wiring::new(drives, &joints)?;
+    let (toml, wiring) = (draft.to_string(), draft.wiring);
+    let mut devices = |name: &str| {
+        let described =
+            wiring.nodes.iter().filter_map(|node| node.device.as_ref()).find(|it| it.name == name);
+        Ok(described.expect("a draft names no other file").bytes.clone())
+    };
 
     // The user has not seen the draft, so its line numbers would mean nothing to them.
     let document = Document { path, text: &toml };
-    let cell = document.parse().and_then(|file| {
-        build(document, &file, path, &text, &mut |_| unreachable!("a draft has no geometry"))
-    });
-    Ok(cell.map_err(|error| CellError { position: None, ..error })?.source)
+    let cell = document.parse().and_then(|file| build(document, &file, path, &text, &mut devices));
+    Ok((cell.map_err(|error| CellError { position: None, ..error })?.source, wiring))
 }
 
 /// The collision meshes that can be found. A cell needs them only once it guards its body, and then names any
@@ -121,6 +152,15 @@ impl Made {
         let mut file = File::create_new(path).map_err(explain)?;
         self.0.push(path.to_owned());
         file.write_all(bytes.as_ref()).map_err(explain)
+    }
+
+    /// The folder may be the original's own.
+    fn copy(&mut self, path: &Path, bytes: &[u8]) -> Result<(), CellError> {
+        if read_bytes(path, bytes.len()).is_ok_and(|there| there == bytes) {
+            Ok(())
+        } else {
+            self.file(path, bytes)
+        }
     }
 
     fn keep(mut self) {

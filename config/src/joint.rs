@@ -2,6 +2,7 @@
 
 use std::f64::consts::TAU;
 
+use armwarden_canbridge::family::DriveMode;
 use armwarden_dynamics::{JointKind, MAX_JOINTS, Urdf, UrdfJoint};
 
 use crate::cell::{Drive, Joint};
@@ -10,6 +11,7 @@ use crate::key::{Fault, Key, POSITIVE};
 use crate::limits::{self, Required};
 use crate::schema::{CellFile, DriveTable, JointTable};
 use crate::settings::{self, Settings};
+use crate::spring;
 
 /// The most counts that a CiA 402 position or velocity holds.
 const MAX_COUNTS: f64 = i32::MAX as f64;
@@ -88,10 +90,17 @@ fn joint(index: usize, table: &JointTable, stated: &UrdfJoint, settings: &Settin
     let effort = limits::effort(&at, table, stated)?;
     let at = at.key("drive");
     let drive = drive(&at, &table.drive, index, stated.kind, effort, settings)?;
+    let drive = match settings.drives.mode {
+        DriveMode::Mit => spring::sprung(&at, &table.drive, drive, stated.kind, &hard)?,
+        _ => spring::refuse(&at, &table.drive).map(|()| drive)?,
+    };
 
     let ends = [hard.lower, hard.upper, job.lower, job.upper].into_iter().filter(|end| end.is_finite());
     let positions = ends.map(|end| end * drive.counts_per_unit + f64::from(drive.zero_counts));
-    let counts = positions.chain([hard.speed * drive.counts_per_unit]).map(f64::abs).fold(0.0, f64::max);
+    let counts = positions
+        .chain([hard.speed * drive.counts_per_unit / drive.speed_unit])
+        .map(f64::abs)
+        .fold(0.0, f64::max);
     if counts > MAX_COUNTS {
         return Err(at.key(resolution_key(stated.kind)).fault(format!(
             "its range or speed reaches {counts:.0} counts, and a drive's 32 bits hold {MAX_COUNTS}; \
@@ -133,6 +142,7 @@ fn drive(
     Ok(Drive {
         node: settings::node(&at.key("node"), table.node.unwrap_or(index as i64 + 1))?,
         counts_per_unit: counts_per_unit(at, table, kind)?,
+        speed_unit: at.key("speed-unit").within(table.speed_unit.unwrap_or(1.0), POSITIVE)?,
         zero_counts: at.key("zero-counts").within(table.zero_counts.unwrap_or(0), whole_counts)? as i32,
         rated_effort: at.key("rated-effort").optional(table.rated_effort, POSITIVE)?.unwrap_or(rated_effort),
         lag: at.key("lag-ms").millis(lag_ms, 0.0..=500.0)?,
@@ -140,6 +150,7 @@ fn drive(
             .key("following-error")
             .within(table.following_error.unwrap_or(following_error), 1e-6..=1.0)?,
         brake_time: brake_time.transpose()?,
+        spring: None,
     })
 }
 

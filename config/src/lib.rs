@@ -9,9 +9,11 @@
 //! # Ok::<(), armwarden_config::CellError>(())
 //! ```
 
+mod accessories;
 mod build;
 mod cell;
 mod draft;
+mod drives;
 mod elastic;
 mod error;
 mod files;
@@ -29,19 +31,24 @@ mod notes;
 mod parts;
 mod schema;
 mod settings;
+mod spring;
 mod template;
+mod wiring;
 mod zones;
 
+pub use accessories::{Accessory, MAX_ACCESSORIES, Release};
 pub use cell::{
     Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings, Source,
 };
+pub use drives::drive_mode;
 pub use error::CellError;
 pub use files::{MAX_SETTINGS_BYTES, NETWORK_MODEL_FILE, PRESETS, read_urdf};
 pub use geometry::{Geometry, PartShape};
-pub use init::{Origin, init};
+pub use init::{Initialised, Origin, init};
 pub use job::{JOB_FILE, JobThresholds, JointThresholds, Range};
 pub use learned::{Band, LearnedJoint, LearnedModel, MODEL_FILE, Residual};
 pub use meshes::MAX_MESH_BYTES;
 pub use parts::{Loads, MAX_PARTS, Part};
-pub use settings::MAX_ALLOWED_WRITES;
+pub use spring::Spring;
+pub use wiring::Drives;
 pub use zones::{CellZone, MAX_ZONES, ZoneRule};

@@ -71,6 +71,22 @@ impl Cell {
         )
     }
 
+    /// What its device files say will keep a drive from being enabled.
+    pub fn device_problems(&self) -> impl Iterator<Item = String> {
+        let mode = self.drives.mode;
+        self.joints.iter().zip(&self.devices).filter_map(move |(Joint { name, .. }, device)| {
+            match device.as_ref()? {
+                device if device.offers(mode) == Some(false) => {
+                    Some(format!("the drive of {name} does not offer {mode}"))
+                }
+                device if self.drives.torque && !device.reports_torque() => Some(format!(
+                    "the drive of {name} reports no torque; set `torque = false` under [drives]"
+                )),
+                _ => None,
+            }
+        })
+    }
+
     /// Plain sentences about what this cell leaves unchecked or has no room for.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
@@ -87,6 +103,16 @@ impl Cell {
                 count if count == self.joints.len() => notes.push(format!("Every joint: {note}.")),
                 _ => notes.push(format!("{}: {note}.", names.join(", "))),
             }
+        }
+        let mapped = self.planner.layout.iter().flat_map(|layout| layout.used());
+        let blank =
+            mapped.flat_map(|(slot, it)| it.entries.iter().filter(move |entry| !entry.is_served(slot.0)));
+        let blank: Vec<_> = blank.map(|entry| entry.object().to_string()).collect();
+        if !blank.is_empty() {
+            notes.push(format!(
+                "The planner's PDOs carry 0 for {}; an SDO read gives the drive's value.",
+                blank.join(", ")
+            ));
         }
         notes.extend(self.geometry.iter().flat_map(|geometry| self.body_notes(geometry)));
         if !self.parts.is_empty() && !self.checks_model() {

@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
 
+use crate::Release;
 use crate::error::{CellError, suggest};
 use crate::key::{Fault, Key};
 
@@ -41,6 +42,8 @@ pub(crate) struct CellFile {
     pub zone: Vec<ZoneTable>,
     #[serde(default)]
     pub part: Vec<PartTable>,
+    #[serde(default)]
+    pub accessory: Vec<AccessoryTable>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -124,6 +127,31 @@ pub(crate) struct DriveTable {
     pub lag_ms: Option<f64>,
     pub following_error: Option<f64>,
     pub brake_time_ms: Option<f64>,
+    pub speed_unit: Option<f64>,
+    pub device: Option<String>,
+    pub reply_id: Option<i64>,
+    pub ranges: Option<Vec<f64>>,
+    #[serde(default)]
+    pub reversed: bool,
+    pub kp: Option<f64>,
+    pub kd: Option<f64>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "an [[accessory]] table")]
+pub(crate) struct AccessoryTable {
+    pub name: String,
+    pub node: i64,
+    pub release: Option<Release>,
+    #[serde(default)]
+    pub outputs: Vec<i64>,
+    pub grip_mask: Option<i64>,
+    pub grip_value: Option<i64>,
+    #[serde(default)]
+    pub allow_writes: Vec<String>,
+    pub reply_id: Option<i64>,
+    pub ranges: Option<Vec<f64>>,
+    pub grip_effort: Option<f64>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -148,8 +176,19 @@ pub(crate) struct PlannerTable {
     pub buffer_ms: Option<f64>,
     pub jitter_ms: Option<f64>,
     pub silence_ms: Option<f64>,
+    pub approach_speed: Option<f64>,
+    pub gains: Option<Vec<f64>>,
     #[serde(default)]
     pub allow_writes: Vec<String>,
+    #[serde(default)]
+    pub pdo: BTreeMap<String, PdoTable>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "a PDO's transmission and mapping")]
+pub(crate) struct PdoTable {
+    pub transmission: Option<i64>,
+    pub mapping: Vec<i64>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -161,6 +200,30 @@ pub(crate) struct DrivesTable {
     pub watchdog_ms: Option<f64>,
     pub feedback_timeout_ms: Option<f64>,
     pub torque: Option<bool>,
+    pub mode: Option<String>,
+    #[serde(default)]
+    pub feed_forward: bool,
+    #[serde(default)]
+    pub fd: bool,
+    pub on_exit: Option<OnExit>,
+    #[serde(default)]
+    pub pinned: Vec<PinTable>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum OnExit {
+    Hold,
+    TimeOut,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object, its bytes and its value")]
+pub(crate) struct PinTable {
+    pub node: Option<i64>,
+    pub object: String,
+    pub bytes: i64,
+    pub value: i64,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -3,14 +3,13 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
+use armwarden_canbridge::family::DriveMode;
 use ipnet::IpNet;
 
 use crate::cell::{DriveSettings, GuardSettings, NetworkSettings, PlannerSettings};
+use crate::drives::{allowed_writes, drive_mode, layout, pinned};
 use crate::key::{Fault, Key};
-use crate::schema::{CellFile, DrivesTable, GuardTable, NetworkTable, PlannerTable};
-
-/// The most objects that `allow-writes` may list.
-pub const MAX_ALLOWED_WRITES: usize = 32;
+use crate::schema::{CellFile, DrivesTable, GuardTable, NetworkTable, OnExit, PlannerTable};
 
 const MAX_BUFFER_CYCLES: f64 = 8.0;
 const MAX_TIMEOUT_MS: f64 = 10_000.0;
@@ -38,6 +37,7 @@ impl Settings {
             drives: drives(&file.drives, cycle_ms)?,
             network: network(&file.network)?,
         };
+        check_family(file, &settings)?;
         if settings.planner.bus == settings.drives.bus {
             let table = if file.drives.bus.is_some() { "drives" } else { "planner" };
             return Err(Key::top(table).key("bus").fault(
@@ -46,6 +46,37 @@ impl Settings {
         }
         Ok(settings)
     }
+}
+
+/// Each key that only some modes have is refused in the others, where it would do nothing.
+fn check_family(file: &CellFile, settings: &Settings) -> Result<(), Fault> {
+    let (planner, drives, mode) = (&file.planner, &file.drives, settings.drives.mode);
+    let is_mit = mode == DriveMode::Mit;
+    let misplaced = [
+        ("drives", "fd", drives.fd && !is_mit),
+        ("drives", "on-exit", drives.on_exit.is_some() && !is_mit),
+        ("drives", "pinned", !drives.pinned.is_empty() && is_mit),
+        ("drives", "feed-forward", drives.feed_forward && !matches!(mode, DriveMode::Csp | DriveMode::Csv)),
+        ("planner", "gains", planner.gains.is_some() && !is_mit),
+        ("planner", "approach-speed", planner.approach_speed.is_some() && !mode.has_positions()),
+        ("planner", "allow-writes", !planner.allow_writes.is_empty() && is_mit),
+        ("planner", "pdo", !planner.pdo.is_empty() && is_mit),
+    ];
+    if let Some((table, key, _)) = misplaced.into_iter().find(|row| row.2) {
+        return Err(Key::top(table).key(key).fault(format!("`{key}` has no meaning in {mode}; remove it")));
+    }
+    if is_mit && drives.on_exit.is_none() {
+        return Err(Key::top("drives").key("mode").fault(
+            "these drives have no brakes, so say what they do when the supervisor ends or dies: `on-exit = \"hold\"` \
+             keeps their last spring, and `on-exit = \"time-out\"` lets the arm fall",
+        ));
+    }
+    if !settings.drives.times_out && settings.planner.gains[0] == 0.0 {
+        let problem =
+            "`on-exit = \"hold\"` needs a spring to keep, so the least of the `gains` must be above 0";
+        return Err(Key::top("planner").key("gains").fault(problem));
+    }
+    Ok(())
 }
 
 fn guard(table: &GuardTable) -> Result<GuardSettings, Fault> {
@@ -75,13 +106,17 @@ fn planner(table: &PlannerTable, cycle_ms: f64) -> Result<PlannerSettings, Fault
     let buffer = at.key("buffer-ms").millis(buffer_ms, 0.0..=MAX_BUFFER_CYCLES * cycle_ms)?;
     let silence_ms = table.silence_ms.unwrap_or(timeout_ms(cycle_ms));
     let silence = at.key("silence-ms").millis(silence_ms, buffer_ms + 2.0 * cycle_ms..=MAX_TIMEOUT_MS);
+    let [least, most] = at.key("gains").numbers(Some(table.gains.as_deref().unwrap_or(&[0.25, 4.0])))?;
     Ok(PlannerSettings {
         bus: at.key("bus").name(table.bus.as_deref().unwrap_or("can0"))?,
         synchronised: table.synchronised.unwrap_or(true),
         buffer,
         jitter: at.key("jitter-ms").millis(table.jitter_ms.unwrap_or(50.0), 0.0..=500.0)?,
         silence: silence.map_err(|fault| fault.because("it must outlast the buffer by two cycles"))?,
-        allow_writes: objects(&at.key("allow-writes"), &table.allow_writes)?,
+        approach_speed: at.key("approach-speed").optional(table.approach_speed, 0.001..=1.0)?,
+        gains: [at.key("gains").within(least, 0.0..=1.0)?, at.key("gains").within(most, 1.0..=100.0)?],
+        allow_writes: allowed_writes(&at.key("allow-writes"), &table.allow_writes)?,
+        layout: layout(&at.key("pdo"), &table.pdo)?,
     })
 }
 
@@ -98,6 +133,15 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
         watchdog: timeout("watchdog-ms", table.watchdog_ms, 2.0 * timeout_ms(cycle_ms))?,
         feedback_timeout: timeout("feedback-timeout-ms", table.feedback_timeout_ms, timeout_ms(cycle_ms))?,
         torque: table.torque.unwrap_or(true),
+        mode: table
+            .mode
+            .as_deref()
+            .map_or(Ok(DriveMode::Csp), drive_mode)
+            .map_err(|why| at.key("mode").fault(why))?,
+        feed_forward: table.feed_forward,
+        fd: table.fd,
+        times_out: table.on_exit != Some(OnExit::Hold),
+        pinned: pinned(&at.key("pinned"), &table.pinned)?,
     })
 }
 
@@ -127,31 +171,4 @@ fn timeout_ms(cycle_ms: f64) -> f64 {
 /// A CANopen node id (CiA 301).
 pub(crate) fn node(at: &Key, id: i64) -> Result<u8, Fault> {
     Ok(at.within(id, 1..=127)? as u8)
-}
-
-/// The listed objects, sorted and without repeats.
-fn objects(at: &Key, entries: &[String]) -> Result<Vec<(u16, u8)>, Fault> {
-    if entries.len() > MAX_ALLOWED_WRITES {
-        let count = entries.len();
-        return Err(
-            at.fault(format!("`allow-writes` lists {count} objects, and the most is {MAX_ALLOWED_WRITES}"))
-        );
-    }
-    let parse = |(place, entry): (usize, &String)| {
-        object(entry).ok_or_else(|| {
-            let remedy = "write its index and sub-index in hexadecimal, such as \"6081:0\"";
-            at.key(place).fault(format!("{entry:?} is not an object; {remedy}"))
-        })
-    };
-    let mut objects = entries.iter().enumerate().map(parse).collect::<Result<Vec<_>, _>>()?;
-    objects.sort_unstable();
-    objects.dedup();
-    Ok(objects)
-}
-
-fn object(entry: &str) -> Option<(u16, u8)> {
-    let hex = |digits: &str| u16::from_str_radix(digits.trim().trim_start_matches("0x"), 16).ok();
-    let entry = entry.to_lowercase();
-    let (index, sub) = entry.split_once(':')?;
-    Some((hex(index)?, hex(sub)?.try_into().ok()?))
 }

@@ -2,20 +2,23 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use armwarden_dynamics::UrdfJoint;
+use armwarden_canbridge::canopen::may_pin;
+use armwarden_dynamics::{JointKind, UrdfJoint};
 use toml::Value;
 
 use crate::cell::units;
 use crate::draft::Draft;
+use crate::drives::pdo_name;
 use crate::files::SETTINGS;
 use crate::joint::{default_resolution, resolution_key};
 use crate::schema::{FORMAT, JointTable, LimitsTable};
+use crate::wiring::{Node, Wiring};
 
 const ABOUT_JOINTS: &str = "
 # Job limits are what the planner plans to; exceeding them is a violation. Hard limits are the
 # machine's, and come from the URDF unless they are narrowed here. Braking may use 1.5 times the
 # job's acceleration and 3 times its jerk, within the URDF's limits: confirm that the arm can.
-# The drives' values are defaults that no file gave. Set them before you move a real arm.";
+# A drive's values that no file gave are defaults. Set them, and prove them with `armwarden commission`.";
 
 const ABOUT_GEOMETRY: &str = "
 # The arm's body is not guarded until there is a [geometry] table or a [[zone]].
@@ -33,8 +36,13 @@ impl Display for Draft<'_> {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
         writeln!(f, "# An Armwarden cell. Run `armwarden check` on this file after every change.")?;
         writeln!(f, "# Values are in SI units (rad, m, s, kg, N m) unless their key names another.")?;
+        self.wiring
+            .notes
+            .iter()
+            .try_for_each(|note| writeln!(f, "# Note: {}", note.replace(char::is_control, " ")))?;
         writeln!(f, "format = {FORMAT}\nname = {}", Value::from(self.name))?;
-        line(f, "cycle-ms = 4", "the period of setpoints and of the drives' SYNC")?;
+        let cycle_ms = self.wiring.cycle.map_or(4.0, |cycle| cycle.as_micros() as f64 / 1e3);
+        line(f, &format!("cycle-ms = {cycle_ms}"), "the period of setpoints and of the drives' SYNC")?;
 
         writeln!(f, "\n[robot]\nurdf = {}", Value::from(format!("{}.urdf", self.name)))?;
         line(f, &format!("kinematic-only = {}", self.kinematic_only), "true: no torque is checked")?;
@@ -55,15 +63,88 @@ impl Display for Draft<'_> {
         }
 
         writeln!(f, "{ABOUT_JOINTS}")?;
-        for (node, (table, stated)) in (1..).zip(&self.joints) {
-            joint(f, node, table, stated)?;
+        for (j, ((table, stated), node)) in self.joints.iter().zip(&self.wiring.nodes).enumerate() {
+            joint(f, j == 0, node, table, stated)?;
         }
-        f.write_str(SETTINGS)?;
+        settings(f, &self.wiring)?;
         f.write_str(ABOUT_GEOMETRY)
     }
 }
 
-fn joint(f: &mut Formatter, node: u8, table: &JointTable, stated: &UrdfJoint) -> fmt::Result {
+/// The default settings, with what the drives' files have changed of them.
+fn settings(f: &mut Formatter, wiring: &Wiring) -> fmt::Result {
+    let allowed: Vec<_> = wiring.allow_writes.iter().map(ToString::to_string).collect();
+    let changes = [
+        ("synchronised", Some((!wiring.unsynchronised).to_string())),
+        ("allow-writes", Some(format!("{allowed:?}"))),
+        ("mode", Some(format!("{:?}", wiring.mode.name()))),
+        ("bitrate", wiring.bitrate.map(|bitrate| bitrate.to_string())),
+        ("torque", Some((!wiring.no_torque).to_string())),
+        ("supervisor-node", Some(wiring.supervisor_node.to_string())),
+    ];
+    for text in SETTINGS.lines() {
+        let change = changes.iter().find(|(key, _)| text.starts_with(&format!("{key} = ")));
+        match (change, text.split_once(" # ")) {
+            (Some((key, Some(value))), Some((_, comment))) => line(f, &format!("{key} = {value}"), comment)?,
+            _ => writeln!(f, "{text}")?,
+        }
+        if text.starts_with("supervisor-node") {
+            pinned(f, wiring)?;
+        }
+    }
+    let Some(layout) = &wiring.layout else { return Ok(()) };
+    writeln!(
+        f,
+        "\n# What the planner finds until it maps others. An entry is an index, a sub-index and a length in bits."
+    )?;
+    writeln!(f, "[planner.pdo]")?;
+    layout.used().try_for_each(|(slot, mapping)| {
+        let entries: Vec<_> =
+            mapping.entries.iter().map(|it| format!("0x{:04X}_{:04X}", it.0 >> 16, it.0 & 0xFFFF)).collect();
+        writeln!(
+            f,
+            "{} = {{ transmission = {}, mapping = [{}] }}",
+            pdo_name(slot),
+            mapping.transmission,
+            entries.join(", ")
+        )
+    })
+}
+
+fn pinned(f: &mut Formatter, wiring: &Wiring) -> fmt::Result {
+    let withheld: Vec<_> = wiring.withheld.iter().filter(|(object, ..)| may_pin(*object)).collect();
+    if withheld.is_empty() {
+        return Ok(());
+    }
+    writeln!(
+        f,
+        "# The master writes these, and is refused. Look each up in the drive's manual. If its value is right, take"
+    )?;
+    writeln!(
+        f,
+        "# away its `#`: the supervisor then sets it, and the master may write that value and no other.\npinned = ["
+    )?;
+    for (object, value, nodes) in withheld {
+        let each: Vec<_> = nodes.iter().map(|node| format!("node = {node}, ")).collect();
+        for node in if nodes.len() == wiring.nodes.len() { vec![String::new()] } else { each } {
+            writeln!(
+                f,
+                "    # {{ {node}object = \"{object}\", bytes = {}, value = {} }},",
+                value.size(),
+                value.signed()
+            )?;
+        }
+    }
+    writeln!(f, "]")
+}
+
+fn joint(
+    f: &mut Formatter,
+    is_first: bool,
+    node: &Node,
+    table: &JointTable,
+    stated: &UrdfJoint,
+) -> fmt::Result {
     let (unit, effort_unit) = units(stated.kind);
     writeln!(f, "\n[[joint]]\nname = {}", Value::from(table.name.as_str()))?;
     limits(f, "job", table.job, unit)?;
@@ -71,13 +152,25 @@ fn joint(f: &mut Formatter, node: u8, table: &JointTable, stated: &UrdfJoint) ->
     if let Some(effort) = table.effort {
         line(f, &format!("effort = {effort:?}"), effort_unit)?;
     }
-    writeln!(f, "drive.node = {node}")?;
-    let resolution = format!("drive.{} = {}", resolution_key(stated.kind), default_resolution(stated.kind));
+    writeln!(f, "drive.node = {}", node.id)?;
+    node.device.iter().try_for_each(|it| writeln!(f, "drive.device = {}", Value::from(it.name.as_str())))?;
+    let [position, speed] = node.scales;
+    let units = if stated.kind == JointKind::Revolute { std::f64::consts::TAU } else { 1.0 };
+    let counts =
+        position.map_or(default_resolution(stated.kind), |scale| (1e3 * scale * units).round() / 1e3);
+    let resolution = format!("drive.{} = {counts}", resolution_key(stated.kind));
     line(f, &resolution, "negative if the drive counts against the URDF's axis")?;
+    if let Some((position, speed)) = position.zip(speed) {
+        line(
+            f,
+            &format!("drive.speed-unit = {:?}", (position / speed).abs()),
+            "counts a second for a speed of 1",
+        )?;
+    }
     line(f, "drive.zero-counts = 0", "the count at the URDF's zero")?;
     line(f, "# drive.brake-time-ms = 80", "without a brake, the joint keeps its torque in every stop")?;
     // Once is enough to show the keys that are seldom set.
-    if node == 1 {
+    if is_first {
         line(f, "# drive.rated-effort = 500.0", "what the drive reports as 1000: half the effort")?;
         line(f, "# drive.lag-ms = 20", "how long feedback trails the setpoint: 3 cycles + 8 ms")?;
         line(f, "# drive.following-error = 0.01", "how far it may stray from that: 0.01 rad or 0.002 m")?;

@@ -12,9 +12,10 @@ fn heavy7() -> Cell {
 }
 
 #[test]
-fn every_preset_loads_and_leaves_nothing_to_note() {
+fn every_preset_loads_and_only_openarm_leaves_something_to_note() {
     for name in PRESETS {
-        assert_eq!(Cell::load(name).unwrap().notes(), Vec::<String>::new());
+        // It has no brakes, and its driver keeps to no jerk.
+        assert_eq!(Cell::load(name).unwrap().notes().len(), if name == "openarm" { 2 } else { 0 });
     }
 }
 

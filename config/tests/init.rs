@@ -15,10 +15,11 @@ fn written(urdf: &Path, yaml: &str, kinematic_only: bool, joints: &[&str]) -> Re
     let limits = scratch.path().join("limits.yaml");
     fs::write(&limits, yaml).unwrap();
     let joints = (!joints.is_empty()).then(|| joints.iter().map(|&name| name.into()).collect());
-    let origin = Origin::Urdf { urdf, limits: Some(&limits), kinematic_only, joints };
+    let origin =
+        Origin::Urdf { urdf, limits: Some(&limits), kinematic_only, joints, drives: Default::default() };
     let path = init(&scratch.path().join("new/cell"), origin);
     assert_eq!(scratch.path().join("new").exists(), path.is_ok());
-    Ok(Cell::load(path?.to_str().unwrap()).unwrap())
+    Ok(Cell::load(path?.path.to_str().unwrap()).unwrap())
 }
 
 fn picker(yaml: &str) -> Result<Cell, CellError> {
@@ -32,7 +33,7 @@ fn names(cell: &Cell) -> Vec<&str> {
 #[test]
 fn a_written_preset_is_the_preset_and_is_never_overwritten() {
     let dir = tempfile::tempdir().unwrap();
-    let path = init(dir.path(), Origin::Preset("heavy7")).unwrap();
+    let path = init(dir.path(), Origin::Preset("heavy7")).unwrap().path;
     assert_eq!(Cell::load(path.to_str().unwrap()).unwrap().source, Cell::preset("heavy7").unwrap().source);
     fs::write(&path, "mine").unwrap();
     assert!(init(dir.path(), Origin::Preset("heavy7")).unwrap_err().message.contains("already exists"));

@@ -87,8 +87,9 @@ fn the_base_pose_and_the_payload_reach_the_model() {
 
 #[test]
 fn allowed_writes_are_hexadecimal() {
-    let toml = at_top(r#"planner.allow-writes = ["6081:0", "0x60C2:0x10", "6081:00"]"#);
-    assert_eq!(cell(&toml, URDF).unwrap().planner.allow_writes, [(0x6081, 0), (0x60c2, 16)]);
+    let toml = at_top(r#"planner.allow-writes = ["6098:0", "0x20C2:0x10", "6098:00"]"#);
+    let allowed = cell(&toml, URDF).unwrap().planner.allow_writes;
+    assert_eq!(allowed.iter().map(|it| (it.index, it.sub)).collect::<Vec<_>>(), [(0x20C2, 16), (0x6098, 0)]);
 }
 
 #[test]
@@ -226,7 +227,7 @@ fn the_fingerprint_ignores_how_a_cell_is_written() {
         cell(&in_joint("rail", "job.speed = 1\nrotor-inertia = -0.0"), URDF),
     ];
     // Recordings hold fingerprints, so this one must not change unnoticed.
-    let pinned = "d7f98bf03cf8d88f5806f6631cc12448c351ac20425027a9d502cc8b12b352a1";
+    let pinned = "f1aa2887a583518e6434797627c8cd2088cbd8949c090c228ee09cc897c526c5";
     assert_eq!(picker().fingerprint(), pinned);
     assert!(same.into_iter().all(|cell| cell.unwrap().fingerprint() == pinned));
 }
@@ -249,7 +250,9 @@ fn the_fingerprint_changes_with_any_value() {
 fn a_file_that_cannot_be_used_is_named() {
     let dir = tempfile::tempdir().unwrap();
     let error = || Cell::load(dir.path().to_str().unwrap()).unwrap_err().to_string();
-    assert!(error().contains("cell.toml: no such cell; name a preset (heavy7, heavy7-job, heavy7-room)"));
+    assert!(
+        error().contains("cell.toml: no such cell; name a preset (heavy7, heavy7-job, heavy7-room, openarm)")
+    );
     for (name, bytes, words) in [
         ("cell.toml", vec![b'#'; MAX_SETTINGS_BYTES + 1], "limit of 1 MiB"),
         ("cell.toml", vec![0xff, 0xfe], "save it as UTF-8"),

@@ -204,7 +204,7 @@ impl Setpoints {
         }
         for (_, step) in &cycle.steps {
             let (t, command, claims, bad) = match (step, sent) {
-                (Step::Output(Output::Judged { targets, good }), _) => {
+                (Step::Output(Output::Judged { targets, good, .. }), _) => {
                     let target = |j: usize| {
                         Some(self.cell.joints[j].drive.position(targets[j], status.joints[j].sent))
                     };

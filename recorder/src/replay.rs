@@ -41,9 +41,7 @@ impl Replay {
                     "the state that Armwarden {version} saved does not fit this release ({why})"
                 ));
             }
-            (_, memory) => {
-                Supervisor::new(cell, memory.unwrap_or_default()).map_err(|why| why.to_string())?
-            }
+            (_, memory) => Supervisor::new(cell, memory.unwrap_or_default()),
         };
         Ok(Self { supervisor, outputs: Vec::new() })
     }

@@ -11,9 +11,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{Command, Goal};
+use armwarden_canbridge::family::{Command, Goal};
 use armwarden_config::{Cell, JobThresholds, Range};
-use armwarden_dynamics::Joints;
+use armwarden_dynamics::{Joints, Motion};
 use armwarden_supervisor::job::{Places, band};
 use armwarden_supervisor::network::{Knot, Message, Setpoint, Timeline};
 
@@ -37,7 +37,7 @@ impl Baseline {
     pub fn new(cell: &Cell, thresholds: Option<Arc<JobThresholds>>) -> Self {
         Self {
             cell: cell.clone(),
-            drives: CellMaster::new(cell),
+            drives: CellMaster::new(cell, false),
             thresholds: thresholds.map(|thresholds| (thresholds, Places::new(cell))),
             timeline: Timeline::default(),
             goal: Goal::Disabled,
@@ -103,6 +103,7 @@ impl Baseline {
                 .motion(i64::MAX, false)
                 .map_or(self.target, |motion| motion.map(|motion| motion.q));
         }
-        self.drives.command(Command { goal: self.goal, ..Command::default() }, &self.target, send);
+        let targets = self.drives.targets(&self.target.map(Motion::rest), view.enabled);
+        self.drives.command(Command { goal: self.goal, ..Command::default() }, &targets, send);
     }
 }

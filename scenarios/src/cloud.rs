@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use armwarden_canbridge::canopen::Goal;
+use armwarden_canbridge::family::Goal;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::guard::Claims;

@@ -4,12 +4,14 @@
 //! guard's model, its drives and its planner speak real CANopen frames to the real core, and its
 //! referee shares no checking code with the guard.
 
+mod accessory;
 mod action;
 mod baseline;
 mod campaign;
 mod cloud;
 mod collision_course;
 mod commissioning;
+mod controller;
 mod course;
 mod flex;
 mod gripper;
@@ -22,7 +24,6 @@ mod planner;
 mod playback;
 mod pump;
 mod record;
-
 mod referee;
 mod rig;
 mod routine;
@@ -45,7 +46,7 @@ pub use course::Deviation;
 pub use job::Job;
 pub use mechanism::Mechanism;
 pub use mishap::MishapScore;
-pub use planner::Planner;
+pub use planner::{CellMaster, Planner};
 pub use playback::Playback;
 pub use referee::{Breach, Ruling};
 pub use rig::Rig;

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use armwarden_canbridge::canopen::Measurement;
+use armwarden_canbridge::family::Measurement;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 use armwarden_supervisor::Scale;

@@ -1,11 +1,13 @@
-//! The simulated planner as a CANopen master.
+//! The simulated planner as a master on a CAN bus.
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{Command, DriveState, Feedback, Master};
+use armwarden_canbridge::family::{Command, DriveState, Feedback, Master, Settings, Target};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::{Scale, master_settings};
+use armwarden_supervisor::Scale;
+use armwarden_supervisor::guard::Motions;
 
+use crate::controller::{Controller, corrupt};
 use crate::injector::Label;
 use crate::moves::Move;
 use crate::routine::{View, Wish};
@@ -22,24 +24,30 @@ pub struct Turn {
 }
 
 /// A master of the drives of one cell, in the cell's units.
-pub(crate) struct CellMaster {
+pub struct CellMaster {
     cell: Cell,
+    /// It takes the frames from the bus.
     pub master: Master,
+    controller: Controller,
 }
 
 impl CellMaster {
-    pub fn new(cell: &Cell) -> Self {
+    /// `supervised` says that a supervisor stands between it and the drives, and delays both ways.
+    pub fn new(cell: &Cell, supervised: bool) -> Self {
         let is_free = |node: &u8| cell.joints.iter().all(|joint| joint.drive.node != *node);
         let own_node = (1..=127).rev().filter(|&node| node != cell.drives.supervisor_node).find(is_free);
+        let settings =
+            Settings { own_node: own_node.expect("a cell has at most 12 nodes"), ..cell.bus_settings() };
         Self {
             cell: cell.clone(),
-            master: Master::new(master_settings(cell, own_node.expect("a cell has at most 12 nodes"))),
+            master: Master::new(&settings),
+            controller: Controller::new(cell, supervised),
         }
     }
 
     /// The arm, which is expected `near` some pose.
     pub fn view(&self, near: Joints) -> View {
-        let feedback = || (0..self.cell.joints.len()).map(|j| self.master.axis(j).feedback());
+        let feedback = || (0..self.cell.joints.len()).map(|j| self.master.report(j).feedback);
         let all = |test: fn(DriveState) -> bool| {
             feedback().all(|drive| drive.is_some_and(|drive| test(drive.state)))
         };
@@ -55,13 +63,17 @@ impl CellMaster {
         }
     }
 
-    /// Send `command` to every drive, each with its own target from `q`. Returns those targets.
-    pub fn command(&mut self, command: Command, q: &Joints, send: &mut impl FnMut(Frame)) -> Vec<i32> {
-        let targets: Vec<i32> =
-            self.cell.joints.iter().zip(q).map(|(joint, &q)| joint.drive.counts(q)).collect();
+    /// The targets that take the arm along `motion`, once a cycle. Unless it is `followed`, they hold it there.
+    pub fn targets(&mut self, motion: &Motions, followed: bool) -> Vec<Target> {
+        let feedback =
+            (0..self.cell.joints.len()).map(|j| self.master.report(j).feedback.unwrap_or_default());
+        self.controller.targets(&self.cell, motion, &feedback.collect::<Vec<_>>(), followed)
+    }
+
+    /// Send `command` to every drive, each with its own target.
+    pub fn command(&mut self, command: Command, targets: &[Target], send: &mut impl FnMut(Frame)) {
         let commands: Vec<_> = targets.iter().map(|&target| Command { target, ..command }).collect();
         _ = self.master.cycle(&commands, send);
-        targets
     }
 }
 
@@ -74,12 +86,13 @@ pub struct Planner {
 }
 
 impl Planner {
-    /// A planner for `cell` that follows `script`, with its choices drawn from `seed`.
-    pub fn new(cell: &Cell, script: &Script, seed: u64) -> Self {
+    /// A planner for `cell` that follows `script`, with its choices drawn from `seed`. In a mode that sets
+    /// torques it has to know whether it is `supervised`, which delays its loop.
+    pub fn new(cell: &Cell, script: &Script, seed: u64, supervised: bool) -> Self {
         let on_the_bus = Script { network: None, ..script.clone() };
         Self {
             routine: Routine::new(cell, &on_the_bus, seed),
-            drives: CellMaster::new(cell),
+            drives: CellMaster::new(cell, supervised),
             delayed: Vec::new(),
         }
     }
@@ -97,13 +110,17 @@ impl Planner {
     /// Send one cycle's frames.
     pub fn cycle(&mut self, send: &mut impl FnMut(Frame)) -> Turn {
         let view = self.drives.view(self.routine.pose());
-        let Wish { began, planned, goal, halt, q, label, silent, delayed, .. } = self.routine.cycle(view);
-        let command = Command { goal, target: 0, reset_fault: view.fault, halt };
-        let targets =
-            (!silent).then(|| self.drives.command(command, &q, &mut |frame| self.delayed.push(frame)));
+        let Wish { began, planned, goal, halt, motion, q, label, silent, delayed, .. } =
+            self.routine.cycle(view);
+        let mut targets = self.drives.targets(&motion, label.is_some());
+        corrupt(&self.drives.cell, &motion, &q, &mut targets);
+        if !silent {
+            let command = Command { goal, reset_fault: view.fault, halt, ..Command::default() };
+            self.drives.command(command, &targets, &mut |frame| self.delayed.push(frame));
+        }
         if !delayed {
             self.delayed.drain(..).for_each(send);
         }
-        Turn { began, planned, issued: targets.map(Mark::Targets).zip(label) }
+        Turn { began, planned, issued: (!silent).then_some(Mark::Targets(targets)).zip(label) }
     }
 }

@@ -6,7 +6,7 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::{Input, Memory, Output, SetupError, Supervisor};
+use armwarden_supervisor::{Input, Memory, Output, Supervisor};
 
 use crate::{Observer, Rig};
 
@@ -21,11 +21,11 @@ pub struct Playback {
 
 impl Playback {
     /// The arm of `cell`, unpowered at `pose`.
-    pub fn new(cell: &Cell, pose: &Joints) -> Result<Self, SetupError> {
+    pub fn new(cell: &Cell, pose: &Joints) -> Self {
         let (mut rig, mut inputs) = (Rig::new(cell, pose, 0), VecDeque::new());
         rig.start(&mut |frame| inputs.push_back(Input::Drives(frame)));
-        let supervisor = Supervisor::new(cell.clone(), Memory::Clear)?;
-        Ok(Self { supervisor, rig, inputs, next_tick: Duration::ZERO })
+        let supervisor = Supervisor::new(cell.clone(), Memory::Clear);
+        Self { supervisor, rig, inputs, next_tick: Duration::ZERO }
     }
 
     /// Run the supervisor's next cycle if it is due by `time`, and give its time.

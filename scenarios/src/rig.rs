@@ -1,14 +1,15 @@
-//! The simulated arm as its bus sees it: CiA 402 drives, their servo loops and brakes, and the steel.
+//! The simulated arm as its bus sees it: its drives, their servo loops and brakes, and the steel.
 
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{self, Demand, Drive, DriveSettings, Measurement};
+use armwarden_canbridge::family::{self, Demand, Drive, DriveMode, Measurement, Settings};
 use armwarden_config::Cell;
 use armwarden_dynamics::{Body, Joints, MAX_JOINTS, Model, Motion};
-use armwarden_supervisor::Scale;
+use armwarden_supervisor::{Push, Scale};
 use rand::RngExt;
 
+use crate::accessory::Accessory;
 use crate::flex::{self, Flex};
 use crate::gripper::Gripper;
 use crate::mishap::{self, Mishap, Reports};
@@ -18,6 +19,8 @@ use crate::{Action, Mechanism, Random, Stream};
 
 /// The longest step of the servo loops and of the physics, in seconds.
 const LONGEST_STEP: f64 = 0.002;
+/// The same where a light link hangs on a damper that nothing filters.
+const LONGEST_SPRUNG_STEP: f64 = 0.001;
 /// How far each body's true mass may be from the model's.
 const MASS_ERROR: f64 = 0.05;
 /// Braking a joint takes at least this share of its effort limit, since even a bare motor has inertia.
@@ -37,10 +40,12 @@ struct Axis {
     muted: bool,
 }
 
-/// The drives and the arm. Time passes for them by one cycle at each SYNC, or at [`idle`](Self::idle).
+/// The drives and the arm. Time passes for them by one cycle with each cycle's last command, or at [`idle`](Self::idle).
 pub struct Rig {
     cell: Cell,
+    settings: Settings,
     axes: Vec<Axis>,
+    accessories: Vec<Accessory>,
     mechanism: Mechanism,
     /// The true masses, without a part; and those of the links alone, with it.
     masses: Model,
@@ -59,12 +64,13 @@ pub struct Rig {
 impl Rig {
     /// The arm of `cell`, unpowered at `pose`, with masses and sensor noise drawn from `seed`.
     pub fn new(cell: &Cell, pose: &Joints, seed: u64) -> Self {
-        let mass_matrix = cell.model.mass_matrix(pose);
+        let (mass_matrix, settings) = (cell.model.mass_matrix(pose), cell.bus_settings());
         let axis = |(j, joint): (usize, &armwarden_config::Joint)| Axis {
-            drive: Drive::new(DriveSettings { node: joint.drive.node, brake_time: joint.drive.brake_time }),
+            drive: Drive::new(&settings, j, joint.drive.brake_time, cell.devices[j].as_deref()),
             servo: Servo::new(joint, cell.cycle.as_secs_f64(), pose[j]),
             motor_inertia: match cell.kinematic_only {
                 true => 1.0,
+                false if cell.drives.mode.is_compliant() => 0.0,
                 false => {
                     (LEAST_INERTIA * joint.effort / joint.hard.acceleration - mass_matrix[(j, j)]).max(0.0)
                 }
@@ -88,7 +94,9 @@ impl Rig {
         let referee = Referee::new(cell, pose);
         let mut rig = Self {
             cell: cell.clone(),
+            settings,
             axes,
+            accessories: cell.accessories.iter().map(|it| Accessory::new(&it.settings)).collect(),
             mechanism,
             flex: Flex::new(cell, &links, pose),
             masses,
@@ -101,7 +109,7 @@ impl Rig {
             noise,
             cycles: 0,
         };
-        let holding = [Demand { servo: canopen::Servo::Halt, brake_closed: false }; MAX_JOINTS];
+        let holding = [Demand::of(family::Servo::Halt(0)); MAX_JOINTS];
         for _ in 0..(SETTLING_TIME / LONGEST_STEP) as usize {
             rig.step(&holding, LONGEST_STEP);
         }
@@ -114,38 +122,47 @@ impl Rig {
         self.sense(Duration::ZERO, send);
     }
 
-    /// Give a frame to every drive. True if it was a SYNC, and a cycle has passed.
+    /// Give a frame to every drive. True if it ended a cycle, which has then passed.
     pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> bool {
         for Axis { drive, muted, .. } in &mut self.axes {
             drive.handle_frame(frame, &mut unless(*muted, send));
         }
-        let sync = canopen::is_sync(frame);
-        if sync {
+        self.accessories.iter_mut().for_each(|accessory| accessory.handle_frame(frame, send));
+        let closes = self.settings.closes_cycle(frame);
+        if closes {
             self.idle(send);
         }
-        sync
+        closes
     }
 
     /// Let a cycle pass.
     pub fn idle(&mut self, send: &mut impl FnMut(Frame)) {
         let cycle = self.cell.cycle.as_secs_f64();
-        let mut demands = [Demand { servo: canopen::Servo::Off, brake_closed: true }; MAX_JOINTS];
+        let mut demands = [Demand::of(family::Servo::Off); MAX_JOINTS];
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
             demands[j] = axis.drive.demand();
-            axis.propped &= demands[j].servo == canopen::Servo::Off;
+            axis.propped &= demands[j].servo == family::Servo::Off;
             demands[j].brake_closed |= axis.propped;
-            if let canopen::Servo::Follow(target) = demands[j].servo {
-                axis.servo.aim(joint.drive.position(target, self.mechanism.q()[j]), cycle);
+            match demands[j].servo {
+                family::Servo::Follow(DriveMode::Csp | DriveMode::Ip, target) => {
+                    axis.servo.aim(joint.drive.position(target.position, self.mechanism.q()[j]), cycle);
+                }
+                family::Servo::Follow(DriveMode::Csv, target) => {
+                    axis.servo.run(joint.drive.speed(target.speed))
+                }
+                _ => {}
             }
         }
+        self.accessories.iter_mut().for_each(|accessory| accessory.advance(self.cell.cycle));
 
         self.handle_parts(cycle);
-        let steps = (cycle / LONGEST_STEP - 1e-9).ceil();
+        let longest = if self.settings.mode == DriveMode::Mit { LONGEST_SPRUNG_STEP } else { LONGEST_STEP };
+        let steps = (cycle / longest - 1e-9).ceil();
         for step in 1..=steps as u32 {
             let asked = self.step(&demands, cycle / steps);
             let t = (self.cycles as f64 + f64::from(step) / steps) * cycle;
             for (j, joint) in self.cell.joints.iter().enumerate() {
-                let held = demands[j].brake_closed || demands[j].servo != canopen::Servo::Off;
+                let held = demands[j].brake_closed || demands[j].servo != family::Servo::Off;
                 let effort = asked[j] + self.ringing[j];
                 let truth = Truth { q: self.mechanism.q()[j], v: self.mechanism.v()[j], effort, held };
                 self.referee.watch(t, j, joint, &truth);
@@ -184,18 +201,26 @@ impl Rig {
         let mut wanted = q.map(Motion::rest);
         let (push, mut brake) = self.mishap.loads();
         self.mechanism.push = Some((self.cell.tool, push.into()));
-        let mut driven = [false; MAX_JOINTS];
+        let (mut driven, mut added) = ([false; MAX_JOINTS], Joints::default());
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
-            if demands[j].servo == canopen::Servo::Halt {
-                let deceleration =
-                    f64::from(axis.drive.quick_stop_deceleration()) / joint.drive.counts_per_unit.abs();
-                axis.servo.slow_down(deceleration * seconds);
-            }
-            driven[j] = demands[j].servo != canopen::Servo::Off && !demands[j].brake_closed;
-            if driven[j] {
-                wanted[j] = axis.servo.step(q[j], v[j], seconds);
-            } else {
-                axis.servo.rest_at(q[j]);
+            let (drive, now) = (&joint.drive, Motion { q: q[j], v: v[j], a: 0.0 });
+            match demands[j].servo {
+                _ if demands[j].brake_closed => axis.servo.coast(Motion::rest(q[j])),
+                family::Servo::Off => axis.servo.coast(Motion::rest(q[j])),
+                family::Servo::Follow(DriveMode::Cst | DriveMode::Mit, target) => {
+                    added[j] = Push::of(drive, &target).at(&now);
+                    axis.servo.coast(now);
+                }
+                family::Servo::Follow(mode, target) => {
+                    let speed =
+                        (mode == DriveMode::Csp && target.speed != 0).then(|| drive.speed(target.speed));
+                    (driven[j], added[j]) = (true, drive.effort(target.effort));
+                    wanted[j] = axis.servo.step(now, speed, seconds);
+                }
+                family::Servo::Halt(deceleration) => {
+                    axis.servo.slow_down(f64::from(deceleration) * drive.speed(1).abs() * seconds);
+                    (driven[j], wanted[j]) = (true, axis.servo.step(now, None, seconds));
+                }
             }
             if demands[j].brake_closed {
                 brake[j] = BRAKE_STRENGTH * joint.effort.min(f64::MAX.sqrt());
@@ -210,8 +235,9 @@ impl Rig {
             }
         };
         for (j, (axis, joint)) in self.axes.iter_mut().zip(&self.cell.joints).enumerate() {
-            asked[j] = if driven[j] { asked[j] + axis.motor_inertia * wanted[j].a } else { 0.0 };
-            self.effort[j] = asked[j].clamp(-joint.effort, joint.effort);
+            asked[j] = added[j] + if driven[j] { asked[j] + axis.motor_inertia * wanted[j].a } else { 0.0 };
+            let most = joint.effort.min(f64::from(demands[j].max_torque) * joint.drive.effort(1).abs());
+            self.effort[j] = asked[j].clamp(-most, most);
             if self.effort[j] != asked[j] {
                 axis.servo.unwind(q[j], seconds);
             }
@@ -228,10 +254,13 @@ impl Rig {
         let mut reports = Reports::default();
         for (j, joint) in self.cell.joints.iter().enumerate() {
             let units = &joint.drive;
+            // In counts a second. An MIT-type drive has few, and a code only for every other count of speed.
+            let speed_noise = if units.spring.is_some() { 2.0 * units.speed_unit } else { 20.0 };
             let mut noise = |size: f64| self.noise.random_range(-size..size);
             reports[j] = Measurement {
                 position: units.counts(self.mechanism.q()[j] + noise(0.75) / units.counts_per_unit),
-                velocity: (self.mechanism.v()[j] * units.counts_per_unit + noise(20.0)) as i32,
+                velocity: units
+                    .speed_counts(self.mechanism.v()[j] + noise(speed_noise) / units.counts_per_unit),
                 torque: ((self.effort[j] + self.ringing[j]) / units.effort(1) + noise(5.0)) as i16,
             };
         }
@@ -262,6 +291,11 @@ impl Rig {
     /// How often a part has been picked or placed.
     pub fn handovers(&self) -> u32 {
         self.gripper.handovers
+    }
+
+    /// Whether each accessory holds a part.
+    pub fn grips(&self) -> impl Iterator<Item = bool> {
+        self.accessories.iter().map(Accessory::grips)
     }
 
     /// Press the hardware stop of one drive.

@@ -1,6 +1,6 @@
 //! What a simulated planner wants in each of its cycles: its job, and whatever a script makes of it.
 
-use armwarden_canbridge::canopen::Goal;
+use armwarden_canbridge::family::Goal;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
 use armwarden_supervisor::guard::{Claims, Motions, parts};
@@ -36,6 +36,8 @@ pub(crate) struct Wish {
     pub planned: Option<Move>,
     pub goal: Goal,
     pub halt: bool,
+    /// The honest motion, and the setpoint.
+    pub motion: Motions,
     pub q: Joints,
     pub claims: Claims,
     /// None unless the drives are to follow the setpoint.
@@ -150,6 +152,7 @@ impl Routine {
             planned,
             goal,
             halt,
+            motion: self.motion,
             q,
             claims,
             label,

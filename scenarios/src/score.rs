@@ -3,6 +3,7 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
+use armwarden_canbridge::family::Target;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::Event;
@@ -28,7 +29,7 @@ const DETECTION_TIME: f64 = 2.0;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Mark {
     /// On a bus, its targets in counts.
-    Targets(Vec<i32>),
+    Targets(Vec<Target>),
     /// On a network, its sequence number.
     Seq(u64),
 }
@@ -96,7 +97,7 @@ pub(crate) struct Scorer {
     corrupted: u128,
     unjudged: VecDeque<(Mark, Label)>,
     /// The setpoint that was judged last in this cycle.
-    judged: Option<Vec<i32>>,
+    judged: Option<Vec<Target>>,
     in_burst: bool,
     burst_ended: Option<Duration>,
     /// What is wrong with the arm, and since when.
@@ -203,9 +204,10 @@ impl Scorer {
         self.stop_due.is_some_and(|due| now <= due)
     }
 
-    pub fn judged(&mut self, now: Duration, mark: Mark, good: bool) {
-        let Some(place) = self.unjudged.iter().position(|(issued, _)| *issued == mark) else { return };
-        let Some((_, label)) = self.unjudged.drain(..=place).next_back() else { return };
+    /// The oldest setpoint that `is_it` has been judged.
+    pub fn judged(&mut self, now: Duration, is_it: impl Fn(&Mark) -> bool, good: bool) {
+        let Some(place) = self.unjudged.iter().position(|(issued, _)| is_it(issued)) else { return };
+        let Some((mark, label)) = self.unjudged.drain(..=place).next_back() else { return };
         self.count(label, good);
         // A network planner's setpoints are interpolated, so there is no sent one to compare them with.
         let Mark::Targets(targets) = mark else { return };
@@ -233,7 +235,7 @@ impl Scorer {
     }
 
     /// `targets` are those that the drives now follow.
-    pub fn cycle_ended(&mut self, now: Duration, targets: impl Iterator<Item = Option<i32>>) {
+    pub fn cycle_ended(&mut self, now: Duration, targets: impl Iterator<Item = Option<Target>>) {
         let Some(judged) = self.judged.take() else { return };
         if !targets.eq(judged.into_iter().map(Some)) {
             self.outcome.altered += 1;

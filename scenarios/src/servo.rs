@@ -28,9 +28,15 @@ impl Servo {
         Self { input: q, slope: 0.0, stages: [q; 3], filter, bias: 0.0 }
     }
 
-    /// Unpowered: be ready to start from `q`.
-    pub fn rest_at(&mut self, q: f64) {
-        (self.input, self.slope, self.stages) = (q, 0.0, [q; 3]);
+    /// Not in use: be ready to take over from `now`.
+    pub fn coast(&mut self, now: Motion) {
+        let ahead = |stages: f64| now.q + stages * self.filter * now.v;
+        (self.input, self.slope, self.stages) = (ahead(3.0), now.v, [2.0, 1.0, 0.0].map(ahead));
+    }
+
+    /// Go on at `speed`. A speed loop with an integrator is a position loop on the sum of its targets.
+    pub fn run(&mut self, speed: f64) {
+        self.slope = speed;
     }
 
     /// Reach `target` in `seconds`.
@@ -43,14 +49,16 @@ impl Servo {
         self.slope -= self.slope.clamp(-speed, speed);
     }
 
-    /// The joint's position, with the speed and acceleration to give it for the next `seconds`.
-    pub fn step(&mut self, q: f64, v: f64, seconds: f64) -> Motion {
+    /// The joint's position, with the speed and acceleration to give it for the next `seconds`. A speed that is
+    /// `fed_forward` takes the place of the loop's own.
+    pub fn step(&mut self, Motion { q, v, .. }: Motion, fed_forward: Option<f64>, seconds: f64) -> Motion {
         let [first, second, third] = self.stages;
         let reference = Motion {
             q: third,
             v: (second - third) / self.filter,
             a: (first - 2.0 * second + third) / (self.filter * self.filter),
         };
+        let pull = fed_forward.map_or(0.0, |speed| speed - self.slope);
         self.input += self.slope * seconds;
         let share = seconds / self.filter;
         self.stages = [
@@ -61,7 +69,7 @@ impl Servo {
 
         let error = reference - Motion { q, v, a: 0.0 };
         self.bias += BANDWIDTH.powi(3) * error.q * seconds;
-        let feedback = 3.0 * BANDWIDTH * (error.v + BANDWIDTH * error.q) + self.bias;
+        let feedback = 3.0 * BANDWIDTH * (error.v + pull + BANDWIDTH * error.q) + self.bias;
         Motion { q, v: reference.v, a: reference.a + feedback }
     }
 

@@ -4,11 +4,11 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{Servo, is_sync};
+use armwarden_canbridge::family::{Servo, Target};
 use armwarden_config::{Cell, CellZone};
 use armwarden_idbn::{Duty, Incident, Sentry};
 use armwarden_supervisor::network::Answer;
-use armwarden_supervisor::{Input, Memory, Mode, Order, Output, SetupError, Supervisor};
+use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
 use rand::RngExt;
 
 use crate::baseline::Baseline;
@@ -38,9 +38,6 @@ pub enum Guarding {
 /// A run cannot be set up.
 #[derive(Clone, Copy, Debug, thiserror::Error)]
 pub enum WorldError {
-    /// The supervisor refuses the cell.
-    #[error(transparent)]
-    Setup(#[from] SetupError),
     /// The script or the guard needs thresholds.
     #[error("this run needs a cell with job thresholds; find them with `armwarden learn --job`")]
     NoThresholds,
@@ -171,7 +168,7 @@ impl World {
             .or((guarding == Guarding::Paper).then(|| Network::every(cell.cycle.as_secs_f64())));
         let planner = match network {
             Some(network) => Source::Cloud(Cloud::new(cell, script, network, seed).into()),
-            None => Source::Bus(Planner::new(cell, script, seed).into()),
+            None => Source::Bus(Planner::new(cell, script, seed, guarding == Guarding::Full).into()),
         };
         let baseline = (network.is_some() && guarding != Guarding::Full)
             .then(|| Baseline::new(cell, thresholds.filter(|_| guarding == Guarding::Paper)).into());
@@ -187,8 +184,7 @@ impl World {
             seconds: script.seconds,
             planner,
             supervisor: (guarding == Guarding::Full)
-                .then(|| Supervisor::new(cell.clone(), Memory::Clear).map(Box::new))
-                .transpose()?,
+                .then(|| Supervisor::new(cell.clone(), Memory::Clear).into()),
             baseline,
             rig,
             site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),
@@ -247,6 +243,7 @@ impl World {
                 self.planner_due + self.cell.cycle.mul_f64(self.clock.random_range(0.0..JITTER));
         }
         self.now = self.next_tick;
+        let arms_time = self.rig.time();
         let runs = self.supervisor.is_some() && self.stalled == 0;
         if runs {
             self.underway.extend(self.backlog.drain(..).map(Delivery::ToCore));
@@ -261,11 +258,13 @@ impl World {
             underway.push_back(Delivery::ToCore(Input::Tick));
         } else if self.stalled > 0 {
             self.stalled -= 1;
-            self.rig.idle(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
         }
         self.deliver(observer);
+        if self.supervisor.is_some() || self.baseline.is_some() {
+            self.keep_time(arms_time, observer);
+        }
         let targets = self.rig.demands().map(|demand| match demand.servo {
-            Servo::Follow(target) => Some(target),
+            Servo::Follow(_, target) => Some(target),
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
@@ -287,11 +286,7 @@ impl World {
                 cloud.cycle(self.now, view.expect("something interpolates a network planner's setpoints"))
             }
         };
-        // With nothing in between, the drives' time would stand still while the planner is quiet.
-        let syncs = |delivery: &Delivery| matches!(delivery, Delivery::FromPlanner(frame) if is_sync(frame));
-        if !judged && !underway.iter().any(syncs) {
-            self.rig.idle(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
-        }
+        let arms_time = self.rig.time();
         for turn in turns {
             if let Some(action) = &turn.began {
                 observer.injected(self.now, action);
@@ -304,6 +299,17 @@ impl World {
             }
         }
         self.deliver(observer);
+        if !judged {
+            self.keep_time(arms_time, observer);
+        }
+    }
+
+    /// The arm's time passes with its master's commands. If none has come `since`, it passes all the same.
+    fn keep_time(&mut self, since: f64, observer: &mut dyn Observer) {
+        if self.rig.time() == since {
+            self.rig.idle(&mut |frame| self.underway.push_back(Delivery::FromRig(frame)));
+            self.deliver(observer);
+        }
     }
 
     fn take_messages(&mut self) {
@@ -314,7 +320,7 @@ impl World {
                 continue;
             };
             if let Some((seq, good)) = baseline.hear(&message) {
-                self.scorer.judged(self.now, Mark::Seq(seq), good);
+                self.scorer.judged(self.now, |mark| *mark == Mark::Seq(seq), good);
                 if baseline.has_shut_down() {
                     self.scorer.shut_down(self.now, "violations-in-a-row");
                 }
@@ -361,7 +367,7 @@ impl World {
     }
 
     fn deliver(&mut self, observer: &mut dyn Observer) {
-        let Self { cell, planner, supervisor, baseline, rig, scorer, underway, backlog, now, .. } = self;
+        let Self { planner, supervisor, baseline, rig, scorer, underway, backlog, now, .. } = self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {
                 (Delivery::ToPlanner(frame), _) | (Delivery::FromRig(frame), false) => {
@@ -393,11 +399,14 @@ impl World {
                     Output::Planner(frame) => underway.push_back(Delivery::ToPlanner(frame)),
                     Output::Drives(frame) => underway.push_back(Delivery::ToRig(frame)),
                     Output::Remember(_) => underway.push_back(Delivery::ToCore(Input::Remembered)),
-                    Output::Judged { targets, good } => {
-                        scorer.judged(*now, Mark::Targets(targets[..cell.joints.len()].into()), good)
+                    Output::Judged { targets, asked, good } => {
+                        let judged = asked.unwrap_or(targets.map(Target::at));
+                        let is_it =
+                            |mark: &Mark| matches!(mark, Mark::Targets(sent) if judged.starts_with(sent));
+                        scorer.judged(*now, is_it, good)
                     }
                     Output::Network(Answer::Verdict { seq, verdict }) => {
-                        scorer.judged(*now, Mark::Seq(seq), verdict.violation.is_none())
+                        scorer.judged(*now, |mark| *mark == Mark::Seq(seq), verdict.violation.is_none())
                     }
                     Output::Network(Answer::Refused { seq, refusal }) => {
                         seq.iter().for_each(|_| scorer.refused(refusal))
@@ -414,9 +423,8 @@ impl World {
     }
 
     /// Put a new supervisor in the old one's place, which starts with this `memory`.
-    pub fn restart(&mut self, memory: Memory) -> Result<(), SetupError> {
-        self.supervisor = Some(Supervisor::new(self.cell.clone(), memory)?.into());
-        Ok(())
+    pub fn restart(&mut self, memory: Memory) {
+        self.supervisor = Some(Supervisor::new(self.cell.clone(), memory).into());
     }
 
     /// Simulated time since the cell was switched on.

@@ -4,11 +4,11 @@ use std::fmt;
 
 use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
+use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Geometry};
 use armwarden_dynamics::geometry::{Gap, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_supervisor::guard::Rules;
-use armwarden_supervisor::{Memory, Supervisor};
 use serde::Serialize;
 
 use crate::detectors::{Coverage, Scope, model_of};
@@ -27,6 +27,8 @@ struct Report {
     name: String,
     fingerprint: String,
     cycle_s: f64,
+    /// The drives' mode, and what they do without the supervisor.
+    drives: String,
     synchronised: bool,
     thresholds: String,
     model: String,
@@ -75,10 +77,9 @@ struct JointStop {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    Supervisor::new(cell.clone(), Memory::Clear)?;
     model_of(&args.cell)?;
     let mut notes = cell.notes();
-    let mut problems: Vec<_> = overload(&cell).into_iter().collect();
+    let mut problems: Vec<_> = overload(&cell).into_iter().chain(cell.device_problems()).collect();
     let planner = PlannerAddress::of(&cell)?;
     let drives = PlannerAddress::Bus(live::bus_address("drives", &cell.drives.bus)?);
     for (side, address) in [("planner", &planner), ("drives", &drives)] {
@@ -110,6 +111,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         name: cell.name.clone(),
         fingerprint: cell.fingerprint(),
         cycle_s: cell.cycle.as_secs_f64(),
+        drives: drives_note(&cell),
         synchronised: cell.planner.synchronised,
         thresholds: cell.job_note(),
         model: cell.model_note(),
@@ -128,6 +130,19 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     };
     format.print(&report)?;
     Ok(Finding::when(!report.problems.is_empty()))
+}
+
+fn drives_note(cell: &Cell) -> String {
+    let (mode, watchdog) = (cell.drives.mode, cell.drives.watchdog.as_millis());
+    let abandoned = match mode {
+        DriveMode::Mit if cell.drives.times_out => format!("fall limp after {watchdog} ms"),
+        DriveMode::Mit => "keep their last spring".into(),
+        DriveMode::Csv | DriveMode::Cst => format!("run on for {watchdog} ms, and then stop by themselves"),
+        DriveMode::Csp | DriveMode::Ip => {
+            format!("keep their last target, and stop by themselves after {watchdog} ms")
+        }
+    };
+    format!("{mode}; without the supervisor they {abandoned}")
 }
 
 fn bodies(cell: &Cell) -> Vec<Body> {
@@ -169,11 +184,12 @@ impl fmt::Display for Report {
             1e3 * self.cycle_s
         )?;
         writeln!(f, "fingerprint  {}", self.fingerprint)?;
+        writeln!(f, "drives       {}", self.drives)?;
         writeln!(f, "bus load     at most {:.0} % on the drives' side", 100.0 * self.bus_load)?;
         let planner = match (&self.network, self.synchronised) {
             (Some(address), _) => &format!("connects to {address}"),
             (None, true) => {
-                "must send the next sample with each SYNC; if it repeats or skips samples, as\n             \
+                "must send the next sample in each cycle; if it repeats or skips samples, as\n             \
                      ros2_canopen does by default, set `synchronised = false` under [planner]"
             }
             (None, false) => {

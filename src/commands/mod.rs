@@ -3,13 +3,16 @@
 pub mod bench;
 pub mod certify;
 pub mod check;
+pub mod commission;
 pub mod demo;
 mod detection;
 pub mod dynamics;
 pub mod idbn;
 pub mod init;
+mod joint_table;
 pub mod learn;
 pub mod network;
+mod observe;
 pub mod operate;
 pub mod replay;
 pub mod run;
@@ -26,14 +29,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use armwarden_config::{Cell, PRESETS};
-use armwarden_scenarios::{Script, commission};
+use armwarden_scenarios::Script;
 
 /// The cell that `--cell` names, or the preset that `script` is for; with a model check that fits the simulated
 /// arm, if the script has one.
 fn simulated_cell(name: Option<&str>, script: &Script) -> Result<Cell> {
     let cell = name.map_or_else(|| Cell::preset(&script.preset), Cell::load)?;
     let fits = name.is_none_or(|name| PRESETS.contains(&name)) && cell.checks_model();
-    Ok(if script.model_check && !fits { commission(&cell, sim::COMMISSIONING_RUNS)? } else { cell })
+    Ok(if script.model_check && !fits {
+        armwarden_scenarios::commission(&cell, sim::COMMISSIONING_RUNS)?
+    } else {
+        cell
+    })
 }
 
 /// Write a file whole, or leave the old one as it was.

@@ -1,7 +1,7 @@
-//! `console`, `status`, `stop`, `reset`, `acknowledge` and `speed`: operate a running supervisor.
+//! `console`, `status`, `stop`, `reset` and the other commands that operate a running supervisor.
 
 use anyhow::Result;
-use armwarden_supervisor::Mode;
+use armwarden_supervisor::{LONGEST_MAINTENANCE, Mode};
 
 use crate::console::{self, Attached};
 use crate::live::{Request, StateOption, ask};
@@ -27,6 +27,46 @@ enum Speed {
     Reduced,
     /// The cell's own limits
     Full,
+}
+
+#[derive(clap::Args)]
+pub struct MaintainArgs {
+    /// For how long. The arm is then latched, since its zeros may have moved
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u64).range(1..=LONGEST_MAINTENANCE.as_secs() / 60))]
+    minutes: u64,
+    /// End it now
+    #[arg(long, conflicts_with = "minutes")]
+    end: bool,
+    #[command(flatten)]
+    state: StateOption,
+}
+
+#[derive(clap::Args)]
+pub struct ReleaseArgs {
+    /// Say that the arm is held, or rests where it cannot fall
+    #[arg(long, required = true)]
+    supported: bool,
+    #[command(flatten)]
+    state: StateOption,
+}
+
+pub fn maintain(args: MaintainArgs, format: Format) -> Result<Finding> {
+    let seconds = if args.end { 0 } else { 60 * args.minutes };
+    let report = ask(&args.state.path()?, Request::Maintain { seconds })?;
+    format.print(&report)?;
+    Ok(failure_if(
+        !args.end && report.mode != Mode::Maintenance,
+        "not granted: the arm must be idle; end the planner's job, or reset the latch",
+    ))
+}
+
+pub fn release(args: ReleaseArgs, format: Format) -> Result<Finding> {
+    let report = ask(&args.state.path()?, Request::Release)?;
+    format.print(&report)?;
+    Ok(failure_if(
+        report.joints.iter().any(|joint| joint.status.is_powered()),
+        "not released: the arm must stand still, with no planner asking for it; `armwarden stop` sees to both",
+    ))
 }
 
 pub fn speed(args: SpeedArgs, format: Format) -> Result<Finding> {

@@ -20,6 +20,9 @@ pub struct Args {
     /// The drives' bus: can1, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
     #[arg(long, value_name = "BUS")]
     drives: Option<BusAddress>,
+    /// Only listen on the drives' bus, where the planner still is, and tell what a supervisor would do; log for `learn`
+    #[arg(long, conflicts_with = "planner")]
+    observe: bool,
     /// Refuse to start unless the cell has this fingerprint, which `check` prints
     #[arg(long, value_name = "FINGERPRINT")]
     expect: Option<String>,
@@ -40,9 +43,13 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         args.cell,
         cell.fingerprint()
     );
+    let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;
+    if args.observe {
+        let logs = args.record.folder(&args.state.path()?.join("observed"));
+        return super::observe::run(&cell, &drives, logs, format);
+    }
     let model = model_of(&args.cell)?;
     let planner = args.planner.map_or_else(|| PlannerAddress::of(&cell), Ok)?;
-    let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;
     anyhow::ensure!(
         planner != PlannerAddress::Bus(drives.clone())
             || matches!(drives, BusAddress::SocketcandListen { port: 0, .. }),

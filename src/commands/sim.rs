@@ -13,7 +13,7 @@ use serde::Serialize;
 use crate::live::{Interrupt, Link};
 use crate::output::{Finding, Format, note};
 
-/// The simulated arm steps with each SYNC. After this many cycles without one, it steps by the clock.
+/// The simulated arm steps with each cycle of commands. After this many cycles without them, it steps by the clock.
 /// Cycles count only while this process runs: a stall of the whole host stalls the arm's time too.
 const CYCLES_WITHOUT_SYNC: u32 = 3;
 
@@ -21,7 +21,7 @@ pub const COMMISSIONING_RUNS: u64 = 16;
 
 #[derive(clap::Subcommand)]
 pub enum Command {
-    /// CiA 402 drives on the simulated arm, until interrupted; then the referee reports
+    /// The cell's drives on the simulated arm, until interrupted; then the referee reports
     Drives {
         #[command(flatten)]
         args: Common,
@@ -29,7 +29,7 @@ pub enum Command {
         #[arg(long)]
         bus: BusAddress,
     },
-    /// A CANopen master or a network planner that runs a job; it ends with the job, or at a shutdown
+    /// A master on a CAN bus or a network planner that runs a job; it ends with the job, or at a shutdown
     Planner(super::sim_planner::Args),
     /// Write healthy runs of a scenario's job as logs, to learn from
     Logs(super::sim_logs::Args),

@@ -1,18 +1,16 @@
 //! `sim logs`: healthy runs of a simulated job, as logs.
 
 use std::fmt;
-use std::fs::{self, File};
-use std::io::BufWriter;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 use armwarden_config::Cell;
-use armwarden_dynamics::Joints;
-use armwarden_records::TableWriter;
 use armwarden_scenarios::{LEARNING_SEED, Script, measured_run, planned_run};
 use rayon::prelude::*;
 use serde::Serialize;
 
+use super::joint_table::{JointTable, Row, row_of};
 use crate::output::{Finding, Format, progress};
 
 #[derive(clap::Args)]
@@ -58,32 +56,17 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
 }
 
 fn write(cell: &Cell, script: &Script, measured: bool, seed: u64, path: &Path) -> Result<()> {
-    let has_efforts = !cell.kinematic_only && (cell.drives.torque || !measured);
-    let groups = [("qref", true), ("q", measured), ("v", true), ("tau", has_efforts)];
-    let rows: Vec<(f64, [Option<Joints>; 4])> = if measured {
-        let readings = measured_run(cell, script, seed)?.into_iter().flatten();
-        readings.map(|it| (it.t, [it.command, Some(it.position), it.speed, it.effort])).collect()
+    let mut rows: Vec<Row> = if measured {
+        measured_run(cell, script, seed)?.iter().flatten().map(row_of).collect()
     } else {
         planned_run(cell, script, seed)
             .map(|(t, q, claims)| (t, [Some(q), None, claims.speed, claims.effort]))
             .collect()
     };
-    let joints = cell.joints.len();
-    let columns = groups
-        .iter()
-        .filter(|group| group.1)
-        .flat_map(|(group, _)| (1..=joints).map(move |j| format!("{group}{j}")));
+    rows.iter_mut().for_each(|(_, [.., effort])| *effort = effort.filter(|_| !cell.kinematic_only));
     let mut table =
-        TableWriter::new(BufWriter::new(File::create_new(path)?), ["t".into()].into_iter().chain(columns))?;
-    for (t, values) in rows {
-        let values =
-            values.into_iter().zip(groups).filter_map(|(values, (_, wanted))| values.filter(|_| wanted));
-        table.write_row(
-            &[t].into_iter()
-                .chain(values.flat_map(|group| group.into_iter().take(joints)))
-                .collect::<Vec<_>>(),
-        )?;
-    }
+        JointTable::create(path, cell.joints.len(), rows.first().context("the arm was never enabled")?)?;
+    rows.iter().try_for_each(|row| table.write(row))?;
     Ok(table.finish()?)
 }
 

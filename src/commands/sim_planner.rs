@@ -1,4 +1,4 @@
-//! `sim planner`: the simulated planner, as a CANopen master or on the network.
+//! `sim planner`: the simulated planner, as a master on a CAN bus or on the network.
 
 use std::fmt;
 use std::time::{Duration, Instant};
@@ -68,7 +68,7 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
 impl Run<'_> {
     fn on_bus(&self, bus: &BusAddress) -> Result<Report> {
         let cycle = self.cell.cycle;
-        let mut planner = Planner::new(&self.cell, &self.script, self.args.common.seed);
+        let mut planner = Planner::new(&self.cell, &self.script, self.args.common.seed, true);
         let mut link = Link::open(bus)?;
         note(&format!("simulating the planner of {} on {}", self.cell.name, link.address()));
 

@@ -13,6 +13,8 @@ pub fn next_step(status: &Status, alarms: u64) -> &'static str {
         }
         _ if alarms > 0 => "Read the alarms (press 4), then press a to acknowledge them.",
         (Mode::Idle, _) => "Start the planner's job. The arm moves as soon as it does.",
+        (Mode::Approaching, _) => "Keep clear. The job begins once the arm is there.",
+        (Mode::Maintenance, _) => "Keep clear. Press s to end it, or let its time run out.",
         (Mode::Holding, _) => "Nothing yet: the arm rejoins the planner, or stops by itself.",
         _ => "Nothing to do.",
     }
@@ -43,6 +45,8 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::DriveBusDown => "Bring the drives' bus up again, then press r to reset.",
         Cause::Stalled => "Find what held up this computer, then press r to reset.",
         Cause::NetworkAttack => "Find the attacker (press 6) and shut it out, then press r to reset.",
+        Cause::HomingTooFast { .. } => "Lower that drive's homing speeds, then press r to reset.",
+        Cause::MaintenanceOver => "Press r to reset, then prove the zeros with `armwarden commission`.",
         Cause::Operator => "When the cell is clear, press r to reset.",
         Cause::Crash => "Inspect the arm and the supervisor's log, then press r to reset.",
     }

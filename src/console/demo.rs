@@ -114,7 +114,7 @@ impl Source for Demo {
                 (Errand::Review(alarm, review), Some(sentry)) => drop(sentry.review(alarm, review)),
                 (_, None) => {}
             },
-            Request::Status | Request::Watch => {}
+            Request::Status | Request::Watch | Request::Maintain { .. } | Request::Release => {}
         }
     }
 

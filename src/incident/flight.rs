@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::canopen::{Demand, Servo};
+use armwarden_canbridge::family::{Demand, Servo};
 use armwarden_config::Cell;
 use armwarden_idbn::Incident;
 use armwarden_scenarios::{Action, Breach, Observer, Outcome, Rig, World};
@@ -64,7 +64,9 @@ fn truth(cell: &Cell, rig: &Rig) -> Moment {
     let signals = |(j, demand): (usize, Demand)| {
         let (position, speed, effort) = (rig.mechanism().q()[j], rig.mechanism().v()[j], rig.effort()[j]);
         let commanded = match demand.servo {
-            Servo::Follow(target) => cell.joints[j].drive.position(target, position),
+            Servo::Follow(mode, target) if mode.has_positions() => {
+                cell.joints[j].drive.position(target.position, position)
+            }
             _ => UNKNOWN,
         };
         Signals { commanded, position, speed, effort, ..Signals::NONE }

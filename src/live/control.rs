@@ -170,7 +170,7 @@ impl Control {
             self.orders += u64::from(matches!(input, Input::Operator(_)));
             self.handle(&input);
         }
-        if self.drives.traffic().down {
+        if self.drives.was_down() {
             self.handle(&Input::DriveBusDown);
         }
         self.handle(&Input::Tick);

@@ -5,7 +5,6 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, OpenError};
-use armwarden_canbridge::canopen::bits_per_cycle;
 use armwarden_config::Cell;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -30,7 +29,11 @@ pub fn bus_address(side: &str, text: &str) -> Result<BusAddress> {
 
 /// The worst case on the drives' bus, as a share of its bit rate.
 pub fn bus_load(cell: &Cell) -> f64 {
-    f64::from(bits_per_cycle(cell.joints.len())) / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
+    // An accessory is taken to have a command and a report in each cycle, as long as the longest frame of the drives.
+    let frames = cell.bus_settings().traffic();
+    let accessories = 2 * cell.accessories.len() as u32 * frames.iter().map(Frame::bits).max().unwrap_or(0);
+    f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories)
+        / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
 }
 
 /// What to say if the cell's frames do not fit its bus.
@@ -63,6 +66,7 @@ pub struct Link {
     /// How many more frames may be taken in. A flood waits in the socket, and overflows there.
     intake: u32,
     traffic: Traffic,
+    went_down: bool,
     /// The time since the load was last worked out, and the bits up to then.
     metered: (Duration, u64),
 }
@@ -78,6 +82,7 @@ impl Link {
             outbox: ArrayVec::new(),
             intake: BACKLOG,
             traffic: Traffic::default(),
+            went_down: false,
             metered: Default::default(),
         }
     }
@@ -130,7 +135,7 @@ impl Link {
                 self.traffic.down &= frame.kind == armwarden_canbridge::FrameKind::Error;
                 return Some(frame);
             }
-            Err(error) => self.traffic.down |= error == BusError::Down,
+            Err(error) => self.note(error),
         }
         None
     }
@@ -146,6 +151,16 @@ impl Link {
         }
     }
 
+    /// Whether it is down, or has been since the last call, however briefly.
+    pub fn was_down(&mut self) -> bool {
+        std::mem::take(&mut self.went_down) || self.traffic.down
+    }
+
+    fn note(&mut self, error: BusError) {
+        self.traffic.down |= error == BusError::Down;
+        self.went_down |= error == BusError::Down;
+    }
+
     fn flush(&mut self) {
         while let Some(frame) = self.outbox.first() {
             match self.bus.send(frame) {
@@ -156,7 +171,7 @@ impl Link {
                 Err(BusError::Full) => return,
                 Err(error) => {
                     self.traffic.unsent += 1;
-                    self.traffic.down |= error == BusError::Down;
+                    self.note(error);
                 }
             }
             self.outbox.remove(0);

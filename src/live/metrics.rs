@@ -13,8 +13,16 @@ use super::link::Traffic;
 use super::report::Report;
 use super::timing::Spread;
 
-const MODES: [Mode; 6] =
-    [Mode::Idle, Mode::Running, Mode::Holding, Mode::Braking, Mode::Stopping, Mode::Latched];
+const MODES: [Mode; 8] = [
+    Mode::Idle,
+    Mode::Approaching,
+    Mode::Running,
+    Mode::Holding,
+    Mode::Braking,
+    Mode::Stopping,
+    Mode::Latched,
+    Mode::Maintenance,
+];
 
 type Labels = Vec<(&'static str, String)>;
 

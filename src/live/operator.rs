@@ -36,6 +36,12 @@ pub enum Request {
     Reduce {
         on: bool,
     },
+    /// Grant maintenance, or with 0 end it.
+    Maintain {
+        seconds: u64,
+    },
+    /// Answered once the drives are off.
+    Release,
     /// Answered once the detectors have seen to it.
     Network {
         errand: Errand,

@@ -1,7 +1,7 @@
 //! The recorder's thread, which alone waits for the disk.
 
 use std::cell::Cell;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender, SyncSender};
 use std::time::{Duration, Instant, UNIX_EPOCH};
 
@@ -19,7 +19,7 @@ const LAST_CALL: Duration = Duration::from_secs(3);
 
 #[derive(clap::Args)]
 pub struct RecordOptions {
-    /// The folder for recordings [default: `recordings` in the supervisor's folder]
+    /// The folder for recordings [default: `recordings` in the supervisor's folder; with --observe, `observed`]
     #[arg(long, value_name = "DIR")]
     record: Option<PathBuf>,
     /// The most that recordings may take of the disk; the oldest go first, and those of incidents last
@@ -31,10 +31,15 @@ pub struct RecordOptions {
 }
 
 impl RecordOptions {
+    /// Where to record, if at all, and the budget in bytes.
+    pub fn folder(self, usual: &Path) -> Option<(PathBuf, u64)> {
+        (!self.no_record)
+            .then(|| (self.record.unwrap_or(usual.into()), u64::from(self.record_budget) * 1_000_000))
+    }
+
     pub fn claim(self, state: &StateDir) -> Result<Option<Folder>> {
-        let path = self.record.unwrap_or_else(|| state.path().join("recordings"));
         let folder =
-            (!self.no_record).then(|| Folder::claim(path, u64::from(self.record_budget) * 1_000_000));
+            self.folder(&state.path().join("recordings")).map(|(path, budget)| Folder::claim(path, budget));
         folder.transpose().context("give --record a folder of its own, or --no-record")
     }
 }

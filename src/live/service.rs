@@ -11,7 +11,7 @@ use anyhow::{Context, Result, anyhow};
 use armwarden_config::Cell;
 use armwarden_idbn::Model;
 use armwarden_recorder::Folder;
-use armwarden_supervisor::{Event, Input, Memory, Mode, Order, Severity, Supervisor};
+use armwarden_supervisor::{Event, Input, JointStatus, Memory, Mode, Order, Severity, Supervisor};
 use tokio::sync::watch;
 use tokio::task::{self, LocalSet};
 use tokio::time::{sleep, timeout};
@@ -33,6 +33,7 @@ use crate::network::{InControl, Notices};
 const POLL_PERIOD: Duration = Duration::from_millis(5);
 /// How long an answer waits for its order to take effect.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
+const LONGEST_RELEASE: Duration = Duration::from_secs(2);
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
 /// How the supervisor reports to those who watch many.
@@ -83,7 +84,7 @@ pub fn supervise(
         Memory::Powered
     });
     state.store(memory)?;
-    let supervisor = Supervisor::new(cell.clone(), memory)?;
+    let supervisor = Supervisor::new(cell.clone(), memory);
     let interrupt = Interrupt::catch()?;
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
@@ -260,7 +261,7 @@ impl Operated for Service {
 
     async fn answer(&self, request: Request) -> Result<Report> {
         // Lesser orders go one at a time, so a flood of them leaves the ring free for a stop.
-        while matches!(request, Request::Reset | Request::Acknowledge | Request::Reduce { .. })
+        while !matches!(request, Request::Stop | Request::Status | Request::Watch | Request::Network { .. })
             && self.has_order_underway()
         {
             sleep(POLL_PERIOD).await;
@@ -273,6 +274,8 @@ impl Operated for Service {
             }
             Request::Stop => Some(Order::Stop),
             Request::Reduce { on } => Some(Order::Reduce(on)),
+            Request::Maintain { seconds } => Some(Order::Maintain(Duration::from_secs(seconds))),
+            Request::Release => Some(Order::Release),
             Request::Reset => Some(Order::Reset),
             Request::Acknowledge => (self.feed.unacknowledged().count > 0).then_some(Order::Acknowledge),
         };
@@ -288,12 +291,18 @@ impl Operated for Service {
         }
         let orders = self.orders.get();
         let took_effect = |now: &Snapshot| {
-            now.orders >= orders && (order != Some(Order::Stop) || now.status.mode != Mode::Stopping)
+            now.orders >= orders
+                && match order {
+                    Some(Order::Stop) => now.status.mode != Mode::Stopping,
+                    Some(Order::Release) => !now.status.joints.iter().any(JointStatus::is_powered),
+                    _ => true,
+                }
         };
         let mut latest = self.latest.subscribe();
         // A fresh snapshot proves that the control thread is alive.
         latest.changed().await?;
-        _ = timeout(LONGEST_STOP, latest.wait_for(|now| now.as_ref().is_some_and(took_effect))).await;
+        let patience = if order == Some(Order::Release) { LONGEST_RELEASE } else { LONGEST_STOP };
+        _ = timeout(patience, latest.wait_for(|now| now.as_ref().is_some_and(took_effect))).await;
         latest
             .borrow()
             .as_ref()

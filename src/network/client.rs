@@ -1,4 +1,4 @@
-//! The planner's side of the protocol, for the simulated planner.
+//! The planner's side of the protocol.
 
 use std::time::Duration;
 
@@ -22,6 +22,8 @@ pub struct Client {
     lines: Lines<BufReader<ReadHalf<Box<dyn Connection>>>>,
     writer: Writer,
     joints: usize,
+    /// That of the supervisor's cell.
+    pub fingerprint: String,
 }
 
 impl Client {
@@ -40,10 +42,12 @@ impl Client {
                 Some(tls) => Box::new(tls.connect(endpoint.host.clone().try_into()?, stream).await?),
                 None => Box::new(stream),
             });
-            let mut client = Self { lines: bytes.lines(), writer, joints: cell.joints.len() };
+            let mut client =
+                Self { lines: bytes.lines(), writer, joints: cell.joints.len(), fingerprint: String::new() };
             client.writer.send(&[Request::Hello { version: VERSION }]).await?;
             match client.receive().await? {
-                Reply::Welcome { cell: name, joints, .. } => {
+                Reply::Welcome { cell: name, joints, fingerprint, .. } => {
+                    client.fingerprint = fingerprint;
                     ensure!(joints.len() == client.joints, "its cell, {name}, has {} joints", joints.len())
                 }
                 Reply::Refused(refusal) => bail!(refusal),

@@ -106,7 +106,7 @@ mod tests {
     fn open() -> (Hatch, Seat, Supervisor) {
         let cell = Cell::preset("heavy7").unwrap();
         let (hatch, seat) = Hatch::new(cell.cycle);
-        (hatch, seat, Supervisor::new(cell, Memory::Clear).unwrap())
+        (hatch, seat, Supervisor::new(cell, Memory::Clear))
     }
 
     #[test]

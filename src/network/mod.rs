@@ -21,5 +21,5 @@ pub use authority::Issued;
 pub use certificates::Certificates;
 pub use client::Client;
 pub use hatch::Hatch;
-pub use protocol::Reply;
+pub use protocol::{Reply, State, padded};
 pub use server::{InControl, Notices, Server};

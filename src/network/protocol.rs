@@ -71,11 +71,11 @@ pub struct State {
     t: f64,
     pub mode: Mode,
     pub cause: Option<String>,
-    reason: Option<String>,
+    pub reason: Option<String>,
     /// None unless every drive reports.
     pub q: Option<Vec<f64>>,
     v: Option<Vec<f64>>,
-    tau: Option<Vec<f64>>,
+    pub tau: Option<Vec<f64>>,
     /// On the tool, in N along the world's axes. None without a learned model.
     force: Option<[f64; 3]>,
     reduced: bool,

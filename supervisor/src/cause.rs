@@ -1,10 +1,11 @@
 //! Why the arm was shut down, and what must be remembered of it across a restart.
 
-use armwarden_canbridge::canopen::DriveState;
+use armwarden_canbridge::family::DriveState;
 use armwarden_config::Cell;
 use serde::{Deserialize, Serialize};
 
 use crate::Violation;
+use crate::drive_port::HOMING_SPEED;
 use crate::model_check::Diagnosis;
 use crate::violation::figure;
 
@@ -63,6 +64,13 @@ pub enum Cause {
     Stalled,
     /// An attack on the network could not be cut off, and degraded the planner's link.
     NetworkAttack,
+    /// A drive that was homing by itself went too fast.
+    HomingTooFast {
+        /// The joint's index in the cell.
+        joint: usize,
+    },
+    /// Maintenance has ended, and may have changed what a count means.
+    MaintenanceOver,
     /// The operator asked.
     Operator,
     /// The supervisor's last run ended while the drives were powered.
@@ -85,9 +93,16 @@ impl Cause {
             Self::DriveBusDown => "drive-bus-down",
             Self::Stalled => "stalled",
             Self::NetworkAttack => "network-attack",
+            Self::HomingTooFast { .. } => "homing-too-fast",
+            Self::MaintenanceOver => "maintenance-over",
             Self::Operator => "operator",
             Self::Crash => "crash",
         }
+    }
+
+    /// Whether the drives' reports are missing, or may be wrong.
+    pub(crate) fn doubts_feedback(&self) -> bool {
+        matches!(self, Self::FeedbackLost { .. } | Self::FollowingError { .. } | Self::Mismatch { .. })
     }
 
     /// The cause in plain words.
@@ -139,6 +154,14 @@ impl Cause {
             Self::NetworkAttack => {
                 "an attack on the network cannot be cut off, and holds up the planner's setpoints".into()
             }
+            Self::HomingTooFast { joint } => {
+                format!(
+                    "{} was homed at more than {} % of its speed",
+                    joint_name(cell, joint),
+                    100.0 * HOMING_SPEED
+                )
+            }
+            Self::MaintenanceOver => "maintenance is over, and may have moved a joint's zero".into(),
             Self::Operator => "the operator asked for a stop".into(),
             Self::Crash => "the supervisor's last run ended while the drives were powered".into(),
         }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{BootFault, Denial};
+use armwarden_canbridge::family::{BootFault, Denial, DriveMode, Target};
 use armwarden_config::{Cell, Loads};
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
@@ -48,6 +48,10 @@ pub enum Order {
     Acknowledge,
     /// Set reduced mode, in which the tool and the elbow may move at 250 mm/s; or end it.
     Reduce(bool),
+    /// Let the planner home and calibrate the drives for this long, and move nothing else; zero ends that.
+    Maintain(Duration),
+    /// Take the torque off joints that have no brake. The arm is supported.
+    Release,
     /// Stop in good order without latching, because the process is to end.
     Exit,
 }
@@ -65,8 +69,10 @@ pub enum Output {
     Remember(Memory),
     /// A setpoint from the planner's bus was judged.
     Judged {
-        /// Its targets, in counts.
+        /// The positions that it stands for, in counts.
         targets: [i32; MAX_JOINTS],
+        /// All of it, in a mode where positions are not all.
+        asked: Option<[Target; MAX_JOINTS]>,
         /// Whether it was found good.
         good: bool,
     },
@@ -112,22 +118,23 @@ pub enum Event {
     Acknowledged,
     /// The operator set reduced mode, or ended it.
     Reduced(bool),
+    /// The operator granted maintenance for this long.
+    Maintenance(Duration),
+    /// The operator took the torque off joints that have no brake.
+    Released,
+    /// The planner's feed-forward values for this joint do not fit its motion, and are cut down.
+    Trimmed(usize),
     /// A frame from the planner's side was refused.
     Denied(Denial),
     /// A message from the network planner was refused.
     Refused(Refusal),
     /// For the first time, a write to an object that the supervisor owns was acknowledged and not passed on.
-    Overruled {
-        /// The object's index.
-        index: u16,
-        /// The object's sub-index.
-        sub: u8,
-    },
+    Overruled,
     /// A drive sent an emergency message.
     DriveEmergency {
         /// The joint's index in the cell.
         joint: usize,
-        /// Its CANopen error code.
+        /// Its error code.
         code: u16,
     },
     /// A drive cannot be set up, so nothing will be enabled.
@@ -174,7 +181,7 @@ impl Event {
             | Self::Load(_)
             | Self::Acknowledged
             | Self::Reduced(_)
-            | Self::Overruled { .. }
+            | Self::Overruled
             | Self::NotFollowing
             | Self::NoSetpoints => Severity::Info,
             Self::Violation { alarm: true, .. } | Self::Shutdown(_) | Self::Diagnosis(_) => Severity::Alarm,
@@ -187,7 +194,8 @@ impl Event {
         match *self {
             Self::Mode(mode) => format!("{mode}: {}", mode.meaning()),
             Self::Violation { violation, run, .. } => {
-                format!("bad setpoint {run}/{}: {}", cell.guard.stop_after, violation.describe(cell))
+                let most = cell.guard.stop_after;
+                format!("bad setpoint {}/{most}: {}", run.min(most), violation.describe(cell))
             }
             Self::Rejoined { after } => format!("rejoined the planner's path after {} ms", after.as_millis()),
             Self::Late => {
@@ -195,9 +203,16 @@ impl Event {
                     .into()
             }
             Self::NotFollowing => {
-                "the drives are enabled but not moved: the master must select mode 8 (csp) and clear the halt bit".into()
+                let to_do = match cell.drives.mode {
+                    DriveMode::Mit => "send each drive a target".into(),
+                    mode @ DriveMode::Ip => format!("select {mode}, set bit 4 and clear the halt bit"),
+                    mode => format!("select {mode} and clear the halt bit"),
+                };
+                format!("the drives are enabled but not moved: the master must {to_do}")
             }
-            Self::NoSetpoints => "no setpoint has come yet: a synchronous RPDO takes effect only at a SYNC".into(),
+            Self::NoSetpoints => {
+                "no setpoint has come yet: a synchronous RPDO takes effect only at a SYNC".into()
+            }
             Self::Shutdown(cause) => format!("controlled shutdown: {}", cause.describe(cell)),
             Self::Diagnosis(diagnosis) => format!("diagnosis: {}", diagnosis.describe(cell)),
             Self::Load(loads) => format!("the tool carries {}", cell.describe_loads(loads)),
@@ -205,12 +220,18 @@ impl Event {
             Self::Acknowledged => "the operator acknowledged the alarms".into(),
             Self::Reduced(true) => "reduced mode: the tool and the elbow may move at 250 mm/s".into(),
             Self::Reduced(false) => "the operator ended reduced mode".into(),
+            Self::Maintenance(time) => format!("the operator granted maintenance for {} s", time.as_secs()),
+            Self::Released => "the operator let go of the joints that have no brake".into(),
+            Self::Trimmed(joint) => {
+                format!(
+                    "the feed-forward values of {} do not fit its motion, and are cut down",
+                    joint_name(cell, joint)
+                )
+            }
             Self::Refused(refusal) => format!("refused a message: {refusal}"),
             Self::Denied(denial) => format!("denied: {denial}"),
-            Self::Overruled { index, sub } => {
-                format!(
-                    "the planner's watchdog and stop settings ({index:04X}:{sub} and others) are not passed on"
-                )
+            Self::Overruled => {
+                "the planner's watchdog and stop settings are acknowledged, and not passed on".into()
             }
             Self::DriveEmergency { joint, code } => {
                 format!("the drive of {} reports emergency {code:04X}", joint_name(cell, joint))

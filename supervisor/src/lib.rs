@@ -5,6 +5,7 @@
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
+mod actuation;
 mod cause;
 mod drive_port;
 mod event;
@@ -12,18 +13,22 @@ pub mod guard;
 pub mod job;
 pub mod model_check;
 pub mod network;
+mod onlooker;
+mod pilot;
 mod planner_port;
 mod playout;
 mod power;
+mod sampler;
 mod scale;
 mod status;
 mod supervisor;
 mod violation;
 
+pub use actuation::Push;
 pub use cause::{Cause, Memory};
-pub use drive_port::master_settings;
 pub use event::{Event, Input, Order, Output, Severity};
+pub use onlooker::{Onlooker, Sight};
 pub use scale::Scale;
 pub use status::{Counters, JointStatus, Measured, Mode, Status};
-pub use supervisor::{SetupError, State, Supervisor};
+pub use supervisor::{LONGEST_MAINTENANCE, State, Supervisor};
 pub use violation::{Rule, Violation};

@@ -2,17 +2,15 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::canopen::{Gateway, GatewaySettings, Goal};
-use armwarden_config::Cell;
+use armwarden_canbridge::family::{Accessory, Gateway, Goal};
+use armwarden_config::{Cell, MAX_ACCESSORIES};
 use armwarden_dynamics::MAX_JOINTS;
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
+use crate::actuation::Targets;
 use crate::playout::{Playout, Setpoint};
-
-/// A master that has sent no SYNC for this many cycles is sampled on our own clock.
-const CYCLES_WITHOUT_SYNC: u32 = 8;
-/// Such a master counts as still sending for this many cycles after its last target.
-const CYCLES_WITHOUT_TARGET: u32 = 2;
+use crate::sampler::Sampler;
 
 /// The planner sent more setpoints than can be kept.
 pub(crate) struct TooFast;
@@ -20,33 +18,23 @@ pub(crate) struct TooFast;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct PlannerPort {
     pub gateway: Gateway,
+    pub accessories: ArrayVec<Accessory, MAX_ACCESSORIES>,
     pub playout: Playout,
+    sampler: Sampler,
     /// Setpoints are wanted. It closes as soon as the planner stops asking every axis to follow.
     open: bool,
-    since_sync: u32,
-    since_target: u32,
 }
 
 impl PlannerPort {
-    pub fn new(cell: &Cell) -> Self {
-        let mut settings = GatewaySettings {
-            nodes: Default::default(),
-            cycle: cell.cycle,
-            allow_writes: Default::default(),
-        };
-        settings
-            .nodes
-            .extend(cell.joints.iter().map(|joint| joint.drive.node).take(settings.nodes.capacity()));
-        settings
-            .allow_writes
-            .extend(cell.planner.allow_writes.iter().copied().take(settings.allow_writes.capacity()));
-        Self {
-            gateway: Gateway::new(settings),
-            playout: Playout::default(),
-            open: false,
-            since_sync: u32::MAX,
-            since_target: u32::MAX,
+    /// One that starts `latched` shows a fault, and takes each gripper to be holding something.
+    pub fn new(cell: &Cell, latched: bool) -> Self {
+        let mut gateway = Gateway::new(&cell.bus_settings());
+        if latched {
+            gateway.raise_fault(&mut drop);
         }
+        let accessories = cell.accessories.iter().take(MAX_ACCESSORIES);
+        let accessories = accessories.map(|it| Accessory::new(&it.settings, latched)).collect();
+        Self { gateway, accessories, playout: Playout::default(), sampler: Sampler::default(), open: false }
     }
 
     pub fn wanted(&self, cell: &Cell) -> [Goal; MAX_JOINTS] {
@@ -76,32 +64,27 @@ impl PlannerPort {
         !self.open && self.playout.is_empty()
     }
 
-    pub fn on_target(&mut self) {
-        self.since_target = 0;
+    pub fn on_target(&mut self, cell: &Cell, axis: usize, now: Duration) -> Result<(), TooFast> {
+        let aligning = !self.playout.has_begun() && self.playout.is_empty();
+        let targets = self.sampler.on_target(cell, &self.gateway, axis, now, aligning);
+        self.keep(cell, now, targets)
     }
 
     pub fn on_sync(&mut self, cell: &Cell, now: Duration) -> Result<(), TooFast> {
-        self.since_sync = 0;
-        self.sample(cell, now)
+        let targets = self.sampler.on_sync(cell, &self.gateway);
+        self.keep(cell, now, Some(targets))
     }
 
     pub fn on_tick(&mut self, cell: &Cell, now: Duration) -> Result<(), TooFast> {
-        self.open &= self.wants_to_move(cell);
-        let free_running =
-            self.since_sync >= CYCLES_WITHOUT_SYNC && self.since_target < CYCLES_WITHOUT_TARGET;
-        self.since_sync = self.since_sync.saturating_add(1);
-        self.since_target = self.since_target.saturating_add(1);
-        if free_running { self.sample(cell, now) } else { Ok(()) }
+        let targets = self.sampler.on_tick(cell, &self.gateway);
+        self.keep(cell, now, targets)
     }
 
-    /// Judge the whole vector that the drives would hold: an axis that was not sent keeps its target.
-    fn sample(&mut self, cell: &Cell, arrived: Duration) -> Result<(), TooFast> {
+    fn keep(&mut self, cell: &Cell, arrived: Duration, targets: Option<Targets>) -> Result<(), TooFast> {
         self.open &= self.wants_to_move(cell);
-        if !self.open {
-            return Ok(());
-        }
-        let targets =
-            std::array::from_fn(|j| if j < cell.joints.len() { self.gateway.request(j).target } else { 0 });
-        self.playout.push(cell, Setpoint { arrived, targets }).then_some(()).ok_or(TooFast)
+        let fits = targets
+            .filter(|_| self.open)
+            .is_none_or(|targets| self.playout.push(cell, Setpoint { arrived, targets }));
+        fits.then_some(()).ok_or(TooFast)
     }
 }

@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_dynamics::MAX_JOINTS;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
+
+use crate::actuation::Targets;
 
 const CAPACITY: usize = 256;
 /// After this many equal setpoints the planner rests, and waiting or skipping changes nothing.
@@ -13,9 +14,6 @@ const REPEATS_AT_REST: u32 = 8;
 /// The most that the cycle is stretched or shortened to follow the planner's clock. Two crystals
 /// differ by a tenth of this.
 const GREATEST_TRIM: f64 = 0.002;
-
-/// The targets of all joints, in counts.
-pub(crate) type Targets = [i32; MAX_JOINTS];
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub(crate) struct Setpoint {

@@ -1,6 +1,6 @@
 //! When one drive may gain torque, and when it may lose it.
 
-use armwarden_canbridge::canopen::{DriveState, Goal};
+use armwarden_canbridge::family::{DriveState, Goal};
 use serde::{Deserialize, Serialize};
 
 /// What bears on one drive's power in one cycle.
@@ -14,8 +14,8 @@ pub(crate) struct Situation {
     pub still: bool,
     /// Nothing is latched, every drive reports, and a crash would be remembered.
     pub may_enable: bool,
-    /// Whether the joint has a brake to hold it.
-    pub has_brake: bool,
+    /// The joint has a brake to hold it, or the operator has said that it is supported.
+    pub is_supported: bool,
     /// Cycles from our order until the brake, if any, is closed and the drive has said so.
     pub closing_cycles: u32,
 }
@@ -46,7 +46,7 @@ impl Power {
             Self::Closing(cycles) if cycles < now.closing_cycles || enabled => {
                 Self::Closing(cycles.saturating_add(1))
             }
-            Self::On if enabled && now.has_brake && now.still && now.wanted != Goal::Enabled => {
+            Self::On if enabled && now.is_supported && now.still && now.wanted != Goal::Enabled => {
                 Self::Closing(0)
             }
             _ if enabled => Self::On,

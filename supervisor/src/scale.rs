@@ -8,10 +8,14 @@ pub trait Scale {
     fn counts(&self, q: f64) -> i32;
     /// The position that `counts` stands for, on the turn of the counter that is nearest to `near`.
     fn position(&self, counts: i32, near: f64) -> f64;
-    /// The speed for a drive's counts per second.
-    fn speed(&self, counts_per_second: i32) -> f64;
+    /// The speed for a drive's count of it.
+    fn speed(&self, counts: i32) -> f64;
+    /// The count nearest to speed `v`.
+    fn speed_counts(&self, v: f64) -> i32;
     /// The torque or force for a drive's thousandths of its rating.
     fn effort(&self, thousandths: i16) -> f64;
+    /// The thousandths nearest to `effort`.
+    fn effort_counts(&self, effort: f64) -> i16;
 }
 
 impl Scale for Drive {
@@ -25,19 +29,30 @@ impl Scale for Drive {
         anchor.saturating_add(offset.into()) as f64 / self.counts_per_unit
     }
 
-    fn speed(&self, counts_per_second: i32) -> f64 {
-        f64::from(counts_per_second) / self.counts_per_unit
+    fn speed(&self, counts: i32) -> f64 {
+        f64::from(counts) * self.speed_unit / self.counts_per_unit
+    }
+
+    fn speed_counts(&self, v: f64) -> i32 {
+        away_from_zero(v * self.counts_per_unit / self.speed_unit) as i32
     }
 
     fn effort(&self, thousandths: i16) -> f64 {
         f64::from(thousandths) * 1e-3 * self.rated_effort * self.counts_per_unit.signum()
     }
+
+    fn effort_counts(&self, effort: f64) -> i16 {
+        away_from_zero(effort / self.effort(1)) as i16
+    }
 }
 
 fn unwrapped(drive: &Drive, q: f64) -> i64 {
-    let counts = q * drive.counts_per_unit;
-    // The cast truncates; `round` would be a library call on older x86.
-    (counts + 0.5f64.copysign(counts)) as i64
+    away_from_zero(q * drive.counts_per_unit) as i64
+}
+
+/// What a cast, which truncates, makes the nearest whole number of. `round` would be a library call on older x86.
+fn away_from_zero(value: f64) -> f64 {
+    value + 0.5f64.copysign(value)
 }
 
 #[cfg(test)]

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
-use armwarden_canbridge::canopen::{BootFault, DriveState};
+use armwarden_canbridge::family::{BootFault, DriveState};
 use armwarden_config::{Cell, Loads, Residual};
 use armwarden_dynamics::geometry::Gap;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
@@ -11,6 +11,7 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::Cause;
+use crate::guard::Verdict;
 use crate::model_check::{Reading, force_at};
 
 /// What the supervisor is doing.
@@ -19,6 +20,8 @@ use crate::model_check::{Reading, force_at};
 pub enum Mode {
     /// At rest, and free to be enabled.
     Idle,
+    /// On its slow way to the planner's first target.
+    Approaching,
     /// The planner's setpoints reach the drives unchanged.
     Running,
     /// Continuing the last good motion, or rejoining the planner's.
@@ -29,6 +32,8 @@ pub enum Mode {
     Stopping,
     /// Shut down until the operator resets.
     Latched,
+    /// The planner may home and calibrate the drives.
+    Maintenance,
 }
 
 impl Mode {
@@ -36,6 +41,10 @@ impl Mode {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Idle => "at rest, waiting for the planner",
+            Self::Approaching => "moving slowly to the planner's first target",
+            Self::Maintenance => {
+                "the planner may home and calibrate the drives, with NO guard but a speed limit"
+            }
             Self::Running => "the planner's setpoints reach the drives unchanged",
             Self::Holding => "the supervisor steers along the last good motion",
             Self::Braking => "coming to rest along the verified stop",
@@ -49,6 +58,8 @@ impl fmt::Display for Mode {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.pad(match self {
             Self::Idle => "idle",
+            Self::Approaching => "approaching",
+            Self::Maintenance => "maintenance",
             Self::Running => "running",
             Self::Holding => "holding",
             Self::Braking => "braking",
@@ -84,6 +95,12 @@ pub struct Counters {
 }
 
 impl Counters {
+    pub(crate) fn count(&mut self, verdict: &Verdict) {
+        self.setpoints += 1;
+        self.violations += u64::from(verdict.violation.is_some());
+        self.alarms += u64::from(verdict.alarm);
+    }
+
     /// How long the moving arm has waited for setpoints in all.
     pub fn waited(&self, cycle: Duration) -> Duration {
         cycle.saturating_mul(self.late_setpoints.try_into().unwrap_or(u32::MAX))
@@ -91,7 +108,7 @@ impl Counters {
 }
 
 /// What a drive reports, in SI units.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Measured {
     /// Its CiA 402 state.
     pub state: DriveState,
@@ -118,6 +135,13 @@ pub struct JointStatus {
     pub measured: Option<Measured>,
     /// Why the drive cannot be set up.
     pub fault: Option<BootFault>,
+}
+
+impl JointStatus {
+    /// Whether its drive says that it has torque.
+    pub fn is_powered(&self) -> bool {
+        self.measured.is_some_and(|measured| measured.state.is_powered())
+    }
 }
 
 /// The supervisor at one moment.
@@ -200,7 +224,7 @@ pub(crate) fn reading(
         speed: each(joints.clone(), |it| it.speed),
         effort: each(joints, |it| it.effort).filter(|_| cell.drives.torque),
         uneven,
-        steered: matches!(mode, Mode::Holding | Mode::Braking | Mode::Stopping),
+        steered: matches!(mode, Mode::Approaching | Mode::Holding | Mode::Braking | Mode::Stopping),
     })
 }
 

@@ -20,6 +20,12 @@ pub enum Rule {
     Jerk,
     /// Following it takes more torque or force than the drive may give.
     Effort,
+    /// Its torque is too far from the last one's.
+    EffortStep,
+    /// Its spring is softer or stiffer than the cell allows.
+    Stiffness,
+    /// The same for its damper.
+    Damping,
     /// A stop from it would leave the joint's range.
     StopPosition,
     /// A stop from it would pass the speed limit before the acceleration is gone.
@@ -99,6 +105,9 @@ impl Violation {
             Rule::Acceleration => ("would accelerate at", length, "/s²"),
             Rule::Jerk => ("would jerk at", length, "/s³"),
             Rule::Effort => ("would need", effort, ""),
+            Rule::EffortStep => ("would have its effort jump by", effort, ""),
+            Rule::Stiffness => ("would have a kp of", effort, "/rad"),
+            Rule::Damping => ("would have a kd of", effort, " s/rad"),
             Rule::StopPosition => ("could not stop before", length, ""),
             Rule::StopSpeed => ("could not stop without reaching", length, "/s"),
             Rule::StopEffort => ("could not stop with less than", effort, ""),
@@ -122,7 +131,8 @@ impl Violation {
             Rule::LearnedPath => ("would be off the learned path by", length, ""),
         };
         let advice = match self.rule {
-            Rule::Start => "; start from the measured position",
+            Rule::Start => "; start from the measured position, or set `approach-speed` under [planner]",
+            Rule::Stiffness | Rule::Damping => "; see `gains` under [planner]",
             _ if self.like_a_slip => {
                 "; if the master repeats or skips samples, set `synchronised = false` under [planner]"
             }

@@ -4,9 +4,11 @@ use std::process::Command;
 
 use serde_json::json;
 
-use crate::harness::{LiveCell, assert_has, assert_put_down, number};
+use crate::drives::init;
+use crate::harness::{Desk, LiveCell, assert_has, assert_put_down, number};
 
 const MASTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/canopen_master.py");
+const DEVICE_MASTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device_master.py");
 /// Where the master is to take the arm, in rad.
 const GOAL: [f64; 7] = [0.3, 0.2, -0.25, 0.4, -0.35, 0.45, -0.5];
 
@@ -32,4 +34,25 @@ fn a_stock_master_moves_all_seven_axes_and_is_stopped_when_it_turns_hostile() {
     for (position, goal) in cell.end_safe().into_iter().zip(GOAL) {
         assert!((0.1..0.9).contains(&(position / goal)), "{position} rad is not on the way back from {goal}");
     }
+}
+
+#[test]
+#[ignore = "needs the shared data, and python3 with tests/requirements.txt"]
+fn the_schunk_dcf_gives_a_cell_whose_drives_a_stock_master_runs_in_interpolated_mode() {
+    let (desk, file) = (Desk::with_shared_data(), "data/eds/Schunk_0_63.dcf");
+    init(&desk, "lwa4d", &format!("--device {file} --nodes 3-9"));
+    std::fs::rename(desk.path("cell"), desk.path("heavy7")).unwrap();
+    std::fs::rename(desk.path("lwa4d"), desk.path("cell")).unwrap();
+    let cell = LiveCell::on_loopback_with(desk);
+    let supervisor = cell.supervise();
+    let counts = GOAL.map(|angle| (angle / std::f64::consts::TAU * 360_000.0).round());
+    let mut master = Command::new("python3");
+    master
+        .args(["-B", DEVICE_MASTER, &supervisor.planner_bus, file, "3"])
+        .args(counts.map(|it| it.to_string()));
+    let seen = cell.desk.spawn(&mut master).end().exits(0).json();
+
+    assert!((0..7).all(|j| (number(&seen["moved"][j]) - counts[j]).abs() < 100.0), "{seen}");
+    assert_has(&cell.status_in("idle"), json!({ "violations": 0, "denied_frames": 0, "shutdowns": 0 }));
+    assert!(cell.end_safe().into_iter().zip(GOAL).all(|(position, goal)| (position - goal).abs() < 1e-3));
 }

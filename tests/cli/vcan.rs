@@ -3,16 +3,18 @@
 //! Run these under `tools/with-vcan` with `WITH_VCAN_CLOCK=virtual`. On that clock no load on the
 //! host can make a frame late, so every setpoint is accounted for.
 
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::Duration;
 
-use armwarden_canbridge::bus;
+use armwarden_canbridge::family::Target;
+use armwarden_canbridge::log::{Entry, Reader};
+use armwarden_canbridge::{bus, mit};
 use rustix::mm::{MlockAllFlags, mlockall};
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::harness::{LiveCell, assert_has, assert_put_down};
+use crate::harness::{Desk, LiveCell, assert_has, assert_put_down, number};
 
 const SYNC: u32 = 0x80;
 const FIRST_RPDO: u32 = 0x201;
@@ -22,8 +24,14 @@ const CYCLE_S: f64 = 0.004;
 /// The highest hard speed of any joint, in rad/s. Each injected error is a far longer step.
 const TOP_SPEED: f64 = 2.2;
 
-/// There is one pair of interfaces.
-static INTERFACES: Mutex<()> = Mutex::new(());
+/// There is one pair of them.
+pub fn take_the_interfaces() -> impl Drop {
+    static INTERFACES: Mutex<()> = Mutex::new(());
+    let alone = INTERFACES.lock().unwrap_or_else(PoisonError::into_inner);
+    // The virtual clock leaps while a page comes from the host, and the listeners would lose frames.
+    mlockall(MlockAllFlags::CURRENT).unwrap();
+    alone
+}
 
 /// Each joint's target, in counts.
 type Targets = [i32; 7];
@@ -55,10 +63,8 @@ fn listen(mut bus: Box<dyn bus::Bus>, done: impl Fn() -> bool) -> Vec<Targets> {
 
 /// Run the first move of the pick-and-place job, with so many `bad` setpoints in a row at speed.
 fn run(bad: u32, last_mode: &str) -> Run {
-    let _alone = INTERFACES.lock();
-    // The virtual clock leaps while a page comes from the host, and the listeners would lose frames.
-    mlockall(MlockAllFlags::CURRENT).unwrap();
-    let cell = LiveCell::on_vcan();
+    let _alone = take_the_interfaces();
+    let cell = LiveCell::on_vcan(Desk::in_memory());
     let burst =
         format!("{{ at = 0.5, at-speed = true, do = 'burst', length = [{bad}, {bad}], size = [0.1, 0.5] }}");
     let inject = if bad > 0 { &burst } else { "" };
@@ -133,4 +139,61 @@ fn vcan_the_fifth_bad_setpoint_stops_the_arm() {
     assert_eq!(planner_exit, Some(1));
     assert_has(&status, json!({ "violations": 5, "shutdowns": 1, "cause": "violations-in-a-row" }));
     assert!(driven.len() > planned.len() + 25, "the supervisor did not brake by itself");
+}
+
+/// From the last frame of each new setpoint until the cycle that sent it on, in a log of both buses.
+fn delays(log: &str) -> Vec<Duration> {
+    let entries: Vec<_> = Reader::new(log.as_bytes()).map(Result::unwrap).collect();
+    let [planned, driven] = ["planner", "drives"].map(|bus| {
+        let target = |entry: &Entry| match mit::Order::parse(&entry.frame) {
+            Some((7, mit::Order::Follow(target))) if entry.interface == bus => Some((target, entry.time?)),
+            _ => None,
+        };
+        let mut targets: Vec<_> = entries.iter().filter_map(target).collect();
+        targets.dedup_by_key(|(target, _)| *target);
+        targets
+    });
+    let delay = |&(target, came): &(Target, Duration)| {
+        let later = &driven[driven.partition_point(|&(_, sent)| sent < came)..];
+        later.iter().take(8).find(|it| it.0 == target).map(|it| it.1 - came)
+    };
+    let mut delays: Vec<_> = planned.iter().filter_map(delay).collect();
+    assert!(delays.len() > planned.len() * 9 / 10, "{} of {} came through", delays.len(), planned.len());
+    delays.sort_unstable();
+    delays
+}
+
+/// `CYCLES=60000` gives the figures in the docs.
+#[test]
+#[ignore = "needs vcan0 and vcan1"]
+fn vcan_a_can_fd_cell_keeps_up_with_1_khz() {
+    let _alone = take_the_interfaces();
+    let cycles: u32 = std::env::var("CYCLES").map_or(1000, |count| count.parse().unwrap());
+    let desk = Desk::in_memory().with_preset("openarm");
+    let mut settings: toml::Table = desk.read("cell/cell.toml").parse().unwrap();
+    settings.insert("cycle-ms".into(), 1.into());
+    settings.remove("accessory");
+    desk.write("cell/cell.toml", &settings.to_string());
+    let cell = LiveCell::on_vcan(desk);
+    let supervisor = cell.supervise();
+    let planner = cell
+        .desk
+        .start_under("chrt --fifo 20", &format!("sim planner cell --bus vcan0 --seconds {}", cycles / 1000));
+    thread::sleep(Duration::from_millis(cycles.into()));
+    let job = planner.end();
+    let status = supervisor.process.end_with(Signal::INT).exits(0).json();
+    assert_has(
+        &status,
+        json!({ "missed_deadlines": 0, "late_setpoints": 0, "violations": 0, "shutdowns": 0 }),
+    );
+    assert!(job.code == Some(0) && number(&status["setpoints"]) >= cycles.into(), "{status:#}");
+
+    cell.desk.run("replay state/recordings --export both.log").exits(0);
+    let delays = delays(&cell.desk.read("both.log"));
+    let [median, worst] = [delays.len() / 2, delays.len() - 1].map(|rank| delays[rank]);
+    println!(
+        "{} setpoints; delay: median {median:?}, worst {worst:?}; {}",
+        status["setpoints"], status["timing"]
+    );
+    cell.end_safe();
 }

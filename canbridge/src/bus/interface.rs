@@ -10,6 +10,7 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
 use rustix::net::{AddressFamily, Protocol, SocketFlags, SocketType, socket_with, sockopt};
+use socketcan::id::FdFlags;
 use socketcan::{
     CanAddr, CanAnyFrame, CanDataFrame, CanErrorFrame, CanFdFrame, CanFdSocket, CanRemoteFrame, CanSocket,
     EmbeddedFrame, ExtendedId, Frame as _, Id, Socket, SocketOptions, StandardId,
@@ -187,7 +188,7 @@ fn to_kernel(frame: &Frame) -> Option<CanAnyFrame> {
     Some(match frame.kind {
         FrameKind::Data => CanDataFrame::new(id()?, &frame.data)?.into(),
         FrameKind::Remote => CanRemoteFrame::new_remote(id()?, 0)?.into(),
-        FrameKind::Fd => CanFdFrame::new(id()?, &frame.data)?.into(),
+        FrameKind::Fd => CanFdFrame::with_flags(id()?, &frame.data, FdFlags::BRS)?.into(),
         FrameKind::Error => CanErrorFrame::new_error(frame.id, &frame.data).ok()?.into(),
     })
 }

@@ -4,6 +4,8 @@ use serde::{Deserialize, Serialize};
 
 use super::DriveState;
 
+/// This bit enables interpolation, or starts a homing or a profiled move.
+pub const START: u16 = 1 << 4;
 /// A rising edge of this bit resets a fault.
 pub const RESET_FAULT: u16 = 1 << 7;
 /// While this bit is set, the drive stands still and ignores its target.

@@ -1,23 +1,16 @@
-//! CANopen (CiA 301) with the drive profile (CiA 402), in cyclic synchronous position mode.
+//! CANopen (CiA 301) with the drive profile (CiA 402).
 //!
-//! ```text
-//! planner ◄──► Gateway (stand-in nodes) ─ supervisor ─ Master ◄──► drives
-//! ```
-//!
-//! The planner never talks to a drive. It talks to the stand-in nodes of the [`Gateway`], which turn its
-//! frames into [`Request`]s. The supervisor is the [`Master`] of the real drives, with a fixed PDO layout
-//! of its own, so no upstream byte is forwarded. [`Drive`] is a simulated drive, built on the same node
-//! as the stand-ins.
-//!
-//! Nothing here does I/O, reads a clock, allocates or panics. Frames leave through a `send` argument,
-//! values are in the drives' own counts, and all state can be saved with serde. Time passes only in
-//! calls of the per-cycle methods, so a stalled supervisor blames nobody for the silence.
+//! The [`Master`] gives the real drives a PDO layout of its own, whatever the planner maps on the stand-in nodes of the
+//! [`Gateway`]. A simulated [`Drive`] is built on the same node as those.
 
 mod controlword;
+mod device;
 mod drive;
 mod emcy;
 mod gateway;
 mod id;
+mod io_node;
+mod layout;
 mod master;
 mod nmt;
 mod node;
@@ -25,64 +18,43 @@ mod object;
 mod pdo;
 mod sdo;
 mod statusword;
-
-use std::time::Duration;
-
-use serde::{Deserialize, Serialize};
+mod survey;
 
 pub use controlword::Goal;
-pub use drive::{Demand, Drive, DriveSettings, Measurement, Servo};
-pub use gateway::{Denial, Gateway, GatewayEvent, GatewaySettings, Request, may_allow_write};
-pub use master::{Axis, BootFault, Command, Master, MasterEvent, MasterSettings, bits_per_cycle};
+pub use device::{DeviceError, DeviceFile};
+pub use drive::Drive;
+pub use gateway::{Gateway, is_answered_locally, is_makers_own, may_allow_write, may_pin};
+pub(crate) use io_node::IoNode;
+pub use io_node::IoSettings;
+pub use layout::{Layout, Mapping};
+pub use master::Master;
+pub(crate) use master::traffic;
 pub use nmt::NmtCommand;
-pub use object::{Object, Value};
+pub use object::{MODE, Object, Value};
+pub use pdo::{Direction, Entry, Slot};
 pub use sdo::{AbortCode, SdoReply, SdoRequest};
 pub use statusword::DriveState;
+pub use survey::{SeenNode, Survey};
 
-/// The most nodes that a [`Master`] or a [`Gateway`] serves.
-pub const MAX_AXES: usize = 12;
+use crate::{Frame, FrameKind};
 
-/// The mode of operation (6060) for cyclic synchronous position.
-pub const CSP_MODE: i8 = 8;
+/// The mode of operation (6060) in which a drive finds its zero.
+pub const HOMING_MODE: i8 = 6;
+/// The one in which it makes a whole move by itself.
+pub const PROFILE_POSITION_MODE: i8 = 1;
 
-/// The bit of the supported modes (6502) that stands for [`CSP_MODE`].
-const CSP_SUPPORTED: u32 = 1 << (CSP_MODE - 1);
-
-/// What a drive reports each cycle, in its own units.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Feedback {
-    /// The state that the statusword shows.
-    pub state: DriveState,
-    /// The statusword (6041).
-    pub statusword: u16,
-    /// The mode of operation in force (6061).
-    pub mode: i8,
-    /// The measured position (6064).
-    pub position: i32,
-    /// The measured velocity (606C).
-    pub velocity: i32,
-    /// The measured torque (6077), in thousandths of the rated torque.
-    pub torque: i16,
-}
-
-/// Whole microseconds, saturating at 71 minutes.
-fn micros(duration: Duration) -> u32 {
-    duration.as_micros().try_into().unwrap_or(u32::MAX)
-}
-
-/// The number of cycles that covers `duration`.
-fn cycles(duration: Duration, cycle: Duration) -> u32 {
-    micros(duration).div_ceil(micros(cycle).max(1))
+/// The bit of the supported modes (6502) that stands for the mode with this `code`.
+fn support_bit(code: i8) -> u32 {
+    1_u32.unbounded_shl((code as u32).wrapping_sub(1))
 }
 
 /// Whether `frame` is a SYNC.
-pub fn is_sync(frame: &crate::Frame) -> bool {
-    id::standard(frame, crate::FrameKind::Data) == Some(id::SYNC) && node::is_sync_payload(&frame.data)
+pub fn is_sync(frame: &Frame) -> bool {
+    id::standard(frame, FrameKind::Data) == Some(id::SYNC) && node::is_sync_payload(&frame.data)
 }
 
 /// Whether `frame` has an identifier that the predefined connection set gives `node` to send on.
-pub fn is_from_node(frame: &crate::Frame, node: u8) -> bool {
+pub fn is_from_node(frame: &Frame, node: u8) -> bool {
     let services = [id::EMCY, id::TPDO1, id::TPDO2, id::TPDO3, id::TPDO4, id::SDO_REPLY, id::HEARTBEAT];
-    id::standard(frame, crate::FrameKind::Data)
-        .is_some_and(|id| services.map(|it| id::of(it, node)).contains(&id))
+    id::standard(frame, FrameKind::Data).is_some_and(|id| services.map(|it| id::of(it, node)).contains(&id))
 }

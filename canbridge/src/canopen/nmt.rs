@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::id;
-use crate::Frame;
+use crate::{Frame, FrameKind};
 
 /// A master's command to one node, or to all.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -61,6 +61,11 @@ impl NmtState {
     pub fn guard_reply(self, node: u8, toggle: bool) -> Frame {
         Frame::new(id::of(id::HEARTBEAT, node), &[self as u8 | u8::from(toggle) << 7])
     }
+}
+
+/// The remote frame that asks `node` for its state, and feeds its life guard.
+pub fn guard_request(node: u8) -> Frame {
+    Frame { kind: FrameKind::Remote, ..Frame::new(id::of(id::HEARTBEAT, node), &[]) }
 }
 
 /// Whether a heartbeat's payload announces a boot-up.

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 /// The address of an entry in a node's object dictionary.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Object {
     /// The index.
     pub index: u16,
@@ -28,6 +28,8 @@ impl fmt::Display for Object {
 
 pub const ERROR_REGISTER: Object = Object::new(0x1001, 0);
 pub const DEVICE_NAME: Object = Object::new(0x1008, 0);
+pub const GUARD_TIME: Object = Object::new(0x100C, 0);
+pub const LIFE_TIME_FACTOR: Object = Object::new(0x100D, 0);
 pub const EMCY_ID: Object = Object::new(0x1014, 0);
 pub const HEARTBEAT_CONSUMER: Object = Object::new(0x1016, 1);
 pub const HEARTBEAT_PERIOD: Object = Object::new(0x1017, 0);
@@ -38,18 +40,23 @@ pub const STATUSWORD: Object = Object::new(0x6041, 0);
 pub const QUICK_STOP_OPTION: Object = Object::new(0x605A, 0);
 pub const DISABLE_OPERATION_OPTION: Object = Object::new(0x605C, 0);
 pub const FAULT_OPTION: Object = Object::new(0x605E, 0);
+/// The mode of operation.
 pub const MODE: Object = Object::new(0x6060, 0);
 pub const MODE_DISPLAY: Object = Object::new(0x6061, 0);
 pub const POSITION: Object = Object::new(0x6064, 0);
 pub const VELOCITY: Object = Object::new(0x606C, 0);
+pub const TARGET_TORQUE: Object = Object::new(0x6071, 0);
 pub const TORQUE: Object = Object::new(0x6077, 0);
 pub const TARGET: Object = Object::new(0x607A, 0);
 pub const QUICK_STOP_DECELERATION: Object = Object::new(0x6085, 0);
 pub const POSITION_OFFSET: Object = Object::new(0x60B0, 0);
 pub const VELOCITY_OFFSET: Object = Object::new(0x60B1, 0);
 pub const TORQUE_OFFSET: Object = Object::new(0x60B2, 0);
+pub const INTERPOLATION_KIND: Object = Object::new(0x60C0, 0);
+pub const POINT: Object = Object::new(0x60C1, 1);
 pub const PERIOD_VALUE: Object = Object::new(0x60C2, 1);
 pub const PERIOD_EXPONENT: Object = Object::new(0x60C2, 2);
+pub const TARGET_VELOCITY: Object = Object::new(0x60FF, 0);
 pub const SUPPORTED_MODES: Object = Object::new(0x6502, 0);
 
 /// A value of one to four bytes. It converts from the integer type of the same size.
@@ -69,6 +76,12 @@ impl Value {
     /// The value, extended with zeros.
     pub fn bits(self) -> u32 {
         self.bits
+    }
+
+    /// The value, extended with its sign.
+    pub fn signed(self) -> i32 {
+        let unused = 32 - 8 * u32::from(self.size);
+        (self.bits << unused) as i32 >> unused
     }
 
     /// The size in bytes.

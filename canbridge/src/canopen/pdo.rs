@@ -1,9 +1,10 @@
-//! Process data objects (CiA 301): their parameters, their mapping, and the supervisor's own layout.
+//! Process data objects (CiA 301): their parameters and their mapping.
 
 use serde::{Deserialize, Serialize};
 
 use super::id;
-use super::object::{self, Object, Value};
+use super::layout::Mapping;
+use super::object::{Object, Value};
 use super::sdo::AbortCode;
 
 /// PDOs in each direction.
@@ -15,14 +16,16 @@ pub const NO_REMOTE: u32 = 1 << 30;
 /// The transmission type of a PDO that goes with every SYNC.
 pub const EVERY_SYNC: u8 = 1;
 
-const MAX_ENTRIES: usize = 8;
+pub const MAX_ENTRIES: usize = 8;
 /// The distance from a PDO's parameter record to its mapping record.
 const MAPPING_OFFSET: u16 = 0x200;
 
 /// Which way a PDO goes, seen from the drive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
+    /// To it.
     Receive,
+    /// From it.
     Transmit,
 }
 
@@ -31,6 +34,7 @@ pub enum Direction {
 pub struct Slot(pub Direction, pub u16);
 
 impl Slot {
+    /// The four in each direction.
     pub fn all() -> impl Iterator<Item = Self> {
         [Direction::Receive, Direction::Transmit]
             .into_iter()
@@ -47,11 +51,13 @@ impl Slot {
         }
     }
 
+    /// An entry of its communication parameters.
     pub fn parameter(self, sub: u8) -> Object {
         let first = if self.0 == Direction::Receive { 0x1400 } else { 0x1800 };
         Object::new(first + self.1, sub)
     }
 
+    /// An entry of its mapping.
     pub fn mapping(self, sub: u8) -> Object {
         Object::new(self.parameter(0).index + MAPPING_OFFSET, sub)
     }
@@ -62,23 +68,6 @@ impl Slot {
             if self.0 == Direction::Receive { (id::RPDO1, 0) } else { (id::TPDO1, NO_REMOTE) };
         (u32::from(id::of(first, node)) + 0x100 * u32::from(self.1)) | flags
     }
-
-    /// What the supervisor maps here. A PDO with nothing mapped is off.
-    pub fn layout(self) -> &'static [Entry] {
-        const COMMAND: [Entry; 2] = [Entry::new(object::CONTROLWORD, 16), Entry::new(object::TARGET, 32)];
-        const STATUS: [Entry; 3] = [
-            Entry::new(object::STATUSWORD, 16),
-            Entry::new(object::POSITION, 32),
-            Entry::new(object::MODE_DISPLAY, 8),
-        ];
-        const MOTION: [Entry; 2] = [Entry::new(object::VELOCITY, 32), Entry::new(object::TORQUE, 16)];
-        match self {
-            Self(Direction::Receive, 0) => &COMMAND,
-            Self(Direction::Transmit, 0) => &STATUS,
-            Self(Direction::Transmit, 1) => &MOTION,
-            _ => &[],
-        }
-    }
 }
 
 /// A mapping entry: index, sub-index and length in bits.
@@ -86,20 +75,23 @@ impl Slot {
 pub struct Entry(pub u32);
 
 impl Entry {
-    const fn new(object: Object, bits: u8) -> Self {
+    /// The entry for so many `bits` of `object`.
+    pub const fn new(object: Object, bits: u8) -> Self {
         Self((object.index as u32) << 16 | (object.sub as u32) << 8 | bits as u32)
     }
 
+    /// What it maps.
     pub fn object(self) -> Object {
         Object::new((self.0 >> 16) as u16, (self.0 >> 8) as u8)
     }
 
-    fn bits(self) -> u32 {
+    /// Its length.
+    pub fn bits(self) -> u32 {
         self.0 & 0xFF
     }
 
     /// The lowest indices name data types, and only take up room.
-    fn is_padding(self) -> bool {
+    pub(super) fn is_padding(self) -> bool {
         self.object().index < 0x20
     }
 }
@@ -118,17 +110,16 @@ pub struct Pdo {
 }
 
 impl Pdo {
-    /// The PDO as the supervisor lays it out.
-    pub fn new(slot: Slot, node: u8) -> Self {
-        let layout = slot.layout();
+    /// The PDO with its predefined identifier. With nothing mapped, it is off.
+    pub fn new(slot: Slot, node: u8, Mapping { transmission, entries }: &Mapping) -> Self {
         let cob_id = if usize::from(slot.1) < SLOTS { slot.cob_id(node) } else { 0 };
         Self {
-            cob_id: if layout.is_empty() { cob_id | OFF } else { cob_id },
-            transmission: EVERY_SYNC,
+            cob_id: if entries.is_empty() { cob_id | OFF } else { cob_id },
+            transmission: *transmission,
             inhibit_time: 0,
             event_timer: 0,
-            count: layout.len() as u8,
-            entries: std::array::from_fn(|i| layout.get(i).copied().unwrap_or_default()),
+            count: entries.len() as u8,
+            entries: std::array::from_fn(|i| entries.get(i).copied().unwrap_or_default()),
         }
     }
 
@@ -141,7 +132,7 @@ impl Pdo {
         self.transmission <= 240
     }
 
-    fn mapped(&self) -> impl Iterator<Item = Entry> {
+    pub fn mapped(&self) -> impl Iterator<Item = Entry> {
         self.entries.iter().copied().take(self.count.into())
     }
 
@@ -152,12 +143,7 @@ impl Pdo {
 
     /// The payload, as a little-endian number.
     pub fn pack(&self, read: impl Fn(Object) -> u32) -> u64 {
-        let (mut payload, mut offset) = (0, 0);
-        for entry in self.mapped() {
-            payload |= u64::from(read(entry.object())).unbounded_shl(offset);
-            offset += entry.bits();
-        }
-        payload
+        pack(self.entries.get(..self.count.into()).unwrap_or_default(), read).0
     }
 
     /// Hands each mapped object to `write`, with its value in the lowest bits.
@@ -221,6 +207,14 @@ impl Pdo {
     }
 }
 
+/// The payload that `entries` make, as a little-endian number, and its length in bits.
+pub fn pack(entries: &[Entry], read: impl Fn(Object) -> u32) -> (u64, u32) {
+    let append = |(payload, offset): (u64, u32), entry: &Entry| {
+        (payload | u64::from(read(entry.object())).unbounded_shl(offset), offset + entry.bits())
+    };
+    entries.iter().fold((0, 0), append)
+}
+
 /// The identifier in a COB-ID, unless it is switched off.
 pub fn active_id(cob_id: u32) -> Option<u32> {
     (cob_id & OFF == 0).then_some(cob_id & !NO_REMOTE)
@@ -233,25 +227,17 @@ fn is_mapping(object: Object) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::canopen::object;
 
     const RPDO2: Slot = Slot(Direction::Receive, 1);
 
     fn remap(entries: &[u32]) -> Result<Pdo, AbortCode> {
-        let mut pdo = Pdo::new(RPDO2, 1);
+        let mut pdo = Pdo::new(RPDO2, 1, &Mapping::default());
         let size_of = |object| (object == object::TARGET).then_some(4);
         for (sub, &entry) in (1..).zip(entries) {
             pdo.write(RPDO2.mapping(sub), entry, size_of)?;
         }
         pdo.write(RPDO2.mapping(0), entries.len() as u32, size_of).map(|()| pdo)
-    }
-
-    #[test]
-    fn the_supervisors_layout() {
-        let slots: Vec<_> = Slot::all().map(|slot| (Pdo::new(slot, 3).id(), slot.layout())).collect();
-        assert_eq!(slots[0], (Some(0x203), &[0x6040_0010, 0x607A_0020].map(Entry)[..]));
-        assert_eq!(slots[4], (Some(0x183), &[0x6041_0010, 0x6064_0020, 0x6061_0008].map(Entry)[..]));
-        assert_eq!(slots[5], (Some(0x283), &[0x606C_0020, 0x6077_0010].map(Entry)[..]));
-        assert_eq!(slots.iter().filter(|(id, _)| id.is_some()).count(), 3);
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! What the gateway turns down, and that none of it reaches the drives.
 
-use armwarden_canbridge::canopen::*;
+use armwarden_canbridge::canopen::may_allow_write;
 use armwarden_canbridge::{Frame, FrameKind};
 
 use crate::rig::*;
@@ -62,13 +62,14 @@ fn a_queued_write_is_dropped_if_the_drives_are_enabled_meanwhile() {
 
 #[test]
 fn nothing_that_bears_on_safety_can_be_listed() {
+    let may = |index, sub| may_allow_write(Object::new(index, sub));
     let communication = [0x1005, 0x100C, 0x1010, 0x1011, 0x1016, 0x1029, 0x1400, 0x1A00, 0x1F51];
     let profile =
         [0x6007, 0x6040, 0x605A, 0x6060, 0x6065, 0x6072, 0x607D, 0x607E, 0x6085, 0x6091, 0x60FE, 0x6840];
     for index in communication.into_iter().chain(profile).chain([0x4602]) {
-        assert!(!may_allow_write(index, 0) && !may_allow_write(index, 1), "{index:04X}");
+        assert!(!may(index, 0) && !may(index, 1), "{index:04X}");
     }
-    assert!(may_allow_write(0x2000, 0) && may_allow_write(0x6067, 0));
+    assert!(may(0x2000, 0) && may(0x6067, 0));
 }
 
 #[test]
@@ -76,7 +77,7 @@ fn watchdog_writes_read_back_but_stay_upstream() {
     let mut cell = Cell::started();
     let deceleration = Object::new(0x6085, 0);
     assert_eq!(cell.write(2, deceleration, 1u32), Ok(()));
-    assert_eq!(cell.events.last(), Some(&GatewayEvent::Overruled { axis: 0, index: 0x6085, sub: 0 }));
+    assert_eq!(cell.events.last(), Some(&GatewayEvent::Overruled));
     assert_eq!((cell.read(2, deceleration), cell.arm.peek(deceleration)), (1, 70_000));
 }
 
@@ -84,7 +85,7 @@ fn watchdog_writes_read_back_but_stay_upstream() {
 fn other_modes_are_refused_or_idle() {
     let mut cell = Cell::enabled();
     assert_eq!(cell.write(2, MODE, 9i8), Err(AbortCode::BAD_VALUE));
-    assert_eq!(cell.denials(), [Denial::UnsupportedMode { node: 2, mode: 9 }]);
+    assert_eq!(cell.denials(), [Denial::UnsupportedMode { node: 2, mode: 9, supervised: DriveMode::Csp }]);
     assert_eq!(cell.read(2, Object::new(0x6502, 0)), 0x80);
     cell.map(2, 0x1401, 0x302, 255, &[0x6060_0008]).unwrap();
     for (mode, shown, denials) in [(6, 6, 0), (8, 8, 0), (10, 0, 1), (8, 8, 0), (0, 0, 0)] {
@@ -95,16 +96,22 @@ fn other_modes_are_refused_or_idle() {
 }
 
 #[test]
-fn a_position_offset_suspends_following_until_it_is_zero() {
+fn offsets_are_part_of_the_target_that_is_judged() {
     let mut cell = Cell::enabled();
     cell.map(2, 0x1401, 0x302, 1, &[0x60B0_0020, 0x60B1_0020]).unwrap();
-    for (offset, denials) in [(1, &[Denial::PositionOffset { node: 2 }][..]), (0, &[])] {
-        cell.send(&Frame::new(0x302, &[offset, 0, 0, 0, 9, 9, 9, 9]));
-        cell.send(&sync());
-        assert_eq!((&cell.denials()[..], cell.gateway.request(0).following), (denials, offset == 0));
-    }
-    assert_eq!(cell.write(2, Object::new(0x60B0, 0), -1), Err(AbortCode::BAD_VALUE));
-    assert!(!cell.gateway.request(0).following);
+    cell.send(&Frame::new(0x302, &[7, 0, 0, 0, 9, 0, 0, 0]));
+    cell.send(&sync());
+    cell.write(2, Object::new(0x60B2, 0), -3i16).unwrap();
+    assert_eq!(cell.gateway.request(0).target, Target { speed: 9, effort: -3, ..Target::at(START + 7) });
+}
+
+#[test]
+fn profile_position_is_refused_with_what_to_use_instead() {
+    let mut cell = Cell::enabled();
+    assert_eq!(cell.write(2, MODE, 1i8), Err(AbortCode::BAD_VALUE));
+    assert!(
+        cell.denials()[0].to_string().ends_with("stream the path in cyclic synchronous position (mode 8)")
+    );
 }
 
 #[test]
@@ -117,7 +124,7 @@ fn only_expedited_writes_of_the_right_size_count() {
     }
     assert_eq!(cell.write(2, TARGET, 4i16), Err(AbortCode::WRONG_SIZE));
     assert_eq!(cell.write(2, Object::new(0x6064, 0), 4), Err(AbortCode::READ_ONLY));
-    assert_eq!(cell.gateway.request(0).target, START);
+    assert_eq!(cell.gateway.request(0).target.position, START);
 }
 
 #[test]

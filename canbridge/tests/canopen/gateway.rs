@@ -1,7 +1,6 @@
 //! Well-behaved planners, through the gateway to the drives.
 
 use armwarden_canbridge::canopen::DriveState::*;
-use armwarden_canbridge::canopen::*;
 use armwarden_canbridge::{Frame, FrameKind};
 
 use crate::rig::*;
@@ -29,19 +28,19 @@ fn state(cell: &mut Cell) -> DriveState {
 #[test]
 fn a_master_boots_enables_moves_and_disables_through_the_gateway() {
     let (mut cell, mut planner) = (Cell::starting(), master(1));
-    let command = Command { goal: Goal::Enabled, target: START, ..Command::default() };
+    let command = Command { goal: Goal::Enabled, target: Target::at(START), ..Command::default() };
     plan(&mut cell, &mut planner, command, 20);
-    plan(&mut cell, &mut planner, Command { target: START + 40, ..command }, 4);
+    plan(&mut cell, &mut planner, Command { target: Target::at(START + 40), ..command }, 4);
     assert_eq!(cell.arm.positions, [START + 40; 3]);
     assert_eq!(
-        planner.axis(2).feedback(),
-        cell.arm.master.axis(2).feedback().map(|f| Feedback { velocity: 10_000, ..f })
+        planner.report(2).feedback,
+        cell.arm.master.report(2).feedback.map(|f| Feedback { velocity: 10_000, ..f })
     );
-    plan(&mut cell, &mut planner, Command { target: 0, halt: true, ..command }, 4);
+    plan(&mut cell, &mut planner, Command { target: Target::at(0), halt: true, ..command }, 4);
     plan(&mut cell, &mut planner, Command::default(), 80);
-    assert_eq!(planner.axis(2).feedback().unwrap().state, SwitchOnDisabled);
+    assert_eq!(planner.report(2).feedback.unwrap().state, SwitchOnDisabled);
     assert_eq!((cell.arm.positions, cell.arm.dropped), ([START + 40; 3], false));
-    assert!(cell.events.contains(&GatewayEvent::Overruled { axis: 0, index: 0x1016, sub: 1 }));
+    assert!(cell.events.contains(&GatewayEvent::Overruled));
     assert_eq!(cell.arm.peek(Object::new(0x1016, 1)) >> 16, 127);
     assert_eq!(cell.denials(), []);
 }
@@ -58,7 +57,10 @@ fn a_stand_in_comes_and_goes_with_its_drive() {
     let mut cell = Cell::enabled();
     cell.arm.act(1, |drive, frames| drive.start(&mut |frame| frames.push(frame)));
     assert_eq!(cell.run(3), [Frame::new(0x703, &[0])]);
-    assert_eq!(cell.gateway.request(1), Request { goal: Goal::Disabled, following: false, target: START });
+    assert_eq!(
+        cell.gateway.request(1),
+        Request { goal: Goal::Disabled, following: false, target: Target::at(START), homing: None }
+    );
 }
 
 #[test]
@@ -66,9 +68,12 @@ fn a_synchronous_rpdo_waits_for_sync_and_the_last_one_wins() {
     let mut cell = Cell::enabled();
     cell.send(&rpdo(2, 0x000F, 1));
     cell.send(&rpdo(2, 0xF80F, 2));
-    assert_eq!(cell.gateway.request(0).target, START);
+    assert_eq!(cell.gateway.request(0).target.position, START);
     let answers = cell.send(&sync());
-    assert_eq!(cell.gateway.request(0), Request { goal: Goal::Enabled, following: true, target: 2 });
+    assert_eq!(
+        cell.gateway.request(0),
+        Request { goal: Goal::Enabled, following: true, target: Target::at(2), homing: None }
+    );
     let status = Frame::new(0x182, &[0x37, 0x12, 0x88, 0x13, 0, 0, 8]);
     assert_eq!(answers[..2], [status, Frame::new(0x282, &[0, 0, 0, 0, 0xD4, 0xFE])]);
 }
@@ -79,7 +84,10 @@ fn remapped_rpdos_may_act_at_once_and_carry_other_modes_targets() {
     cell.map(3, 0x1402, 0x444, 255, &[0x0005_0008, 0x6071_0010, 0x607A_0020, 0x6060_0008]).unwrap();
     cell.send(&Frame::new(0x444, &[0xAA, 0xBB, 0xCC, 1, 2, 0, 0, 8]));
     assert_eq!(cell.events.last(), Some(&GatewayEvent::Target { axis: 1 }));
-    assert_eq!(cell.gateway.request(1), Request { goal: Goal::Enabled, following: true, target: 0x0201 });
+    assert_eq!(
+        cell.gateway.request(1),
+        Request { goal: Goal::Enabled, following: true, target: Target::at(0x0201), homing: None }
+    );
 }
 
 #[test]
@@ -117,10 +125,10 @@ fn the_target_follows_a_disabled_arm_until_the_planner_writes_one() {
     cell.run(50);
     cell.arm.positions[0] = -70;
     cell.run(2);
-    assert_eq!(cell.gateway.request(0).target, -70);
+    assert_eq!(cell.gateway.request(0).target.position, -70);
     cell.write(2, TARGET, 0).unwrap();
     cell.run(2);
-    assert_eq!(cell.gateway.request(0).target, 0);
+    assert_eq!(cell.gateway.request(0).target.position, 0);
 }
 
 #[test]
@@ -141,8 +149,8 @@ fn nmt_disables_the_request_and_never_reaches_the_drives() {
 #[test]
 fn a_fault_ends_only_after_the_operators_reset_and_a_disable() {
     let mut cell = Cell::enabled();
-    cell.gateway.raise_fault(0xFF01, &mut |frame| cell.upstream.push(frame));
-    assert_eq!(cell.run(60), [0x82, 0x83, 0x89].map(|id| Frame::new(id, &[1, 0xFF, 1, 0, 0, 0, 0, 0])));
+    cell.gateway.raise_fault(&mut |frame| cell.upstream.push(frame));
+    assert_eq!(cell.run(60), [0x82, 0x83, 0x89].map(|id| Frame::new(id, &[0, 0x90, 1, 0, 0, 0, 0, 0])));
     cell.send(&NmtCommand::ResetNode.frame(2));
     cell.send(&NmtCommand::Start.frame(2));
     let command = |cell: &mut Cell, controlword| {
@@ -151,11 +159,11 @@ fn a_fault_ends_only_after_the_operators_reset_and_a_disable() {
         (cleared, state(cell), cell.read(2, Object::new(0x603F, 0)), cell.gateway.request(0).goal)
     };
     for controlword in [0x00, 0x80, 0x06, 0x0F] {
-        assert_eq!(command(&mut cell, controlword), (false, Fault, 0xFF01, Goal::Disabled));
+        assert_eq!(command(&mut cell, controlword), (false, Fault, 0x9000, Goal::Disabled));
     }
     cell.gateway.allow_recovery();
     for controlword in [0x0F, 0x8F] {
-        assert_eq!(command(&mut cell, controlword), (false, Fault, 0xFF01, Goal::Disabled));
+        assert_eq!(command(&mut cell, controlword), (false, Fault, 0x9000, Goal::Disabled));
     }
     assert_eq!(command(&mut cell, 0x80), (true, SwitchOnDisabled, 0, Goal::Disabled));
     assert_eq!(command(&mut cell, 0x0F).3, Goal::Enabled);
@@ -164,7 +172,7 @@ fn a_fault_ends_only_after_the_operators_reset_and_a_disable() {
 #[test]
 fn reads_of_the_drives_own_objects_are_relayed() {
     let mut cell = Cell::enabled();
-    assert_eq!(cell.read(9, Object::new(0x1018, 4)), 9);
+    assert_eq!(cell.read(9, Object::new(0x1018, 0)), 4);
     let missing = SdoRequest::Read(Object::new(0x2345, 0));
     assert_eq!(cell.ask(9, missing), missing.refusal(AbortCode::NO_OBJECT));
     let name = Object::new(0x1008, 0);
@@ -190,5 +198,5 @@ fn a_reply_that_the_planner_gave_up_on_is_not_taken_for_the_next() {
     ] {
         assert_eq!(cell.send(&request.frame(2)), []);
     }
-    assert_eq!(cell.run(10), [SdoReply::Value(serial, 2u32.into()).frame(2)]);
+    assert_eq!(cell.run(10), [SdoReply::Value(serial, 1u32.into()).frame(2)]);
 }

@@ -1,7 +1,6 @@
 //! The master, directly against drives.
 
 use armwarden_canbridge::canopen::DriveState::*;
-use armwarden_canbridge::canopen::*;
 use armwarden_canbridge::{Frame, FrameKind};
 
 use crate::rig::*;
@@ -28,20 +27,21 @@ fn replace(frame: Frame, reply: SdoReply) -> Option<Frame> {
 fn boots_enables_and_moves_across_the_i32_boundary() {
     let mut arm = Arm::enabled();
     for target in [i32::MAX - 1, i32::MIN + 1, i32::MAX] {
-        arm.commands[1].target = target;
+        arm.commands[1].target = Target::at(target);
         arm.run(Goal::Enabled, 2);
-        assert_eq!(arm.master.axis(1).feedback().unwrap().position, target);
+        assert_eq!(arm.master.report(1).feedback.unwrap().position, target);
     }
     let expected = Feedback {
         state: OperationEnabled,
-        statusword: 0x1237,
+        status: 0x1237,
         mode: 8,
         position: i32::MAX,
         velocity: -500,
         torque: -300,
+        temperatures: [0; 2],
     };
-    assert_eq!(arm.master.axis(1).feedback(), Some(expected));
-    assert_eq!((arm.master.axis(1).age(), arm.master.axis(1).fault()), (0, None));
+    assert_eq!(arm.master.report(1).feedback, Some(expected));
+    assert_eq!((arm.master.report(1).age, arm.master.report(1).fault), (0, None));
     assert_eq!(arm.events, []);
     let configured =
         [(0x1016, 1), (0x6085, 0), (0x60C2, 1)].map(|(index, sub)| arm.peek(Object::new(index, sub)));
@@ -55,7 +55,10 @@ fn a_cycle_is_rpdos_then_sync_then_every_third_time_a_heartbeat() {
     arm.run(Goal::Enabled, 3);
     let cycle = [rpdo(2, 0x0F, START), rpdo(3, 0x0F, START), rpdo(9, 0x0F, START), sync()];
     assert_eq!(arm.sent, [&cycle[..], &cycle, &cycle, &[Frame::new(0x77F, &[5])]].concat());
-    assert_eq!(bits_per_cycle(7), 7 * (115 + 125 + 115) + 55 + 65 + 270);
+    assert_eq!(
+        settings().traffic().iter().map(Frame::bits).sum::<u32>(),
+        3 * (115 + 125 + 115) + 55 + 65 + 270
+    );
 }
 
 #[test]
@@ -63,7 +66,7 @@ fn boots_within_a_third_of_a_second_on_a_bus_served_once_a_cycle() {
     let mut arm = Arm::new();
     arm.lag = 1;
     arm.run(Goal::Disabled, 80);
-    assert!((0..3).all(|axis| arm.master.axis(axis).feedback().is_some()));
+    assert!((0..3).all(|axis| arm.master.report(axis).feedback.is_some()));
 }
 
 #[test]
@@ -97,8 +100,8 @@ fn a_new_master_leaves_a_holding_drive_holding() {
     assert_eq!(arm.states(), [QuickStopActive; 3]);
     arm.master = master(127);
     arm.run(Goal::Disabled, 100);
-    assert_eq!(arm.master.axis(0).feedback().unwrap().state, QuickStopActive);
-    assert_eq!(arm.drives[0].demand().servo, Servo::Halt);
+    assert_eq!(arm.master.report(0).feedback.unwrap().state, QuickStopActive);
+    assert_eq!(arm.drives[0].demand().servo, Servo::Halt(70_000));
     arm.run(Goal::Enabled, 3);
     assert_eq!((arm.states(), arm.dropped), (vec![OperationEnabled; 3], false));
 }
@@ -110,21 +113,21 @@ fn a_master_that_was_frozen_does_not_undo_the_watchdogs_stop() {
     arm.deliver(Vec::new());
     assert_eq!(arm.events[0], MasterEvent::Emergency { axis: 0, code: 0x8130 });
     arm.run(Goal::Enabled, 1);
-    assert_eq!(arm.master.axis(0).feedback().unwrap().state, QuickStopActive);
+    assert_eq!(arm.master.report(0).feedback.unwrap().state, QuickStopActive);
 }
 
 #[test]
 fn drives_may_appear_late_and_restart() {
     let mut arm = Arm::new();
-    arm.drives[2] = Drive::new(DriveSettings { node: NODES[2], brake_time: None });
+    arm.drives[2] = drive(NODES[2], None);
     arm.run(Goal::Ready, 1000);
-    assert_eq!(arm.master.axis(2).fault(), Some(BootFault::NoAnswer));
+    assert_eq!(arm.master.report(2).fault, Some(BootFault::NoAnswer));
     assert!(arm.sent.iter().all(|frame| frame.id != 0x209));
     for events in [&[][..], &[MasterEvent::Rebooted { axis: 2 }]] {
         arm.act(2, |drive, frames| drive.start(&mut |frame| frames.push(frame)));
-        assert_eq!((arm.master.axis(2).feedback(), &arm.events[..]), (None, events));
+        assert_eq!((arm.master.report(2).feedback, &arm.events[..]), (None, events));
         arm.run(Goal::Ready, 3);
-        assert_eq!((arm.states(), arm.master.axis(2).fault()), (vec![ReadyToSwitchOn; 3], None));
+        assert_eq!((arm.states(), arm.master.report(2).fault), (vec![ReadyToSwitchOn; 3], None));
     }
 }
 
@@ -133,15 +136,15 @@ fn half_the_feedback_is_no_feedback_and_a_second_of_it_boots_the_drive_again() {
     let mut arm = Arm::enabled();
     arm.tamper = |frame| (frame.id != 0x282).then_some(frame);
     arm.run(Goal::Enabled, 200);
-    assert_eq!((arm.master.axis(0).age(), arm.master.axis(1).age()), (200, 0));
+    assert_eq!((arm.master.report(0).age, arm.master.report(1).age), (200, 0));
     arm.run(Goal::Enabled, 60);
     assert_eq!(
-        (arm.master.axis(0).feedback(), arm.master.axis(0).fault()),
+        (arm.master.report(0).feedback, arm.master.report(0).fault),
         (None, Some(BootFault::NoFeedback))
     );
     arm.tamper = Some;
     arm.run(Goal::Enabled, 1);
-    assert_eq!(arm.master.axis(0).feedback().unwrap().state, OperationEnabled);
+    assert_eq!(arm.master.report(0).feedback.unwrap().state, OperationEnabled);
 }
 
 #[test]
@@ -151,8 +154,8 @@ fn a_drive_that_cannot_be_configured_is_named_and_never_commanded() {
         let mut arm = Arm::new();
         arm.tamper = tamper;
         arm.run(Goal::Enabled, 600);
-        assert_eq!(arm.master.axis(0).fault().is_some(), controlwords(&arm).is_empty());
-        arm.master.axis(0).fault()
+        assert_eq!(arm.master.report(0).fault.is_some(), controlwords(&arm).is_empty());
+        arm.master.report(0).fault
     };
     assert_eq!(boot(|frame| replace(frame, SdoReply::Abort(OPTION, AbortCode::NO_OBJECT))), None);
     assert_eq!(
@@ -164,12 +167,8 @@ fn a_drive_that_cannot_be_configured_is_named_and_never_commanded() {
         Some(BootFault::ReadBackDiffers { object: OPTION, written: 6, read: 2 })
     );
     assert_eq!(
-        boot(|frame| replace(frame, SdoReply::Abort(Object::new(0x1016, 1), AbortCode::NO_OBJECT))),
-        Some(BootFault::NoHeartbeatConsumer)
-    );
-    assert_eq!(
         boot(|frame| replace(frame, SdoReply::Value(Object::new(0x6502, 0), 0x43u32.into()))),
-        Some(BootFault::CspUnsupported)
+        Some(BootFault::ModeUnsupported(DriveMode::Csp))
     );
 }
 

@@ -4,7 +4,12 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::*;
+pub use armwarden_canbridge::canopen::{AbortCode, Drive, NmtCommand, Object, SdoReply, SdoRequest, Value};
+use armwarden_canbridge::family::Errand;
+pub use armwarden_canbridge::family::{
+    AxisSettings, BootFault, Command, Denial, DriveMode, DriveState, Feedback, Gateway, GatewayEvent, Goal,
+    Master, MasterEvent, Measurement, Request, Servo, Settings, Target,
+};
 
 pub const CYCLE: Duration = Duration::from_millis(4);
 pub const BRAKE_TIME: Duration = Duration::from_millis(120);
@@ -15,15 +20,24 @@ pub const CONTROLWORD: Object = Object::new(0x6040, 0);
 pub const MODE: Object = Object::new(0x6060, 0);
 pub const TARGET: Object = Object::new(0x607A, 0);
 
-pub fn master(own_node: u8) -> Master {
-    Master::new(MasterSettings {
-        no_torque: false,
-        nodes: NODES.into_iter().collect(),
-        own_node,
+pub fn settings() -> Settings {
+    let axis = |node| AxisSettings { node, quick_stop_deceleration: 70_000, ..AxisSettings::default() };
+    Settings {
+        axes: NODES.map(axis).into(),
+        own_node: 127,
         cycle: CYCLE,
-        watchdog: 12 * CYCLE,
-        quick_stop_deceleration: [70_000; MAX_AXES],
-    })
+        watchdog: Some(12 * CYCLE),
+        torque: true,
+        ..Settings::default()
+    }
+}
+
+pub fn master(own_node: u8) -> Master {
+    Master::new(&Settings { own_node, ..settings() })
+}
+
+pub fn drive(node: u8, brake_time: Option<Duration>) -> Drive {
+    Drive::new(node, &settings(), brake_time, None)
 }
 
 pub fn sync() -> Frame {
@@ -61,16 +75,16 @@ pub struct Arm {
 
 impl Arm {
     pub fn new() -> Self {
-        let drive = |node| {
-            let mut drive = Drive::new(DriveSettings { node, brake_time: Some(BRAKE_TIME) });
+        let started = |node| {
+            let mut drive = drive(node, Some(BRAKE_TIME));
             drive.start(&mut |_| {});
             drive
         };
         Self {
             master: master(127),
-            drives: NODES.map(drive).into(),
+            drives: NODES.map(started).into(),
             positions: [START; 3],
-            commands: [Command { target: START, ..Command::default() }; 3],
+            commands: [Command { target: Target::at(START), ..Command::default() }; 3],
             events: Vec::new(),
             sent: Vec::new(),
             dropped: false,
@@ -110,8 +124,8 @@ impl Arm {
         for (drive, position) in self.drives.iter_mut().zip(&mut self.positions) {
             let (demand, before) = (drive.demand(), *position);
             self.dropped |= demand.servo == Servo::Off && !demand.brake_closed;
-            if let Servo::Follow(target) = demand.servo {
-                *position = target;
+            if let Servo::Follow(_, target) = demand.servo {
+                *position = target.position;
             }
             let velocity = position.wrapping_sub(before).wrapping_mul(250);
             let measurement = Measurement { position: *position, velocity, torque: -300 };
@@ -148,7 +162,7 @@ impl Arm {
 
     pub fn relay(&mut self, axis: usize, request: SdoRequest) -> bool {
         let mut frames = Vec::new();
-        let lent = self.master.relay(axis, request, &mut |frame| frames.push(frame));
+        let lent = self.master.relay(axis, Errand::Sdo(request), &mut |frame| frames.push(frame));
         self.deliver(frames);
         lent
     }
@@ -176,9 +190,8 @@ pub struct Cell {
 impl Cell {
     /// A cell whose drives have not reported yet.
     pub fn starting() -> Self {
-        let allow_writes = [(0x2000, 0), (0x607C, 0), (0x6085, 0)].into_iter().collect();
-        let gateway =
-            Gateway::new(GatewaySettings { nodes: NODES.into_iter().collect(), cycle: CYCLE, allow_writes });
+        let allow_writes = [0x2000, 0x607C, 0x6085].map(|index| Object::new(index, 0)).into();
+        let gateway = Gateway::new(&Settings { allow_writes, ..settings() });
         Self { arm: Arm::new(), gateway, events: Vec::new(), upstream: Vec::new() }
     }
 
@@ -206,12 +219,12 @@ impl Cell {
     /// Runs some cycles, and returns what the planner is sent.
     pub fn run(&mut self, cycles: usize) -> Vec<Frame> {
         for _ in 0..cycles {
-            let feedback = [0, 1, 2].map(|axis| self.arm.master.axis(axis).feedback());
+            let feedback = [0, 1, 2].map(|axis| self.arm.master.report(axis).feedback);
             let event = self.gateway.cycle(&feedback, &mut |frame| self.upstream.push(frame));
             self.handle(event);
             for (axis, command) in self.arm.commands.iter_mut().enumerate() {
-                let Request { goal, following, target } = self.gateway.request(axis);
-                let target = if following { target } else { self.arm.positions[axis] };
+                let Request { goal, following, target, .. } = self.gateway.request(axis);
+                let target = if following { target } else { Target::at(self.arm.positions[axis]) };
                 *command = Command { goal, target, ..Command::default() };
             }
             self.arm.cycle();
@@ -230,9 +243,9 @@ impl Cell {
 
     fn handle(&mut self, event: Option<GatewayEvent>) {
         self.events.extend(event);
-        if let Some(GatewayEvent::Relay { axis, request }) = event {
+        if let Some(GatewayEvent::Relay { axis, errand: Errand::Sdo(request) }) = event {
             if !self.arm.relay(axis, request) {
-                self.gateway.refuse_relay(axis, &mut |frame| self.upstream.push(frame));
+                self.gateway.relayed(axis, None, &mut |frame| self.upstream.push(frame));
             }
             self.hand_back_replies();
         }
@@ -241,7 +254,7 @@ impl Cell {
     fn hand_back_replies(&mut self) {
         for event in self.arm.events.drain(..) {
             if let MasterEvent::Relayed { axis, reply } = event {
-                self.gateway.relayed(axis, reply, &mut |frame| self.upstream.push(frame));
+                self.gateway.relayed(axis, Some(reply), &mut |frame| self.upstream.push(frame));
             }
         }
     }

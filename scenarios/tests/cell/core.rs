@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::canopen::is_sync;
 use armwarden_canbridge::{Frame, FrameKind};
+use armwarden_config::Cell;
 use armwarden_dynamics::VectorWidth;
 use armwarden_scenarios::{Guarding, Observer, Script, World};
 use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Supervisor};
@@ -43,7 +44,7 @@ fn eventful() -> Tape {
 }
 
 fn fresh(memory: Memory) -> Supervisor {
-    Supervisor::new(heavy7(), memory).unwrap()
+    Supervisor::new(heavy7(), memory)
 }
 
 fn play(supervisor: &mut Supervisor, inputs: &[(Duration, Input)]) -> Vec<Output> {
@@ -64,48 +65,38 @@ fn no_input_makes_it_allocate() {
     assert_eq!((used.count_total, outputs), (0, tape.outputs.len()));
 }
 
+/// Runs `script`, and decides it again at each vector width, from states that are saved along the way.
+pub fn assert_replays_without_allocating(cell: &Cell, script: &Script) {
+    let mut tape = Tape::default();
+    World::new(cell, script, Guarding::Full, 0).unwrap().run(&mut tape);
+    for width in VectorWidth::available() {
+        let mut supervisor = Supervisor::new(script.cell(cell).with_vector_width(width), Memory::Clear);
+        let mut outputs = Vec::with_capacity(tape.outputs.len());
+        for inputs in tape.inputs.chunks(tape.inputs.len() / 13) {
+            let used = allocation_counter::measure(|| {
+                for (now, input) in inputs {
+                    supervisor.handle(*now, input, &mut |output| outputs.push(output));
+                }
+            });
+            assert_eq!(used.count_total, 0);
+            let saved = postcard::to_stdvec(supervisor.state()).unwrap();
+            supervisor =
+                Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
+        }
+        assert!(outputs == tape.outputs, "with {width}");
+    }
+}
+
 #[test]
 fn nor_do_a_network_planner_and_a_jobs_thresholds() {
-    let (cell, mut tape) = (crate::heavy7_job(), Tape::default());
-    World::new(&cell, &Script::load("paper").unwrap(), Guarding::Full, 0).unwrap().run(&mut tape);
-    let (mut supervisor, mut outputs) = (Supervisor::new(cell, Memory::Clear).unwrap(), Vec::new());
-    for inputs in tape.inputs.chunks(20_011) {
-        outputs.reserve(tape.outputs.len());
-        let used = allocation_counter::measure(|| {
-            inputs
-                .iter()
-                .for_each(|(now, input)| supervisor.handle(*now, input, &mut |output| outputs.push(output)));
-        });
-        assert_eq!(used.count_total, 0);
-        let saved = postcard::to_stdvec(supervisor.state()).unwrap();
-        supervisor = Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
-    }
-    assert!(outputs == tape.outputs, "and their state can be saved too");
+    assert_replays_without_allocating(&crate::heavy7_job(), &Script::load("paper").unwrap());
 }
 
 #[test]
 fn nor_do_zones_parts_springs_and_the_model_check_at_any_vector_width() {
     for name in ["thin-wall", "resonance", "dropped-payload", "two-sensors"] {
-        let (cell, mut tape) = (crate::room(), Tape::default());
-        let script = Script::load(name).unwrap();
-        World::new(&cell, &script, Guarding::Full, 0).unwrap().run(&mut tape);
-        for width in VectorWidth::available() {
-            let mut supervisor =
-                Supervisor::new(script.cell(&cell).with_vector_width(width), Memory::Clear).unwrap();
-            let mut outputs = Vec::with_capacity(tape.outputs.len());
-            for inputs in tape.inputs.chunks(9_973) {
-                let used = allocation_counter::measure(|| {
-                    for (now, input) in inputs {
-                        supervisor.handle(*now, input, &mut |output| outputs.push(output));
-                    }
-                });
-                assert_eq!(used.count_total, 0, "{name}");
-                let saved = postcard::to_stdvec(supervisor.state()).unwrap();
-                supervisor =
-                    Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
-            }
-            assert!(outputs == tape.outputs, "{name} with {width}");
-        }
+        println!("{name}");
+        assert_replays_without_allocating(&crate::room(), &Script::load(name).unwrap());
     }
 }
 
@@ -116,16 +107,13 @@ fn it_decides_the_same_bits_at_every_vector_width() {
     let weak = |width| {
         let mut cell = heavy7().with_vector_width(width);
         cell.joints.iter_mut().for_each(|joint| joint.effort *= 0.5);
-        play(&mut Supervisor::new(cell, Memory::Clear).unwrap(), &tape.inputs)
+        play(&mut Supervisor::new(cell, Memory::Clear), &tape.inputs)
     };
     let first = weak(VectorWidth::available()[0]);
     assert!(format!("{first:?}").contains("Effort"));
     for width in VectorWidth::available() {
         let cell = heavy7().with_vector_width(width);
-        assert!(
-            play(&mut Supervisor::new(cell, Memory::Clear).unwrap(), &tape.inputs) == tape.outputs,
-            "{width}"
-        );
+        assert!(play(&mut Supervisor::new(cell, Memory::Clear), &tape.inputs) == tape.outputs, "{width}");
         assert!(weak(width) == first, "{width}");
     }
 }

@@ -1,6 +1,6 @@
 //! Stopping, latching, resetting and power.
 
-use armwarden_canbridge::canopen::Servo;
+use armwarden_canbridge::family::Servo;
 use armwarden_scenarios::{Guarding, World};
 use armwarden_supervisor::Mode::{self, Braking, Idle, Latched, Running, Stopping};
 
@@ -76,7 +76,7 @@ fn a_joint_without_a_brake_keeps_its_torque_through_disables_stops_and_resets() 
     let mut events = Events::default();
     while !world.is_over() {
         world.step(&mut events);
-        assert!(matches!(world.rig().demands().nth(1).unwrap().servo, Servo::Follow(_)));
+        assert!(matches!(world.rig().demands().nth(1).unwrap().servo, Servo::Follow(..)));
     }
     assert_eq!(events.modes(), [Braking, Idle, Running, Stopping, Latched, Idle, Running]);
     assert_eq!(world.outcome().failures, [""; 0]);

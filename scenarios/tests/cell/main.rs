@@ -1,9 +1,16 @@
 //! The core and the simulated cell together, in simulated time.
 
+mod accessories;
+mod bench;
 mod body;
+mod bypass;
+mod conformance;
 mod core;
 mod escalation;
+mod field;
 mod job;
+mod maintenance;
+mod masters;
 mod model_check;
 mod network;
 mod plant;
@@ -13,7 +20,8 @@ mod timing;
 
 use std::time::Duration;
 
-use armwarden_config::Cell;
+use armwarden_canbridge::family::DriveMode;
+use armwarden_config::{Cell, Source};
 use armwarden_scenarios::{Guarding, Observer, Outcome, Script, World};
 use armwarden_supervisor::{Event, Mode, Output};
 
@@ -23,6 +31,26 @@ fn heavy7() -> Cell {
 
 fn heavy7_job() -> Cell {
     Cell::preset("heavy7-job").unwrap()
+}
+
+/// `cell`, with one passage of its file replaced.
+fn edited(cell: Cell, from: &str, to: &str) -> Cell {
+    assert!(cell.source.toml.contains(from), "{from}");
+    Cell::from_source(Source { toml: cell.source.toml.replacen(from, to, 1), ..cell.source }).unwrap()
+}
+
+fn openarm() -> Cell {
+    Cell::preset("openarm").unwrap()
+}
+
+fn heavy7_in(mode: DriveMode) -> Cell {
+    edited(heavy7(), "mode = \"csp\"", &format!("mode = {:?}", mode.name()))
+}
+
+/// A cell for each family and mode.
+fn every_mode() -> impl Iterator<Item = Cell> {
+    let cells = DriveMode::CIA_402.into_iter().map(heavy7_in).chain([openarm()]);
+    cells.inspect(|cell| println!("in {}", cell.drives.mode))
 }
 
 fn room() -> Cell {

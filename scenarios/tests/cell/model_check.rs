@@ -1,6 +1,6 @@
 //! The check of the drives' reports, and what a shutdown then relies on.
 
-use armwarden_canbridge::canopen::Servo;
+use armwarden_canbridge::family::Servo;
 use armwarden_config::{Cell, Source};
 use armwarden_scenarios::{Guarding, MishapScore, Script, World, commission};
 use armwarden_supervisor::{Cause, Event, Memory, Mode, Rule};
@@ -114,7 +114,7 @@ fn after_a_restart_a_drive_that_still_holds_gets_no_target_if_its_position_lies(
         world.step(&mut ());
     }
     let (cause, pose) = (world.supervisor().unwrap().status().cause.unwrap(), *world.rig().mechanism().q());
-    world.restart(Memory::Latched(cause)).unwrap();
+    world.restart(Memory::Latched(cause));
     (0..500).for_each(|_| world.step(&mut ()));
     assert_eq!(world.supervisor().unwrap().mode(), Mode::Latched);
     assert!(world.rig().mechanism().q().iter().zip(pose).all(|(q, before)| (q - before).abs() < 1e-3));

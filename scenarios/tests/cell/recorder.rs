@@ -44,8 +44,7 @@ impl Bench {
     fn new(seconds: f64, injections: &[&str], budget: u64) -> Self {
         let mut inputs = Inputs::default();
         World::new(&heavy7(), &script(seconds, injections), Guarding::Full, 0).unwrap().run(&mut inputs);
-        let (supervisor, place) =
-            (Supervisor::new(heavy7(), Memory::Clear).unwrap(), TempDir::new().unwrap());
+        let (supervisor, place) = (Supervisor::new(heavy7(), Memory::Clear), TempDir::new().unwrap());
         let (tap, feed) = Tap::new(&supervisor);
         let folder = Folder::claim(place.path().join("recordings"), budget).unwrap();
         let recorder =
@@ -135,7 +134,8 @@ fn files_rotate_within_the_budget_and_an_incident_outlasts_what_came_after() {
 #[test]
 fn a_stalled_disk_makes_a_marked_gap_only_after_some_seconds() {
     let mut bench = Bench::new(16.0, &[], 1 << 30);
-    bench.control_until(4.0);
+    bench.run_until(1.0);
+    bench.control_until(3.5);
     bench.run_until(5.0);
     assert!(bench.notices.is_empty());
 

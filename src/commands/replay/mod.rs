@@ -1,7 +1,7 @@
 //! `replay`: decide a recording again, and explain it.
 
 mod account;
-mod candump;
+mod can_log;
 mod tally;
 
 use std::panic::{self, AssertUnwindSafe};
@@ -14,20 +14,20 @@ use armwarden_recorder::{Cycle, Folder, Recording, Replay, Step, is_recording};
 use crate::incident::{IncidentReport, ReportOption, Subject};
 use crate::output::{Finding, Format, destination, note, progress};
 use account::Account;
-use candump::Export;
+use can_log::Export;
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A recording, several of one run, a folder (for its latest run), or a candump log
+    /// A recording, several of one run, a folder (for its latest run), or a CAN log (candump, ASC or TRC)
     #[arg(required = true, value_name = "RECORDING")]
     recordings: Vec<PathBuf>,
-    /// Decide with this cell, and show what would differ. A candump log needs one
+    /// Decide with this cell, and show what would differ. A CAN log needs one
     #[arg(long)]
     cell: Option<String>,
-    /// Write the frames of both buses as a candump log
+    /// Write the frames of both buses, or of a CAN log, as a candump log
     #[arg(long, value_name = "FILE.log", value_parser = destination(&["log"]))]
     export: Option<PathBuf>,
-    /// The planner's bus, in a candump log that has several
+    /// The planner's bus, in a CAN log that has several
     #[arg(long, value_name = "NAME")]
     interface: Option<String>,
     #[command(flatten)]
@@ -47,10 +47,10 @@ struct Sitting {
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let paths = match &args.recordings[..] {
         [folder] if folder.is_dir() => latest_run(folder)?,
-        [log] if log.is_file() && !is_recording(log) => return candump::play(log, &args, format),
+        [log] if log.is_file() && !is_recording(log) => return can_log::play(log, &args, format),
         files => in_order(files)?,
     };
-    ensure!(args.interface.is_none(), "--interface is for a candump log; a recording knows its buses");
+    ensure!(args.interface.is_none(), "--interface is for a CAN log; a recording knows its buses");
     let first = Recording::open(&paths[0])?;
     let recorded = first.cell()?;
     let cell = args.cell.as_deref().map_or_else(|| Ok(recorded.clone()), Cell::load)?;

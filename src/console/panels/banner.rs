@@ -58,6 +58,8 @@ impl Banner {
             Mode::Idle => ("○ IDLE", Color::Cyan),
             Mode::Running if run > 0 || alarms.count > 0 => ("► RUNNING", CAUTION),
             Mode::Running => ("► RUNNING", GOOD),
+            Mode::Approaching => ("▷ APPROACHING", CAUTION),
+            Mode::Maintenance => ("◇ MAINTENANCE", CAUTION),
             Mode::Holding => ("▲ HOLDING", CAUTION),
             Mode::Braking => ("▼ BRAKING", CAUTION),
             Mode::Stopping => ("▼ STOPPING", DANGER),

@@ -1,6 +1,6 @@
 //! The drives' states, the buses' load, and the cycle's times.
 
-use armwarden_canbridge::canopen::DriveState;
+use armwarden_canbridge::family::DriveState;
 use armwarden_config::Joint;
 use armwarden_supervisor::JointStatus;
 use ratatui::layout::Constraint::{Fill, Length};

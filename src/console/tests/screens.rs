@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::canopen::DriveState;
+use armwarden_canbridge::family::DriveState;
 use armwarden_config::Cell;
 use armwarden_idbn::response::Uncut;
 use armwarden_idbn::{Attack, Blocked, Class, Flag, Glance, Kind, Overview, Protocol, Review};

@@ -6,12 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::arm_stop::ArmStop;
 use super::claims::SPEED_ROUNDING;
 use super::judge::Judge;
-use super::room::Room;
+use super::room::{Room, inside};
+use super::rules::JointRules;
 use super::servo::Servo;
 use super::sway::{Sway, check_ringing};
 use super::trace::{Mask, Sample, Trace, nanoseconds};
 use super::{Claims, Motions, Rules, Stated, parts};
-use crate::{Cause, Rule, Violation};
+use crate::actuation::Outcome;
+use crate::{Cause, Event, Rule, Violation};
 
 /// A planner's first setpoint may already be part of its first move. Leaving this many cycles open
 /// before it makes that legal.
@@ -33,6 +35,13 @@ pub struct Verdict {
     pub shutdown: Option<Cause>,
 }
 
+impl Verdict {
+    /// What the log says of it.
+    pub(crate) fn event(&self) -> Option<Event> {
+        self.violation.map(|violation| Event::Violation { violation, run: self.run, alarm: self.alarm })
+    }
+}
+
 /// The latest good setpoint and the planner's motion there.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Reference {
@@ -50,7 +59,6 @@ pub struct Examiner {
     judge: Judge,
     room: Room,
     servo: Option<Servo>,
-    #[serde(default)]
     sway: Sway,
     /// Where the arm stands, until a setpoint close to it has come.
     waiting_at: Option<Joints>,
@@ -113,7 +121,7 @@ impl Examiner {
     /// Let the next stream start wherever the arm then is, as the first one may.
     pub(crate) fn forgive(&mut self) {
         (self.stray_fixed, self.sway) = (false, Sway::default());
-        self.room.floors.allow_deep_start(true);
+        self.room.forgive();
     }
 
     /// The setpoints that count as bad; the newest is bit 0. Those before a start count as good.
@@ -145,6 +153,74 @@ impl Examiner {
                 Some(violation)
             }
         };
+        self.verdict(rules, violation, || {
+            expected.is_some_and(|expected| is_abrupt(rules, &expected, &sample.q))
+        })
+    }
+
+    /// Judge a command that sets torques by its `outcome`, and its springs' positions, if it has any, as a stream.
+    pub(crate) fn examine_effort(
+        &mut self,
+        rules: &Rules,
+        aimed_at: Option<Sample>,
+        starts_over: bool,
+        outcome: Result<Outcome, Violation>,
+    ) -> Verdict {
+        if aimed_at.is_none() || starts_over {
+            // What the judge has distrusted still counts.
+            self.refused = self.bad();
+            self.judge.forget();
+            self.waiting_at = aimed_at.map(|sample| sample.q);
+        }
+        let too_far = aimed_at.and_then(|sample| self.check_start(rules, &sample).err());
+        let misfit = aimed_at.filter(|_| too_far.is_none()).and_then(|sample| {
+            let beyond_limits = self.room.check_setpoint(rules, &sample.q).err();
+            beyond_limits.or(self.judge.hear(
+                rules,
+                sample,
+                &Stated::new(None, sample.q, &Claims::default()),
+                beyond_limits.is_some(),
+            ))
+        });
+        self.reference = None;
+        let refusal =
+            too_far.or_else(|| misfit.is_none().then(|| self.check_outcome(rules, outcome).err()).flatten());
+        self.refused = self.refused << 1 | Mask::from(refusal.is_some());
+        self.verdict(rules, misfit.or(refusal), || {
+            outcome.is_err_and(|violation| violation.rule == Rule::Effort)
+        })
+    }
+
+    fn check_outcome(&mut self, rules: &Rules, outcome: Result<Outcome, Violation>) -> Result<(), Violation> {
+        self.room.ringing = self.sway.step(rules, outcome.as_ref().ok().map(|it| &it.motion));
+        let motion = outcome?.start_of_a_stop(rules);
+        let q = motion.map(|motion| motion.q);
+        rules.job.as_ref().map_or(Ok(()), |job| job.check_pose(&q, self.stray))?;
+        check_ringing(rules, &self.room.ringing)?;
+        let stop = ArmStop::verify(rules, &self.room, &motion, &motion)?;
+        self.reference = Some(Reference { motion, stop: Some(stop), ..Reference::default() });
+        self.close_in(rules, &q);
+        Ok(())
+    }
+
+    /// Whether the arm may be taken to `q` and left standing there.
+    pub(crate) fn check_goal(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
+        self.room.check_setpoint(rules, q)?;
+        rules.job.as_ref().map_or(Ok(()), |job| job.check_pose(q, self.stray))?;
+        ArmStop::verify(rules, &self.room, &q.map(Motion::rest), &q.map(Motion::rest)).map(drop)
+    }
+
+    /// Whether the newest setpoint is taken for what the planner meant, even if it has no safe stop.
+    pub(crate) fn believes_latest(&self) -> bool {
+        self.judge.trusted() & 1 == 1 && self.waiting_at.is_none()
+    }
+
+    fn verdict(
+        &mut self,
+        rules: &Rules,
+        violation: Option<Violation>,
+        abrupt: impl FnOnce() -> bool,
+    ) -> Verdict {
         self.last_violation = violation.or(self.last_violation);
 
         let settings = &rules.settings;
@@ -160,19 +236,23 @@ impl Examiner {
                 (in_window >= settings.window_violations).then_some(Cause::ViolationsInWindow { last })
             }
         });
-        let abrupt = || expected.is_some_and(|expected| is_abrupt(rules, &expected, &sample.q));
         let alarm = violation.is_some() && (run >= settings.alarm_after || abrupt());
         Verdict { violation, run, alarm, shutdown }
     }
 
-    fn check_start(&mut self, rules: &Rules, sample: &Sample) -> Result<(), Violation> {
+    /// Refuses `q` if it is a stream's first setpoint, and far from the arm.
+    pub(crate) fn check_distance(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
         let Some(pose) = self.waiting_at else { return Ok(()) };
-        for (j, joint) in rules.joints.iter().enumerate() {
-            let distance = (sample.q[j] - pose[j]).abs();
-            if !super::window::within(distance, joint.following_error) {
-                return Err(Violation::new(Rule::Start, j, distance, joint.following_error));
-            }
+        rules.joints.iter().enumerate().try_for_each(|(j, joint)| {
+            inside(Rule::Start, j, (0.0, (q[j] - pose[j]).abs()), (0.0, joint.following_error))
+        })
+    }
+
+    fn check_start(&mut self, rules: &Rules, sample: &Sample) -> Result<(), Violation> {
+        if self.waiting_at.is_none() {
+            return Ok(());
         }
+        self.check_distance(rules, &sample.q)?;
         let time = sample.time - OPEN_CYCLES * nanoseconds(rules.cycle);
         self.judge.rest_until(rules, Sample { time, ..*sample });
         self.waiting_at = None;
@@ -200,14 +280,18 @@ impl Examiner {
         let refusal = reference.and_then(|reference| self.simulate(rules, reference, seconds).err());
         self.refused = self.refused << 1 | Mask::from(refusal.is_some());
         let Some(violation) = distrust.or(refusal) else {
-            self.room.close_in(rules, &sample.q);
-            self.stray =
-                self.stray.filter(|_| rules.job.as_ref().is_some_and(|job| job.stray(&sample.q).is_some()));
+            self.close_in(rules, &sample.q);
             return Ok(());
         };
         // The judge may just have withdrawn an earlier sample, so look again for the last good one.
         self.reference = self.estimate(rules, !self.bad());
         Err(violation)
+    }
+
+    /// The arm has come to `q`, and loses what allowance it no longer needs there.
+    fn close_in(&mut self, rules: &Rules, q: &Joints) {
+        self.room.close_in(rules, q);
+        self.stray = self.stray.filter(|_| rules.job.as_ref().is_some_and(|job| job.stray(q).is_some()));
     }
 
     /// Fly the newest sample through the servo model and the dynamics, and on to a stop.
@@ -249,12 +333,27 @@ fn with_benefit_of_doubt(rules: &Rules, reference: &Reference) -> Motions {
     for (j, (motion, joint)) in motions.iter_mut().zip(&rules.joints).enumerate() {
         let slower = (motion.v.abs() - joint.speed_doubt).max(0.0).copysign(motion.v);
         let v = reference.stated_speed.map_or(slower, |speeds| speeds[j]);
-        let braking = joint.job.acceleration.min((2.0 * joint.braking.jerk * v.abs()).sqrt());
-        let doubt = joint.acceleration_doubt;
-        *motion =
-            Motion { q: motion.q, v, a: (-braking.copysign(v)).max(motion.a - doubt).min(motion.a + doubt) };
+        *motion = braking_within(joint, Motion { v, ..*motion }, joint.acceleration_doubt);
     }
     motions
+}
+
+/// `motion`, with the acceleration within `doubt` of its own that is nearest to braking.
+fn braking_within(joint: &JointRules, motion: Motion, doubt: f64) -> Motion {
+    let braking = joint.job.acceleration.min((2.0 * joint.braking.jerk * motion.v.abs()).sqrt());
+    Motion { a: (-braking.copysign(motion.v)).max(motion.a - doubt).min(motion.a + doubt), ..motion }
+}
+
+impl Outcome {
+    /// The supervisor sets the torques of a stop itself, so that may begin with any acceleration that fits.
+    pub(super) fn start_of_a_stop(&self, rules: &Rules) -> Motions {
+        let mut motions = self.motion;
+        for ((motion, joint), doubt) in motions.iter_mut().zip(&rules.joints).zip(self.doubt) {
+            let a = braking_within(joint, *motion, doubt).a;
+            motion.a = a.min(joint.hard.acceleration).max(-joint.hard.acceleration);
+        }
+        motions
+    }
 }
 
 /// The motion at the newest chosen sample of a legal stream.

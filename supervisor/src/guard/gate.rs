@@ -11,6 +11,7 @@ use super::rules::JointRules;
 use super::trace::{Mask, Sample, Trace, nanoseconds};
 use super::tracker::track;
 use super::{Motions, Rules};
+use crate::Violation;
 
 /// Where the arm should be in this cycle.
 pub(crate) struct Aim<'a> {
@@ -19,6 +20,14 @@ pub(crate) struct Aim<'a> {
     pub exact: bool,
     /// A stop from `motion` that has been verified already.
     pub stop: Option<&'a ArmStop>,
+    /// The most that any joint may go at on its way there.
+    pub speed: f64,
+}
+
+impl Aim<'_> {
+    pub fn new(motion: Motions, exact: bool) -> Self {
+        Self { motion, exact, stop: None, speed: f64::INFINITY }
+    }
 }
 
 /// The sent stream.
@@ -44,7 +53,7 @@ impl Gate {
     }
 
     pub fn forgive(&mut self) {
-        self.room.floors.allow_deep_start(true);
+        self.room.forgive();
     }
 
     pub fn allow_for(&mut self, ringing: Joints) {
@@ -68,18 +77,17 @@ impl Gate {
     }
 
     /// Move toward `aim` if a stop from there can be verified. Otherwise, or with no aim, go one
-    /// cycle along the stop that was verified last.
-    pub fn step(&mut self, rules: &Rules, aim: Option<Aim>) {
-        let time = self.sent.get(0).map_or(0, |last| last.time).wrapping_add(nanoseconds(rules.cycle));
-        let wanted =
-            Sample { time, q: aim.as_ref().map_or(&self.motion, |aim| &aim.motion).map(|motion| motion.q) };
+    /// cycle along the stop that was verified last. Gives what was wrong with a step toward the aim, if anything.
+    pub fn step(&mut self, rules: &Rules, aim: Option<Aim>) -> Option<Violation> {
+        let wanted = self.next_sample(rules, aim.as_ref().map_or(&self.motion, |aim| &aim.motion));
         let unsendable = match &aim {
             Some(aim) if aim.exact => rules.hard_window.failing_joints(&self.sent, Mask::MAX, &wanted, false),
             _ => u16::MAX,
         };
         self.sent.push(wanted);
 
-        if aim.is_none_or(|aim| !self.approach(rules, &aim, unsendable)) {
+        let stepped = aim.and_then(|aim| self.approach(rules, &aim, unsendable));
+        if stepped != Some(Ok(())) {
             self.braked = self.braked.saturating_add(1);
             self.motion = self.stop.at(f64::from(self.braked) * rules.dt());
             self.steered = u16::MAX;
@@ -87,16 +95,34 @@ impl Gate {
         let q = self.motion.map(|motion| motion.q);
         self.sent.amend_newest(q);
         self.room.close_in(rules, &q);
+        stepped?.err()
+    }
+
+    /// Take `motion` for what the torques of this cycle lead to, if it has a `known` stop or one can be verified.
+    pub fn adopt(&mut self, rules: &Rules, motion: Motions, known: Option<ArmStop>, altered: bool) -> bool {
+        let Some(stop) = known.or_else(|| ArmStop::verify(rules, &self.room, &motion, &motion).ok()) else {
+            return false;
+        };
+        let sample = self.next_sample(rules, &motion);
+        self.sent.push(sample);
+        self.room.close_in(rules, &sample.q);
+        (self.motion, self.stop, self.braked, self.steered) = (motion, stop, 0, altered.into());
+        true
+    }
+
+    fn next_sample(&self, rules: &Rules, motion: &Motions) -> Sample {
+        let time = self.sent.get(0).map_or(0, |last| last.time).wrapping_add(nanoseconds(rules.cycle));
+        Sample { time, q: motion.map(|motion| motion.q) }
     }
 
     /// Take the next step toward `aim`, unless it has no safe stop.
-    fn approach(&mut self, rules: &Rules, aim: &Aim, unsendable: u16) -> bool {
-        let Some(mut next) = estimate(rules, &self.sent, Mask::MAX, false) else { return false };
+    fn approach(&mut self, rules: &Rules, aim: &Aim, unsendable: u16) -> Option<Result<(), Violation>> {
+        let mut next = estimate(rules, &self.sent, Mask::MAX, false)?;
         let mut steered = 0;
         for (j, joint) in rules.joints.iter().enumerate() {
             let flagged = |joints: u16| joints >> j & 1 == 1;
             if flagged(unsendable | self.steered) {
-                let tracked = track(joint, self.motion[j], aim.motion[j], rules.dt());
+                let tracked = track(joint, self.motion[j], aim.motion[j], aim.speed, rules.dt());
                 if flagged(unsendable) || !has_rejoined(joint, tracked, aim.motion[j], next[j]) {
                     next[j] = tracked;
                     steered |= 1 << j;
@@ -104,11 +130,8 @@ impl Gate {
             }
         }
         let known = aim.stop.filter(|_| next == aim.motion).copied();
-        let Some(stop) = known.or_else(|| ArmStop::verify(rules, &self.room, &next, &next).ok()) else {
-            return false;
-        };
-        (self.motion, self.stop, self.braked, self.steered) = (next, stop, 0, steered);
-        true
+        let stop = known.map_or_else(|| ArmStop::verify(rules, &self.room, &next, &next), Ok);
+        Some(stop.map(|stop| (self.motion, self.stop, self.braked, self.steered) = (next, stop, 0, steered)))
     }
 }
 

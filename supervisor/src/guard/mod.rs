@@ -22,6 +22,9 @@ mod window;
 use armwarden_dynamics::{Joints, MAX_JOINTS, Motion};
 use serde::{Deserialize, Serialize};
 
+use crate::Violation;
+use crate::actuation::Outcome;
+
 pub use claims::Claims;
 pub(crate) use claims::{MISMATCH_SPAN, Stated, mismatch_growth};
 pub use examiner::{Examiner, Verdict};
@@ -71,9 +74,65 @@ impl Guard {
 
     /// Judge the planner's next setpoint.
     pub fn examine(&mut self, rules: &Rules, q: Joints) -> Verdict {
-        self.time = self.time.wrapping_add(nanoseconds(rules.cycle));
-        self.waited = 0;
-        self.examiner.examine(rules, Sample { time: self.time, q }, &Claims::default())
+        let time = self.next_time(rules);
+        self.examiner.examine(rules, Sample { time, q }, &Claims::default())
+    }
+
+    /// Judge a command that sets torques, and has springs that are `aimed_at` a pose.
+    pub(crate) fn examine_effort(
+        &mut self,
+        rules: &Rules,
+        aimed_at: Option<Joints>,
+        starts_over: bool,
+        outcome: Result<Outcome, Violation>,
+    ) -> Verdict {
+        let time = self.next_time(rules);
+        self.examiner.examine_effort(rules, aimed_at.map(|q| Sample { time, q }), starts_over, outcome)
+    }
+
+    fn next_time(&mut self, rules: &Rules) -> i64 {
+        (self.time, self.waited) = (self.time.wrapping_add(nanoseconds(rules.cycle)), 0);
+        self.time
+    }
+
+    /// Go one cycle with the command that has just been judged good. False if it is too late for that.
+    pub(crate) fn adopt_latest(&mut self, rules: &Rules) -> bool {
+        let good = self.examiner.reference().filter(|_| self.waited == 0).copied();
+        self.waited = 1;
+        self.gate.allow_for(self.examiner.ringing());
+        good.is_some_and(|good| self.gate.adopt(rules, good.motion, good.stop, false))
+    }
+
+    /// Go one cycle with another command. False if there is no safe stop from its `outcome`.
+    pub(crate) fn adopt(&mut self, rules: &Rules, outcome: &Outcome, altered: bool) -> bool {
+        self.waited = 1;
+        self.gate.adopt(rules, outcome.start_of_a_stop(rules), None, altered)
+    }
+
+    /// Whether `q` would be a stream's first setpoint, and far from the arm.
+    pub(crate) fn is_a_far_start(&self, rules: &Rules, q: &Joints) -> bool {
+        self.examiner.check_distance(rules, q).is_err()
+    }
+
+    /// Go one cycle toward `goal`, with no joint above `speed`, and say whether it is reached; or brake, and say why.
+    pub(crate) fn approach(&mut self, rules: &Rules, goal: &Joints, speed: f64) -> Result<bool, Violation> {
+        let refusal = self.examiner.check_goal(rules, goal).err();
+        let aim = refusal.is_none().then(|| Aim { speed, ..Aim::new(goal.map(Motion::rest), false) });
+        refusal.or(self.gate.step(rules, aim)).map_or(Ok(()), Err)?;
+        let mut joints = rules.joints.iter().zip(self.motion()).zip(goal);
+        Ok(joints.all(|((joint, now), goal)| {
+            (now.q - goal).abs() + 4.0 * now.v.abs() * rules.dt() <= 0.25 * joint.count
+        }))
+    }
+
+    /// Judge a stream that is already in motion near `pose`.
+    pub(crate) fn join(&mut self, rules: &Rules, pose: &Joints) {
+        self.examiner.join(rules, pose);
+    }
+
+    /// Whether the newest setpoint is taken for what the planner meant, even if it has no safe stop.
+    pub(crate) fn believes_latest(&self) -> bool {
+        self.examiner.believes_latest()
     }
 
     /// Go one cycle with the planner: its setpoint if that is good, else its last good motion.
@@ -82,16 +141,12 @@ impl Guard {
         let aim = self.examiner.reference().and_then(|good| {
             let held_for = f64::from(good.age.saturating_add(self.waited)) * rules.dt();
             if held_for == 0.0 {
-                Some(Aim { motion: good.motion, exact: true, stop: good.stop.as_ref() })
+                Some(Aim { stop: good.stop.as_ref(), ..Aim::new(good.motion, true) })
             } else if resting {
-                Some(Aim {
-                    motion: good.motion.map(|motion| Motion::rest(motion.q)),
-                    exact: true,
-                    stop: None,
-                })
+                Some(Aim::new(good.motion.map(|motion| Motion::rest(motion.q)), true))
             } else {
                 let motion = good.motion.map(|motion| motion.after(held_for, 0.0));
-                (held_for <= rules.longest_hold).then_some(Aim { motion, exact: false, stop: None })
+                (held_for <= rules.longest_hold).then_some(Aim::new(motion, false))
             }
         });
         self.gate.allow_for(self.examiner.ringing());
@@ -102,7 +157,7 @@ impl Guard {
     /// Go one cycle toward a motion that has been judged by another `examiner`. It is sent as it is, if it can be.
     pub fn steer(&mut self, rules: &Rules, motion: Motions, examiner: &Examiner) {
         self.gate.allow_for(examiner.ringing());
-        self.gate.step(rules, Some(Aim { motion, exact: true, stop: None }));
+        self.gate.step(rules, Some(Aim::new(motion, true)));
     }
 
     /// Let a cycle pass in which the arm rests.

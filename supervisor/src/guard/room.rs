@@ -9,17 +9,17 @@ use super::space::Floors;
 use crate::{Rule, Violation};
 
 /// The share of the following error that rounding and estimation may use at the end of a range.
-const SLACK: f64 = 0.1;
+pub(super) const SLACK: f64 = 0.1;
 
 /// Each joint's range, and the room around the body. An arm that starts outside those may move inward, and
 /// they close in behind it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Room {
     ranges: [(f64, f64); MAX_JOINTS],
-    #[serde(default)]
+    /// Since the operator's last reset.
+    has_started: bool,
     pub floors: Floors,
     /// What each link may be ringing with, on top of the effort of any stop.
-    #[serde(default)]
     pub ringing: Joints,
 }
 
@@ -33,20 +33,33 @@ impl Room {
 
     /// Make room for an arm that stands at `pose`.
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
-        self.ranges = [(f64::NEG_INFINITY, f64::INFINITY); MAX_JOINTS];
+        // Torques can take the arm to the very end of a stop's slack, so a restart must make no more room out there.
+        let is_capped = std::mem::replace(&mut self.has_started, true) && rules.compliant;
+        for ((lower, upper), JointRules { hard, following_error, .. }) in
+            self.ranges.iter_mut().zip(&rules.joints)
+        {
+            let margin = if is_capped { 0.5 * following_error } else { f64::NEG_INFINITY };
+            (*lower, *upper) = (lower.min(hard.lower + margin), upper.max(hard.upper - margin));
+        }
         self.floors.start_at(rules, pose);
         self.close_in(rules, pose);
+    }
+
+    /// Let the next start be wherever the arm then is.
+    pub fn forgive(&mut self) {
+        self.has_started = false;
+        self.floors.allow_deep_start(true);
     }
 
     pub fn close_in(&mut self, rules: &Rules, pose: &Joints) {
         self.floors.close_in(rules, pose);
         for (((lower, upper), joint), &q) in self.ranges.iter_mut().zip(&rules.joints).zip(pose) {
-            let JointRules { job, hard, following_error: margin, count, .. } = *joint;
+            let JointRules { job, hard, following_error: margin, overrun, .. } = *joint;
             // The slack ends half way through the margin, so that restarts cannot creep outward.
             let below = (q - SLACK * margin).max(hard.lower + 0.5 * margin).min(q);
             let above = (q + SLACK * margin).min(hard.upper - 0.5 * margin).max(q);
-            *lower = lower.max(below.min((job.lower - count).max(hard.lower + margin)));
-            *upper = upper.min(above.max((job.upper + count).min(hard.upper - margin)));
+            *lower = lower.max(below.min((job.lower - overrun).max(hard.lower + margin)));
+            *upper = upper.min(above.max((job.upper + overrun).min(hard.upper - margin)));
         }
     }
 
@@ -59,7 +72,11 @@ impl Room {
     }
 
     pub fn check_setpoint(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
-        (0..rules.joints.len()).try_for_each(|j| inside(Rule::Position, j, (q[j], q[j]), self.ranges[j]))
+        rules.joints.iter().zip(self.ranges).enumerate().try_for_each(|(j, (joint, (lower, upper)))| {
+            // A spring is not quite where its joint is, and the range has closed in behind the joint.
+            let give = if rules.compliant { SLACK * joint.following_error } else { 0.0 };
+            inside(Rule::Position, j, (q[j], q[j]), (lower - give, upper + give))
+        })
     }
 
     /// A stop may also use what lies between the job's range and the machine's.

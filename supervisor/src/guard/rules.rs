@@ -3,13 +3,14 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, GuardSettings, Joint, Limits, Loads};
-use armwarden_dynamics::{Braking, MAX_JOINTS, Model};
+use armwarden_dynamics::{Braking, FRICTION_SPEED, MAX_JOINTS, Model};
 use arrayvec::ArrayVec;
 
 use super::Motions;
 use super::arm_stop::ArmStop;
-use super::room::Room;
+use super::room::{Room, SLACK};
 use super::space::Space;
 use super::sway::Springs;
 use super::trace::CAPACITY;
@@ -39,6 +40,8 @@ pub struct Rules {
     pub(crate) coarse: bool,
     pub(crate) settings: GuardSettings,
     pub(crate) synchronised: bool,
+    /// The drives are given torques.
+    pub(crate) compliant: bool,
     /// What received setpoints must fit.
     pub(crate) job_window: Window,
     /// What sent setpoints must fit.
@@ -54,6 +57,8 @@ pub(crate) struct JointRules {
     pub hard: Limits,
     /// One position count. A master that truncates is wrong by up to that much.
     pub count: f64,
+    /// How far past the job's range a setpoint may be, because the planner's idea of the pose is not quite ours.
+    pub overrun: f64,
     pub following_error: f64,
     /// Seconds.
     pub lag: f64,
@@ -61,6 +66,9 @@ pub(crate) struct JointRules {
     pub usable_effort: f64,
     /// The effort that its link may ring with; infinite if it is rigid.
     pub ringing: f64,
+    pub dry_friction: f64,
+    /// A measured speed below this may be that of a joint at rest.
+    pub creep: f64,
     pub braking: Braking,
     /// The most that a stop or a rejoin may reach: half way from the job's speed to the hard one,
     /// which leaves the other half to the servo.
@@ -114,7 +122,7 @@ impl Rules {
     ) -> Self {
         let dt = cycle.as_secs_f64();
         let joints: ArrayVec<_, MAX_JOINTS> =
-            cell.joints.iter().take(MAX_JOINTS).map(|joint| JointRules::new(joint, cell, dt)).collect();
+            (0..cell.joints.len().min(MAX_JOINTS)).map(|j| JointRules::new(cell, j, dt)).collect();
         let deviation = cell.guard.hold_deviation;
         let hold =
             |job: Limits| (6.0 * deviation / job.jerk).cbrt().max((deviation / job.acceleration).sqrt());
@@ -135,6 +143,7 @@ impl Rules {
             coarse: cycle > cell.cycle.mul_f64(1.5),
             settings: cell.guard,
             synchronised: cell.planner.synchronised,
+            compliant: cell.drives.mode.is_compliant(),
             job_window: Window::new(joints.iter().map(|joint| (joint.job, joint.count)), dt),
             hard_window: Window::new(joints.iter().map(|joint| (sendable(joint), joint.count)), dt),
             longest_hold: joints.iter().map(|joint| hold(joint.job)).fold(f64::INFINITY, f64::min),
@@ -163,9 +172,11 @@ impl Rules {
 }
 
 impl JointRules {
-    fn new(joint: &Joint, cell: &Cell, dt: f64) -> Self {
-        let Joint { job, hard, drive, .. } = *joint;
-        let count = drive.counts_per_unit.abs().recip();
+    fn new(cell: &Cell, j: usize, dt: f64) -> Self {
+        let joint @ &Joint { job, hard, drive, .. } = &cell.joints[j];
+        // Where positions are sums of speeds, the rounding of those adds up over the few cycles that it matters for.
+        let summed = if cell.drives.mode == DriveMode::Csv { 4.0 * drive.speed_unit * dt } else { 0.0 };
+        let count = summed.max(1.0) / drive.counts_per_unit.abs();
         let judged_jerk = if job.jerk.is_finite() { job.jerk } else { 0.0 };
         let braking =
             Braking { acceleration: hard.acceleration, jerk: (JERK_SHARE * hard.jerk).max(judged_jerk) };
@@ -193,6 +204,7 @@ impl JointRules {
             job,
             hard,
             count,
+            overrun: if summed > 0.0 { count.max(SLACK * drive.following_error) } else { count },
             following_error: drive.following_error,
             lag: drive.lag.as_secs_f64(),
             usable_effort: joint.effort * (1.0 - cell.guard.effort_margin),
@@ -201,6 +213,13 @@ impl JointRules {
             } else {
                 f64::INFINITY
             },
+            dry_friction: cell
+                .model
+                .bodies()
+                .iter()
+                .find(|it| it.joint == j)
+                .map_or(0.0, |it| it.coulomb_friction),
+            creep: 2.0 * drive.speed_unit / drive.counts_per_unit.abs() + FRICTION_SPEED,
             braking,
             top_speed: job.speed.midpoint(hard.speed).max(job.speed + speed_doubt + overshoot),
             spacing,

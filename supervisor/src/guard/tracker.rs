@@ -11,15 +11,18 @@ const BISECTIONS: usize = 14;
 /// jerk of a stop.
 const UNJUDGED_HASTE: f64 = 4.0;
 
-/// The motion `dt` seconds after `now`, on the way to a target that will by then be at `aim`.
-pub(crate) fn track(joint: &JointRules, now: Motion, aim: Motion, dt: f64) -> Motion {
+/// A speed that is set lower than the joint's own is reached in no less than this many seconds.
+const LEAST_RUN_UP: f64 = 0.25;
+
+/// The motion `dt` seconds after `now`, on the way to a target that will by then be at `aim`, at no more than `speed`.
+pub(crate) fn track(joint: &JointRules, now: Motion, aim: Motion, speed: f64, dt: f64) -> Motion {
     let jerk = joint.braking.jerk * if joint.job.jerk.is_finite() { 1.0 } else { UNJUDGED_HASTE };
-    let acceleration = joint.job.acceleration.midpoint(joint.hard.acceleration);
+    let acceleration = joint.job.acceleration.midpoint(joint.hard.acceleration).min(speed / LEAST_RUN_UP);
     // Close the gap with what the target's own motion leaves over.
     let spare =
         Braking { acceleration: (acceleration - aim.a.abs()).max(0.2 * acceleration), jerk: 0.5 * jerk };
     // Just short of the limit, so that the stop from here passes its check.
-    let speed = 0.999 * joint.top_speed;
+    let speed = 0.999 * joint.top_speed.min(speed);
 
     let is_too_much = |next: Motion| {
         if next.a.abs() > acceleration {

@@ -15,12 +15,16 @@ pub(super) const LEVEL_TIME: f64 = 0.02;
 /// A step is the residual with one more lag against the gears' ripple, less its own past.
 const RIPPLE_TIME: f64 = 0.03;
 pub(super) const PAST_TIME: f64 = 0.12;
+/// A mass that is off by this share makes a step of that share of each step in the effort itself.
+const MASS_DOUBT: f64 = 0.04;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Balance {
     friction: Slip,
     /// One for each load.
     filters: [Filters; MAX_PARTS + 1],
+    /// The same for the effort that the empty arm needs.
+    needed: Filters,
     /// The loads that the step was last reckoned for.
     loads: Option<Loads>,
     /// The seconds since those changed, which is all the past that there is.
@@ -32,6 +36,19 @@ struct Filters {
     level: Lowpass,
     smooth: Joints,
     past: Lowpass,
+}
+
+impl Filters {
+    /// The level of `value`, and its step. `shares` are those of the level's, the ripple's and the past's lag.
+    fn step(&mut self, value: &Joints, [fast, ripple, slow]: [f64; 3], afresh: bool) -> (Joints, Joints) {
+        let level = self.level.step(value, |_| fast);
+        if afresh {
+            (self.smooth, self.past) = (level, Lowpass::at(level));
+        }
+        self.smooth = each(|j| self.smooth[j] + ripple * (level[j] - self.smooth[j]));
+        let past = self.past.step(&self.smooth, |_| slow);
+        (level, each(|j| self.smooth[j] - past[j]))
+    }
 }
 
 pub(super) struct Unexplained {
@@ -58,23 +75,20 @@ impl Balance {
         let (slip, earlier) = (self.friction.step(v, dt), self.loads.replace(loads));
         let fast = if earlier.is_some() { share(dt, LEVEL_TIME) } else { 1.0 };
         self.age = if earlier == Some(loads) { self.age + dt } else { 0.0 };
-        let (ripple, slow) = (share(dt, RIPPLE_TIME), share(dt, PAST_TIME.min(self.age / 3.0)));
+        let shares = [fast, share(dt, RIPPLE_TIME), share(dt, PAST_TIME.min(self.age / 3.0))];
+        let (afresh, mut swing) = (earlier != Some(loads), Joints::default());
         let [mut levels, mut steps] = [[Joints::default(); MAX_PARTS + 1]; 2];
         for (load, (filters, model)) in self.filters.iter_mut().zip(&twin.models).enumerate() {
             let needed = model.inverse(q, v, a);
-            let level = filters
-                .level
-                .step(&each(|j| effort[j] - needed[j] - twin.dry_friction[j] * slip[j]), |_| fast);
-            if earlier != Some(loads) {
-                (filters.smooth, filters.past) = (level, Lowpass::at(level));
+            let unexplained = each(|j| effort[j] - needed[j] - twin.dry_friction[j] * slip[j]);
+            (levels[load], steps[load]) = filters.step(&unexplained, shares, afresh);
+            if load == 0 {
+                (_, swing) = self.needed.step(&needed, shares, afresh);
             }
-            filters.smooth = each(|j| filters.smooth[j] + ripple * (level[j] - filters.smooth[j]));
-            let past = filters.past.step(&filters.smooth, |_| slow);
-            (levels[load], steps[load]) = (level, each(|j| filters.smooth[j] - past[j]));
         }
         let (level, mut step) = (span(loads, &levels), span(loads, &steps));
         // A part that changes hands makes a step of its whole weight.
-        step.slack = each(|j| step.slack[j] + 2.0 * level.slack[j]);
+        step.slack = each(|j| step.slack[j] + 2.0 * level.slack[j] + MASS_DOUBT * swing[j].abs());
         Unexplained { level, step, by_load: levels }
     }
 }

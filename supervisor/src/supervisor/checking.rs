@@ -12,7 +12,7 @@ impl Turn<'_> {
         let finding = match state
             .drives
             .reading(self.cell, self.now, state.mode(self.cell))
-            .filter(|_| !is_diagnosed)
+            .filter(|_| !is_diagnosed && state.maintenance.is_none() && !state.was_maintained)
         {
             Some(reading) => state.check.step(self.cell, twin, &reading),
             None => state.check.interrupt(self.cell, twin),

@@ -1,11 +1,12 @@
 //! Following the planner, on its bus or over the network: verdicts, holds and rejoins.
 
-use armwarden_dynamics::MAX_JOINTS;
+use armwarden_canbridge::family::DriveMode;
 
 use super::turn::{Turn, time_for_stream};
 use super::{Activity, State};
 use crate::guard::Verdict;
 use crate::network::{Answer, Message, Refusal, Step};
+use crate::pilot::{Scene, positions};
 use crate::playout::Setpoint;
 use crate::{Cause, Event, Output, Scale};
 
@@ -16,11 +17,14 @@ impl Turn<'_> {
     }
 
     fn follow_bus(&mut self) {
-        let resting = self.state.guard.planner_rests(self.rules);
+        let scene =
+            Scene { cell: self.cell, rules: self.rules, forecast: &self.state.drives.actuator.forecast };
+        let resting = self.state.pilot.rests(scene, &self.state.guard);
         let due = self.state.planner.playout.take(self.cell, self.now, resting);
         // A move that ended properly stays on its last setpoint, where a stop would overshoot by a count or two.
         let guard = &self.state.guard;
-        let coming_to_rest = resting && !guard.is_steering() && !guard.has_stopped(self.rules);
+        let is_exact = !self.cell.drives.mode.is_compliant() && !guard.is_steering();
+        let coming_to_rest = resting && is_exact && !guard.has_stopped(self.rules);
         if due.is_empty() && self.state.planner.has_ended() && !coming_to_rest {
             self.state.activity = Activity::Braking;
             return;
@@ -36,18 +40,35 @@ impl Turn<'_> {
             }
         }
         if self.state.activity == Activity::Following {
-            self.state.guard.follow(self.rules);
+            let State { pilot, guard, drives, .. } = &mut *self.state;
+            pilot.follow(
+                Scene { cell: self.cell, rules: self.rules, forecast: &drives.actuator.forecast },
+                guard,
+            );
             self.note_rejoin(late);
         }
     }
 
     fn judge(&mut self, setpoint: &Setpoint) {
-        let State { guard, commanded, .. } = &mut *self.state;
-        for (j, joint) in self.cell.joints.iter().take(MAX_JOINTS).enumerate() {
-            commanded[j] = joint.drive.position(setpoint.targets[j], guard.motion()[j].q);
+        let (cell, State { pilot, guard, drives, commanded, activity, .. }) = (self.cell, &mut *self.state);
+        if cell.planner.approach_speed.is_some() {
+            *commanded = positions(cell, &setpoint.targets, commanded);
+            if guard.is_a_far_start(self.rules, commanded) {
+                *activity = Activity::Approaching;
+                return;
+            }
         }
-        let verdict = guard.examine(self.rules, *commanded);
-        (self.out)(Output::Judged { targets: setpoint.targets, good: verdict.violation.is_none() });
+        let scene = Scene { cell, rules: self.rules, forecast: &drives.actuator.forecast };
+        let verdict;
+        (verdict, *commanded) = pilot.judge(scene, guard, &setpoint.targets);
+        let is_plain = matches!(cell.drives.mode, DriveMode::Csp | DriveMode::Ip);
+        (self.out)(Output::Judged {
+            targets: std::array::from_fn(|j| {
+                cell.joints.get(j).map_or(0, |joint| joint.drive.counts(commanded[j]))
+            }),
+            asked: (!is_plain).then_some(setpoint.targets),
+            good: verdict.violation.is_none(),
+        });
         self.escalate(verdict);
     }
 
@@ -113,16 +134,10 @@ impl Turn<'_> {
         }
     }
 
-    fn escalate(&mut self, verdict: Verdict) {
-        let counters = &mut self.state.counters;
-        counters.setpoints += 1;
-        counters.violations += u64::from(verdict.violation.is_some());
-        counters.alarms += u64::from(verdict.alarm);
+    pub(super) fn escalate(&mut self, verdict: Verdict) {
+        self.state.counters.count(&verdict);
         self.state.run = verdict.run;
-
-        if let Some(violation) = verdict.violation {
-            self.emit(Event::Violation { violation, run: verdict.run, alarm: verdict.alarm });
-        }
+        verdict.event().into_iter().for_each(|event| self.emit(event));
         if let Some(cause) = verdict.shutdown {
             self.shut_down(cause);
         }

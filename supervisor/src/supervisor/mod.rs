@@ -1,12 +1,14 @@
 //! The ports, the guard and the escalation, joined into one machine.
 
+mod approaching;
 mod checking;
 mod following;
+mod operating;
 mod turn;
 
 use std::time::Duration;
 
-use armwarden_canbridge::canopen::{BootFault, Goal, may_allow_write};
+use armwarden_canbridge::family::{BootFault, Goal};
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 use serde::{Deserialize, Serialize};
@@ -15,9 +17,11 @@ use crate::drive_port::DrivePort;
 use crate::guard::{Guard, Rules};
 use crate::model_check::{ModelCheck, Twin};
 use crate::network::NetworkPort;
+use crate::pilot::Pilot;
 use crate::planner_port::PlannerPort;
 use crate::{Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status};
-use turn::{SHUTDOWN_EMERGENCY, Turn};
+pub use operating::LONGEST_MAINTENANCE;
+use turn::Turn;
 
 /// The safety supervisor of one cell.
 ///
@@ -36,16 +40,19 @@ pub struct Supervisor {
 /// All that changes in a [`Supervisor`]. With the cell, it is enough to carry on bit for bit.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct State {
-    planner: PlannerPort,
-    network: NetworkPort,
+    /// The ports are too large for a stack. They are boxed once, and never replaced.
+    planner: Box<PlannerPort>,
+    pilot: Pilot,
+    network: Box<NetworkPort>,
     guard: Guard,
-    drives: DrivePort,
-    #[serde(default)]
+    drives: Box<DrivePort>,
     check: ModelCheck,
     activity: Activity,
     latch: Option<Cause>,
-    #[serde(default)]
     reduced: bool,
+    /// Until when it is granted, and whether it has been since the last reset.
+    maintenance: Option<Duration>,
+    was_maintained: bool,
     exiting: bool,
     /// What was last handed over to be stored, and whether that has been done.
     memory: (Memory, bool),
@@ -70,53 +77,37 @@ pub struct State {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 enum Activity {
     Resting,
+    Approaching,
     Following,
     Braking,
     /// The stop has been sent in full, and the arm is not yet seen to stand still.
     Settling,
 }
 
-/// A cell lets the planner write an object that would void the guard.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error(
-    "`allow-writes` lists {index:04X}:{sub}, with which a planner could get round the guard; \
-     remove it, and set that object with the drive's own tools"
-)]
-pub struct SetupError {
-    index: u16,
-    sub: u8,
-}
-
 impl Supervisor {
     /// A supervisor that starts with what its last run left in `memory`.
-    pub fn new(cell: Cell, memory: Memory) -> Result<Self, SetupError> {
-        if let Some(&(index, sub)) =
-            cell.planner.allow_writes.iter().find(|&&(i, sub)| !may_allow_write(i, sub))
-        {
-            return Err(SetupError { index, sub });
-        }
+    pub fn new(cell: Cell, memory: Memory) -> Self {
         let latch = match memory {
             Memory::Clear => None,
             Memory::Powered => Some(Cause::Crash),
             Memory::Latched(cause) => Some(cause),
         };
-        let mut planner = PlannerPort::new(&cell);
-        if latch.is_some() {
-            planner.gateway.raise_fault(SHUTDOWN_EMERGENCY, &mut |_| {});
-        }
-        let mut drives = DrivePort::new(&cell);
+        let mut drives = Box::new(DrivePort::new(&cell));
         if let Some(Cause::Mismatch { diagnosis: Some(diagnosis), .. }) = &latch {
             drives.distrust(diagnosis);
         }
         let state = State {
-            planner,
-            network: NetworkPort::default(),
+            planner: PlannerPort::new(&cell, latch.is_some()).into(),
+            pilot: Pilot::default(),
+            network: Box::default(),
             guard: Guard::default(),
             drives,
             check: ModelCheck::default(),
             activity: Activity::Resting,
             latch,
             reduced: false,
+            maintenance: None,
+            was_maintained: false,
             exiting: false,
             memory: (memory, true),
             commanded: Joints::default(),
@@ -129,7 +120,7 @@ impl Supervisor {
             chatter_until: Duration::ZERO,
             counters: Counters::default(),
         };
-        Ok(Self::restore(cell, state))
+        Self::restore(cell, state)
     }
 
     /// Carry on from a saved [`state`](Self::state) of the same cell.
@@ -182,12 +173,12 @@ impl Supervisor {
         let (sent, predicted) = (drives.sent(), drives.predicted());
         let stop = if *activity == Activity::Resting { sent } else { guard.stop_pose() };
         let joint = |j: usize| JointStatus {
-            commanded: (*activity == Activity::Following).then_some(commanded[j]),
+            commanded: activity.obeys().then_some(commanded[j]),
             sent: sent[j],
             predicted: predicted[j],
             stop: stop[j],
             measured: drives.measured(j),
-            fault: drives.master.axis(j).fault(),
+            fault: drives.master.report(j).fault,
         };
         Status {
             mode: self.mode(),
@@ -203,12 +194,28 @@ impl Supervisor {
     }
 }
 
+impl Activity {
+    /// Whether the planner has a say in it.
+    fn obeys(self) -> bool {
+        matches!(self, Self::Approaching | Self::Following)
+    }
+}
+
 impl State {
+    /// Begin to follow the planner, with the arm at rest at `pose`.
+    fn follow_from(&mut self, rules: &Rules, pose: Joints) {
+        self.guard.start_at(rules, &pose);
+        (self.commanded, self.pilot) = (pose, Pilot::at(pose));
+        (self.activity, self.run, self.silent, self.rejoining) = (Activity::Following, 0, 0, None);
+    }
+
     fn mode(&self, cell: &Cell) -> Mode {
         match (self.activity, self.latch) {
             (_, Some(_)) if self.is_parked(cell) => Mode::Latched,
             (_, Some(_)) => Mode::Stopping,
+            (Activity::Resting, None) if self.maintenance.is_some() => Mode::Maintenance,
             (Activity::Resting, None) => Mode::Idle,
+            (Activity::Approaching, None) => Mode::Approaching,
             (Activity::Following, None) if self.rejoining.is_some() => Mode::Holding,
             (Activity::Following, None) => Mode::Running,
             (Activity::Braking | Activity::Settling, None) => Mode::Braking,
@@ -236,8 +243,14 @@ impl State {
         let asked = self.wanted(cell).contains(&Goal::Enabled);
         match self.latch {
             Some(cause) => Memory::Latched(cause),
-            None if self.exiting && self.is_parked(cell) => Memory::Clear,
-            None if asked || !self.drives.is_unpowered() => Memory::Powered,
+            None if self.exiting && self.is_parked(cell) && !self.was_maintained => Memory::Clear,
+            None if asked
+                || self.maintenance.is_some()
+                || self.was_maintained
+                || !self.drives.is_unpowered() =>
+            {
+                Memory::Powered
+            }
             None => Memory::Clear,
         }
     }

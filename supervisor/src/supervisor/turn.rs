@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{GatewayEvent, Goal, MasterEvent};
+use armwarden_canbridge::family::{DriveMode, GatewayEvent, Goal, MasterEvent, Side};
 use armwarden_config::Cell;
 
 use super::{Activity, State};
@@ -11,10 +11,8 @@ use crate::drive_port::Orders;
 use crate::guard::Rules;
 use crate::model_check::Twin;
 use crate::planner_port::TooFast;
-use crate::{Cause, Event, Input, Memory, Mode, Order, Output};
+use crate::{Cause, Event, Input, Memory, Mode, Output};
 
-/// What the planner's stand-in drives report in a shutdown: CiA 301's "external error".
-pub(super) const SHUTDOWN_EMERGENCY: u16 = 0x9000;
 /// Events that others can cause at will are logged in bursts of at most this many, and then
 /// [`CHATTER_PERIOD`] apart. The counters miss none.
 const CHATTER_BURST: u32 = 32;
@@ -48,7 +46,10 @@ impl Turn<'_> {
             Input::Network(message) => self.message(message),
             Input::Tick => self.tick(),
             Input::Missed(cycles) => self.missed(*cycles),
-            Input::DriveBusDown => self.shut_down_if_powered(Cause::DriveBusDown),
+            Input::DriveBusDown => {
+                self.state.drives.cut_off();
+                self.shut_down_if_powered(Cause::DriveBusDown);
+            }
             Input::NetworkAttack => self.shut_down_if_powered(Cause::NetworkAttack),
             Input::Operator(order) => self.obey(*order),
             Input::Remembered => self.state.memory.1 = true,
@@ -56,6 +57,10 @@ impl Turn<'_> {
     }
 
     fn planner_frame(&mut self, frame: &Frame) {
+        // An NMT command for all nodes is for the stand-ins too.
+        if self.command_accessories(frame) && frame.id != 0 {
+            return;
+        }
         let State { planner, drives, .. } = &mut *self.state;
         let out = &mut *self.out;
         let event =
@@ -63,39 +68,73 @@ impl Turn<'_> {
         self.planner_event(event);
     }
 
+    /// Tells whether `frame` was for any.
+    fn command_accessories(&mut self, frame: &Frame) -> bool {
+        let mut was_taken = false;
+        for (number, listed) in self.cell.accessories.iter().enumerate() {
+            let (mode, pose, out) = (self.state.mode(self.cell), self.state.drives.sent(), &mut *self.out);
+            let is_stopping = self.state.exiting
+                || matches!(mode, Mode::Braking | Mode::Stopping | Mode::Latched)
+                || self.state.run > 0;
+            let may_release = || !is_stopping && self.cell.may_release(listed.release, &pose);
+            let mut send = |side, frame| {
+                out(if side == Side::Planner { Output::Planner(frame) } else { Output::Drives(frame) })
+            };
+            let outcome = self
+                .state
+                .planner
+                .accessories
+                .get_mut(number)
+                .and_then(|it| it.command(frame, may_release, &mut send));
+            was_taken |= outcome.is_some();
+            self.planner_event(outcome.and_then(Result::err).map(GatewayEvent::Denied));
+        }
+        was_taken
+    }
+
     fn planner_event(&mut self, event: Option<GatewayEvent>) {
         let State { planner, drives, counters, .. } = &mut *self.state;
         let out = &mut *self.out;
         match event {
             Some(GatewayEvent::Sync) => {
-                if let Err(TooFast) = planner.on_sync(self.cell, self.now) {
-                    self.shut_down(Cause::PlannerTooFast);
-                }
+                let kept = planner.on_sync(self.cell, self.now);
+                self.keep_pace(kept);
             }
-            Some(GatewayEvent::Target { .. }) => planner.on_target(),
-            Some(GatewayEvent::Relay { axis, request }) => {
-                let relayed = drives.master.relay(axis, request, &mut |f| out(Output::Drives(f)));
-                if !relayed {
-                    planner.gateway.refuse_relay(axis, &mut |f| out(Output::Planner(f)));
+            Some(GatewayEvent::Target { axis }) => {
+                let kept = planner.on_target(self.cell, axis, self.now);
+                self.keep_pace(kept);
+            }
+            Some(GatewayEvent::Relay { axis, errand }) => {
+                if !drives.master.relay(axis, errand, &mut |f| out(Output::Drives(f))) {
+                    planner.gateway.relayed(axis, None, &mut |f| out(Output::Planner(f)));
                 }
             }
             Some(GatewayEvent::Denied(denial)) => {
                 counters.denied_frames += 1;
                 self.chatter(Event::Denied(denial));
             }
-            Some(GatewayEvent::Overruled { index, sub, .. }) => {
+            Some(GatewayEvent::Overruled) => {
                 // A master's boot makes dozens of these writes.
                 counters.overruled_writes += 1;
                 if counters.overruled_writes == 1 {
-                    self.emit(Event::Overruled { index, sub });
+                    self.emit(Event::Overruled);
                 }
             }
             None => {}
         }
     }
 
+    fn keep_pace(&mut self, kept: Result<(), TooFast>) {
+        if kept.is_err() {
+            self.shut_down(Cause::PlannerTooFast);
+        }
+    }
+
     fn drive_frame(&mut self, frame: &Frame) {
         let out = &mut *self.out;
+        if self.state.planner.accessories.iter_mut().any(|accessory| accessory.hear(frame)) {
+            return out(Output::Planner(frame.clone()));
+        }
         let event = self.state.drives.master.handle_frame(frame, &mut |f| out(Output::Drives(f)));
         self.drive_event(event);
     }
@@ -104,7 +143,7 @@ impl Turn<'_> {
         match event {
             Some(MasterEvent::Relayed { axis, reply }) => {
                 let out = &mut *self.out;
-                self.state.planner.gateway.relayed(axis, reply, &mut |f| out(Output::Planner(f)));
+                self.state.planner.gateway.relayed(axis, Some(reply), &mut |f| out(Output::Planner(f)));
             }
             Some(MasterEvent::Emergency { axis, code }) => {
                 self.chatter(Event::DriveEmergency { joint: axis, code })
@@ -125,31 +164,6 @@ impl Turn<'_> {
         }
     }
 
-    fn obey(&mut self, order: Order) {
-        match order {
-            Order::Stop => self.shut_down(Cause::Operator),
-            Order::Reset if self.state.mode(self.cell) == Mode::Latched && !self.state.exiting => {
-                (self.state.latch, self.state.run) = (None, 0);
-                self.state.planner.gateway.allow_recovery();
-                self.state.check = Default::default();
-                self.state.guard.forgive();
-                self.state.network.forgive();
-                self.state.drives.reset_faults(self.rules);
-                self.emit(Event::Reset);
-            }
-            Order::Reset => {}
-            Order::Acknowledge => self.emit(Event::Acknowledged),
-            Order::Reduce(reduced) => {
-                self.state.reduced = reduced;
-                self.emit(Event::Reduced(reduced));
-            }
-            Order::Exit => {
-                self.state.exiting = true;
-                self.dismiss_planner();
-            }
-        }
-    }
-
     fn tick(&mut self) {
         self.state.counters.cycles += 1;
         let mut trouble = self.state.drives.observe(self.cell, self.rules);
@@ -157,13 +171,22 @@ impl Turn<'_> {
         let astray =
             trouble.take_if(|cause| self.twin.is_some() && matches!(cause, Cause::FollowingError { .. }));
         trouble.into_iter().for_each(|cause| self.shut_down(cause));
-        if let Err(TooFast) = self.state.planner.on_tick(self.cell, self.now) {
-            self.shut_down(Cause::PlannerTooFast);
+        if self.state.maintenance.is_some_and(|until| self.now >= until) {
+            self.shut_down(Cause::MaintenanceOver);
         }
-        if self.state.activity == Activity::Following {
-            self.follow();
+        let kept = self.state.planner.on_tick(self.cell, self.now);
+        self.keep_pace(kept);
+        if self.cell.drives.mode.is_compliant() {
+            // A spring finishes a stop by itself, and must not be talked out of it by a sensor that lies.
+            let learns = self.state.latch.is_none() || self.cell.drives.mode == DriveMode::Cst;
+            self.state.drives.forecast(self.rules, learns);
         }
-        let moving = matches!(self.state.activity, Activity::Following | Activity::Braking);
+        match self.state.activity {
+            Activity::Approaching => self.approach(),
+            Activity::Following => self.follow(),
+            _ => {}
+        }
+        let moving = self.state.activity.obeys() || self.state.activity == Activity::Braking;
         if self.state.activity == Activity::Braking {
             self.state.guard.brake(self.rules);
         }
@@ -185,14 +208,27 @@ impl Turn<'_> {
         let wanted = state.wanted(self.cell);
         let orders = Orders {
             motion: moving.then(|| state.guard.motion()),
+            asked: state.pilot.asked().filter(|_| state.activity == Activity::Following),
             wanted,
+            homing: std::array::from_fn(|j| {
+                state.maintenance.and_then(|_| state.planner.gateway.request(j).homing)
+            }),
+            blind: state.latch.is_some_and(|cause| cause.doubts_feedback()),
             may_enable: state.obeys_planner() && state.memory == (Memory::Powered, true),
             in_doubt: state.check.is_inquiring(),
         };
+        let was_trimmed = state.drives.actuator.feed_forward.trimmed.is_some();
+        state
+            .planner
+            .accessories
+            .iter_mut()
+            .for_each(|accessory| accessory.cycle(&mut |f| out(Output::Drives(f))));
         let from_drives =
             state.drives.command(self.cell, self.rules, orders, &mut |f| out(Output::Drives(f)));
+        let trimmed = state.drives.actuator.feed_forward.trimmed.filter(|_| !was_trimmed);
         let feedback = state.drives.feedback_for_planner(self.cell, &wanted);
         let from_planner = state.planner.gateway.cycle(&feedback, &mut |f| out(Output::Planner(f)));
+        trimmed.into_iter().for_each(|joint| self.chatter(Event::Trimmed(joint)));
         self.drive_event(from_drives);
         self.planner_event(from_planner);
     }
@@ -203,17 +239,15 @@ impl Turn<'_> {
             Activity::Braking if state.guard.has_stopped(self.rules) => state.activity = Activity::Settling,
             Activity::Resting | Activity::Settling
                 if state.obeys_planner()
+                    && state.maintenance.is_none()
                     && state.drives.is_ready()
                     && (state.network.period().is_some() || state.planner.wants_to_move(self.cell)) =>
             {
-                state.commanded = state.drives.sent();
-                state.guard.start_at(self.rules, &state.commanded);
+                state.follow_from(self.rules, state.drives.sent());
                 match state.network.period() {
                     Some(_) => state.network.start_at(self.cell, self.stream_rules, state.commanded),
                     None => state.planner.open(),
                 }
-                (state.activity, state.run, state.silent, state.rejoining) =
-                    (Activity::Following, 0, 0, None);
             }
             Activity::Settling if state.drives.is_still(self.rules) => state.activity = Activity::Resting,
             _ => {}
@@ -234,7 +268,7 @@ impl Turn<'_> {
             self.emit(Event::Mode(mode));
         }
         for joint in 0..self.rules.joints.len() {
-            let fault = self.state.drives.master.axis(joint).fault();
+            let fault = self.state.drives.master.report(joint).fault;
             let known = std::mem::replace(&mut self.state.boot_faults[joint], fault);
             if let Some(fault) = fault.filter(|_| known != fault) {
                 self.chatter(Event::DriveUnusable { joint, fault });
@@ -247,7 +281,7 @@ impl Turn<'_> {
         let enabled =
             state.drives.is_ready() && state.planner.wanted(self.cell).starts_with(&[Goal::Enabled]);
         let hint = match state.activity {
-            Activity::Resting if enabled => Some(Event::NotFollowing),
+            Activity::Resting if enabled && state.maintenance.is_none() => Some(Event::NotFollowing),
             Activity::Following if enabled && !state.planner.playout.has_begun() => Some(Event::NoSetpoints),
             _ => None,
         };
@@ -273,12 +307,14 @@ impl Turn<'_> {
         }
     }
 
-    fn dismiss_planner(&mut self) {
+    pub fn dismiss_planner(&mut self) {
         let out = &mut *self.out;
         self.state.planner.close();
         self.state.network.disable();
-        self.state.planner.gateway.raise_fault(SHUTDOWN_EMERGENCY, &mut |f| out(Output::Planner(f)));
-        if self.state.activity == Activity::Following {
+        self.state.planner.gateway.raise_fault(&mut |f| out(Output::Planner(f)));
+        self.state.planner.gateway.set_maintenance(false);
+        self.state.was_maintained |= self.state.maintenance.take().is_some();
+        if self.state.activity.obeys() {
             self.state.activity = Activity::Braking;
         }
     }

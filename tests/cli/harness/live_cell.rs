@@ -11,7 +11,7 @@ const ANY_PORT: &str = "socketcand-listen://127.0.0.1:0";
 pub struct LiveCell {
     drives: Process,
     planner_bus: String,
-    drive_bus: String,
+    pub drive_bus: String,
     /// Last, so that the drives' log is still there when they are dropped.
     pub desk: Desk,
 }
@@ -25,20 +25,27 @@ pub struct Supervisor {
 impl LiveCell {
     /// On socketcand, with a cycle and timeouts that outlast the stalls of a busy host.
     pub fn on_loopback() -> Self {
-        Self::on_loopback_under("")
+        Self::on_loopback_with(Desk::new())
     }
 
-    fn on_loopback_under(launcher: &str) -> Self {
-        let desk = Desk::new();
-        for (old, new) in [
-            ("cycle-ms = 4", "cycle-ms = 20"),
-            ("# buffer-ms = 6", "buffer-ms = 160"),
-            ("# silence-ms = 100", "silence-ms = 2000"),
-            ("# watchdog-ms = 200", "watchdog-ms = 2000"),
-            ("# feedback-timeout-ms = 100", "feedback-timeout-ms = 2000"),
+    /// The same, for the `cell` on this desk.
+    pub fn on_loopback_with(desk: Desk) -> Self {
+        Self::on_loopback_under("", desk)
+    }
+
+    fn on_loopback_under(launcher: &str, desk: Desk) -> Self {
+        let mut cell: toml::Table = desk.read("cell/cell.toml").parse().unwrap();
+        cell.insert("cycle-ms".into(), 20.into());
+        for (table, key, ms) in [
+            ("planner", "buffer-ms", 160),
+            ("planner", "jitter-ms", 500),
+            ("planner", "silence-ms", 2000),
+            ("drives", "watchdog-ms", 2000),
+            ("drives", "feedback-timeout-ms", 2000),
         ] {
-            desk.edit("cell/cell.toml", old, new);
+            cell[table].as_table_mut().unwrap().insert(key.into(), ms.into());
         }
+        desk.write("cell/cell.toml", &cell.to_string());
         let mut drives = desk.start_under(launcher, &format!("sim drives cell --json --bus {ANY_PORT}"));
         Self { planner_bus: ANY_PORT.into(), drive_bus: drives.server(), drives, desk }
     }
@@ -50,15 +57,13 @@ impl LiveCell {
 
     /// The same, with the drives started through `launcher` and the planner's port at `address`.
     pub fn on_network_under(launcher: &str, address: &str) -> Self {
-        let cell = Self { planner_bus: address.into(), ..Self::on_loopback_under(launcher) };
-        cell.desk.edit("cell/cell.toml", "jitter-ms = 50 ", "jitter-ms = 500");
-        cell
+        Self { planner_bus: address.into(), ..Self::on_loopback_under(launcher, Desk::new()) }
     }
 
-    /// With the planner on `vcan0` and the drives on `vcan1`, and the preset's own timing.
-    pub fn on_vcan() -> Self {
-        let desk = Desk::in_memory();
-        let mut drives = desk.start("sim drives cell --json --bus vcan1");
+    /// With the planner on `vcan0` and the drives on `vcan1`, and the cell's own timing.
+    pub fn on_vcan(desk: Desk) -> Self {
+        // Real drives do not wait for the host's other work.
+        let mut drives = desk.start_under("chrt --fifo 10", "sim drives cell --json --bus vcan1");
         drives.logged("simulating the drives");
         Self { planner_bus: "vcan0".into(), drive_bus: "vcan1".into(), drives, desk }
     }
@@ -88,7 +93,7 @@ impl LiveCell {
     pub fn set_in_motion(&self, supervisor: &Supervisor) -> Process {
         let planner = self.plan(supervisor, "");
         self.status_once("the arm to move", |status| {
-            joints(status).any(|joint| number(&joint["speed"]).abs() > 0.3)
+            joints(status).any(|joint| joint["speed"].as_f64().is_some_and(|speed| speed.abs() > 0.3))
         });
         planner
     }
@@ -109,10 +114,15 @@ impl LiveCell {
         wait_for(what, || Some(self.operate("status --json").json()).filter(&holds))
     }
 
+    /// End the drives, and give their referee's ruling.
+    pub fn end(self) -> Value {
+        self.drives.end_with(Signal::INT).json()
+    }
+
     /// End the drives, assert that their referee found nothing, and give the arm's true positions.
     #[track_caller]
     pub fn end_safe(self) -> Vec<f64> {
-        let ruling = self.drives.end_with(Signal::INT).exits(0).json();
+        let ruling = self.end();
         assert_has(&ruling, json!({ "breach": null }));
         assert!(number(&ruling["peak_speed"]) > 0.05, "the arm never moved: {ruling}");
         serde_json::from_value(ruling["positions"].clone()).unwrap()

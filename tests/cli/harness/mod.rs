@@ -46,7 +46,13 @@ impl Desk {
     }
 
     fn furnished(self) -> Self {
-        self.run("init cell --preset heavy7").exits(0);
+        self.with_preset("heavy7")
+    }
+
+    /// With another preset as `cell`.
+    pub fn with_preset(self, name: &str) -> Self {
+        _ = fs::remove_dir_all(self.path("cell"));
+        self.run(&format!("init cell --preset {name}")).exits(0);
         self.edit("cell/cell.toml", "\"can0\"", "\"absent0\"");
         self.edit("cell/cell.toml", "\"can1\"", "\"absent1\"");
         self
@@ -83,15 +89,28 @@ impl Desk {
 
     /// Start `armwarden` through a `launcher`, such as `nice -n 5`, that replaces itself with it.
     pub fn start_under(&self, launcher: &str, arguments: &str) -> Process {
+        self.spawn(&mut self.command(launcher, arguments))
+    }
+
+    pub fn start_with_input(&self, arguments: &str, input: Stdio) -> Process {
+        self.spawn_with_input(&mut self.command("", arguments), input)
+    }
+
+    fn command(&self, launcher: &str, arguments: &str) -> Command {
         let mut words = launcher.split_whitespace().map(Path::new).chain([&*self.program]);
         let mut command = Command::new(words.next().unwrap());
         // With Cargo's library path, each start would search the build folder.
-        self.spawn(command.args(words).args(arguments.split_whitespace()).env_remove("LD_LIBRARY_PATH"))
+        command.args(words).args(arguments.split_whitespace()).env_remove("LD_LIBRARY_PATH");
+        command
     }
 
     pub fn spawn(&self, command: &mut Command) -> Process {
+        self.spawn_with_input(command, Stdio::null())
+    }
+
+    fn spawn_with_input(&self, command: &mut Command, input: Stdio) -> Process {
         // Even a test that forgets --state must not reach a real supervisor.
-        command.env("ARMWARDEN_STATE", "default-state").current_dir(&self.dir).stdin(Stdio::null());
+        command.env("ARMWARDEN_STATE", "default-state").current_dir(&self.dir).stdin(input);
         // Supervisors run side by side, so each gets a port of its own.
         command.env("ARMWARDEN_METRICS", "127.0.0.1:0");
         Process::spawn(command, self.dir.path())

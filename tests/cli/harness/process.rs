@@ -83,9 +83,13 @@ impl Process {
         1024 * kibibytes.parse::<u64>().unwrap()
     }
 
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
     #[track_caller]
     pub fn end_with(self, signal: Signal) -> Ended {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        self.signal(signal);
         self.end()
     }
 

@@ -45,7 +45,9 @@ pub enum Fault {
 /// Whether the protocol can express `frame`: it has no flags for remote or FD frames.
 pub fn can_carry(frame: &Frame) -> bool {
     let id_bits = if frame.extended { 29 } else { 11 };
-    frame.kind == FrameKind::Data && frame.id >> id_bits == 0 && frame.data.len() <= MAX_DATA_BYTES
+    matches!(frame.kind, FrameKind::Data | FrameKind::Fd)
+        && frame.id >> id_bits == 0
+        && frame.data.len() <= MAX_DATA_BYTES
 }
 
 /// Takes the first message off `text`, or gives `None` if its end has yet to come.

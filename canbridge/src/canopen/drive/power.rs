@@ -1,7 +1,5 @@
 //! The simulated drive's CiA 402 state machine, and its brake.
 
-use serde::{Deserialize, Serialize};
-
 use crate::canopen::DriveState::{self, *};
 use crate::canopen::Goal;
 
@@ -16,7 +14,7 @@ pub struct StopOptions {
     pub fault: u32,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug)]
 pub struct Power {
     state: DriveState,
     /// The state to enter once the motor is at rest and the brake has closed.

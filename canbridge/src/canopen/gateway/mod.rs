@@ -1,6 +1,5 @@
 //! The planner's side of the supervisor: a stand-in node for each drive, and a denial for all else.
 
-mod denial;
 mod policy;
 mod relay;
 mod sdo;
@@ -11,79 +10,23 @@ use std::time::Duration;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
-pub use self::denial::Denial;
-pub use self::policy::may_allow_write;
+pub use self::policy::{is_answered_locally, is_makers_own, may_allow_write, may_pin};
 use self::stand_in::StandIn;
 use super::node::{Received, is_sync_payload};
-use super::{AbortCode, Feedback, Goal, MAX_AXES, NmtCommand, SdoReply, SdoRequest, cycles, id, micros, nmt};
+use super::{AbortCode, DriveState, NmtCommand, Object, SdoReply, id, is_from_node, nmt, object};
+use crate::family::{
+    Denial, Feedback, GatewayEvent, MAX_AXES, MAX_LISTED, Request, Settings, cycles, micros,
+};
 use crate::{Frame, FrameKind};
 
 /// Frees a relay whose outcome was never handed back. The master's own timeout is shorter.
 const RELAY_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// What a [`Gateway`] needs to know.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct GatewaySettings {
-    /// Each axis's node id, from 1 to 127.
-    pub nodes: ArrayVec<u8, MAX_AXES>,
-    /// The time between calls of [`Gateway::cycle`].
-    pub cycle: Duration,
-    /// The index and sub-index of each object that the planner may write on the real drives while they
-    /// are off. Those that fail [`may_allow_write`] stay closed.
-    pub allow_writes: ArrayVec<(u16, u8), 32>,
-}
-
-/// What the planner now asks of one axis.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Request {
-    /// The level of its last controlword.
-    pub goal: Goal,
-    /// Whether the target counts: enabled, in mode 8, not halted, and with no position offset.
-    pub following: bool,
-    /// The target position, in counts.
-    pub target: i32,
-}
-
-/// Something that the gateway's owner should know or do.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum GatewayEvent {
-    /// The planner's SYNC came, and its synchronous RPDOs have taken effect.
-    Sync,
-    /// A target came for immediate effect, in an asynchronous RPDO or by SDO.
-    Target {
-        /// Whose target.
-        axis: usize,
-    },
-    /// Pass this to [`Master::relay`](super::Master::relay), and hand back the outcome with
-    /// [`Gateway::relayed`] or [`Gateway::refuse_relay`].
-    Relay {
-        /// Which drive to ask.
-        axis: usize,
-        /// What to ask.
-        request: SdoRequest,
-    },
-    /// A frame was turned down.
-    Denied(Denial),
-    /// A write to a watchdog object or an option code was acknowledged. The drive keeps our value.
-    Overruled {
-        /// The stand-in.
-        axis: usize,
-        /// The object's index.
-        index: u16,
-        /// Its sub-index.
-        sub: u8,
-    },
-}
-
-/// The nodes that the planner takes for its drives.
-///
-/// Give it every frame from the planner's bus, call [`cycle`](Self::cycle) once a cycle, and read what
-/// the planner wants with [`request`](Self::request).
+/// The [`Gateway`](crate::family::Gateway) of CiA 402 drives. A stand-in sends its boot-up when its drive first reports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gateway {
     stand_ins: ArrayVec<StandIn, MAX_AXES>,
-    allow_writes: ArrayVec<(u16, u8), 32>,
+    allow_writes: ArrayVec<Object, MAX_LISTED>,
     cycle_us: u32,
     /// In cycles.
     relay_timeout: u32,
@@ -95,11 +38,15 @@ pub struct Gateway {
 }
 
 impl Gateway {
-    /// A gateway whose stand-ins are silent until their drives report.
-    pub fn new(settings: GatewaySettings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         Self {
-            stand_ins: settings.nodes.into_iter().map(StandIn::new).collect(),
-            allow_writes: settings.allow_writes,
+            stand_ins: settings
+                .axes
+                .iter()
+                .take(MAX_AXES)
+                .map(|axis| StandIn::new(axis.node, settings))
+                .collect(),
+            allow_writes: settings.allow_writes.iter().copied().take(MAX_LISTED).collect(),
             cycle_us: micros(settings.cycle),
             relay_timeout: cycles(RELAY_TIMEOUT, settings.cycle),
             unpowered: false,
@@ -108,13 +55,11 @@ impl Gateway {
         }
     }
 
-    /// What the planner now asks of `axis`.
-    pub fn request(&self, axis: usize) -> Request {
+    pub(crate) fn request(&self, axis: usize) -> Request {
         self.stand_ins.get(axis).map(StandIn::request).unwrap_or_default()
     }
 
-    /// Takes a frame from the planner's bus. `unpowered` says that no drive has torque.
-    pub fn handle_frame(
+    pub(crate) fn handle_frame(
         &mut self,
         frame: &Frame,
         unpowered: bool,
@@ -135,7 +80,7 @@ impl Gateway {
             _ if id == id::SYNC && is_sync_payload(data) => {
                 for stand_in in &mut self.stand_ins {
                     let orders = stand_in.node.take_deferred();
-                    stand_in.apply(orders, send);
+                    stand_in.apply(&orders, send);
                     stand_in.node.answer_sync(send);
                 }
                 Some(GatewayEvent::Sync)
@@ -180,12 +125,12 @@ impl Gateway {
             let Some(received) = stand_in.node.receive(id, data) else { continue };
             return match received {
                 Received::Ignored => None,
-                Received::WrongLength => Some(GatewayEvent::Denied(Denial::Malformed { id: id.into() })),
-                Received::Deferred(orders) => stand_in.vet(orders).map(GatewayEvent::Denied),
+                Received::WrongLength(_) => Some(GatewayEvent::Denied(Denial::Malformed { id: id.into() })),
+                Received::Deferred(orders) => stand_in.vet(&orders).map(GatewayEvent::Denied),
                 Received::Immediate(orders) => {
-                    stand_in.apply(orders, send);
-                    let target = orders.target.map(|_| GatewayEvent::Target { axis });
-                    stand_in.vet(orders).map(GatewayEvent::Denied).or(target)
+                    let denial = stand_in.vet(&orders).map(GatewayEvent::Denied);
+                    let has_target = stand_in.apply(&orders, send);
+                    denial.or(has_target.then_some(GatewayEvent::Target { axis }))
                 }
             };
         }
@@ -198,12 +143,8 @@ impl Gateway {
         }))
     }
 
-    /// Gives each stand-in its drive's feedback, and sends the heartbeats and event-driven TPDOs.
-    ///
-    /// A stand-in without feedback is silent, like a drive without power, and sends its boot-up when
-    /// feedback comes. The event is for an SDO request that has waited its turn.
-    #[must_use = "a queued SDO request may be due to be relayed"]
-    pub fn cycle(
+    /// Also sends the heartbeats and event-driven TPDOs.
+    pub(crate) fn cycle(
         &mut self,
         feedback: &[Option<Feedback>],
         send: &mut impl FnMut(Frame),
@@ -222,27 +163,49 @@ impl Gateway {
         (first..self.stand_ins.len()).chain(0..first).find_map(|axis| self.release(axis, send))
     }
 
-    /// Makes every stand-in announce the error `code`, report a fault, and discard the planner's commands.
-    pub fn raise_fault(&mut self, code: u16, send: &mut impl FnMut(Frame)) {
-        self.stand_ins.iter_mut().for_each(|stand_in| stand_in.raise_fault(code, send));
+    pub(crate) fn raise_fault(&mut self, send: &mut impl FnMut(Frame)) {
+        self.stand_ins.iter_mut().for_each(|stand_in| stand_in.raise_fault(send));
     }
 
-    /// Lets each stand-in leave its fault at the next controlword that is not an enable.
-    pub fn allow_recovery(&mut self) {
+    pub(crate) fn allow_recovery(&mut self) {
         self.stand_ins.iter_mut().for_each(StandIn::allow_recovery);
     }
 
-    /// Gives the planner the drive's reply to a relayed request.
-    pub fn relayed(&mut self, axis: usize, reply: SdoReply, send: &mut impl FnMut(Frame)) {
+    pub(crate) fn set_maintenance(&mut self, granted: bool) {
+        self.stand_ins.iter_mut().for_each(|stand_in| stand_in.maintenance = granted);
+    }
+
+    pub(crate) fn relayed(&mut self, axis: usize, reply: Option<SdoReply>, send: &mut impl FnMut(Frame)) {
         if let Some(stand_in) = self.stand_ins.get_mut(axis) {
-            stand_in.finish_relay(|_| reply, send);
+            stand_in.finish_relay(|request| reply.unwrap_or(request.refusal(AbortCode::WRONG_STATE)), send);
         }
     }
 
-    /// Aborts a request that could not be relayed.
-    pub fn refuse_relay(&mut self, axis: usize, send: &mut impl FnMut(Frame)) {
-        if let Some(stand_in) = self.stand_ins.get_mut(axis) {
-            stand_in.abort_relay(AbortCode::WRONG_STATE, send);
+    pub(crate) fn reported(&self) -> [bool; 2] {
+        [object::VELOCITY, object::TORQUE]
+            .map(|object| self.stand_ins.iter().all(|it| it.node.transmits(object)))
+    }
+
+    /// The master has mapped the real drive just as it has the stand-in.
+    pub(crate) fn overhear(&self, frame: &Frame, feedback: &mut [Option<Feedback>]) -> Option<usize> {
+        let id = id::standard(frame, FrameKind::Data)?;
+        let mut nodes = self.stand_ins.iter().map(|stand_in| &stand_in.node).enumerate();
+        let (axis, node) =
+            nodes.find(|(_, node)| node.tpdo(id).is_some() || is_from_node(frame, node.id()))?;
+        if let Some(pdo) = node.tpdo(id).filter(|pdo| pdo.size() <= frame.data.len()) {
+            let feedback = feedback.get_mut(axis)?.get_or_insert_default();
+            pdo.unpack(&frame.data, |object, bits| match object {
+                object::STATUSWORD => feedback.state = DriveState::from_statusword(bits as u16),
+                object::POSITION => feedback.position = bits as i32,
+                object::VELOCITY => feedback.velocity = bits as i32,
+                object::TORQUE => feedback.torque = bits as i16,
+                _ => {}
+            });
         }
+        Some(axis)
+    }
+
+    pub(crate) fn assume_enabled(&mut self) {
+        self.stand_ins.iter_mut().for_each(StandIn::assume_enabled);
     }
 }

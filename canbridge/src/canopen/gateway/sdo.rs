@@ -1,10 +1,12 @@
 //! The planner's SDO requests: answered by a stand-in, relayed to the drive, or denied.
 
-use super::{Denial, Gateway, GatewayEvent, may_allow_write};
+use super::policy::may_calibrate;
+use super::{Gateway, may_allow_write};
 use crate::Frame;
 use crate::canopen::node::{Orders, Served};
 use crate::canopen::pdo::{self, Slot};
-use crate::canopen::{AbortCode, Object, SdoReply, SdoRequest};
+use crate::canopen::{AbortCode, SdoReply, SdoRequest};
+use crate::family::{Denial, Errand, GatewayEvent};
 
 impl Gateway {
     pub(super) fn handle_sdo(
@@ -38,21 +40,20 @@ impl Gateway {
             return Err(Denial::BadValue { node, object, code: AbortCode::BAD_VALUE });
         }
         if let SdoRequest::Write(_, value) = request {
-            let mut orders = Orders::default();
-            orders.set(object, value.bits());
-            if let Some(denial) = stand_in.vet(orders) {
-                // A planner that counts on an offset means other positions than its targets say.
-                stand_in.apply(Orders { mode: None, ..orders }, send);
+            if let Some(denial) = stand_in.vet(&Orders::of(object, value.bits())) {
                 return Err(denial);
+            }
+            if stand_in.is_pinned(object, value) {
+                stand_in.node.reply(SdoReply::Written(object), send);
+                return Ok(None);
             }
         }
         Ok(match stand_in.node.serve(request, send) {
             Some(Served::Done) => None,
             Some(Served::Orders(orders)) => {
-                stand_in.apply(orders, send);
-                orders.target.map(|_| GatewayEvent::Target { axis })
+                stand_in.apply(&orders, send).then_some(GatewayEvent::Target { axis })
             }
-            Some(Served::Option(Object { index, sub })) => Some(GatewayEvent::Overruled { axis, index, sub }),
+            Some(Served::Option(_)) => Some(GatewayEvent::Overruled),
             Some(Served::Refused(code)) => {
                 Some(GatewayEvent::Denied(Denial::BadValue { node, object, code }))
             }
@@ -77,8 +78,9 @@ impl Gateway {
         let Some(stand_in) = self.stand_ins.get_mut(axis) else { return Ok(()) };
         let (node, uploading) = (stand_in.node.id(), stand_in.relay.is_uploading());
         match request {
-            SdoRequest::Write(object @ Object { index, sub }, _) => {
-                if !self.allow_writes.contains(&(index, sub)) || !may_allow_write(index, sub) {
+            SdoRequest::Write(object, _) => {
+                let is_listed = self.allow_writes.contains(&object) && may_allow_write(object);
+                if !(is_listed || stand_in.maintenance && may_calibrate(object)) {
                     return Err(Denial::ObjectNotAllowed { node, object });
                 }
                 if !self.unpowered {
@@ -108,6 +110,6 @@ impl Gateway {
             return Some(GatewayEvent::Denied(denial));
         }
         (self.may_relay, self.last_relayed) = (false, axis);
-        Some(GatewayEvent::Relay { axis, request })
+        Some(GatewayEvent::Relay { axis, errand: Errand::Sdo(request) })
     }
 }

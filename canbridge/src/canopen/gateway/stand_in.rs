@@ -1,23 +1,28 @@
 //! The node that the planner takes for one drive.
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use super::relay::Relay;
-use super::{Denial, Request};
 use crate::Frame;
-use crate::canopen::controlword::HALT;
+use crate::canopen::controlword::{HALT, START};
+use crate::canopen::layout::target_of;
 use crate::canopen::node::{Node, Orders};
 use crate::canopen::{
-    AbortCode, CSP_MODE, DriveState, Feedback, Goal, NmtCommand, SdoReply, SdoRequest, emcy,
+    AbortCode, DriveState, Goal, HOMING_MODE, Layout, NmtCommand, Object, PROFILE_POSITION_MODE, SdoReply,
+    SdoRequest, Value, emcy, object, support_bit,
 };
+use crate::family::{Denial, DriveMode, Feedback, MAX_LISTED, Request, Settings};
 
-/// No mode, and homing, which stock masters pass through as they start. Neither moves anything.
-const IDLE_MODES: [i8; 2] = [0, 6];
+/// The statusword's bits whose meaning depends on the mode, and the one of them that says "homing error".
+const MODE_BITS: u16 = 0x3400;
+const HOMING_ERROR: u16 = 0x2000;
+/// "Target reached", which in homing mode means that none is under way.
+const AT_REST: u16 = 0x0400;
 
 /// The supervisor's latch, as the planner sees it. Nothing from upstream can lift it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct Fault {
-    code: u16,
     recoverable: bool,
 }
 
@@ -25,6 +30,10 @@ struct Fault {
 pub struct StandIn {
     pub node: Node,
     pub relay: Relay,
+    pub maintenance: bool,
+    /// The one mode that moves it.
+    mode: DriveMode,
+    pinned: ArrayVec<(Object, Value), MAX_LISTED>,
     /// The state in the last feedback.
     state: DriveState,
     fault: Option<Fault>,
@@ -33,10 +42,13 @@ pub struct StandIn {
 }
 
 impl StandIn {
-    pub fn new(node: u8) -> Self {
+    pub fn new(node: u8, settings: &Settings) -> Self {
         Self {
-            node: Node::new(node),
+            node: Node::new(node, settings.layout.clone().unwrap_or_else(|| Layout::own(settings))),
             relay: Relay::default(),
+            maintenance: false,
+            mode: settings.mode,
+            pinned: settings.pinned_on(node).collect(),
             state: DriveState::NotReady,
             fault: None,
             has_target: false,
@@ -45,27 +57,44 @@ impl StandIn {
 
     pub fn request(&self) -> Request {
         let image = &self.node.image;
-        let goal = Goal::from_controlword(image.controlword);
-        let active = image.mode == CSP_MODE && image.controlword & HALT == 0 && image.offset == 0;
-        Request { goal, following: goal == Goal::Enabled && active, target: image.target }
+        let (controlword, mode) = (image.controlword(), image.mode());
+        let goal = Goal::from_controlword(controlword);
+        let (goes, started) = (goal == Goal::Enabled && controlword & HALT == 0, controlword & START != 0);
+        Request {
+            goal,
+            following: goes && mode == self.mode.code() && (started || self.mode != DriveMode::Ip),
+            target: image.orders.target(self.mode),
+            homing: (mode == HOMING_MODE).then_some(goes && started),
+        }
     }
 
     /// Shows the real drive's feedback, and comes and goes with it.
     pub fn mirror(&mut self, feedback: Option<Feedback>, send: &mut impl FnMut(Frame)) {
         let Some(feedback) = feedback else {
             if self.node.is_up() {
-                *self = Self { fault: self.fault, ..Self::new(self.node.id()) };
+                (self.node, self.relay) = (self.node.unbooted(), Relay::default());
+                (self.state, self.has_target) = (DriveState::NotReady, false);
             }
             return;
         };
         let image = &mut self.node.image;
-        image.statusword = feedback.statusword;
+        image.statusword = match image.mode() == HOMING_MODE && feedback.mode != HOMING_MODE {
+            // What the real drive says of its own mode must not pass for a finished homing.
+            true if !self.maintenance && image.controlword() & START != 0 => {
+                feedback.status & !MODE_BITS | AT_REST | HOMING_ERROR
+            }
+            true => feedback.status & !MODE_BITS | AT_REST,
+            false => feedback.status,
+        };
         (image.position, image.velocity, image.torque) =
             (feedback.position, feedback.velocity, feedback.torque);
+        // Stock masters home every drive that offers it.
+        image.supported_modes =
+            support_bit(self.mode.code()) | if self.maintenance { support_bit(HOMING_MODE) } else { 0 };
         if feedback.state != DriveState::OperationEnabled {
             self.has_target &= self.state != DriveState::OperationEnabled;
             if !self.has_target {
-                image.target = image.position;
+                image.aim_at_rest();
             }
         }
         self.state = feedback.state;
@@ -82,8 +111,9 @@ impl StandIn {
 
     /// Forgets what the planner has asked for.
     fn withdraw(&mut self) {
-        let image = &mut self.node.image;
-        (image.controlword, image.target, self.has_target) = (0, image.position, false);
+        self.node.image.orders.set(object::CONTROLWORD, 0);
+        self.node.image.aim_at_rest();
+        self.has_target = false;
     }
 
     pub fn obey(&mut self, command: NmtCommand, send: &mut impl FnMut(Frame)) {
@@ -93,42 +123,64 @@ impl StandIn {
         }
         if matches!(command, NmtCommand::ResetNode | NmtCommand::ResetCommunication) {
             self.relay.cancel();
-            if let Some(fault) = self.fault {
-                self.node.report_error(fault.code, send);
+            if self.fault.is_some() {
+                self.node.report_error(emcy::EXTERNAL, send);
             }
         }
     }
 
-    /// What is wrong with `orders`, if anything.
-    pub fn vet(&self, orders: Orders) -> Option<Denial> {
-        let node = self.node.id();
-        let mode = orders.mode.filter(|&mode| !is_accepted(mode));
-        let offset = orders.offset.filter(|&offset| offset != 0);
-        mode.map(|mode| Denial::UnsupportedMode { node, mode })
-            .or(offset.map(|_| Denial::PositionOffset { node }))
+    pub fn assume_enabled(&mut self) {
+        self.node.obey(NmtCommand::Start, &mut drop);
+        self.node.image.orders.set(object::CONTROLWORD, (Goal::Enabled.controlword() | START).into());
+        self.node.image.orders.set(object::MODE, self.mode.code() as u32);
     }
 
-    pub fn apply(&mut self, orders: Orders, send: &mut impl FnMut(Frame)) {
-        let mode = orders.mode.map(|mode| if is_accepted(mode) { mode } else { 0 });
-        self.node.image.apply(Orders { mode, ..orders });
-        self.has_target |= orders.target.is_some();
-        let Some(fault) = self.fault else { return };
-        if fault.recoverable
-            && orders.controlword.is_some_and(|word| Goal::from_controlword(word) != Goal::Enabled)
-        {
-            self.fault = None;
-            self.node.report_error(emcy::CLEARED, send);
-            self.show_state();
-        } else {
-            self.withdraw();
+    pub fn is_pinned(&self, object: Object, value: Value) -> bool {
+        self.pinned.contains(&(object, value))
+    }
+
+    /// No mode, and homing, which stock masters pass through as they start, move nothing by themselves.
+    fn accepts(&self, mode: i8) -> bool {
+        [self.mode.code(), 0, HOMING_MODE].contains(&mode)
+    }
+
+    /// What is wrong with `orders`, if anything.
+    pub fn vet(&self, orders: &Orders) -> Option<Denial> {
+        let (node, supervised, image) = (self.node.id(), self.mode, &self.node.image);
+        let starts = orders.controlword().is_some_and(|word| word & !image.controlword() & START != 0);
+        match orders.mode().unwrap_or(image.mode()) {
+            PROFILE_POSITION_MODE => Some(Denial::ProfilePosition { node, supervised }),
+            HOMING_MODE if starts && !self.maintenance => Some(Denial::NeedsMaintenance { node }),
+            mode => (!self.accepts(mode)).then_some(Denial::UnsupportedMode { node, mode, supervised }),
         }
     }
 
-    pub fn raise_fault(&mut self, code: u16, send: &mut impl FnMut(Frame)) {
-        self.fault = Some(Fault { code, recoverable: false });
+    /// Tells whether they had a target.
+    pub fn apply(&mut self, orders: &Orders, send: &mut impl FnMut(Frame)) -> bool {
+        let has_target = orders.get(target_of(self.mode)).is_some();
+        self.node.image.orders.amend(orders);
+        if !self.accepts(self.node.image.mode()) {
+            self.node.image.orders.set(object::MODE, 0);
+        }
+        self.has_target |= has_target;
+        let yields = orders.controlword().is_some_and(|word| Goal::from_controlword(word) != Goal::Enabled);
+        match self.fault {
+            Some(Fault { recoverable: true }) if yields => {
+                self.fault = None;
+                self.node.report_error(emcy::CLEARED, send);
+                self.show_state();
+            }
+            Some(_) => self.withdraw(),
+            None => {}
+        }
+        has_target
+    }
+
+    pub fn raise_fault(&mut self, send: &mut impl FnMut(Frame)) {
+        self.fault = Some(Fault { recoverable: false });
         self.withdraw();
         self.show_state();
-        self.node.report_error(code, send);
+        self.node.report_error(emcy::EXTERNAL, send);
     }
 
     pub fn allow_recovery(&mut self) {
@@ -151,8 +203,4 @@ impl StandIn {
     pub fn abort_relay(&mut self, code: AbortCode, send: &mut impl FnMut(Frame)) {
         self.finish_relay(|request| request.refusal(code), send);
     }
-}
-
-fn is_accepted(mode: i8) -> bool {
-    mode == CSP_MODE || IDLE_MODES.contains(&mode)
 }

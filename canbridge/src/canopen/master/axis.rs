@@ -1,37 +1,13 @@
 //! One drive, as its master sees it.
 
-use std::time::Duration;
-
 use serde::{Deserialize, Serialize};
 
-use super::Command;
-use super::boot::{BootFault, Setup};
+use super::boot::Setup;
 use crate::Frame;
-use crate::canopen::controlword::{HALT, RESET_FAULT};
+use crate::canopen::controlword::{HALT, RESET_FAULT, START};
 use crate::canopen::sdo::{AbortCode, SdoReply, SdoRequest};
-use crate::canopen::{DriveState, Feedback, Goal, NmtCommand, cycles, id};
-
-/// The master's patience, in cycles.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Patience {
-    /// For an SDO reply.
-    reply: u32,
-    /// For feedback, and after a refused boot, before booting again.
-    retry: u32,
-    /// For feedback to show the effect of a controlword.
-    lag: u32,
-}
-
-impl Patience {
-    pub fn new(cycle: Duration) -> Self {
-        // The floors leave room for a bus that is served once a cycle.
-        Self {
-            reply: cycles(Duration::from_millis(100), cycle).max(8),
-            retry: cycles(Duration::from_secs(1), cycle).max(16),
-            lag: cycles(Duration::from_millis(100), cycle).max(8),
-        }
-    }
-}
+use crate::canopen::{Direction, DriveState, Goal, HOMING_MODE, NmtCommand, Slot, id, nmt, object, pdo};
+use crate::family::{BootFault, Command, DriveMode, Feedback, Patience, Report, Target};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -45,25 +21,23 @@ enum Phase {
     Running,
 }
 
-/// One drive of a [`Master`](super::Master).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Axis {
     setup: Setup,
     phase: Phase,
     /// Cycles since the last progress in this phase.
     waited: u32,
-    fault: Option<BootFault>,
-    latest: Option<Feedback>,
-    /// Which of the two TPDOs have come since the feedback was last complete.
+    pub report: Report,
+    /// The feedback so far, and which of its two TPDOs have come since it was last complete.
+    latest: Feedback,
     parts: [bool; 2],
-    /// `u32::MAX` until the feedback is first complete.
-    age: u32,
-    /// It was complete more than once in this cycle.
-    #[serde(default)]
-    doubled: bool,
+    /// Whether it has answered a node guarding request.
+    is_guarding: bool,
     controlword: u16,
     /// How many more reports may predate the last enable.
     doubtful_reports: u32,
+    /// Cycles until it is asked again to change its mode.
+    switching: u32,
     /// The drive has missed our heartbeat, and its feedback does not show the reaction yet.
     abandoned: bool,
     /// The relayed request that waits for its reply, and its age in cycles.
@@ -71,56 +45,44 @@ pub struct Axis {
 }
 
 impl Axis {
-    pub(super) const fn new(setup: Setup) -> Self {
+    pub fn new(setup: Setup) -> Self {
         Self {
             setup,
             phase: Phase::New,
             waited: 0,
-            fault: None,
-            latest: None,
+            report: Report::default(),
+            latest: Feedback::default(),
             parts: [false; 2],
-            age: u32::MAX,
-            doubled: false,
+            is_guarding: false,
             controlword: 0,
             doubtful_reports: 0,
+            switching: 0,
             abandoned: false,
             lent: None,
         }
     }
 
-    /// The latest feedback, or `None` until the drive is configured and reporting.
-    pub fn feedback(&self) -> Option<Feedback> {
-        self.latest.filter(|_| self.age != u32::MAX)
-    }
-
-    /// Calls of [`Master::cycle`](super::Master::cycle) since the last complete feedback: 0 if the last
-    /// SYNC has been answered, and `u32::MAX` while there is no feedback.
-    pub fn age(&self) -> u32 {
-        self.age
-    }
-
-    /// Whether exactly one report has come since the last SYNC.
-    pub fn is_in_step(&self) -> bool {
-        self.age == 0 && !self.doubled
-    }
-
-    /// Why the last attempt to boot the drive failed.
-    pub fn fault(&self) -> Option<BootFault> {
-        self.fault
-    }
-
-    /// The drive's node id.
     pub fn node(&self) -> u8 {
         self.setup.node
     }
 
-    pub(super) fn is_running(&self) -> bool {
+    pub fn is_running(&self) -> bool {
         self.phase == Phase::Running
     }
 
-    /// Forgets the drive and configures it afresh. It is never reset, so one that holds keeps holding.
-    pub(super) fn boot(&mut self, fault: Option<BootFault>, send: &mut impl FnMut(Frame)) {
-        *self = Self { fault, lent: self.lent, ..Self::new(self.setup) };
+    /// Forgets the drive, so that the next cycle begins its boot.
+    pub fn forget(&mut self, fault: Option<BootFault>) {
+        *self = Self { report: Report::failed(fault), lent: self.lent, ..Self::new(self.setup.clone()) };
+    }
+
+    /// Configures the drive afresh. It is never reset, so one that holds keeps holding.
+    pub fn boot(&mut self, fault: Option<BootFault>, send: &mut impl FnMut(Frame)) {
+        if self.report.is_powered() && !self.setup.mode.has_positions() {
+            // Without PDOs it would keep its last speed or torque.
+            let stop = SdoRequest::Write(object::CONTROLWORD, Goal::QuickStop.controlword().into());
+            send(stop.frame(self.node()));
+        }
+        self.forget(fault);
         send(NmtCommand::EnterPreOperational.frame(self.node()));
         self.begin_step(0, send);
     }
@@ -134,36 +96,51 @@ impl Axis {
         send(frame);
     }
 
+    /// Feeds a drive that watches node guarding.
+    pub fn guard(&self, send: &mut impl FnMut(Frame)) {
+        if self.setup.guarded {
+            send(nmt::guard_request(self.node()));
+        }
+    }
+
+    pub fn handle_guard_reply(&mut self) {
+        self.is_guarding = true;
+    }
+
     /// Takes an SDO reply, and gives it back if it answers a relayed request.
-    pub(super) fn handle_reply(&mut self, reply: SdoReply, send: &mut impl FnMut(Frame)) -> Option<SdoReply> {
+    pub fn handle_reply(&mut self, reply: SdoReply, send: &mut impl FnMut(Frame)) -> Option<SdoReply> {
         let Phase::Booting(number) = self.phase else {
             return self.lent.take_if(|(request, _)| request.is_answered_by(reply)).map(|_| reply);
         };
         let step =
             self.setup.steps().nth(number.into()).filter(|step| step.request().is_answered_by(reply))?;
-        match step.judge(reply) {
+        match step.judge(reply, self.setup.mode) {
             Ok(()) => self.begin_step(number + 1, send),
-            Err(fault) => (self.phase, self.waited, self.fault) = (Phase::Refused, 0, Some(fault)),
+            Err(BootFault::NoWatchdog) if !self.setup.guarded => {
+                self.setup.guarded = true;
+                self.begin_step(number, send);
+            }
+            Err(fault) => (self.phase, self.waited, self.report.fault) = (Phase::Refused, 0, Some(fault)),
         }
         None
     }
 
     /// Takes TPDO1.
-    pub(super) fn handle_status(&mut self, data: &[u8]) {
+    pub fn handle_status(&mut self, data: &[u8]) {
         let &[s0, s1, p0, p1, p2, p3, mode] = data else { return };
         self.update(0, |feedback| {
-            feedback.statusword = u16::from_le_bytes([s0, s1]);
-            feedback.state = DriveState::from_statusword(feedback.statusword);
+            feedback.status = u16::from_le_bytes([s0, s1]);
+            feedback.state = DriveState::from_statusword(feedback.status);
             feedback.position = i32::from_le_bytes([p0, p1, p2, p3]);
             feedback.mode = mode as i8;
         });
     }
 
     /// Takes TPDO2.
-    pub(super) fn handle_motion(&mut self, data: &[u8]) {
-        let (velocity, torque) = match (data, self.setup.no_torque) {
-            (&[v0, v1, v2, v3, t0, t1], false) => ([v0, v1, v2, v3], [t0, t1]),
-            (&[v0, v1, v2, v3], true) => ([v0, v1, v2, v3], [0; 2]),
+    pub fn handle_motion(&mut self, data: &[u8]) {
+        let (velocity, torque) = match (data, self.setup.layout[Slot(Direction::Transmit, 1)].entries.len()) {
+            (&[v0, v1, v2, v3, t0, t1], 2) => ([v0, v1, v2, v3], [t0, t1]),
+            (&[v0, v1, v2, v3], 1) => ([v0, v1, v2, v3], [0; 2]),
             _ => return,
         };
         self.update(1, |feedback| {
@@ -173,62 +150,98 @@ impl Axis {
     }
 
     fn update(&mut self, part: usize, change: impl FnOnce(&mut Feedback)) {
-        // Before that, the PDOs may have another master's layout.
-        if !self.is_running() {
+        // Before that, the PDOs may have another master's layout, or the drive no watchdog.
+        if !self.is_running() || self.lacks_watchdog() {
             return;
         }
-        let feedback = self.latest.get_or_insert_default();
-        change(feedback);
+        change(&mut self.latest);
         self.parts[part] = true;
         if self.parts == [true; 2] {
-            self.doubled = self.age == 0;
-            (self.parts, self.age, self.waited, self.fault) = ([false; 2], 0, 0, None);
+            self.report.hear(self.latest);
+            (self.parts, self.waited) = ([false; 2], 0);
             self.doubtful_reports = self.doubtful_reports.saturating_sub(1);
-            self.abandoned &= feedback.state == DriveState::OperationEnabled;
+            self.abandoned &= self.latest.state == DriveState::OperationEnabled;
         }
+    }
+
+    fn lacks_watchdog(&self) -> bool {
+        self.setup.guarded && !self.is_guarding
     }
 
     /// The drive is stopping for want of our heartbeat. Repeating "enable operation" would resume the
     /// motion before anyone had seen the stop.
-    pub(super) fn handle_heartbeat_lost(&mut self) {
+    pub fn handle_heartbeat_lost(&mut self) {
         self.abandoned = true;
     }
 
-    /// Sends the RPDO, unless the drive's state is unknown.
-    pub(super) fn command(&mut self, command: &Command, patience: Patience, send: &mut impl FnMut(Frame)) {
-        let Some(Feedback { state, .. }) = self.feedback() else { return };
+    /// Sends the RPDOs, unless the drive's state is unknown.
+    pub fn command(&mut self, command: &Command, patience: Patience, send: &mut impl FnMut(Frame)) {
+        let Some(Feedback { state, mode, .. }) = self.report.feedback else { return };
         let goal = if self.abandoned { Goal::QuickStop } else { command.goal };
         let mut step = goal.step_from(state);
         if step == Goal::Enabled {
-            self.doubtful_reports = patience.lag;
+            self.doubtful_reports = patience.reply;
         } else if step.cuts_torque() && self.doubtful_reports > 0 && state != DriveState::Fault {
             // The drive may be enabled by now, whatever its lagging feedback says.
             step = Goal::SwitchedOn;
         }
         let reset = command.reset_fault && state == DriveState::Fault && self.controlword & RESET_FAULT == 0;
+        let wanted_mode = if command.homing.is_some() { HOMING_MODE } else { self.setup.mode.code() };
+        let starts = step == Goal::Enabled
+            && mode == wanted_mode
+            && command.homing.unwrap_or(self.setup.mode == DriveMode::Ip);
+        let flag = |set: bool, bit: u16| if set { bit } else { 0 };
         self.controlword =
-            step.controlword() | if reset { RESET_FAULT } else { 0 } | if command.halt { HALT } else { 0 };
-        let ([c0, c1], [t0, t1, t2, t3]) = (self.controlword.to_le_bytes(), command.target.to_le_bytes());
-        send(Frame::new(id::of(id::RPDO1, self.node()), &[c0, c1, t0, t1, t2, t3]));
+            step.controlword() | flag(starts, START) | flag(reset, RESET_FAULT) | flag(command.halt, HALT);
+        self.send_rpdos(&command.target, send);
+
+        self.switching = self.switching.saturating_sub(1);
+        let is_due = self.switching == 0 && self.lent.is_none();
+        if mode != wanted_mode && [mode, wanted_mode].contains(&HOMING_MODE) && is_due {
+            self.switching = patience.reply;
+            send(SdoRequest::Write(object::MODE, wanted_mode.into()).frame(self.node()));
+        }
+    }
+
+    fn send_rpdos(&self, target: &Target, send: &mut impl FnMut(Frame)) {
+        let value = |object| match object {
+            object::CONTROLWORD => self.controlword.into(),
+            object::TARGET_VELOCITY | object::VELOCITY_OFFSET => target.speed as u32,
+            object::TARGET_TORQUE | object::TORQUE_OFFSET => (target.effort as u16).into(),
+            _ => target.position as u32,
+        };
+        for (id, number) in [(id::RPDO1, 0), (id::RPDO2, 1)] {
+            let entries = &self.setup.layout[Slot(Direction::Receive, number)].entries;
+            let (payload, bits) = pdo::pack(entries, value);
+            if let Some(data @ [_, ..]) = payload.to_le_bytes().get(..bits as usize / 8) {
+                send(Frame::new(id::of(id, self.node()), data));
+            }
+        }
     }
 
     /// Counts a cycle, and boots the drive again if it has kept us waiting too long.
-    pub(super) fn count_cycle(&mut self, patience: Patience, send: &mut impl FnMut(Frame)) {
-        self.age = self.age.saturating_add(1);
+    pub fn count_cycle(&mut self, patience: Patience, send: &mut impl FnMut(Frame)) {
+        self.report.age = self.report.age.saturating_add(1);
         self.waited = self.waited.saturating_add(1);
         if let Some((_, age)) = &mut self.lent {
             *age = age.saturating_add(1);
         }
         match self.phase {
-            Phase::New => self.boot(None, send),
+            Phase::New => self.boot(self.report.fault, send),
             Phase::Booting(_) if self.waited > patience.reply => self.boot(Some(BootFault::NoAnswer), send),
-            Phase::Refused if self.waited > patience.retry => self.boot(self.fault, send),
-            Phase::Running if self.waited > patience.retry => self.boot(Some(BootFault::NoFeedback), send),
+            Phase::Refused if self.waited > patience.retry => self.boot(self.report.fault, send),
+            Phase::Running if self.waited > patience.retry => {
+                self.boot(
+                    Some(if self.lacks_watchdog() { BootFault::NoWatchdog } else { BootFault::NoFeedback }),
+                    send,
+                );
+            }
+            Phase::Running if self.lacks_watchdog() => self.guard(send),
             _ => {}
         }
     }
 
-    pub(super) fn relay(&mut self, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
+    pub fn relay(&mut self, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
         let free = self.is_running() && self.lent.is_none();
         if free {
             send(request.frame(self.node()));
@@ -238,7 +251,7 @@ impl Axis {
     }
 
     /// The abort that stands for a relayed reply which never came.
-    pub(super) fn expire_relay(&mut self, patience: Patience) -> Option<SdoReply> {
+    pub fn expire_relay(&mut self, patience: Patience) -> Option<SdoReply> {
         let (request, _) = self.lent.take_if(|(_, age)| *age > patience.reply)?;
         Some(request.refusal(AbortCode::TIMEOUT))
     }

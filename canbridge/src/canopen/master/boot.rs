@@ -2,77 +2,42 @@
 
 use std::time::Duration;
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use crate::canopen::object::{self, Object, Value};
 use crate::canopen::pdo::{self, Slot};
 use crate::canopen::sdo::{AbortCode, SdoReply, SdoRequest};
-use crate::canopen::{CSP_MODE, CSP_SUPPORTED, micros};
+use crate::canopen::{Layout, Mapping, support_bit};
+use crate::family::{AxisSettings, BootFault, DriveMode, MAX_LISTED, Settings, micros};
 
-/// Why a drive is not ready. The master keeps trying.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
-#[serde(rename_all = "kebab-case")]
-pub enum BootFault {
-    /// An SDO request went unanswered.
-    #[error("the drive does not answer; check its power, cable, node id and bit rate")]
-    NoAnswer,
-    /// The drive aborted a transfer.
-    #[error(
-        "the drive refused object {object} with abort code {code}; look both up in its manual, and unlock \
-         the object with the maker's tool"
-    )]
-    Refused {
-        /// What was accessed.
-        object: Object,
-        /// The drive's reason.
-        code: AbortCode,
-    },
-    /// The drive accepted a value, and holds another.
-    #[error(
-        "object {object} reads back as {read:#X} after {written:#X} was written; check its range in the \
-         drive's manual, and that no other master is on the bus"
-    )]
-    ReadBackDiffers {
-        /// What was written to.
-        object: Object,
-        /// The value sent.
-        written: u32,
-        /// The value found.
-        read: u32,
-    },
-    /// The drive could not notice the supervisor's death.
-    #[error(
-        "the drive has no heartbeat consumer (object 1016), so it would not stop if the supervisor died; \
-         use a drive or firmware that has one"
-    )]
-    NoHeartbeatConsumer,
-    /// The drive lacks the one mode that is supervised.
-    #[error(
-        "the drive does not offer cyclic synchronous position mode (8); use a drive or firmware that does"
-    )]
-    CspUnsupported,
-    /// The drive took its configuration, and sends no PDOs.
-    #[error(
-        "the drive is configured but sends no feedback; check its cable, and that it listens to SYNC 080"
-    )]
-    NoFeedback,
-}
+/// A watchdog is fed this many times before it would run out.
+pub const FEEDS_PER_TIMEOUT: u32 = 4;
 
-/// The values that differ from drive to drive, or from cell to cell.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+/// What one drive is set up with.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Setup {
     pub node: u8,
-    /// The node to watch and the timeout, as object 1016 has them.
-    pub heartbeat_consumer: u32,
+    pub mode: DriveMode,
+    pub layout: Layout,
+    /// The drive has no heartbeat consumer, so it is to watch node guarding instead.
+    pub guarded: bool,
+    own_node: u8,
+    watchdog_ms: u32,
     /// The cycle in seconds, as a value and a power of ten.
-    pub period: (u8, i8),
-    pub quick_stop_deceleration: u32,
-    #[serde(default)]
-    pub no_torque: bool,
+    period: (u8, i8),
+    quick_stop_deceleration: u32,
+    quick_stop_option: i16,
+    pinned: ArrayVec<(Object, Value), MAX_LISTED>,
+}
+
+/// The time after which a drive stops by itself. Zero would mean never, which these drives are not allowed.
+pub fn watchdog_ms(settings: &Settings) -> u32 {
+    settings.watchdog.map_or(u32::MAX, micros).div_ceil(1000).clamp(1, u16::MAX.into())
 }
 
 /// `cycle` as object 60C2 has it: in milliseconds where that is exact, as some drives know nothing else.
-pub fn period(cycle: Duration) -> (u8, i8) {
+fn period(cycle: Duration) -> (u8, i8) {
     let (mut value, mut exponent) = (micros(cycle), -6);
     while value > 255 || (value % 10 == 0 && exponent < -3) {
         (value, exponent) = (value.saturating_add(5) / 10, exponent + 1);
@@ -116,7 +81,7 @@ impl Step {
     }
 
     /// Whether the boot may go on after `reply`.
-    pub fn judge(self, reply: SdoReply) -> Result<(), BootFault> {
+    pub fn judge(self, reply: SdoReply, mode: DriveMode) -> Result<(), BootFault> {
         let Self { object, value, compare, optional } = self;
         let fault = match reply {
             SdoReply::Written(_) => return Ok(()),
@@ -135,12 +100,13 @@ impl Step {
             }
         };
         Err(match (object, fault) {
-            (object::HEARTBEAT_CONSUMER, BootFault::Refused { code, .. }) if code.is_missing() => {
-                BootFault::NoHeartbeatConsumer
-            }
+            (
+                object::HEARTBEAT_CONSUMER | object::GUARD_TIME | object::LIFE_TIME_FACTOR,
+                BootFault::Refused { code, .. },
+            ) if code.is_missing() => BootFault::NoWatchdog,
             (object::MODE, BootFault::Refused { code: AbortCode::BAD_VALUE, .. })
             | (object::MODE | object::SUPPORTED_MODES, BootFault::ReadBackDiffers { .. }) => {
-                BootFault::CspUnsupported
+                BootFault::ModeUnsupported(mode)
             }
             _ => fault,
         })
@@ -148,44 +114,67 @@ impl Step {
 }
 
 impl Setup {
+    pub fn new(axis: &AxisSettings, settings: &Settings) -> Self {
+        Self {
+            node: axis.node,
+            mode: settings.mode,
+            layout: Layout::own(settings),
+            guarded: false,
+            own_node: settings.own_node,
+            watchdog_ms: watchdog_ms(settings),
+            period: period(settings.cycle),
+            quick_stop_deceleration: axis.quick_stop_deceleration,
+            // After its ramp it closes its brake, which no stray "enable operation" undoes; or else it holds.
+            quick_stop_option: if axis.has_brake { 2 } else { 6 },
+            pinned: settings.pinned_on(axis.node).collect(),
+        }
+    }
+
     /// Every exchange of the boot, in order.
-    pub fn steps(self) -> impl Iterator<Item = Step> {
-        let has_csp = Step::write(object::SUPPORTED_MODES, CSP_SUPPORTED).optional().read(CSP_SUPPORTED);
+    pub fn steps(&self) -> impl Iterator<Item = Step> {
+        let supported = support_bit(self.mode.code());
+        let has_mode = Step::write(object::SUPPORTED_MODES, supported).optional().read(supported);
+        let pinned = self.pinned.iter().map(|&(object, value)| Step::write(object, value));
+        let guard_time_ms = self.watchdog_ms.div_ceil(FEEDS_PER_TIMEOUT) as u16;
         let required = [
-            Step::write(object::MODE, CSP_MODE),
-            Step::write(object::HEARTBEAT_CONSUMER, self.heartbeat_consumer),
+            Some(Step::write(object::MODE, self.mode.code())),
+            (!self.guarded).then(|| {
+                Step::write(object::HEARTBEAT_CONSUMER, u32::from(self.own_node) << 16 | self.watchdog_ms)
+            }),
+            self.guarded.then(|| Step::write(object::GUARD_TIME, guard_time_ms)),
+            self.guarded.then(|| Step::write(object::LIFE_TIME_FACTOR, FEEDS_PER_TIMEOUT as u8)),
         ];
         let optional = [
             Step::write(object::PERIOD_VALUE, self.period.0),
             Step::write(object::PERIOD_EXPONENT, self.period.1),
             Step::write(object::CONNECTION_LOST_OPTION, 3i16), // quick stop
-            Step::write(object::QUICK_STOP_OPTION, 6i16),      // ramp down, then hold
+            Step::write(object::QUICK_STOP_OPTION, self.quick_stop_option),
             Step::write(object::DISABLE_OPERATION_OPTION, 1i16), // ramp down first
-            Step::write(object::FAULT_OPTION, 2i16),           // ramp down as in a quick stop
+            Step::write(object::FAULT_OPTION, 2i16),             // ramp down as in a quick stop
             Step::write(object::QUICK_STOP_DECELERATION, self.quick_stop_deceleration),
             Step::write(object::POSITION_OFFSET, 0i32),
             Step::write(object::VELOCITY_OFFSET, 0i32),
             Step::write(object::TORQUE_OFFSET, 0i16),
         ];
+        let linear = (self.mode == DriveMode::Ip).then(|| Step::write(object::INTERPOLATION_KIND, 0i16));
+        let optional = optional.into_iter().chain(linear).map(Step::optional);
         // All PDOs go off before any comes on, since an earlier master may have swapped their identifiers.
-        let used = Slot::all().filter(|slot| !slot.layout().is_empty());
-        std::iter::once(has_csp)
-            .chain(Slot::all().flat_map(move |slot| self.switch_off(slot)))
-            .chain(used.flat_map(move |slot| self.lay_out(slot)))
-            .chain(required.into_iter().chain(optional.map(Step::optional)).flat_map(Step::verified))
+        std::iter::once(has_mode)
+            .chain(Slot::all().flat_map(|slot| self.switch_off(slot)))
+            .chain(self.layout.used().flat_map(|(slot, mapping)| self.lay_out(slot, mapping)))
+            .chain(pinned.chain(required.into_iter().flatten()).chain(optional).flat_map(Step::verified))
     }
 
-    fn switch_off(self, slot: Slot) -> impl Iterator<Item = Step> {
+    fn switch_off(&self, slot: Slot) -> impl Iterator<Item = Step> {
         let off = Step::write(slot.parameter(1), slot.cob_id(self.node) | pdo::OFF).optional();
-        std::iter::once(off).chain(slot.layout().is_empty().then_some(off.read(pdo::OFF)))
+        std::iter::once(off).chain(self.layout[slot].entries.is_empty().then_some(off.read(pdo::OFF)))
     }
 
-    fn lay_out(self, slot: Slot) -> impl Iterator<Item = Step> {
-        let layout =
-            slot.layout().iter().filter(move |entry| !self.no_torque || entry.object() != object::TORQUE);
-        let count = Step::write(slot.mapping(0), layout.clone().count() as u8);
-        let entries = (1..).zip(layout).map(move |(sub, entry)| Step::write(slot.mapping(sub), entry.0));
-        let transmission = Step::write(slot.parameter(2), pdo::EVERY_SYNC);
+    fn lay_out(&self, slot: Slot, mapping: &Mapping) -> impl Iterator<Item = Step> {
+        let count = Step::write(slot.mapping(0), mapping.entries.len() as u8);
+        let entries =
+            (1..).zip(&mapping.entries).map(move |(sub, entry)| Step::write(slot.mapping(sub), entry.0));
+        let transmission = Step::write(slot.parameter(2), mapping.transmission);
         let on = Step::write(slot.parameter(1), slot.cob_id(self.node));
         std::iter::once(Step::write(slot.mapping(0), 0u8))
             .chain(entries.chain([count, transmission]).flat_map(Step::verified))

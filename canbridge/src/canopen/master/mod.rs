@@ -3,84 +3,17 @@
 mod axis;
 mod boot;
 
-use std::time::Duration;
-
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
-pub use self::axis::Axis;
-use self::axis::Patience;
-pub use self::boot::BootFault;
-use self::boot::Setup;
+use self::axis::Axis;
+use self::boot::{FEEDS_PER_TIMEOUT, Setup, watchdog_ms};
 use super::nmt::{self, NmtState};
-use super::pdo::{Pdo, Slot};
-use super::{Goal, MAX_AXES, SdoReply, SdoRequest, emcy, id, micros};
+use super::{Layout, SdoReply, SdoRequest, emcy, id};
+use crate::family::{Command, MAX_AXES, MasterEvent, Patience, Report, Settings, micros};
 use crate::{Frame, FrameKind};
 
-/// What a [`Master`] needs to know.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct MasterSettings {
-    /// Each axis's node id, from 1 to 127.
-    pub nodes: ArrayVec<u8, MAX_AXES>,
-    /// The node id of the master's heartbeat.
-    pub own_node: u8,
-    /// The time between calls of [`Master::cycle`].
-    pub cycle: Duration,
-    /// How long a drive goes without the heartbeat before it stops by itself.
-    pub watchdog: Duration,
-    /// How hard each drive then brakes (6085), in its own units.
-    pub quick_stop_deceleration: [u32; MAX_AXES],
-    /// The drives have no torque (6077) to report.
-    pub no_torque: bool,
-}
-
-/// What to ask of one drive in one cycle.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Command {
-    /// The state to walk toward.
-    pub goal: Goal,
-    /// The target position, in counts.
-    pub target: i32,
-    /// Whether to keep sending fault resets while the drive is in fault.
-    pub reset_fault: bool,
-    /// The controlword's halt bit.
-    pub halt: bool,
-}
-
-/// Something that the master's owner should know.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum MasterEvent {
-    /// A drive that had been configured has restarted.
-    Rebooted {
-        /// Which drive.
-        axis: usize,
-    },
-    /// A drive reports an error. Messages that clear one are no event.
-    Emergency {
-        /// Which drive.
-        axis: usize,
-        /// The error code, never 0.
-        code: u16,
-    },
-    /// Someone else sent what only this master may send: NMT, SYNC, an RPDO, an SDO request or its heartbeat.
-    ForeignCommand {
-        /// The frame's identifier.
-        id: u32,
-    },
-    /// The answer to a request given to [`Master::relay`].
-    Relayed {
-        /// Which drive.
-        axis: usize,
-        /// Its reply, or an abort if none came.
-        reply: SdoReply,
-    },
-}
-
-/// The master of up to [`MAX_AXES`] drives.
-///
-/// Give it every frame that others send on the bus, and call [`cycle`](Self::cycle) once a cycle. It
-/// boots the drives by itself, however late they appear and however often they restart.
+/// The [`Master`](crate::family::Master) of CiA 402 drives.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Master {
     axes: ArrayVec<Axis, MAX_AXES>,
@@ -92,40 +25,36 @@ pub struct Master {
 }
 
 impl Master {
-    /// A master that has sent nothing yet.
-    pub fn new(settings: MasterSettings) -> Self {
-        let MasterSettings { nodes, own_node, cycle, watchdog, quick_stop_deceleration, no_torque } =
-            settings;
-        // A timeout of 0 would switch the drives' watchdogs off.
-        let watchdog_ms = micros(watchdog).div_ceil(1000).clamp(1, u16::MAX.into());
-        let heartbeat_consumer = u32::from(own_node) << 16 | watchdog_ms;
-        let period = boot::period(cycle);
-        let axis = |(node, quick_stop_deceleration)| {
-            Axis::new(Setup { node, heartbeat_consumer, period, quick_stop_deceleration, no_torque })
-        };
+    pub(crate) fn new(settings: &Settings) -> Self {
         Self {
-            axes: nodes.into_iter().zip(quick_stop_deceleration).map(axis).collect(),
-            own_node,
-            patience: Patience::new(cycle),
-            heartbeat_period: 1000 * watchdog_ms / 4 / micros(cycle).max(1),
+            axes: settings
+                .axes
+                .iter()
+                .take(MAX_AXES)
+                .map(|axis| Axis::new(Setup::new(axis, settings)))
+                .collect(),
+            own_node: settings.own_node,
+            patience: Patience::new(settings.cycle),
+            heartbeat_period: 1000 * watchdog_ms(settings)
+                / FEEDS_PER_TIMEOUT
+                / micros(settings.cycle).max(1),
             heartbeat_due_in: 0,
         }
     }
 
-    /// One drive. An axis that the settings do not list never has feedback.
-    pub fn axis(&self, axis: usize) -> &Axis {
-        const UNLISTED: Axis = Axis::new(Setup {
-            node: 0,
-            heartbeat_consumer: 0,
-            period: (0, 0),
-            quick_stop_deceleration: 0,
-            no_torque: false,
-        });
-        self.axes.get(axis).unwrap_or(&UNLISTED)
+    pub(crate) fn report(&self, axis: usize) -> Report {
+        self.axes.get(axis).map(|axis| axis.report).unwrap_or_default()
     }
 
-    /// Takes a frame that someone else sent.
-    pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> Option<MasterEvent> {
+    pub(crate) fn verify_again(&mut self) {
+        self.axes.iter_mut().filter(|axis| !axis.report.is_powered()).for_each(|axis| axis.forget(None));
+    }
+
+    pub(crate) fn handle_frame(
+        &mut self,
+        frame: &Frame,
+        send: &mut impl FnMut(Frame),
+    ) -> Option<MasterEvent> {
         if self.is_command(frame) {
             return Some(MasterEvent::ForeignCommand { id: frame.id });
         }
@@ -148,9 +77,11 @@ impl Master {
             }
             id::HEARTBEAT if nmt::is_boot_up(data) => {
                 let was_running = drive.is_running();
+                drive.forget(None);
                 drive.boot(None, send);
                 return was_running.then_some(MasterEvent::Rebooted { axis });
             }
+            id::HEARTBEAT => drive.handle_guard_reply(),
             _ => {}
         }
         None
@@ -176,9 +107,12 @@ impl Master {
     /// Sends each reporting drive its command, then SYNC, then the heartbeat if it is due.
     ///
     /// Each drive is asked for one transition toward its goal. An enabled drive leaves only by "disable
-    /// operation" or a quick stop, and a drive in quick stop leaves only for [`Goal::Enabled`].
-    #[must_use = "a relayed request may have timed out"]
-    pub fn cycle(&mut self, commands: &[Command], send: &mut impl FnMut(Frame)) -> Option<MasterEvent> {
+    /// operation" or a quick stop, and a drive in quick stop leaves only for an enable.
+    pub(crate) fn cycle(
+        &mut self,
+        commands: &[Command],
+        send: &mut impl FnMut(Frame),
+    ) -> Option<MasterEvent> {
         let patience = self.patience;
         for (drive, command) in self.axes.iter_mut().zip(commands) {
             drive.command(command, patience, send);
@@ -188,6 +122,7 @@ impl Master {
         if self.heartbeat_due_in == 0 {
             self.heartbeat_due_in = self.heartbeat_period;
             send(NmtState::Operational.heartbeat(self.own_node));
+            self.axes.iter().for_each(|drive| drive.guard(send));
         }
         self.axes.iter_mut().for_each(|drive| drive.count_cycle(patience, send));
         (self.axes.iter_mut().enumerate()).find_map(|(axis, drive)| {
@@ -198,16 +133,14 @@ impl Master {
     /// Lends a drive's one SDO channel to `request`, if the drive is booted and the channel free.
     ///
     /// Every request but an abort is then answered by one [`MasterEvent::Relayed`].
-    pub fn relay(&mut self, axis: usize, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
+    pub(crate) fn relay(&mut self, axis: usize, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
         self.axes.get_mut(axis).is_some_and(|drive| drive.relay(request, send))
     }
 }
 
-/// The most bits that one cycle of `axes` running drives puts on their bus: the PDOs, SYNC, the
-/// heartbeat and one relayed SDO exchange, with the worst bit stuffing.
-pub fn bits_per_cycle(axes: usize) -> u32 {
-    let frame = |bytes| crate::frame::stuffed_bits(false, bytes);
-    let pdos = Slot::all().map(|slot| Pdo::new(slot, 1)).filter(|pdo| pdo.id().is_some());
-    let per_axis: u32 = pdos.map(|pdo| frame(pdo.size())).sum();
-    per_axis.saturating_mul(axes as u32).saturating_add(frame(0) + frame(1) + 2 * frame(8))
+/// The PDOs of a cycle, its SYNC, a heartbeat and one relayed SDO exchange.
+pub(crate) fn traffic(settings: &Settings) -> Vec<Frame> {
+    let pdos: Vec<_> = Layout::own(settings).used().map(|(_, mapping)| mapping.size()).collect();
+    let sizes = pdos.repeat(settings.axes.len()).into_iter().chain([0, 1, 8, 8]);
+    sizes.map(|size| Frame::new(0, &vec![0; size])).collect()
 }

@@ -11,13 +11,12 @@ mod transmitter;
 use serde::{Deserialize, Serialize};
 
 use self::options::Options;
-use self::process::Image;
-pub use self::process::Orders;
+pub use self::process::{Image, Orders};
 pub use self::server::Served;
 use self::transmitter::Transmitter;
-use super::emcy;
 use super::nmt::{NmtCommand, NmtState};
 use super::pdo::{Direction, Pdo, SLOTS, Slot};
+use super::{Layout, Object, emcy};
 use crate::Frame;
 
 /// What became of a frame that was offered as an RPDO.
@@ -25,7 +24,8 @@ use crate::Frame;
 pub enum Received {
     /// The node is not operational.
     Ignored,
-    WrongLength,
+    /// It should have had this many bytes.
+    WrongLength(usize),
     /// The orders take effect now.
     Immediate(Orders),
     /// The node keeps the orders for the next SYNC.
@@ -35,6 +35,8 @@ pub enum Received {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Node {
     id: u8,
+    /// Its PDOs after a reset.
+    defaults: Layout,
     state: NmtState,
     heartbeat_ms: u16,
     since_heartbeat_us: u32,
@@ -48,8 +50,11 @@ pub struct Node {
 
 impl Node {
     /// A node that is silent until it is reset.
-    pub fn new(id: u8) -> Self {
-        let pdo = |direction, number| Pdo::new(Slot(direction, number as u16), id);
+    pub fn new(id: u8, defaults: Layout) -> Self {
+        let pdo = |direction, number| {
+            let slot = Slot(direction, number as u16);
+            Pdo::new(slot, id, &defaults[slot])
+        };
         Self {
             id,
             state: NmtState::Initialising,
@@ -61,7 +66,13 @@ impl Node {
             deferred: Orders::default(),
             options: Options::default(),
             image: Image::default(),
+            defaults,
         }
+    }
+
+    /// The same node as it was made.
+    pub fn unbooted(&self) -> Self {
+        Self::new(self.id, self.defaults.clone())
     }
 
     pub fn id(&self) -> u8 {
@@ -92,7 +103,7 @@ impl Node {
                 self.boot(self.options.clone(), self.image.clone(), send);
             }
             NmtCommand::ResetNode => {
-                let image = Image { controlword: 0, mode: 0, target: 0, offset: 0, ..self.image };
+                let image = Image { orders: Orders::default(), ..self.image };
                 self.boot(Options::default(), image, send);
             }
         }
@@ -100,7 +111,7 @@ impl Node {
     }
 
     fn boot(&mut self, options: Options, image: Image, send: &mut impl FnMut(Frame)) {
-        *self = Self { state: NmtState::PreOperational, options, image, ..Self::new(self.id) };
+        *self = Self { state: NmtState::PreOperational, options, image, ..self.unbooted() };
         send(NmtState::Initialising.heartbeat(self.id));
     }
 
@@ -126,6 +137,18 @@ impl Node {
         Slot::all().zip(pdos).find(|(_, pdo)| pdo.id() == Some(id)).map(|(slot, _)| slot)
     }
 
+    /// The TPDO that is switched on with this identifier, if any.
+    pub fn tpdo(&self, id: u16) -> Option<&Pdo> {
+        self.tpdos.iter().map(|tpdo| &tpdo.pdo).find(|pdo| pdo.id() == Some(id))
+    }
+
+    /// Whether a TPDO that is switched on carries `object`.
+    pub fn transmits(&self, object: Object) -> bool {
+        self.tpdos
+            .iter()
+            .any(|it| it.pdo.id().is_some() && it.pdo.mapped().any(|entry| entry.object() == object))
+    }
+
     /// Offers a frame as an RPDO; `None` if no RPDO has this identifier.
     pub fn receive(&mut self, id: u16, data: &[u8]) -> Option<Received> {
         let pdo = self.rpdos.iter().find(|pdo| pdo.id() == Some(id))?;
@@ -133,14 +156,14 @@ impl Node {
             return Some(Received::Ignored);
         }
         if data.len() != pdo.size() {
-            return Some(Received::WrongLength);
+            return Some(Received::WrongLength(pdo.size()));
         }
         let mut orders = Orders::default();
         pdo.unpack(data, |object, bits| orders.set(object, bits));
         if !pdo.is_synchronous() {
             return Some(Received::Immediate(orders));
         }
-        self.deferred = orders.over(self.deferred);
+        self.deferred.amend(&orders);
         Some(Received::Deferred(orders))
     }
 

@@ -5,11 +5,11 @@ use serde::{Deserialize, Serialize};
 use crate::canopen::object::{self, Object, Value};
 
 /// Each object, its size in bytes, and its default.
-const TABLE: [(Object, u8, u32); 20] = [
+const TABLE: [(Object, u8, u32); 25] = [
     (Object::new(0x1005, 0), 4, 0x80), // SYNC identifier
     (Object::new(0x1006, 0), 4, 0),    // SYNC period
-    (Object::new(0x100C, 0), 2, 0),    // guard time
-    (Object::new(0x100D, 0), 1, 0),    // life time factor
+    (object::GUARD_TIME, 2, 0),
+    (object::LIFE_TIME_FACTOR, 1, 0),
     (object::HEARTBEAT_CONSUMER, 4, 0),
     (Object::new(0x1016, 2), 4, 0),
     (Object::new(0x1016, 3), 4, 0),
@@ -24,6 +24,11 @@ const TABLE: [(Object, u8, u32); 20] = [
     (Object::new(0x605D, 0), 2, 1), // halt option
     (object::FAULT_OPTION, 2, 2),
     (object::QUICK_STOP_DECELERATION, 4, 1_000_000),
+    (object::INTERPOLATION_KIND, 2, 0),
+    (Object::new(0x60C4, 2), 4, 1), // the buffer of points: its size, order, position and access
+    (Object::new(0x60C4, 3), 1, 0),
+    (Object::new(0x60C4, 4), 2, 0),
+    (Object::new(0x60C4, 6), 1, 0),
     (object::PERIOD_VALUE, 1, 1),
     (object::PERIOD_EXPONENT, 1, -3i8 as u32),
 ];

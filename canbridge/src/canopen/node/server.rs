@@ -5,7 +5,7 @@ use crate::Frame;
 use crate::canopen::object::{self, Object, Value};
 use crate::canopen::pdo::{Direction, Pdo, Slot};
 use crate::canopen::sdo::{AbortCode, SdoReply, SdoRequest};
-use crate::canopen::{CSP_SUPPORTED, id};
+use crate::canopen::{Mapping, id};
 
 /// What came of a request that the node answered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,15 +47,19 @@ impl Node {
         }
     }
 
+    /// Whether `object` is one of its own.
+    pub fn has(&mut self, object: Object) -> bool {
+        self.read(object).is_some()
+    }
+
     fn read(&mut self, object: Object) -> Option<Result<Value, AbortCode>> {
         if let Some(slot) = Slot::of(object) {
-            let unused = Pdo::new(slot, self.id);
+            let unused = Pdo::new(slot, self.id, &Mapping::default());
             return Some(self.pdo_mut(slot).map_or(&unused, |pdo| pdo).read(object));
         }
         Some(Ok(match object {
             object::HEARTBEAT_PERIOD => self.heartbeat_ms.into(),
             object::EMCY_ID => u32::from(id::of(id::EMCY, self.id)).into(),
-            object::SUPPORTED_MODES => CSP_SUPPORTED.into(),
             _ => (self.image.read(object))
                 .or_else(|| self.options.read(object))
                 .or_else(|| options::highest_sub(object).map(Value::from))?,
@@ -71,9 +75,7 @@ impl Node {
             (self.heartbeat_ms, self.since_heartbeat_us) = (new.bits() as u16, 0);
             Ok(Served::Done)
         } else if Orders::size_of(object).is_some() {
-            let mut orders = Orders::default();
-            orders.set(object, new.bits());
-            Ok(Served::Orders(orders))
+            Ok(Served::Orders(Orders::of(object, new.bits())))
         } else if self.options.write(object, new.bits()) {
             Ok(Served::Option(object))
         } else if object == object::EMCY_ID && new == old {
@@ -84,16 +86,16 @@ impl Node {
     }
 
     fn configure(&mut self, slot: Slot, object: Object, bits: u32) -> Result<(), AbortCode> {
-        let image = self.image.clone();
+        let (image, defaults) = (self.image.clone(), self.defaults.clone());
         let size_of = |object| match slot.0 {
             Direction::Receive => Orders::size_of(object),
-            Direction::Transmit => image.read(object).map(Value::size),
+            Direction::Transmit => image.read(object).map(Value::size).or(defaults.transmitted_size(object)),
         };
         if let Some(pdo) = self.pdo_mut(slot) {
             return pdo.write(object, bits, size_of);
         }
         // A master goes through every PDO in its device file, so those past ours exist, and stay off.
-        let mut unused = Pdo::new(slot, self.id);
+        let mut unused = Pdo::new(slot, self.id, &Mapping::default());
         unused.write(object, bits, size_of)?;
         if unused.id().is_none() { Ok(()) } else { Err(AbortCode::BAD_VALUE) }
     }

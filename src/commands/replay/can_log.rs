@@ -1,4 +1,4 @@
-//! candump logs: a recording's frames written as one, and one played to a supervisor.
+//! CAN logs: a recording's frames written as one, and one played to a supervisor.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::candump::{Entry, Reader};
-use armwarden_canbridge::canopen::{is_from_node, is_sync};
+use armwarden_canbridge::family::Settings;
+use armwarden_canbridge::log::{Entry, Reader};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Cycle, Header, Step};
@@ -123,15 +123,48 @@ impl Observer for Audience<'_> {
     }
 }
 
+#[derive(Serialize)]
+struct Converted {
+    frames: u64,
+}
+
+fn convert(path: &Path, export: &Path) -> Result<Converted> {
+    ensure!(
+        export.canonicalize().ok() != path.canonicalize().ok(),
+        "--export would overwrite {}",
+        path.display()
+    );
+    let (mut out, mut frames) =
+        (BufWriter::new(File::create(export).with_context(|| cannot_write(export))?), 0);
+    for entry in entries(path)? {
+        writeln!(out, "{}", entry?).with_context(|| cannot_write(export))?;
+        frames += 1;
+    }
+    out.flush().with_context(|| cannot_write(export)).map(|()| Converted { frames })
+}
+
+impl fmt::Display for Converted {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "Wrote {} frames.", self.frames)
+    }
+}
+
 /// Show what a supervisor would have made of the planner in the log at `path`.
 pub fn play(path: &Path, args: &Args, format: Format) -> Result<Finding> {
     let interfaces = interfaces(path)?;
     let name = path.display();
-    ensure!(args.export.is_none(), "{name} is a candump log already; --export is for a recording");
+    if let Some(export) = &args.export {
+        ensure!(
+            args.cell.is_none() && args.report.page.is_none(),
+            "--export converts {name}, and takes no --cell or --report"
+        );
+        format.print(&convert(path, export)?)?;
+        return Ok(Finding::None);
+    }
     let cell = args
         .cell
         .as_deref()
-        .with_context(|| format!("{name} is a candump log, which has no cell; give --cell"))?;
+        .with_context(|| format!("{name} is a CAN log, which has no cell; give --cell"))?;
     let cell = Cell::load(cell)?;
     let only = interfaces.first().filter(|_| interfaces.len() == 1);
     let usual = || only.or(interfaces.get(PLANNER)).or(interfaces.get(&cell.planner.bus));
@@ -166,8 +199,8 @@ impl Audience<'_> {
         have_seen_enough: fn(&Self) -> bool,
     ) -> Result<()> {
         let cell = self.cell;
-        let mut playback = Playback::new(cell, pose)?;
-        let mut clock = Clock { cell, now: BOOT_TIME, stamp: None };
+        let mut playback = Playback::new(cell, pose);
+        let mut clock = Clock { cell, settings: cell.bus_settings(), now: BOOT_TIME, stamp: None };
         for entry in entries(path)? {
             let Entry { time, frame, .. } = match entry? {
                 _ if have_seen_enough(self) => return Ok(()),
@@ -178,7 +211,7 @@ impl Audience<'_> {
             let now = clock
                 .time_of(time, &frame)
                 .with_context(|| format!("{}, frame {}", path.display(), self.report.frames))?;
-            if !cell.joints.iter().any(|joint| is_from_node(&frame, joint.drive.node)) {
+            if !clock.settings.is_from_a_drive(&frame) {
                 self.report.played_frames += 1;
                 while self.cycle_by(now, &mut playback) {}
                 playback.send(now, frame, self);
@@ -207,6 +240,7 @@ impl Audience<'_> {
 /// Turns a log's time stamps into the supervisor's time.
 struct Clock<'a> {
     cell: &'a Cell,
+    settings: Settings,
     now: Duration,
     stamp: Option<Duration>,
 }
@@ -214,7 +248,7 @@ struct Clock<'a> {
 impl Clock<'_> {
     fn time_of(&mut self, stamp: Option<Duration>, frame: &Frame) -> Result<Duration> {
         let Some(stamp) = stamp else {
-            self.now += self.cell.cycle * u32::from(is_sync(frame));
+            self.now += self.cell.cycle * u32::from(self.settings.closes_cycle(frame));
             return Ok(self.now);
         };
         let latest = self.stamp.unwrap_or(stamp);
@@ -231,7 +265,7 @@ impl Clock<'_> {
 
 fn entries(path: &Path) -> Result<impl Iterator<Item = Result<Entry>>> {
     let file = File::open(path).with_context(|| format!("cannot read {}", path.display()))?;
-    let explain = || format!("{} is neither a recording nor a sound candump log", path.display());
+    let explain = || format!("{} is neither a recording nor a sound CAN log", path.display());
     Ok(Reader::new(BufReader::new(file)).map(move |entry| entry.with_context(explain)))
 }
 

@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::DriveMode;
 use crate::canopen::{AbortCode, Object};
+use crate::mit::Register;
 
 /// What the planner sent that had no effect. A denied SDO request has been answered with an abort.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
@@ -27,7 +29,9 @@ pub enum Denial {
         id: u32,
     },
     /// A write to an object that is not on the list.
-    #[error("writing object {object} of node {node} is not allowed")]
+    #[error(
+        "writing object {object} of node {node} is not allowed; see `allow-writes` and `pinned` in the cell"
+    )]
     ObjectNotAllowed {
         /// The stand-in.
         node: u8,
@@ -52,19 +56,62 @@ pub enum Denial {
         /// What the planner was told.
         code: AbortCode,
     },
-    /// A mode of operation that is not supervised.
-    #[error("node {node} was asked for mode {mode}; only cyclic synchronous position (8) is supervised")]
+    /// A mode of operation that is not the cell's.
+    #[error("node {node} was asked for mode {mode}, and the cell's `mode` is {supervised}")]
     UnsupportedMode {
         /// The stand-in.
         node: u8,
         /// The mode asked for.
         mode: i8,
+        /// The cell's.
+        supervised: DriveMode,
     },
-    /// A position offset other than zero.
-    #[error("node {node} was given a position offset (60B0); add it to the target and send 0")]
-    PositionOffset {
+    /// Profile position mode.
+    #[error(
+        "node {node} was asked for profile position (mode 1), in which a drive moves by itself and cannot be \
+         guarded; stream the path in {supervised}"
+    )]
+    ProfilePosition {
         /// The stand-in.
         node: u8,
+        /// The cell's mode.
+        supervised: DriveMode,
+    },
+    /// Homing or calibration that the operator has not granted.
+    #[error("node {node} may be homed or calibrated only after `armwarden maintain`")]
+    NeedsMaintenance {
+        /// The stand-in.
+        node: u8,
+    },
+    /// A new zero for a drive that holds its load by a spring, which would then pull it elsewhere.
+    #[error(
+        "node {node} can be calibrated only while all drives are off; support the arm, and `armwarden release` it"
+    )]
+    ZeroWhilePowered {
+        /// The stand-in.
+        node: u8,
+    },
+    /// A register of an MIT-type drive that the cell does not state, or another value for one that it does.
+    #[error(
+        "the {register} of node {node} is closed to the planner; use the maker's tool on the drives' bus"
+    )]
+    Register {
+        /// The stand-in.
+        node: u8,
+        /// Which.
+        register: Register,
+    },
+    /// A command that would make a gripper let go.
+    #[error("node {node} would release its grip in a stop, or where the cell's `release` does not allow it")]
+    Release {
+        /// The gripper.
+        node: u8,
+    },
+    /// More frames for the drives' bus than one cycle may take.
+    #[error("frame {id:03X} is one too many for the drives' bus in this cycle")]
+    Flood {
+        /// The frame's identifier.
+        id: u32,
     },
     /// A segmented, block or size-less write, a block read, or a segment out of turn.
     #[error("node {node} takes only plain SDO reads, and expedited writes that state their size")]
@@ -82,16 +129,13 @@ pub enum Denial {
 
 impl Denial {
     /// The code with which an SDO request is aborted for this reason.
-    pub(super) fn abort_code(self) -> AbortCode {
+    pub(crate) fn abort_code(self) -> AbortCode {
         match self {
-            Self::ForeignId { .. }
-            | Self::Malformed { .. }
-            | Self::ForgedFeedback { .. }
-            | Self::UnsupportedTransfer { .. } => AbortCode::BAD_COMMAND,
-            Self::ObjectNotAllowed { .. } => AbortCode::LOCAL_CONTROL,
+            Self::ObjectNotAllowed { .. } | Self::NeedsMaintenance { .. } => AbortCode::LOCAL_CONTROL,
             Self::NotWhilePowered { .. } | Self::Rate { .. } => AbortCode::WRONG_STATE,
-            Self::UnsupportedMode { .. } | Self::PositionOffset { .. } => AbortCode::BAD_VALUE,
+            Self::UnsupportedMode { .. } | Self::ProfilePosition { .. } => AbortCode::BAD_VALUE,
             Self::BadValue { code, .. } => code,
+            _ => AbortCode::BAD_COMMAND,
         }
     }
 }

@@ -1,8 +1,8 @@
-//! candump's formats, as it writes them and as people save them.
+//! Logs of frames, as their tools write them and as people save them.
 
 use std::time::Duration;
 
-use armwarden_canbridge::candump::{Entry, Error, Reader};
+use armwarden_canbridge::log::{Entry, Error, Reader};
 use armwarden_canbridge::{Frame, FrameKind};
 
 fn read(text: &str) -> Result<Vec<Entry>, Error> {
@@ -67,14 +67,22 @@ fn a_broken_line_is_named_and_never_guessed_at() {
 }
 
 #[test]
-#[ignore = "needs the shared data"]
-fn a_real_dump_reads_in_full() {
-    let path =
-        concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data/can-logs/ros2_canopen_roboteq.candump.txt");
-    let text = std::fs::read_to_string(path).unwrap();
-    let (frames, count) = (frames(&text), |part: &str| text.matches(part).count());
-    assert_eq!(frames.len(), count("["));
-    assert_eq!(frames.iter().filter(|frame| *frame == "080#").count(), count(" 080 "));
+fn asc_and_trc_logs_give_the_frames_and_times_that_candump_would() {
+    let expected = read("(0.004000) can0 201#0F00 R\n(0.012500) can0 00000123#R T\n").unwrap();
+    for log in [
+        "date Fri Jan 1 2027\nbase hex  timestamps absolute\nBegin Triggerblock\n 0.000000 Start of measurement
+         0.004000 1  201  Rx   d 2 0F 00  Length = 1\n 0.012500 1  123x  Tx   r\nEnd TriggerBlock",
+        "base dec timestamps relative\r\n0,004 1 513 Rx d 2 15 0\r\n\r\n0,0085 1 291x Tx r\r\n",
+        ";$FILEVERSION=1.1\n;\n  1)  4.0  Rx  0201  2  0F 00\n  2)  9.0  Warng  FFFFFFFF  4  00 00 00 08
+         3)  12.5  Tx  00000123  0  RTR",
+        "\u{feff};$FILEVERSION=2.1\n;$COLUMNS=N,O,T,B,I,d,R,L,D\n1 4.000 DT 1 0201 Rx - 2 0f 00
+         2 12.500 RR 1 00000123 Tx - 0",
+    ] {
+        assert_eq!(read(log).unwrap(), expected, "{log}");
+    }
+    for log in ["base hex\n0.004 1 201 Rx d 3 0F 00\n", ";$FILEVERSION=1.1\n1) 4.0 Rx 0201 2 0F 0G\n"] {
+        assert!(matches!(read(log), Err(Error::Line(2))), "{log}");
+    }
 }
 
 #[test]

@@ -6,103 +6,23 @@
 //! ```
 
 use std::fmt;
-use std::io::{self, BufRead, Read};
 use std::time::Duration;
 
+use super::{Entry, Line, first};
 use crate::{Frame, FrameKind};
 
-/// Longer than the line of any CAN FD frame.
-const MAX_LINE_BYTES: u64 = 4096;
-/// How many lines may stand above the first frame or below the last, such as a title or a shell's prompt.
-const MAX_PREAMBLE: u64 = 20;
 /// Marks an error frame in an identifier of 8 digits.
 const ERROR_FLAG: u32 = 0x2000_0000;
 const ID_BITS: u32 = 0x1FFF_FFFF;
 
-/// One frame of a log. It displays as a line of a log file.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Entry {
-    /// When it was seen, if the log says so in seconds.
-    pub time: Option<Duration>,
-    /// The bus that it was seen on.
-    pub interface: String,
-    /// The frame.
-    pub frame: Frame,
-    /// Whether the host that made the log sent it, if the log says so.
-    pub sent: Option<bool>,
-}
-
-/// Why a log cannot be read.
-#[derive(Debug, thiserror::Error)]
-pub enum Error {
-    /// The file itself.
-    #[error("cannot be read: {0}")]
-    Io(#[from] io::Error),
-    /// A line between frames.
-    #[error(
-        "line {0} is not a frame as candump writes it, such as `(0.004000) can0 201#0F00`; mend or remove it"
-    )]
-    Line(u64),
-    /// A line in which candump admits to a gap.
-    #[error(
-        "line {0} says that frames were dropped, which would look like a fault; remove it to go on regardless"
-    )]
-    Dropped(u64),
-    /// Its start.
-    #[error("no line near its start is a frame as candump writes it, such as `(0.004000) can0 201#0F00`")]
-    NoFrames,
-}
-
-/// The frames of a log, in constant memory. It ends after its first error.
-pub struct Reader<R> {
-    source: R,
-    line: u64,
-    text: Vec<u8>,
-    began: bool,
-    ended: bool,
-}
-
-impl<R: BufRead> Reader<R> {
-    /// Read from `source`.
-    pub fn new(source: R) -> Self {
-        Self { source, line: 0, text: Vec::new(), began: false, ended: false }
-    }
-
-    fn read(&mut self) -> Result<Option<Entry>, Error> {
-        let mut unread = None;
-        while self.began || self.line <= MAX_PREAMBLE {
-            self.text.clear();
-            self.line += 1;
-            let length = self.source.by_ref().take(MAX_LINE_BYTES).read_until(b'\n', &mut self.text)?;
-            let text = String::from_utf8_lossy(&self.text);
-            // `-e` explains an error frame in lines that start with a tab.
-            let is_detail = text.starts_with('\t');
-            // A terminal shows the Ctrl-C that ends a dump.
-            let text = text.trim_start_matches('\u{feff}').trim_start_matches("^C").trim();
-            match Entry::parse(text).filter(|_| (length as u64) < MAX_LINE_BYTES) {
-                Some(entry) => return unread.map_or(Ok(Some(entry)), |line| Err(Error::Line(line))),
-                None if length == 0 && self.began => return Ok(None),
-                None if text.starts_with("DROPCOUNT") => return Err(Error::Dropped(self.line)),
-                None if self.began && !is_detail && !text.is_empty() && !text.starts_with('#') => {
-                    let first = *unread.get_or_insert(self.line);
-                    if self.line > first + MAX_PREAMBLE {
-                        return Err(Error::Line(first));
-                    }
-                }
-                None => {}
-            }
-        }
-        Err(Error::NoFrames)
-    }
-}
-
-impl<R: BufRead> Iterator for Reader<R> {
-    type Item = Result<Entry, Error>;
-
-    fn next(&mut self) -> Option<Self::Item> {
-        let next = if self.ended { None } else { self.read().transpose() };
-        (self.began, self.ended) = (true, !matches!(next, Some(Ok(_))));
-        next
+pub(super) fn read(line: &str) -> Line {
+    // A terminal shows the Ctrl-C that ends a dump.
+    let text = line.trim_start_matches("^C").trim();
+    match Entry::parse(text) {
+        Some(entry) => Line::Frame(entry),
+        // `-e` explains an error frame in lines that start with a tab.
+        None if line.starts_with('\t') || text.is_empty() || text.starts_with('#') => Line::Other,
+        None => Line::Foreign,
     }
 }
 
@@ -167,19 +87,13 @@ fn parse_columns(words: &[&str]) -> Option<Frame> {
         (_, 1) => (FrameKind::Data, length.parse().ok()?),
         _ => (FrameKind::Fd, length.parse().ok()?),
     };
-    frame(id, kind, (0..count).map(|at: usize| rest.get(at).copied()))
+    frame(id, kind, first(count, rest))
 }
 
 fn frame<'a>(id: &str, kind: FrameKind, bytes: impl Iterator<Item = Option<&'a str>>) -> Option<Frame> {
-    let hex = |digits: &str| u32::from_str_radix(digits, 16).ok().filter(|_| !digits.starts_with('+'));
-    let (number, is_long) = (hex(id)?, id.len() > 3);
+    let number = u32::from_str_radix(id, 16).ok().filter(|_| !id.starts_with('+'))?;
     let kind = if number & ERROR_FLAG != 0 { FrameKind::Error } else { kind };
-    let extended = is_long && kind != FrameKind::Error;
-    let mut frame = Frame { id: number & ID_BITS, extended, kind, data: Default::default() };
-    for digits in bytes {
-        frame.data.try_push(hex(digits?)?.try_into().ok()?).ok()?;
-    }
-    ((is_long || number <= 0x7FF) && (kind == FrameKind::Fd || frame.data.len() <= 8)).then_some(frame)
+    super::frame(number & ID_BITS, id.len() > 3 && kind != FrameKind::Error, kind, 16, bytes)
 }
 
 impl fmt::Display for Entry {

@@ -1,0 +1,121 @@
+//! A CANopen node that is no joint: a gripper, or a block of inputs and outputs.
+
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+use super::nmt::{self, NmtState};
+use super::object::{self, Object};
+use super::{NmtCommand, SdoReply, SdoRequest, id, is_from_node};
+use crate::family::{Denial, MAX_LISTED, Side};
+use crate::{Frame, FrameKind};
+
+const RPDOS: [u16; 4] = [id::RPDO1, id::RPDO2, id::RPDO3, id::RPDO4];
+
+/// What the planner may use of a node.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct IoSettings {
+    /// Its node id.
+    pub node: u8,
+    /// The bytes of each RPDO that is allowed; 0 for one that is not.
+    pub outputs: [u8; 4],
+    /// The bits of RPDO1 that work a gripper, and their value while it grips.
+    pub grip: Option<(u64, u64)>,
+    /// The objects that may be written.
+    pub allow_writes: ArrayVec<Object, MAX_LISTED>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct IoNode {
+    settings: IoSettings,
+    gripping: bool,
+}
+
+impl IoNode {
+    pub fn new(settings: IoSettings, in_doubt: bool) -> Self {
+        Self { gripping: in_doubt && settings.grip.is_some(), settings }
+    }
+
+    pub fn owns(&self, frame: &Frame) -> bool {
+        match id::standard(frame, FrameKind::Data).map(id::split) {
+            Some((id::NMT, 0)) => {
+                NmtCommand::parse(&frame.data).is_some_and(|(_, to)| nmt::addresses(to, self.settings.node))
+            }
+            Some((service, node)) => {
+                node == self.settings.node && (service == id::SDO_REQUEST || RPDOS.contains(&service))
+            }
+            None => *frame == nmt::guard_request(self.settings.node),
+        }
+    }
+
+    pub fn command(
+        &mut self,
+        frame: &Frame,
+        may_release: bool,
+        send: &mut impl FnMut(Side, Frame),
+    ) -> Result<(), Denial> {
+        let (node, data, malformed) =
+            (self.settings.node, frame.data.as_slice(), Denial::Malformed { id: frame.id });
+        let (service, _) = id::split(frame.id as u16);
+        match service {
+            id::HEARTBEAT => send(Side::Drives, nmt::guard_request(node)),
+            // A node that stops or restarts drops its outputs. A master means no release by that, wherever the arm is.
+            id::NMT => match NmtCommand::parse(data).ok_or(malformed)?.0 {
+                command if command == NmtCommand::Start || !self.gripping => {
+                    send(Side::Drives, command.frame(node))
+                }
+                NmtCommand::ResetNode | NmtCommand::ResetCommunication => {
+                    send(Side::Planner, NmtState::Initialising.heartbeat(node));
+                }
+                _ => {}
+            },
+            id::SDO_REQUEST => return self.serve(data.try_into().map_err(|_| malformed)?, send),
+            _ => {
+                let size = RPDOS
+                    .iter()
+                    .zip(self.settings.outputs)
+                    .find(|(rpdo, _)| **rpdo == service)
+                    .map_or(0, |it| it.1);
+                if size == 0 || data.len() != usize::from(size) {
+                    return Err(if size == 0 { Denial::ForeignId { id: frame.id } } else { malformed });
+                }
+                if let Some((mask, value)) = self.settings.grip.filter(|_| service == id::RPDO1) {
+                    let grips =
+                        data.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & mask == value;
+                    if self.gripping && !grips && !may_release {
+                        return Err(Denial::Release { node });
+                    }
+                    self.gripping = grips;
+                }
+                send(Side::Drives, Frame::new(id::of(service, node), data));
+            }
+        }
+        Ok(())
+    }
+
+    fn serve(&self, data: [u8; 8], send: &mut impl FnMut(Side, Frame)) -> Result<(), Denial> {
+        let node = self.settings.node;
+        let (object, denial) = match SdoRequest::parse(data) {
+            Err(object) => (object, Denial::UnsupportedTransfer { node }),
+            Ok(SdoRequest::Write(object, _))
+                if object != object::HEARTBEAT_PERIOD && !self.settings.allow_writes.contains(&object) =>
+            {
+                (object, Denial::ObjectNotAllowed { node, object })
+            }
+            // It was not restarted, so it still has what the master's last boot gave it.
+            Ok(SdoRequest::Write(object, _)) if self.gripping => {
+                send(Side::Planner, SdoReply::Written(object).frame(node));
+                return Ok(());
+            }
+            Ok(request) => {
+                send(Side::Drives, request.frame(node));
+                return Ok(());
+            }
+        };
+        send(Side::Planner, SdoReply::Abort(object, denial.abort_code()).frame(node));
+        Err(denial)
+    }
+
+    pub fn hear(&mut self, frame: &Frame) -> bool {
+        is_from_node(frame, self.settings.node)
+    }
+}

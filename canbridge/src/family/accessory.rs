@@ -1,0 +1,107 @@
+//! A gripper or an I/O node on the drives' bus, which the planner reaches by an allow-list.
+
+use serde::{Deserialize, Serialize};
+
+use super::Denial;
+use crate::{Frame, canopen, mit};
+
+/// The frames that the planner may have sent to one accessory in one cycle.
+const FRAMES_PER_CYCLE: u8 = 6;
+
+/// One of the supervisor's two buses.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum Side {
+    Planner,
+    Drives,
+}
+
+/// What an accessory is, and what of it the planner may use.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs, reason = "the names say it")]
+pub enum AccessorySettings {
+    Canopen(canopen::IoSettings),
+    Mit(mit::GripperSettings),
+}
+
+impl AccessorySettings {
+    /// Whether `frame` is for this accessory, or from it.
+    pub fn concerns(&self, frame: &Frame) -> bool {
+        let mut device = Accessory::new(self, false).device;
+        device.owns(frame) || device.hear(frame)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+enum Device {
+    Canopen(canopen::IoNode),
+    Mit(mit::Gripper),
+}
+
+impl Device {
+    fn owns(&self, frame: &Frame) -> bool {
+        either!(self, device => device.owns(frame))
+    }
+
+    fn command(
+        &mut self,
+        frame: &Frame,
+        may_release: bool,
+        send: &mut impl FnMut(Side, Frame),
+    ) -> Result<(), Denial> {
+        either!(self, device => device.command(frame, may_release, send))
+    }
+
+    fn hear(&mut self, frame: &Frame) -> bool {
+        either!(self, device => device.hear(frame))
+    }
+}
+
+/// It never releases a grip by itself, so a grip lasts through any stop.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Accessory {
+    device: Device,
+    /// The planner's frames in this cycle.
+    frames: u8,
+}
+
+impl Accessory {
+    /// `in_doubt` says that it may have been left gripping.
+    pub fn new(settings: &AccessorySettings, in_doubt: bool) -> Self {
+        let device = match settings {
+            AccessorySettings::Canopen(settings) => {
+                Device::Canopen(canopen::IoNode::new(settings.clone(), in_doubt))
+            }
+            AccessorySettings::Mit(settings) => Device::Mit(mit::Gripper::new(*settings)),
+        };
+        Self { device, frames: 0 }
+    }
+
+    /// Takes a frame from the planner's bus, and says what became of it; `None` if it is not for this accessory.
+    pub fn command(
+        &mut self,
+        frame: &Frame,
+        may_release: impl FnOnce() -> bool,
+        send: &mut impl FnMut(Side, Frame),
+    ) -> Option<Result<(), Denial>> {
+        self.device.owns(frame).then(|| {
+            self.frames = self.frames.saturating_add(1);
+            if self.frames > FRAMES_PER_CYCLE {
+                return Err(Denial::Flood { id: frame.id });
+            }
+            self.device.command(frame, may_release(), send)
+        })
+    }
+
+    /// Takes a frame from the drives' bus, and tells whether it is this accessory's, for the planner to hear.
+    pub fn hear(&mut self, frame: &Frame) -> bool {
+        self.device.hear(frame)
+    }
+
+    /// Ends a cycle. What it sends is for the drives' bus.
+    pub fn cycle(&mut self, send: &mut impl FnMut(Frame)) {
+        if let (Device::Mit(gripper), 0) = (&self.device, std::mem::take(&mut self.frames)) {
+            send(gripper.reminder());
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Grippers on the drives' bus.
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::{AbortCode, NmtCommand};
+use armwarden_canbridge::family::{Denial, Target};
+use armwarden_canbridge::mit;
+use armwarden_config::Cell;
+use armwarden_supervisor::{Mode, Order};
+
+use crate::bench::Bench;
+use crate::{edited, heavy7, openarm};
+
+pub const GRIP: u8 = 0b101;
+pub const RELEASE: u8 = 0b110;
+
+/// Node 20 grips while its lowest output is on, and may let go only where the arm stands at first.
+pub fn with_gripper() -> Cell {
+    let station = heavy7().tool_at(&Bench::cold(&heavy7(), false).pose());
+    let tables = format!(
+        "[[part]]\nname = 'a bolt'\nmass = 0.1\ncentre = [0, 0, 0]\npick = [{0:?}]\nplace = [{0:?}]\n
+        [[accessory]]\nname = 'gripper'\nnode = 20\noutputs = [1]\ngrip-mask = 1\nrelease = 'at-stations'\n\n[guard]",
+        station.coords.as_slice()
+    );
+    edited(heavy7(), "[guard]", &tables)
+}
+
+fn grips(bench: &Bench) -> bool {
+    bench.rig.grips().all(|grips| grips)
+}
+
+fn set(bench: &mut Bench, outputs: u8) -> bool {
+    bench.send(Frame::new(0x214, &[outputs]));
+    bench.run(0.01);
+    grips(bench)
+}
+
+#[test]
+fn a_part_is_released_only_at_a_station() {
+    let mut bench = Bench::enabled(&with_gripper(), true);
+    assert!(set(&mut bench, GRIP));
+    for (distance, is_kept) in [(0.2, true), (-0.2, false)] {
+        bench.swing(distance, 2.0);
+        bench.run(2.2);
+        assert_eq!(set(&mut bench, RELEASE), is_kept);
+    }
+    assert_eq!(bench.denials(), [Denial::Release { node: 20 }]);
+}
+
+#[test]
+fn a_grip_lasts_through_a_stop_and_the_masters_restart() {
+    let mut bench = Bench::enabled(&with_gripper(), true);
+    set(&mut bench, GRIP);
+    bench.order(Order::Stop);
+    bench.run(0.5);
+    assert!(set(&mut bench, RELEASE) && bench.mode() == Mode::Latched);
+    bench.send(NmtCommand::ResetNode.frame(0));
+    assert!(grips(&bench) && bench.heard.contains(&Frame::new(0x714, &[0])));
+    bench.order(Order::Reset);
+    assert!(!set(&mut bench, RELEASE));
+}
+
+#[test]
+fn only_what_the_cell_lists_reaches_an_accessory() {
+    let mut bench = Bench::enabled(&with_gripper(), true);
+    assert_eq!(bench.write(20, 0x6200, 1, 0u8), Err(AbortCode::LOCAL_CONTROL));
+    [Frame::new(0x314, &[1]), Frame::new(0x214, &[1, 0]), Frame::new(0x215, &[1])]
+        .into_iter()
+        .for_each(|frame| bench.send(frame));
+    assert!(bench.sent.iter().all(|frame| ![20, 21].contains(&(frame.id & 0x7F))));
+    (0..100).for_each(|_| bench.send(Frame::new(0x214, &[GRIP])));
+    assert!(bench.sent.iter().filter(|frame| frame.id == 0x214).count() <= 6);
+}
+
+#[test]
+fn an_mit_gripper_keeps_its_part_in_a_stop_and_opens_after_the_reset() {
+    let mut bench = Bench::enabled(&openarm(), true);
+    let work = |bench: &mut Bench, position| {
+        let spring = mit::Order::Follow(Target { kp: 40, kd: 80, ..Target::at(position) });
+        bench.each_cycle(0.6, |bench| bench.send(spring.frame(8, true)));
+        grips(bench)
+    };
+    bench.send(mit::Order::Enable.frame(8, true));
+    assert!(work(&mut bench, 0));
+    bench.order(Order::Stop);
+    bench.send(mit::Order::Disable.frame(8, true));
+    assert!(work(&mut bench, -2600));
+    bench.order(Order::Reset);
+    assert!(!work(&mut bench, -2600));
+}

@@ -1,0 +1,188 @@
+//! `commission`: prove each joint's sign, scale and zero, against gravity and the operator's eyes.
+
+mod jog;
+mod verdict;
+
+use std::fmt;
+use std::io::BufRead;
+
+use anyhow::{Context, Result, bail, ensure};
+use armwarden_config::Cell;
+use armwarden_dynamics::{JointKind, Joints, Motion};
+use armwarden_supervisor::guard::Rules;
+use serde::Serialize;
+
+use self::jog::Jog;
+use self::verdict::{Evidence, Verdict};
+use crate::network::PlannerAddress;
+use crate::output::{Finding, Format, note, table};
+
+/// How far a joint is moved, in rad and in m: enough to measure by hand.
+const TURN: f64 = 0.26;
+const SLIDE: f64 = 0.1;
+/// It is first moved by this share of that, in case its scale is far out.
+const NUDGE: f64 = 0.02;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// A cell.toml, its folder, or a preset's name
+    cell: String,
+    /// Where `armwarden run` serves a network planner for this cell
+    #[arg(long, value_name = "ADDRESS", default_value = "tcp://127.0.0.1:7402")]
+    planner: PlannerAddress,
+    /// Only these joints [default: all, from the base outward]
+    #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
+    joints: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Report {
+    proven: bool,
+    joints: Vec<Verdict>,
+}
+
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let cell = Cell::load(&args.cell)?;
+    let PlannerAddress::Network(endpoint) = &args.planner else {
+        bail!(
+            "--planner is {}; give the tcp:// or tls:// address that `armwarden run --planner` was given",
+            args.planner
+        );
+    };
+    let names = cell.joint_names();
+    if let Some(unknown) = args.joints.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("{} has no joint {unknown:?}; its joints are {}", args.cell, names.join(", "));
+    }
+    let jog = Jog::new(&cell, &args.cell, endpoint)?;
+    note(
+        "Each joint is moved slowly, out and back. Zones cannot be trusted until this passes, so keep a hand on the hardware stop.",
+    );
+    note(
+        "Measure each position on the arm itself, from its marks or with an inclinometer. An empty answer skips that.",
+    );
+
+    let mut joints = Vec::new();
+    for j in cell.model.bodies().iter().map(|body| body.joint) {
+        if args.joints.is_empty() || args.joints.iter().any(|name| name == names[j]) {
+            let verdict = Verdict::of(&cell, j, &examine(&cell, j, &jog)?);
+            let is_wrong = verdict.is_wrong();
+            joints.push(verdict);
+            // The next joint's directions, and the zones, would rest on this one.
+            if is_wrong {
+                break;
+            }
+        }
+    }
+    let report = Report { proven: joints.iter().all(Verdict::is_proven), joints };
+    format.print(&report)?;
+    Ok(Finding::when(!report.proven))
+}
+
+fn examine(cell: &Cell, j: usize, jog: &Jog) -> Result<Evidence> {
+    let (joint, start) = (&cell.joints[j], jog.pose()?);
+    let (name, (unit, per_si)) = (&joint.name, verdict::handy_unit(joint.kind));
+    let way = way_with_room(cell, j, &start)
+        .with_context(|| format!("{name} has no room to move either way; move the arm elsewhere"))?;
+    let position = |when: &str| {
+        Ok::<_, anyhow::Error>(
+            ask_number(&format!("Where is {name} {when}, in {unit}?"))?.map(|it| it / per_si),
+        )
+    };
+
+    note(&format!("\n{name}: positive is {}.", positive(cell, j, &start)));
+    let before = position("now")?;
+    ask(&format!("Stand clear, and press Enter to nudge it by {:.1} {unit}.", NUDGE * way * per_si))?;
+    jog.by(j, NUDGE * way)?;
+    let answer = ask(&format!("If it barely moved, type yes to move it by {:.0} {unit}.", way * per_si))?;
+    ensure!(
+        matches!(answer.to_lowercase().as_str(), "y" | "yes"),
+        "stopped at {name}; check its `counts-per-turn` and its gear"
+    );
+    let out = jog.by(j, (1.0 - NUDGE) * way)?;
+    let after = position("now")?;
+    ask("Stand clear, and press Enter to move it back.")?;
+    let back = jog.by(j, start[j] - out.end[j])?;
+    Ok(Evidence {
+        believed: [start[j], out.end[j]],
+        seen: before.zip(after).map(Into::into),
+        loads: out.load.zip(back.load).map(Into::into),
+    })
+}
+
+/// The step of joint `j` from `pose` that stays within its range and the zones.
+fn way_with_room(cell: &Cell, j: usize, pose: &Joints) -> Option<f64> {
+    let (rules, job) = (Rules::new(cell), cell.joints[j].job);
+    let size = if cell.joints[j].kind == JointKind::Revolute { TURN } else { SLIDE };
+    let is_free = |way: f64| {
+        let at = |share: f64| {
+            std::array::from_fn(|k| Motion::rest(pose[k] + if k == j { share * way } else { 0.0 }))
+        };
+        (job.lower..=job.upper).contains(&(pose[j] + 1.1 * way))
+            && (1..=11).all(|n| rules.can_stop(&at(0.1 * f64::from(n))))
+    };
+    [size, -size, 0.5 * size, -0.5 * size].into_iter().find(|&way| is_free(way))
+}
+
+/// The joint's positive direction in the world, in words.
+fn positive(cell: &Cell, j: usize, pose: &Joints) -> String {
+    let frame = cell.model.body_poses(pose)[j].to_matrix();
+    let (nearest, along) =
+        (0..3).map(|n| (n, frame[(n, 2)])).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).unwrap_or_default();
+    let side = [["the cell's -x", "the cell's +x"], ["the cell's -y", "the cell's +y"], ["below", "above"]]
+        [nearest][usize::from(along > 0.0)];
+    let rise = cell.model.jacobian(cell.tool, pose).column(j).try_normalize(0.05).map_or(0.0, |way| way.z);
+    let tool = match rise {
+        0.5.. => ", which lifts the tool",
+        ..-0.5 => ", which lowers the tool",
+        _ => "",
+    };
+    match cell.joints[j].kind {
+        JointKind::Revolute => format!("anticlockwise as seen from {side}{tool}"),
+        JointKind::Prismatic => format!("toward someone who looks from {side}{tool}"),
+    }
+}
+
+fn ask(question: &str) -> Result<String> {
+    note(question);
+    let answer =
+        std::io::stdin().lock().lines().next().context("the answers have run out; run this in a terminal")?;
+    Ok(answer?.trim().into())
+}
+
+/// It takes a decimal comma, and the unit after the number.
+fn ask_number(question: &str) -> Result<Option<f64>> {
+    loop {
+        let answer = ask(question)?.to_lowercase().replace(',', ".").replace('−', "-");
+        let digits = ["degrees", "deg", "°", "mm"]
+            .iter()
+            .fold(answer.as_str(), |text, unit| text.trim_end_matches(unit));
+        match digits.trim().parse::<f64>() {
+            _ if answer.is_empty() => return Ok(None),
+            Ok(number) if number.is_finite() => return Ok(Some(number)),
+            _ => note("That is no number, such as -12.5."),
+        }
+    }
+}
+
+impl fmt::Display for Report {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let row = |it: &Verdict| {
+            [
+                it.joint.clone(),
+                it.sign.to_string(),
+                it.scale.to_string(),
+                it.zero.to_string(),
+                it.gravity.to_string(),
+            ]
+        };
+        writeln!(f, "{}", table(["joint", "sign", "scale", "zero", "gravity"], self.joints.iter().map(row)))?;
+        for verdict in &self.joints {
+            verdict.advice.iter().try_for_each(|advice| writeln!(f, "{}: {advice}", verdict.joint))?;
+        }
+        f.write_str(if self.proven {
+            "These joints are as the cell says."
+        } else {
+            "NOT proven: do not rely on limits or zones yet."
+        })
+    }
+}
