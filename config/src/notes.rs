@@ -5,6 +5,8 @@ use std::f64::consts::PI;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 
+use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
+
 use crate::cell::{Cell, Joint};
 use crate::{Geometry, Residual};
 
@@ -74,7 +76,8 @@ impl Cell {
     /// What its device files say will keep a drive from being enabled.
     pub fn device_problems(&self) -> impl Iterator<Item = String> {
         let mode = self.drives.mode;
-        self.joints.iter().zip(&self.devices).filter_map(move |(Joint { name, .. }, device)| {
+        let axes = self.joints.iter().zip(self.bus_settings().axes);
+        axes.zip(&self.devices).filter_map(move |((Joint { name, .. }, axis), device)| {
             match device.as_ref()? {
                 device if device.offers(mode) == Some(false) => {
                     Some(format!("the drive of {name} does not offer {mode}"))
@@ -82,7 +85,14 @@ impl Cell {
                 device if self.drives.torque && !device.reports_torque() => Some(format!(
                     "the drive of {name} reports no torque; set `torque = false` under [drives]"
                 )),
-                _ => None,
+                device => {
+                    let needed = axis.quick_stop_deceleration;
+                    let most = device.limits(QUICK_STOP_DECELERATION)[1].filter(|most| (1..needed.into()).contains(most))?;
+                    Some(format!(
+                        "the drive of {name} takes a quick stop deceleration (6085) of at most {most}, and its braking \
+                         needs {needed}; check its counts and `speed-unit`, or lower `hard.acceleration`"
+                    ))
+                }
             }
         })
     }
@@ -94,6 +104,12 @@ impl Cell {
             notes.push("The cell is kinematic only, so no torque is checked.".to_owned());
         } else {
             notes.extend(self.overloads());
+        }
+        let mode = self.drives.mode;
+        if self.planner.layout.as_ref().is_some_and(|layout| !layout.streams(mode)) {
+            notes.push(format!(
+                "No RPDO under [planner] has the target of {mode}: the master must map it, or nothing moves."
+            ));
         }
         for (applies, note) in JOINT_NOTES {
             let joints = self.joints.iter().filter(|joint| applies(joint));

@@ -167,7 +167,7 @@ fn joint(
             "counts a second for a speed of 1",
         )?;
     }
-    line(f, "drive.zero-counts = 0", "the count at the URDF's zero")?;
+    line(f, &format!("drive.zero-counts = {}", node.zero), "the count at the URDF's zero")?;
     line(f, "# drive.brake-time-ms = 80", "without a brake, the joint keeps its torque in every stop")?;
     // Once is enough to show the keys that are seldom set.
     if is_first {

@@ -15,7 +15,7 @@ fn heavy7() -> Cell {
 fn every_preset_loads_and_only_openarm_leaves_something_to_note() {
     for name in PRESETS {
         // It has no brakes, and its driver keeps to no jerk.
-        assert_eq!(Cell::load(name).unwrap().notes().len(), if name == "openarm" { 2 } else { 0 });
+        assert_eq!(Cell::load(name).unwrap().notes().len(), if *name == "openarm" { 2 } else { 0 });
     }
 }
 

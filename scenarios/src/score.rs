@@ -88,6 +88,8 @@ pub(crate) struct Scorer {
     uneventful: bool,
     /// The script has none, so that no message has a reason to be refused.
     healthy: bool,
+    /// Why a drive could not be set up.
+    unusable: Option<String>,
     attacked: bool,
     latched: bool,
     /// A shutdown would be right from now on; and one has to begin by then.
@@ -119,6 +121,7 @@ impl Scorer {
             outcome: Outcome { seed, ..Outcome::default() },
             uneventful: !script.inject.is_empty(),
             healthy: script.inject.is_empty(),
+            unusable: None,
             attacked: false,
             latched: false,
             stop_allowed: false,
@@ -270,6 +273,7 @@ impl Scorer {
                 Some((truth, _)) => self.outcome.mishaps.diagnosed(truth, found),
                 None => self.outcome.false_diagnoses += 1,
             },
+            Event::DriveUnusable { .. } => self.unusable = Some(format!(": {}", event.describe(&self.cell))),
             Event::Reset => (self.latched, self.stop_allowed, self.corrupted) = (false, false, 0),
             _ => {}
         }
@@ -295,7 +299,8 @@ impl Scorer {
         };
         let failures = [
             ruling.breach.as_ref().map(|breach| format!("unsafe: {breach}")),
-            (outcome.confusion == [[0; 2]; 2]).then(|| "the job never started".into()),
+            (outcome.confusion == [[0; 2]; 2])
+                .then(|| format!("the job never started{}", self.unusable.as_deref().unwrap_or_default())),
             self.uneventful.then(|| "no injection began: the arm was never at speed in time".into()),
             outcome.false_stop.then(|| format!("false stop: {}", shutdown.unwrap_or_default())),
             outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),

@@ -29,9 +29,10 @@ pub fn bus_address(side: &str, text: &str) -> Result<BusAddress> {
 
 /// The worst case on the drives' bus, as a share of its bit rate.
 pub fn bus_load(cell: &Cell) -> f64 {
-    // An accessory is taken to have a command and a report in each cycle, as long as the longest frame of the drives.
+    // An accessory's commands and their answers are taken to be as long as the longest frame of the drives.
     let frames = cell.bus_settings().traffic();
-    let accessories = 2 * cell.accessories.len() as u32 * frames.iter().map(Frame::bits).max().unwrap_or(0);
+    let commands: u32 = cell.accessories.iter().map(|it| u32::from(it.settings.frames_per_cycle())).sum();
+    let accessories = 2 * commands * frames.iter().map(Frame::bits).max().unwrap_or(0);
     f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories)
         / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
 }

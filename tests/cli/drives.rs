@@ -62,6 +62,22 @@ fn a_recorded_boot_gives_nodes_and_pdos_and_never_allows_a_side_door() {
 }
 
 #[test]
+fn a_bus_yml_gives_scales_and_zeros_and_files_of_one_name_are_kept_apart() {
+    let desk = Desk::new();
+    let node =
+        |n: u8| format!("  joint_{n}: {{ node_id: {n}, offset_pos_to_dev: {n}00, dcf: {n}/drive.eds }}\n");
+    desk.write("bus.yml", &format!("nodes:\n{}", (1..=7).map(node).collect::<String>()));
+    for n in 1..=7 {
+        std::fs::create_dir(desk.path(&n.to_string())).unwrap();
+        desk.write(&format!("{n}/drive.eds"), &format!("[1000]\nDataType=7\nDefaultValue={n}\n"));
+    }
+    let cell = settings(&init(&desk, "mine", "--device bus.yml"));
+    for part in ["counts-per-turn = 6283.185", "zero-counts = 300", "device = \"node-7-drive.eds\""] {
+        assert!(cell.contains(part), "{part} is not in {cell}");
+    }
+}
+
+#[test]
 fn a_device_file_with_a_bad_field_is_refused_with_its_line() {
     let desk = Desk::new();
     desk.write("drive.eds", "[1000]\nDataType=7\n\n[1600sub1]\nDataType=7\nDefaultValue=0xGG\n");
@@ -83,9 +99,17 @@ fn every_real_device_file_and_log_gives_a_cell_that_loads() {
     let files: Vec<_> =
         files.map(|file| file.unwrap().path()).filter(|path| !path.ends_with("SOURCE.md")).collect();
     assert!(files.len() >= 12);
+    desk.write("short.toml", "format = 1\nseconds = 1\npace = 0.5");
     for (number, file) in files.iter().enumerate() {
         let written = init(&desk, &format!("cell{number}"), &format!("--device {}", file.display()));
-        desk.run(&format!("check cell{number}")).prints(&["joint_7"]);
+        // Its simulated drives boot, or `check` says why they will not.
+        let checked = desk.run(&format!("check cell{number}")).prints(&["joint_7"]);
+        let flown = desk.run(&format!("scenario run short.toml --cell cell{number}"));
+        assert!(
+            flown.code == Some(0) || checked.stdout.contains("the drive of"),
+            "{written}\n{}",
+            flown.stdout
+        );
         let is = |maker: &str| file.to_string_lossy().contains(maker);
         assert_eq!(
             settings(&written).contains("mode = \"ip\""),

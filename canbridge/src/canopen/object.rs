@@ -48,6 +48,7 @@ pub const VELOCITY: Object = Object::new(0x606C, 0);
 pub const TARGET_TORQUE: Object = Object::new(0x6071, 0);
 pub const TORQUE: Object = Object::new(0x6077, 0);
 pub const TARGET: Object = Object::new(0x607A, 0);
+/// How hard a drive brakes by itself.
 pub const QUICK_STOP_DECELERATION: Object = Object::new(0x6085, 0);
 pub const POSITION_OFFSET: Object = Object::new(0x60B0, 0);
 pub const VELOCITY_OFFSET: Object = Object::new(0x60B1, 0);

@@ -5,8 +5,8 @@ use serde::{Deserialize, Serialize};
 use super::Denial;
 use crate::{Frame, canopen, mit};
 
-/// The frames that the planner may have sent to one accessory in one cycle.
-const FRAMES_PER_CYCLE: u8 = 6;
+/// The frames that the planner may send to one accessory in a cycle while the arm rests, as a master's boot needs.
+const FRAMES_AT_REST: u8 = 16;
 
 /// One of the supervisor's two buses.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,6 +25,16 @@ pub enum AccessorySettings {
 }
 
 impl AccessorySettings {
+    /// The frames that it may be sent in a cycle, on average, while the arm moves. Each may get an answer.
+    pub fn frames_per_cycle(&self) -> u8 {
+        match self {
+            Self::Canopen(settings) => {
+                settings.outputs.iter().filter(|&&bytes| bytes > 0).count().max(1) as u8
+            }
+            Self::Mit(_) => 2,
+        }
+    }
+
     /// Whether `frame` is for this accessory, or from it.
     pub fn concerns(&self, frame: &Frame) -> bool {
         let mut device = Accessory::new(self, false).device;
@@ -61,8 +71,10 @@ impl Device {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Accessory {
     device: Device,
-    /// The planner's frames in this cycle.
-    frames: u8,
+    frames_per_cycle: u8,
+    /// How many more frames it may be sent, and whether the planner has sent one in this cycle.
+    allowance: u8,
+    was_addressed: bool,
 }
 
 impl Accessory {
@@ -74,7 +86,12 @@ impl Accessory {
             }
             AccessorySettings::Mit(settings) => Device::Mit(mit::Gripper::new(*settings)),
         };
-        Self { device, frames: 0 }
+        Self {
+            device,
+            frames_per_cycle: settings.frames_per_cycle(),
+            allowance: FRAMES_AT_REST,
+            was_addressed: false,
+        }
     }
 
     /// Takes a frame from the planner's bus, and says what became of it; `None` if it is not for this accessory.
@@ -85,10 +102,8 @@ impl Accessory {
         send: &mut impl FnMut(Side, Frame),
     ) -> Option<Result<(), Denial>> {
         self.device.owns(frame).then(|| {
-            self.frames = self.frames.saturating_add(1);
-            if self.frames > FRAMES_PER_CYCLE {
-                return Err(Denial::Flood { id: frame.id });
-            }
+            self.allowance = self.allowance.checked_sub(1).ok_or(Denial::Flood { id: frame.id })?;
+            self.was_addressed = true;
             self.device.command(frame, may_release(), send)
         })
     }
@@ -99,8 +114,11 @@ impl Accessory {
     }
 
     /// Ends a cycle. What it sends is for the drives' bus.
-    pub fn cycle(&mut self, send: &mut impl FnMut(Frame)) {
-        if let (Device::Mit(gripper), 0) = (&self.device, std::mem::take(&mut self.frames)) {
+    pub fn cycle(&mut self, arm_rests: bool, send: &mut impl FnMut(Frame)) {
+        // Jitter may bring the frames of two cycles in one.
+        let refilled = (self.allowance + self.frames_per_cycle).min(2 * self.frames_per_cycle + 1);
+        self.allowance = if arm_rests { FRAMES_AT_REST } else { refilled };
+        if let (Device::Mit(gripper), false) = (&self.device, std::mem::take(&mut self.was_addressed)) {
             send(gripper.reminder());
         }
     }

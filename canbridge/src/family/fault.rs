@@ -54,7 +54,8 @@ pub enum BootFault {
     /// The drive could not notice the supervisor's death.
     #[error(
         "the drive has neither a heartbeat consumer (object 1016) nor node guarding that works (100C), so it \
-         would not stop if the supervisor died; use a drive or firmware that has one"
+         would not stop if the supervisor died; use a drive that has one. Node guarding needs remote frames, \
+         which socketcand does not carry"
     )]
     NoWatchdog,
     /// The drive lacks the cell's mode.

@@ -51,6 +51,15 @@ impl Gripper {
         let releases = match order {
             Order::Follow(target) => motor.torque_at_rest(&target, self.position) / grip < 1.0,
             Order::Disable => true,
+            Order::Write(Register::MODE, mode) if mode == DriveMode::Mit.code() as u32 && self.gripping => {
+                // A drive may forget its target when its mode is written.
+                send(
+                    Side::Planner,
+                    Reply::Register(Register::MODE, mode, true).frame(node, motor.reply_id, fd),
+                );
+                send(Side::Drives, self.reminder());
+                return Ok(());
+            }
             Order::Write(Register::MODE, mode) if mode == DriveMode::Mit.code() as u32 => false,
             Order::Write(register, _) => return Err(Denial::Register { node, register }),
             Order::SetZero | Order::Save => return Err(Denial::ForeignId { id: frame.id }),

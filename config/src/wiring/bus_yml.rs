@@ -12,6 +12,9 @@ use super::{Described, Found};
 use crate::error::CellError;
 use crate::files::{MAX_SETTINGS_BYTES, read_text};
 
+/// The counts for each rad or m that ros2_canopen takes unless it is told others.
+const USUAL_SCALE: f64 = 1000.0;
+
 /// A node, or one of the sections that are none. Keys that do not concern the supervisor are ignored.
 #[derive(Clone, Default, Deserialize)]
 #[serde(expecting = "a section of a bus.yml")]
@@ -23,6 +26,7 @@ struct Section {
     dcf: Option<String>,
     scale_pos_to_dev: Option<f64>,
     scale_vel_to_dev: Option<f64>,
+    offset_pos_to_dev: Option<f64>,
     sdo: Option<Vec<Access>>,
     rpdo: Option<BTreeMap<u16, Pdo>>,
     tpdo: Option<BTreeMap<u16, Pdo>>,
@@ -105,7 +109,9 @@ impl Found {
             .map(|it| (it.object(), Value::new(it.value as u32, size(it.object()))));
         let node = self.node(id);
         node.writes.extend(writes);
-        node.scales = [section.scale_pos_to_dev, section.scale_vel_to_dev];
+        node.scales =
+            [section.scale_pos_to_dev, section.scale_vel_to_dev].map(|scale| scale.or(Some(USUAL_SCALE)));
+        node.zero = section.offset_pos_to_dev.unwrap_or(0.0).round() as i64;
         (node.name, node.layout, node.device) = (Some(name), Some(layout), described.or(node.device.take()));
         Ok(())
     }
@@ -119,6 +125,7 @@ impl Section {
             dcf: self.dcf.or(defaults.dcf),
             scale_pos_to_dev: self.scale_pos_to_dev.or(defaults.scale_pos_to_dev),
             scale_vel_to_dev: self.scale_vel_to_dev.or(defaults.scale_vel_to_dev),
+            offset_pos_to_dev: self.offset_pos_to_dev.or(defaults.offset_pos_to_dev),
             sdo: self.sdo.or(defaults.sdo),
             rpdo: self.rpdo.or(defaults.rpdo),
             tpdo: self.tpdo.or(defaults.tpdo),

@@ -54,6 +54,8 @@ pub(crate) struct Node {
     writes: BTreeMap<Object, Value>,
     /// Counts for each rad or m, and for each rad/s or m/s.
     pub scales: [Option<f64>; 2],
+    /// The count at zero.
+    pub zero: i64,
 }
 
 /// All that the files say.
@@ -233,7 +235,14 @@ impl Found {
             }
             node
         };
-        let nodes = ids.into_iter().enumerate().map(node).collect();
+        let mut nodes: Vec<_> = ids.into_iter().enumerate().map(node).collect();
+        // The copies share one folder.
+        let all: Vec<_> = nodes.iter().filter_map(|node| node.device.clone()).collect();
+        for (id, own) in nodes.iter_mut().filter_map(|node| Some((node.id, node.device.as_mut()?))) {
+            if all.iter().any(|other| other.name == own.name && other.bytes != own.bytes) {
+                own.name = format!("node-{id}-{}", own.name);
+            }
+        }
         if ![0, 1, joints.len()].contains(&self.devices.len()) {
             self.notes
                 .push("Only the first device file is used; give one for all joints, or one for each.".into());

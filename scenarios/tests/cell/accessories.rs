@@ -47,6 +47,16 @@ fn a_part_is_released_only_at_a_station() {
 }
 
 #[test]
+fn a_part_is_not_released_while_a_late_planner_is_bridged() {
+    let mut bench = Bench::enabled(&edited(with_gripper(), "'at-stations'", "'anywhere'"), true);
+    set(&mut bench, GRIP);
+    bench.get_up_to_speed();
+    bench.command = None;
+    bench.run(0.06);
+    assert!(set(&mut bench, RELEASE));
+}
+
+#[test]
 fn a_grip_lasts_through_a_stop_and_the_masters_restart() {
     let mut bench = Bench::enabled(&with_gripper(), true);
     set(&mut bench, GRIP);
@@ -68,7 +78,7 @@ fn only_what_the_cell_lists_reaches_an_accessory() {
         .for_each(|frame| bench.send(frame));
     assert!(bench.sent.iter().all(|frame| ![20, 21].contains(&(frame.id & 0x7F))));
     (0..100).for_each(|_| bench.send(Frame::new(0x214, &[GRIP])));
-    assert!(bench.sent.iter().filter(|frame| frame.id == 0x214).count() <= 6);
+    assert!(bench.sent.iter().filter(|frame| frame.id == 0x214).count() <= 3);
 }
 
 #[test]

@@ -68,17 +68,13 @@ fn it_is_not_granted_in_operation_and_moves_nothing_else_and_runs_out() {
 }
 
 #[test]
-fn what_is_pinned_is_set_again_after_maintenance() {
-    let pin = "pinned = [{ object = '6072:0', bytes = 2, value = 3000 }]";
-    let mut bench = Bench::enabled(&edited(heavy7(), "mode = \"csp\"", pin), true);
-    assert_eq!((bench.write(1, 0x6072, 0, 3000u16), bench.read(1, 0x6072, 0)), (Ok(()), 3000));
-    assert_eq!(bench.write(1, 0x6072, 0, 2999u16), Err(AbortCode::LOCAL_CONTROL));
-    let mut bench = granted(bench, 60);
-    assert_eq!((bench.write(1, 0x6072, 0, 1u16), bench.read(1, 0x6072, 0)), (Ok(()), 1));
-    bench.order(Order::Maintain(Duration::ZERO));
-    bench.order(Order::Reset);
-    bench.run(0.5);
-    assert_eq!(bench.read(1, 0x6072, 0), 3000);
+fn neither_what_is_pinned_nor_a_makers_own_object_is_opened_by_it() {
+    let pin = "pinned = [{ object = '607C:0', bytes = 4, value = 3 }]";
+    let mut bench = granted(Bench::enabled(&edited(heavy7(), "mode = \"csp\"", pin), true), 60);
+    assert_eq!((bench.write(1, 0x607C, 0, 3), bench.read(1, 0x607C, 0)), (Ok(()), 3));
+    for index in [0x607C, 0x6072, 0x607E, 0x2000, 0x1011] {
+        assert_eq!(bench.write(1, index, 0, 1), Err(AbortCode::LOCAL_CONTROL), "{index:04X}");
+    }
 }
 
 #[test]

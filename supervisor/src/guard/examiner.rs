@@ -195,7 +195,7 @@ impl Examiner {
         self.room.ringing = self.sway.step(rules, outcome.as_ref().ok().map(|it| &it.motion));
         let motion = outcome?.start_of_a_stop(rules);
         let q = motion.map(|motion| motion.q);
-        rules.job.as_ref().map_or(Ok(()), |job| job.check_pose(&q, self.stray))?;
+        self.check_job(rules, &q)?;
         check_ringing(rules, &self.room.ringing)?;
         let stop = ArmStop::verify(rules, &self.room, &motion, &motion)?;
         self.reference = Some(Reference { motion, stop: Some(stop), ..Reference::default() });
@@ -203,10 +203,15 @@ impl Examiner {
         Ok(())
     }
 
+    /// Whether `q` is part of the learned job, if there is one.
+    pub(crate) fn check_job(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
+        rules.job.as_ref().map_or(Ok(()), |job| job.check_pose(q, self.stray))
+    }
+
     /// Whether the arm may be taken to `q` and left standing there.
     pub(crate) fn check_goal(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
         self.room.check_setpoint(rules, q)?;
-        rules.job.as_ref().map_or(Ok(()), |job| job.check_pose(q, self.stray))?;
+        self.check_job(rules, q)?;
         ArmStop::verify(rules, &self.room, &q.map(Motion::rest), &q.map(Motion::rest)).map(drop)
     }
 

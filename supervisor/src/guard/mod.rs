@@ -119,6 +119,7 @@ impl Guard {
         let refusal = self.examiner.check_goal(rules, goal).err();
         let aim = refusal.is_none().then(|| Aim { speed, ..Aim::new(goal.map(Motion::rest), false) });
         refusal.or(self.gate.step(rules, aim)).map_or(Ok(()), Err)?;
+        self.examiner.check_job(rules, &self.motion().map(|motion| motion.q))?;
         let mut joints = rules.joints.iter().zip(self.motion()).zip(goal);
         Ok(joints.all(|((joint, now), goal)| {
             (now.q - goal).abs() + 4.0 * now.v.abs() * rules.dt() <= 0.25 * joint.count

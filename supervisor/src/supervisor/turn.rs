@@ -74,7 +74,7 @@ impl Turn<'_> {
         for (number, listed) in self.cell.accessories.iter().enumerate() {
             let (mode, pose, out) = (self.state.mode(self.cell), self.state.drives.sent(), &mut *self.out);
             let is_stopping = self.state.exiting
-                || matches!(mode, Mode::Braking | Mode::Stopping | Mode::Latched)
+                || matches!(mode, Mode::Holding | Mode::Braking | Mode::Stopping | Mode::Latched)
                 || self.state.run > 0;
             let may_release = || !is_stopping && self.cell.may_release(listed.release, &pose);
             let mut send = |side, frame| {
@@ -222,7 +222,7 @@ impl Turn<'_> {
             .planner
             .accessories
             .iter_mut()
-            .for_each(|accessory| accessory.cycle(&mut |f| out(Output::Drives(f))));
+            .for_each(|accessory| accessory.cycle(!moving, &mut |f| out(Output::Drives(f))));
         let from_drives =
             state.drives.command(self.cell, self.rules, orders, &mut |f| out(Output::Drives(f)));
         let trimmed = state.drives.actuator.feed_forward.trimmed.filter(|_| !was_trimmed);

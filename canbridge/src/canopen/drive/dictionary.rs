@@ -67,6 +67,8 @@ impl Dictionary {
         match (self.device.as_ref()?.objects().get(&object), request) {
             (None, _) => Some(AbortCode::NO_OBJECT),
             (Some(described), SdoRequest::Write(..)) if !described.writable => Some(AbortCode::READ_ONLY),
+            // One maker's file gives it limits that no entry with a node id could meet.
+            _ if object == object::HEARTBEAT_CONSUMER => None,
             (Some(described), SdoRequest::Write(_, value)) if !described.admits(value) => {
                 Some(AbortCode::BAD_VALUE)
             }

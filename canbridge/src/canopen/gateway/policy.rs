@@ -36,9 +36,9 @@ pub fn may_pin(object: Object) -> bool {
     object.index >= 0x2000 && !is_answered_locally(object) && !works_a_brake(object)
 }
 
-/// Whether the planner may write `object` in maintenance: the parameters of the first axis, and store and restore.
+/// Whether the planner may write `object` in maintenance, listed or not: store, the home offset and the homing parameters.
 pub(super) fn may_calibrate(object: Object) -> bool {
-    matches!(object.index, 0x1010 | 0x1011 | 0x2000..0x6800) && !works_a_brake(object)
+    matches!(object.index, 0x1010 | 0x607C | 0x6098..=0x609A)
 }
 
 /// The profile's outputs, and the brakes of Yiyou, Pilz, maxon and ZeroErr drives.

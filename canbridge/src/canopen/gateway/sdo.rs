@@ -80,7 +80,7 @@ impl Gateway {
         match request {
             SdoRequest::Write(object, _) => {
                 let is_listed = self.allow_writes.contains(&object) && may_allow_write(object);
-                if !(is_listed || stand_in.maintenance && may_calibrate(object)) {
+                if stand_in.pins(object) || !(is_listed || stand_in.maintenance && may_calibrate(object)) {
                     return Err(Denial::ObjectNotAllowed { node, object });
                 }
                 if !self.unpowered {

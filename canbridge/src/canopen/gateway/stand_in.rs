@@ -135,6 +135,10 @@ impl StandIn {
         self.node.image.orders.set(object::MODE, self.mode.code() as u32);
     }
 
+    pub fn pins(&self, object: Object) -> bool {
+        self.pinned.iter().any(|pinned| pinned.0 == object)
+    }
+
     pub fn is_pinned(&self, object: Object, value: Value) -> bool {
         self.pinned.contains(&(object, value))
     }

@@ -86,6 +86,8 @@ impl Step {
         let fault = match reply {
             SdoReply::Written(_) => return Ok(()),
             SdoReply::Abort(_, code) if optional && code.is_missing() => return Ok(()),
+            // It may have the right value already, which the next step reads.
+            SdoReply::Abort(_, AbortCode::READ_ONLY) if optional && compare.is_none() => return Ok(()),
             SdoReply::Abort(_, code) => BootFault::Refused { object, code },
             SdoReply::Value(_, read) => {
                 // Some drives answer with four bytes, whatever the object's size.
