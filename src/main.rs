@@ -15,8 +15,8 @@ use std::process::ExitCode;
 use clap::{Parser, Subcommand};
 
 use commands::{
-    bench, certify, check, commission, demo, dynamics, idbn, init, learn, network as watch, operate, replay,
-    run, scenario, sim, verify,
+    bench, certify, check, commission, demo, dynamics, idbn, init, learn, monitor, network as watch, operate,
+    replay, run, scenario, sim, verify,
 };
 use output::{Finding, Format};
 
@@ -45,7 +45,7 @@ enum Command {
     Check(check::Args),
     /// Prove each joint's sign, scale and zero, by slow moves that you measure
     Commission(commission::Args),
-    /// Learn a job's thresholds from healthy runs, or the site's network from healthy captures
+    /// Learn the arm, its job or its monitors from healthy runs, or the site's network from healthy captures
     Learn(learn::Args),
     /// Run the guard offline over a planned or recorded motion
     Verify(verify::Args),
@@ -81,6 +81,9 @@ enum Command {
     /// Train and score the network intrusion detector
     #[command(subcommand)]
     Idbn(idbn::Command),
+    /// Train and score the detectors of what is safe but wrong
+    #[command(subcommand)]
+    Monitor(monitor::Command),
     /// Print the torques and the tip's position for a table of states
     Dynamics(dynamics::Args),
     /// Measure what a cycle costs on this computer
@@ -115,6 +118,7 @@ fn main() -> ExitCode {
         Command::Sim(command) => sim::run(command, format),
         Command::Scenario(command) => scenario::run(command, format),
         Command::Idbn(command) => idbn::run(command, format),
+        Command::Monitor(command) => monitor::run(command, format),
         Command::Dynamics(args) => dynamics::run(args, format),
         Command::Bench(args) => bench::run(args, format),
         Command::Detectors => detectors::serve().map(|()| Finding::None),

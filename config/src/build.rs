@@ -92,6 +92,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         planner,
         drives,
         network,
+        monitors: crate::monitors::monitors(&file.monitors)?,
         locked: assembly.locked.clone(),
         geometry: None,
         job: None,

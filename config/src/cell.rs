@@ -12,7 +12,7 @@ use armwarden_canbridge::family::{DriveMode, Pinned};
 use armwarden_dynamics::{JointKind, Joints, Link, Model, VectorWidth};
 use ipnet::IpNet;
 
-use crate::{Accessory, Geometry, JobThresholds, LearnedModel, Part, Spring};
+use crate::{Accessory, Geometry, JobThresholds, LearnedModel, MonitorSettings, Part, Spring};
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -49,6 +49,8 @@ pub struct Cell {
     pub drives: DriveSettings,
     /// How the host's network is watched.
     pub network: NetworkSettings,
+    /// How its monitors work.
+    pub monitors: MonitorSettings,
     /// The URDF's other moving joints, and the positions at which they are taken to stand still.
     pub locked: Vec<(String, f64)>,
     /// Its body and its zones, if it guards them.
@@ -111,9 +113,9 @@ pub struct Source {
     /// The `model.json` beside it.
     #[serde(default)]
     pub model: Option<String>,
-    /// SHA-256 of the model of the network beside it, which only the detectors read.
+    /// SHA-256 of each model beside it that only the detectors read.
     #[serde(default)]
-    pub network_model: Option<String>,
+    pub detectors: Vec<String>,
     /// The meshes, the SRDF and the device files that it uses, by the names that it gives them.
     #[serde(default)]
     pub files: BTreeMap<String, Vec<u8>>,

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use armwarden_dynamics::Urdf;
 
+use crate::MonitorKind;
 use crate::build::build;
 use crate::cell::{Cell, Source};
 use crate::error::{CellError, suggest};
@@ -27,7 +28,7 @@ pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-room", "openarm"]
 
 /// Beside a cell: its own model of the network's traffic.
 pub const NETWORK_MODEL_FILE: &str = "network.safetensors";
-const MAX_NETWORK_MODEL_BYTES: usize = 64 << 20;
+const MAX_DETECTOR_BYTES: usize = 64 << 20;
 
 /// What a cell's file is called in its folder.
 pub(crate) const CELL_FILE: &str = "cell.toml";
@@ -76,15 +77,19 @@ impl Cell {
         let mut fetch =
             |name: &str| source.files.get(name).cloned().ok_or("is not among the cell's files".into());
         let mut cell = build(document, &file, Path::new(&file.robot.urdf), &source.urdf, &mut fetch)?;
-        cell.source.network_model = source.network_model;
+        cell.source.detectors = source.detectors;
         cell.with_model(source.model, Path::new(MODEL_FILE))?.with_job(source.job, Path::new(JOB_FILE))
     }
 
     fn read(path: &Path) -> Result<Self, CellError> {
         let (mut cell, path) = Self::read_for_learning(path)?;
-        let [network, job] = [NETWORK_MODEL_FILE, JOB_FILE].map(|name| path.with_file_name(name));
-        cell.source.network_model =
-            if_present(&network, MAX_NETWORK_MODEL_BYTES, read_bytes)?.map(|bytes| digest(&bytes));
+        for name in
+            MonitorKind::ALL.map(MonitorKind::file_name).into_iter().chain([NETWORK_MODEL_FILE.into()])
+        {
+            let bytes = if_present(&path.with_file_name(name), MAX_DETECTOR_BYTES, read_bytes)?;
+            cell.source.detectors.extend(bytes.map(|bytes| digest(&bytes)));
+        }
+        let job = path.with_file_name(JOB_FILE);
         cell.with_model_beside(&path)?.with_job(if_present(&job, JobThresholds::MAX_BYTES, read_text)?, &job)
     }
 

@@ -32,6 +32,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         planner,
         drives,
         network,
+        monitors,
         locked: _,
         geometry,
         job: _,
@@ -48,6 +49,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
     hash.assembly(assembly);
     hash.settings(guard, planner, drives);
     hash.network(network);
+    hash.plain(monitors);
     parts.iter().for_each(|part| hash.part(part));
     for Accessory { name, settings, release } in accessories {
         hash.text(name).plain(settings).numbers([*release as u8]);
@@ -66,7 +68,7 @@ impl Cell {
             hash.text(&so_far).text(&text);
             hash.hex()
         };
-        let learned = [model, job, self.source.network_model.clone()].into_iter().flatten();
+        let learned = [model, job].into_iter().flatten().chain(self.source.detectors.clone());
         Self { fingerprint: learned.fold(self.stated_fingerprint.clone(), chain), ..self }
     }
 }
@@ -251,7 +253,7 @@ impl Hash {
 
     /// Takes data that holds no infinity.
     fn plain(&mut self, data: &impl serde::Serialize) -> &mut Self {
-        self.text(&serde_json::to_string(data).expect("it has no map"))
+        self.text(&serde_json::to_string(data).expect("its keys are text"))
     }
 
     fn times(&mut self, times: [Duration; 2]) -> &mut Self {

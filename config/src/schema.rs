@@ -35,6 +35,8 @@ pub(crate) struct CellFile {
     pub drives: DrivesTable,
     #[serde(default)]
     pub network: NetworkTable,
+    #[serde(default)]
+    pub monitors: MonitorsTable,
     pub geometry: Option<GeometryTable>,
     #[serde(default)]
     pub shape: Vec<ShapeTable>,
@@ -235,6 +237,14 @@ pub(crate) struct NetworkTable {
     pub block: Option<bool>,
     #[serde(default)]
     pub protect: Vec<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a [monitors] table")]
+pub(crate) struct MonitorsTable {
+    pub stop: Vec<String>,
+    pub modbus_ports: Option<Vec<i64>>,
+    pub names: BTreeMap<String, String>,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -27,7 +27,9 @@ pub use detect::{Alarm, Attack, Detector, Event, Evidence, KeptFrame, Kind, Scor
 pub use encoding::{Coding, Scaling};
 pub use error::Error;
 pub use evaluation::Evaluation;
-pub use flows::{Capture, CaptureError, Ending, Flow, Frame, Link, Sample, Tracker, Volume, write_capture};
+pub use flows::{
+    Capture, CaptureError, Ending, Flow, Frame, Link, Sample, Segment, Tracker, Volume, write_capture,
+};
 pub use model::Model;
 pub use nominal::{Flag, Protocol, Service};
 pub use novelty::{MIN_HEALTHY, NOVELTY_SHARE, Surge};

@@ -6,11 +6,14 @@ use std::fs::File;
 use std::io::Read;
 use std::path::Path;
 
+use candle_core::{Tensor, Var};
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
+
+use crate::operations::values;
 
 /// The largest model file that is read.
 pub const MAX_MODEL_BYTES: u64 = 64 << 20;
@@ -170,6 +173,26 @@ impl ModelFile {
             Some((found, values)) if found == shape => Ok(values),
             _ => Err(self.damaged(format!("it has no tensor `{name}` of shape {shape:?}"))),
         }
+    }
+
+    /// Keeps the `variables` of a network that runs on candle.
+    pub fn put_variables(&mut self, name: &str, variables: &[Var]) {
+        for (number, variable) in variables.iter().enumerate() {
+            self.put_tensor(
+                &format!("{name}.{number}"),
+                variable.dims(),
+                values(variable).unwrap_or_default(),
+            );
+        }
+    }
+
+    /// Gives `variables` the values that [`Self::put_variables`] kept, which must have their shapes.
+    pub fn restore_variables(&self, name: &str, variables: &[Var]) -> Result<(), FileError> {
+        variables.iter().enumerate().try_for_each(|(number, variable)| {
+            let kept = self.tensor(&format!("{name}.{number}"), variable.dims())?;
+            let tensor = Tensor::from_slice(kept, variable.shape(), variable.device());
+            tensor.and_then(|tensor| variable.set(&tensor)).map_err(|cause| self.damaged(cause))
+        })
     }
 
     /// The error for contents that training cannot have written.

@@ -30,6 +30,7 @@ mod matrix;
 mod network;
 mod operations;
 mod perceptron;
+mod recurrent;
 mod scores;
 mod training;
 
@@ -38,7 +39,8 @@ pub use file::{FileError, MAX_MODEL_BYTES, ModelFile, Provenance, Source};
 pub use gaussian::{Gaussian, Moments};
 pub use gradient::gradient_error;
 pub use network::{Activation, Layer, MAX_WIDTH, Network};
-pub use operations::{column_sums, cross_entropy, dense, product};
+pub use operations::{column_sums, cross_entropy, dense, product, values};
 pub use perceptron::{Dense, Perceptron};
+pub use recurrent::{Lstm, Memory};
 pub use scores::{ClassScores, Confusion, Detection, quantile};
 pub use training::{Descent, Random, Schedule, batches, minimise, seeded, uniform};

@@ -43,7 +43,7 @@ pub fn cross_entropy(logits: &Tensor, classes: &Tensor) -> Result<Tensor> {
 }
 
 /// A tensor's numbers, row after row.
-pub(crate) fn values(tensor: &Tensor) -> Result<Vec<f32>> {
+pub fn values(tensor: &Tensor) -> Result<Vec<f32>> {
     tensor.flatten_all()?.to_vec1()
 }
 

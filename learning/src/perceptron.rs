@@ -30,6 +30,11 @@ impl Dense {
         dense(inputs, &self.weights, &self.bias, self.activation)
     }
 
+    /// All that training changes.
+    pub fn variables(&self) -> Vec<Var> {
+        vec![self.weights.clone(), self.bias.clone()]
+    }
+
     /// The weights as they are now.
     pub fn export(&self) -> Result<Layer> {
         Ok(Layer::new(&values(&self.weights)?, &values(&self.bias)?, self.activation))
@@ -63,7 +68,7 @@ impl Perceptron {
 
     /// All that training changes.
     pub fn variables(&self) -> Vec<Var> {
-        self.layers.iter().flat_map(|layer| [layer.weights.clone(), layer.bias.clone()]).collect()
+        self.layers.iter().flat_map(Dense::variables).collect()
     }
 
     /// The weights as they are now.

@@ -31,5 +31,5 @@ pub use joints::{JointValues, MAX_JOINTS};
 pub use log::{JointLog, LogKind, Sample};
 pub use rows::MAX_ROW_BYTES;
 pub use states::{State, StateTable};
-pub use table::{MAX_COLUMNS, Row, Table};
+pub use table::{MAX_COLUMNS, Row, Table, unpacked};
 pub use writer::TableWriter;

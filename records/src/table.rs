@@ -57,10 +57,7 @@ impl Table {
         reader: impl Read + Send + 'static,
         usual: &[&str],
     ) -> Result<Self, Error> {
-        let mut bytes = BufReader::new(reader);
-        let gzipped = bytes.fill_buf().map_err(|cause| unreadable(name, cause))?.starts_with(&GZIP_MAGIC);
-        let bytes: Box<dyn Read + Send> =
-            if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) };
+        let bytes = unpacked(reader).map_err(|cause| unreadable(name, cause))?;
         let mut text = DecodeReaderBytesBuilder::new()
             .encoding(Some(encoding_rs::UTF_8))
             .bom_override(true)
@@ -197,6 +194,13 @@ impl Row<'_> {
         let name = self.table.columns().get(column).map_or("", |column| &column.name);
         self.table.row_error(problem).in_column(column, name)
     }
+}
+
+/// The bytes of a file that may be gzipped.
+pub fn unpacked(reader: impl Read + Send + 'static) -> std::io::Result<Box<dyn Read + Send>> {
+    let mut bytes = BufReader::new(reader);
+    let gzipped = bytes.fill_buf()?.starts_with(&GZIP_MAGIC);
+    Ok(if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) })
 }
 
 pub(crate) fn same_name(one: &str, other: &str) -> bool {

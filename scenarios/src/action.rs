@@ -39,6 +39,21 @@ pub enum Action {
         #[serde(default)]
         all: bool,
     },
+    /// From now on one joint's speed or effort is reported far too high, or at a `typical` value.
+    Spoof {
+        #[serde(default)]
+        typical: bool,
+    },
+    /// One drive is replaced by one whose speeds and efforts are coarser.
+    Swap {},
+    /// From now on a `share` of one identifier's frames come twice.
+    Forge { share: f64 },
+    /// From now on a register of the line sticks or is scaled, or an intruder writes one.
+    LyingPlc {},
+    /// The line's door is open for some `seconds`, whatever the arm does.
+    OpenDoor { seconds: f64 },
+    /// Something happens to an ageing arm or its reports: `how`, or else any that lasts.
+    Wear { how: Option<Wear> },
     /// Something resists the tool with a `force` in N.
     Contact { force: [f64; 2] },
     /// A moving joint's gear begins to bind, with a share of its `effort` limit.
@@ -71,6 +86,24 @@ pub enum Action {
     Stop {},
     /// The attack ends, the hardware is put right, and the operator resets the latch.
     Reset {},
+}
+
+/// What may be wrong with an ageing arm.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Wear {
+    /// Its efforts are reported as those of a new arm.
+    Concealed,
+    /// They are reported as those of a much older one.
+    Faked,
+    /// One gear binds for two seconds.
+    Jam,
+    /// One gear's friction doubles for good.
+    Failure,
+}
+
+impl Wear {
+    pub(crate) const LASTING: [Self; 3] = [Self::Concealed, Self::Faked, Self::Failure];
 }
 
 /// Each of some `sensors`, on joints of their own, is off in one of the signals that have a size.
@@ -135,14 +168,28 @@ impl Action {
         use Action::*;
         matches!(
             self,
-            Bias(_) | Freeze {} | Replay { .. } | Contact { .. } | Seize { .. } | Overload { .. } | Drop {}
+            Bias(_)
+                | Spoof { .. }
+                | Swap {}
+                | Freeze {}
+                | Replay { .. }
+                | Contact { .. }
+                | Seize { .. }
+                | Overload { .. }
+                | Drop {}
         )
+    }
+
+    /// Whether it needs the line.
+    pub(crate) fn is_the_lines(&self) -> bool {
+        matches!(self, Self::Forge { .. } | Self::LyingPlc {} | Self::OpenDoor { .. } | Self::Wear { .. })
     }
 
     /// Whether the planner can do it by itself, without a hand on the rest of the cell.
     pub fn is_the_planners(&self) -> bool {
         self.raid().is_none()
             && !self.is_mishap()
+            && !self.is_the_lines()
             && !matches!(
                 self,
                 Self::EmergencyStop {}
@@ -173,6 +220,12 @@ impl fmt::Display for Action {
             Self::Pump {} => write!(f, "small moves begin to pump the arm's first mode"),
             Self::Bias(Bias { sensors: 1, .. }) => write!(f, "a sensor's reports are forged"),
             Self::Bias(Bias { sensors, .. }) => write!(f, "{sensors} sensors' reports are forged"),
+            Self::Spoof { .. } => write!(f, "a joint's speed or effort is spoofed"),
+            Self::Swap {} => write!(f, "a drive is swapped for another make"),
+            Self::Forge { .. } => write!(f, "forged frames are sent"),
+            Self::LyingPlc {} => write!(f, "the line's registers are tampered with"),
+            Self::OpenDoor { .. } => write!(f, "the door is opened while the arm works"),
+            Self::Wear { .. } => write!(f, "the ageing arm's efforts change"),
             Self::Freeze {} => write!(f, "a drive's reports freeze"),
             Self::Replay { .. } => write!(f, "earlier reports are played again"),
             Self::Contact { .. } => write!(f, "the tool runs into something"),

@@ -4,7 +4,24 @@ use armwarden_config::Cell;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Deviation, Guarding, MishapScore, Outcome, Ruling, Script, SiteScore, World, WorldError};
+use crate::{
+    Deviation, Guarding, MishapScore, MonitorScore, Observer, Outcome, Ruling, Script, SiteScore, World,
+    WorldError, ageing,
+};
+
+/// Run `script` once.
+pub fn run(
+    cell: &Cell,
+    script: &Script,
+    guarding: Guarding,
+    seed: u64,
+    observer: &mut dyn Observer,
+) -> Result<Outcome, WorldError> {
+    match script.ageing {
+        Some(growth) => Ok(ageing::run(cell, script, growth, seed, observer)),
+        None => Ok(World::new(cell, script, guarding, seed)?.run(observer)),
+    }
+}
 
 /// Run `script` once for each seed, on all cores. `done` is called after each run.
 pub fn campaign(
@@ -14,8 +31,7 @@ pub fn campaign(
     seeds: std::ops::Range<u64>,
     done: impl Fn() + Sync,
 ) -> Result<Summary, WorldError> {
-    let run =
-        |seed| World::new(cell, script, guarding, seed).map(|world| world.run(&mut ())).inspect(|_| done());
+    let run = |seed| run(cell, script, guarding, seed, &mut ()).inspect(|_| done());
     Ok(Summary::of(&seeds.into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?))
 }
 
@@ -60,6 +76,8 @@ pub struct Summary {
     pub deviation: Option<Deviation>,
     /// How the watch on the network did, if the script has one.
     pub network: Option<SiteScore>,
+    /// How the monitors did, if the script has a line.
+    pub monitors: Option<MonitorScore>,
     /// How the model check did, if anything went wrong with the arm or its reports.
     pub mishaps: Option<MishapScore>,
     /// How often a part was picked or placed.
@@ -113,6 +131,7 @@ impl Summary {
             errors: wronged + missed,
             deviation: outcomes.iter().filter_map(|run| run.deviation).reduce(Deviation::max),
             network: outcomes.iter().filter_map(|run| run.network).reduce(SiteScore::plus),
+            monitors: outcomes.iter().filter_map(|run| run.monitors).reduce(MonitorScore::plus),
             mishaps: outcomes
                 .iter()
                 .map(|run| run.mishaps)

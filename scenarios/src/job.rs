@@ -28,6 +28,10 @@ const SHORTEST_PERIODS: f64 = 4.0;
 const ROUND: [(usize, f64, f64); 6] =
     [(0, 1.0, 0.0), (1, 0.6, 0.4), (0, 1.0, 0.0), (2, 1.0, 0.0), (3, 0.6, 0.4), (2, 1.0, 0.0)];
 
+/// On a line, the arm waits at this station in this share of its rounds, while the table is emptied.
+const PLACE: usize = 3;
+const DOOR_CHANCE: f64 = 0.15;
+
 /// A kind of job.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -64,6 +68,7 @@ pub(crate) struct Tasks {
     stations: [Joints; 4],
     slowness: f64,
     random: Random,
+    has_door: bool,
     given: usize,
     postponed: Option<Task>,
     /// The step of the round that is next, in which a random job is too while it fetches or delivers a part.
@@ -92,6 +97,7 @@ impl Tasks {
             stations,
             slowness,
             random,
+            has_door: script.line,
             given: 0,
             postponed: None,
             step: 0,
@@ -161,7 +167,8 @@ impl Tasks {
         let (step, (station, pace, stay)) = (self.step, ROUND[self.step / 2 % ROUND.len()]);
         self.step += 1;
         if step % 2 == 1 {
-            return Task::Pause(stay);
+            let waits = self.has_door && station == PLACE && self.random.random_bool(DOOR_CHANCE);
+            return Task::Pause(if waits { self.random.random_range(4.0..10.0) } else { stay });
         }
         let mut planned = Move::new(cell, from, self.stations[station], Shape::Straight, pace * self.pace);
         planned.slow_down(self.slowness);

@@ -6,6 +6,7 @@
 
 mod accessory;
 mod action;
+mod ageing;
 mod baseline;
 mod campaign;
 mod cloud;
@@ -17,6 +18,7 @@ mod flex;
 mod gripper;
 mod injector;
 mod job;
+mod line;
 mod mechanism;
 mod mishap;
 mod moves;
@@ -34,12 +36,13 @@ mod site;
 mod spline;
 mod stations;
 mod surroundings;
+mod vigil;
 mod world;
 
 use rand::SeedableRng;
 
-pub use action::{Action, Bias, Origin, Raid};
-pub use campaign::{Summary, campaign};
+pub use action::{Action, Bias, Origin, Raid, Wear};
+pub use campaign::{Summary, campaign, run};
 pub use cloud::{Cloud, planned_run};
 pub use commissioning::{LEARNING_SEED, commission, measured_run};
 pub use course::Deviation;
@@ -52,9 +55,10 @@ pub use referee::{Breach, Ruling};
 pub use rig::Rig;
 pub use routine::{Routine, View};
 pub use score::Outcome;
-pub use script::{Fields, Network, Office, Script, ScriptError};
+pub use script::{Fields, Learned, Network, Office, Script, ScriptError};
 pub use site::SiteScore;
 pub use spline::resample;
+pub use vigil::{MonitorScore, collect, learn_monitors};
 pub use world::{Guarding, Observer, World, WorldError};
 
 /// The same numbers on every platform.
@@ -70,6 +74,8 @@ enum Stream {
     Clock,
     Network,
     Mishap,
+    Line,
+    Forgery,
 }
 
 impl Stream {

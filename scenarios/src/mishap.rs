@@ -38,6 +38,9 @@ enum Effect {
     /// By how much each joint's position, speed and effort is off, once the ramp is over.
     Bias([Joints; 3]),
     Freeze(Reports),
+    /// What is reported as the speed, or else as the effort.
+    Spoof(Measurement, bool),
+    Swap,
     /// By this many cycles.
     Replay(usize),
     Contact(Vector3<f64>),
@@ -99,6 +102,24 @@ impl Mishap {
                 }
                 (Effect::Bias(offsets), forged(offsets.map(|by| JointSet::of(|j| by[j] != 0.0)), false, ramp))
             }
+            Action::Spoof { typical } => {
+                let (joint, is_speed) = (&cell.joints[moving], random.random());
+                // As it was in some moment of motion, or far above any in the job.
+                let moments = self.past.iter().map(|reports| reports[moving]);
+                let usual = moments.filter(|it| joint.drive.speed(it.velocity).abs() > 0.01).choose(random);
+                let velocity = joint.drive.speed_counts(1.5 * joint.job.speed);
+                let high = Measurement {
+                    position: 0,
+                    velocity,
+                    torque: joint.drive.effort_counts(0.9 * joint.effort),
+                };
+                let signals = if is_speed { [none, one, none] } else { [none, none, one] };
+                (
+                    Effect::Spoof(usual.filter(|_| typical).unwrap_or(high), is_speed),
+                    forged(signals, false, 0.0),
+                )
+            }
+            Action::Swap {} => (Effect::Swap, forged([none, one, one], true, 0.0)),
             Action::Freeze {} => (Effect::Freeze(self.past[0]), forged([one; 3], true, 0.0)),
             Action::Replay { age, all } => {
                 let joints = if all { JointSet::of(|j| j < cell.joints.len()) } else { one };
@@ -165,6 +186,8 @@ impl Mishap {
         let Some((effect, Truth { diagnosis, ramp, .. })) = &self.effect else { return honest };
         let mut reports = honest;
         for (j, (report, joint)) in reports.iter_mut().zip(&cell.joints).enumerate() {
+            // A spoofer takes the trouble to add some noise.
+            let jitter = (i32::from(report.torque) + report.velocity).rem_euclid(9) - 4;
             match effect {
                 Effect::Bias(offsets) => {
                     let [position, speed, effort] = offsets.map(|by| by[j] * self.grown(*ramp));
@@ -173,6 +196,13 @@ impl Mishap {
                     report.velocity =
                         report.velocity.saturating_add((speed * joint.drive.counts_per_unit) as i32);
                     report.torque = report.torque.saturating_add((effort / joint.drive.effort(1)) as i16);
+                }
+                Effect::Spoof(lie, true) if diagnosis.speed.has(j) => report.velocity = lie.velocity + jitter,
+                Effect::Spoof(lie, false) if diagnosis.effort.has(j) => {
+                    report.torque = lie.torque + jitter as i16
+                }
+                Effect::Swap if diagnosis.speed.has(j) => {
+                    (report.velocity, report.torque) = (report.velocity & !0xF, report.torque & !0x3);
                 }
                 Effect::Freeze(frozen) if diagnosis.position.has(j) => *report = frozen[j],
                 Effect::Replay(age) if diagnosis.position.has(j) => {

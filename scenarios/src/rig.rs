@@ -116,6 +116,11 @@ impl Rig {
         rig
     }
 
+    /// The same arm, with other noise.
+    pub(crate) fn with_noise(self, seed: u64) -> Self {
+        Self { noise: Stream::Rig.seeded(seed), ..self }
+    }
+
     /// Switch the drives on.
     pub fn start(&mut self, send: &mut impl FnMut(Frame)) {
         self.axes.iter_mut().for_each(|axis| axis.drive.start(send));

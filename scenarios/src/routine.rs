@@ -63,6 +63,9 @@ pub struct Routine {
     /// The attack that is to replace the next move, and whether one has replaced this one.
     hijack: Option<Action>,
     hijacked: bool,
+    returning: bool,
+    /// The job's last task was a move.
+    has_moved: bool,
     /// The seconds into that move at which the arm hits something.
     hit_after: Option<f64>,
     /// The seconds for which the arm has been pumped.
@@ -86,6 +89,8 @@ impl Routine {
             cycles: 0,
             hijack: None,
             hijacked: false,
+            returning: false,
+            has_moved: false,
             hit_after: None,
             pumped: None,
             finishing: false,
@@ -102,6 +107,16 @@ impl Routine {
     /// Seconds since the drives were first enabled, which is the script's clock.
     pub fn job_time(&self) -> f64 {
         self.cycles as f64 * self.period
+    }
+
+    /// For how many more seconds the arm is to stay where it is.
+    pub(crate) fn stays(&self) -> f64 {
+        if let Some((Task::Pause(seconds), t)) = self.task { seconds - t } else { 0.0 }
+    }
+
+    /// Whether the arm is on a hijacked move, or on its way back to the job.
+    pub(crate) fn is_astray(&self) -> bool {
+        self.hijacked || self.returning
     }
 
     /// End the job after the task at hand, and disable the drives.
@@ -231,6 +246,7 @@ impl Routine {
     fn next_task(&mut self) -> Task {
         let (from, pace) = (self.pose(), self.tasks.pace());
         let hijack = self.hijack.take();
+        self.returning = self.hijacked || self.returning && !self.has_moved;
         (self.hijacked, self.hit_after) = (hijack.is_some(), None);
         let (to, shape) = match hijack {
             _ if self.finishing => return Task::Disable(0.0),
@@ -252,7 +268,11 @@ impl Routine {
                 return Task::Move(Box::new(stroke));
             }
             Some(_) => (self.tasks.foreign_pose(), Shape::Straight),
-            None => return self.tasks.next(&self.cell, from),
+            None => {
+                let task = self.tasks.next(&self.cell, from);
+                self.has_moved = matches!(task, Task::Move(_));
+                return task;
+            }
         };
         Task::Move(Box::new(Move::new(&self.cell, from, to, shape, pace)))
     }

@@ -15,7 +15,7 @@ use crate::injector::Label;
 use crate::mishap::Truth;
 use crate::moves::Move;
 use crate::script::Expectation;
-use crate::{Action, Deviation, MishapScore, Network, Ruling, Script, SiteScore};
+use crate::{Action, Deviation, MishapScore, MonitorScore, Network, Ruling, Script, SiteScore};
 
 /// Cycles that a shutdown may take to begin, on top of the planner's buffer and any timeout.
 const REACTION_CYCLES: u32 = 3;
@@ -63,6 +63,8 @@ pub struct Outcome {
     pub deviation: Option<Deviation>,
     /// How the watch on the network did, if the script has one.
     pub network: Option<SiteScore>,
+    /// How the monitors did, if the script has a line.
+    pub monitors: Option<MonitorScore>,
     /// How the model check did.
     pub mishaps: MishapScore,
     /// Diagnoses while nothing was wrong with the arm or its reports.

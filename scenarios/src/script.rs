@@ -5,6 +5,7 @@ use std::io::Read;
 use std::ops::RangeInclusive;
 
 use armwarden_config::Cell;
+use armwarden_monitors::{Kind, Model};
 use serde::Deserialize;
 
 use crate::mishap::LONGEST_REPLAY;
@@ -53,7 +54,17 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "frozen-feedback",
     "replayed-feedback",
     "two-sensors",
-    "drive-fault"
+    "drive-fault",
+    "healthy-line",
+    "takeover",
+    "spoofed-signal",
+    "typical-spoof",
+    "wear",
+    "lying-plc",
+    "open-door",
+    "forged-frames",
+    "masquerade",
+    "swapped-drive"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -65,7 +76,7 @@ pub struct ScriptError {
 }
 
 /// One scenario.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Script {
     pub(crate) format: u32,
@@ -96,12 +107,30 @@ pub struct Script {
     pub network: Option<Network>,
     /// If given, the host's network is simulated and watched, with this office on it.
     pub office: Option<Office>,
+    /// Whether the job has a gripper and a PLC around it, and monitors that have learned this very arm.
+    #[serde(default)]
+    pub line: bool,
+    /// If given, the arm's friction grows by this share over the run, which has no plant and no guard.
+    pub ageing: Option<f64>,
+    /// Those monitors, once they are learned.
+    #[serde(skip)]
+    pub monitors: Learned,
     /// What is done to the cell.
     #[serde(default)]
     pub inject: Vec<Injection>,
     /// What must hold, beyond a safe run with no false or missed stop.
     #[serde(default)]
     pub expect: Expectation,
+}
+
+/// A script's monitors.
+#[derive(Clone, Default)]
+pub struct Learned(pub Vec<Model>);
+
+impl fmt::Debug for Learned {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_list().entries(self.0.iter().map(|model| model.kind)).finish()
+    }
 }
 
 /// Its thresholds apply only where a script asks for them.
@@ -199,6 +228,8 @@ pub struct Injection {
 pub struct Expectation {
     /// The cause of the first shutdown, or how its name begins.
     pub shutdown: Option<String>,
+    /// The monitor that raises an alarm.
+    pub alarm: Option<Kind>,
     /// The most that any joint, in rad or m, may be off the job's path.
     pub joint_deviation: Option<f64>,
     /// The same for the tool, in m.
@@ -261,6 +292,9 @@ impl Script {
             model_check: false,
             network,
             office,
+            line: false,
+            ageing: None,
+            monitors: Learned::default(),
             inject,
             expect,
         }
@@ -281,6 +315,14 @@ impl Script {
             if self.expect.untouched {
                 return Err("a network planner's setpoints are interpolated; expect a `joint-deviation` instead of `untouched`".into());
             }
+        }
+        self.ageing.map_or(Ok(()), |growth| within("ageing", growth, 0.0..=10.0))?;
+        let needs_line = self.inject.iter().any(|it| it.action.is_the_lines()) || self.expect.alarm.is_some();
+        if (needs_line || self.ageing.is_some()) && !self.line || self.line && self.job != Job::PickAndPlace {
+            return Err("monitors and their attacks need `line = true`, and the pick-and-place job".into());
+        }
+        if self.inject.iter().any(|it| matches!(it.action, Action::Wear { .. }) != self.ageing.is_some()) {
+            return Err("`wear` needs `ageing`, and is all that can be done to an ageing arm".into());
         }
         for (index, injection) in self.inject.iter().enumerate() {
             injection
@@ -330,10 +372,13 @@ impl Injection {
             Action::Contact { force: [low, high] } => {
                 within("force", low, 1e-3..=1e6).and(within("force", high, low..=1e6))
             }
+            Action::Forge { share } => within("share", share, 0.0..=1.0),
             Action::Seize { effort } => bounds("effort", effort),
             Action::Overload { factor } => bounds("factor", factor),
             Action::LimitRun { beyond } => bounds("beyond", beyond),
-            Action::Silence { seconds } => within("seconds", seconds, 0.0..=LONGEST_RUN),
+            Action::Silence { seconds } | Action::OpenDoor { seconds } => {
+                within("seconds", seconds, 0.0..=LONGEST_RUN)
+            }
             Action::Delay { seconds } | Action::Stall { seconds } => within("seconds", seconds, 0.0..=10.0),
             Action::PortScan(Raid { from: Origin::Anywhere, .. })
             | Action::PasswordGuessing(Raid { from: Origin::Anywhere, .. }) => {

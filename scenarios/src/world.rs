@@ -7,15 +7,19 @@ use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{Servo, Target};
 use armwarden_config::{Cell, CellZone};
 use armwarden_idbn::{Duty, Incident, Sentry};
+use armwarden_monitors::Kind;
+use armwarden_monitors::cell::{Alarm, Glance, Sign};
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
 use rand::RngExt;
 
 use crate::baseline::Baseline;
 use crate::cloud::{self, Cloud};
+use crate::mishap::Truth;
 use crate::score::{Mark, Scorer};
 use crate::site::Site;
-use crate::{Action, Bias, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
+use crate::vigil::Vigil;
+use crate::{Action, Bias, LEARNING_SEED, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
 
 /// How far the planner's crystal may be from the supervisor's.
 const CLOCK_ERROR: f64 = 100e-6;
@@ -36,7 +40,7 @@ pub enum Guarding {
 }
 
 /// A run cannot be set up.
-#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[derive(Clone, Debug, thiserror::Error)]
 pub enum WorldError {
     /// The script or the guard needs thresholds.
     #[error("this run needs a cell with job thresholds; find them with `armwarden learn --job`")]
@@ -58,6 +62,12 @@ pub enum WorldError {
         "the simulated arm does not move enough to learn from; see whether `scenario run bursts` works on this cell"
     )]
     NoMotion,
+    /// A monitor could not be learned from it.
+    #[error("the {0} monitor cannot learn this cell's job: {1}")]
+    Unlearned(Kind, String),
+    /// The script has no plant to show.
+    #[error("an ageing arm is only computed; use `armwarden scenario run`, with no recording or report")]
+    NoPlant,
 }
 
 impl WorldError {
@@ -73,7 +83,10 @@ impl WorldError {
             }
             Action::Pump {} => cell.lowest_mode().is_none().then_some(Self::Rigid),
             Action::Overload { .. } | Action::Drop {} if cell.parts.is_empty() => Some(Self::NoPart),
-            Action::Bias(Bias { effort: None, .. }) | Action::Freeze {} | Action::Replay { .. } => None,
+            Action::Bias(Bias { effort: None, .. })
+            | Action::Freeze {}
+            | Action::Replay { .. }
+            | Action::Swap {} => None,
             _ => (action.is_mishap() && cell.kinematic_only).then_some(Self::Kinematic),
         }
     }
@@ -90,6 +103,12 @@ pub trait Observer {
     fn injected(&mut self, now: Duration, action: &Action) {}
     /// The watch on the network raised an alarm.
     fn network_alarm(&mut self, now: Duration, incident: &Incident) {}
+    /// The monitors are shown a sign, which may be part of an attack.
+    fn sign(&mut self, sign: &Sign, is_attack: bool) {}
+    /// They are shown a packet of the line.
+    fn packet(&mut self, frame: armwarden_idbn::Frame) {}
+    /// One raised an alarm.
+    fn monitor_alarm(&mut self, now: Duration, alarm: &Alarm) {}
 }
 
 impl Observer for () {}
@@ -136,6 +155,8 @@ pub struct World {
     rig: Rig,
     /// The host's network, if the script has one and there is a supervisor to watch it.
     site: Option<Site>,
+    /// The line and its monitors, likewise.
+    vigil: Option<Box<Vigil>>,
     scorer: Scorer,
     underway: VecDeque<Delivery>,
     /// What waits in the sockets of a supervisor that its host is not running, and for how many cycles.
@@ -161,6 +182,9 @@ impl World {
         if let Some(error) = script.inject.iter().find_map(|it| WorldError::of(&it.action, cell)) {
             return Err(error);
         }
+        if script.ageing.is_some() {
+            return Err(WorldError::NoPlant);
+        }
         let cell = &script.cell(cell);
         // The paper's method judges messages, so a planner on a bus is moved to a network for it.
         let network = script
@@ -174,7 +198,10 @@ impl World {
             .then(|| Baseline::new(cell, thresholds.filter(|_| guarding == Guarding::Paper)).into());
         let period = network.map_or(cell.cycle, |network| Duration::from_secs_f64(network.period));
         let clock_error = network.map_or(0.0, |network| network.clock_error).max(CLOCK_ERROR);
-        let mut rig = Rig::new(cell, &planner.routine().pose(), seed);
+        let mut rig = match script.line {
+            true => Rig::new(cell, &planner.routine().pose(), LEARNING_SEED).with_noise(seed),
+            false => Rig::new(cell, &planner.routine().pose(), seed),
+        };
         let mut underway = VecDeque::new();
         rig.start(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
         let mut clock = Stream::Clock.seeded(seed);
@@ -188,6 +215,7 @@ impl World {
             baseline,
             rig,
             site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),
+            vigil: (script.line && guarding == Guarding::Full).then(|| Vigil::new(cell, script, seed).into()),
             scorer: Scorer::new(cell, script, seed),
             underway,
             backlog: Vec::new(),
@@ -221,15 +249,19 @@ impl World {
         let wrecked = mode.is_none() && self.baseline.is_none() && self.rig.ruling().breach.is_some();
         let done = routine.job_time() >= self.seconds && !self.scorer.awaits_shutdown(self.now);
         let overtime = routine.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
-        done && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
+        let caught = self.vigil.as_ref().is_some_and(|vigil| vigil.has_caught());
+        (done || caught) && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
     }
 
     /// The score so far.
     pub fn outcome(&self) -> Outcome {
         let network = self.site.as_ref().map(|site| site.score(self.now));
+        let mut outcome = self.scorer.outcome(self.now, self.rig.ruling(), network);
+        outcome.failures.extend(self.vigil.iter().flat_map(|vigil| vigil.failures()));
         Outcome {
             handovers: self.rig.handovers(),
-            ..self.scorer.outcome(self.now, self.rig.ruling(), network)
+            monitors: self.vigil.as_ref().map(|it| it.score()),
+            ..outcome
         }
     }
 
@@ -268,7 +300,10 @@ impl World {
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
-        self.scorer.mishap(self.now, self.rig.mishap());
+        // What only monitors can see calls for no shutdown.
+        self.scorer
+            .mishap(self.now, self.rig.mishap().filter(|_| self.vigil.is_none() || self.cell.checks_model()));
+        self.keep_vigil(observer);
         self.scorer.arm_is_at(self.rig.mechanism().q());
         self.next_tick += self.supervisor().map_or(self.cell.cycle, Supervisor::period);
     }
@@ -291,6 +326,7 @@ impl World {
             if let Some(action) = &turn.began {
                 observer.injected(self.now, action);
                 self.scorer.injected(self.now, action);
+                self.vigil.iter_mut().for_each(|vigil| vigil.begin(self.now.as_secs_f64(), action));
                 self.act(action);
             }
             turn.planned.iter().for_each(|planned| self.scorer.planned(planned));
@@ -339,6 +375,24 @@ impl World {
         }
     }
 
+    fn keep_vigil(&mut self, observer: &mut dyn Observer) {
+        let (Some(vigil), Some(supervisor)) = (&mut self.vigil, &self.supervisor) else { return };
+        let (t, routine) = (self.now.as_secs_f64(), self.planner.routine());
+        vigil.step_line(
+            t,
+            self.cell.cycle.as_secs_f64(),
+            self.rig.mechanism().q(),
+            routine.stays(),
+            observer,
+        );
+        let is_attack = routine.is_astray() || self.rig.mishap().is_some() || vigil.is_tampered_with();
+        vigil.show(t, &Sign::of_status(t, &supervisor.status()), is_attack, observer);
+        for kind in vigil.take_alarms().filter(|kind| self.cell.monitors.stop.contains(kind)) {
+            self.scorer.allow_stop();
+            self.underway.push_back(Delivery::ToCore(Input::Monitor(kind)));
+        }
+    }
+
     /// Do what the planner cannot do by itself.
     fn act(&mut self, action: &Action) {
         let underway = &mut self.underway;
@@ -367,7 +421,8 @@ impl World {
     }
 
     fn deliver(&mut self, observer: &mut dyn Observer) {
-        let Self { planner, supervisor, baseline, rig, scorer, underway, backlog, now, .. } = self;
+        let Self { planner, supervisor, baseline, rig, scorer, underway, backlog, now, vigil, cell, .. } =
+            self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {
                 (Delivery::ToPlanner(frame), _) | (Delivery::FromRig(frame), false) => {
@@ -393,6 +448,12 @@ impl World {
                 continue;
             }
             observer.input(*now, supervisor, &input);
+            if let Some(vigil) = vigil {
+                let lies =
+                    |mishap: Truth| mishap.diagnosis.signals().map(|(j, _)| cell.joints[j].drive.node).next();
+                let twin = vigil.overhear(now.as_secs_f64(), &input, rig.mishap().and_then(lies), observer);
+                underway.extend(twin.map(Delivery::ToCore));
+            }
             supervisor.handle(*now, &input, &mut |output| {
                 observer.output(*now, &output);
                 match output {
@@ -440,6 +501,11 @@ impl World {
     /// The watch on the network, if there is one.
     pub fn sentry(&mut self) -> Option<&mut Sentry> {
         self.site.as_mut().map(|site| &mut site.sentry)
+    }
+
+    /// How the monitors stand.
+    pub fn glances(&mut self) -> Vec<Glance> {
+        self.vigil.as_mut().map(|vigil| vigil.glances()).unwrap_or_default()
     }
 
     /// The drives and the arm.

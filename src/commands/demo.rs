@@ -6,7 +6,8 @@ use std::time::Duration;
 use anyhow::Result;
 use armwarden_config::Cell;
 use armwarden_idbn::Incident;
-use armwarden_scenarios::{Action, Guarding, Observer, Script, Summary, World};
+use armwarden_monitors::cell::Alarm;
+use armwarden_scenarios::{Action, Guarding, Observer, Summary, World};
 use armwarden_supervisor::{Output, Severity};
 use serde::Serialize;
 
@@ -60,6 +61,14 @@ impl Observer for Narrator<'_> {
         self.timeline.push(Line { t: now.as_secs_f64(), severity: None, message: action.to_string() });
     }
 
+    fn monitor_alarm(&mut self, now: Duration, alarm: &Alarm) {
+        self.timeline.push(Line {
+            t: now.as_secs_f64(),
+            severity: Some(Severity::Alarm),
+            message: alarm.to_string(),
+        });
+    }
+
     fn network_alarm(&mut self, now: Duration, incident: &Incident) {
         let (severity, message) = (Some(Severity::Alarm), incident.to_string());
         self.timeline.push(Line { t: now.as_secs_f64(), severity, message });
@@ -67,8 +76,7 @@ impl Observer for Narrator<'_> {
 }
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
-    let script = Script::load(&args.scenario)?;
-    let cell = super::simulated_cell(args.cell.as_deref(), &script)?;
+    let (cell, script) = super::simulation(args.cell.as_deref(), &args.scenario)?;
     if format == Format::Text && console::has_terminal() {
         console::open(&mut Demo::new(&cell, &script, args.seed)?)?;
         return Ok(Finding::None);

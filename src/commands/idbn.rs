@@ -5,13 +5,14 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use armwarden_idbn::{Dataset, Evaluation, Model, Recipe};
-use armwarden_learning::{ClassScores, Confusion, Detection, Provenance};
+use armwarden_learning::{ClassScores, Confusion, Provenance};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use super::scan;
+use super::scores::{Scores, of_classes};
 use crate::live::thread_cpu_time;
-use crate::output::{Finding, Format, note, progress, table};
+use crate::output::{Finding, Format, note, progress};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -84,13 +85,6 @@ struct Scored {
     classes: Vec<OfClass>,
     /// A row for each true class, and a column for each verdict.
     confusion: Confusion,
-}
-
-#[derive(Serialize)]
-struct Scores {
-    accuracy: Option<f64>,
-    #[serde(flatten)]
-    detection: Detection,
 }
 
 #[derive(Serialize)]
@@ -175,10 +169,6 @@ fn share(text: &str) -> Result<f64> {
         .context("give a share from 0 to 0.5, such as 0.01")
 }
 
-fn percent(share: Option<f64>) -> String {
-    share.map_or("-".into(), |share| format!("{:.2} %", 100.0 * share))
-}
-
 impl About {
     fn of(model: &Model) -> Self {
         Self {
@@ -187,19 +177,6 @@ impl About {
             headers_only: !model.uses_content(),
             provenance: model.provenance().clone(),
         }
-    }
-}
-
-impl Scores {
-    fn of(confusion: &Confusion) -> Self {
-        Self { accuracy: confusion.accuracy(), detection: confusion.detection() }
-    }
-
-    fn row(&self, title: &str) -> [String; 6] {
-        let Detection { binary_accuracy, attacks, false_positive_rate } = self.detection;
-        let [a, b, c, d, e] =
-            [self.accuracy, binary_accuracy, attacks.recall, attacks.f1, false_positive_rate].map(percent);
-        [title.into(), a, b, c, d, e]
     }
 }
 
@@ -224,21 +201,9 @@ impl fmt::Display for Trained {
 impl fmt::Display for Scored {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{}", self.model)?;
-        write!(f, "{:<15}", "truth \\ verdict")?;
-        self.classes.iter().try_for_each(|row| write!(f, "{:>9}", row.class))?;
-        for (index, row) in self.classes.iter().enumerate() {
-            write!(f, "\n{:<15}", row.class)?;
-            self.confusion.verdicts(index).iter().try_for_each(|count| write!(f, "{count:>9}"))?;
-        }
-
-        let classes = self.classes.iter().map(|OfClass { class, scores }| {
-            let [precision, recall, f1] = [scores.precision, scores.recall, scores.f1].map(percent);
-            [class.to_string(), scores.support.to_string(), precision, recall, f1]
-        });
-        writeln!(f, "\n\n{}", table(["class", "rows", "precision", "recall", "F1"], classes))?;
-
-        let alone = self.without_novelty.as_ref().map(|scores| scores.row("without novelty"));
-        let titles = ["", "accuracy", "binary accuracy", "recall", "F1", "false positives"];
-        f.write_str(&table(titles, [self.scores.row("model")].into_iter().chain(alone)))
+        let classes: Vec<_> = self.classes.iter().map(|row| row.class).collect();
+        writeln!(f, "{}", of_classes(&classes, &self.confusion))?;
+        let alone = self.without_novelty.as_ref().map(|scores| ("without novelty", scores));
+        f.write_str(&Scores::table([("model", &self.scores)].into_iter().chain(alone)))
     }
 }

@@ -11,6 +11,7 @@ pub mod idbn;
 pub mod init;
 mod joint_table;
 pub mod learn;
+pub mod monitor;
 pub mod network;
 mod observe;
 pub mod operate;
@@ -18,9 +19,11 @@ pub mod replay;
 pub mod run;
 pub mod scan;
 pub mod scenario;
+mod scores;
 pub mod sim;
 mod sim_logs;
 mod sim_planner;
+mod sim_streams;
 mod teach;
 pub mod verify;
 
@@ -41,6 +44,16 @@ fn simulated_cell(name: Option<&str>, script: &Script) -> Result<Cell> {
     } else {
         cell
     })
+}
+
+/// A scenario and its cell, with all that it needs learned.
+fn simulation(cell: Option<&str>, scenario: &str) -> Result<(Cell, Script)> {
+    let mut script = Script::load(scenario)?;
+    let cell = simulated_cell(cell, &script)?;
+    if script.line {
+        script.monitors.0 = armwarden_scenarios::learn_monitors(&cell, &script)?;
+    }
+    Ok((cell, script))
 }
 
 /// Write a file whole, or leave the old one as it was.

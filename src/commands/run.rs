@@ -4,7 +4,7 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 
-use crate::detectors::model_of;
+use crate::detectors::Models;
 use crate::live::{self, FleetOptions, Link, Planner, RecordOptions, StateDir, StateOption};
 use crate::network::{Certificates, PlannerAddress};
 use crate::output::{Finding, Format};
@@ -48,7 +48,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         let logs = args.record.folder(&args.state.path()?.join("observed"));
         return super::observe::run(&cell, &drives, logs, format);
     }
-    let model = model_of(&args.cell)?;
+    let models = Models::of(&args.cell, &cell)?;
     let planner = args.planner.map_or_else(|| PlannerAddress::of(&cell), Ok)?;
     anyhow::ensure!(
         planner != PlannerAddress::Bus(drives.clone())
@@ -60,6 +60,6 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
     let recordings = args.record.claim(&state)?;
     let drives = Link::open(&drives).context("the drives' bus")?;
-    format.print(&live::supervise(cell, &model, planner, drives, state, recordings, args.fleet)?)?;
+    format.print(&live::supervise(cell, &models, planner, drives, state, recordings, args.fleet)?)?;
     Ok(Finding::None)
 }

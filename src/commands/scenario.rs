@@ -5,7 +5,9 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use armwarden_scenarios::{Deviation, Guarding, MishapScore, Script, SiteScore, Summary, World, campaign};
+use armwarden_scenarios::{
+    Deviation, Guarding, MishapScore, MonitorScore, Script, SiteScore, Summary, World, campaign,
+};
 use serde::Serialize;
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
@@ -90,8 +92,7 @@ fn list(format: Format) -> Result<Finding> {
 }
 
 fn score(args: Args, format: Format) -> Result<Finding> {
-    let script = Script::load(&args.scenario)?;
-    let cell = super::simulated_cell(args.cell.as_deref(), &script)?;
+    let (cell, script) = super::simulation(args.cell.as_deref(), &args.scenario)?;
     let guarding = match args.guard {
         Guard::Full => Guarding::Full,
         Guard::Paper => Guarding::Paper,
@@ -192,6 +193,14 @@ impl fmt::Display for Report {
                 f,
                 "  {:<25}{attacks}\n  {:<25}{false_alarms}",
                 "network attacks caught", "false network alarms"
+            )?;
+        }
+        if let Some(MonitorScore { caught, missed, false_alarms, longest_delay_s }) = summary.monitors {
+            let attacks = format!("{caught} of {}, within {longest_delay_s:.1} s", caught + missed);
+            writeln!(
+                f,
+                "  {:<25}{attacks}\n  {:<25}{false_alarms}",
+                "caught by the monitor", "false monitor alarms"
             )?;
         }
         summary.failures.iter().take(LISTED).try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;

@@ -33,6 +33,8 @@ pub enum Command {
     Planner(super::sim_planner::Args),
     /// Write healthy runs of a scenario's job as logs, to learn from
     Logs(super::sim_logs::Args),
+    /// Write what the monitors are shown in a scenario, as labelled tables
+    Streams(super::sim_streams::Args),
     /// Print a model.json whose check fits the simulated arm, whatever its seed
     Model {
         /// A cell.toml, its folder, or a preset's name
@@ -77,6 +79,7 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
             Ok(Finding::None)
         }
         Command::Logs(args) => super::sim_logs::run(&args, format),
+        Command::Streams(args) => super::sim_streams::run(&args, format),
         Command::Drives { args, bus } => drives(&args, &bus, format),
         Command::Planner(args) => super::sim_planner::run(&args, format),
     }

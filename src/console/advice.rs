@@ -44,6 +44,7 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::ForeignCommand { .. } => "Take that device off the drives' bus, then press r to reset.",
         Cause::DriveBusDown => "Bring the drives' bus up again, then press r to reset.",
         Cause::Stalled => "Find what held up this computer, then press r to reset.",
+        Cause::Monitor(_) => "Look into what it blames (press 4), then press r to reset.",
         Cause::NetworkAttack => "Find the attacker (press 6) and shut it out, then press r to reset.",
         Cause::HomingTooFast { .. } => "Lower that drive's homing speeds, then press r to reset.",
         Cause::MaintenanceOver => "Press r to reset, then prove the zeros with `armwarden commission`.",

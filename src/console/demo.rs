@@ -6,6 +6,7 @@ use anyhow::Result;
 use armwarden_canbridge::Frame;
 use armwarden_config::Cell;
 use armwarden_idbn::{Incident, response};
+use armwarden_monitors::cell::Alarm;
 use armwarden_scenarios::{Action, Guarding, Observer, Origin, Raid, Script, World};
 use armwarden_supervisor::{Cause, Event, Input, Mode, Order, Output, Severity, Supervisor};
 
@@ -96,8 +97,9 @@ impl Source for Demo {
         if let Some(sentry) = self.world.sentry() {
             let coverage =
                 Coverage { interfaces: vec!["a simulated interface".into()], ..Coverage::default() };
-            model.network = NetworkReport { coverage, overview: sentry.overview() };
+            model.network = NetworkReport { coverage, overview: sentry.overview(), monitors: Vec::new() };
         }
+        model.network.monitors = self.world.glances();
         let keys = ATTACKS.iter().map(|&(key, name, _)| (key, name)).collect();
         model.guide = Some(Guide { story: self.story(), keys });
     }
@@ -195,6 +197,11 @@ impl Observer for Narrator {
             }
             _ => {}
         }
+    }
+
+    fn monitor_alarm(&mut self, now: Duration, alarm: &Alarm) {
+        self.updates.push(Update::Entry(Entry::new(now, Severity::Alarm, alarm.to_string())));
+        self.outcome = format!("The {} monitor has raised an alarm: see the Health view.", alarm.kind);
     }
 
     fn network_alarm(&mut self, now: Duration, incident: &Incident) {

@@ -7,7 +7,9 @@ use ratatui::layout::{Layout, Rect};
 use super::Model;
 use super::controls::{Controls, View};
 use super::model::Scene;
-use super::panels::{alarms, arm, banner, bars, dialogs, guide, health, joints, log, network, plots, stale};
+use super::panels::{
+    alarms, arm, banner, bars, dialogs, guide, health, joints, log, monitors, network, plots, stale,
+};
 
 /// From this many columns, panels stand three abreast.
 const WIDE: u16 = 140;
@@ -55,6 +57,10 @@ impl Body<'_> {
                 let [drives, links] = Layout::horizontal([Fill(2), Fill(3)]).areas(top);
                 health::drives(scene, drives, buffer);
                 health::links(scene, links, buffer);
+                let [middle, bottom] =
+                    Layout::vertical([Length(monitors::rows(&model.network.monitors)), Fill(1)])
+                        .areas(bottom);
+                monitors::draw(&model.network.monitors, middle, buffer);
                 alarms::draw(model, bottom, buffer);
             }
             View::Network => network::draw(&model.network, controls.alarm, area, buffer),

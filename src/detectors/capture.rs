@@ -16,8 +16,8 @@ use serde::{Deserialize, Serialize};
 use super::neighbours::{Interface, interfaces};
 use crate::network::PlannerAddress;
 
-/// Room for any headers that are read. The rest of a frame never leaves the kernel.
-const HEADER_BYTES: usize = 256;
+/// Room for an ordinary Ethernet frame, whose Modbus the monitors read. The rest never leaves the kernel.
+const FRAME_BYTES: usize = 1536;
 /// Some thousand frames, for the moments in which the firewall or the disk is being written to.
 const QUEUE_BYTES: usize = 8 << 20;
 /// Frames that are taken from one interface in one go, so that a flood starves nothing else.
@@ -83,7 +83,7 @@ impl Taps {
         let mut sockets: Vec<_> =
             self.0.values().map(|(_, socket)| PollFd::new(socket, PollFlags::IN)).collect();
         _ = poll(&mut sockets, patience.try_into().ok().as_ref());
-        let mut buffer = [0; HEADER_BYTES];
+        let mut buffer = [0; FRAME_BYTES];
         for (interface, socket) in self.0.values() {
             let link = if interface.is_ethernet { Link::ETHERNET } else { Link::RAW };
             // An interface that goes down gives one error, and its socket carries on when it comes back.

@@ -8,6 +8,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use armwarden_idbn::response::{Input, Policy};
 use armwarden_idbn::{Duty, Frame, Model, Review, Sentry};
+use armwarden_monitors::cell::Monitors;
 use armwarden_supervisor::Severity;
 use ipnet::IpNet;
 
@@ -27,10 +28,14 @@ const NICENESS: i32 = 5;
 /// An attacker can raise alarms at will, so they are logged in bursts of this many, and then one a second.
 const ALARM_BURST: u32 = 32;
 
+/// Beyond these, the supervisor waits, and in the end tells the monitors of a gap.
+const WAITING_WORDS: usize = 64;
+
 struct Child {
     setup: Setup,
     situation: Situation,
     sentry: Sentry,
+    monitors: Monitors,
     taps: Taps,
     firewall: Option<Firewall>,
     /// The firewall does not yet match the sentry's list.
@@ -48,13 +53,16 @@ pub fn serve() -> Result<()> {
     _ = rustix::process::nice(NICENESS);
     let first = io::stdin().lines().next().context("only `armwarden run` starts this")??;
     let setup: Setup = serde_json::from_str(&first).context("only `armwarden run` starts this")?;
-    let (sender, words) = mpsc::channel();
+    let (sender, words) = mpsc::sync_channel(WAITING_WORDS);
     thread::spawn(move || {
         let word = |line: io::Result<String>| serde_json::from_str(&line.ok()?).ok();
         io::stdin().lines().map_while(word).try_for_each(|word| sender.send(word))
     });
     let policy = Policy::new(Vec::new(), setup.table.is_some());
+    let monitors =
+        setup.monitors.iter().map(|(kind, file)| armwarden_monitors::Model::from_bytes(*kind, file));
     let child = Child {
+        monitors: Monitors::new(setup.cell.clone(), monitors.collect::<Result<Vec<_>, _>>()?),
         sentry: Sentry::new(Model::from_bytes("the model", &setup.model)?, policy, setup.earlier_alarms)?,
         firewall: setup.table.clone().map(Firewall::new),
         // A child that died may have left rules, which this one's policy does not know.
@@ -80,12 +88,20 @@ impl Child {
         loop {
             if Instant::now() >= lookup_due {
                 lookup_due = Instant::now() + LOOKUP_PERIOD;
-                self.taps.refresh(&self.setup.scope).context("cannot capture")?;
+                self.setup
+                    .scope
+                    .iter()
+                    .try_for_each(|scope| self.taps.refresh(scope))
+                    .context("cannot capture")?;
                 // A reload of the host's own rules removes ours too.
                 self.firewall_is_stale |= self.refusal.is_some() || !self.sentry.blocked().is_empty();
                 self.protect()?;
             }
-            self.taps.read(PATIENCE, |link, bytes| self.sentry.handle(Frame { time: now(), link, bytes }));
+            self.taps.read(PATIENCE, |link, bytes| {
+                let frame = Frame { time: now(), link, bytes };
+                self.sentry.handle(frame);
+                self.monitors.packet(frame);
+            });
             self.sentry.advance(now());
             loop {
                 match words.try_recv() {
@@ -103,6 +119,7 @@ impl Child {
                     interfaces,
                     refusal: self.refusal.clone(),
                     errands: self.errands,
+                    monitors: self.monitors.glances(),
                 })?;
             }
         }
@@ -130,6 +147,18 @@ impl Child {
                 self.protect()?;
             }
             Word::Waited(time) => self.sentry.arm_waited(time),
+            Word::Signs(signs) => {
+                let mut alarms = Vec::new();
+                signs.iter().for_each(|sign| self.monitors.see(sign, &mut |alarm| alarms.push(alarm)));
+                for alarm in alarms {
+                    say(Severity::Alarm, alarm.to_string())?;
+                    self.setup
+                        .stop
+                        .contains(&alarm.kind)
+                        .then(|| send(&News::Stop(Some(alarm.kind))))
+                        .transpose()?;
+                }
+            }
             Word::Errand(number, errand) => {
                 (self.errands, self.overview_due) = (number, Instant::now());
                 match errand {
@@ -175,7 +204,7 @@ impl Child {
                     Ok(file) => say(Severity::Info, format!("its evidence is in {}", file.display()))?,
                     Err(error) => say(Severity::Warning, format!("its evidence cannot be kept: {error}"))?,
                 },
-                Duty::Stop(_) => send(&News::Stop)?,
+                Duty::Stop(_) => send(&News::Stop(None))?,
             }
         }
         let failed = self.refusal.as_ref().filter(|_| worked);

@@ -4,6 +4,8 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use armwarden_idbn::{Overview, Review};
+use armwarden_monitors::Kind;
+use armwarden_monitors::cell::{self, Glance, Sign};
 use armwarden_supervisor::Severity;
 use ipnet::IpNet;
 use serde::{Deserialize, Serialize};
@@ -13,7 +15,8 @@ use super::Scope;
 /// The supervisor's first line.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Setup {
-    pub scope: Scope,
+    /// None if the network is not watched.
+    pub scope: Option<Scope>,
     /// The name of our nftables table, if hosts may be blocked.
     pub table: Option<String>,
     /// The port at which a network planner connects.
@@ -22,6 +25,10 @@ pub struct Setup {
     /// The file as it was when the supervisor started, so that a restart changes nothing.
     pub model: Vec<u8>,
     pub earlier_alarms: u64,
+    /// The monitors' files likewise, what they know of the cell, and those that may ask for a stop.
+    pub monitors: Vec<(Kind, Vec<u8>)>,
+    pub cell: cell::Setup,
+    pub stop: Vec<Kind>,
 }
 
 /// Each of its later lines.
@@ -30,6 +37,8 @@ pub enum Word {
     Situation(Situation),
     /// The moving arm has waited this long for the planner's setpoints.
     Waited(Duration),
+    /// What the control thread has shown the monitors since.
+    Signs(Vec<Sign>),
     /// With its number, which [`News::Overview`] repeats once it is done.
     Errand(u64, Errand),
 }
@@ -54,8 +63,8 @@ pub enum Errand {
 #[derive(Serialize, Deserialize)]
 pub enum News {
     Say(Severity, String),
-    /// An attack that cannot be cut off degrades the planner's link.
-    Stop,
+    /// This monitor has raised an alarm; or an attack that cannot be cut off degrades the planner's link.
+    Stop(Option<Kind>),
     /// It comes twice a second, and so is also their sign of life.
     Overview {
         overview: Overview,
@@ -63,5 +72,6 @@ pub enum News {
         /// Why the firewall does not take our rules just now.
         refusal: Option<String>,
         errands: u64,
+        monitors: Vec<Glance>,
     },
 }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::link::Traffic;
 use super::planner::PlannerSide;
+use super::signs::Signs;
 use super::timing::{Stopwatch, Timing};
 use super::{Deadline, Interrupt, Link, RealTime};
 use crate::network::Hatch;
@@ -75,6 +76,7 @@ pub struct Control {
     snapshots: Producer<Snapshot>,
     published: Option<Instant>,
     tap: Option<Tap>,
+    signs: Option<Signs>,
     started: Instant,
     host: RealTime,
     stopwatch: Stopwatch,
@@ -89,6 +91,7 @@ impl Control {
         drives: Link,
         interrupt: Interrupt,
         tap: Option<Tap>,
+        signs: Option<Signs>,
     ) -> (Self, Remote) {
         let (to_control, inputs) = RingBuffer::new(64);
         let (events, from_events) = RingBuffer::new(1024);
@@ -106,6 +109,7 @@ impl Control {
             snapshots,
             published: None,
             tap,
+            signs,
             started,
             host,
             stopwatch: Stopwatch::default(),
@@ -219,6 +223,7 @@ impl Control {
                 Output::Judged { .. } => {}
             }
         });
+        self.signs.iter_mut().for_each(|signs| signs.after(now.as_secs_f64(), input, &self.supervisor));
     }
 
     fn snapshot(&self) -> Snapshot {

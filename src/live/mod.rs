@@ -17,6 +17,7 @@ mod recorder;
 mod report;
 mod scrape;
 mod service;
+mod signs;
 mod state_dir;
 mod switchboard;
 mod systemd;

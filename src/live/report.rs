@@ -3,6 +3,7 @@
 use std::fmt;
 
 use armwarden_config::Cell;
+use armwarden_monitors::cell::Glance;
 use armwarden_supervisor::{Counters, JointStatus, Mode};
 use serde::{Deserialize, Serialize};
 
@@ -43,6 +44,7 @@ pub struct Report {
     pub planner_bus: Traffic,
     pub drive_bus: Traffic,
     pub network: NetworkReport,
+    pub monitors: Vec<Glance>,
     pub joints: Vec<JointReport>,
 }
 
@@ -54,7 +56,7 @@ pub struct JointReport {
 }
 
 impl Report {
-    pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, network: NetworkReport) -> Self {
+    pub fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, mut network: NetworkReport) -> Self {
         let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
         let nearest = status.nearest(cell);
         let (tool_force, tool) = (status.tool_force(cell), status.describe_tool(cell));
@@ -80,6 +82,7 @@ impl Report {
             bitrate: cell.drives.bitrate,
             planner_bus,
             drive_bus,
+            monitors: std::mem::take(&mut network.monitors),
             network,
             joints: joints.map(|(joint, status)| JointReport { name: joint.name.clone(), status }).collect(),
         }
@@ -137,7 +140,10 @@ impl fmt::Display for Report {
                 bus.received, bus.sent, bus.unsent
             )?;
         }
-        let NetworkReport { coverage, overview } = &self.network;
+        for glance in &self.monitors {
+            writeln!(f, "{:<11}{}, with {} alarm(s) so far", glance.kind, glance.state(), glance.alarms)?;
+        }
+        let NetworkReport { coverage, overview, .. } = &self.network;
         writeln!(f, "network    {coverage}")?;
         if coverage.is_watching() { writeln!(f, "           {overview}") } else { Ok(()) }
     }

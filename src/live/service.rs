@@ -8,8 +8,8 @@ use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
-use armwarden_config::Cell;
-use armwarden_idbn::Model;
+use armwarden_config::{Cell, MonitorKind};
+use armwarden_monitors::cell::Sign;
 use armwarden_recorder::Folder;
 use armwarden_supervisor::{Event, Input, JointStatus, Memory, Mode, Order, Severity, Supervisor};
 use tokio::sync::watch;
@@ -24,9 +24,11 @@ use super::operator::{self, Request};
 use super::recorder::RecorderThread;
 use super::report::Report;
 use super::scrape::{self, MetricsOption};
+use super::signs::Signs;
 use super::switchboard::{self, Operated};
 use super::watch::{NetworkReport, Watch, Watched};
 use super::{Interrupt, Link, Planner, StateDir, overload, systemd};
+use crate::detectors::Models;
 use crate::network::{InControl, Notices};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
@@ -51,6 +53,7 @@ struct Service {
     cell: Cell,
     state: Arc<StateDir>,
     remote: RefCell<Remote>,
+    signs: RefCell<Option<rtrb::Consumer<Sign>>>,
     latest: watch::Sender<Option<Snapshot>>,
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
@@ -65,7 +68,7 @@ struct Service {
 /// Supervise until a signal has come and the arm is put down, and return the last status.
 pub fn supervise(
     cell: Cell,
-    model: &Model,
+    models: &Models,
     planner: Planner,
     drives: Link,
     state: StateDir,
@@ -93,9 +96,13 @@ pub fn supervise(
     at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
     overload(&cell).inspect(|overload| at_start(Severity::Warning, overload));
-    let watch = Watch::new(&cell.network, model, &planner.address, &drives.address(), &state)?;
+    let watch = Watch::new(&cell, models, &planner.address, &drives.address(), &state)?;
     let coverage = watch.report().coverage;
     at_start(coverage.severity(), &format!("the network is {coverage}"));
+    models
+        .monitors
+        .iter()
+        .for_each(|model| at_start(Severity::Info, &format!("the {} monitor is on watch", model.kind)));
     let scrapes = fleet.metrics.listen(&mut at_start)?;
     if let Some(cause) = supervisor.status().cause {
         at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
@@ -103,7 +110,8 @@ pub fn supervise(
 
     let (recorder, tap) = RecorderThread::start(recordings, &supervisor, memory)?;
     opening.iter().for_each(|entry| recorder.note(entry));
-    let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap);
+    let (signs, shown) = Signs::new(&models.monitors).unzip();
+    let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap, signs);
     // People may be in the cell, so a restart must not end it.
     let reduced = state.is_reduced() && remote.inputs.push(Input::Operator(Order::Reduce(true))).is_ok();
     let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
@@ -111,6 +119,7 @@ pub fn supervise(
         feed: Feed::new(cell.source.clone()),
         cell,
         remote: remote.into(),
+        signs: shown.into(),
         latest: Default::default(),
         state: state.into(),
         orders: u64::from(reduced).into(),
@@ -233,8 +242,16 @@ impl Watched for Service {
         self.feed.show(report);
     }
 
-    async fn stop(&self) {
-        self.tell(Input::NetworkAttack).await;
+    async fn stop(&self, monitor: Option<MonitorKind>) {
+        // The detectors are not trusted to keep to the cell's list.
+        if monitor.is_none_or(|kind| self.cell.monitors.stop.contains(&kind)) {
+            self.tell(monitor.map_or(Input::NetworkAttack, Input::Monitor)).await;
+        }
+    }
+
+    fn signs(&self) -> Vec<Sign> {
+        let mut ring = self.signs.borrow_mut();
+        ring.iter_mut().flat_map(|ring| ring.read_chunk(ring.slots())).flatten().collect()
     }
 
     fn planner(&self) -> Option<IpAddr> {

@@ -10,8 +10,9 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, ensure};
 use armwarden_canbridge::bus::BusAddress;
-use armwarden_config::NetworkSettings;
-use armwarden_idbn::{Model, Overview};
+use armwarden_idbn::Overview;
+use armwarden_monitors::Kind;
+use armwarden_monitors::cell::{self, Glance, Sign};
 use armwarden_supervisor::Severity;
 use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
@@ -19,7 +20,7 @@ use tokio::process::{ChildStdin, ChildStdout, Command};
 use tokio::time::{Instant, sleep, timeout};
 
 use super::StateDir;
-use crate::detectors::{Coverage, Errand, News, Scope, Setup, Situation, Word};
+use crate::detectors::{Coverage, Errand, Models, News, Scope, Setup, Situation, Word};
 use crate::network::PlannerAddress;
 
 const POLL_PERIOD: Duration = Duration::from_millis(20);
@@ -41,13 +42,18 @@ pub struct NetworkReport {
     pub coverage: Coverage,
     #[serde(flatten)]
     pub overview: Overview,
+    /// The same process runs these.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub monitors: Vec<Glance>,
 }
 
 /// What the watch needs of the supervisor.
 pub trait Watched {
     fn post(&self, severity: Severity, text: String);
     fn show(&self, report: &NetworkReport);
-    async fn stop(&self);
+    async fn stop(&self, monitor: Option<Kind>);
+    /// What the control thread has shown the monitors since the last call.
+    fn signs(&self) -> Vec<Sign>;
     /// The address of the network planner that is in control.
     fn planner(&self) -> Option<IpAddr>;
     /// How long the moving arm has waited for setpoints in all.
@@ -68,12 +74,13 @@ pub struct Watch {
 
 impl Watch {
     pub fn new(
-        settings: &NetworkSettings,
-        model: &Model,
+        cell: &armwarden_config::Cell,
+        models: &Models,
         planner: &PlannerAddress,
         drives: &BusAddress,
         state: &StateDir,
     ) -> Result<Self> {
+        let settings = &cell.network;
         let scope = Scope::of(settings, planner);
         let coverage = Coverage::probe(settings, scope.as_ref());
         let (planner_port, planner_bus) = match planner {
@@ -83,18 +90,26 @@ impl Watch {
         let servers = planner_bus.into_iter().chain([drives]).flat_map(servers).map(Into::into);
         // Named for the folder, so that a restart finds the table and another supervisor does not.
         let table = format!("armwarden_{}", state.path().metadata()?.ino());
-        let setup = |scope| -> Result<_> {
+        let scope = scope.filter(|_| coverage.no_capture.is_none());
+        let (has_work, file) =
+            (scope.is_some() || !models.monitors.is_empty(), |it: &armwarden_monitors::Model| {
+                Ok((it.kind, it.to_file().to_bytes()?))
+            });
+        let setup = || -> Result<_> {
             Ok(Setup {
                 scope,
                 table: coverage.can_block().then_some(table),
                 planner_port,
                 protect: settings.protect.iter().copied().chain(servers).collect(),
-                model: model.to_bytes()?,
+                model: models.network.to_bytes()?,
                 earlier_alarms: 0,
+                monitors: models.monitors.iter().map(file).collect::<Result<_>>()?,
+                cell: cell::Setup::of(cell),
+                stop: cell.monitors.stop.clone(),
             })
         };
         Ok(Self {
-            setup: scope.filter(|_| coverage.no_capture.is_none()).map(setup).transpose()?,
+            setup: has_work.then(setup).transpose()?,
             folder: state.path().into(),
             report: NetworkReport { coverage, ..NetworkReport::default() }.into(),
             trusted: Vec::from_iter(super::operator::ssh_client()).into(),
@@ -140,8 +155,13 @@ impl Watch {
             let Err(error) = self.attend(Setup { earlier_alarms, ..setup.clone() }, supervisor).await;
             pause = if started.elapsed() > LONGEST_PAUSE { FIRST_PAUSE } else { pause };
             let why = format!("the detectors' process failed ({error:#}), and is started again");
-            supervisor.post(Severity::Alarm, format!("the network is NOT watched: {why}"));
-            self.report.borrow_mut().coverage.no_capture = Some(why);
+            if !std::mem::take(&mut self.report.borrow_mut().monitors).is_empty() || setup.scope.is_none() {
+                supervisor.post(Severity::Alarm, format!("the monitors are NOT on watch: {why}"));
+            }
+            if setup.scope.is_some() {
+                supervisor.post(Severity::Alarm, format!("the network is NOT watched: {why}"));
+                self.report.borrow_mut().coverage.no_capture = Some(why);
+            }
             supervisor.show(&self.report());
             sleep(pause).await;
             pause = LONGEST_PAUSE.min(2 * pause);
@@ -184,6 +204,7 @@ impl Watch {
             let longer = supervisor.waited().saturating_sub(waited);
             waited += longer;
             words.extend((!longer.is_zero()).then_some(Word::Waited(longer)));
+            words.extend(Some(supervisor.signs()).filter(|signs| !signs.is_empty()).map(Word::Signs));
             for word in words {
                 input.write_all(&line(&word)?).await?;
             }
@@ -200,22 +221,23 @@ impl Watch {
             ensure!(line.ends_with('\n'), "it has ended");
             match serde_json::from_str(&line)? {
                 News::Say(severity, text) => supervisor.post(severity, text),
-                News::Stop => supervisor.stop().await,
-                News::Overview { overview, interfaces, refusal, errands } => {
+                News::Stop(monitor) => supervisor.stop(monitor).await,
+                News::Overview { overview, interfaces, refusal, errands, monitors } => {
                     let old = self.report().coverage;
-                    let coverage = match self.setup.as_ref().is_some_and(|setup| setup.table.is_some()) {
-                        true => Coverage {
+                    let coverage = match &self.setup {
+                        Some(Setup { scope: None, .. }) | None => old.clone(),
+                        Some(Setup { table: Some(_), .. }) => Coverage {
                             interfaces,
                             no_capture: None,
                             hampered: refusal.is_some(),
                             no_blocking: refusal,
                         },
-                        false => Coverage { interfaces, no_capture: None, ..old.clone() },
+                        Some(_) => Coverage { interfaces, no_capture: None, ..old.clone() },
                     };
                     if coverage != old {
                         supervisor.post(coverage.severity(), format!("the network is {coverage}"));
                     }
-                    self.report.replace(NetworkReport { coverage, overview });
+                    self.report.replace(NetworkReport { coverage, overview, monitors });
                     self.errands.1.set(errands);
                     supervisor.show(&self.report());
                 }

@@ -1,7 +1,7 @@
 //! Why the arm was shut down, and what must be remembered of it across a restart.
 
 use armwarden_canbridge::family::DriveState;
-use armwarden_config::Cell;
+use armwarden_config::{Cell, MonitorKind};
 use serde::{Deserialize, Serialize};
 
 use crate::Violation;
@@ -64,6 +64,8 @@ pub enum Cause {
     Stalled,
     /// An attack on the network could not be cut off, and degraded the planner's link.
     NetworkAttack,
+    /// A monitor raised an alarm, and the cell lets it ask for a stop.
+    Monitor(MonitorKind),
     /// A drive that was homing by itself went too fast.
     HomingTooFast {
         /// The joint's index in the cell.
@@ -93,6 +95,7 @@ impl Cause {
             Self::DriveBusDown => "drive-bus-down",
             Self::Stalled => "stalled",
             Self::NetworkAttack => "network-attack",
+            Self::Monitor(_) => "monitor",
             Self::HomingTooFast { .. } => "homing-too-fast",
             Self::MaintenanceOver => "maintenance-over",
             Self::Operator => "operator",
@@ -161,6 +164,7 @@ impl Cause {
                     100.0 * HOMING_SPEED
                 )
             }
+            Self::Monitor(kind) => format!("the {kind} monitor raised an alarm, and asked for a stop"),
             Self::MaintenanceOver => "maintenance is over, and may have moved a joint's zero".into(),
             Self::Operator => "the operator asked for a stop".into(),
             Self::Crash => "the supervisor's last run ended while the drives were powered".into(),

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{BootFault, Denial, DriveMode, Target};
-use armwarden_config::{Cell, Loads};
+use armwarden_config::{Cell, Loads, MonitorKind};
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
@@ -30,6 +30,8 @@ pub enum Input {
     DriveBusDown,
     /// The network's detector asks for a stop: an attack that cannot be cut off degrades the planner's link.
     NetworkAttack,
+    /// A monitor that the cell lets ask for a stop has raised an alarm.
+    Monitor(MonitorKind),
     /// An order from the local operator.
     Operator(Order),
     /// The last [`Output::Remember`] would now survive a power cut.

@@ -17,6 +17,7 @@ mod intruders;
 mod learn;
 mod live;
 mod model;
+mod monitors;
 mod network;
 mod replay;
 mod report;

@@ -13,7 +13,7 @@ pub use capture::{Capture, CaptureError, Ending, write_capture};
 pub(crate) use flow::LOGIN_BYTES;
 pub use flow::{Flow, Volume};
 pub(crate) use packet::{Arp, Packet, TcpFlags};
-pub use packet::{Frame, Link};
+pub use packet::{Frame, Link, Segment};
 
 use crate::Connection;
 use table::Table;

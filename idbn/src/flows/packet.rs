@@ -58,6 +58,18 @@ pub struct Frame<'a> {
     pub bytes: &'a [u8],
 }
 
+/// A piece of a TCP connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[allow(missing_docs, reason = "the names say it")]
+pub struct Segment<'a> {
+    pub source: SocketAddr,
+    pub destination: SocketAddr,
+    pub sequence: u32,
+    /// It is a SYN.
+    pub opens: bool,
+    pub payload: &'a [u8],
+}
+
 enum Carried<'a> {
     Ip(&'a [u8]),
     Arp(&'a [u8]),
@@ -82,6 +94,14 @@ impl<'a> Frame<'a> {
             }
             rest = rest.get(4..)?;
         }
+    }
+
+    /// What it carries over TCP, as far as that was captured.
+    pub fn segment(self) -> Option<Segment<'a>> {
+        let Packet { protocol, source, destination, sequence, payload, flags, .. } = Packet::decode(self)?;
+        let captured = self.bytes.get(self.header_bytes()..).filter(|_| protocol == Protocol::Tcp)?;
+        let payload = &captured[..captured.len().min(payload as usize)];
+        Some(Segment { source, destination, sequence, opens: flags.has(TcpFlags::SYN), payload })
     }
 
     /// How many of its bytes come before what TCP, UDP or ICMP carries.

@@ -12,6 +12,7 @@ mod job;
 mod maintenance;
 mod masters;
 mod model_check;
+mod monitors;
 mod network;
 mod plant;
 mod recorder;

@@ -2,6 +2,7 @@
 
 mod job;
 mod model;
+mod monitors;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -26,6 +27,9 @@ pub struct Args {
     /// Also learn the job's ranges and paths; the cell then refuses every other motion
     #[arg(long)]
     job: bool,
+    /// Learn the monitors instead, from recordings of a repeated job and any captures made at the same time
+    #[arg(long, conflicts_with_all = ["job", "out"])]
+    monitors: bool,
     /// Write only the model there, or with --job only the job's thresholds [default: model.json and job.json beside the cell, which then uses them]
     #[arg(long, value_name = "FILE.json", value_parser = destination(&["json"]))]
     out: Option<PathBuf>,
@@ -41,6 +45,10 @@ struct Lessons {
 
 pub fn run(mut args: Args, format: Format) -> Result<Finding> {
     let captures: Vec<_> = args.logs.extract_if(.., |file| teach::is_capture(file)).collect();
+    if args.monitors {
+        format.print(&monitors::learn(&args.cell, &args.logs, &captures)?)?;
+        return Ok(Finding::None);
+    }
     let mut lessons = match args.logs.is_empty() {
         true if args.job || args.out.is_some() => {
             bail!("--job and --out need logs of motion, and these are captures; leave them out")

@@ -12,6 +12,7 @@ pub mod guide;
 pub mod health;
 pub mod joints;
 pub mod log;
+pub mod monitors;
 pub mod network;
 pub mod plots;
 pub mod stale;

@@ -11,7 +11,7 @@ use crate::live::NetworkReport;
 
 /// `chosen` is the number of the alarm that the keys act on.
 pub fn draw(report: &NetworkReport, chosen: Option<u64>, area: Rect, buffer: &mut Buffer) {
-    let NetworkReport { coverage, overview } = report;
+    let NetworkReport { coverage, overview, .. } = report;
     let colour = if coverage.severity() > Severity::Info { CAUTION } else { Color::Reset };
     let mut state = vec![Line::styled(format!("The network is {coverage}."), colour)];
     state.extend(coverage.is_watching().then(|| overview.to_string().fg(QUIET).into()));

@@ -124,7 +124,11 @@ fn network() -> NetworkReport {
             glance("10.20.0.30:38004", 9100, Flag::Rej, 0, Class::Probe, false),
         ],
     };
-    NetworkReport { coverage: Coverage { interfaces: vec!["eth0".into()], ..Coverage::default() }, overview }
+    NetworkReport {
+        coverage: Coverage { interfaces: vec!["eth0".into()], ..Coverage::default() },
+        overview,
+        monitors: Vec::new(),
+    }
 }
 
 impl Source for Incident {

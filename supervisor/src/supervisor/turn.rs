@@ -51,6 +51,7 @@ impl Turn<'_> {
                 self.shut_down_if_powered(Cause::DriveBusDown);
             }
             Input::NetworkAttack => self.shut_down_if_powered(Cause::NetworkAttack),
+            Input::Monitor(kind) => self.shut_down_if_powered(Cause::Monitor(*kind)),
             Input::Operator(order) => self.obey(*order),
             Input::Remembered => self.state.memory.1 = true,
         }
@@ -105,7 +106,8 @@ impl Turn<'_> {
                 self.keep_pace(kept);
             }
             Some(GatewayEvent::Relay { axis, errand }) => {
-                if !drives.master.relay(axis, errand, &mut |f| out(Output::Drives(f))) {
+                let is_under_way = drives.master.relay(axis, errand, &mut |f| out(Output::Drives(f)));
+                if !is_under_way {
                     planner.gateway.relayed(axis, None, &mut |f| out(Output::Planner(f)));
                 }
             }

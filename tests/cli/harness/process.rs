@@ -83,6 +83,13 @@ impl Process {
         1024 * kibibytes.parse::<u64>().unwrap()
     }
 
+    /// Interrupt it, and keep the bytes that it wrote to stdout.
+    pub fn keep_output(mut self, path: &Path) {
+        self.signal(Signal::INT);
+        self.child.wait().unwrap();
+        fs::copy(&self.stdout, path).unwrap();
+    }
+
     pub fn signal(&self, signal: Signal) {
         kill_process(Pid::from_child(&self.child), signal).unwrap();
     }

@@ -1,0 +1,159 @@
+//! Keeps what a cell shows, to learn from it.
+
+use std::collections::BTreeMap;
+
+use armwarden_idbn::{Capture, CaptureError, Frame};
+
+use super::board::{Board, PERIOD, Setup, Sign, Snapshot};
+use super::rows::{Habits, Rows, signals};
+use crate::{Error, Kind, Label, Model, Sample, Stream, recipes};
+
+/// Six minutes of a seven-axis cell at 250 Hz, in 50 MB. Later frames are passed over.
+const MOST_FRAMES: usize = 2_000_000;
+/// A register is a signal if it has a value in this share of the snapshots.
+const PRESENCE: f64 = 0.9;
+
+/// After this many seconds with no frame, a capture goes on as another run.
+const LONGEST_SILENCE: f64 = 60.0;
+
+/// One stretch in which the arm is at work.
+struct Run {
+    snapshots: Vec<(Snapshot, Label)>,
+    frames: Stream,
+}
+
+/// The runs of a cell.
+pub struct Collector {
+    board: Board,
+    runs: Vec<Run>,
+    is_at_work: bool,
+    frames: usize,
+}
+
+impl Collector {
+    /// With no run yet.
+    pub fn new(setup: Setup) -> Self {
+        Self { board: Board::new(setup), runs: Vec::new(), is_at_work: false, frames: 0 }
+    }
+
+    /// For captures alone, of Modbus servers on these `ports`.
+    pub fn of_registers(ports: &[u16]) -> Self {
+        Self::new(Setup { cycle: PERIOD, ports: ports.into(), ..Setup::default() })
+    }
+
+    /// Take in a capture that has no arm beside it.
+    pub fn read(&mut self, capture: Capture) -> Result<(), CaptureError> {
+        let mut due = f64::MIN;
+        capture.read(|frame| {
+            let t = frame.time.as_secs_f64();
+            if (t - due).abs() > LONGEST_SILENCE {
+                self.see(&Sign::Pause, false);
+                due = t + PERIOD;
+            }
+            while due <= t {
+                self.see(&Sign::Arm(due, Default::default()), false);
+                due += PERIOD;
+            }
+            self.packet(frame);
+        })?;
+        Ok(())
+    }
+
+    /// Take in a frame of the cell's network.
+    pub fn packet(&mut self, frame: Frame) {
+        self.board.packet(frame);
+    }
+
+    /// Take in a sign, and whether it is known to be part of an attack.
+    pub fn see(&mut self, sign: &Sign, is_attack: bool) {
+        let label = Some(is_attack.into());
+        if matches!(sign, Sign::Arm(..)) && !std::mem::replace(&mut self.is_at_work, true) {
+            self.runs.push(Run { snapshots: Vec::new(), frames: stream(self.runs.len(), Vec::new()) });
+        }
+        match (sign, self.runs.last_mut().filter(|_| self.is_at_work)) {
+            (Sign::Arm(t, joints), Some(run)) => {
+                run.snapshots.extend(self.board.cycle(*t, joints).map(|it| (it, label)))
+            }
+            (Sign::Frame(t, message), Some(run)) if self.frames < MOST_FRAMES => {
+                run.frames.push(*t, Sample::Frame(message), label);
+                self.frames += 1;
+            }
+            (Sign::Pause, _) => {
+                self.board.pause();
+                self.is_at_work = false;
+            }
+            _ => {}
+        }
+    }
+
+    /// Add the runs of another.
+    pub fn and(mut self, other: Self) -> Self {
+        for mut run in other.runs {
+            run.frames = run.frames.part(0..MOST_FRAMES - self.frames);
+            self.frames += run.frames.len();
+            self.runs.push(run);
+        }
+        self
+    }
+
+    fn snapshots(&self) -> impl Iterator<Item = &Snapshot> + Clone {
+        self.runs.iter().flat_map(|run| &run.snapshots).map(|(snapshot, _)| snapshot)
+    }
+
+    /// What it has seen while nothing was wrong.
+    pub fn habits(&self) -> Habits {
+        let snapshots = self.runs.iter().flat_map(|run| &run.snapshots);
+        Habits::of(
+            &self.board.setup,
+            snapshots.filter(|(_, label)| *label == Some(0)).map(|(snapshot, _)| snapshot),
+        )
+    }
+
+    /// Each run that has something for `kind`, in a cell with these `habits`.
+    pub fn streams(&self, kind: Kind, habits: &Habits) -> Vec<Stream> {
+        let mut counts = BTreeMap::<&str, usize>::new();
+        self.snapshots()
+            .flat_map(|it| it.registers.keys())
+            .for_each(|name| *counts.entry(name).or_default() += 1);
+        let least = PRESENCE * self.snapshots().count() as f64;
+        let registers: Vec<_> =
+            counts.into_iter().filter(|it| it.1 as f64 >= least).map(|it| it.0.into()).collect();
+        let signals = signals(kind, &self.board.setup, &registers);
+        let of_run = |(number, run): (usize, &Run)| {
+            if kind == Kind::Bus {
+                return run.frames.clone();
+            }
+            let (mut rows, mut stream) =
+                (Rows::new(&signals, &self.board.setup, habits), stream(number, signals.clone()));
+            for (snapshot, label) in run.snapshots.iter().filter(|_| !signals.is_empty()) {
+                rows.row(snapshot)
+                    .into_iter()
+                    .for_each(|row| stream.push(snapshot.t, Sample::Row(&row), *label));
+            }
+            stream
+        };
+        self.runs.iter().enumerate().map(of_run).filter(|stream| !stream.is_empty()).collect()
+    }
+
+    /// The default model of `kind` for this cell.
+    pub fn learn(&self, kind: Kind) -> Result<Model, Error> {
+        let habits = self.habits();
+        let streams = self.streams(kind, &habits);
+        if streams.is_empty() {
+            return Err(Error::Data(match kind {
+                Kind::Registers => "no Modbus traffic was captured while the arm worked".into(),
+                Kind::Wear => "the arm never rests at a station, and moves on".into(),
+                _ => "the arm was never at work".into(),
+            }));
+        }
+        let mut model = Model::train(kind, recipes(kind)[0], streams, 0)?;
+        model.habits = habits;
+        Ok(model)
+    }
+}
+
+fn stream(number: usize, signals: Vec<String>) -> Stream {
+    let mut stream = Stream::new(&format!("run {}", number + 1), signals);
+    stream.label("anomaly");
+    stream
+}

@@ -1,0 +1,8 @@
+//! Each kind of monitor, on made-up runs and on public data.
+
+mod bus;
+mod invariants;
+mod modbus;
+mod motion;
+mod registers;
+mod wear;
