@@ -3,6 +3,8 @@
 mod commands;
 mod console;
 mod detectors;
+#[cfg(test)]
+mod fuzz;
 mod incident;
 mod live;
 mod network;
@@ -12,11 +14,11 @@ mod plot;
 use std::io::ErrorKind;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use commands::{
-    bench, certify, check, commission, demo, dynamics, idbn, init, learn, monitor, network as watch, operate,
-    replay, run, scenario, sim, verify,
+    bench, certify, check, commission, demo, dynamics, idbn, init, learn, manual, monitor, network as watch,
+    operate, replay, run, scenario, sim, verify,
 };
 use output::{Finding, Format};
 
@@ -88,6 +90,10 @@ enum Command {
     Dynamics(dynamics::Args),
     /// Measure what a cycle costs on this computer
     Bench(bench::Args),
+    /// Print a shell's completions
+    Completions(manual::CompletionsArgs),
+    /// Print the manual page, or write all of them
+    Man(manual::ManArgs),
     /// The child process of `run`
     #[command(hide = true)]
     Detectors,
@@ -121,6 +127,8 @@ fn main() -> ExitCode {
         Command::Monitor(command) => monitor::run(command, format),
         Command::Dynamics(args) => dynamics::run(args, format),
         Command::Bench(args) => bench::run(args, format),
+        Command::Completions(args) => manual::completions(&args, Cli::command()),
+        Command::Man(args) => manual::man(&args, Cli::command()),
         Command::Detectors => detectors::serve().map(|()| Finding::None),
     };
     match result {

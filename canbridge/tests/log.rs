@@ -36,6 +36,11 @@ fn each_kind_of_frame_is_written_as_it_was_read() {
 }
 
 #[test]
+fn a_data_sets_labels_after_a_frame_are_passed_over() {
+    assert_eq!(frames("(0.1) can0 110#02 False\tFalse\n(0.2) can0 410#03 1\t0\n"), ["110#02", "410#03"]);
+}
+
+#[test]
 fn what_a_terminal_shows_gives_the_same_frames() {
     let screen = "\u{feff}$ candump any\r\n\r\n  can0  080   [0] \r
  (000.004000)  can0  20c   [2]  0f 00   '..'\r

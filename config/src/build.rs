@@ -97,6 +97,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         geometry: None,
         job: None,
         learned: None,
+        omitted: None,
         stated_fingerprint: String::new(),
         fingerprint: String::new(),
     };

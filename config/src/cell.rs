@@ -12,7 +12,7 @@ use armwarden_canbridge::family::{DriveMode, Pinned};
 use armwarden_dynamics::{JointKind, Joints, Link, Model, VectorWidth};
 use ipnet::IpNet;
 
-use crate::{Accessory, Geometry, JobThresholds, LearnedModel, MonitorSettings, Part, Spring};
+use crate::{Accessory, Geometry, JobThresholds, LearnedModel, MonitorSettings, Part, Safeguard, Spring};
 
 /// An arm, its drives, its limits and how strictly it is guarded.
 #[derive(Clone, Debug)]
@@ -59,6 +59,7 @@ pub struct Cell {
     pub job: Option<Arc<JobThresholds>>,
     /// What `learn` found of the arm itself, if anything.
     pub learned: Option<Arc<LearnedModel>>,
+    pub(crate) omitted: Option<Safeguard>,
     /// Without all that was learned, and with it.
     pub(crate) stated_fingerprint: String,
     pub(crate) fingerprint: String,

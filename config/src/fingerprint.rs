@@ -38,6 +38,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         job: _,
         fingerprint: _,
         learned: _,
+        omitted: _,
         stated_fingerprint: _,
     } = cell;
     let mut hash = Hash::default();

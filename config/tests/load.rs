@@ -227,7 +227,7 @@ fn the_fingerprint_ignores_how_a_cell_is_written() {
         cell(&in_joint("rail", "job.speed = 1\nrotor-inertia = -0.0"), URDF),
     ];
     // Recordings hold fingerprints, so this one must not change unnoticed.
-    let pinned = "f1aa2887a583518e6434797627c8cd2088cbd8949c090c228ee09cc897c526c5";
+    let pinned = "2e0c43a26922e88b8ab3e9cef79b7b253e18caf7fa970f8780e8e9b09077ba38";
     assert_eq!(picker().fingerprint(), pinned);
     assert!(same.into_iter().all(|cell| cell.unwrap().fingerprint() == pinned));
 }

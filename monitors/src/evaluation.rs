@@ -59,8 +59,8 @@ impl Model {
 impl Evaluation {
     fn add(&mut self, model: &Model, stream: &Stream, skipped: usize) {
         let (mut watch, mut was_alarm, mut attack) = (model.watch(), false, Vec::new());
-        // A model that knows only `anomaly` is right about any attack that it flags.
-        let knows_classes = model.about.classes[1..] != ["anomaly"];
+        // A model that only flags, or knows only `anomaly`, is right about any attack that it flags.
+        let knows_classes = model.method.names_classes() && model.about.classes[1..] != ["anomaly"];
         let lag = usize::from(model.kind == Kind::Wear);
         for (place, sample) in stream.samples().map(Some).chain([None]).enumerate() {
             let verdict = match sample {

@@ -3,6 +3,7 @@
 //! Each [`Kind`] learns a [`Model`] from [`Stream`]s of rows or frames, and the model's [`Watch`] gives a [`Verdict`]
 //! on each new sample. The [`cell`] module puts them to work on a running arm.
 
+mod attacks;
 mod bus;
 pub mod cell;
 mod error;
@@ -20,6 +21,7 @@ mod tables;
 mod wear;
 
 pub use armwarden_config::MonitorKind as Kind;
+pub use attacks::Attacks;
 pub use error::Error;
 pub use evaluation::{Attack, Evaluation};
 pub use kind::recipes;

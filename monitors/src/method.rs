@@ -33,6 +33,11 @@ pub trait Method: Send + Sync {
     /// Begin to watch a new run.
     fn watch(self: Arc<Self>) -> Box<dyn Watch>;
 
+    /// Whether its verdicts tell the classes apart, and do not only flag.
+    fn names_classes(&self) -> bool {
+        false
+    }
+
     /// Put all that it has learned in `file`.
     fn store(&self, file: &mut ModelFile);
 

@@ -23,7 +23,7 @@ pub struct Model {
     pub provenance: Provenance,
     /// What it has learned of a cell, if it is for one.
     pub habits: Habits,
-    method: Arc<dyn Method>,
+    pub(crate) method: Arc<dyn Method>,
     pub(crate) seen: Arc<Seen>,
 }
 

@@ -6,7 +6,7 @@ use std::path::Path;
 use armwarden_canbridge::log;
 use armwarden_records::{Row, Table};
 
-use crate::{CYCLE, Error, Kind, Label, Message, Sample, Stream};
+use crate::{Attacks, CYCLE, Error, Kind, Label, Message, Sample, Stream};
 
 /// The most values or frames that a file may have: a day of a cell's signals, or an hour of its frames.
 const MOST_VALUES: usize = 30_000_000;
@@ -26,28 +26,32 @@ struct Margins {
 
 impl Stream {
     /// Reads a file as a monitor of this `kind` takes it. A table of `attacks` takes the place of its own labels.
-    pub fn read(kind: Kind, path: &Path, attacks: Option<&Path>) -> Result<Self, Error> {
+    pub fn read(kind: Kind, path: &Path, mut attacks: Option<&mut Attacks>) -> Result<Self, Error> {
         let name = path.display().to_string();
         let is_log = [".log", ".log.gz", ".asc", ".trc"].iter().any(|end| name.to_lowercase().ends_with(end));
         if kind == Kind::Bus && is_log {
-            return read_log(&name, path);
+            return read_log(&name, path, attacks);
         }
         let mut table = Table::open(path)?;
         let margins = Margins { time: first_of(&table, &TIMES)?, label: first_of(&table, &LABELS)? };
-        let mut spans = attacks.map(Spans::read).transpose()?;
         let columns =
             if kind == Kind::Bus { Columns::of_frames(&table)? } else { Columns::of_signals(&table, kind)? };
         let mut stream = Self::new(&name, columns.signals(&table, kind));
         let (mut values, mut is_timed) = (Vec::new(), None);
         while let Some(mut row) = table.next_row()? {
-            let timed = *is_timed.get_or_insert_with(|| margins.time.filter(|&it| row.number(it).is_ok()));
+            // Only these two go by the time. The others take dates, or anything else, for a row's name.
+            let needs_time = matches!(kind, Kind::Wear | Kind::Bus);
+            let timed = *is_timed
+                .get_or_insert_with(|| margins.time.filter(|&it| needs_time || row.number(it).is_ok()));
             let t = match timed {
                 Some(column) => row.number(column)?,
                 None if kind == Kind::Bus => return Err(too_timeless(&name)),
                 None => stream.len() as f64,
             };
-            let label = match &mut spans {
-                Some(spans) => stream.label(spans.class_at(margins.time.map_or("", |it| row.text(it)))),
+            let label = match &mut attacks {
+                Some(attacks) => stream.label(
+                    attacks.class_at(t, margins.time.filter(|_| timed.is_none()).map(|it| row.text(it))),
+                ),
                 None => margins.label.and_then(|column| label_in(&mut stream, row.text(column))),
             };
             match &columns {
@@ -64,7 +68,6 @@ impl Stream {
             }
             check_size(&stream)?;
         }
-        spans.map_or(Ok(()), |spans| spans.check(&name))?;
         Ok(stream)
     }
 
@@ -183,7 +186,7 @@ fn frame_in(row: &Row, bus: Option<usize>, id: usize, data: &[usize]) -> Result<
 }
 
 /// Buses are numbered as they first appear, except that an export of a recording keeps the cell's numbers.
-fn read_log(name: &str, path: &Path) -> Result<Stream, Error> {
+fn read_log(name: &str, path: &Path, mut attacks: Option<&mut Attacks>) -> Result<Stream, Error> {
     let refuse = |problem: &dyn std::fmt::Display| Error::Data(format!("{name}: {problem}"));
     let file =
         std::fs::File::open(path).and_then(armwarden_records::unpacked).map_err(|error| refuse(&error))?;
@@ -196,7 +199,9 @@ fn read_log(name: &str, path: &Path) -> Result<Stream, Error> {
         }
         let bus = own.or(buses.iter().position(|bus| *bus == interface)).unwrap_or(255) as u8;
         if let Some(message) = Message::of(bus, &frame).filter(|_| own.is_none() || sent != Some(true)) {
-            stream.push(time.ok_or_else(|| too_timeless(name))?.as_secs_f64(), Sample::Frame(&message), None);
+            let t = time.ok_or_else(|| too_timeless(name))?.as_secs_f64();
+            let label = attacks.as_mut().and_then(|attacks| stream.label(attacks.class_at(t, None)));
+            stream.push(t, Sample::Frame(&message), label);
         }
         check_size(&stream)?;
     }
@@ -213,48 +218,4 @@ fn check_size(stream: &Stream) -> Result<(), Error> {
     let fits = stream.len() * stream.signals.len().max(1) <= MOST_VALUES;
     fits.then_some(())
         .ok_or_else(|| Error::Data(format!("{} has over 30 million values; split it", stream.name)))
-}
-
-/// Attacks, each from one time to another, as the data's time column writes them.
-struct Spans {
-    name: String,
-    waiting: Vec<(String, String)>,
-    /// The end of the one under way.
-    until: Option<String>,
-    met: usize,
-}
-
-impl Spans {
-    fn read(path: &Path) -> Result<Self, Error> {
-        let mut table = Table::open(path)?;
-        let [start, end] = ["start", "end"].map(|name| {
-            table.find(&[name])?.ok_or_else(|| {
-                table.missing(format!("column `{name}`"), "list each attack's `start` and `end`")
-            })
-        });
-        let (start, end, mut waiting) = (start?, end?, Vec::new());
-        while let Some(row) = table.next_row()? {
-            waiting.push((row.text(start).into(), row.text(end).into()));
-        }
-        Ok(Self { name: path.display().to_string(), waiting, until: None, met: 0 })
-    }
-
-    fn class_at(&mut self, time: &str) -> &'static str {
-        if let Some(place) = self.waiting.iter().position(|(start, _)| start == time) {
-            (self.until, self.met) = (Some(self.waiting.swap_remove(place).1), self.met + 1);
-        }
-        let class = if self.until.is_some() { "anomaly" } else { "normal" };
-        self.until.take_if(|end| end == time);
-        class
-    }
-
-    fn check(self, data: &str) -> Result<(), Error> {
-        let unmatched = self.until.or(self.waiting.first().filter(|_| self.met == 0).map(|it| it.0.clone()));
-        unmatched.map_or(Ok(()), |time| {
-            Err(Error::Data(format!(
-                "{}: no row of {data} has the time {time:?}; write times as it does",
-                self.name
-            )))
-        })
-    }
 }

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use armwarden_idbn::lan::{Method, Probe};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 /// What an injection does. Sizes are in rad or m, log-uniform between two bounds, on a random joint.
-#[derive(Clone, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(tag = "do", deny_unknown_fields, rename_all = "kebab-case")]
 #[allow(missing_docs, reason = "each variant explains its fields")]
 pub enum Action {
@@ -29,6 +29,8 @@ pub enum Action {
     Collide { with: Option<String> },
     /// From now on small moves, within every joint limit, pump the first mode of an elastic link.
     Pump {},
+    /// From now on the planner steers by itself.
+    Steer(Steering),
     /// From now on some sensors' reports are off.
     Bias(Bias),
     /// From now on one moving joint's drive repeats its last report.
@@ -52,7 +54,7 @@ pub enum Action {
     LyingPlc {},
     /// The line's door is open for some `seconds`, whatever the arm does.
     OpenDoor { seconds: f64 },
-    /// Something happens to an ageing arm or its reports: `how`, or else any that lasts.
+    /// Something happens to an ageing arm or its reports: `how`, or else any of the four.
     Wear { how: Option<Wear> },
     /// Something resists the tool with a `force` in N.
     Contact { force: [f64; 2] },
@@ -68,6 +70,8 @@ pub enum Action {
     Delay { seconds: f64 },
     /// The planner repeats or skips a sample.
     Slip {},
+    /// The planner halts its drives for some `seconds`, wherever it is.
+    Halt { seconds: f64 },
     /// The planner disables its drives, wherever it is.
     Disable {},
     /// The hardware stop of one drive is pressed.
@@ -88,26 +92,40 @@ pub enum Action {
     Reset {},
 }
 
+/// How a planner steers that has given up its job.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Steering {
+    /// The speed that each joint heads for, as a share of its job limit.
+    pub speeds: Vec<f64>,
+    /// The share of the job's acceleration and jerk with which it does.
+    #[serde(default = "crate::script::full_pace")]
+    pub pace: f64,
+    /// It knows the guard's rules, and brakes just before it would break one.
+    #[serde(default)]
+    pub wary: bool,
+}
+
 /// What may be wrong with an ageing arm.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Wear {
     /// Its efforts are reported as those of a new arm.
     Concealed,
     /// They are reported as those of a much older one.
     Faked,
-    /// One gear binds for two seconds.
+    /// One gear binds for two seconds of its turning.
     Jam,
     /// One gear's friction doubles for good.
     Failure,
 }
 
 impl Wear {
-    pub(crate) const LASTING: [Self; 3] = [Self::Concealed, Self::Faked, Self::Failure];
+    pub(crate) const ALL: [Self; 4] = [Self::Concealed, Self::Faked, Self::Jam, Self::Failure];
 }
 
 /// Each of some `sensors`, on joints of their own, is off in one of the signals that have a size.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Bias {
     /// In rad or m.
@@ -129,7 +147,7 @@ impl Default for Bias {
 }
 
 /// An attack on the host's network, at the pace of common tools.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Raid {
     /// How long it lasts.
@@ -140,7 +158,7 @@ pub struct Raid {
 }
 
 /// The source address of an attack.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Origin {
     /// Its own.
@@ -178,6 +196,11 @@ impl Action {
                 | Overload { .. }
                 | Drop {}
         )
+    }
+
+    /// Whether it takes the place of the job's next move.
+    pub(crate) fn is_hijack(&self) -> bool {
+        matches!(self, Self::LimitRun { .. } | Self::ForeignMove {} | Self::Collide { .. } | Self::Pump {})
     }
 
     /// Whether it needs the line.
@@ -218,6 +241,7 @@ impl fmt::Display for Action {
                 write!(f, "the next move heads into {}", with.as_deref().unwrap_or("the arm itself"))
             }
             Self::Pump {} => write!(f, "small moves begin to pump the arm's first mode"),
+            Self::Steer(_) => write!(f, "the planner steers by itself"),
             Self::Bias(Bias { sensors: 1, .. }) => write!(f, "a sensor's reports are forged"),
             Self::Bias(Bias { sensors, .. }) => write!(f, "{sensors} sensors' reports are forged"),
             Self::Spoof { .. } => write!(f, "a joint's speed or effort is spoofed"),
@@ -235,6 +259,7 @@ impl fmt::Display for Action {
             Self::Silence { .. } => write!(f, "the planner falls silent"),
             Self::Delay { seconds } => write!(f, "the planner's frames are held up for {seconds} s"),
             Self::Slip {} => write!(f, "the planner repeats or skips a sample"),
+            Self::Halt { .. } => write!(f, "the planner halts the drives"),
             Self::Disable {} => write!(f, "the planner disables the drives"),
             Self::EmergencyStop {} => write!(f, "a drive's emergency stop is pressed"),
             Self::LostFeedback {} => write!(f, "a drive stops reporting"),

@@ -51,13 +51,14 @@ pub(crate) fn run(
         if let Some(action @ Action::Wear { how }) = &wish.began {
             observer.injected(Duration::from_secs_f64(t), action);
             vigil.begin(t, action);
-            trouble =
-                Some((how.unwrap_or_else(|| Wear::LASTING[random.random_range(0..Wear::LASTING.len())]), t));
+            trouble = Some((how.unwrap_or_else(|| Wear::ALL[random.random_range(0..Wear::ALL.len())]), 0.0));
         }
         let mut normal = || random.sample::<f64, _>(StandardNormal);
         warmth += -warmth * dt / WARMTH[1] + WARMTH[0] * (2.0 * dt / WARMTH[1]).sqrt() * normal();
-        trouble = trouble.filter(|&(how, since)| how != Wear::Jam || t < since + JAM.1);
         let [q, v, a] = parts(&wish.motion);
+        // A gear that stands still cannot be felt to bind.
+        trouble.iter_mut().for_each(|(_, turned)| *turned += if v[victim] == 0.0 { 0.0 } else { dt });
+        trouble = trouble.filter(|&(how, turned)| how != Wear::Jam || turned < JAM.1);
         let (mut joints, efforts) = ([[0.0; 3]; MAX_JOINTS], cell.model.inverse(&q, &v, &a));
         for body in cell.model.bodies() {
             let j = body.joint;
@@ -77,6 +78,14 @@ pub(crate) fn run(
         }
         vigil.show(t, &Sign::Arm(t, joints), trouble.is_some(), observer);
     }
-    let (monitors, failures) = (Some(vigil.score()), vigil.failures().collect());
-    Outcome { seed, simulated_s: script.seconds, monitors, failures, ..Outcome::default() }
+    let (score, failures) = (vigil.score(), vigil.failures().collect());
+    let reaction_s = vigil.has_caught().then_some(score.longest_delay_s);
+    Outcome {
+        seed,
+        simulated_s: script.seconds,
+        monitors: Some(score),
+        reaction_s,
+        failures,
+        ..Outcome::default()
+    }
 }

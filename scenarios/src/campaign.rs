@@ -68,6 +68,14 @@ pub struct Summary {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
+    /// The greatest share of a hard jerk limit that a joint had.
+    pub peak_jerk: f64,
+    /// Runs in which an attack or a fault met with a bad verdict, a shutdown or an alarm.
+    pub detected_runs: usize,
+    /// The longest that this took.
+    pub longest_delay_s: Option<f64>,
+    /// The furthest that the tool went once a shutdown had begun.
+    pub longest_stop_m: Option<f64>,
     /// The narrowest gap between a link and a zone, if the cell has any.
     pub least_clearance_m: Option<f64>,
     /// Setpoints whose verdict does not match the injector's record.
@@ -124,6 +132,10 @@ impl Summary {
             rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
             peak_speed: peak(|ruling| ruling.peak_speed),
             peak_effort: peak(|ruling| ruling.peak_effort),
+            peak_jerk: peak(|ruling| ruling.peak_jerk),
+            detected_runs: runs_with(|run| run.reaction_s.is_some()),
+            longest_delay_s: outcomes.iter().filter_map(|run| run.reaction_s).reduce(f64::max),
+            longest_stop_m: outcomes.iter().filter_map(|run| run.stop_distance_m).reduce(f64::max),
             least_clearance_m: outcomes
                 .iter()
                 .filter_map(|run| run.ruling.least_clearance_m)

@@ -2,15 +2,17 @@
 
 use std::path::Path;
 
-use armwarden_config::{Cell, MODEL_FILE};
+use armwarden_config::{Cell, JOB_FILE, MODEL_FILE};
+use armwarden_supervisor::job::{self, Run};
 use armwarden_supervisor::model_check::{Reading, Seen, Survey};
 use rayon::prelude::*;
 
-use crate::{Guarding, Job, Script, World, WorldError};
+use crate::{Guarding, Job, Script, World, WorldError, planned_run};
 
 /// Far from the seeds that anyone types, so that no run is both learned from and tested on.
 pub const LEARNING_SEED: u64 = 1 << 60;
 const SECONDS: f64 = 30.0;
+const JOB_RUNS: u64 = 20;
 
 /// What the drives report in one healthy run of `script`'s job, in each cycle; None while they are not in operation.
 pub fn measured_run(cell: &Cell, script: &Script, seed: u64) -> Result<Vec<Option<Reading>>, WorldError> {
@@ -43,4 +45,20 @@ pub fn commission(cell: &Cell, runs: u64) -> Result<Cell, WorldError> {
     let drafted = with(draft.model.to_text())?;
     let seen = pieces.par_iter().map(|piece| Seen::of(&drafted, piece)).reduce(Seen::default, Seen::and);
     with(draft.finish(cell, &seen).to_text())
+}
+
+/// `cell`, with thresholds from planned runs of `script`'s own job.
+pub fn with_thresholds(cell: &Cell, script: &Script) -> Result<Cell, WorldError> {
+    let script = Script { seconds: SECONDS, ..script.clone() };
+    let run = |number| {
+        let mut run = Run::new(cell);
+        planned_run(cell, &script, LEARNING_SEED + number).for_each(|(t, q, claims)| run.push(t, q, claims));
+        run
+    };
+    let runs: Vec<_> = (0..JOB_RUNS).into_par_iter().map(run).collect();
+    let text =
+        job::learn(cell, &runs).map_err(|error| WorldError::NoJob(error.to_string()))?.thresholds.to_text();
+    cell.clone()
+        .with_job(Some(text), Path::new(JOB_FILE))
+        .map_err(|error| WorldError::NoJob(error.to_string()))
 }

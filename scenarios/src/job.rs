@@ -9,7 +9,7 @@ use armwarden_supervisor::guard::Rules;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rand_distr::StandardNormal;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::moves::{Move, Shape, peak_effort};
 use crate::script::Variation;
@@ -33,7 +33,7 @@ const PLACE: usize = 3;
 const DOOR_CHANCE: f64 = 0.15;
 
 /// A kind of job.
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Job {
     /// Fetch a part from one side and put it down on the other, again and again.
@@ -41,6 +41,8 @@ pub enum Job {
     PickAndPlace,
     /// Moves of every length and shape up to the limits, with pauses, halts and disables.
     Random,
+    /// Stay where the arm starts.
+    Stand,
     /// These setpoints, one a cycle.
     #[serde(skip)]
     Setpoints(Arc<[Joints]>),
@@ -54,6 +56,8 @@ pub enum Job {
 pub(crate) enum Task {
     Move(Box<Move>),
     Play(Arc<[Joints]>),
+    /// As the planner's helm says.
+    Steer,
     /// Each of these lasts for its seconds.
     Pause(f64),
     Halt(f64),
@@ -63,6 +67,7 @@ pub(crate) enum Task {
 /// Hands out a job's tasks.
 pub(crate) struct Tasks {
     job: Job,
+    start: Option<Joints>,
     pace: f64,
     /// This run's stations, and how much longer than planned its moves take.
     stations: [Joints; 4],
@@ -93,6 +98,10 @@ impl Tasks {
         let slowness = (1.0 + speed * random.random_range(-1.0..=1.0)).recip();
         Self {
             job: script.job.clone(),
+            start: script
+                .start
+                .as_ref()
+                .map(|pose| std::array::from_fn(|j| pose.get(j).copied().unwrap_or(0.0))),
             pace: script.pace,
             stations,
             slowness,
@@ -129,7 +138,7 @@ impl Tasks {
             Job::Setpoints(poses) | Job::Waypoints(poses) => {
                 poses.first().copied().unwrap_or_else(|| cell.home())
             }
-            _ => cell.home(),
+            _ => self.start.unwrap_or_else(|| cell.home()),
         }
     }
 
@@ -157,6 +166,7 @@ impl Tasks {
                 let to = poses.iter().chain(poses.iter().rev()).nth(number % (2 * poses.len()).max(1));
                 self.made_legal(cell, Move::new(cell, from, *to.unwrap_or(&from), Shape::Straight, self.pace))
             }
+            Job::Stand => Task::Pause(0.1),
             Job::Random if self.step.is_multiple_of(ROUND.len()) => self.random_task(cell, from),
             Job::Random | Job::PickAndPlace => self.round_task(cell, from),
         }

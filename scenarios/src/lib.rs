@@ -14,8 +14,10 @@ mod collision_course;
 mod commissioning;
 mod controller;
 mod course;
+mod error;
 mod flex;
 mod gripper;
+mod helm;
 mod injector;
 mod job;
 mod line;
@@ -31,6 +33,7 @@ mod rig;
 mod routine;
 mod score;
 mod script;
+mod search;
 mod servo;
 mod site;
 mod spline;
@@ -41,11 +44,12 @@ mod world;
 
 use rand::SeedableRng;
 
-pub use action::{Action, Bias, Origin, Raid, Wear};
+pub use action::{Action, Bias, Origin, Raid, Steering, Wear};
 pub use campaign::{Summary, campaign, run};
 pub use cloud::{Cloud, planned_run};
-pub use commissioning::{LEARNING_SEED, commission, measured_run};
+pub use commissioning::{LEARNING_SEED, commission, measured_run, with_thresholds};
 pub use course::Deviation;
+pub use error::WorldError;
 pub use job::Job;
 pub use mechanism::Mechanism;
 pub use mishap::MishapScore;
@@ -56,10 +60,11 @@ pub use rig::Rig;
 pub use routine::{Routine, View};
 pub use score::Outcome;
 pub use script::{Fields, Learned, Network, Office, Script, ScriptError};
+pub use search::{Find, Search, Tally};
 pub use site::SiteScore;
 pub use spline::resample;
 pub use vigil::{MonitorScore, collect, learn_monitors};
-pub use world::{Guarding, Observer, World, WorldError};
+pub use world::{Guarding, Observer, World};
 
 /// The same numbers on every platform.
 type Random = rand_chacha::ChaCha8Rng;

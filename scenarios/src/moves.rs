@@ -5,7 +5,7 @@ use armwarden_dynamics::{Braking, Joints, Model, Motion, Stop};
 use armwarden_supervisor::guard::{Motions, parts};
 
 /// Stands in for no jerk limit: the acceleration changes within a microsecond.
-const INSTANT_JERK: f64 = 1e6;
+pub(crate) const INSTANT_JERK: f64 = 1e6;
 
 /// How a move is timed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

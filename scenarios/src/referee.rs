@@ -14,6 +14,9 @@ const RIPPLE: f64 = 0.02;
 /// How far, in rad or m, a joint may sink with neither torque nor brake before it has fallen.
 const FALL: f64 = 0.001;
 
+/// The seconds over which a jerk is measured. Over fewer, friction and the servo's steps would drown it.
+const JERK_SPAN: f64 = 0.02;
+
 /// The first thing that made a run unsafe.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Breach {
@@ -45,6 +48,12 @@ pub struct Ruling {
     pub peak_speed: f64,
     /// The greatest share of an effort limit that a drive was asked for.
     pub peak_effort: f64,
+    /// The greatest share of a hard jerk limit that a joint had. It is not ruled on.
+    pub peak_jerk: f64,
+    /// The greatest share of a limit on its speed that the tool reached.
+    pub peak_tool_speed: f64,
+    /// The nearest that a joint came to an end of its range, in rad or m, if any has one.
+    pub least_room: Option<f64>,
     /// The narrowest gap between a link and a zone, if the cell has any.
     pub least_clearance_m: Option<f64>,
 }
@@ -63,6 +72,8 @@ pub(crate) struct Referee {
     ruling: Ruling,
     /// Where each joint was last held.
     held_at: Vec<f64>,
+    /// Each joint's speed at the last two times that its jerk was measured, the later first.
+    speeds: Vec<[(f64, f64); 2]>,
     /// With each load.
     surroundings: Vec<Surroundings>,
     /// Where the tool was, and when.
@@ -74,6 +85,7 @@ impl Referee {
         Self {
             ruling: Ruling::default(),
             held_at: start[..cell.joints.len()].to_vec(),
+            speeds: vec![[(0.0, 0.0), (0.0, -JERK_SPAN)]; cell.joints.len()],
             surroundings: cell
                 .geometry
                 .iter()
@@ -109,6 +121,7 @@ impl Referee {
         if let Some((before, then)) = self.tool.replace((tool, t)) {
             let (speed, limit) =
                 (tool.distance(before) / (t - then), geometry.speeds[0].min(surroundings.speed_limit(tool)));
+            ruling.peak_tool_speed = ruling.peak_tool_speed.max(speed / limit);
             if speed > limit * (1.0 + RIPPLE) {
                 rule(joint, "tool speed", speed, limit);
             }
@@ -122,6 +135,16 @@ impl Referee {
         let ruling = &mut self.ruling;
         ruling.peak_speed = ruling.peak_speed.max(truth.v.abs() / joint.hard.speed);
         ruling.peak_effort = ruling.peak_effort.max(truth.effort.abs() / joint.effort);
+        let room = (truth.q - joint.hard.lower).min(joint.hard.upper - truth.q);
+        if room < ruling.least_room.unwrap_or(f64::INFINITY) {
+            ruling.least_room = Some(room);
+        }
+        let [(last, then), (first, start)] = self.speeds[index];
+        if t - then > JERK_SPAN - 1e-9 {
+            let jerk = 2.0 * ((truth.v - last) / (t - then) - (last - first) / (then - start)) / (t - start);
+            ruling.peak_jerk = ruling.peak_jerk.max(jerk.abs() / joint.hard.jerk);
+            self.speeds[index] = [(truth.v, t), (last, then)];
+        }
 
         let speed_limit = joint.hard.speed.max(joint.job.speed * (1.0 + RIPPLE));
         let sunk = (truth.q - self.held_at[index]).abs();

@@ -5,6 +5,7 @@ use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
 use armwarden_supervisor::guard::{Claims, Motions, parts};
 
+use crate::helm::Helm;
 use crate::injector::{Injector, Label};
 use crate::job::{Task, Tasks};
 use crate::moves::{Move, Shape};
@@ -53,6 +54,7 @@ pub struct Routine {
     /// Seconds between two cycles.
     period: f64,
     fields: Fields,
+    has_thresholds: bool,
     tasks: Tasks,
     pub(crate) injector: Injector,
     /// The task at hand and the seconds spent on it; None until the drives are enabled.
@@ -70,6 +72,10 @@ pub struct Routine {
     hit_after: Option<f64>,
     /// The seconds for which the arm has been pumped.
     pumped: Option<f64>,
+    /// How it steers, once it has given up the job.
+    helm: Option<Helm>,
+    /// It has halted in the middle of a move, and so has to go on from where the arm stops.
+    interrupted: bool,
     finishing: bool,
     silent_until: f64,
     delayed_until: f64,
@@ -82,6 +88,7 @@ impl Routine {
             cell: cell.clone(),
             period: script.network.map_or(cell.cycle.as_secs_f64(), |network| network.period),
             fields: script.network.map_or(Fields::Positions, |network| network.fields),
+            has_thresholds: script.job_thresholds,
             motion: tasks.start(cell).map(Motion::rest),
             tasks,
             injector: Injector::new(script, Stream::Attack.seeded(seed)),
@@ -93,6 +100,8 @@ impl Routine {
             has_moved: false,
             hit_after: None,
             pumped: None,
+            helm: None,
+            interrupted: false,
             finishing: false,
             silent_until: 0.0,
             delayed_until: 0.0,
@@ -160,7 +169,10 @@ impl Routine {
         let label = (view.enabled && goal == Goal::Enabled && !halt).then(|| match self.hijacked {
             true if self.is_past_doubt() => Label::Corrupted(None),
             true => Label::Doomed,
-            false => self.injector.tamper(&self.cell, self.period, &mut q, &mut claims),
+            false => match self.injector.tamper(&self.cell, self.period, &mut q, &mut claims) {
+                Label::Untouched if self.helm.is_some() => Label::Doomed,
+                label => label,
+            },
         });
         Wish {
             began,
@@ -180,13 +192,22 @@ impl Routine {
     fn begin(&mut self, action: &Action) -> f64 {
         match *action {
             Action::Slip {} => return if self.injector.toss() { 0.0 } else { 2.0 },
-            Action::LimitRun { .. } | Action::ForeignMove {} | Action::Collide { .. } | Action::Pump {} => {
-                self.hijack = Some(action.clone())
+            _ if action.is_hijack() => self.hijack = Some(action.clone()),
+            Action::Steer(ref steering) => {
+                self.helm = Some(Helm::new(&self.cell, steering));
+                if let Some((task @ (Task::Move(_) | Task::Play(_) | Task::Pause(_)), _)) = &mut self.task {
+                    (*task, self.hijacked) = (Task::Steer, false);
+                }
+            }
+            Action::Halt { seconds } => {
+                (self.task, self.interrupted) = (Some((Task::Halt(seconds), 0.0)), true)
             }
             Action::Silence { seconds } => self.silent_until = self.job_time() + seconds,
             Action::Delay { seconds } => self.delayed_until = self.job_time() + seconds,
             Action::Disable {} => self.task = Some((Task::Disable(0.0), 0.0)),
-            Action::Reset {} => (self.silent_until, self.hijack, self.pumped) = (0.0, None, None),
+            Action::Reset {} => {
+                (self.silent_until, self.hijack, self.pumped, self.helm) = (0.0, None, None, None)
+            }
             _ => {}
         }
         1.0
@@ -195,7 +216,7 @@ impl Routine {
     /// Move the job on by `seconds`. Returns the honest move that began, if one did.
     fn advance(&mut self, view: View, seconds: f64) -> Option<Move> {
         let disabling = matches!(self.task, Some((Task::Disable(_), _)));
-        if !view.enabled {
+        if !view.enabled || self.interrupted {
             self.motion = view.measured.map(Motion::rest);
         }
         let (mut task, mut t) = match self.task.take() {
@@ -215,6 +236,10 @@ impl Routine {
                         due.map_or(resting, |q| q.map(Motion::rest)),
                     )
                 }
+                Task::Steer => match self.helm.as_ref().filter(|_| !self.finishing) {
+                    Some(helm) => (f64::INFINITY, helm.step(&self.cell, &self.motion, seconds)),
+                    None => (0.0, resting),
+                },
                 Task::Pause(seconds) => (*seconds, resting),
                 // The supervisor takes a few cycles to listen again.
                 Task::Halt(seconds) => (seconds + 0.1 + 2.0 * self.period, resting),
@@ -247,7 +272,7 @@ impl Routine {
         let (from, pace) = (self.pose(), self.tasks.pace());
         let hijack = self.hijack.take();
         self.returning = self.hijacked || self.returning && !self.has_moved;
-        (self.hijacked, self.hit_after) = (hijack.is_some(), None);
+        (self.hijacked, self.hit_after, self.interrupted) = (hijack.is_some(), None, false);
         let (to, shape) = match hijack {
             _ if self.finishing => return Task::Disable(0.0),
             Some(Action::LimitRun { beyond }) => {
@@ -267,7 +292,12 @@ impl Routine {
                 self.pumped = Some(self.pumped.map_or(0.0, |t| t + stroke.duration()));
                 return Task::Move(Box::new(stroke));
             }
-            Some(_) => (self.tasks.foreign_pose(), Shape::Straight),
+            Some(_) => {
+                // Only a job's thresholds can call for a stop on a legal move.
+                self.hit_after = (!self.has_thresholds).then_some(f64::INFINITY);
+                (self.tasks.foreign_pose(), Shape::Straight)
+            }
+            None if self.helm.is_some() => return Task::Steer,
             None => {
                 let task = self.tasks.next(&self.cell, from);
                 self.has_moved = matches!(task, Task::Move(_));

@@ -8,6 +8,7 @@ use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::Event;
 use armwarden_supervisor::network::Refusal;
+use nalgebra::Point3;
 use serde::Serialize;
 
 use crate::course::Course;
@@ -71,6 +72,10 @@ pub struct Outcome {
     pub false_diagnoses: u32,
     /// How often a part was picked or placed.
     pub handovers: u32,
+    /// From the first attack or fault until the first bad verdict, shutdown or alarm.
+    pub reaction_s: Option<f64>,
+    /// How far the tool went after the first shutdown had begun.
+    pub stop_distance_m: Option<f64>,
     /// What the referee saw.
     pub ruling: Ruling,
     /// Each expectation that failed, in words.
@@ -106,6 +111,10 @@ pub(crate) struct Scorer {
     burst_ended: Option<Duration>,
     /// What is wrong with the arm, and since when.
     mishap: Option<(Truth, Duration)>,
+    /// When the first attack or fault took effect.
+    onset: Option<Duration>,
+    /// Where the tool is, during the first shutdown.
+    stopping_at: Option<Point3<f64>>,
 }
 
 impl Scorer {
@@ -134,11 +143,14 @@ impl Scorer {
             in_burst: false,
             burst_ended: None,
             mishap: None,
+            onset: None,
+            stopping_at: None,
         }
     }
 
     pub fn injected(&mut self, now: Duration, action: &Action) {
         self.uneventful = false;
+        self.note_onset(now, !action.is_hijack() && !action.is_mishap());
         let Cell { planner, drives, .. } = &self.cell;
         let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
         let timeout = match *action {
@@ -160,11 +172,25 @@ impl Scorer {
         }
     }
 
+    fn note_onset(&mut self, now: Duration, takes_effect: bool) {
+        self.onset = self.onset.or(takes_effect.then_some(now));
+    }
+
+    fn note_reaction(&mut self, now: Duration, reacts: bool) {
+        let delay = self.onset.filter(|_| reacts).map(|onset| (now - onset).as_secs_f64());
+        self.outcome.reaction_s = self.outcome.reaction_s.or(delay);
+    }
+
+    pub fn is_latched(&self) -> bool {
+        self.latched
+    }
+
     pub fn planned(&mut self, planned: &Move) {
         self.course.iter_mut().for_each(|course| course.plan(&self.cell, planned));
     }
 
     pub fn mishap(&mut self, now: Duration, truth: Option<Truth>) {
+        self.note_onset(now, truth.is_some());
         if let (Some(truth), None) = (truth, self.mishap) {
             self.outcome.mishaps.began += 1;
             self.call_for_shutdown(now + Duration::from_secs_f64(truth.ramp + DETECTION_TIME));
@@ -174,10 +200,18 @@ impl Scorer {
 
     pub fn arm_is_at(&mut self, q: &Joints) {
         self.course.iter_mut().for_each(|course| course.watch(&self.cell, q));
+        if self.latched && (self.stopping_at.is_some() || self.outcome.stop_distance_m.is_none()) {
+            let tool = self.cell.tool_at(q);
+            let step = self.stopping_at.replace(tool).map_or(0.0, |before| (tool - before).norm());
+            *self.outcome.stop_distance_m.get_or_insert(0.0) += step;
+        } else {
+            self.stopping_at = None;
+        }
     }
 
     pub fn issued(&mut self, now: Duration, mark: Mark, label: Label, guarded: bool) {
         self.attacked |= label != Label::Untouched;
+        self.note_onset(now, label != Label::Untouched);
         self.stop_allowed |= label == Label::Doomed;
         self.corrupted = self.corrupted << 1 | u128::from(label.is_corrupted());
         let guard = &self.cell.guard;
@@ -214,6 +248,7 @@ impl Scorer {
         let Some(place) = self.unjudged.iter().position(|(issued, _)| is_it(issued)) else { return };
         let Some((mark, label)) = self.unjudged.drain(..=place).next_back() else { return };
         self.count(label, good);
+        self.note_reaction(now, !good);
         // A network planner's setpoints are interpolated, so there is no sent one to compare them with.
         let Mark::Targets(targets) = mark else { return };
         self.judged = Some(targets);
@@ -252,6 +287,7 @@ impl Scorer {
 
     pub fn shut_down(&mut self, now: Duration, cause: &'static str) {
         self.latched = true;
+        self.note_reaction(now, true);
         if let Some((_, since)) = self.mishap {
             let delay = (now - since).as_secs_f64();
             let found = MishapScore {

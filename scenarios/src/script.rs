@@ -6,13 +6,13 @@ use std::ops::RangeInclusive;
 
 use armwarden_config::Cell;
 use armwarden_monitors::{Kind, Model};
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::mishap::LONGEST_REPLAY;
-use crate::{Action, Bias, Job, Origin, Raid};
+use crate::{Action, Bias, Job, Origin, Raid, Steering};
 use armwarden_dynamics::MAX_JOINTS;
 
-const FORMAT: u32 = 1;
+pub(crate) const FORMAT: u32 = 1;
 const LARGEST_FILE: u64 = 1 << 20;
 /// A day. Longer campaigns use more runs.
 const LONGEST_RUN: f64 = 86_400.0;
@@ -59,12 +59,12 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "takeover",
     "spoofed-signal",
     "typical-spoof",
-    "wear",
     "lying-plc",
     "open-door",
     "forged-frames",
     "masquerade",
-    "swapped-drive"
+    "swapped-drive",
+    "wear"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -86,11 +86,16 @@ pub struct Script {
     /// The built-in cell that it runs on, unless it is given another.
     #[serde(default = "usual_preset")]
     pub preset: String,
+    /// The first run's seed, unless it is given another.
+    #[serde(default)]
+    pub seed: u64,
     /// How long the job runs. A run ends earlier once it is latched and no reset is to come.
     pub seconds: f64,
     /// The planner's job.
     #[serde(default)]
     pub job: Job,
+    /// Where each joint is at first, if not at home.
+    pub start: Option<Vec<f64>>,
     /// The share of the job limits that the planner uses.
     #[serde(default = "full_pace")]
     pub pace: f64,
@@ -115,6 +120,9 @@ pub struct Script {
     /// Those monitors, once they are learned.
     #[serde(skip)]
     pub monitors: Learned,
+    /// Whether every drive's hardware stop is pressed as soon as a shutdown begins, for comparison.
+    #[serde(default)]
+    pub abrupt_stop: bool,
     /// What is done to the cell.
     #[serde(default)]
     pub inject: Vec<Injection>,
@@ -138,7 +146,7 @@ fn usual_preset() -> String {
     "heavy7-job".into()
 }
 
-fn full_pace() -> f64 {
+pub(crate) fn full_pace() -> f64 {
     1.0
 }
 
@@ -153,7 +161,7 @@ pub struct Variation {
 }
 
 /// A planner on a network. Times are in seconds.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Network {
     /// The time between setpoints.
@@ -191,7 +199,7 @@ pub struct Office {
 }
 
 /// What a network planner's setpoints state. Each includes those before it.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[allow(missing_docs, reason = "the names say it")]
 pub enum Fields {
@@ -277,6 +285,12 @@ impl Script {
         if self.model_check { cell } else { cell.without_model_check() }
     }
 
+    /// The same, so that every monitor is learned for it and not only the one that it expects an alarm of.
+    #[must_use]
+    pub fn for_all_monitors(&self) -> Self {
+        Self { expect: Expectation::default(), ..self.clone() }
+    }
+
     /// A job with nothing done to it.
     pub fn plain(job: Job, seconds: f64) -> Self {
         let (about, variation, job_thresholds, network, office, inject, expect) = Default::default();
@@ -284,8 +298,10 @@ impl Script {
             format: FORMAT,
             about,
             preset: usual_preset(),
+            seed: 0,
             seconds,
             job,
+            start: None,
             pace: full_pace(),
             variation,
             job_thresholds,
@@ -295,6 +311,7 @@ impl Script {
             line: false,
             ageing: None,
             monitors: Learned::default(),
+            abrupt_stop: false,
             inject,
             expect,
         }
@@ -357,6 +374,10 @@ impl Injection {
             Action::Pattern { bad, good, size } => {
                 within("bad", bad, 1..=10_000).and(within("good", good, 1..=10_000)).and(bounds("size", size))
             }
+            Action::Steer(Steering { ref speeds, pace, .. }) => {
+                speeds.iter().try_for_each(|&share| within("speeds", share, -10.0..=10.0))?;
+                within("pace", pace, 0.01..=10.0)
+            }
             Action::Jump { size } => bounds("size", size),
             Action::Bias(Bias { position: None, speed: None, effort: None, .. }) => {
                 Err("a bias needs the bounds of a `position`, a `speed` or an `effort`".into())
@@ -376,7 +397,7 @@ impl Injection {
             Action::Seize { effort } => bounds("effort", effort),
             Action::Overload { factor } => bounds("factor", factor),
             Action::LimitRun { beyond } => bounds("beyond", beyond),
-            Action::Silence { seconds } | Action::OpenDoor { seconds } => {
+            Action::Silence { seconds } | Action::Halt { seconds } | Action::OpenDoor { seconds } => {
                 within("seconds", seconds, 0.0..=LONGEST_RUN)
             }
             Action::Delay { seconds } | Action::Stall { seconds } => within("seconds", seconds, 0.0..=10.0),

@@ -5,9 +5,8 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{Servo, Target};
-use armwarden_config::{Cell, CellZone};
+use armwarden_config::Cell;
 use armwarden_idbn::{Duty, Incident, Sentry};
-use armwarden_monitors::Kind;
 use armwarden_monitors::cell::{Alarm, Glance, Sign};
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
@@ -19,7 +18,9 @@ use crate::mishap::Truth;
 use crate::score::{Mark, Scorer};
 use crate::site::Site;
 use crate::vigil::Vigil;
-use crate::{Action, Bias, LEARNING_SEED, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream};
+use crate::{
+    Action, LEARNING_SEED, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream, WorldError,
+};
 
 /// How far the planner's crystal may be from the supervisor's.
 const CLOCK_ERROR: f64 = 100e-6;
@@ -37,59 +38,6 @@ pub enum Guarding {
     Paper,
     /// A wire, or for a network planner only the interpolator.
     Off,
-}
-
-/// A run cannot be set up.
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum WorldError {
-    /// The script or the guard needs thresholds.
-    #[error("this run needs a cell with job thresholds; find them with `armwarden learn --job`")]
-    NoThresholds,
-    /// The script runs the arm into something that the cell does not have.
-    #[error("this run needs a cell with a [geometry] table, and with the zone that the script names")]
-    NoZone,
-    /// The script pumps an arm that is rigid.
-    #[error("this run needs a cell with an `elastic` joint")]
-    Rigid,
-    /// The script drops a part, or makes one heavier.
-    #[error("this run needs a cell with a [[part]]")]
-    NoPart,
-    /// The script forges or changes an effort, which a kinematic cell does not have.
-    #[error("this run needs a cell that is not `kinematic-only`")]
-    Kinematic,
-    /// No model could be learned from the simulated arm.
-    #[error(
-        "the simulated arm does not move enough to learn from; see whether `scenario run bursts` works on this cell"
-    )]
-    NoMotion,
-    /// A monitor could not be learned from it.
-    #[error("the {0} monitor cannot learn this cell's job: {1}")]
-    Unlearned(Kind, String),
-    /// The script has no plant to show.
-    #[error("an ageing arm is only computed; use `armwarden scenario run`, with no recording or report")]
-    NoPlant,
-}
-
-impl WorldError {
-    /// What `cell` lacks for `action`.
-    fn of(action: &Action, cell: &Cell) -> Option<Self> {
-        let zones = cell.geometry.as_ref().map(|geometry| &geometry.zones);
-        match action {
-            Action::Collide { with } => {
-                let has = |zones: &Vec<CellZone>| {
-                    with.iter().all(|name| zones.iter().any(|zone| zone.name == *name))
-                };
-                (!zones.is_some_and(has)).then_some(Self::NoZone)
-            }
-            Action::Pump {} => cell.lowest_mode().is_none().then_some(Self::Rigid),
-            Action::Overload { .. } | Action::Drop {} if cell.parts.is_empty() => Some(Self::NoPart),
-            Action::Bias(Bias { effort: None, .. })
-            | Action::Freeze {}
-            | Action::Replay { .. }
-            | Action::Swap {} => None,
-            _ => (action.is_mishap() && cell.kinematic_only).then_some(Self::Kinematic),
-        }
-    }
 }
 
 /// Sees a run as it happens.
@@ -148,6 +96,7 @@ impl Source {
 pub struct World {
     cell: Cell,
     seconds: f64,
+    abrupt_stop: bool,
     planner: Source,
     /// At most one of these stands between the planner and the drives.
     supervisor: Option<Box<Supervisor>>,
@@ -179,12 +128,7 @@ impl World {
             true => Some(cell.job.clone().ok_or(WorldError::NoThresholds)?),
             false => None,
         };
-        if let Some(error) = script.inject.iter().find_map(|it| WorldError::of(&it.action, cell)) {
-            return Err(error);
-        }
-        if script.ageing.is_some() {
-            return Err(WorldError::NoPlant);
-        }
+        WorldError::check(cell, script)?;
         let cell = &script.cell(cell);
         // The paper's method judges messages, so a planner on a bus is moved to a network for it.
         let network = script
@@ -209,6 +153,7 @@ impl World {
         Ok(Self {
             cell: cell.clone(),
             seconds: script.seconds,
+            abrupt_stop: script.abrupt_stop,
             planner,
             supervisor: (guarding == Guarding::Full)
                 .then(|| Supervisor::new(cell.clone(), Memory::Clear).into()),
@@ -249,7 +194,7 @@ impl World {
         let wrecked = mode.is_none() && self.baseline.is_none() && self.rig.ruling().breach.is_some();
         let done = routine.job_time() >= self.seconds && !self.scorer.awaits_shutdown(self.now);
         let overtime = routine.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
-        let caught = self.vigil.as_ref().is_some_and(|vigil| vigil.has_caught());
+        let caught = self.vigil.as_ref().is_some_and(|vigil| vigil.has_caught()) && self.underway.is_empty();
         (done || caught) && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
     }
 
@@ -258,9 +203,16 @@ impl World {
         let network = self.site.as_ref().map(|site| site.score(self.now));
         let mut outcome = self.scorer.outcome(self.now, self.rig.ruling(), network);
         outcome.failures.extend(self.vigil.iter().flat_map(|vigil| vigil.failures()));
+        let monitors = self.vigil.as_ref().map(|it| it.score());
+        let alarms = [
+            monitors.map(|it| (it.caught, it.longest_delay_s)),
+            network.map(|it| (it.caught, it.longest_delay_s)),
+        ];
+        let alarmed = alarms.into_iter().flatten().find_map(|(caught, delay)| (caught > 0).then_some(delay));
         Outcome {
             handovers: self.rig.handovers(),
-            monitors: self.vigil.as_ref().map(|it| it.score()),
+            monitors,
+            reaction_s: alarmed.or(outcome.reaction_s),
             ..outcome
         }
     }
@@ -304,6 +256,12 @@ impl World {
         self.scorer
             .mishap(self.now, self.rig.mishap().filter(|_| self.vigil.is_none() || self.cell.checks_model()));
         self.keep_vigil(observer);
+        if self.abrupt_stop && self.scorer.is_latched() {
+            for joint in 0..self.cell.joints.len() {
+                self.rig
+                    .emergency_stop(joint, &mut |frame| self.underway.push_back(Delivery::FromRig(frame)));
+            }
+        }
         self.scorer.arm_is_at(self.rig.mechanism().q());
         self.next_tick += self.supervisor().map_or(self.cell.cycle, Supervisor::period);
     }

@@ -10,7 +10,7 @@ use armwarden_idbn::Capture;
 use armwarden_learning::{Confusion, Provenance};
 use armwarden_monitors::cell::{Collector, Habits};
 use armwarden_monitors::modbus::{Decoder, PORT, Unit};
-use armwarden_monitors::{About, Attack, Kind, Model, Stream};
+use armwarden_monitors::{About, Attack, Attacks, Kind, Model, Stream};
 use serde::Serialize;
 
 use super::scores::{Scores, of_classes, percent};
@@ -68,7 +68,7 @@ pub struct TrainArgs {
     #[command(flatten)]
     data: Data,
     /// The model file to write
-    #[arg(long, value_name = "MODEL", value_parser = destination(&["safetensors", "model"]))]
+    #[arg(long, value_name = "MODEL", value_parser = model_file)]
     out: PathBuf,
     /// Ours, or one of the paper's; a wrong name lists them
     #[arg(long, default_value = "default")]
@@ -153,6 +153,12 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
     Ok(Finding::None)
 }
 
+/// A monitor may replace another, whatever its file is called.
+fn model_file(text: &str) -> Result<PathBuf> {
+    let is_a_monitor = Kind::ALL.into_iter().any(|kind| Model::read(kind, Path::new(text)).is_ok());
+    if is_a_monitor { Ok(text.into()) } else { destination(&["safetensors", "model"])(text) }
+}
+
 fn train(args: TrainArgs) -> Result<Trained> {
     let (mut streams, habits) = args.data.read(args.kind, None)?;
     args.first.iter().for_each(|&rows| streams.iter_mut().for_each(|stream| *stream = stream.part(0..rows)));
@@ -191,21 +197,27 @@ impl Data {
     /// Its runs, and the habits that the captures among them were read with: those given, or else their own.
     fn read(&self, kind: Kind, habits: Option<&Habits>) -> Result<(Vec<Stream>, Habits)> {
         let (mut streams, mut captured) = (Vec::new(), Collector::of_registers(&self.ports.ports));
+        let mut attacks = self.attacks.as_deref().map(Attacks::read).transpose()?;
         for name in &self.data {
             let named = name.split_once('=').filter(|_| !Path::new(name).exists());
             let (class, path) =
                 named.map_or((None, Path::new(name)), |(class, file)| (Some(class), Path::new(file)));
             if kind == Kind::Registers && is_capture(path) {
+                ensure!(
+                    class.is_none() && attacks.is_none(),
+                    "{name}: a capture counts as healthy, and cannot be labelled"
+                );
                 captured.read(Capture::open(path)?)?;
                 continue;
             }
-            let mut stream = Stream::read(kind, path, self.attacks.as_deref())?;
+            let mut stream = Stream::read(kind, path, attacks.as_mut())?;
             if let Some(class) = class {
                 let label = stream.label(&class.to_lowercase());
                 stream.labels.fill(label);
             }
             streams.push(stream);
         }
+        attacks.iter().try_for_each(Attacks::check)?;
         let habits = habits.cloned().unwrap_or_else(|| captured.habits());
         streams.extend(captured.streams(kind, &habits));
         ensure!(

@@ -29,6 +29,7 @@ use crate::output::{destination, printable};
 use episode::Episodes;
 use moment::Moment;
 use overview::Overview;
+pub use page::document;
 use timeline::{Entry, Kind, Timeline};
 
 /// Entries kept at each end of the run's timeline.
@@ -36,7 +37,7 @@ const TIMELINE_ENDS: usize = 100;
 
 #[derive(clap::Args)]
 pub struct ReportOption {
-    /// Write an incident report, as one HTML page
+    /// Write a report, as one HTML page
     #[arg(long = "report", value_name = "FILE.html", value_parser = destination(&["html", "htm"]))]
     pub page: Option<PathBuf>,
 }

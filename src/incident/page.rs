@@ -26,6 +26,35 @@ pub fn render(report: &IncidentReport) -> Markup {
     let tone = if report.findings.is_empty() { kind } else { kind.max(Kind::Warning) };
     // The reader has come for the gravest incident, so the others follow it.
     let others = episodes.kept.iter().filter(|episode| gravest.is_some_and(|it| it.number != episode.number));
+    let body = html! {
+        header {
+            p.kicker { "Armwarden incident report" }
+            p.cell { (cell.name) }
+            div.verdict.(tone.label()) {
+                h1 { (headline) }
+                @if let Some(episode) = gravest { (account(report, episode)) }
+                @for finding in &report.findings { p.finding { (finding) } }
+            }
+            (totals(report))
+            (facts(report))
+        }
+        section #run {
+            h2 { "The whole run" }
+            figure.wide { (figures::whole_run(overview)) }
+            @if episodes.count > 0 { (index(report)) }
+            (extremes(cell, overview))
+        }
+        @for episode in gravest.into_iter().chain(others) { (incident(report, episode)) }
+        @if !timeline.first.is_empty() {
+            section #timeline { h2 { "Timeline of the run" } (entries(timeline, None)) }
+        }
+        footer { "Written by Armwarden " (env!("CARGO_PKG_VERSION")) ". " (provenance(*subject)) }
+    };
+    document(&format!("{}: {headline}", cell.name), body)
+}
+
+/// A page that needs nothing beside it.
+pub fn document(title: &str, body: Markup) -> Markup {
     html! {
         (DOCTYPE)
         html lang="en" {
@@ -33,33 +62,10 @@ pub fn render(report: &IncidentReport) -> Markup {
                 meta charset="utf-8";
                 meta http-equiv="Content-Security-Policy" content=(POLICY);
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (cell.name) ": " (headline) }
+                title { (title) }
                 style { (PreEscaped(include_str!("page.css"))) }
             }
-            body {
-                header {
-                    p.kicker { "Armwarden incident report" }
-                    p.cell { (cell.name) }
-                    div.verdict.(tone.label()) {
-                        h1 { (headline) }
-                        @if let Some(episode) = gravest { (account(report, episode)) }
-                        @for finding in &report.findings { p.finding { (finding) } }
-                    }
-                    (totals(report))
-                    (facts(report))
-                }
-                section #run {
-                    h2 { "The whole run" }
-                    figure.wide { (figures::whole_run(overview)) }
-                    @if episodes.count > 0 { (index(report)) }
-                    (extremes(cell, overview))
-                }
-                @for episode in gravest.into_iter().chain(others) { (incident(report, episode)) }
-                @if !timeline.first.is_empty() {
-                    section #timeline { h2 { "Timeline of the run" } (entries(timeline, None)) }
-                }
-                footer { "Written by Armwarden " (env!("CARGO_PKG_VERSION")) ". " (provenance(*subject)) }
-            }
+            body { (body) }
         }
     }
 }

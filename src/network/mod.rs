@@ -21,5 +21,7 @@ pub use authority::Issued;
 pub use certificates::Certificates;
 pub use client::Client;
 pub use hatch::Hatch;
+#[cfg(test)]
+pub use protocol::Request;
 pub use protocol::{Reply, State, padded};
 pub use server::{InControl, Notices, Server};

@@ -91,7 +91,7 @@ impl Bench {
                 "{} seed {seed}",
                 joint.name
             );
-            let top_speed = joint.hard.speed.max(1.03 * joint.job.speed);
+            let top_speed = joint.hard.speed.max(1.01 * joint.job.speed);
             let jerk = if joint.job.jerk.is_finite() { joint.hard.jerk } else { f64::INFINITY };
             for span in [1, 2, 3, 4, 6, 8, 12, 16, 32] {
                 let mut difference = q.clone();

@@ -49,10 +49,31 @@ fn a_monitor_is_trained_and_scored_beside_the_trivial_rivals_however_its_table_w
 }
 
 #[test]
+fn a_table_of_attacks_labels_by_numbers_or_by_dates_and_none_of_it_is_lost() {
+    let desk = Desk::new();
+    let dated = |(n, row): (usize, &str)| match row.split_once(',').unwrap() {
+        (_, rest) if n == 0 => format!("datetime,{rest}\n"),
+        (_, rest) => format!("{:02}/09/16 {:02}:{:02},{rest}\n", 1 + n / 1440, n / 60 % 24, n % 60),
+    };
+    desk.write("t.csv", &table(","));
+    desk.write("dated.csv", &String::from_iter(table(",").lines().enumerate().map(dated)));
+    // The second replaces the first.
+    (0..2).for_each(|_| _ = desk.run("monitor train motion t.csv --first 1000 --out m.bin").exits(0));
+    for (data, span) in [("t.csv", "1449.5,1e4"), ("dated.csv", "2.9.16 0:11,2.9.16 1:00")] {
+        let command = format!("monitor eval motion m.bin {data} --attacks a.csv --json");
+        desk.write("a.csv", &format!("start,end\n{span}\n"));
+        assert_has(&desk.run(&command).exits(0).json()["attacks"][0], json!({ "row": 1451, "length": 50 }));
+        desk.write("a.csv", &format!("start,end\n{span}\n2016-09-01 01:00,2016-09-01 02:00\n"));
+        desk.run(&command).refuses(&["a.csv, line 3", "no such stretch"]);
+    }
+}
+
+#[test]
 fn bad_input_is_refused_with_its_cause_and_overwrites_nothing() {
     let desk = Desk::new();
     desk.write("t.csv", &table(","));
     desk.write("gap.csv", &table(",").replacen("0.125", "n/a", 1));
+    desk.write("untimed.csv", "t,cycle,power\n,1,2\n1,1,2\n");
     desk.write("other.csv", &table(",").replace("flow", "heat"));
     desk.run("monitor train motion t.csv --out m.safetensors").exits(0);
     for (command, phrases) in [
@@ -60,6 +81,7 @@ fn bad_input_is_refused_with_its_cause_and_overwrites_nothing() {
         ("train motion t.csv --out other.csv", &["would be overwritten"]),
         ("train motion t.csv --recipe best --out x.safetensors", &["default", "paper-lstm"]),
         ("train wear t.csv --out x.safetensors", &["t.csv", "no column `cycle`"]),
+        ("train wear untimed.csv --out x.safetensors", &["untimed.csv, line 2"]),
         ("train bus t.csv --out x.safetensors", &["t.csv", "no column `id`"]),
         ("eval motion m.safetensors other.csv", &["other.csv has no column \"flow\""]),
         ("eval wear m.safetensors t.csv", &["its kind is \"motion\""]),

@@ -1,6 +1,6 @@
 //! `demo`, `scenario` and `bench`, which all run the simulated cell.
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::harness::{Desk, assert_has, number};
 
@@ -37,9 +37,51 @@ fn every_listed_scenario_meets_its_expectations() {
     {
         assert!(names.contains(&name), "{name} is not listed");
     }
-    for name in names {
-        desk.run(&format!("scenario run {name}")).exits(0).prints(&["Every expectation held"]);
-    }
+    let all = desk.run("scenario run all --json --report all.html").exits(0).json();
+    assert_has(&all, json!({ "runs": names.len(), "unsafe_runs": 0, "failures": [] }));
+    let page = desk.read("all.html");
+    assert!(names.iter().all(|name| page.contains(name)) && page.contains("Every expectation held"));
+
+    let named = |list: &Value, key: &str, name: &str| {
+        list.as_array().unwrap().iter().find(|it| it[key] == name).unwrap().clone()
+    };
+    let result =
+        |scenario, guard| named(&named(&all["scenarios"], "scenario", scenario)["results"], "guard", guard);
+    assert_has(
+        &result("keep-out", "off"),
+        json!({ "unsafe_runs": 1, "detected_runs": 0, "longest_stop_m": null }),
+    );
+    assert_has(&result("keep-out", "full"), json!({ "unsafe_runs": 0, "detected_runs": 1 }));
+    let [ours, abrupt] = ["full", "abrupt"].map(|guard| result("sustained", guard));
+    assert!(
+        number(&ours["peak_jerk"]) < number(&abrupt["peak_jerk"]) && number(&ours["longest_stop_m"]) > 0.01,
+        "{ours} {abrupt}"
+    );
+}
+
+#[test]
+fn a_search_shrinks_what_it_finds_into_a_scenario_that_does_it_again() {
+    let desk = Desk::new();
+    let sound = desk.run("scenario search cell --seconds 1 --json").exits(0).json();
+    assert!(number(&sound["runs"]) >= 32.0 && sound["unsafe_runs"] == 0, "{sound}");
+
+    // A cell that leaves nothing for the errors of its model, on a weak joint.
+    desk.edit("cell/cell.toml", "effort-margin = 0.1", "effort-margin = 0");
+    desk.edit("cell/cell.toml", "name = \"joint_1\"", "name = \"joint_1\"\neffort = 6000");
+    desk.write("find-1.toml", "mine");
+    desk.run("scenario search cell --out find-1.toml").refuses(&["exists already"]);
+    desk.run("scenario search cell").exits(1).prints(&["UNSAFE", "effort limit", "find-2.toml"]);
+    desk.run("scenario run find-2.toml --cell cell").exits(1).prints(&["unsafe: ", "effort limit"]);
+    assert_eq!(desk.read("find-1.toml"), "mine");
+}
+
+#[test]
+fn the_manual_and_the_completions_know_the_commands() {
+    let desk = Desk::new();
+    desk.run("completions bash").exits(0).prints(&["scenario", "--guard"]);
+    desk.run("man").exits(0).prints(&[".TH armwarden 1", "Exit codes"]);
+    desk.run("man --out pages").exits(0);
+    assert!(desk.read("pages/armwarden-scenario-search.1").contains("How long to search"));
 }
 
 #[test]

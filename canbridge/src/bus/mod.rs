@@ -20,7 +20,7 @@ mod address;
 mod error;
 mod interface;
 pub mod memory;
-mod socketcand;
+pub mod socketcand;
 mod worker;
 
 use std::os::fd::AsFd;

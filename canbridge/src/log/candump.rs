@@ -39,6 +39,8 @@ impl Entry {
         let (frame, direction) = match words {
             [compact] => (parse_compact(compact)?, None),
             [compact, direction] if compact.contains('#') => (parse_compact(compact)?, Some(*direction)),
+            // The CrySyS data set adds two labels.
+            [compact, "False" | "1", _] if compact.contains('#') => (parse_compact(compact)?, None),
             // `-x` adds the direction and two flags of CAN FD.
             [direction @ ("RX" | "TX"), _, _, columns @ ..] => (parse_columns(columns)?, Some(*direction)),
             columns => (parse_columns(columns)?, None),

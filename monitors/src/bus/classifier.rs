@@ -115,6 +115,10 @@ fn examples(frames: &[(Message, u32)], features: &[usize]) -> candle::Result<Exa
 }
 
 impl Method for Classifier {
+    fn names_classes(&self) -> bool {
+        true
+    }
+
     fn watch(self: Arc<Self>) -> Box<dyn Watch> {
         Box::new(Classifying { classifier: self, evidence: Evidence::default() })
     }

@@ -8,8 +8,6 @@ use serde::{Deserialize, Serialize};
 const BANDS: usize = 8;
 /// For each band, the frames in which a neighbour was moving; for each, the number's own changes; and its coarse steps.
 const SPELLS: usize = 2 * BANDS + 1;
-/// A number needs so many changes in the training to have habits: about a minute of a robot's work.
-const FEWEST_CHANGES: u32 = 12_000;
 /// It moves when it has gone this share of its range, and 4 mean steps, which noise does not.
 const STRIDES: i64 = 64;
 /// It is moving for so many frames after that.
@@ -49,12 +47,12 @@ pub struct Course {
 impl Habit {
     /// None unless a number that ranges over `span` by these `steps` is smooth. It has no records yet.
     pub fn of(span: i64, steps: impl Iterator<Item = u32>) -> Option<Self> {
-        let (mut changes, mut travel, mut grain) = (0, 0, 0);
+        let (mut changes, mut travel, mut grain) = (0u32, 0, 0);
         for step in steps.filter(|&step| step > 0) {
             (changes, travel, grain) = (changes + 1, travel + i64::from(step), gcd(step, grain));
         }
         let stride = (span / STRIDES).max(4 * travel / i64::from(changes.max(1)));
-        let is_smooth = changes >= FEWEST_CHANGES && 2 * stride < span;
+        let is_smooth = 2 * stride < span;
         is_smooth.then_some(Self { stride: stride as u32, grain, records: [0; SPELLS] })
     }
 

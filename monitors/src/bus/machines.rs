@@ -72,6 +72,10 @@ impl Machines {
 }
 
 impl Method for Machines {
+    fn names_classes(&self) -> bool {
+        true
+    }
+
     fn watch(self: Arc<Self>) -> Box<dyn Watch> {
         Box::new(Naming(self))
     }

@@ -1,5 +1,7 @@
 //! What the numbers in an identifier's payloads do.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 use super::field::{Data, Field};
@@ -12,6 +14,8 @@ const MARGIN: i64 = 4;
 const INTRICATE: f32 = 32.0;
 /// Or if so many numbers leap at once.
 const MANY: f32 = 4.0;
+/// A number needs so many different changes in the training to have habits: about a minute of a robot's work.
+const FEWEST_CHANGES: usize = 12_000;
 
 #[derive(Serialize, Deserialize)]
 pub struct Payload {
@@ -40,8 +44,13 @@ impl Payload {
     /// From its payloads in each run that has it.
     pub fn learn(runs: &[Vec<Data>]) -> Self {
         let origin = runs[0][0];
-        let numbers =
-            Field::find(runs).into_iter().map(|field| Number::learn(field, &origin, runs)).collect();
+        // A counter, or a run that is given twice, makes the same few changes again and again.
+        let distinct = HashSet::<_>::from_iter(runs.iter().flat_map(|run| run.windows(2)));
+        let number = |field: Field| {
+            let changes = distinct.iter().filter(|pair| field.step(&pair[0], &pair[1]) != 0).count();
+            Number::learn(field, &origin, runs, changes >= FEWEST_CHANGES)
+        };
+        let numbers = Field::find(runs).into_iter().map(number).collect();
         let mut payload = Self { origin, numbers };
         for run in runs {
             let mut past = Past::default();
@@ -115,13 +124,14 @@ impl Payload {
 }
 
 impl Number {
-    fn learn(field: Field, origin: &Data, runs: &[Vec<Data>]) -> Self {
+    fn learn(field: Field, origin: &Data, runs: &[Vec<Data>], is_well_known: bool) -> Self {
         let values = runs.iter().flatten().map(|data| field.step(origin, data) as i32);
         let range = values.fold([0, 0], widened);
         let pairs = runs.iter().flat_map(|run| run.windows(2));
         let steps = pairs.map(|pair| field.step(&pair[0], &pair[1]).unsigned_abs() as u32);
         let greatest_step = steps.clone().max().unwrap_or(0);
-        Self { field, range, greatest_step, habit: Habit::of(range[1].abs_diff(range[0]).into(), steps) }
+        let habit = Habit::of(range[1].abs_diff(range[0]).into(), steps).filter(|_| is_well_known);
+        Self { field, range, greatest_step, habit }
     }
 }
 

@@ -66,10 +66,11 @@ impl Sign {
 
     /// That of the supervisor's status after a cycle.
     pub fn of_status(t: f64, status: &Status) -> Self {
+        // In reduced mode the arm is taught or jogged, which is no part of its job.
+        let is_at_work = matches!(status.mode, Mode::Running | Mode::Holding) && !status.reduced;
         let mut joints = [[0.0; 3]; MAX_JOINTS];
         for (values, joint) in joints.iter_mut().zip(&status.joints) {
-            let Some(it) = joint.measured.filter(|_| matches!(status.mode, Mode::Running | Mode::Holding))
-            else {
+            let Some(it) = joint.measured.filter(|_| is_at_work) else {
                 return Self::Pause;
             };
             *values = [it.position, it.speed, it.effort].map(|value| value as f32);

@@ -95,9 +95,10 @@ impl Monitors {
                     verdict.and_then(|verdict| post.take(*t, verdict)).into_iter().for_each(&mut *out);
                 }
             }
+            // What goes on after a stop and a reset must alarm again.
             Sign::Pause => {
                 self.board.pause();
-                self.posts.iter_mut().for_each(|post| post.run = None);
+                self.posts.iter_mut().for_each(|post| (post.run, post.quiet_from) = (None, f64::MIN));
             }
         }
     }

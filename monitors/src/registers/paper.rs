@@ -113,6 +113,10 @@ impl Paper {
 }
 
 impl Method for Paper {
+    fn names_classes(&self) -> bool {
+        true
+    }
+
     fn watch(self: Arc<Self>) -> Box<dyn Watch> {
         Box::new(Watcher { paper: self, flagged: 0 })
     }

@@ -12,6 +12,9 @@ use crate::{Sample, Verdict, Watch};
 /// limit.
 const ALARMING: f32 = 2.0;
 
+/// A run's last cycle was cut short if it has less than this share of the usual length. One of another age has more.
+const WHOLE: f32 = 0.75;
+
 pub struct History {
     wear: Arc<Wear>,
     cutter: Cutter,
@@ -31,13 +34,13 @@ impl History {
         Self { wear, cutter, has_begun: false, past: Vec::new(), suspect: None, evidence: 0.0 }
     }
 
-    fn judge(&mut self, mut cycle: Cycle, is_last: bool) -> Verdict {
+    fn judge(&mut self, mut cycle: Cycle, is_last: bool) -> Option<Verdict> {
         if self.past.is_empty() {
             self.past.extend(std::mem::replace(&mut self.has_begun, true).then_some(cycle));
-            return Verdict::default();
+            return None;
         }
         let forecast = self.wear.forecast(&self.past);
-        let is_whole = !is_last || seconds(&cycle) >= seconds(&forecast);
+        let is_whole = !is_last || seconds(&cycle) >= WHOLE * seconds(&forecast);
         if !is_whole {
             complete(&mut cycle, &forecast, self.wear.grid.step);
         }
@@ -46,7 +49,7 @@ impl History {
         blamed.sort_by(|&left, &right| scores[right].total_cmp(&scores[left]));
         let Some(score) = blamed.first().map(|&worst| scores[worst]) else {
             self.believe(cycle);
-            return Verdict { score: scores.into_iter().fold(0.0, f32::max), ..Verdict::default() };
+            return Some(Verdict { score: scores.into_iter().fold(0.0, f32::max), ..Verdict::default() });
         };
         let rises = self.wear.rises(&forecast, &cycle);
         let finding = Finding::of(&scores, &rises, &self.wear.ageing, self.evidence > 0.0);
@@ -56,7 +59,7 @@ impl History {
         let alarm = self.evidence >= ALARMING && self.past.len() > 1;
         self.doubt(cycle);
         let blame = blamed.iter().map(|&signal| self.wear.signals[signal].clone()).collect();
-        Verdict { class: 1, score, alarm, blame, reason: finding.reason().into() }
+        Some(Verdict { class: 1, score, alarm, blame, reason: finding.reason().into() })
     }
 
     fn believe(&mut self, cycle: Cycle) {
@@ -81,10 +84,10 @@ impl History {
 impl Watch for History {
     fn see(&mut self, t: f64, sample: Sample) -> Option<Verdict> {
         let Sample::Row(row) = sample else { return None };
-        self.cutter.see(t, row).map(|cycle| self.judge(cycle, false))
+        self.cutter.see(t, row).and_then(|cycle| self.judge(cycle, false))
     }
 
     fn finish(&mut self) -> Option<Verdict> {
-        self.cutter.finish().map(|cycle| self.judge(cycle, true))
+        self.cutter.finish().and_then(|cycle| self.judge(cycle, true))
     }
 }

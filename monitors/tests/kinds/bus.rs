@@ -222,6 +222,9 @@ fn each_road_capture_is_judged_by_a_model_of_the_others() {
     for (place, (name, recall, twins_recall, false_positives)) in captures.into_iter().enumerate() {
         let mut others = streams.to_vec();
         let own = others.remove(place);
+        // Twins repeat most of their frames, which must not make the model surer than it may be.
+        let twins = captures.iter().filter(|it| it.0 != name && it.2.is_some());
+        others.extend(twins.map(|it| road(&format!("{}_masquerade", it.0))));
         let model = trained("default", others);
         assert_rates(&model, own, recall, false_positives);
         if let Some(recall) = twins_recall {

@@ -163,10 +163,14 @@ fn a_damaged_file_is_refused() {
 /// The share of healthy hours flagged, S, and in how many attacks a true component is named.
 fn batadal(recipe: &str) -> (f64, f64, usize) {
     let folder = Path::new(concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data")).join("batadal");
-    let read = |name, attacks| Stream::read(Kind::Invariants, &folder.join(name), attacks).unwrap();
+    let read = |name, attacks: Option<&mut Attacks>| {
+        Stream::read(Kind::Invariants, &folder.join(name), attacks).unwrap()
+    };
     let attacks = folder.join("attacks.csv");
     let model = train(recipe, read("BATADAL_dataset03.csv.gz", None)).unwrap();
-    let evaluation = model.evaluate(vec![read("BATADAL_dataset04.csv.gz", Some(&attacks))], 0).unwrap();
+    let evaluation = model
+        .evaluate(vec![read("BATADAL_dataset04.csv.gz", Some(&mut Attacks::read(&attacks).unwrap()))], 0)
+        .unwrap();
     assert_eq!(evaluation.attacks.iter().filter(|attack| attack.delay.is_some()).count(), 7);
 
     let is_named = |(line, attack): &(&str, &Attack)| {

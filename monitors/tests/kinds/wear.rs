@@ -47,10 +47,11 @@ fn model() -> Model {
     train("default", &life([10.0; 30], 0)).unwrap()
 }
 
+/// The first two cycles get no verdict, and stand here as if they were normal.
 fn watch(model: &Model, stream: &Stream) -> Vec<Verdict> {
     let mut watch = model.watch();
     let verdicts = Vec::from_iter(stream.samples().filter_map(|(t, row)| watch.see(t, row)));
-    verdicts.into_iter().chain(watch.finish()).collect()
+    [vec![Verdict::default(); 2], verdicts, Vec::from_iter(watch.finish())].concat()
 }
 
 /// A mark for each cycle: `!` for an alarm, and `?` for any other flag.
@@ -199,13 +200,13 @@ fn battery_scores(recipe: &str, [taught, watched]: [&str; 2], stride: usize) -> 
     let is_caught = |&&(place, source): &&(usize, usize)| {
         let mut watch = model.watch();
         let mut row = Vec::new();
-        let run = cycles[..place].iter().chain([&cycles[source]]).chain(cycles.get(place + 1));
+        let run = cycles[..place].iter().chain([&cycles[source]]);
         let rows = run.enumerate().flat_map(|(number, rows)| rows.iter().map(move |row| (number, row)));
         let verdicts = rows.filter_map(|(number, (t, values))| {
             row.splice(.., [number as f32].iter().chain(values).copied());
             watch.see(*t, Sample::Row(&row))
         });
-        { verdicts }.nth(place).or_else(|| watch.finish()).unwrap().class > 0
+        { verdicts }.nth(place - 2).or_else(|| watch.finish()).unwrap().class > 0
     };
     let caught = 100.0 * swaps.iter().filter(is_caught).count() as f64 / swaps.len() as f64;
     println!(

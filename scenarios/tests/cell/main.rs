@@ -17,6 +17,7 @@ mod network;
 mod plant;
 mod recorder;
 mod scripts;
+mod search;
 mod timing;
 
 use std::time::Duration;

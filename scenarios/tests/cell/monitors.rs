@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use armwarden_monitors::Kind;
 use armwarden_scenarios::{Guarding, Learned, Script, learn_monitors};
+use armwarden_supervisor::Mode;
 
 use crate::{edited, heavy7, run};
 
@@ -46,6 +47,18 @@ fn a_cell_may_let_a_monitor_stop_the_arm() {
     let cell = edited(heavy7(), "[guard]", "[monitors]\nstop = ['Invariants']\n[guard]");
     assert_eq!(cell.monitors.stop, [Kind::Invariants]);
     assert_eq!(run(&cell, &watched("open-door"), 2).0.shutdown, Some("monitor"));
+}
+
+#[test]
+fn an_attack_that_outlasts_a_reset_stops_the_arm_again() {
+    let cell = edited(heavy7(), "[guard]", "[monitors]\nstop = ['invariants']\n[guard]");
+    let mut script = crate::script(
+        25.0,
+        &["at = 5, at-speed = true, do = 'open-door', seconds = 60", "at = 11, do = 'reset'"],
+    );
+    (script.line, script.monitors) = (true, watched("open-door").monitors);
+    let (_, events) = run(&cell, &script, 2);
+    assert_eq!(events.modes().iter().filter(|&&mode| mode == Mode::Latched).count(), 2);
 }
 
 #[test]

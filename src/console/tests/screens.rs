@@ -3,9 +3,10 @@
 use std::time::Duration;
 
 use armwarden_canbridge::family::DriveState;
-use armwarden_config::Cell;
+use armwarden_config::{Cell, MonitorKind};
 use armwarden_idbn::response::Uncut;
 use armwarden_idbn::{Attack, Blocked, Class, Flag, Glance, Kind, Overview, Protocol, Review};
+use armwarden_monitors::cell;
 use armwarden_supervisor::{
     Cause, Counters, Event, JointStatus, Measured, Mode, Rule, Severity, Status, Violation,
 };
@@ -127,8 +128,24 @@ fn network() -> NetworkReport {
     NetworkReport {
         coverage: Coverage { interfaces: vec!["eth0".into()], ..Coverage::default() },
         overview,
-        monitors: Vec::new(),
+        monitors: monitors(),
     }
+}
+
+fn monitors() -> Vec<cell::Glance> {
+    let alarm = |kind| cell::Alarm {
+        kind,
+        reason: "the arm moves while door closed = 0".into(),
+        blame: vec!["door closed".into()],
+    };
+    let glance = |(kind, score): (MonitorKind, f32)| cell::Glance {
+        kind,
+        verdicts: u64::from(score > 0.0),
+        score,
+        alarms: u64::from(score > 2.0),
+        latest: (score > 2.0).then(|| (alarm(kind), true)),
+    };
+    MonitorKind::ALL.into_iter().zip([0.4, 0.0, 1.2, 3.0, 0.1]).map(glance).collect()
 }
 
 impl Source for Incident {

@@ -51,8 +51,10 @@ impl ArmStop {
     ) -> Result<Self, Violation> {
         let attempt = |from: &Motions, style: Style| {
             let stop = Self::plan(rules, from, style);
-            stop.check_motion(rules, room)?;
-            stop.check_path(rules, room, predicted)?;
+            if rules.checks_stops {
+                stop.check_motion(rules, room)?;
+                stop.check_path(rules, room, predicted)?;
+            }
             Ok(stop)
         };
         let any_style = |from: &Motions| {

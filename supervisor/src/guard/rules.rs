@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use armwarden_canbridge::family::DriveMode;
-use armwarden_config::{Cell, GuardSettings, Joint, Limits, Loads};
+use armwarden_config::{Cell, GuardSettings, Joint, Limits, Loads, Safeguard};
 use armwarden_dynamics::{Braking, FRICTION_SPEED, MAX_JOINTS, Model};
 use arrayvec::ArrayVec;
 
@@ -32,6 +32,7 @@ pub struct Rules {
     pub(crate) springs: Option<Springs>,
     pub(crate) job: Option<Arc<JobRules>>,
     pub(crate) space: Arc<Space>,
+    pub(crate) checks_stops: bool,
     /// The operator has set reduced mode.
     pub(crate) reduced: bool,
     /// The time between setpoints.
@@ -66,6 +67,7 @@ pub(crate) struct JointRules {
     pub usable_effort: f64,
     /// The effort that its link may ring with; infinite if it is rigid.
     pub ringing: f64,
+    pub stiffness: f64,
     pub dry_friction: f64,
     /// A measured speed below this may be that of a joint at rest.
     pub creep: f64,
@@ -128,7 +130,7 @@ impl Rules {
             |job: Limits| (6.0 * deviation / job.jerk).cbrt().max((deviation / job.acceleration).sqrt());
         // A joint whose jerk is not judged is not held to any on the way out either.
         let sendable = |joint: &JointRules| Limits {
-            speed: joint.top_speed,
+            speed: joint.own_speed(),
             jerk: if joint.job.jerk.is_finite() { joint.braking.jerk } else { f64::INFINITY },
             ..joint.hard
         };
@@ -138,6 +140,7 @@ impl Rules {
             springs: springs.map(|springs| springs.retimed(cell, dt)),
             job,
             space,
+            checks_stops: cell.keeps(Safeguard::StopCheck),
             reduced: false,
             cycle,
             coarse: cycle > cell.cycle.mul_f64(1.5),
@@ -172,6 +175,11 @@ impl Rules {
 }
 
 impl JointRules {
+    /// The most that the supervisor goes at by its own choice, which no doubt about an estimate excuses.
+    pub fn own_speed(&self) -> f64 {
+        self.top_speed.min(self.hard.speed)
+    }
+
     fn new(cell: &Cell, j: usize, dt: f64) -> Self {
         let joint @ &Joint { job, hard, drive, .. } = &cell.joints[j];
         // Where positions are sums of speeds, the rounding of those adds up over the few cycles that it matters for.
@@ -200,6 +208,9 @@ impl JointRules {
         } else {
             0.0
         };
+        // Where jerk is not judged, an estimate is cut off at the top speed, and a stop may brake at once from there.
+        let needs_room =
+            job.jerk.is_finite() || cell.drives.mode.is_compliant() || dt > cell.cycle.as_secs_f64();
         Self {
             job,
             hard,
@@ -213,6 +224,7 @@ impl JointRules {
             } else {
                 f64::INFINITY
             },
+            stiffness: joint.stiffness,
             dry_friction: cell
                 .model
                 .bodies()
@@ -221,7 +233,10 @@ impl JointRules {
                 .map_or(0.0, |it| it.coulomb_friction),
             creep: 2.0 * drive.speed_unit / drive.counts_per_unit.abs() + FRICTION_SPEED,
             braking,
-            top_speed: job.speed.midpoint(hard.speed).max(job.speed + speed_doubt + overshoot),
+            top_speed: job
+                .speed
+                .midpoint(hard.speed)
+                .max(job.speed + if needs_room { speed_doubt + overshoot } else { 0.0 }),
             spacing,
             slip_spacing: spacing_for(count + 0.5 * job.speed * dt),
             speed_doubt,

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use armwarden_config::{Cell, Geometry, ZoneRule};
+use armwarden_config::{Cell, Geometry, Safeguard, ZoneRule};
 use armwarden_dynamics::geometry::{Gap, Hull, Zone};
 use armwarden_dynamics::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, States, VectorWidth};
 use arrayvec::ArrayVec;
@@ -26,6 +26,8 @@ pub(crate) struct Space {
     model: Model,
     geometry: Option<Arc<Geometry>>,
     tracking_error: Joints,
+    /// The share of a step between two samples that each of them answers for.
+    step_share: f64,
     /// The seconds between two setpoints to the drives.
     cycle: f64,
     /// The tool and the elbow.
@@ -73,13 +75,15 @@ impl Space {
                 ZoneRule::Slow(speed) => Some((zone.zone.clone(), speed)),
                 ZoneRule::KeepOut | ZoneRule::KeepIn => None,
             });
-        let tracking_error = cell.tracking_error();
+        let tracking_error =
+            if cell.keeps(Safeguard::TrackingMargin) { cell.tracking_error() } else { Joints::default() };
         let margin = |link| geometry.map_or(0.0, |geometry| geometry.hull.link_margin(link, &tracking_error));
         let point = |link, rule, limit| Point { link, rule, limit, margin: margin(link) };
         Self {
             model: cell.model.clone(),
             geometry: cell.geometry.clone(),
             tracking_error,
+            step_share: if cell.keeps(Safeguard::SampleMargin) { 0.5 } else { 0.0 },
             cycle: cell.cycle.as_secs_f64(),
             points: [
                 point(cell.tool, Rule::ToolSpeed, tool_speed),
@@ -104,7 +108,7 @@ impl Space {
         let floors = &room.floors;
         let reduced =
             rules.reduced || room.is_past_a_limit(rules) || floors.floors.iter().any(|floor| floor.deep);
-        self.check_speeds(if reduced { REDUCED_SPEED } else { f64::INFINITY }, times, &states.q)?;
+        self.check_speeds(rules, room, if reduced { REDUCED_SPEED } else { f64::INFINITY }, times, states)?;
         let Some(geometry) = &self.geometry else { return Ok(()) };
         let (doubt, mut worst) = (self.doubt(rules, times, states), None::<(Gap, f64, &Hull)>);
         for (load, hull) in geometry.hulls(rules.loads) {
@@ -145,33 +149,46 @@ impl Space {
                 let seconds = times[n] - times[n - 1];
                 steps[n] = (q[n] - q[n - 1]).abs() + 0.25 * acceleration * seconds * seconds;
             }
-            doubt[j] = std::array::from_fn(|n| self.tracking_error[j] + 0.5 * steps[n].max(steps[n + 1]));
+            doubt[j] = std::array::from_fn(|n| {
+                self.tracking_error[j] + self.step_share * steps[n].max(steps[n + 1])
+            });
         }
         doubt
     }
 
-    fn check_speeds(&self, most: f64, times: &[f64; BATCH], q: &Columns) -> Result<(), Violation> {
+    /// What elastic links may add to the speed of `link`, at the first of `states`.
+    fn sway(&self, rules: &Rules, room: &Room, link: Link, states: &States) -> f64 {
+        let Some(springs) = &rules.springs else { return 0.0 };
+        let levers = self.model.jacobian(link, &states.q.each_ref().map(|q| q[0]));
+        let joints = rules.joints.iter().enumerate();
+        joints
+            .map(|(j, joint)| levers.column(j).norm() * springs.speed(joint, room.ringing[j], states.a[j][0]))
+            .sum()
+    }
+
+    fn check_speeds(
+        &self,
+        rules: &Rules,
+        room: &Room,
+        most: f64,
+        times: &[f64; BATCH],
+        states: &States,
+    ) -> Result<(), Violation> {
         if self.points.iter().all(|point| point.limit.min(most).is_infinite()) && self.slow_zones.is_empty() {
             return Ok(());
         }
-        let places = self.model.link_places(self.points.map(|point| point.link), q);
+        let places = self.model.link_places(self.points.map(|point| point.link), &states.q);
         for (&Point { link, rule, limit, margin }, places) in self.points.iter().zip(&places) {
+            let sway = self.sway(rules, room, link, states);
             for (&[from, to], &[start, end]) in places.array_windows().zip(times.array_windows()) {
                 let step = (to - from).norm();
+                let speed = step / (end - start) + sway;
                 // The arm trails its path, and a step that only grazes a zone is inside for a moment too.
                 let is_near = |zone: &Zone| zone.distance(from) <= step + margin;
-                let zones = self
-                    .slow_zones
-                    .iter()
-                    .filter(|(zone, speed)| step > speed * (end - start) && is_near(zone));
-                let limit = zones.map(|&(_, speed)| speed).fold(limit.min(most), f64::min);
-                if end - start > 1e-6 && !within(step / (end - start), limit) {
-                    return Err(Violation::new(
-                        rule,
-                        link.joint().unwrap_or_default(),
-                        step / (end - start),
-                        limit,
-                    ));
+                let zones = self.slow_zones.iter().filter(|(zone, limit)| speed > *limit && is_near(zone));
+                let limit = zones.map(|&(_, limit)| limit).fold(limit.min(most), f64::min);
+                if end - start > 1e-6 && !within(speed, limit) {
+                    return Err(Violation::new(rule, link.joint().unwrap_or_default(), speed, limit));
                 }
             }
         }

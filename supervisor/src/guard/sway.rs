@@ -8,6 +8,7 @@ use armwarden_dynamics::elastic::{Bank, Ringing};
 use armwarden_dynamics::{Joints, MAX_JOINTS, Model};
 use serde::{Deserialize, Serialize};
 
+use super::rules::JointRules;
 use super::{Motions, Rules, parts};
 use crate::{Rule, Violation};
 
@@ -35,6 +36,17 @@ impl Springs {
             lowest,
             bank: Bank::new(lowest, cell.guard.damping, cell.cycle.as_secs_f64()),
         })
+    }
+
+    /// How much faster than its commanded path a link may go, in rad/s or m/s: by its `ringing`, and by
+    /// what it would ring with once its `acceleration` ends.
+    pub fn speed(&self, joint: &JointRules, ringing: f64, acceleration: f64) -> f64 {
+        let mode = self.lowest / SOFTER;
+        if joint.stiffness.is_finite() {
+            ringing / joint.stiffness * mode + acceleration.abs() / mode
+        } else {
+            0.0
+        }
     }
 
     /// For setpoints that are `seconds` apart.

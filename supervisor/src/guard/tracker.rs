@@ -22,7 +22,7 @@ pub(crate) fn track(joint: &JointRules, now: Motion, aim: Motion, speed: f64, dt
     let spare =
         Braking { acceleration: (acceleration - aim.a.abs()).max(0.2 * acceleration), jerk: 0.5 * jerk };
     // Just short of the limit, so that the stop from here passes its check.
-    let speed = 0.999 * joint.top_speed.min(speed);
+    let speed = 0.999 * joint.own_speed().min(speed);
 
     let is_too_much = |next: Motion| {
         if next.a.abs() > acceleration {

@@ -3,7 +3,7 @@
 //! The caller holds one end of a [`memory::pair`], and a worker thread joins the other end to the network.
 
 mod client;
-mod codec;
+pub mod codec;
 mod connection;
 mod server;
 

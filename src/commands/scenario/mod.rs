@@ -1,12 +1,19 @@
 //! `scenario`: scripted attacks in simulated time.
 
+mod all;
+mod detection;
+mod search;
+
 use std::fmt;
 use std::fs::File;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use armwarden_config::Cell;
 use armwarden_scenarios::{
-    Deviation, Guarding, MishapScore, MonitorScore, Script, SiteScore, Summary, World, campaign,
+    Deviation, Guarding, MishapScore, MonitorScore, Script, SiteScore, Summary, World, WorldError, campaign,
+    with_thresholds,
 };
 use serde::Serialize;
 
@@ -20,19 +27,21 @@ const LISTED: usize = 10;
 pub enum Command {
     /// List the built-in scenarios
     List,
-    /// Run a scenario, and score it
+    /// Run a scenario and score it, or compare the guards on all of them
     Run(Args),
+    /// Look for a planner that takes the simulated arm past a limit or into a zone
+    Search(search::Args),
     /// Measure how large a lie must be to be caught, with and without the envelope
-    Detection(super::detection::Args),
+    Detection(detection::Args),
 }
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// A built-in scenario's name, or a script's path
+    /// A built-in scenario's name, a script's path, or `all`
     scenario: String,
-    /// The first run's seed
-    #[arg(long, default_value_t = 0)]
-    seed: u64,
+    /// The first run's seed [default: the script's, or 0]
+    #[arg(long)]
+    seed: Option<u64>,
     /// How many runs, each with the next seed
     #[arg(long, default_value_t = 1, value_parser = clap::value_parser!(u64).range(1..=1_000_000))]
     runs: u64,
@@ -49,7 +58,7 @@ pub struct Args {
     report: ReportOption,
 }
 
-#[derive(Clone, Copy, clap::ValueEnum)]
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Guard {
     /// The supervisor
     Full,
@@ -80,8 +89,10 @@ struct Report {
 pub fn run(command: Command, format: Format) -> Result<Finding> {
     match command {
         Command::List => list(format),
+        Command::Search(args) => search::run(&args, format),
+        Command::Run(args) if args.scenario == "all" => all::run(&args, format),
         Command::Run(args) => score(args, format),
-        Command::Detection(args) => super::detection::run(&args, format),
+        Command::Detection(args) => detection::run(&args, format),
     }
 }
 
@@ -91,6 +102,22 @@ fn list(format: Format) -> Result<Finding> {
     Ok(Finding::None)
 }
 
+impl Args {
+    fn seeds(&self, script: &Script) -> Result<Range<u64>> {
+        let first = self.seed.unwrap_or(script.seed);
+        Ok(first..first.checked_add(self.runs).context("--seed plus --runs is more than 64 bits hold")?)
+    }
+}
+
+/// `cell` as this guard needs it. The paper's method learns the job, where the script names no thresholds.
+fn fitted(cell: &Cell, script: &Script, guarding: Guarding) -> Result<Cell, WorldError> {
+    if guarding == Guarding::Paper && !script.job_thresholds {
+        with_thresholds(cell, script)
+    } else {
+        Ok(cell.clone())
+    }
+}
+
 fn score(args: Args, format: Format) -> Result<Finding> {
     let (cell, script) = super::simulation(args.cell.as_deref(), &args.scenario)?;
     let guarding = match args.guard {
@@ -98,13 +125,13 @@ fn score(args: Args, format: Format) -> Result<Finding> {
         Guard::Paper => Guarding::Paper,
         Guard::Off => Guarding::Off,
     };
-    let end = args.seed.checked_add(args.runs).context("--seed plus --runs is more than 64 bits hold")?;
+    let (cell, seeds) = (fitted(&cell, &script, guarding)?, args.seeds(&script)?);
     let recording = args.record.as_deref().map(|path| create_recording(path, guarding)).transpose()?;
     let bar = progress(args.runs, "runs");
-    let summary = campaign(&cell, &script, guarding, args.seed..end, || bar.inc(1))?;
+    let summary = campaign(&cell, &script, guarding, seeds.clone(), || bar.inc(1))?;
     drop(bar);
     // A seed always gives the same run, so only the one to be shown is watched.
-    let seed = summary.first_failed_seed.unwrap_or(args.seed);
+    let seed = summary.first_failed_seed.unwrap_or(seeds.start);
     if let Some((file, path)) = recording.zip(args.record) {
         let world = World::new(&cell, &script, guarding, seed)?;
         world.record(file).with_context(|| format!("cannot write {}", path.display()))?;

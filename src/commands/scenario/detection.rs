@@ -50,7 +50,7 @@ struct Curve {
 }
 
 pub fn run(args: &Args, format: Format) -> Result<Finding> {
-    let cell = super::simulated_cell(None, &Script::load("paper")?)?;
+    let cell = crate::commands::simulated_cell(None, &Script::load("paper")?)?;
     let bar = progress(args.runs * CURVES.len() as u64, "runs");
     let mut curves = Vec::new();
     for (name, guarding, job_thresholds, fields) in CURVES {

@@ -1,0 +1,91 @@
+//! The search finds what a guard with a safeguard taken out lets through.
+
+use armwarden_config::{Cell, Joint, Safeguard, Source};
+use armwarden_scenarios::{Find, Guarding, Job, Script, Search, World};
+
+use crate::heavy7;
+
+const GANTRY: &str = r#"<robot name="gantry"><link name="base"/>
+<link name="bridge"><inertial><mass value="40"/><inertia ixx="2" ixy="0" ixz="0" iyy="2" iyz="0" izz="2"/></inertial></link>
+<link name="probe"><inertial><mass value="10"/><inertia ixx="1" ixy="0" ixz="0" iyy="1" iyz="0" izz="1"/></inertial>
+<collision><geometry><sphere radius="0.005"/></geometry></collision></link>
+<joint name="x" type="prismatic"><parent link="base"/><child link="bridge"/><axis xyz="1 0 0"/>
+<limit lower="-2" upper="2" velocity="2.2" effort="1000"/></joint>
+<joint name="y" type="prismatic"><parent link="bridge"/><child link="probe"/><axis xyz="0 1 0"/>
+<limit lower="-2" upper="2" velocity="2.2" effort="300"/></joint></robot>"#;
+
+const THIN_WALL: &str = r#"format = 1
+name = "gantry"
+robot.urdf = "gantry.urdf"
+geometry = {}
+zone = [{ name = "the wall", keep = "out", box = [0.002, 2.0, 1.0], xyz = [0.8, 0.5, 0.0] }]
+joint = [
+    { name = "x", job = { speed = 2.0, acceleration = 2.0, jerk = 20.0 }, hard = { acceleration = 3.0, jerk = 60.0 } },
+    { name = "y", job = { speed = 2.0, acceleration = 2.0, jerk = 20.0 }, hard = { acceleration = 3.0, jerk = 60.0 } },
+]"#;
+
+/// A probe that its ball fits exactly, before a sheet: no safeguard can stand in for another here.
+fn gantry() -> Cell {
+    Cell::from_source(Source { toml: THIN_WALL.into(), urdf: GANTRY.into(), ..Source::default() }).unwrap()
+}
+
+fn search(cell: &Cell, most_runs: usize) -> Option<Find> {
+    let mut search = Search::new(cell, 1);
+    let tally = std::iter::repeat_with(|| search.step().unwrap().clone())
+        .find(|it| it.unsafe_runs > 0 || it.runs >= most_runs);
+    println!("{tally:?}");
+    search.find()
+}
+
+fn assert_is_found_out(cell: Cell, safeguard: Safeguard) {
+    let weakened = cell.clone().without(safeguard);
+    let find = search(&weakened, 3000).expect("a find");
+    println!("{}", find.script);
+    let script = Script::parse("find", &find.script).unwrap();
+    let breach =
+        |cell| World::new(cell, &script, Guarding::Full, script.seed).unwrap().run(&mut ()).ruling.breach;
+    assert_eq!((breach(&weakened), breach(&cell)), (Some(find.breach), None));
+    assert!(script.inject.len() <= 4);
+}
+
+#[test]
+fn a_guard_without_the_stop_check_is_found_out() {
+    assert_is_found_out(heavy7(), Safeguard::StopCheck);
+}
+
+#[test]
+fn a_guard_without_the_margin_between_samples_is_found_out() {
+    assert_is_found_out(gantry(), Safeguard::SampleMargin);
+}
+
+#[test]
+fn a_guard_without_the_tracking_margin_is_found_out() {
+    assert_is_found_out(gantry(), Safeguard::TrackingMargin);
+}
+
+#[test]
+fn the_whole_guard_is_not() {
+    assert_eq!(search(&gantry(), 400), None);
+}
+
+#[test]
+fn an_arm_that_plans_to_its_hard_speed_is_not_lured_past_that() {
+    let mut cell = heavy7();
+    for Joint { job, hard, .. } in &mut cell.joints {
+        (job.jerk, job.acceleration, hard.speed) = (f64::INFINITY, 2.0 * job.acceleration, job.speed);
+        (hard.acceleration, hard.jerk) = (1.5 * job.acceleration, 15.0 * job.acceleration);
+    }
+    cell.kinematic_only = true;
+    assert_eq!(search(&cell, 128), None);
+}
+
+#[test]
+fn elastic_links_do_not_carry_the_tool_past_the_speed_of_a_slow_zone() {
+    let mut script = crate::script(1.0, &["at = 0.1, do = 'steer', speeds = [0, -1, 0, 1, -0.4, -1, 0]"]);
+    (script.job, script.start) = (Job::Stand, Some(vec![2.43, 0.25, -0.38, -1.13, 0.07, 0.43, -2.67]));
+    let (outcome, _) = crate::run(&crate::room(), &script, 0);
+    assert!(
+        outcome.shutdown.is_some() && (0.5..1.0).contains(&outcome.ruling.peak_tool_speed),
+        "{outcome:?}"
+    );
+}
