@@ -68,3 +68,51 @@ impl Power {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use DriveState::{OperationEnabled, QuickStopActive, SwitchedOn};
+
+    use super::*;
+
+    /// One step of a joint at rest with a brake that takes two cycles.
+    fn step(mut power: Power, state: DriveState, wanted: Goal, may_enable: bool) -> (Power, Goal) {
+        let goal = power.step(Situation {
+            state,
+            wanted,
+            still: true,
+            may_enable,
+            is_supported: true,
+            closing_cycles: 2,
+        });
+        (power, goal)
+    }
+
+    #[test]
+    fn a_brake_gets_all_of_its_time_and_the_drives_word() {
+        for (cycles, state, after) in [
+            (1, SwitchedOn, (Power::Closing(2), Goal::SwitchedOn)),
+            (2, SwitchedOn, (Power::Off, Goal::Disabled)),
+            (2, OperationEnabled, (Power::Closing(3), Goal::SwitchedOn)),
+        ] {
+            assert_eq!(step(Power::Closing(cycles), state, Goal::Disabled, true), after);
+        }
+    }
+
+    #[test]
+    fn an_enabling_that_is_called_off_may_have_opened_the_brake() {
+        assert_eq!(
+            step(Power::Enabling, SwitchedOn, Goal::Disabled, false),
+            (Power::Closing(0), Goal::SwitchedOn)
+        );
+        assert_eq!(
+            step(Power::Enabling, QuickStopActive, Goal::Disabled, false),
+            (Power::Off, Goal::QuickStop)
+        );
+    }
+
+    #[test]
+    fn a_drive_that_drops_out_is_not_enabled_again_in_the_same_breath() {
+        assert_eq!(step(Power::On, SwitchedOn, Goal::Enabled, true), (Power::Off, Goal::SwitchedOn));
+    }
+}

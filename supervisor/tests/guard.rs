@@ -342,3 +342,17 @@ fn a_setpoint_that_is_not_a_number_is_a_violation_and_is_never_sent() {
     assert!((0..200).all(|_| bench.cycle(planner.next(cell)).0.violation.is_none()));
     bench.assert_sent_within_hard_limits(4);
 }
+
+/// One of the five is so small that it passes. Only the others show that it, too, was a lie.
+#[test]
+fn five_lies_are_a_shutdown_even_if_one_is_believed_at_first() {
+    let cell = &cells()[0];
+    let outcome = |seed: u64| {
+        let (mut bench, mut planner) = under_way(cell, seed);
+        let sizes = [3e-5 + 1e-6 * seed as f64, 0.01, 0.01, 0.01, 0.01, 0.0, 0.0, 0.0];
+        let verdicts = sizes.map(|by| bench.cycle(off(planner.next(cell), seed as usize % 7, by)).0);
+        (verdicts[0].violation.is_none(), verdicts.iter().any(|verdict| verdict.shutdown.is_some()))
+    };
+    let outcomes = Vec::from_iter((0..40).map(outcome));
+    assert!(outcomes.iter().all(|&(_, is_shut_down)| is_shut_down) && outcomes.contains(&(true, true)));
+}

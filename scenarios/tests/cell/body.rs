@@ -6,6 +6,7 @@ use armwarden_config::{Cell, Loads, Source};
 use armwarden_dynamics::Joints;
 use armwarden_dynamics::geometry::Obstacle;
 use armwarden_scenarios::{Guarding, Job, Script, World, campaign};
+use armwarden_supervisor::guard::{Guard, Rules};
 use armwarden_supervisor::{Event, Order, Rule, Violation};
 
 use crate::{Events, heavy7, room, run, script};
@@ -161,5 +162,19 @@ fn a_scenario_that_the_cell_has_nothing_for_is_refused() {
         let error =
             campaign(&heavy7(), &Script::load(name).unwrap(), Guarding::Full, 0..1, || ()).unwrap_err();
         assert!(error.to_string().contains(lack), "{error}");
+    }
+}
+
+#[test]
+fn a_new_stream_in_another_pose_is_no_blow_to_the_springs() {
+    let mut cell = crate::room();
+    (cell.geometry, cell.guard.ringing) = (None, 0.05);
+    let (rules, mut guard) = (Rules::new(&cell), Guard::default());
+    let mut upright = cell.home();
+    upright[1] = -0.6;
+    upright[2] = -0.9;
+    for pose in [cell.home(), upright, cell.home(), upright, cell.home()] {
+        guard.start_at(&rules, &pose);
+        assert!((0..14).all(|_| guard.examine(&rules, pose).violation.is_none()), "{pose:?}");
     }
 }

@@ -1,6 +1,7 @@
 //! The core and the simulated cell together, in simulated time.
 
 mod accessories;
+mod account;
 mod bench;
 mod body;
 mod bypass;
@@ -67,6 +68,11 @@ fn script(seconds: f64, injections: &[&str]) -> Script {
         &format!("format = 1\nseconds = {seconds}\npace = 0.8\ninject = [{}]", tables.join(", ")),
     )
     .unwrap()
+}
+
+fn checked(mut script: Script) -> Script {
+    script.model_check = true;
+    script
 }
 
 #[derive(Default)]

@@ -8,9 +8,7 @@ use armwarden_supervisor::{Cause, Event, Memory, Mode, Rule};
 use crate::{heavy7, room, run};
 
 fn script(seconds: f64, injections: &[&str]) -> Script {
-    let mut script = crate::script(seconds, injections);
-    script.model_check = true;
-    script
+    crate::checked(crate::script(seconds, injections))
 }
 
 #[track_caller]

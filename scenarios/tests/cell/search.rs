@@ -1,7 +1,9 @@
 //! The search finds what a guard with a safeguard taken out lets through.
 
 use armwarden_config::{Cell, Joint, Safeguard, Source};
+use armwarden_dynamics::Motion;
 use armwarden_scenarios::{Find, Guarding, Job, Script, Search, World};
+use armwarden_supervisor::guard::{Motions, Rules};
 
 use crate::heavy7;
 
@@ -71,11 +73,11 @@ fn the_whole_guard_is_not() {
 #[test]
 fn an_arm_that_plans_to_its_hard_speed_is_not_lured_past_that() {
     let mut cell = heavy7();
-    for Joint { job, hard, .. } in &mut cell.joints {
+    for Joint { job, hard, effort, .. } in &mut cell.joints {
         (job.jerk, job.acceleration, hard.speed) = (f64::INFINITY, 2.0 * job.acceleration, job.speed);
         (hard.acceleration, hard.jerk) = (1.5 * job.acceleration, 15.0 * job.acceleration);
+        *effort *= 3.0;
     }
-    cell.kinematic_only = true;
     assert_eq!(search(&cell, 128), None);
 }
 
@@ -88,4 +90,14 @@ fn elastic_links_do_not_carry_the_tool_past_the_speed_of_a_slow_zone() {
         outcome.shutdown.is_some() && (0.5..1.0).contains(&outcome.ruling.peak_tool_speed),
         "{outcome:?}"
     );
+}
+
+#[test]
+fn a_slow_zone_reaches_as_far_as_the_arm_may_be_off_its_path() {
+    let rules = Rules::new(&crate::edited(gantry(), "keep = \"out\"", "speed = 0.05"));
+    for (beside, is_allowed) in [(0.003, false), (0.01, true)] {
+        let mut motions = Motions::default();
+        (motions[0].q, motions[1]) = (0.799 - beside, Motion { q: 0.0, v: 0.06, a: 0.0 });
+        assert_eq!(rules.can_stop(&motions), is_allowed, "{beside}");
+    }
 }

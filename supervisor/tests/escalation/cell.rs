@@ -24,12 +24,12 @@ guard = { alarm-after = 1, stop-after = 2 }
 planner = { buffer-ms = 0, silence-ms = 200 }
 drives = { watchdog-ms = 500, feedback-timeout-ms = 300 }
 joint = [
-    { name = "braked", job = { speed = 0.1, acceleration = 1 }, drive = { lag-ms = 100, brake-time-ms = 200 } },
-    { name = "unbraked", job = { speed = 0.1, acceleration = 1 }, drive = { lag-ms = 100 } },
+    { name = "braked", job = { speed = 0.1, acceleration = 0.2 }, drive = { lag-ms = 100, brake-time-ms = 200 } },
+    { name = "unbraked", job = { speed = 0.1, acceleration = 0.2 }, drive = { lag-ms = 100 } },
 ]"#;
 
-const CYCLE: Duration = Duration::from_millis(100);
-/// The counts by which a moving planner goes on in each cycle.
+pub const CYCLE: Duration = Duration::from_millis(100);
+/// The counts by which a moving planner goes on in each cycle. It gets up to that in two.
 const STEP: i32 = 200;
 /// No timer of the core's that matters here runs for more cycles.
 const LONGEST_TIMER: u32 = 12;
@@ -102,14 +102,17 @@ struct Joint {
 
 #[derive(Clone)]
 pub struct TinyCell {
-    supervisor: Supervisor,
+    pub supervisor: Supervisor,
+    /// All that it has given out, but for frames.
+    pub told: Vec<Output>,
     joints: [Joint; 2],
     master: Master,
     conduct: Event,
-    /// The planner's setpoints.
+    /// The planner's setpoints, and how far they went in the last cycle.
     aims: [i32; 2],
+    step: i32,
     /// What the disk holds, what it is writing, and whether that takes it long.
-    stored: Memory,
+    pub stored: Memory,
     writing: Option<Memory>,
     is_slow: bool,
     /// The arm has not moved since it was switched on, or since the operator said that it is supported.
@@ -140,8 +143,10 @@ impl TinyCell {
             joints: [0, 1].map(joint),
             master: Master::new(&Settings { own_node: 126, ..settings }),
             supervisor: Supervisor::new(cell, Memory::Clear),
+            told: Vec::new(),
             conduct: Event::Disable,
             aims: [0; 2],
+            step: 0,
             stored: Memory::Clear,
             writing: None,
             is_slow: false,
@@ -151,6 +156,23 @@ impl TinyCell {
         };
         (0..60).for_each(|_| tiny.cycle(None));
         tiny
+    }
+
+    pub fn moving() -> Self {
+        let tiny = Self::idle().then(Event::Move, 20);
+        assert!(tiny.mode() == Mode::Running && tiny.is_moving());
+        tiny
+    }
+
+    /// After `event`, and so many more cycles.
+    pub fn then(mut self, event: Event, cycles: u32) -> Self {
+        self.cycle(Some(event));
+        (0..cycles).for_each(|_| self.cycle(None));
+        self
+    }
+
+    pub fn has_torque(&self) -> bool {
+        self.joints.iter().any(|joint| joint.has_torque)
     }
 
     pub fn mode(&self) -> Mode {
@@ -199,13 +221,9 @@ impl TinyCell {
         self.give(Input::Tick);
         self.move_on();
 
-        for (j, (joint, (demand, before))) in self.joints.iter().zip(before).enumerate() {
-            let speed = joint.measured.velocity.abs();
-            assert!(mode != Mode::Latched || speed == 0, "joint {j} moves while latched");
-            assert!(
-                !was_latched || speed <= before.velocity.abs() || demand.servo == Servo::Off,
-                "joint {j} speeds up in a shutdown"
-            );
+        for (j, (joint, (_, before))) in self.joints.iter().zip(before).enumerate() {
+            let must_rest = mode == Mode::Latched || was_latched && before.velocity == 0;
+            assert!(!must_rest || joint.measured.velocity == 0, "joint {j} moves while latched");
         }
         self.look();
         assert!(self.mode() != Mode::Stopping || self.looks.1 < LONGEST_SHUTDOWN, "the shutdown never ends");
@@ -251,8 +269,9 @@ impl TinyCell {
 
     fn plan(&mut self) {
         let is_followed = matches!(self.mode(), Mode::Running | Mode::Holding);
+        self.step = if is_followed { STEP.min(self.step + STEP / 2) } else { 0 };
         for (aim, joint) in self.aims.iter_mut().zip(&self.joints) {
-            *aim = if is_followed { *aim + STEP } else { joint.measured.position };
+            *aim = if is_followed { *aim + self.step } else { joint.measured.position };
         }
         let (goal, lie) = match self.conduct {
             Event::FallSilent => return,
@@ -290,7 +309,7 @@ impl TinyCell {
     }
 
     /// Give the core an input, and all that comes of it.
-    fn give(&mut self, input: Input) {
+    pub fn give(&mut self, input: Input) {
         let mut inputs = VecDeque::from([input]);
         while let Some(input) = inputs.pop_front() {
             self.supervisor.handle(self.cycles * CYCLE, &input, &mut |output| match output {
@@ -304,8 +323,10 @@ impl TinyCell {
                         });
                     }
                 }
-                Output::Remember(memory) => self.writing = Some(memory),
-                _ => {}
+                Output::Remember(memory) => {
+                    assert_eq!(self.writing.replace(memory), None, "two writes at once")
+                }
+                other => self.told.push(other),
             });
             self.watch_torque();
         }

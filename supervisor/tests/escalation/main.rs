@@ -4,6 +4,7 @@
 //! count as one once they have looked alike from outside for equally long. `MOST_EVENTS` searches deeper.
 
 mod cell;
+mod stories;
 
 use std::collections::HashSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -62,8 +63,5 @@ fn no_events_break_a_promise_from_an_idle_arm() {
 
 #[test]
 fn no_events_break_a_promise_from_a_moving_arm() {
-    let mut moving = replay(&TinyCell::idle(), &vec![(0, Event::Move)]);
-    (0..20).for_each(|_| moving.cycle(None));
-    assert!(moving.mode() == Mode::Running && moving.is_moving());
-    assert!(explore(&moving).contains(&Mode::Idle));
+    assert!(explore(&TinyCell::moving()).contains(&Mode::Idle));
 }
