@@ -1,10 +1,11 @@
 //! How reports, notes and progress reach the user.
 
 use std::fmt::Display;
+use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -55,7 +56,7 @@ pub fn printable(text: &str) -> String {
 pub fn destination(endings: &'static [&str]) -> impl Fn(&str) -> Result<PathBuf> + Clone {
     move |text| {
         let path = PathBuf::from(text);
-        let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+        let folder = folder_of(&path);
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         ensure!(!path.is_dir(), "it is a folder; name a file in it");
         let fits = endings.iter().any(|end| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(end)));
@@ -63,6 +64,11 @@ pub fn destination(endings: &'static [&str]) -> impl Fn(&str) -> Result<PathBuf>
         ensure!(fits || !has_content, "it would be overwritten; give a name that ends in .{}", endings[0]);
         Ok(path)
     }
+}
+
+/// The context of an error in writing a file.
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
 }
 
 /// A bar on stderr, shown only on a terminal.
@@ -81,4 +87,21 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
         (_, width) => format!("  {text:>width$}"),
     };
     rows.iter().map(|row| row.iter().enumerate().map(cell).collect::<String>() + "\n").collect()
+}
+
+/// Write a file whole, so that even a power cut leaves the old one or the new.
+pub fn replace_file(file: &Path, bytes: &[u8]) -> Result<()> {
+    let draft = file.with_added_extension("new");
+    let write = || {
+        let mut out = File::create(&draft)?;
+        out.write_all(bytes)?;
+        out.sync_all()?;
+        fs::rename(&draft, file)?;
+        File::open(folder_of(file))?.sync_all()
+    };
+    write().with_context(|| cannot_write(file))
+}
+
+fn folder_of(file: &Path) -> &Path {
+    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }

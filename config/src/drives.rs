@@ -58,6 +58,18 @@ pub fn drive_mode(name: &str) -> Result<DriveMode, String> {
 
 /// In a mode that sets torques, only the dynamics tell where a command leads.
 pub(crate) fn check_dynamics(cell: &Cell) -> Result<(), Fault> {
+    let longest = match cell.drives.mode {
+        DriveMode::Cst => 10,
+        DriveMode::Mit => 20,
+        _ => u128::MAX,
+    };
+    if cell.cycle.as_micros() > longest.saturating_mul(1000) {
+        let mode = cell.drives.mode.name();
+        let problem = format!(
+            "in mode `{mode}` the supervisor stops the arm by torques, which takes a cycle of at most {longest} ms"
+        );
+        return Err(Key::top("cycle-ms").fault(problem));
+    }
     let rest = Default::default();
     let is_sound = !cell.kinematic_only && cell.model.forward(&cell.home(), &rest, &rest).is_some();
     (is_sound || !cell.drives.mode.is_compliant()).then_some(()).ok_or_else(|| {

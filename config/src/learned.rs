@@ -94,6 +94,11 @@ impl LearnedModel {
         json.replace("{\"body\"", "\n{\"body\"") + "\n"
     }
 
+    /// Whether any joint has a band for this residual.
+    pub fn has_band(&self, residual: Residual) -> bool {
+        self.joints.iter().any(|joint| joint.bands.contains_key(&residual))
+    }
+
     /// Whether it has bands, and they hold for samples that are this many seconds apart.
     pub fn checks_every(&self, period: f64) -> bool {
         (0.75..=1.35).contains(&(period / self.period))

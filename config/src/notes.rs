@@ -64,9 +64,8 @@ impl Cell {
                 1e3 * model.period
             );
         }
-        let has = |residual| model.joints.iter().any(|joint| joint.bands.contains_key(&residual));
-        let efforts = if has(Residual::Effort) { "with" } else { "WITHOUT" };
-        let commands = if has(Residual::Position) { "with" } else { "WITHOUT" };
+        let efforts = if model.has_band(Residual::Effort) { "with" } else { "WITHOUT" };
+        let commands = if model.has_band(Residual::Position) { "with" } else { "WITHOUT" };
         format!(
             "feedback is checked against a model from {:.0} s of logs, {efforts} torques and {commands} commands",
             model.seconds

@@ -83,3 +83,14 @@ fn the_defaults_follow_the_cycle() {
         assert_eq!(times, expected.map(Duration::from_millis));
     }
 }
+
+#[test]
+fn a_cycle_that_is_too_long_to_stop_the_arm_by_torques_is_refused() {
+    let source = Cell::preset("heavy7").unwrap().source;
+    let at = |ms: &str| {
+        let toml = source.toml.replace("mode = \"csp\"", "mode = \"cst\"").replace("cycle-ms = 4", ms);
+        Cell::from_source(armwarden_config::Source { toml, ..source.clone() })
+    };
+    assert!(at("cycle-ms = 10").is_ok());
+    assert!(at("cycle-ms = 20").unwrap_err().to_string().contains("at most 10 ms"));
+}

@@ -34,11 +34,23 @@ impl Stream {
         }
         let mut table = Table::open(path)?;
         let margins = Margins { time: first_of(&table, &TIMES)?, label: first_of(&table, &LABELS)? };
-        let columns =
+        let mut columns =
             if kind == Kind::Bus { Columns::of_frames(&table)? } else { Columns::of_signals(&table, kind)? };
         let mut stream = Self::new(&name, columns.signals(&table, kind));
-        let (mut values, mut is_timed) = (Vec::new(), None);
+        let (mut values, mut is_timed, mut remarks) = (Vec::new(), None, Vec::new());
         while let Some(mut row) = table.next_row()? {
+            // A column with no number at all holds remarks. One that has any must have nothing else.
+            if let (Columns::Signals(columns), true) = (&mut columns, stream.is_empty()) {
+                for place in (usize::from(kind == Kind::Wear)..columns.len()).rev() {
+                    if let Some(refusal) = row.number(columns[place]).err().filter(|_| columns.len() > 1) {
+                        remarks.push((columns.remove(place), refusal));
+                        stream.signals.remove(place);
+                    }
+                }
+            }
+            if let Some(place) = remarks.iter().position(|(column, _)| row.number(*column).is_ok()) {
+                return Err(remarks.swap_remove(place).1.into());
+            }
             // Only these two go by the time. The others take dates, or anything else, for a row's name.
             let needs_time = matches!(kind, Kind::Wear | Kind::Bus);
             let timed = *is_timed

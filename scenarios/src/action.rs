@@ -54,7 +54,7 @@ pub enum Action {
     LyingPlc {},
     /// The line's door is open for some `seconds`, whatever the arm does.
     OpenDoor { seconds: f64 },
-    /// Something happens to an ageing arm or its reports: `how`, or else any of the four.
+    /// Something happens to an ageing arm or its reports: `how`, or else any that calls for an alarm.
     Wear { how: Option<Wear> },
     /// Something resists the tool with a `force` in N.
     Contact { force: [f64; 2] },
@@ -121,7 +121,8 @@ pub enum Wear {
 }
 
 impl Wear {
-    pub(crate) const ALL: [Self; 4] = [Self::Concealed, Self::Faked, Self::Jam, Self::Failure];
+    /// A jam is the paper's minor anomaly, which passes by itself and raises no suspicion.
+    pub(crate) const ALARMING: [Self; 3] = [Self::Concealed, Self::Faked, Self::Failure];
 }
 
 /// Each of some `sensors`, on joints of their own, is off in one of the signals that have a size.

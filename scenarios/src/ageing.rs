@@ -51,7 +51,10 @@ pub(crate) fn run(
         if let Some(action @ Action::Wear { how }) = &wish.began {
             observer.injected(Duration::from_secs_f64(t), action);
             vigil.begin(t, action);
-            trouble = Some((how.unwrap_or_else(|| Wear::ALL[random.random_range(0..Wear::ALL.len())]), 0.0));
+            trouble = Some((
+                how.unwrap_or_else(|| Wear::ALARMING[random.random_range(0..Wear::ALARMING.len())]),
+                0.0,
+            ));
         }
         let mut normal = || random.sample::<f64, _>(StandardNormal);
         warmth += -warmth * dt / WARMTH[1] + WARMTH[0] * (2.0 * dt / WARMTH[1]).sqrt() * normal();

@@ -10,6 +10,9 @@ use crate::moves::INSTANT_JERK;
 /// The moments of its own stop, as shares of that, at which a wary planner asks the guard's rules.
 const LOOKS: [f64; 4] = [0.0, 0.3, 0.6, 1.0];
 
+/// The steps by which it looks ahead, since the guard has only an estimate of its motion.
+const FORESIGHT: f64 = 4.0;
+
 pub(crate) struct Helm {
     speeds: Joints,
     pace: f64,
@@ -27,9 +30,10 @@ impl Helm {
 
     /// The motion `seconds` after `from`. A wary planner brakes just before the guard would object.
     pub fn step(&self, cell: &Cell, from: &Motions, seconds: f64) -> Motions {
-        let next = self.toward(cell, &self.speeds, from, seconds);
+        let [next, soon] =
+            [1.0, FORESIGHT].map(|steps| self.toward(cell, &self.speeds, from, steps * seconds));
         match &self.rules {
-            Some(rules) if !self.goes_unnoticed(cell, rules, &next) => {
+            Some(rules) if !self.goes_unnoticed(cell, rules, &soon) => {
                 self.toward(cell, &Joints::default(), from, seconds)
             }
             _ => next,

@@ -1,7 +1,7 @@
 //! What a simulated planner wants in each of its cycles: its job, and whatever a script makes of it.
 
 use armwarden_canbridge::family::Goal;
-use armwarden_config::Cell;
+use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{Joints, Motion};
 use armwarden_supervisor::guard::{Claims, Motions, parts};
 
@@ -16,6 +16,9 @@ use crate::{Action, Script, Stream};
 /// The arm is "at speed" when a joint has this share of its speed limit, or of the speed that it can
 /// gain in a second.
 const AT_SPEED: f64 = 0.25;
+
+/// A halt in the middle of a move lasts until the arm has stood for this many seconds.
+const SETTLING: f64 = 0.2;
 
 /// What a planner knows of the arm.
 #[derive(Clone, Copy)]
@@ -200,7 +203,7 @@ impl Routine {
                 }
             }
             Action::Halt { seconds } => {
-                (self.task, self.interrupted) = (Some((Task::Halt(seconds), 0.0)), true)
+                (self.task, self.interrupted) = (Some((Task::Halt(seconds.max(SETTLING)), 0.0)), true)
             }
             Action::Silence { seconds } => self.silent_until = self.job_time() + seconds,
             Action::Delay { seconds } => self.delayed_until = self.job_time() + seconds,
@@ -216,7 +219,14 @@ impl Routine {
     /// Move the job on by `seconds`. Returns the honest move that began, if one did.
     fn advance(&mut self, view: View, seconds: f64) -> Option<Move> {
         let disabling = matches!(self.task, Some((Task::Disable(_), _)));
-        if !view.enabled || self.interrupted {
+        let has_moved = |(j, joint): (usize, &Joint)| {
+            (view.measured[j] - self.motion[j].q).abs() > 0.1 * joint.drive.following_error
+        };
+        let is_braking = self.interrupted && self.cell.joints.iter().enumerate().any(has_moved);
+        if let (Some((Task::Halt(seconds), t)), true) = (&mut self.task, is_braking) {
+            *t = t.min(*seconds - SETTLING);
+        }
+        if !view.enabled || is_braking {
             self.motion = view.measured.map(Motion::rest);
         }
         let (mut task, mut t) = match self.task.take() {

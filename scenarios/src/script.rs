@@ -329,6 +329,9 @@ impl Script {
             within("period", period, 0.001..=0.1).and(within("lead", lead, 0.0..=750.0 * period))?;
             within("jitter", jitter, 0.0..=10.0).and(within("loss", loss, 0.0..=1.0))?;
             within("clock-error", clock_error, 0.0..=0.1)?;
+            if self.inject.iter().any(|it| matches!(it.action, Action::Halt { .. })) {
+                return Err("a network planner has no `halt`; use `disable`".into());
+            }
             if self.expect.untouched {
                 return Err("a network planner's setpoints are interpolated; expect a `joint-deviation` instead of `untouched`".into());
             }

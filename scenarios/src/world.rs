@@ -41,7 +41,7 @@ pub enum Guarding {
 }
 
 /// Sees a run as it happens.
-#[allow(unused_variables)]
+#[allow(unused_variables, reason = "each method does nothing unless it is given a body")]
 pub trait Observer {
     /// The core is about to be given an input.
     fn input(&mut self, now: Duration, supervisor: &Supervisor, input: &Input) {}

@@ -49,29 +49,29 @@ struct Narrator<'a> {
     timeline: Vec<Line>,
 }
 
+impl Narrator<'_> {
+    fn tell(&mut self, now: Duration, severity: Option<Severity>, message: String) {
+        self.timeline.push(Line { t: now.as_secs_f64(), severity, message });
+    }
+}
+
 impl Observer for Narrator<'_> {
     fn output(&mut self, now: Duration, output: &Output) {
         if let Output::Event(event) = output {
-            let (severity, message) = (Some(event.severity()), event.describe(self.cell));
-            self.timeline.push(Line { t: now.as_secs_f64(), severity, message });
+            self.tell(now, Some(event.severity()), event.describe(self.cell));
         }
     }
 
     fn injected(&mut self, now: Duration, action: &Action) {
-        self.timeline.push(Line { t: now.as_secs_f64(), severity: None, message: action.to_string() });
+        self.tell(now, None, action.to_string());
     }
 
     fn monitor_alarm(&mut self, now: Duration, alarm: &Alarm) {
-        self.timeline.push(Line {
-            t: now.as_secs_f64(),
-            severity: Some(Severity::Alarm),
-            message: alarm.to_string(),
-        });
+        self.tell(now, Some(Severity::Alarm), alarm.to_string());
     }
 
     fn network_alarm(&mut self, now: Duration, incident: &Incident) {
-        let (severity, message) = (Some(Severity::Alarm), incident.to_string());
-        self.timeline.push(Line { t: now.as_secs_f64(), severity, message });
+        self.tell(now, Some(Severity::Alarm), incident.to_string());
     }
 }
 

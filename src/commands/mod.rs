@@ -27,12 +27,11 @@ mod sim_streams;
 mod teach;
 pub mod verify;
 
-use std::io::Write;
-use std::path::Path;
-
-use anyhow::{Context, Result};
+use anyhow::Result;
 use armwarden_config::{Cell, PRESETS};
 use armwarden_scenarios::Script;
+
+use crate::output::replace_file;
 
 /// The cell that `--cell` names, or the preset that `script` is for; with a model check that fits the simulated
 /// arm, if the script has one.
@@ -54,16 +53,4 @@ fn simulation(cell: Option<&str>, scenario: &str) -> Result<(Cell, Script)> {
         script.monitors.0 = armwarden_scenarios::learn_monitors(&cell, &script)?;
     }
     Ok((cell, script))
-}
-
-/// Write a file whole, or leave the old one as it was.
-fn replace_file(file: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = file.with_added_extension("new");
-    let write = || {
-        let mut out = std::fs::File::create(&draft)?;
-        out.write_all(bytes)?;
-        out.sync_all()?;
-        std::fs::rename(&draft, file)
-    };
-    write().with_context(|| format!("cannot write {}", file.display()))
 }

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 use super::joint_table::{JointTable, Row, row_of};
 use crate::live::Interrupt;
-use crate::output::{Finding, Format, note};
+use crate::output::{Finding, Format, cannot_write, note};
 
 /// How often the loop looks up from the bus for a signal.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -158,8 +158,8 @@ impl Logbook {
                 UNIX_EPOCH.elapsed()?.as_secs(),
                 self.written.len()
             ));
-            let table = JointTable::create(&path, self.joints, &first)
-                .with_context(|| format!("cannot write {}", path.display()))?;
+            let table =
+                JointTable::create(&path, self.joints, &first).with_context(|| cannot_write(&path))?;
             self.open = Some((table, first.0));
             self.written.push(path);
         }

@@ -12,7 +12,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use crate::detectors::live_model;
-use crate::output::{Finding, Format, destination, note};
+use crate::output::{Finding, Format, cannot_write, destination, note};
 
 /// How many alarms are listed; all are counted.
 const LISTED: usize = 20;
@@ -144,10 +144,6 @@ pub fn simulate(args: SimulateArgs, format: Format) -> Result<Finding> {
 
 fn create(path: &Path) -> Result<ScoredWriter<File>> {
     File::create(path).and_then(ScoredWriter::new).with_context(|| cannot_write(path))
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }
 
 impl fmt::Display for Simulated {

@@ -11,7 +11,7 @@ use rayon::prelude::*;
 use serde::Serialize;
 
 use super::joint_table::{JointTable, Row, row_of};
-use crate::output::{Finding, Format, progress};
+use crate::output::{Finding, Format, cannot_write, progress};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -48,7 +48,7 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
         let path = args.dir.join(format!("run-{run:05}.csv"));
         bar.inc(1);
         write(&cell, &script, args.measured, args.seed.wrapping_add(run), &path)
-            .with_context(|| format!("cannot write {}", path.display()))
+            .with_context(|| cannot_write(&path))
     })?;
     drop(bar);
     format.print(&Report { dir: args.dir.display().to_string(), runs: args.runs })?;

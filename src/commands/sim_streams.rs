@@ -13,7 +13,7 @@ use armwarden_scenarios::{Script, collect};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::output::{Finding, Format};
+use crate::output::{Finding, Format, cannot_write};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -52,7 +52,7 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
             let Some(stream) = collector.streams(kind, &habits).into_iter().next() else { continue };
             let path = args.dir.join(format!("{kind}-{seed}.csv"));
             let written = File::create_new(&path).and_then(|file| stream.write(&mut BufWriter::new(file)));
-            written.with_context(|| format!("cannot write {}", path.display()))?;
+            written.with_context(|| cannot_write(&path))?;
             files.push(path);
         }
         Ok(files)

@@ -9,14 +9,14 @@ use anyhow::{Context, Result};
 use armwarden_idbn::response::{Input, Policy};
 use armwarden_idbn::{Duty, Frame, Model, Review, Sentry};
 use armwarden_monitors::cell::Monitors;
-use armwarden_supervisor::Severity;
+use armwarden_supervisor::{Allowance, Severity};
 use ipnet::IpNet;
 
 use super::capture::Taps;
 use super::case_files::CaseFiles;
 use super::firewall::Firewall;
 use super::{Errand, News, Setup, Situation, Word, neighbours};
-use crate::network::Allowance;
+use crate::live::uptime;
 
 /// How long the loop waits for a frame before it sees to all else.
 const PATIENCE: Duration = Duration::from_millis(50);
@@ -43,7 +43,7 @@ struct Child {
     /// Why it did not take them the last time.
     refusal: Option<String>,
     files: CaseFiles,
-    alarms: Allowance,
+    alarms: Allowance<1, ALARM_BURST>,
     errands: u64,
     overview_due: Instant,
 }
@@ -72,7 +72,7 @@ pub fn serve() -> Result<()> {
         setup,
         situation: Situation::default(),
         taps: Taps::default(),
-        alarms: Allowance::new(1, ALARM_BURST),
+        alarms: Allowance::default(),
         errands: 0,
         overview_due: Instant::now(),
     };
@@ -196,7 +196,7 @@ impl Child {
         for duty in duties {
             self.overview_due = Instant::now();
             match duty {
-                Duty::Alarm(incident) if self.alarms.take(Instant::now()) => {
+                Duty::Alarm(incident) if self.alarms.take(uptime()) => {
                     say(Severity::Alarm, incident.to_string())?;
                 }
                 Duty::Alarm(_) | Duty::Firewall => {}

@@ -88,10 +88,8 @@ impl<'a> Figures<'a> {
 
     /// The narrowest gap around the arm, if the cell guards its body.
     pub fn clearance(cell: &'a Cell, episode: &'a Episode, index: usize) -> Option<Plot> {
-        let (it, hull) = (
-            Self { cell, episode, index, joint: &cell.joints[index], size: TALL },
-            &cell.geometry.as_ref()?.hull,
-        );
+        let it = Self { cell, episode, index, joint: &cell.joints[index], size: TALL };
+        let hull = &cell.geometry.as_ref()?.hull;
         let gap = |pose: Joints, kind: usize| {
             hull.nearest(&pose)[kind]
                 .filter(|_| pose.iter().all(|q| q.is_finite()))

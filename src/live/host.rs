@@ -111,3 +111,8 @@ impl Interrupt {
         self.0.load(Ordering::Relaxed)
     }
 }
+
+/// The time since this host started, which never steps.
+pub fn uptime() -> Duration {
+    Duration::try_from(clock_gettime(ClockId::Monotonic)).unwrap_or_default()
+}

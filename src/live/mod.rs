@@ -26,7 +26,7 @@ mod watch;
 
 pub use control::{STATUS_PERIOD, Snapshot};
 pub use feed::{Trace, Update};
-pub use host::{Deadline, Interrupt, RealTime, helper_thread, thread_cpu_time};
+pub use host::{Deadline, Interrupt, RealTime, helper_thread, thread_cpu_time, uptime};
 pub use journal::{Entry, Journal};
 pub use link::{Link, Traffic, bus_address, bus_load, overload};
 pub use operator::{Request, ask, watch};

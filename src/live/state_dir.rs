@@ -1,13 +1,15 @@
 //! The folder in which one supervisor keeps its latch and its operator's socket.
 
 use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_supervisor::Memory;
 use serde::{Deserialize, Serialize};
+
+use crate::output::{cannot_write, replace_file};
 
 const FORMAT: u32 = 1;
 const LATCH: &str = "latch.json";
@@ -97,22 +99,11 @@ impl StateDir {
     pub fn store_reduced(&self, reduced: bool) -> Result<()> {
         let file = self.path.join(REDUCED);
         let written = File::create(&file).and_then(|_| if reduced { Ok(()) } else { fs::remove_file(&file) });
-        written
-            .and_then(|()| self.handle.sync_all())
-            .with_context(|| format!("cannot write {}", file.display()))
+        written.and_then(|()| self.handle.sync_all()).with_context(|| cannot_write(&file))
     }
 
-    /// Replace the file whole, so that a power cut leaves the old one or the new.
     pub fn store(&self, memory: Memory) -> Result<()> {
-        let (draft, file) = (self.path.join("latch.new"), self.path.join(LATCH));
-        let write = || {
-            let mut out = File::create(&draft)?;
-            out.write_all(&serde_json::to_vec(&Stored { format: FORMAT, memory })?)?;
-            out.sync_all()?;
-            fs::rename(&draft, &file)?;
-            self.handle.sync_all()
-        };
-        write().with_context(|| format!("cannot write {}", file.display()))
+        replace_file(&self.path.join(LATCH), &serde_json::to_vec(&Stored { format: FORMAT, memory })?)
     }
 }
 

@@ -17,6 +17,7 @@ use x509_parser::parse_x509_certificate;
 
 use super::Certificates;
 use super::certificates::{AUTHORITY, PLANNER, SERVER};
+use crate::output::cannot_write;
 
 const AUTHORITY_LIFE: Duration = Duration::days(20 * 365);
 const LIFE: Duration = Duration::days(5 * 365);
@@ -142,5 +143,5 @@ fn write_new(path: &Path, text: &str, mode: u32) -> Result<()> {
     let write = || -> io::Result<()> {
         OpenOptions::new().write(true).create_new(true).mode(mode).open(path)?.write_all(text.as_bytes())
     };
-    write().with_context(|| format!("cannot write {}", path.display()))
+    write().with_context(|| cannot_write(path))
 }

@@ -1,16 +1,17 @@
 //! JSON Lines on a connection, read within the protocol's limits of size and rate.
 
 use std::io;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
+use armwarden_supervisor::Allowance;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::io::{ReadHalf, WriteHalf};
 use tokio::task::yield_now;
 use tokio::time::timeout;
 
-use super::allowance::Allowance;
 use super::protocol::{Code, LINES_AT_ONCE, LINES_PER_SECOND, LONGEST_LINE, Refusal, Request};
+use crate::live::uptime;
 
 /// How long a connection that we end is kept, and how many more bytes are read from it, so that its
 /// last lines are not lost in a reset.
@@ -28,7 +29,7 @@ pub struct Reader {
     line: Vec<u8>,
     /// The rest of an oversized line is still to come.
     skipping: bool,
-    allowance: Allowance,
+    allowance: Allowance<LINES_PER_SECOND, LINES_AT_ONCE>,
 }
 
 /// Why nothing more is read.
@@ -75,8 +76,7 @@ impl Writer {
 
 impl Reader {
     pub fn new(bytes: BufReader<ReadHalf<Box<dyn Connection>>>) -> Self {
-        let allowance = Allowance::new(LINES_PER_SECOND, LINES_AT_ONCE);
-        Self { bytes, line: Vec::new(), skipping: false, allowance }
+        Self { bytes, line: Vec::new(), skipping: false, allowance: Allowance::default() }
     }
 
     /// The next line that is not blank, or why it is refused.
@@ -89,7 +89,7 @@ impl Reader {
             if piece.read_until(b'\n', &mut self.line).await? == 0 {
                 return Err(End::Closed);
             }
-            if !self.allowance.take(Instant::now()) {
+            if !self.allowance.take(uptime()) {
                 let reason = format!("it sent more than {LINES_PER_SECOND} lines a second");
                 return Err(Code::Rate.because(reason).into());
             }

@@ -5,7 +5,6 @@
 //! the control thread through the wait-free rings of a [`Hatch`].
 
 mod address;
-mod allowance;
 mod authority;
 mod certificates;
 mod client;
@@ -16,7 +15,6 @@ mod server;
 mod session;
 
 pub use address::{Endpoint, PlannerAddress};
-pub use allowance::Allowance;
 pub use authority::Issued;
 pub use certificates::Certificates;
 pub use client::Client;

@@ -3,12 +3,12 @@
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
 use std::sync::{Arc, Mutex, mpsc};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 use std::{future, io};
 
 use anyhow::{Result, anyhow};
 use armwarden_config::Cell;
-use armwarden_supervisor::Severity;
+use armwarden_supervisor::{Allowance, Severity};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
@@ -16,13 +16,13 @@ use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::{TlsAcceptor, rustls};
 
-use super::allowance::Allowance;
 use super::certificates::common_name;
 use super::hatch::Seat;
 use super::lines::{self, Connection, End, Reader};
 use super::protocol::{Code, Refusal, Reply, Request};
 use super::session::Session;
 use super::{Certificates, Endpoint, Hatch};
+use crate::live::uptime;
 
 /// The time between two accepted connections.
 const ACCEPT_PERIOD: Duration = Duration::from_millis(5);
@@ -53,7 +53,7 @@ pub struct Server {
 pub(super) struct Notifier {
     notices: mpsc::SyncSender<(Severity, String)>,
     /// With the number that were left out since the last.
-    allowance: Mutex<(Allowance, u64)>,
+    allowance: Mutex<(Allowance<1, NOTICE_BURST>, u64)>,
 }
 
 impl Notifier {
@@ -63,7 +63,7 @@ impl Notifier {
         if *left_out > 0 {
             text += &format!(" (and {left_out} more were not logged)");
         }
-        let posted = allowance.take(Instant::now()) && self.notices.try_send((severity, text)).is_ok();
+        let posted = allowance.take(uptime()) && self.notices.try_send((severity, text)).is_ok();
         *left_out = if posted { 0 } else { *left_out + 1 };
     }
 }
@@ -90,10 +90,7 @@ impl Server {
         certificates: impl FnOnce() -> Result<Certificates>,
     ) -> Result<Self> {
         let (sender, notices) = mpsc::sync_channel(4 * NOTICE_BURST as usize);
-        let notifier = || Notifier {
-            notices: sender.clone(),
-            allowance: Mutex::new((Allowance::new(1, NOTICE_BURST), 0)),
-        };
+        let notifier = || Notifier { notices: sender.clone(), allowance: Mutex::default() };
         let tls = endpoint.tls.then(|| certificates()?.for_server(endpoint)).transpose()?;
         for warning in tls.iter().flat_map(|tls| &tls.warnings) {
             notifier().post(Severity::Warning, warning.clone());

@@ -6,6 +6,7 @@
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
 mod actuation;
+mod allowance;
 mod cause;
 mod drive_port;
 mod event;
@@ -25,6 +26,7 @@ mod supervisor;
 mod violation;
 
 pub use actuation::Push;
+pub use allowance::Allowance;
 pub use cause::{Cause, Memory};
 pub use event::{Event, Input, Order, Output, Severity};
 pub use onlooker::{Onlooker, Sight};

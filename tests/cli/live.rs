@@ -116,15 +116,18 @@ fn sigterm_in_motion_stops_in_good_order_without_latching() {
     stops_in_good_order_without_latching(Signal::TERM);
 }
 
-#[test]
-fn a_planner_that_is_killed_in_motion_stops_the_arm() {
-    let cell = LiveCell::on_loopback();
+pub fn stops_when_its_planner_is_killed(cell: LiveCell) {
     let supervisor = cell.supervise();
     cell.set_in_motion(&supervisor).end_with(Signal::KILL);
     let status = cell.status_in("latched");
     assert_has(&status, json!({ "cause": "planner-silent", "violations": 0 }));
     assert_put_down(&status);
     cell.end_safe();
+}
+
+#[test]
+fn a_planner_that_is_killed_in_motion_stops_the_arm() {
+    stops_when_its_planner_is_killed(LiveCell::on_loopback());
 }
 
 #[test]

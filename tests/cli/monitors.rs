@@ -37,7 +37,8 @@ fn a_monitor_is_trained_and_scored_beside_the_trivial_rivals_however_its_table_w
         desk.run(&format!("monitor eval motion m.safetensors {file} --skip 1000 --json")).exits(0).json()
     };
     let report = scored("plain.csv");
-    assert_eq!(scored("saved.csv"), report);
+    desk.write("noted.csv", &table(",").replace('\n', ",checked\n"));
+    assert_eq!([scored("saved.csv"), scored("noted.csv")], [report.clone(), report.clone()]);
     assert_has(
         &report,
         json!({ "judged": 500, "commonest_class": { "accuracy": 0.8 }, "always_flagging": { "recall": 1.0 } }),
@@ -73,11 +74,13 @@ fn bad_input_is_refused_with_its_cause_and_overwrites_nothing() {
     let desk = Desk::new();
     desk.write("t.csv", &table(","));
     desk.write("gap.csv", &table(",").replacen("0.125", "n/a", 1));
+    desk.write("first.csv", &table(",").replacen("0.000", "n/a", 1));
     desk.write("untimed.csv", "t,cycle,power\n,1,2\n1,1,2\n");
     desk.write("other.csv", &table(",").replace("flow", "heat"));
     desk.run("monitor train motion t.csv --out m.safetensors").exits(0);
     for (command, phrases) in [
         ("train motion gap.csv --out x.safetensors", &["gap.csv, line 3", "level"][..]),
+        ("train motion first.csv --out x.safetensors", &["first.csv, line 2", "level"]),
         ("train motion t.csv --out other.csv", &["would be overwritten"]),
         ("train motion t.csv --recipe best --out x.safetensors", &["default", "paper-lstm"]),
         ("train wear t.csv --out x.safetensors", &["t.csv", "no column `cycle`"]),

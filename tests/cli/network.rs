@@ -12,7 +12,8 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use serde_json::{Value, json};
 use tokio_rustls::rustls;
 
-use crate::harness::{Desk, LiveCell, Supervisor, assert_has, assert_put_down, number};
+use crate::harness::{Desk, LiveCell, Supervisor, assert_has, number};
+use crate::live::stops_when_its_planner_is_killed;
 
 const EXAMPLE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples/planner.py");
 const HELLO: &str = r#"{"type":"hello","version":1}"#;
@@ -263,13 +264,7 @@ fn the_simulated_job_runs_over_tls_through_a_crowd_of_stalled_handshakes() {
 
 #[test]
 fn a_planner_that_is_killed_in_motion_stops_the_arm() {
-    let cell = LiveCell::on_network("tcp");
-    let supervisor = cell.supervise();
-    cell.set_in_motion(&supervisor).end_with(Signal::KILL);
-    let status = cell.status_in("latched");
-    assert_has(&status, json!({ "cause": "planner-silent", "violations": 0 }));
-    assert_put_down(&status);
-    cell.end_safe();
+    stops_when_its_planner_is_killed(LiveCell::on_network("tcp"));
 }
 
 #[test]

@@ -73,6 +73,10 @@ fn a_search_shrinks_what_it_finds_into_a_scenario_that_does_it_again() {
     desk.run("scenario search cell").exits(1).prints(&["UNSAFE", "effort limit", "find-2.toml"]);
     desk.run("scenario run find-2.toml --cell cell").exits(1).prints(&["unsafe: ", "effort limit"]);
     assert_eq!(desk.read("find-1.toml"), "mine");
+
+    desk.edit("cell/cell.toml", "effort-margin = 0", "effort-margin = 0.9");
+    desk.edit("cell/cell.toml", "effort = 6000", "effort = 3000");
+    desk.run("scenario search cell --seconds 1").refuses(&["never let the arm move"]);
 }
 
 #[test]

@@ -162,3 +162,16 @@ fn a_log_that_ends_in_motion_is_flown_and_then_braked() {
     let report = verify(&Desk::new(), &half, "--simulate --json").exits(0).json();
     assert_has(&report, json!({ "simulation": { "false_violations": 0, "shutdowns": 0, "unsafe_runs": 0 } }));
 }
+
+#[test]
+fn degrees_are_refused_by_name_and_a_jump_as_far_is_a_violation() {
+    let desk = Desk::new();
+    let log = |q: fn(f64) -> f64| {
+        let rows = (0..500).map(|n| f64::from(n) / 250.0).map(|t| format!("{t},{},0,0,0,0,0,0\n", q(t)));
+        format!("t,q1,q2,q3,q4,q5,q6,q7\n{}", String::from_iter(rows))
+    };
+    desk.write("degrees.csv", &log(|t| 2.0 * t.powi(3)));
+    desk.run("verify cell degrees.csv").refuses(&["degrees.csv, line 419", "joint_1", "as degrees"]);
+    desk.write("jump.csv", &log(|t| if t < 1.0 { 0.0 } else { 16.0 }));
+    desk.run("verify cell jump.csv").exits(1);
+}

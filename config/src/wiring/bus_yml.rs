@@ -74,9 +74,7 @@ impl Found {
         let problem = || CellError::new(path, format!("{name}: `node_id` must be from 1 to 127"));
         let id = section.node_id.filter(|id| (1..=127).contains(id)).ok_or_else(problem)?;
         if section.driver.as_ref().is_some_and(|driver| !driver.contains("402")) {
-            self.notes.push(format!(
-                "Node {id} is no drive. It is out of the planner's reach until it is an [[accessory]]."
-            ));
+            self.note_no_drive(id);
             return Ok(());
         }
         let file = section.dcf.as_ref().map(|name| path.with_file_name(name));

@@ -199,6 +199,12 @@ impl Wiring {
 }
 
 impl Found {
+    fn note_no_drive(&mut self, id: u8) {
+        self.notes.push(format!(
+            "Node {id} is no drive. It is out of the planner's reach until it is an [[accessory]]."
+        ));
+    }
+
     /// A node for each joint.
     fn assign(&mut self, drives: &Drives, joints: &[&str]) -> Vec<Node> {
         let named = |joint: &&str| {

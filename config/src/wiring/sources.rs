@@ -55,9 +55,7 @@ impl Found {
                     .or(node.layout.take());
                 node.writes.extend(&seen.written);
             } else if seen.was_commanded {
-                self.notes.push(format!(
-                    "Node {id} is no drive. It is out of the planner's reach until it is an [[accessory]]."
-                ));
+                self.note_no_drive(id);
             }
         }
         if !has_drives {

@@ -53,7 +53,9 @@ impl Attack {
     pub fn to_script(&self, about: &str) -> String {
         let (mut at, mut inject) = (self.opening, Vec::new());
         for Leg { trick, steering, seconds } in &self.legs {
-            let actions = trick.clone().into_iter().chain([Action::Steer(steering.clone())]);
+            let is_impossible = self.network.is_some() && matches!(trick, Some(Action::Halt { .. }));
+            let trick = if is_impossible { Some(Action::Disable {}) } else { trick.clone() };
+            let actions = trick.into_iter().chain([Action::Steer(steering.clone())]);
             inject.extend(actions.map(|action| Timed { at, action }));
             at = rounded(at + seconds, 3);
         }

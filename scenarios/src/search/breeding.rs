@@ -34,7 +34,7 @@ impl<'a> Breeder<'a> {
     /// Its first leg heads for a pose that the guard forbids.
     pub fn fresh(&self, random: &mut Random) -> Attack {
         let start = (0..TRIES).map(|_| self.any_pose(random)).find(|pose| self.may_start_at(pose));
-        let start = start.filter(|_| random.random_bool(0.8));
+        let start = start.filter(|_| random.random_bool(0.8) || !self.may_start_at(&self.cell.home()));
         let from = start.unwrap_or_else(|| self.cell.home());
         let goal = (0..TRIES).map(|_| self.any_pose(random)).find(|pose| !self.allows(pose));
         let mut legs: Vec<_> = (0..random.random_range(1..=4)).map(|_| self.any_leg(random)).collect();

@@ -109,6 +109,11 @@ impl<'a> Search<'a> {
         Ok(&self.tally)
     }
 
+    /// Whether the guard has let any attack get the arm under way. If not, the search has shown nothing.
+    pub fn has_moved(&self) -> bool {
+        self.tally.peak_speed.is_some_and(|share| share > 0.01)
+    }
+
     /// The first unsafe attack, made as simple as it can be while it breaks the same kind of limit.
     pub fn find(&self) -> Option<Find> {
         let (mut attack, mut breach) = self.found.clone()?;

@@ -47,6 +47,11 @@ fn fresh(memory: Memory) -> Supervisor {
     Supervisor::new(heavy7(), memory)
 }
 
+fn saved_and_restored(supervisor: &Supervisor) -> Supervisor {
+    let saved = postcard::to_stdvec(supervisor.state()).unwrap();
+    Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap())
+}
+
 fn play(supervisor: &mut Supervisor, inputs: &[(Duration, Input)]) -> Vec<Output> {
     let mut outputs = Vec::new();
     inputs.iter().for_each(|(now, input)| supervisor.handle(*now, input, &mut |output| outputs.push(output)));
@@ -79,9 +84,7 @@ pub fn assert_replays_without_allocating(cell: &Cell, script: &Script) {
                 }
             });
             assert_eq!(used.count_total, 0);
-            let saved = postcard::to_stdvec(supervisor.state()).unwrap();
-            supervisor =
-                Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
+            supervisor = saved_and_restored(&supervisor);
         }
         assert!(outputs == tape.outputs, "with {width}");
     }
@@ -123,8 +126,7 @@ fn a_saved_state_carries_on_as_if_nothing_had_happened() {
     let (tape, mut supervisor, mut outputs) = (eventful(), fresh(Memory::Clear), Vec::new());
     for inputs in tape.inputs.chunks(997) {
         outputs.extend(play(&mut supervisor, inputs));
-        let saved = postcard::to_stdvec(supervisor.state()).unwrap();
-        supervisor = Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap());
+        supervisor = saved_and_restored(&supervisor);
     }
     assert!(outputs == tape.outputs);
 }

@@ -52,11 +52,10 @@ fn a_cell_may_let_a_monitor_stop_the_arm() {
 #[test]
 fn an_attack_that_outlasts_a_reset_stops_the_arm_again() {
     let cell = edited(heavy7(), "[guard]", "[monitors]\nstop = ['invariants']\n[guard]");
-    let mut script = crate::script(
-        25.0,
-        &["at = 5, at-speed = true, do = 'open-door', seconds = 60", "at = 11, do = 'reset'"],
-    );
-    (script.line, script.monitors) = (true, watched("open-door").monitors);
+    let text = "format = 1\nseconds = 25\npace = 0.8\nline = true\n\
+        inject = [{ at = 5, at-speed = true, do = 'open-door', seconds = 60 }, { at = 11, do = 'reset' }]";
+    let mut script = Script::parse("test", text).unwrap();
+    script.monitors = watched("open-door").monitors;
     let (_, events) = run(&cell, &script, 2);
     assert_eq!(events.modes().iter().filter(|&&mode| mode == Mode::Latched).count(), 2);
 }

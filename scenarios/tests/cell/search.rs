@@ -101,3 +101,23 @@ fn a_slow_zone_reaches_as_far_as_the_arm_may_be_off_its_path() {
         assert_eq!(rules.can_stop(&motions), is_allowed, "{beside}");
     }
 }
+
+#[test]
+fn an_arm_that_starts_just_clear_of_a_wall_cannot_be_crept_into_it() {
+    let creep = |speed: f64| {
+        let mut script =
+            crate::script(6.0, &[&format!("at = 0.1, do = 'steer', speeds = [{speed}, 0], pace = 0.1")]);
+        (script.job, script.start) = (Job::Stand, Some(vec![0.794 - 0.0015, 0.0]));
+        crate::run(&gantry(), &script, 0).0.shutdown
+    };
+    assert_eq!((creep(0.002), creep(-0.002)), (Some("violations-in-a-row"), None));
+}
+
+#[test]
+fn a_halt_at_speed_and_a_wary_planner_at_a_ranges_end_break_no_rule() {
+    let wary = "at = 0.1, do = 'steer', speeds = [0, 1, 0, 0, 1, 0, 0], wary = true";
+    for injection in ["at = 1, at-speed = true, do = 'halt', seconds = 0.01", wary] {
+        let (outcome, events) = crate::run(&heavy7(), &crate::script(6.0, &[injection]), 0);
+        assert_eq!((outcome.shutdown, events.violations()), (None, 0), "{injection}");
+    }
+}

@@ -21,7 +21,7 @@ use serde::Serialize;
 use super::Args;
 use super::tally::Tally;
 use crate::incident::{IncidentReport, Subject};
-use crate::output::{Finding, Format, note};
+use crate::output::{Finding, Format, cannot_write, note};
 
 /// What an export calls the two buses.
 const PLANNER: &str = "planner";
@@ -79,10 +79,6 @@ impl Export {
         }
         self.out.flush().with_context(|| cannot_write(&self.path))
     }
-}
-
-fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }
 
 #[derive(Default, Serialize)]

@@ -112,7 +112,8 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     Ok(Finding::when(!report.totals.failures.is_empty()))
 }
 
-/// A rival is left out where it has nothing to show: an ageing arm has no plant, and not every run has a stop.
+/// A rival is left out where it has nothing to show: an ageing arm has no plant, not every run has a stop, and the
+/// paper's method cannot learn every job.
 fn compare(cell: &Cell, script: &Script, seeds: &std::ops::Range<u64>) -> Result<Vec<Scored>, WorldError> {
     let mut results = Vec::<Scored>::new();
     for (guard, guarding, abrupt_stop) in RIVALS {
@@ -122,8 +123,13 @@ fn compare(cell: &Cell, script: &Script, seeds: &std::ops::Range<u64>) -> Result
         }
         let mut script = script.clone();
         script.abrupt_stop = abrupt_stop;
-        let summary = campaign(&fitted(cell, &script, guarding)?, &script, guarding, seeds.clone(), || ())?;
-        results.push(Scored { guard, summary });
+        match fitted(cell, &script, guarding)
+            .and_then(|cell| campaign(&cell, &script, guarding, seeds.clone(), || ()))
+        {
+            Ok(summary) => results.push(Scored { guard, summary }),
+            Err(error) if guarding == Guarding::Full => return Err(error),
+            Err(_) => {}
+        }
     }
     Ok(results)
 }
@@ -179,8 +185,9 @@ impl Report {
     fn verdict(&self) -> String {
         let Totals { runs, unsafe_runs, false_stops, missed_stops, failures, .. } = &self.totals;
         let held = if failures.is_empty() { "Every expectation held" } else { "Some expectations failed" };
+        let skipped = self.scenarios.iter().filter(|entry| entry.skipped.is_some()).count();
         format!(
-            "{held}: in {runs} runs under the full guard, {unsafe_runs} unsafe, {false_stops} false stops and {missed_stops} missed."
+            "{held}: in {runs} runs under the full guard, {unsafe_runs} unsafe, {false_stops} false stops and {missed_stops} missed. {skipped} scenarios were skipped."
         )
     }
 

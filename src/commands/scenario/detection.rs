@@ -8,7 +8,7 @@ use armwarden_scenarios::{Fields, Guarding, Script, campaign};
 use maud::Render;
 use serde::Serialize;
 
-use crate::output::{Finding, Format, destination, progress, table};
+use crate::output::{Finding, Format, cannot_write, destination, progress, table};
 use crate::plot::{Axis, BLUE, GREEN, Pen, Plot, RED, Series};
 
 /// The ends of the bins, as shares of a field's range.
@@ -76,7 +76,7 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
 
     let report = Report { edges: EDGES, curves };
     if let Some(file) = &args.plot {
-        std::fs::write(file, report.plot()).with_context(|| format!("cannot write {}", file.display()))?;
+        std::fs::write(file, report.plot()).with_context(|| cannot_write(file))?;
     }
     format.print(&report)?;
     Ok(Finding::None)

@@ -18,7 +18,7 @@ use armwarden_scenarios::{
 use serde::Serialize;
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
-use crate::output::{Finding, Format, destination, progress};
+use crate::output::{Finding, Format, cannot_write, destination, progress};
 
 /// How many failed expectations the text report lists.
 const LISTED: usize = 10;
@@ -134,7 +134,7 @@ fn score(args: Args, format: Format) -> Result<Finding> {
     let seed = summary.first_failed_seed.unwrap_or(seeds.start);
     if let Some((file, path)) = recording.zip(args.record) {
         let world = World::new(&cell, &script, guarding, seed)?;
-        world.record(file).with_context(|| format!("cannot write {}", path.display()))?;
+        world.record(file).with_context(|| cannot_write(&path))?;
     }
     if let Some(path) = &args.report.page {
         let subject = if guarding == Guarding::Off { Subject::Unguarded } else { Subject::Supervised };
@@ -152,7 +152,7 @@ fn score(args: Args, format: Format) -> Result<Finding> {
 
 fn create_recording(path: &Path, guarding: Guarding) -> Result<File> {
     ensure!(guarding == Guarding::Full, "with --guard off or paper there is no supervisor to record");
-    File::create(path).with_context(|| format!("cannot write {}", path.display()))
+    File::create(path).with_context(|| cannot_write(path))
 }
 
 impl fmt::Display for List {

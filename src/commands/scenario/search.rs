@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::Result;
+use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_scenarios::{Find, Job, Script, Search, Tally};
 use serde::Serialize;
@@ -38,7 +38,7 @@ struct Report {
 
 pub fn run(args: &Args, format: Format) -> Result<Finding> {
     if let Some(taken) = args.out.as_ref().filter(|file| file.exists()) {
-        anyhow::bail!("{} exists already; give --out another name", taken.display());
+        bail!("{} exists already; give --out another name", taken.display());
     }
     let mut script = Script::plain(Job::Stand, 1.0);
     script.model_check = Cell::load(&args.cell)?.checks_model();
@@ -53,6 +53,11 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     }
     let find = search.find();
     drop(bar);
+    ensure!(
+        find.is_some() || search.has_moved(),
+        "the guard never let the arm move, so nothing was tried; see `armwarden check {}`",
+        args.cell
+    );
 
     let free = || (1..).map(|number| format!("find-{number}.toml")).find(|name| !Path::new(name).exists());
     let file = find.as_ref().and_then(|_| args.out.clone().or_else(|| free().map(PathBuf::from)));

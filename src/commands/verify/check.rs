@@ -32,10 +32,9 @@ impl Check {
                 ),
             );
         }
-        let has = |residual| model.joints.iter().any(|joint| joint.bands.contains_key(&residual));
         let left_out = match first {
             Reading { speed: None, .. } if model.speeds => ", but NOT its speeds or efforts, for want of `v`",
-            Reading { effort: None, .. } if has(Residual::Effort) => {
+            Reading { effort: None, .. } if model.has_band(Residual::Effort) => {
                 ", but NOT its efforts, for want of `tau`"
             }
             _ => "",

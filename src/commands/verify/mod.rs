@@ -1,12 +1,13 @@
 //! `verify`: the guard's verdicts on a planned or recorded motion.
 
 mod check;
+mod degrees;
 
 use std::collections::VecDeque;
 use std::fmt;
 use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Log, Recording, Row};
@@ -19,6 +20,7 @@ use indicatif::ProgressBar;
 use serde::Serialize;
 
 use self::check::{Check, Named};
+use self::degrees::Degrees;
 use crate::incident::{IncidentReport, ReportOption, Subject};
 use crate::output::{Finding, Format, note};
 
@@ -102,7 +104,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
     let new_page = |_| IncidentReport::new(&cell, subject, args.log.display().to_string());
     let mut page = args.report.page.as_ref().map(new_page);
-    let mut knots = Vec::new();
+    let (mut knots, mut degrees) = (Vec::new(), Degrees::default());
     let spinner = ProgressBar::new_spinner();
     let mut opening = opening.into_iter();
     while let Some(Row { sample, stated, starts_from, .. }) =
@@ -114,6 +116,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             report.check(&cell, check, reading, page.as_mut().filter(|_| !args.simulate));
             review.carry(check.loads());
         }
+        degrees.see(&cell, &sample);
         starts_from.iter().for_each(|pose| review.start_at(pose));
         let verdict = sample.command.map(|q| review.examine(sample.t, q, &stated));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
@@ -125,6 +128,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         if report.samples.is_multiple_of(50_000) {
             spinner.set_message(format!("{} samples", report.samples));
         }
+    }
+    if let Some(complaint) = degrees.complaint(&cell).filter(|_| log.recording().is_none()) {
+        bail!("{}, {complaint}", args.log.display());
     }
     if let Some(check) = &mut check {
         for reading in log.take_readings().chain([(0, None)]) {
@@ -149,6 +155,11 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     format.print(&report)?;
     let failed_in_flight = report.simulation.is_some_and(|simulation| !simulation.failures.is_empty());
     Ok(Finding::when(report.violations > 0 || failed_in_flight))
+}
+
+/// To the microsecond, without the last digits that sums of times leave.
+fn shown(t: f64) -> f64 {
+    (t * 1e6).round() / 1e6
 }
 
 fn simulate(
@@ -184,7 +195,8 @@ impl Report {
         if let Some(Found { t, line, message, .. }) = &self.first {
             let count = self.violations;
             page.finding(format!(
-                "The log has {count} violation(s). The first, at t = {t} s on line {line}: {message}."
+                "The log has {count} violation(s). The first, at t = {} s on line {line}: {message}.",
+                shown(*t)
             ));
         }
     }
@@ -246,7 +258,7 @@ impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(f, "{} samples, {} violations (checked: {})", self.samples, self.violations, self.checked)?;
         for Found { t, line, message, .. } in &self.listed {
-            writeln!(f, "  t = {t} s, line {line}: {message}")?;
+            writeln!(f, "  t = {} s, line {line}: {message}", shown(*t))?;
         }
         if self.violations > self.listed.len() as u64 {
             writeln!(f, "  and {} more", self.violations - self.listed.len() as u64)?;
@@ -256,7 +268,7 @@ impl fmt::Display for Report {
             writeln!(f, "Unexplained effort by joint, RMS at 5 Hz: {}", each.join(", "))?;
         }
         if let Some(t) = self.shutdown_t {
-            writeln!(f, "The supervisor would shut the arm down at t = {t} s.")?;
+            writeln!(f, "The supervisor would shut the arm down at t = {} s.", shown(t))?;
         }
         let Some(flight) = &self.simulation else { return Ok(()) };
         writeln!(

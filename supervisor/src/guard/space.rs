@@ -212,10 +212,13 @@ impl Floors {
         let earlier = std::mem::replace(self, Self { floors: ArrayVec::new(), spent: true });
         rules.space.each_narrow_gap(rules, pose, &mut |load, hull, gap| {
             // An arm that was parked at its margin is found a little inside. Restarts get no further than half way.
-            let shallow = -0.5 * hull.margin(&gap, &rules.space.tracking_error);
+            let margin = hull.margin(&gap, &rules.space.tracking_error);
+            let (shallow, clearance) = (-0.5 * margin, gap.metres + margin);
+            // One that is still clear must stay so, though it needs a little room to get going.
+            let slack = if clearance > 0.0 { (0.5 * clearance).clamp(SLACK / 6.0, SLACK) } else { SLACK };
             let lowest =
                 if earlier.spent { earlier.under(load, &gap).min(shallow) } else { f64::NEG_INFINITY };
-            let metres = (gap.metres - SLACK).max(lowest);
+            let metres = (gap.metres - slack).max(lowest);
             _ = self.floors.try_push(Floor { load, gap: Gap { metres, ..gap }, deep: gap.metres < shallow });
         });
     }

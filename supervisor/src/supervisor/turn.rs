@@ -13,11 +13,6 @@ use crate::model_check::Twin;
 use crate::planner_port::TooFast;
 use crate::{Cause, Event, Input, Memory, Mode, Output};
 
-/// Events that others can cause at will are logged in bursts of at most this many, and then
-/// [`CHATTER_PERIOD`] apart. The counters miss none.
-const CHATTER_BURST: u32 = 32;
-const CHATTER_PERIOD: Duration = Duration::from_secs(1);
-
 /// Longer than a master takes between enabling its drives and moving them.
 const HINT_AFTER: Duration = Duration::from_secs(2);
 
@@ -325,10 +320,9 @@ impl Turn<'_> {
         (self.out)(Output::Event(event));
     }
 
+    /// Log an event that others can cause at will, unless too many have come. The counters miss none.
     pub fn chatter(&mut self, event: Event) {
-        let spent_until = self.state.chatter_until.max(self.now);
-        if spent_until.saturating_sub(self.now) < CHATTER_PERIOD * CHATTER_BURST {
-            self.state.chatter_until = spent_until.saturating_add(CHATTER_PERIOD);
+        if self.state.chatter.take(self.now) {
             self.emit(event);
         }
     }
