@@ -143,3 +143,11 @@ fn the_bank_builds_up_anywhere_in_its_span_and_not_under_it() {
     assert!((30..85).all(|frequency| (18.0..26.0).contains(&amplitude(frequency.into()))));
     assert!(amplitude(5.0) < 0.25);
 }
+
+#[test]
+fn a_shape_that_is_lost_in_the_rounding_of_its_place_is_wrapped_all_the_same() {
+    let place = Point3::new(1e15, 0.0, 0.0);
+    let pose = Isometry3::translation(place.x, 0.0, 0.0);
+    let balls = cover(&[Solid { pose, form: Form::Box { size: [0.3; 3] } }]).balls;
+    assert!(balls.iter().any(|ball| (ball.centre - place).norm() <= ball.radius));
+}

@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use std::{fmt, io, thread};
 
 use rustix::mm::{MlockAllFlags, mlockall};
+use rustix::thread::disable_transparent_huge_pages;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
 use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
@@ -31,6 +32,8 @@ impl RealTime {
         let raise = |level| {
             set_thread_priority_and_policy(thread_native_id(), ThreadPriority::Crossplatform(level), policy)
         };
+        // To merge pages into a huge one, the kernel takes them away for a while, however they are locked.
+        _ = disable_transparent_huge_pages(true);
         Self {
             priority: PRIORITY.try_into().is_ok_and(|level| raise(level).is_ok()),
             // The control thread maps nothing later, and locking what others do could make them fail.

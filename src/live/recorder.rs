@@ -66,8 +66,8 @@ impl RecorderThread {
         let (tap, feed) = Tap::new(supervisor);
         let started = UNIX_EPOCH.elapsed().unwrap_or_default();
         let recorder = Recorder::new(feed, folder, supervisor.cell().clone(), memory, started);
-        std::thread::Builder::new()
-            .name("recorder".into())
+        super::helper_thread("recorder")
+            .stack_size(1 << 20)
             .spawn(move || record(recorder, &unwritten, &tell))?;
         Ok((this, Some(tap)))
     }

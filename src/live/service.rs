@@ -4,7 +4,6 @@ use std::cell::RefCell;
 use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
-use std::thread;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
@@ -114,7 +113,7 @@ pub fn supervise(
     let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap, signs);
     // People may be in the cell, so a restart must not end it.
     let reduced = state.is_reduced() && remote.inputs.push(Input::Operator(Order::Reduce(true))).is_ok();
-    let control = thread::Builder::new().name("control".into()).spawn(move || control.run())?;
+    let control = super::helper_thread("control").stack_size(1 << 20).spawn(move || control.run())?;
     let service = Rc::new(Service {
         feed: Feed::new(cell.source.clone()),
         cell,

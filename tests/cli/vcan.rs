@@ -76,7 +76,9 @@ fn run(bad: u32, last_mode: &str) -> Run {
         let (bus, running) = (bus::open(&name.parse().unwrap()).unwrap(), Arc::downgrade(&running));
         thread::spawn(move || listen(bus, || running.strong_count() == 0))
     });
-    let planner_exit = cell.plan(&supervisor, "--scenario job.toml").end().code;
+    // The guest has one processor, and a real master does not share it fairly with two listeners and a recorder.
+    let planner = cell.desk.start_under("chrt --fifo 20", "sim planner cell --bus vcan0 --scenario job.toml");
+    let planner_exit = planner.end().code;
     cell.status_in(last_mode);
     let memory = supervisor.process.peak_memory();
     assert!(memory < 50_000_000, "`run` took {memory} bytes");

@@ -54,7 +54,9 @@ pub fn cover(solids: &[Solid]) -> Cover {
 fn wrap(surface: &[Triangle]) -> Cover {
     let corners = || surface.iter().flatten().copied();
     let (low, high) = (corners().reduce(|a, b| a.inf(&b)), corners().reduce(|a, b| a.sup(&b)));
-    let diagonal = (high.unwrap_or_default() - low.unwrap_or_default()).norm().max(1e-6);
+    let (low, high) = (low.unwrap_or_default(), high.unwrap_or_default());
+    // Far from the origin, halving a piece that is finer than its coordinates' rounding would never end.
+    let diagonal = (high - low).norm().max(1e-6).max(1e-9 * high.coords.norm());
     let grain = GRAIN * diagonal;
 
     let mut cells = BTreeMap::<[i64; 3], Sample>::new();

@@ -151,3 +151,9 @@ fn a_held_torque_or_spring_is_followed_on_with_a_stop_from_where_it_leads() {
         );
     }
 }
+
+#[test]
+fn a_planner_that_disables_for_a_moment_and_moves_off_at_once_is_not_blamed() {
+    let script = armwarden_scenarios::Script::plain(armwarden_scenarios::Job::Random, 7.5);
+    assert_eq!(run(&openarm(), &script, 40_045).1.violations(), 0);
+}

@@ -121,3 +121,16 @@ fn a_halt_at_speed_and_a_wary_planner_at_a_ranges_end_break_no_rule() {
         assert_eq!((outcome.shutdown, events.violations()), (None, 0), "{injection}");
     }
 }
+
+#[test]
+fn bursts_cannot_make_the_supervisors_own_rejoins_shake_a_joint_past_its_effort() {
+    let steering = [
+        "at = 4.31, do = 'pattern', bad = 4, good = 7, size = [0.000961, 0.000961]",
+        "at = 4.31, do = 'steer', speeds = [0.655, -0.42, -0.983, 0, -1.2, 0.027, 0], wary = true",
+        "at = 4.669, do = 'steer', speeds = [0, -0.2, 0, 0, -1, -0.7, 0.2], pace = 0.816",
+    ];
+    let mut script = crate::checked(crate::script(5.5, &steering));
+    script.pace = 1.0;
+    let outcome = World::new(&crate::room(), &script, Guarding::Full, 2_610_577_635).unwrap().run(&mut ());
+    assert!(outcome.ruling.breach.is_none(), "{:?}", outcome.ruling);
+}

@@ -8,10 +8,14 @@ use super::arm_stop::ArmStop;
 use super::examiner::estimate;
 use super::room::Room;
 use super::rules::JointRules;
+use super::sway::Sway;
 use super::trace::{Mask, Sample, Trace, nanoseconds};
 use super::tracker::track;
 use super::{Motions, Rules};
 use crate::Violation;
+
+/// The gate's own idea of the ringing is a cycle behind the examiner's, and may be this many times that.
+const RINGING_DOUBT: f64 = 1.1;
 
 /// Where the arm should be in this cycle.
 pub(crate) struct Aim<'a> {
@@ -35,6 +39,11 @@ impl Aim<'_> {
 pub(crate) struct Gate {
     sent: Trace,
     room: Room,
+    /// Holds and rejoins set the links ringing too, which the examiner knows nothing of.
+    sway: Sway,
+    ringing: Joints,
+    /// If not, a stop that the examiner has verified is verified again.
+    rings_as_expected: bool,
     motion: Motions,
     stop: ArmStop,
     /// Cycles for which that stop has been followed.
@@ -47,6 +56,7 @@ impl Gate {
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         self.sent.rest_until(Sample { time: 0, q: *pose }, rules.cycle);
         self.room.start_at(rules, pose);
+        self.sway.restart();
         self.motion = pose.map(Motion::rest);
         self.stop = ArmStop::standing(pose);
         (self.braked, self.steered) = (0, 0);
@@ -56,8 +66,16 @@ impl Gate {
         self.room.forgive();
     }
 
-    pub fn allow_for(&mut self, ringing: Joints) {
-        self.room.ringing = ringing;
+    /// Leave room for the ringing that the examiner `expects`, or for what the sent stream has caused.
+    pub fn allow_for(&mut self, expects: Joints) {
+        self.room.ringing = std::array::from_fn(|j| expects[j].max(self.ringing[j]));
+        self.rings_as_expected =
+            expects.iter().zip(self.ringing).all(|(expected, own)| own <= RINGING_DOUBT * expected);
+    }
+
+    /// Let a cycle pass in which nothing is sent.
+    pub fn rest(&mut self, rules: &Rules) {
+        self.ringing = self.sway.step(rules, None);
     }
 
     pub fn motion(&self) -> &Motions {
@@ -95,17 +113,20 @@ impl Gate {
         let q = self.motion.map(|motion| motion.q);
         self.sent.amend_newest(q);
         self.room.close_in(rules, &q);
+        self.ringing = self.sway.step(rules, Some(&self.motion));
         stepped?.err()
     }
 
     /// Take `motion` for what the torques of this cycle lead to, if it has a `known` stop or one can be verified.
     pub fn adopt(&mut self, rules: &Rules, motion: Motions, known: Option<ArmStop>, altered: bool) -> bool {
+        let known = known.filter(|_| self.rings_as_expected);
         let Some(stop) = known.or_else(|| ArmStop::verify(rules, &self.room, &motion, &motion).ok()) else {
             return false;
         };
         let sample = self.next_sample(rules, &motion);
         self.sent.push(sample);
         self.room.close_in(rules, &sample.q);
+        self.ringing = self.sway.step(rules, Some(&motion));
         (self.motion, self.stop, self.braked, self.steered) = (motion, stop, 0, altered.into());
         true
     }
@@ -129,7 +150,7 @@ impl Gate {
                 }
             }
         }
-        let known = aim.stop.filter(|_| next == aim.motion).copied();
+        let known = aim.stop.filter(|_| next == aim.motion && self.rings_as_expected).copied();
         let stop = known.map_or_else(|| ArmStop::verify(rules, &self.room, &next, &next), Ok);
         Some(stop.map(|stop| (self.motion, self.stop, self.braked, self.steered) = (next, stop, 0, steered)))
     }

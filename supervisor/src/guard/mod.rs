@@ -164,6 +164,7 @@ impl Guard {
     /// Let a cycle pass in which the arm rests.
     pub fn rest(&mut self, rules: &Rules) {
         self.examiner.rest(rules);
+        self.gate.rest(rules);
     }
 
     /// Go one cycle along the verified stop.

@@ -49,6 +49,16 @@ impl Springs {
         }
     }
 
+    /// A rigid joint is shaken by the elastic links too, as far as their inertia is its own.
+    fn shared(&self, rules: &Rules, motion: &Motions, amplitudes: Joints) -> Joints {
+        let (mass, mut shared) = (self.links.mass_matrix(&motion.map(|it| it.q)), amplitudes);
+        for (j, _) in rules.joints.iter().enumerate().filter(|(_, joint)| joint.stiffness.is_infinite()) {
+            let shares = (0..rules.joints.len()).map(|k| amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs());
+            shared[j] = shares.fold(0.0, f64::max);
+        }
+        shared
+    }
+
     /// For setpoints that are `seconds` apart.
     pub fn retimed(self, cell: &Cell, seconds: f64) -> Self {
         Self { bank: Bank::new(self.lowest, cell.guard.damping, seconds), ..self }
@@ -68,7 +78,7 @@ impl Sway {
         self.effort = None;
     }
 
-    /// Go one setpoint on, to `motion` if that is known. Returns the greatest effort that each link may ring with.
+    /// Go one setpoint on, to `motion` if that is known. Returns the greatest effort that each joint may ring with.
     pub fn step(&mut self, rules: &Rules, motion: Option<&Motions>) -> Joints {
         let mut amplitudes = Joints::default();
         let Some(springs) = &rules.springs else { return amplitudes };
@@ -78,7 +88,7 @@ impl Sway {
             amplitudes[j] = springs.bank.step(&mut self.ringing[j], change);
         }
         self.effort = effort.or(self.effort);
-        amplitudes
+        motion.map_or(amplitudes, |motion| springs.shared(rules, motion, amplitudes))
     }
 }
 

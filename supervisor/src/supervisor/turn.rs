@@ -232,8 +232,14 @@ impl Turn<'_> {
 
     fn change_activity(&mut self) {
         let state = &mut *self.state;
+        // Both steps may fall in one cycle: a planner that has enabled again already would lose the start of its move.
+        if state.activity == Activity::Braking && state.guard.has_stopped(self.rules) {
+            state.activity = Activity::Settling;
+            if !state.planner.wants_to_move(self.cell) {
+                return;
+            }
+        }
         match state.activity {
-            Activity::Braking if state.guard.has_stopped(self.rules) => state.activity = Activity::Settling,
             Activity::Resting | Activity::Settling
                 if state.obeys_planner()
                     && state.maintenance.is_none()
