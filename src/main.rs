@@ -11,7 +11,6 @@ mod network;
 mod output;
 mod plot;
 
-use std::io::ErrorKind;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
@@ -20,7 +19,7 @@ use commands::{
     bench, certify, check, commission, demo, dynamics, idbn, init, learn, manual, monitor, network as watch,
     operate, replay, run, scenario, sim, verify,
 };
-use output::{Finding, Format};
+use output::{Finding, Format, unless_closed};
 
 /// A real-time safety supervisor between an untrusted planner and the CAN drives of a heavy arm.
 ///
@@ -125,19 +124,15 @@ fn main() -> ExitCode {
         Command::Scenario(command) => scenario::run(command, format),
         Command::Idbn(command) => idbn::run(command, format),
         Command::Monitor(command) => monitor::run(command, format),
-        Command::Dynamics(args) => dynamics::run(args, format),
+        Command::Dynamics(args) => unless_closed(dynamics::run(args, format)),
         Command::Bench(args) => bench::run(args, format),
-        Command::Completions(args) => manual::completions(&args, Cli::command()),
-        Command::Man(args) => manual::man(&args, Cli::command()),
-        Command::Detectors => detectors::serve().map(|()| Finding::None),
+        Command::Completions(args) => unless_closed(manual::completions(&args, Cli::command())),
+        Command::Man(args) => unless_closed(manual::man(&args, Cli::command())),
+        Command::Detectors => unless_closed(detectors::serve()).map(|()| Finding::None),
     };
     match result {
         Ok(Finding::None) => ExitCode::SUCCESS,
         Ok(Finding::Some) => ExitCode::from(1),
-        // The reader has seen enough, as with `| head`.
-        Err(error) if error.downcast_ref().map(std::io::Error::kind) == Some(ErrorKind::BrokenPipe) => {
-            ExitCode::SUCCESS
-        }
         Err(error) => {
             output::note(&format!("error: {error:#}"));
             ExitCode::from(2)

@@ -1,17 +1,18 @@
 //! How reports, notes and progress reach the user.
 
 use std::fmt::Display;
-use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+use armwarden_records::folder_of;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
 /// Whether a command that worked found something wrong.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Finding {
+    #[default]
     None,
     Some,
 }
@@ -35,8 +36,16 @@ impl Format {
             Self::Text => printable(report.to_string().trim_end()),
             Self::Json => serde_json::to_string(report)?,
         };
-        Ok(writeln!(io::stdout(), "{text}")?)
+        unless_closed(writeln!(io::stdout(), "{text}").map_err(Into::into))
     }
+}
+
+/// A reader of stdout that has seen enough, as `head` has, is no error. It is not for work that has a socket.
+pub fn unless_closed<T: Default>(written: Result<T>) -> Result<T> {
+    written.or_else(|error| match error.downcast_ref().map(io::Error::kind) {
+        Some(io::ErrorKind::BrokenPipe) => Ok(T::default()),
+        _ => Err(error),
+    })
 }
 
 /// Print a line on stderr. There is nobody to tell if that fails.
@@ -59,10 +68,21 @@ pub fn destination(endings: &'static [&str]) -> impl Fn(&str) -> Result<PathBuf>
         let folder = folder_of(&path);
         ensure!(folder.is_dir(), "there is no folder {}", folder.display());
         ensure!(!path.is_dir(), "it is a folder; name a file in it");
+        ensure!(path.is_file() || !path.exists(), "it is a device or a pipe; name an ordinary file");
         let fits = endings.iter().any(|end| path.extension().is_some_and(|it| it.eq_ignore_ascii_case(end)));
         let has_content = path.metadata().is_ok_and(|file| file.len() > 0);
         ensure!(fits || !has_content, "it would be overwritten; give a name that ends in .{}", endings[0]);
         Ok(path)
+    }
+}
+
+/// Parses the path of a model to write. One that `holds_a_model` may be replaced, whatever it is called.
+pub fn model_destination(text: &str, holds_a_model: impl Fn(&Path) -> bool) -> Result<PathBuf> {
+    let path = Path::new(text);
+    if path.is_file() && holds_a_model(path) {
+        Ok(text.into())
+    } else {
+        destination(&["safetensors", "model"])(text)
     }
 }
 
@@ -91,17 +111,5 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 
 /// Write a file whole, so that even a power cut leaves the old one or the new.
 pub fn replace_file(file: &Path, bytes: &[u8]) -> Result<()> {
-    let draft = file.with_added_extension("new");
-    let write = || {
-        let mut out = File::create(&draft)?;
-        out.write_all(bytes)?;
-        out.sync_all()?;
-        fs::rename(&draft, file)?;
-        File::open(folder_of(file))?.sync_all()
-    };
-    write().with_context(|| cannot_write(file))
-}
-
-fn folder_of(file: &Path) -> &Path {
-    file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    armwarden_records::replace_file(file, bytes).with_context(|| cannot_write(file))
 }

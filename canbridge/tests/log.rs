@@ -101,3 +101,11 @@ fn what_candump_and_a_shell_add_around_frames_is_skipped_and_a_gap_is_named() {
     let gap = frames(&format!("{sync}DROPCOUNT: dropped 3 CAN frames on 'can0' socket\n{sync}"));
     assert!(gap.unwrap_err().to_string().starts_with("line 2 says that frames were dropped"));
 }
+
+#[test]
+fn a_classic_frame_on_an_fd_channel_is_told_by_its_flags() {
+    let line = |flags| {
+        format!("base hex timestamps absolute\n0.008 CANFD 1 Rx 201 0 0 2 2 0F 00 102203 133 {flags} 0 0\n")
+    };
+    assert_eq!([frames(&line("200000")), frames(&line("201000"))], [["201#0F00"], ["201##00F00"]]);
+}

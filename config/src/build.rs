@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::Arc;
 
-use armwarden_dynamics::{Assembly, Body, JointSetup, Link, Model, Payload, Urdf, rotation_from_rpy};
-use nalgebra::{Isometry3, Matrix3};
+use armwarden_dynamics::{Assembly, Body, JointSetup, Model, Payload, Urdf};
+use nalgebra::Matrix3;
 
 use crate::accessories::accessories;
 use crate::cell::{Cell, Source};
@@ -13,7 +13,7 @@ use crate::drives::{check_dynamics, devices};
 use crate::elastic::stiffness;
 use crate::error::CellError;
 use crate::fingerprint::fingerprint;
-use crate::geometry::{Fetch, Geometry};
+use crate::geometry::{Fetch, Geometry, find_link};
 use crate::joint::{find, joints};
 use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
 use crate::meshes::MAX_MESH_BYTES;
@@ -57,11 +57,13 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
              with `kinematic-only = true` under [robot] (--kinematic-only for `init`)"
         )));
     }
-    let (tip, tool) = link(&at.key("tip"), &arm, robot.tip.as_deref().unwrap_or(arm.deepest_link()))?;
+    let tip = robot.tip.as_deref().unwrap_or(arm.deepest_link()).to_owned();
+    let tool = find_link(&at.key("tip"), &arm, &tip)?;
     if let Some(PayloadTable { link: name, mass, centre, inertia }) = &file.payload {
         let at = Key::top("payload");
-        let (name, _) = link(&at.key("link"), &arm, name.as_deref().unwrap_or(&tip))?;
-        assembly.payload = Some(payload(&at, &name, *mass, centre, inertia.as_deref())?);
+        let name = name.as_deref().unwrap_or(&tip);
+        find_link(&at.key("link"), &arm, name)?;
+        assembly.payload = Some(payload(&at, name, *mass, centre, inertia.as_deref())?);
     }
     for (index, (joint, table)) in joints.iter_mut().zip(&file.joint).enumerate() {
         let at = Key::top("joint").key(index).key("elastic");
@@ -132,10 +134,8 @@ fn assembly(file: &CellFile, urdf: &Urdf) -> Result<Assembly, Fault> {
             viscous_friction: amount("viscous-friction", table.viscous_friction, stated.damping)?,
         });
     }
-    let at = Key::top("robot");
-    let place = at.key("base-xyz").numbers(file.robot.base_xyz.as_deref())?;
-    let turn = rotation_from_rpy(at.key("base-rpy").numbers(file.robot.base_rpy.as_deref())?);
-    let base = Isometry3::from_parts(place.into(), turn);
+    let base =
+        Key::top("robot").pose("base-", file.robot.base_xyz.as_deref(), file.robot.base_rpy.as_deref())?;
     Ok(Assembly { joints, locked: locked(file, urdf)?, base, payload: None })
 }
 
@@ -160,13 +160,6 @@ fn locked(file: &CellFile, urdf: &Urdf) -> Result<Vec<(String, f64)>, Fault> {
             Ok((joint.name.clone(), position))
         })
         .collect()
-}
-
-fn link(at: &Key, arm: &Model, name: &str) -> Result<(String, Link), Fault> {
-    let last = arm.deepest_link();
-    let unknown =
-        || at.fault(format!("the URDF has no link {name:?}; name one of its links, such as {last:?}"));
-    arm.link(name).map(|link| (name.to_owned(), link)).ok_or_else(unknown)
 }
 
 pub(crate) fn payload(

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use armwarden_canbridge::canopen::{
     DeviceFile, Direction, Entry, Layout, Mapping, Object, Slot, Value, may_allow_write, may_pin,
 };
-use armwarden_canbridge::family::{AxisSettings, DriveMode, MAX_LISTED, Pinned, Settings};
+use armwarden_canbridge::family::{AxisSettings, DriveMode, MAX_AXES, MAX_LISTED, Pinned, Settings};
 
 use crate::error::suggest;
 use crate::geometry::Fetch;
@@ -15,7 +15,8 @@ use crate::schema::{CellFile, PdoTable, PinTable};
 use crate::{Cell, Joint, settings};
 
 /// The most that a cell may pin on all its drives together.
-const MAX_PINNED: usize = 12 * MAX_LISTED;
+const MAX_PINNED: usize = MAX_AXES * MAX_LISTED;
+const _: () = assert!(MAX_AXES == armwarden_dynamics::MAX_JOINTS, "each joint needs a drive");
 
 impl Cell {
     /// How its drives are spoken to.

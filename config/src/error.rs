@@ -5,7 +5,7 @@ use std::path::Path;
 
 /// Why a cell cannot be read or written: `file:line:column: cause and remedy`.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("{}", printable(&self.report()))]
+#[error("{file}{}: {message}", self.place())]
 pub struct CellError {
     /// The file at fault.
     pub file: String,
@@ -29,15 +29,9 @@ impl CellError {
         Self { position, ..self }
     }
 
-    fn report(&self) -> String {
-        let place = self.position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
-        format!("{}{place}: {}", self.file, self.message)
+    fn place(&self) -> String {
+        self.position.map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default()
     }
-}
-
-/// Messages quote users' files, which must not be able to steer a terminal.
-fn printable(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n', "\u{fffd}")
 }
 
 /// The end of a message about a name that is not among the `known` ones.

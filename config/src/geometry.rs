@@ -203,7 +203,7 @@ impl Cell {
     }
 }
 
-fn find_link(at: &Key, model: &Model, name: &str) -> Result<Link, Fault> {
+pub(crate) fn find_link(at: &Key, model: &Model, name: &str) -> Result<Link, Fault> {
     let unknown =
         || at.fault(format!("the URDF has no link {name:?}; {}", suggest(name, model.link_names())));
     model.link(name).ok_or_else(unknown)

@@ -91,7 +91,7 @@ fn joint(index: usize, table: &JointTable, stated: &UrdfJoint, settings: &Settin
     let at = at.key("drive");
     let drive = drive(&at, &table.drive, index, stated.kind, effort, settings)?;
     let drive = match settings.drives.mode {
-        DriveMode::Mit => spring::sprung(&at, &table.drive, drive, stated.kind, &hard)?,
+        DriveMode::Mit => spring::sprung(&at, &table.drive, drive, stated.kind, &hard, effort)?,
         _ => spring::refuse(&at, &table.drive).map(|()| drive)?,
     };
 

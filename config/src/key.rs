@@ -4,6 +4,8 @@ use std::fmt::{Debug, Display};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
+use armwarden_dynamics::rotation_from_rpy;
+use nalgebra::Isometry3;
 use toml::de::DeValue;
 
 /// Bounds on any quantity, far beyond real arms, so that no product of them overflows.
@@ -68,6 +70,24 @@ impl Key {
         values.iter().try_for_each(|&value| self.within(value, ANY).map(drop))?;
         let miscounted = |_| self.fault(format!("`{}` takes {N} numbers, not {}", self.last(), values.len()));
         values.try_into().map_err(miscounted)
+    }
+
+    /// Passes this table's `xyz` and `rpy`, whose keys begin with `prefix`.
+    pub fn pose(
+        &self,
+        prefix: &str,
+        xyz: Option<&[f64]>,
+        rpy: Option<&[f64]>,
+    ) -> Result<Isometry3<f64>, Fault> {
+        let [place, turn] = ["xyz", "rpy"].map(|name| self.key(format!("{prefix}{name}")));
+        let rpy: [f64; 3] = turn.numbers(rpy)?;
+        if rpy.iter().any(|angle| angle.abs() > 6.3) {
+            return Err(turn.fault(format!(
+                "`{}` is more than a turn; give it in rad, and not in degrees",
+                turn.last()
+            )));
+        }
+        Ok(Isometry3::from_parts(place.numbers::<3>(xyz)?.into(), rotation_from_rpy(rpy)))
     }
 
     /// Turns milliseconds in the range into a duration, to the nearest nanosecond.

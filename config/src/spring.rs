@@ -28,6 +28,7 @@ pub(crate) fn sprung(
     drive: Drive,
     kind: JointKind,
     hard: &Limits,
+    effort: f64,
 ) -> Result<Drive, Fault> {
     let others = [
         table.counts_per_turn,
@@ -54,6 +55,11 @@ pub(crate) fn sprung(
     if reach(hard.lower).max(reach(hard.upper)) > motor.ranges[0] || hard.speed > motor.ranges[1] {
         return Err(at.key("ranges").fault(format!(
             "its range must end {RANGE_MARGIN} rad inside PMAX, and its speed within VMAX; narrow the hard limits"
+        )));
+    }
+    if effort > motor.ranges[2] {
+        return Err(at.key("ranges").fault(format!(
+            "the joint's effort limit of {effort} N m is above TMAX, where the drive would clip; give it a lower `effort`"
         )));
     }
     Ok(Drive {

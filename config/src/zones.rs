@@ -1,8 +1,6 @@
 //! The `[[zone]]` and `[[shape]]` tables.
 
 use armwarden_dynamics::geometry::{Form, Hull, Region, Solid, Zone};
-use armwarden_dynamics::rotation_from_rpy;
-use nalgebra::Isometry3;
 
 use crate::Loads;
 use crate::key::{Fault, Key};
@@ -51,7 +49,7 @@ pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>, loads: Loads
         (None, true) => Region::Below,
         _ => return Err(at.fault(format!("a zone has {SHAPES}, or `plane = true`"))),
     };
-    let zone = Zone::new(region, pose(at, table.xyz.as_deref(), table.rpy.as_deref())?);
+    let zone = Zone::new(region, at.pose("", table.xyz.as_deref(), table.rpy.as_deref())?);
     Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, joints, loads })
 }
 
@@ -63,7 +61,7 @@ pub(crate) fn solid(at: &Key, table: &ShapeTable) -> Result<Solid, Fault> {
         Some(Region::Cylinder { radius, length }) => Form::Cylinder { radius, length },
         Some(Region::Below) | None => return Err(at.fault(format!("a shape has {SHAPES}"))),
     };
-    Ok(Solid { pose: pose(at, table.xyz.as_deref(), table.rpy.as_deref())?, form })
+    Ok(Solid { pose: at.pose("", table.xyz.as_deref(), table.rpy.as_deref())?, form })
 }
 
 const SHAPES: &str = "either a `box`, a `radius` for a sphere, or a `radius` and a `length` for a cylinder";
@@ -85,12 +83,4 @@ fn region(
         (None, Some(radius), Some(length)) => Some(Region::Cylinder { radius, length }),
         _ => return Err(at.fault(format!("give {SHAPES}"))),
     })
-}
-
-fn pose(at: &Key, xyz: Option<&[f64]>, rpy: Option<&[f64]>) -> Result<Isometry3<f64>, Fault> {
-    let rpy: [f64; 3] = at.key("rpy").numbers(rpy)?;
-    if rpy.iter().any(|angle| angle.abs() > 6.3) {
-        return Err(at.key("rpy").fault("`rpy` is more than a turn; give it in rad, and not in degrees"));
-    }
-    Ok(Isometry3::from_parts(at.key("xyz").numbers::<3>(xyz)?.into(), rotation_from_rpy(rpy)))
 }

@@ -224,7 +224,12 @@ impl Policy {
     }
 
     fn protects(&self, host: IpAddr) -> bool {
-        self.logged_in.contains_key(&host) || is_protected(&self.protected, host)
+        self.logged_in.contains_key(&host) || self.is_the_cells(host)
+    }
+
+    /// Whether `host` is one of the cell's own.
+    pub(crate) fn is_the_cells(&self, host: IpAddr) -> bool {
+        is_protected(&self.protected, host)
     }
 
     fn free_protected(&mut self, out: &mut impl FnMut(Action)) {

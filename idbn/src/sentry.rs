@@ -200,8 +200,11 @@ impl Post {
         match event {
             Event::Flow(scored) => {
                 self.flows += u64::from(scored.sample.first);
-                if scored.sample.flow.is_at_work_over_ssh() {
-                    self.decide(Input::LoggedIn(scored.sample.flow.originator.ip()));
+                // An intruder's own server could vouch for anyone.
+                if let Some([server, client]) = scored.sample.flow.ssh_login()
+                    && self.policy.is_the_cells(server)
+                {
+                    self.decide(Input::LoggedIn(client));
                 }
                 self.glances.insert(scored.sample.flow.id, Glance::of(scored));
                 if self.glances.len() > MOST_GLANCES {

@@ -143,10 +143,7 @@ impl ModelFile {
 
     /// Writes the file. A reader sees the old one or the new one, and never a part.
     pub fn write(&self, path: &Path) -> Result<(), FileError> {
-        let (bytes, draft) =
-            (self.to_bytes()?, path.with_added_extension(format!("{}.part", std::process::id())));
-        std::fs::write(&draft, bytes).and_then(|()| std::fs::rename(&draft, path)).map_err(|cause| {
-            _ = std::fs::remove_file(&draft);
+        armwarden_records::replace_file(path, &self.to_bytes()?).map_err(|cause| {
             FileError::new(path.display(), format!("{cause}; name a file in a folder that you can write to"))
         })
     }
@@ -173,6 +170,13 @@ impl ModelFile {
             Some((found, values)) if found == shape => Ok(values),
             _ => Err(self.damaged(format!("it has no tensor `{name}` of shape {shape:?}"))),
         }
+    }
+
+    /// The same, for numbers that are divided by.
+    pub fn positive(&self, name: &str, shape: &[usize]) -> Result<&[f32], FileError> {
+        let values = self.tensor(name, shape)?;
+        let is_sound = values.iter().all(|&value| value > 0.0);
+        is_sound.then_some(values).ok_or_else(|| self.damaged(format!("`{name}` must be above 0")))
     }
 
     /// Keeps the `variables` of a network that runs on candle.

@@ -43,4 +43,4 @@ pub use operations::{column_sums, cross_entropy, dense, product, values};
 pub use perceptron::{Dense, Perceptron};
 pub use recurrent::{Lstm, Memory};
 pub use scores::{ClassScores, Confusion, Detection, quantile};
-pub use training::{Descent, Random, Schedule, batches, minimise, seeded, uniform};
+pub use training::{Descent, Random, Schedule, batches, drop_out, minimise, seeded, uniform};

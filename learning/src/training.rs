@@ -26,6 +26,13 @@ pub fn uniform(shape: impl Into<Shape>, range: Range<f32>, random: &mut Random) 
     Tensor::from_vec(draws.collect(), shape, &Device::Cpu)
 }
 
+/// `inputs` with this `share` of them hidden at random, and the rest scaled to make up for it.
+pub fn drop_out(inputs: &Tensor, share: f64, random: Option<&mut Random>) -> Result<Tensor> {
+    let Some(random) = random else { return Ok(inputs.clone()) };
+    let kept = uniform(inputs.shape(), 0.0..1.0, random)?.ge(share)?.to_dtype(inputs.dtype())?;
+    inputs * (kept / (1.0 - share))?
+}
+
 /// The row numbers `0..rows`, shuffled and cut into batches for `index_select`.
 pub fn batches(rows: usize, batch: usize, random: &mut Random) -> Result<Vec<Tensor>> {
     let mut order: Vec<_> = (0..u32::try_from(rows)?).collect();

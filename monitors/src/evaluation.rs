@@ -5,15 +5,17 @@ use std::collections::BTreeMap;
 use armwarden_learning::Confusion;
 use serde::Serialize;
 
-use crate::{Error, Kind, Model, Stream, Verdict};
+use crate::{Error, Kind, Label, Model, Stream, Verdict};
 
 /// A monitor's verdicts beside the truth.
 #[derive(Clone, Debug)]
 pub struct Evaluation {
-    /// The model's, and then any others of the data.
+    /// The model's, and then any others of the data; or `normal` and `anomaly`, if the model only flags.
     pub classes: Vec<String>,
     /// Of the samples or work cycles that have a label, in the order of `classes`.
     pub confusion: Confusion,
+    /// For each class of attack in the data: how many of it were judged, and flagged.
+    pub flagged_by_class: BTreeMap<String, [u64; 2]>,
     /// All that were judged, and those of them that were flagged.
     pub judged: [u64; 2],
     /// How often an alarm began, in all and on a sample that is labelled normal.
@@ -48,19 +50,26 @@ impl Model {
             classes.clone_from(&stream.classes);
             aligned.push(stream);
         }
-        let (judged, alarms, attacks, blamed, repeats) = Default::default();
+        if !self.knows_classes() {
+            classes = vec!["normal".into(), "anomaly".into()];
+        }
+        let (flagged_by_class, judged, alarms, attacks, blamed, repeats) = Default::default();
         let confusion = Confusion::new(classes.len());
-        let mut evaluation = Evaluation { classes, confusion, judged, alarms, attacks, blamed, repeats };
+        let mut evaluation =
+            Evaluation { classes, confusion, flagged_by_class, judged, alarms, attacks, blamed, repeats };
         aligned.iter().for_each(|stream| evaluation.add(self, stream, skipped));
         Ok(evaluation)
+    }
+
+    fn knows_classes(&self) -> bool {
+        self.method.names_classes() && self.about.classes[1..] != ["anomaly"]
     }
 }
 
 impl Evaluation {
     fn add(&mut self, model: &Model, stream: &Stream, skipped: usize) {
         let (mut watch, mut was_alarm, mut attack) = (model.watch(), false, Vec::new());
-        // A model that only flags, or knows only `anomaly`, is right about any attack that it flags.
-        let knows_classes = model.method.names_classes() && model.about.classes[1..] != ["anomaly"];
+        let last_class = if model.knows_classes() { usize::MAX } else { 1 };
         let lag = usize::from(model.kind == Kind::Wear);
         for (place, sample) in stream.samples().map(Some).chain([None]).enumerate() {
             let verdict = match sample {
@@ -73,7 +82,7 @@ impl Evaluation {
             }
             let place = place.checked_sub(lag).filter(|place| (skipped..stream.len()).contains(place));
             let Some((place, verdict)) = place.zip(verdict) else { continue };
-            let (truth, is_flagged) = (stream.labels[place].map(usize::from), verdict.class > 0);
+            let (truth, is_flagged) = (stream.truth(place, model.kind).map(usize::from), verdict.class > 0);
             let begins = !std::mem::replace(&mut was_alarm, verdict.alarm) && verdict.alarm;
             self.judged = [self.judged[0] + 1, self.judged[1] + u64::from(is_flagged)];
             self.alarms =
@@ -84,11 +93,15 @@ impl Evaluation {
                 .take(1)
                 .for_each(|signal| *self.blamed.entry(signal.clone()).or_default() += 1);
             if let Some(truth) = truth {
-                let is_right = is_flagged && truth > 0 && !knows_classes;
-                self.confusion.add(truth, if is_right { truth } else { verdict.class });
+                self.confusion.add(truth.min(last_class), verdict.class.min(last_class));
+            }
+            let attack_class = truth.filter(|&truth| truth > 0).map(|truth| &stream.classes[truth]);
+            if let Some(class) = attack_class {
+                let counts = self.flagged_by_class.entry(class.clone()).or_default();
+                *counts = [counts[0] + 1, counts[1] + u64::from(is_flagged)];
             }
             // Forged frames come one by one, between honest ones.
-            if stream.is_attack(place) && model.kind != Kind::Bus {
+            if attack_class.is_some() && model.kind != Kind::Bus {
                 attack.push((place, verdict));
             } else {
                 self.attacks.extend(Attack::of(&std::mem::take(&mut attack)));
@@ -123,6 +136,16 @@ impl Evaluation {
             |attack: &Attack| attack.delay.map_or(1.0, |delay| delay as f64 / attack.length as f64);
         let count = Some(self.attacks.len() as f64).filter(|&count| count > 0.0)?;
         Some(balanced.midpoint(1.0 - self.attacks.iter().map(lateness).sum::<f64>() / count))
+    }
+}
+
+impl Stream {
+    /// The label of what ends at this sample. A work cycle is an attack if any of its rows is.
+    fn truth(&self, last: usize, kind: Kind) -> Label {
+        let cycle = |place| self.rows().nth(place).map(|row| row[0]);
+        let mut rows =
+            (0..=last).rev().take_while(|&place| kind == Kind::Wear && cycle(place) == cycle(last));
+        self.labels[rows.find(|&place| self.is_attack(place)).unwrap_or(last)]
     }
 }
 

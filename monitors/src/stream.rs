@@ -78,6 +78,11 @@ impl Stream {
         }
     }
 
+    /// Move the frames of each bus to the one that stands at its place in `numbers`.
+    pub(crate) fn renumber_buses(&mut self, numbers: &[u8]) {
+        self.frames.iter_mut().for_each(|frame| frame.bus = numbers[usize::from(frame.bus)]);
+    }
+
     /// The label of the class with this name, which is added if it is new and there is room.
     pub fn label(&mut self, class: &str) -> Label {
         let place = self.classes.iter().position(|known| known == class).unwrap_or(self.classes.len());

@@ -9,7 +9,10 @@ use armwarden_records::{Row, Table};
 use crate::{Attacks, CYCLE, Error, Kind, Label, Message, Sample, Stream};
 
 /// The most values or frames that a file may have: a day of a cell's signals, or an hour of its frames.
-const MOST_VALUES: usize = 30_000_000;
+pub(crate) const MOST_VALUES: usize = 30_000_000;
+
+const LONGEST_SHORT_ID: u32 = 0x7FF;
+const LONGEST_ID: u32 = 0x1FFF_FFFF;
 
 /// Where a table has several of these, the first counts.
 const TIMES: [&str; 6] = ["t", "ts", "timestamp", "time", "datetime", "date"];
@@ -28,7 +31,9 @@ impl Stream {
     /// Reads a file as a monitor of this `kind` takes it. A table of `attacks` takes the place of its own labels.
     pub fn read(kind: Kind, path: &Path, mut attacks: Option<&mut Attacks>) -> Result<Self, Error> {
         let name = path.display().to_string();
-        let is_log = [".log", ".log.gz", ".asc", ".trc"].iter().any(|end| name.to_lowercase().ends_with(end));
+        let lowercase = name.to_lowercase();
+        let is_log =
+            [".log", ".asc", ".trc"].iter().any(|end| lowercase.trim_end_matches(".gz").ends_with(end));
         if kind == Kind::Bus && is_log {
             return read_log(&name, path, attacks);
         }
@@ -42,7 +47,9 @@ impl Stream {
             // A column with no number at all holds remarks. One that has any must have nothing else.
             if let (Columns::Signals(columns), true) = (&mut columns, stream.is_empty()) {
                 for place in (usize::from(kind == Kind::Wear)..columns.len()).rev() {
-                    if let Some(refusal) = row.number(columns[place]).err().filter(|_| columns.len() > 1) {
+                    if let Some(refusal) =
+                        reading_in(&mut row, columns[place]).err().filter(|_| columns.len() > 1)
+                    {
                         remarks.push((columns.remove(place), refusal));
                         stream.signals.remove(place);
                     }
@@ -155,8 +162,17 @@ fn first_of(table: &Table, names: &[&str]) -> Result<Option<usize>, Error> {
     Ok(names.iter().find_map(|name| table.find(&[name]).transpose()).transpose()?)
 }
 
+/// A number, or a switch's state as a PLC or a spreadsheet spells it.
+fn reading_in(row: &mut Row, column: usize) -> Result<f64, armwarden_records::Error> {
+    let is = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(row.text(column)));
+    match (is(["true", "on", "yes"]), is(["false", "off", "no"])) {
+        (false, false) => row.number(column),
+        (is_on, _) => Ok(is_on.into()),
+    }
+}
+
 fn value_in(row: &mut Row, column: usize) -> Result<f32, Error> {
-    let value = row.number(column)?;
+    let value = reading_in(row, column)?;
     Ok(if value.abs() < 1e15 {
         value as f32
     } else {
@@ -167,7 +183,7 @@ fn value_in(row: &mut Row, column: usize) -> Result<f32, Error> {
 fn label_in(stream: &mut Stream, text: &str) -> Label {
     let text = text.to_lowercase().replace(char::is_control, " ");
     match (text.replace(',', ".").parse::<f64>(), text.as_str()) {
-        (Ok(..0.0), _) | (_, "") => None,
+        (Ok(..0.0), _) | (_, "" | "nan" | "na" | "n/a" | "#n/a" | "null") => None,
         (Ok(0.0), _) | (_, "normal" | "benign" | "false" | "no") => Some(0),
         (Ok(_), _) | (_, "true" | "yes") => stream.label("anomaly"),
         (_, class) => stream.label(class),
@@ -181,10 +197,13 @@ fn frame_in(row: &Row, bus: Option<usize>, id: usize, data: &[usize]) -> Result<
     };
     let bus =
         bus.map_or(Ok(0), |it| row.text(it).parse().map_err(|_| row.refuse(it, "is no bus from 0 to 255")))?;
-    let mut message = Message { bus, id: hex(id, row.text(id))?, ..Message::default() };
-    for &column in data {
-        let text = row.text(column).replace(' ', "");
-        let text = text.trim_start_matches("0x");
+    let id = hex(id, row.text(id))?;
+    let is_long = id & LONGEST_ID > LONGEST_SHORT_ID;
+    let mut message = Message { bus, id: id | u32::from(is_long) << 31, ..Message::default() };
+    let words =
+        data.iter().flat_map(|&column| row.text(column).split_whitespace().map(move |it| (column, it)));
+    for (column, text) in words {
+        let text = text.trim_start_matches("0x").trim_start_matches("0X");
         if text.len() > 128 || text.len() > 1 && text.len() % 2 == 1 {
             return Err(row.refuse(column, "is not up to 64 pairs of hexadecimal digits").into());
         }
@@ -197,26 +216,31 @@ fn frame_in(row: &Row, bus: Option<usize>, id: usize, data: &[usize]) -> Result<
     Ok(message)
 }
 
-/// Buses are numbered as they first appear, except that an export of a recording keeps the cell's numbers.
+/// Buses are numbered in the order of their names, except that an export of a recording keeps the cell's numbers.
 fn read_log(name: &str, path: &Path, mut attacks: Option<&mut Attacks>) -> Result<Stream, Error> {
     let refuse = |problem: &dyn std::fmt::Display| Error::Data(format!("{name}: {problem}"));
     let file =
         std::fs::File::open(path).and_then(armwarden_records::unpacked).map_err(|error| refuse(&error))?;
     let (mut stream, mut buses) = (Stream::new(name, Vec::new()), Vec::<String>::new());
+    let own = |name: &str| ["planner", "drives"].iter().position(|&bus| bus == name);
     for entry in log::Reader::new(BufReader::new(file)) {
         let log::Entry { time, interface, frame, sent } = entry.map_err(|error| refuse(&error))?;
-        let own = ["planner", "drives"].iter().position(|&bus| bus == interface);
-        if own.is_none() && !buses.contains(&interface) && buses.len() < 255 {
+        if !buses.contains(&interface) && buses.len() < 256 {
             buses.push(interface.clone());
         }
-        let bus = own.or(buses.iter().position(|bus| *bus == interface)).unwrap_or(255) as u8;
-        if let Some(message) = Message::of(bus, &frame).filter(|_| own.is_none() || sent != Some(true)) {
+        let bus = buses.iter().position(|bus| *bus == interface).unwrap_or(255) as u8;
+        if let Some(message) =
+            Message::of(bus, &frame).filter(|_| own(&interface).is_none() || sent != Some(true))
+        {
             let t = time.ok_or_else(|| too_timeless(name))?.as_secs_f64();
             let label = attacks.as_mut().and_then(|attacks| stream.label(attacks.class_at(t, None)));
             stream.push(t, Sample::Frame(&message), label);
         }
         check_size(&stream)?;
     }
+    let number =
+        |name: &String| own(name).unwrap_or(buses.iter().filter(|&other| other < name).count()) as u8;
+    stream.renumber_buses(&Vec::from_iter(buses.iter().map(number)));
     Ok(stream)
 }
 

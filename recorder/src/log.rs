@@ -36,6 +36,8 @@ pub struct Row {
     pub stated: Claims,
     /// If it is the first since the drives were enabled, where the arm stood.
     pub starts_from: Option<JointValues>,
+    /// Cycles before it are missing from the recording, so it does not go on from the row before.
+    pub after_a_gap: bool,
     /// The supervisor judged it bad.
     pub bad: bool,
 }
@@ -97,7 +99,13 @@ impl Iterator for Log {
     fn next(&mut self) -> Option<Self::Item> {
         match &mut self.0 {
             Source::Table(table) => {
-                let row = |sample| Row { sample, stated: Claims::default(), starts_from: None, bad: false };
+                let row = |sample| Row {
+                    sample,
+                    stated: Claims::default(),
+                    starts_from: None,
+                    after_a_gap: false,
+                    bad: false,
+                };
                 let sample = table.next()?;
                 if let (
                     Some(readings),
@@ -131,6 +139,9 @@ struct Setpoints {
     due: VecDeque<Row>,
     /// Where the arm stood when it was enabled, until a setpoint has come.
     enabled_at: Option<JointValues>,
+    /// The supervisor's own count at the latest cycle, and whether cycles have been missing since the latest row.
+    counted: u64,
+    has_a_gap: bool,
     clock: Clock,
     mismatch: bool,
     failed: bool,
@@ -156,6 +167,8 @@ impl Setpoints {
             cycles: 0,
             due,
             enabled_at: None,
+            counted: 0,
+            has_a_gap: false,
             clock: Clock::default(),
             mismatch: false,
             failed: false,
@@ -167,6 +180,10 @@ impl Setpoints {
             if !self.read_cycle(readings)? {
                 let Some(next) = self.later.pop_front() else { break };
                 self.recording = Recording::open(&next)?;
+                if self.recording.header().earlier_cycles > self.counted {
+                    (self.has_a_gap, self.enabled_at, self.clock.offset) = (true, None, None);
+                    readings.iter_mut().for_each(|readings| readings.push((self.cycles + 1, None)));
+                }
             }
         }
         Ok(self.due.pop_front())
@@ -175,7 +192,7 @@ impl Setpoints {
     fn read_cycle(&mut self, readings: &mut Readings) -> Result<bool, Error> {
         let Some(cycle) = self.recording.next_cycle()? else { return Ok(false) };
         let Some(status) = &cycle.status else { return Ok(true) };
-        self.cycles += 1;
+        (self.cycles, self.counted) = (self.cycles + 1, status.counters.cycles);
         let ordered = |value: &dyn Fn(usize) -> Option<f64>| {
             let mut values = JointValues::default();
             for (slot, &joint) in values.iter_mut().zip(&self.order) {
@@ -241,7 +258,9 @@ impl Setpoints {
             let stated = Claims { speed: claimed(claims.speed), effort: claimed(claims.effort) };
             if position.is_some() {
                 let sample = Sample { line: self.cycles, t, command, position, speed, effort };
-                self.due.push_back(Row { sample, stated, starts_from: self.enabled_at.take(), bad });
+                let (starts_from, after_a_gap) =
+                    (self.enabled_at.take(), std::mem::take(&mut self.has_a_gap));
+                self.due.push_back(Row { sample, stated, starts_from, after_a_gap, bad });
             }
         }
         Ok(true)

@@ -14,7 +14,7 @@ pub struct Error {
 impl Error {
     /// `problem` gives the cause and the remedy, with any text from the file [`quoted`].
     pub(crate) fn new(file: &str, problem: impl fmt::Display) -> Self {
-        Self { file: printable(file), line: None, column: None, problem: problem.to_string() }
+        Self { file: escaped(file), line: None, column: None, problem: problem.to_string() }
     }
 
     pub(crate) fn at_line(self, line: u64) -> Self {
@@ -46,8 +46,8 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
-/// `text` with everything escaped that a terminal would act on or hide.
-pub(crate) fn printable(text: &str) -> String {
+/// `text` on one line, with all spelled out that cannot be seen, such as a no-break space in a number.
+pub(crate) fn escaped(text: &str) -> String {
     let mut shown = String::new();
     for c in text.chars() {
         match c {
@@ -62,7 +62,7 @@ pub(crate) fn printable(text: &str) -> String {
 pub(crate) fn quoted(text: &str) -> String {
     const SHOWN_CHARS: usize = 60;
     match text.char_indices().nth(SHOWN_CHARS) {
-        Some((end, _)) => format!("`{}...`", printable(&text[..end])),
-        None => format!("`{}`", printable(text)),
+        Some((end, _)) => format!("`{}...`", escaped(&text[..end])),
+        None => format!("`{}`", escaped(text)),
     }
 }

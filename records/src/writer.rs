@@ -2,7 +2,7 @@
 
 use std::io::{self, BufWriter, Write};
 
-use crate::error::printable;
+use crate::error::escaped;
 
 /// A CSV file whose numbers read back to the same bits, and whose header stays text in a spreadsheet.
 pub struct TableWriter<W: Write> {
@@ -43,5 +43,5 @@ fn inert(title: &str) -> String {
         let formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
         format!("{}{part}", if formula { "'" } else { "" })
     };
-    printable(title).split_inclusive(';').map(guard).collect()
+    escaped(title).split_inclusive(';').map(guard).collect()
 }

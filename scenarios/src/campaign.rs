@@ -44,7 +44,9 @@ pub struct Summary {
     pub simulated_s: f64,
     /// Setpoints that were scored.
     pub setpoints: u64,
-    /// The share of them whose verdict matches the injector's record.
+    /// Those of them that were corrupted.
+    pub corrupted_setpoints: u64,
+    /// The share of all whose verdict matches the injector's record; 1 if there were none.
     pub accuracy: f64,
     /// The share of corrupted ones that were judged bad; 1 if there were none.
     pub true_positive_rate: f64,
@@ -120,6 +122,7 @@ impl Summary {
             runs: outcomes.len(),
             simulated_s: outcomes.iter().map(|run| run.simulated_s).sum(),
             setpoints,
+            corrupted_setpoints: caught + missed,
             accuracy: share(passed + caught, setpoints),
             true_positive_rate: share(caught, caught + missed),
             false_violations: total(&|run| run.false_violations),

@@ -87,7 +87,7 @@ impl Line {
             rested: 0.0,
             door_closed: true,
             forced: 0.0,
-            done: random.random_range(0..20_000),
+            done: random.random(),
             lie: None,
             poll_in: 0.0,
             transaction: 0,

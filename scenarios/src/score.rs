@@ -91,9 +91,7 @@ pub(crate) struct Scorer {
     silence: Duration,
     course: Option<Course>,
     outcome: Outcome,
-    /// The script has injections, and none has begun.
-    uneventful: bool,
-    /// The script has none, so that no message has a reason to be refused.
+    /// The script has no injections, so that no message has a reason to be refused.
     healthy: bool,
     /// Why a drive could not be set up.
     unusable: Option<String>,
@@ -130,7 +128,6 @@ impl Scorer {
             cell: cell.clone(),
             expect: script.expect.clone(),
             outcome: Outcome { seed, ..Outcome::default() },
-            uneventful: !script.inject.is_empty(),
             healthy: script.inject.is_empty(),
             unusable: None,
             attacked: false,
@@ -149,7 +146,6 @@ impl Scorer {
     }
 
     pub fn injected(&mut self, now: Duration, action: &Action) {
-        self.uneventful = false;
         self.note_onset(now, !action.is_hijack() && !action.is_mishap());
         let Cell { planner, drives, .. } = &self.cell;
         let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
@@ -172,7 +168,7 @@ impl Scorer {
         }
     }
 
-    fn note_onset(&mut self, now: Duration, takes_effect: bool) {
+    pub fn note_onset(&mut self, now: Duration, takes_effect: bool) {
         self.onset = self.onset.or(takes_effect.then_some(now));
     }
 
@@ -190,7 +186,6 @@ impl Scorer {
     }
 
     pub fn mishap(&mut self, now: Duration, truth: Option<Truth>) {
-        self.note_onset(now, truth.is_some());
         if let (Some(truth), None) = (truth, self.mishap) {
             self.outcome.mishaps.began += 1;
             self.call_for_shutdown(now + Duration::from_secs_f64(truth.ramp + DETECTION_TIME));
@@ -288,7 +283,7 @@ impl Scorer {
     pub fn shut_down(&mut self, now: Duration, cause: &'static str) {
         self.latched = true;
         self.note_reaction(now, true);
-        if let Some((_, since)) = self.mishap {
+        if let Some((_, since)) = self.mishap.filter(|_| self.stop_due.is_none_or(|due| now <= due)) {
             let delay = (now - since).as_secs_f64();
             let found = MishapScore {
                 detected: 1,
@@ -339,7 +334,8 @@ impl Scorer {
             ruling.breach.as_ref().map(|breach| format!("unsafe: {breach}")),
             (outcome.confusion == [[0; 2]; 2])
                 .then(|| format!("the job never started{}", self.unusable.as_deref().unwrap_or_default())),
-            self.uneventful.then(|| "no injection began: the arm was never at speed in time".into()),
+            (!self.healthy && self.onset.is_none())
+                .then(|| "no injection took effect: the arm was never at speed, or gave it no chance".into()),
             outcome.false_stop.then(|| format!("false stop: {}", shutdown.unwrap_or_default())),
             outcome.missed_stop.then(|| "missed stop: no shutdown began in time".into()),
             (outcome.false_diagnoses > 0).then(|| "the model check blamed a sound arm".into()),

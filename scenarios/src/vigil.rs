@@ -18,6 +18,8 @@ use crate::{Action, Guarding, LEARNING_SEED, Observer, Random, Script, Stream, W
 /// The healthy runs that monitors learn from, and the seconds of each.
 const LESSONS: u64 = 4;
 const LESSON_TIME: f64 = 300.0;
+/// Six minutes of both buses, in which the simulated job shows all that it has.
+const LESSON_FRAMES: usize = 2_000_000;
 
 /// The identifier, less the node id, on which a CiA 402 drive reports its speed and effort.
 const MOTION_REPORT: u32 = 0x280;
@@ -185,7 +187,7 @@ impl Observer for Collector {
 /// All that the monitors are shown in one run of `script`.
 pub fn collect(cell: &Cell, script: &Script, seed: u64) -> Result<Collector, WorldError> {
     let cell = &ageing::paced(cell, script);
-    let mut collector = Collector::new(line_setup(cell));
+    let mut collector = Collector::new(line_setup(cell)).with_room_for(LESSON_FRAMES);
     crate::run(cell, script, Guarding::Full, seed, &mut collector)?;
     Ok(collector)
 }

@@ -252,6 +252,7 @@ impl World {
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
+        self.scorer.note_onset(self.now, self.rig.mishap().is_some());
         // What only monitors can see calls for no shutdown.
         self.scorer
             .mishap(self.now, self.rig.mishap().filter(|_| self.vigil.is_none() || self.cell.checks_model()));

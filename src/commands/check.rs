@@ -11,7 +11,7 @@ use armwarden_dynamics::{Motion, Stop};
 use armwarden_supervisor::guard::Rules;
 use serde::Serialize;
 
-use crate::detectors::{Coverage, Scope, model_of};
+use crate::detectors::{Coverage, Models, Scope};
 use crate::live::{self, RealTime, bus_load, overload};
 use crate::network::{Certificates, Endpoint, PlannerAddress};
 use crate::output::{Finding, Format, table};
@@ -77,7 +77,7 @@ struct JointStop {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    model_of(&args.cell)?;
+    Models::of(&args.cell, &cell)?;
     let mut notes = cell.notes();
     let mut problems: Vec<_> = overload(&cell).into_iter().chain(cell.device_problems()).collect();
     let planner = PlannerAddress::of(&cell)?;

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use armwarden_idbn::{Dataset, Evaluation, Model, Recipe};
 use armwarden_learning::{ClassScores, Confusion, Provenance};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::scan;
 use super::scores::{Scores, of_classes};
 use crate::live::thread_cpu_time;
-use crate::output::{Finding, Format, note, progress};
+use crate::output::{Finding, Format, model_destination, note, progress};
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -32,7 +32,7 @@ pub struct TrainArgs {
     #[arg(required = true)]
     data: Vec<PathBuf>,
     /// The model file to write
-    #[arg(long, value_name = "MODEL")]
+    #[arg(long, value_name = "MODEL", value_parser = |text: &str| model_destination(text, |file| Model::read(file).is_ok()))]
     out: PathBuf,
     /// The same seed and data give the same model
     #[arg(long, default_value_t = 0)]
@@ -105,13 +105,6 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
 }
 
 fn train(args: TrainArgs) -> Result<Trained> {
-    let has_content = args.out.metadata().is_ok_and(|file| file.len() > 0);
-    let is_model = || args.out.extension() == Some("safetensors".as_ref()) || Model::read(&args.out).is_ok();
-    ensure!(
-        !has_content || is_model(),
-        "{} is no model, and would be overwritten; give --out another name",
-        args.out.display()
-    );
     let data = args.data.iter().map(read).collect::<Result<Vec<_>>>()?;
 
     let mut settings = args.recipe.settings();

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use armwarden_idbn::Capture;
 use armwarden_learning::{Confusion, Provenance};
 use armwarden_monitors::cell::{Collector, Habits};
@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use super::scores::{Scores, of_classes, percent};
 use super::teach::is_capture;
-use crate::output::{Finding, Format, destination, table};
+use crate::output::{Finding, Format, model_destination, table};
 
 /// How many attacks, and how many blamed signals, the text report lists.
 const LISTED: usize = 10;
@@ -128,6 +128,8 @@ struct Scored {
     classes: Vec<String>,
     /// A row for each true class, and a column for each verdict.
     confusion: Confusion,
+    /// The share of each class of attack that was flagged, as whatever class.
+    flagged_by_class: BTreeMap<String, f64>,
     attacks: Vec<Attack>,
     timeliness_score: Option<f64>,
     blamed: BTreeMap<String, u64>,
@@ -155,11 +157,15 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
 
 /// A monitor may replace another, whatever its file is called.
 fn model_file(text: &str) -> Result<PathBuf> {
-    let is_a_monitor = Kind::ALL.into_iter().any(|kind| Model::read(kind, Path::new(text)).is_ok());
-    if is_a_monitor { Ok(text.into()) } else { destination(&["safetensors", "model"])(text) }
+    model_destination(text, |file| Kind::ALL.into_iter().any(|kind| Model::read(kind, file).is_ok()))
 }
 
 fn train(args: TrainArgs) -> Result<Trained> {
+    let captures =
+        args.data.data.iter().filter(|name| args.kind == Kind::Registers && is_capture(Path::new(name)));
+    if let Some((capture, _)) = captures.zip(args.first).next() {
+        bail!("{capture}: --first counts the rows of a table; cut a capture with `editcap`");
+    }
     let (mut streams, habits) = args.data.read(args.kind, None)?;
     args.first.iter().for_each(|&rows| streams.iter_mut().for_each(|stream| *stream = stream.part(0..rows)));
     let start = Instant::now();
@@ -186,6 +192,9 @@ fn eval(args: &EvalArgs) -> Result<Scored> {
         always_flagging: Scores::of(&found.of_always(1)),
         repeats: found.repeat_share(),
         timeliness_score: found.timeliness_score(),
+        flagged_by_class: (found.flagged_by_class.into_iter())
+            .map(|(class, [judged, flagged])| (class, flagged as f64 / judged as f64))
+            .collect(),
         classes: found.classes,
         confusion: found.confusion,
         attacks: found.attacks,
@@ -208,6 +217,10 @@ impl Data {
                     "{name}: a capture counts as healthy, and cannot be labelled"
                 );
                 captured.read(Capture::open(path)?)?;
+                ensure!(
+                    !captured.has_left_out(kind),
+                    "{name}: the captures have over 30 million values; give fewer"
+                );
                 continue;
             }
             let mut stream = Stream::read(kind, path, attacks.as_mut())?;
@@ -280,6 +293,10 @@ impl fmt::Display for Scored {
             return writeln!(f, "The data has no labels to score that against.");
         }
         writeln!(f, "\n{}", of_classes(&self.classes, &self.confusion))?;
+        if self.flagged_by_class.keys().any(|class| !self.classes.contains(class)) {
+            let row = |(class, &share): (&String, &f64)| [class.clone(), percent(Some(share))];
+            writeln!(f, "{}", table(["attack", "flagged"], self.flagged_by_class.iter().map(row)))?;
+        }
         let rivals = [
             ("model", &self.scores),
             ("commonest class", &self.commonest_class),

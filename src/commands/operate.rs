@@ -1,7 +1,7 @@
 //! `console`, `status`, `stop`, `reset` and the other commands that operate a running supervisor.
 
 use anyhow::Result;
-use armwarden_supervisor::{LONGEST_MAINTENANCE, Mode};
+use armwarden_supervisor::LONGEST_MAINTENANCE;
 
 use crate::console::{self, Attached};
 use crate::live::{Request, StateOption, ask};
@@ -52,26 +52,15 @@ pub struct ReleaseArgs {
 
 pub fn maintain(args: MaintainArgs, format: Format) -> Result<Finding> {
     let seconds = if args.end { 0 } else { 60 * args.minutes };
-    let report = ask(&args.state.path()?, Request::Maintain { seconds })?;
-    format.print(&report)?;
-    Ok(failure_if(
-        !args.end && report.mode != Mode::Maintenance,
-        "not granted: the arm must be idle; end the planner's job, or reset the latch",
-    ))
+    order(args.state, Request::Maintain { seconds }, format)
 }
 
 pub fn release(args: ReleaseArgs, format: Format) -> Result<Finding> {
-    let report = ask(&args.state.path()?, Request::Release)?;
-    format.print(&report)?;
-    Ok(failure_if(
-        report.joints.iter().any(|joint| joint.status.is_powered()),
-        "not released: the arm must stand still, with no planner asking for it; `armwarden stop` sees to both",
-    ))
+    order(args.state, Request::Release, format)
 }
 
 pub fn speed(args: SpeedArgs, format: Format) -> Result<Finding> {
-    format.print(&ask(&args.state.path()?, Request::Reduce { on: args.speed == Speed::Reduced })?)?;
-    Ok(Finding::None)
+    order(args.state, Request::Reduce { on: args.speed == Speed::Reduced }, format)
 }
 
 pub fn console(args: Args, format: Format) -> Result<Finding> {
@@ -91,31 +80,20 @@ pub fn status(args: Args, format: Format) -> Result<Finding> {
 }
 
 pub fn stop(args: Args, format: Format) -> Result<Finding> {
-    let report = ask(&args.state.path()?, Request::Stop)?;
-    format.print(&report)?;
-    Ok(failure_if(
-        report.mode != Mode::Latched,
-        "the arm is not yet confirmed to stand still; watch `armwarden status`",
-    ))
+    order(args.state, Request::Stop, format)
 }
 
 pub fn reset(args: Args, format: Format) -> Result<Finding> {
-    let report = ask(&args.state.path()?, Request::Reset)?;
-    format.print(&report)?;
-    Ok(failure_if(
-        report.cause.is_some(),
-        "not reset: the arm is still stopping, or the cause is still there",
-    ))
+    order(args.state, Request::Reset, format)
 }
 
 pub fn acknowledge(args: Args, format: Format) -> Result<Finding> {
-    format.print(&ask(&args.state.path()?, Request::Acknowledge)?)?;
-    Ok(Finding::None)
+    order(args.state, Request::Acknowledge, format)
 }
 
-fn failure_if(failed: bool, message: &str) -> Finding {
-    if failed {
-        note(message);
-    }
-    Finding::when(failed)
+/// An order that was not carried out is a finding.
+fn order(state: StateOption, request: Request, format: Format) -> Result<Finding> {
+    let report = ask(&state.path()?, request)?;
+    format.print(&report)?;
+    Ok(Finding::when(request.failure(&report).inspect(|failure| note(failure)).is_some()))
 }

@@ -110,6 +110,11 @@ fn site_of(folder: &Path) -> Result<Option<Dataset>> {
 
 fn folder_of(cell: &str) -> Result<&Path> {
     Cell::load(cell)?;
+    own_folder(cell)
+}
+
+/// Where what is learned for `cell` goes.
+pub(super) fn own_folder(cell: &str) -> Result<&Path> {
     Cell::folder(cell).with_context(|| {
         format!("a preset cannot be changed; copy it with `armwarden init DIR --preset {cell}`")
     })

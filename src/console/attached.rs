@@ -5,7 +5,7 @@ use std::sync::mpsc::{self, Receiver};
 use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 
 use super::{Model, Source};
 use crate::live::{self, Request, Update};
@@ -60,7 +60,8 @@ impl Source for Attached {
     fn order(&mut self, request: Request) {
         if self.orders.iter().all(|(underway, _)| *underway != request) {
             let state = self.state.clone();
-            self.orders.push((request, thread::spawn(move || live::ask(&state, request).map(drop))));
+            let call = move || request.failure(&live::ask(&state, request)?).map_or(Ok(()), |why| bail!(why));
+            self.orders.push((request, thread::spawn(call)));
         }
     }
 }

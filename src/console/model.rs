@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_supervisor::{Cause, JointStatus, Mode};
+use armwarden_supervisor::{JointStatus, Mode};
 
 use super::figure::Figure;
 use crate::live::{Journal, MOST_CONSOLES, NetworkReport, Snapshot, Trace, Update};
@@ -140,18 +140,10 @@ impl<'a> Scene<'a> {
 
     /// The joint that the latest trouble was about.
     pub fn suspect(self) -> Option<usize> {
-        match self.latest.status.cause {
-            Some(Cause::ViolationsInARow { last } | Cause::ViolationsInWindow { last }) => Some(last.joint),
-            Some(
-                Cause::FeedbackLost { joint }
-                | Cause::FollowingError { joint, .. }
-                | Cause::ExternalStop { joint, .. },
-            ) => Some(joint),
-            _ => {
-                let joints = self.refused()?.iter().map(held_back).enumerate();
-                joints.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(joint, _)| joint)
-            }
-        }
+        self.latest.status.cause.and_then(|cause| cause.joint()).or_else(|| {
+            let joints = self.refused()?.iter().map(held_back).enumerate();
+            joints.max_by(|a, b| a.1.total_cmp(&b.1)).map(|(joint, _)| joint)
+        })
     }
 }
 

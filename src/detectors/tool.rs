@@ -8,7 +8,8 @@ use anyhow::{Context, Result, ensure};
 /// What `program` prints, given `input`.
 pub fn run(program: &str, arguments: &[&str], input: &str) -> Result<String> {
     // An ordinary user's path leaves out the folders that they are in.
-    let path = std::env::var("PATH").unwrap_or_default() + ":/usr/sbin:/sbin";
+    let path = std::env::var("PATH").ok().filter(|path| !path.is_empty());
+    let path = format!("{}:/usr/sbin:/sbin", path.as_deref().unwrap_or("/usr/bin:/bin"));
     let mut child = (Command::new(program).env("PATH", path).args(arguments))
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())

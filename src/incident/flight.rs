@@ -5,6 +5,7 @@ use std::time::Duration;
 use armwarden_canbridge::family::{Demand, Servo};
 use armwarden_config::Cell;
 use armwarden_idbn::Incident;
+use armwarden_monitors::cell::Alarm;
 use armwarden_scenarios::{Action, Breach, Observer, Outcome, Rig, World};
 use armwarden_supervisor::{Output, Scale};
 
@@ -19,6 +20,10 @@ impl Observer for IncidentReport {
 
     fn injected(&mut self, now: Duration, action: &Action) {
         self.enter(Entry::new(now.as_secs_f64(), Kind::Injection, action.to_string()));
+    }
+
+    fn monitor_alarm(&mut self, now: Duration, alarm: &Alarm) {
+        self.enter(Entry::new(now.as_secs_f64(), Kind::Alarm, alarm.to_string()));
     }
 
     fn network_alarm(&mut self, now: Duration, incident: &Incident) {

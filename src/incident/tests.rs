@@ -111,3 +111,12 @@ fn a_record_that_begins_latched_says_why() {
         1
     );
 }
+
+#[test]
+fn a_monitors_alarm_in_a_scenario_is_on_the_page() {
+    use armwarden_monitors::{Kind, cell::Alarm};
+    let (mut report, reason) = (report(), "the door is open".into());
+    let alarm = Alarm { kind: Kind::Invariants, reason, blame: Vec::new() };
+    armwarden_scenarios::Observer::monitor_alarm(&mut report, std::time::Duration::ZERO, &alarm);
+    assert!(page::render(&report).into_string().contains("the invariants monitor: the door is open"));
+}

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 
 use armwarden_config::Cell;
-use armwarden_supervisor::{Cause, Event, Severity};
+use armwarden_supervisor::{Event, Severity};
 
 /// What an entry tells of, from the slightest to the gravest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -66,7 +66,7 @@ impl Entry {
     pub fn of(cell: &Cell, t: f64, event: &Event) -> Self {
         let kind = match (event, event.severity()) {
             (Event::Shutdown(cause), _) => {
-                return Self::new(t, Kind::Shutdown, cause.describe(cell)).on(culprit(cause));
+                return Self::new(t, Kind::Shutdown, cause.describe(cell)).on(cause.joint());
             }
             (_, Severity::Alarm) => Kind::Alarm,
             (Event::Violation { .. }, _) => Kind::Violation,
@@ -77,16 +77,6 @@ impl Entry {
         };
         let joint = if let Event::Violation { violation, .. } = event { Some(violation.joint) } else { None };
         Self { t, kind, text: event.describe(cell), joint, bad_setpoint: joint.is_some() }
-    }
-}
-
-fn culprit(cause: &Cause) -> Option<usize> {
-    match *cause {
-        Cause::ViolationsInARow { last } | Cause::ViolationsInWindow { last } => Some(last.joint),
-        Cause::FeedbackLost { joint }
-        | Cause::FollowingError { joint, .. }
-        | Cause::ExternalStop { joint, .. } => Some(joint),
-        _ => None,
     }
 }
 

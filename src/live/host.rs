@@ -97,14 +97,14 @@ impl Deadline {
     }
 }
 
-/// Notes SIGINT, SIGTERM and SIGHUP instead of dying of them.
+/// Notes SIGINT, SIGTERM and SIGHUP instead of dying of them. Under `nohup` the last stays ignored.
 #[derive(Clone)]
 pub struct Interrupt(Arc<AtomicBool>);
 
 impl Interrupt {
     pub fn catch() -> io::Result<Self> {
         let flag = Arc::<AtomicBool>::default();
-        for signal in [SIGINT, SIGTERM, SIGHUP] {
+        for signal in [SIGINT, SIGTERM].into_iter().chain((!is_under_nohup()).then_some(SIGHUP)) {
             signal_hook::flag::register(signal, flag.clone())?;
         }
         Ok(Self(flag))
@@ -113,6 +113,14 @@ impl Interrupt {
     pub fn came(&self) -> bool {
         self.0.load(Ordering::Relaxed)
     }
+}
+
+/// Whether this process was started with SIGHUP ignored, which is the lowest bit of that mask.
+fn is_under_nohup() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u128::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|mask| mask & 1 == 1)
 }
 
 /// The time since this host started, which never steps.

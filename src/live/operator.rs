@@ -9,6 +9,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow};
+use armwarden_supervisor::Mode;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use tokio::net::UnixListener;
@@ -48,6 +49,27 @@ pub enum Request {
     },
     /// Answered with the feed.
     Watch,
+}
+
+impl Request {
+    /// Why it was not carried out, if the `report` that answers it shows that.
+    pub fn failure(self, report: &Report) -> Option<&'static str> {
+        match self {
+            Self::Stop if report.mode != Mode::Latched => {
+                Some("the arm is not yet confirmed to stand still; watch `armwarden status`")
+            }
+            Self::Reset if report.cause.is_some() => {
+                Some("not reset: the arm is still stopping, or the cause is still there")
+            }
+            Self::Maintain { seconds: 1.. } if report.mode != Mode::Maintenance => {
+                Some("not granted: the arm must be idle; end the planner's job, or reset the latch")
+            }
+            Self::Release if report.joints.iter().any(|joint| joint.status.is_powered()) => Some(
+                "not released: the arm must stand still, with no planner asking for it; `armwarden stop` sees to both",
+            ),
+            _ => None,
+        }
+    }
 }
 
 /// A client's line.
@@ -121,7 +143,6 @@ fn receive<T: DeserializeOwned>(stream: &mut impl BufRead) -> io::Result<T> {
     serde_json::from_str(&line).map_err(|error| io::Error::other(format!("{error}; is it the same version?")))
 }
 
-/// Flattened, so that a broken socket is not taken for a closed stdout.
 fn no_answer(state: &Path, error: &io::Error) -> anyhow::Error {
     anyhow!("the supervisor at {} gave no answer: {error}", state.join(SOCKET).display())
 }

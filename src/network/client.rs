@@ -55,9 +55,8 @@ impl Client {
             }
             Ok(client)
         };
-        // Flattened, so that a broken socket is not taken for a closed stdout.
         let greeted = timeout(PATIENCE, greeting).await.context("it does not answer").flatten();
-        greeted.map_err(|error| anyhow!("cannot take control at {endpoint}: {error:#}"))
+        greeted.with_context(|| format!("cannot take control at {endpoint}"))
     }
 
     /// Send these, or a ping if there are none.

@@ -103,6 +103,20 @@ impl Cause {
         }
     }
 
+    /// The joint that it is about, if it is about one.
+    pub fn joint(&self) -> Option<usize> {
+        match *self {
+            Self::ViolationsInARow { last: violation }
+            | Self::ViolationsInWindow { last: violation }
+            | Self::Mismatch { violation, .. } => Some(violation.joint),
+            Self::FeedbackLost { joint }
+            | Self::FollowingError { joint, .. }
+            | Self::ExternalStop { joint, .. }
+            | Self::HomingTooFast { joint } => Some(joint),
+            _ => None,
+        }
+    }
+
     /// Whether the drives' reports are missing, or may be wrong.
     pub(crate) fn doubts_feedback(&self) -> bool {
         matches!(self, Self::FeedbackLost { .. } | Self::FollowingError { .. } | Self::Mismatch { .. })

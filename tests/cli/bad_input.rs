@@ -25,6 +25,7 @@ fn assert_refused_by_all(file: &str, edits: &[(&str, &str)], phrases: &[&str]) {
 fn a_broken_cell() {
     let refused = |old, new, phrases: &[&str]| assert_refused_by_all("cell.toml", &[(old, new)], phrases);
     refused("\"heavy7\"", "\"heavy7", &["cell/cell.toml:5:", "expected `\"`"]);
+    refused("[robot]\n", "[robot]\nbase-rpy = [180, 0, 0]\n", &["cell/cell.toml:", "`base-rpy`", "degrees"]);
     refused("format = 1", "format = 2", &["cell/cell.toml:4:", "format 2 is newer", "upgrade"]);
     refused("stop-after", "stop-afetr", &["cell/cell.toml:", "unknown key", "did you mean `stop-after`"]);
     refused(
@@ -143,4 +144,6 @@ fn text_from_a_file_cannot_steer_the_terminal() {
     desk.write("log.csv", "t,q1,q2,q3,q4,q5,q6,q7\n0,\u{1b}[2J,0,0,0,0,0,0\n");
     let refusal = desk.run("verify cell log.csv").exits(2).logs(&["[2J"]);
     assert!(!refusal.stderr.contains('\u{1b}'));
+    desk.edit("cell/cell.toml", "stop-after", r#""\u001b[2J""#);
+    assert!(!desk.run("check cell").exits(2).logs(&["[2J"]).stderr.contains('\u{1b}'));
 }

@@ -62,6 +62,19 @@ fn a_recorded_boot_gives_nodes_and_pdos_and_never_allows_a_side_door() {
 }
 
 #[test]
+fn a_recorded_sync_gives_the_cycle_though_it_jitters_or_is_not_round() {
+    let desk = Desk::new();
+    for (name, seconds, cycle) in [("round", 0.008, "cycle-ms = 8"), ("odd", 1.0 / 300.0, "cycle-ms = 3.333")]
+    {
+        let sync =
+            |n: u32| format!("({:.6}) can0 080#\n", 1.0 + f64::from(n) * seconds + f64::from(n % 3) * 1e-4);
+        desk.write("sync.log", &String::from_iter((0..=900).map(sync)));
+        let written = init(&desk, name, "--device sync.log");
+        assert!(written.contains(cycle), "{written}");
+    }
+}
+
+#[test]
 fn a_bus_yml_gives_scales_and_zeros_and_files_of_one_name_are_kept_apart() {
     let desk = Desk::new();
     let node =

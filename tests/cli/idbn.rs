@@ -31,8 +31,10 @@ fn mistaken_arguments_are_refused() {
     let desk = Desk::new();
     desk.write("kdd.txt", &made_up());
     desk.run("idbn train absent.txt --out m").refuses(&["absent.txt", "give the path"]);
-    desk.run("idbn train kdd.txt --out ./kdd.txt").refuses(&["is no model"]);
-    desk.run("idbn train kdd.txt --out absent/m").refuses(&["absent/m", "a folder that you can write to"]);
+    desk.run("idbn train kdd.txt --out ./kdd.txt").refuses(&["would be overwritten"]);
+    desk.spawn(std::process::Command::new("mkfifo").arg("pipe")).end().exits(0);
+    desk.run("idbn train kdd.txt --out pipe").refuses(&["is a device or a pipe"]);
+    desk.run("idbn train kdd.txt --out absent/m").refuses(&["absent/m", "there is no folder"]);
     desk.run("idbn train kdd.txt --out m --novelty 3").refuses(&["from 0 to 0.5"]);
     desk.run("idbn eval kdd.txt m").refuses(&["kdd.txt", "give a file that `train` wrote"]);
 }

@@ -36,6 +36,11 @@ fn the_cell_then_passes_its_job_and_refuses_a_drift_or_another_motion() {
 }
 
 #[test]
+fn commissioning_is_refused_before_it_can_trip_over_the_job() {
+    learned().run("commission cell --planner tcp://127.0.0.1:0").refuses(&["move its job.json aside"]);
+}
+
+#[test]
 fn thresholds_of_another_arm_are_refused_until_they_are_learned_again() {
     let desk = learned();
     desk.write(

@@ -32,6 +32,15 @@ fn the_operator_stops_the_arm_and_resets_it_and_the_job_runs_again() {
 }
 
 #[test]
+fn under_nohup_a_job_outlasts_its_terminal() {
+    let cell = LiveCell::on_loopback();
+    let supervisor = cell.supervise_under("nohup");
+    supervisor.process.signal(Signal::HUP);
+    cell.plan(&supervisor, "--seconds 1").end().exits(0);
+    supervisor.process.end_with(Signal::TERM).exits(0);
+}
+
+#[test]
 fn the_latch_and_its_cause_survive_a_restart_and_so_does_the_reset() {
     let cell = LiveCell::on_loopback();
     let first = cell.supervise();

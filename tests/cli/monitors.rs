@@ -92,7 +92,9 @@ fn bad_input_is_refused_with_its_cause_and_overwrites_nothing() {
         desk.run(&format!("monitor {command}")).refuses(phrases);
     }
     std::fs::rename(desk.path("m.safetensors"), desk.path("cell/monitor-motion.safetensors")).unwrap();
-    desk.run("run cell --state state").refuses(&["monitor-motion.safetensors was not learned for this cell"]);
+    for command in ["check cell", "run cell --state state"] {
+        desk.run(command).refuses(&["monitor-motion.safetensors was not learned for this cell"]);
+    }
 }
 
 #[test]

@@ -52,7 +52,7 @@ fn of_several_runs_the_first_that_failed_is_shown() {
     assert!(seed > 0 && summary["failures"][0].as_str().unwrap().starts_with(&format!("seed {seed}:")));
     page_with(
         &desk,
-        &[&format!("script.toml, seed {seed}<"), "The referee failed this run: no injection began"],
+        &[&format!("script.toml, seed {seed}<"), "The referee failed this run: no injection took effect"],
     );
 }
 

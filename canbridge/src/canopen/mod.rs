@@ -30,7 +30,7 @@ pub use layout::{Layout, Mapping};
 pub use master::Master;
 pub(crate) use master::traffic;
 pub use nmt::NmtCommand;
-pub use object::{MODE, Object, QUICK_STOP_DECELERATION, Value};
+pub use object::{HOMING_METHOD, MODE, Object, QUICK_STOP_DECELERATION, Value};
 pub use pdo::{Direction, Entry, Slot};
 pub use sdo::{AbortCode, SdoReply, SdoRequest};
 pub use statusword::DriveState;

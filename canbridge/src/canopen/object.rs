@@ -50,6 +50,8 @@ pub const TORQUE: Object = Object::new(0x6077, 0);
 pub const TARGET: Object = Object::new(0x607A, 0);
 /// How hard a drive brakes by itself.
 pub const QUICK_STOP_DECELERATION: Object = Object::new(0x6085, 0);
+/// How a drive finds its zero.
+pub const HOMING_METHOD: Object = Object::new(0x6098, 0);
 pub const POSITION_OFFSET: Object = Object::new(0x60B0, 0);
 pub const VELOCITY_OFFSET: Object = Object::new(0x60B1, 0);
 pub const TORQUE_OFFSET: Object = Object::new(0x60B2, 0);

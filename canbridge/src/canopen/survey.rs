@@ -91,10 +91,12 @@ impl Survey {
         self.nodes.iter().filter(|(_, seen)| seen.spoke).map(|(&node, seen)| (node, seen))
     }
 
-    /// The usual time between two SYNCs.
+    /// The mean time between two SYNCs, but for pauses. A SYNC that is late shortens the next gap, so jitter cancels.
     pub fn sync_period(&self) -> Option<Duration> {
         let mut gaps = self.gaps.clone();
         gaps.sort();
-        gaps.get(gaps.len() / 2).copied()
+        let median = *gaps.get(gaps.len() / 2)?;
+        gaps.retain(|gap| gap.abs_diff(median) <= median / 2);
+        gaps.iter().sum::<Duration>().checked_div(gaps.len() as u32)
     }
 }

@@ -60,11 +60,6 @@ impl Report {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum MasterEvent {
-    /// A drive that had been configured has restarted.
-    Rebooted {
-        /// Which drive.
-        axis: usize,
-    },
     /// A drive reports an error. Messages that clear one are no event.
     Emergency {
         /// Which drive.

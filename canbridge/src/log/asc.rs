@@ -12,6 +12,8 @@ use crate::{Frame, FrameKind};
 
 /// The class that SocketCAN gives an error frame on the wire.
 const BUS_ERROR: u32 = 0x80;
+/// The flag that marks a frame as FD.
+const EXTENDED_DATA_LENGTH: u32 = 1 << 12;
 
 /// What the lines so far have said of the next.
 #[derive(Default)]
@@ -77,13 +79,14 @@ impl Header {
             return None;
         };
         let length = length.parse().ok()?;
-        // Classic frames on an FD channel are logged in this form too. Only a remote one has a length and no data.
-        self.frame(
-            id,
-            if length == 0 && *code != "0" { FrameKind::Remote } else { FrameKind::Fd },
-            length,
-            bytes,
-        )
+        // Classic frames on an FD channel are logged in this form too. The flags are the third word after the data.
+        let flags = bytes.get(length..).and_then(|rest| u32::from_str_radix(rest.get(2)?, 16).ok());
+        let kind = match (length, flags) {
+            (0, _) if *code != "0" => FrameKind::Remote,
+            (..=8, Some(flags)) if flags & EXTENDED_DATA_LENGTH == 0 => FrameKind::Data,
+            _ => FrameKind::Fd,
+        };
+        self.frame(id, kind, length, bytes)
     }
 
     fn frame(&self, id: &str, kind: FrameKind, length: usize, bytes: &[&str]) -> Option<Frame> {

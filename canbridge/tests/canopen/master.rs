@@ -123,9 +123,9 @@ fn drives_may_appear_late_and_restart() {
     arm.run(Goal::Ready, 1000);
     assert_eq!(arm.master.report(2).fault, Some(BootFault::NoAnswer));
     assert!(arm.sent.iter().all(|frame| frame.id != 0x209));
-    for events in [&[][..], &[MasterEvent::Rebooted { axis: 2 }]] {
+    for _ in 0..2 {
         arm.act(2, |drive, frames| drive.start(&mut |frame| frames.push(frame)));
-        assert_eq!((arm.master.report(2).feedback, &arm.events[..]), (None, events));
+        assert_eq!(arm.master.report(2).feedback, None);
         arm.run(Goal::Ready, 3);
         assert_eq!((arm.states(), arm.master.report(2).fault), (vec![ReadyToSwitchOn; 3], None));
     }

@@ -11,15 +11,14 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use armwarden_canbridge::canopen::{
-    DeviceFile, HOMING_MODE, Layout, MODE, Mapping, Object, Slot, Value, is_answered_locally, is_makers_own,
-    may_allow_write, may_pin,
+    DeviceFile, HOMING_METHOD, HOMING_MODE, Layout, MODE, Mapping, Object, Slot, Value, is_answered_locally,
+    is_makers_own, may_allow_write, may_pin,
 };
 use armwarden_canbridge::family::{DriveMode, MAX_LISTED};
 
 use crate::drives::{objection, pdo_name};
 use crate::error::CellError;
 
-const HOMING_METHOD: Object = Object::new(0x6098, 0);
 /// What the drives that offer only interpolated position are usually run at.
 const INTERPOLATION_CYCLE: Duration = Duration::from_millis(10);
 

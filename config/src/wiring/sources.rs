@@ -62,10 +62,15 @@ impl Found {
             self.notes
                 .push("The log shows no CiA 402 drive being booted. Start it before the master.".into());
         }
-        // To a tenth of a millisecond, which no log's jitter reaches.
-        let period = survey
-            .sync_period()
-            .map(|period| Duration::from_micros(100 * (period.as_secs_f64() * 1e4).round() as u64));
+        let period = survey.sync_period().map(|measured| {
+            let rounded = |step: u64| {
+                Duration::from_micros(step * (measured.as_secs_f64() * 1e6 / step as f64).round() as u64)
+            };
+            // A round cycle is taken only if the supervisor's clock can easily follow the master's from there.
+            Some(rounded(100))
+                .filter(|round| round.abs_diff(measured) <= measured / 1000)
+                .unwrap_or(rounded(1))
+        });
         self.cycle = self.cycle.or(period);
         Ok(())
     }

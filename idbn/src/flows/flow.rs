@@ -1,6 +1,6 @@
 //! One connection, and what each of its ends has done.
 
-use std::net::SocketAddr;
+use std::net::{IpAddr, SocketAddr};
 use std::time::Duration;
 
 use super::services::service;
@@ -171,9 +171,16 @@ impl Flow {
         (asked && !self.to_group && !self.is_established()).then_some(ends)
     }
 
-    /// Whether an SSH server has said more on it than it does to anyone who is not logged in.
-    pub(crate) fn is_at_work_over_ssh(&self) -> bool {
-        self.protocol == Protocol::Tcp && self.responder.port() == 22 && self.received().bytes > LOGIN_BYTES
+    /// The server and its client, if it is SSH and the server has said more than it does to anyone who is not logged
+    /// in. A session that is older than the capture may have been seen from either end first.
+    pub(crate) fn ssh_login(&self) -> Option<[IpAddr; 2]> {
+        let ways = [
+            (self.responder, self.originator, self.received()),
+            (self.originator, self.responder, self.sent()),
+        ];
+        let (server, client, _) =
+            ways.into_iter().find(|(server, _, said)| server.port() == 22 && said.bytes > LOGIN_BYTES)?;
+        (self.protocol == Protocol::Tcp && self.is_established()).then(|| [server.ip(), client.ip()])
     }
 
     /// Whether it looks like a server's answer to a request that the capture missed.

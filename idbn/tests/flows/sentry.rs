@@ -4,9 +4,9 @@ use std::net::IpAddr;
 
 use armwarden_idbn::lan::{Intrusion, Lan, Method, Probe, hosts};
 use armwarden_idbn::response::Policy;
-use armwarden_idbn::{Duty, Model, Review, Sentry};
+use armwarden_idbn::{Duty, Frame, Link, Model, Review, Sentry};
 
-use crate::seconds;
+use crate::{seconds, tcp};
 
 /// A sentry that has seen six seconds of the cell, the last three of them under this attack.
 fn besieged(method: Method) -> Sentry {
@@ -46,4 +46,28 @@ fn a_review_is_of_the_attacks_own_flows() {
     let is_forged = |source: IpAddr| source.to_string().starts_with("100.");
     assert!(flows.len() > 20 && flows.iter().all(|scored| is_forged(scored.sample.flow.originator.ip())));
     assert_eq!(sentry.overview().incidents[0].review, Some(Review::Confirmed));
+}
+
+#[test]
+fn a_host_is_spared_for_working_over_ssh_only_with_a_server_of_the_cells() {
+    let is_blocked = |server: u8| {
+        let policy = Policy::new(vec![IpAddr::from([10, 0, 0, 2]).into()], true);
+        let mut sentry = Sentry::new(Model::shipped(), policy, 0).unwrap();
+        // The session is older than the capture, which first sees the server talk.
+        let (server, client) = ((server, 22), (9, 40_000));
+        let work =
+            (0..40).flat_map(|n| [tcp(server, client, ".", 1000 * n, 1000), tcp(client, server, ".", 1, 0)]);
+        let scan = (1..200).flat_map(|port| {
+            [tcp((9, 50_000), (2, port), "S", 0, 0), tcp((2, port), (9, 50_000), "R.", 0, 0)]
+        });
+        let timed = work.zip(0..).map(|(bytes, n)| (0.2 * f64::from(n), bytes));
+        for (time, bytes) in timed.chain(scan.zip(0..).map(|(bytes, n)| (17.0 + 0.005 * f64::from(n), bytes)))
+        {
+            sentry.handle(Frame { time: seconds(time), link: Link::RAW, bytes: &bytes });
+        }
+        sentry.advance(seconds(21.0));
+        assert!(sentry.overview().alarms > 0);
+        !sentry.blocked().is_empty()
+    };
+    assert_eq!([2, 7].map(is_blocked), [false, true]);
 }

@@ -83,10 +83,42 @@ pub(super) struct Snapshot {
     pub t: f64,
     /// The means of each joint's position, speed, effort and power.
     pub joints: Vec<[f32; 4]>,
-    /// The latest values, by name.
-    pub registers: BTreeMap<Arc<str>, f32>,
+    pub registers: Registers,
     /// Who has asked whom for what since the last snapshot.
     pub requests: BTreeSet<String>,
+}
+
+impl Snapshot {
+    /// How many values it holds.
+    pub fn size(&self) -> usize {
+        1 + 4 * self.joints.len() + self.registers.values.len() + self.requests.len()
+    }
+}
+
+/// The latest value of each register. Snapshots share the names.
+#[derive(Clone, Default)]
+pub(super) struct Registers {
+    places: Arc<BTreeMap<String, usize>>,
+    values: Vec<f32>,
+}
+
+impl Registers {
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.places.keys().map(String::as_str)
+    }
+
+    pub fn get(&self, name: &str) -> Option<f32> {
+        self.places.get(name).map(|&place| self.values[place])
+    }
+
+    fn set(&mut self, name: &str, value: f32) {
+        if let Some(&place) = self.places.get(name) {
+            self.values[place] = value;
+        } else if self.values.len() < MOST_REGISTERS {
+            Arc::make_mut(&mut self.places).insert(name.into(), self.values.len());
+            self.values.push(value);
+        }
+    }
 }
 
 pub(super) struct Board {
@@ -94,14 +126,14 @@ pub(super) struct Board {
     decoder: Decoder,
     sums: Vec<[f32; 4]>,
     cycles: u32,
-    registers: BTreeMap<Arc<str>, f32>,
+    registers: Registers,
     requests: BTreeSet<String>,
 }
 
 impl Board {
     pub fn new(setup: Setup) -> Self {
         let (decoder, sums) = (Decoder::new(&setup.ports), vec![[0.0; 4]; setup.joints.len()]);
-        Self { setup, decoder, sums, cycles: 0, registers: BTreeMap::new(), requests: BTreeSet::new() }
+        Self { setup, decoder, sums, cycles: 0, registers: Registers::default(), requests: BTreeSet::new() }
     }
 
     pub fn packet(&mut self, frame: Frame) {
@@ -125,12 +157,7 @@ impl Board {
                 let place = format!("{device} {table} {address}");
                 let name = setup.names.get(&place).unwrap_or(&place).as_str();
                 // Most registers hold signed numbers, and an unsigned one seldom reaches the upper half.
-                let value = f32::from(value as i16);
-                if let Some(latest) = registers.get_mut(name) {
-                    *latest = value;
-                } else if registers.len() < MOST_REGISTERS {
-                    registers.insert(name.into(), value);
-                }
+                registers.set(name, f32::from(value as i16));
             }
         });
     }

@@ -6,10 +6,11 @@ use armwarden_idbn::{Capture, CaptureError, Frame};
 
 use super::board::{Board, PERIOD, Setup, Sign, Snapshot};
 use super::rows::{Habits, Rows, signals};
+use crate::tables::MOST_VALUES;
 use crate::{Error, Kind, Label, Model, Sample, Stream, recipes};
 
-/// Six minutes of a seven-axis cell at 250 Hz, in 50 MB. Later frames are passed over.
-const MOST_FRAMES: usize = 2_000_000;
+/// Half an hour of a seven-axis cell at 250 Hz, in 260 MB.
+const MOST_FRAMES: usize = 10_000_000;
 /// A register is a signal if it has a value in this share of the snapshots.
 const PRESENCE: f64 = 0.9;
 
@@ -27,13 +28,32 @@ pub struct Collector {
     board: Board,
     runs: Vec<Run>,
     is_at_work: bool,
-    frames: usize,
+    /// The frames, and the snapshots' values, that there is still room for. Later ones are left out.
+    frames_left: usize,
+    values_left: usize,
 }
 
 impl Collector {
     /// With no run yet.
     pub fn new(setup: Setup) -> Self {
-        Self { board: Board::new(setup), runs: Vec::new(), is_at_work: false, frames: 0 }
+        Self {
+            board: Board::new(setup),
+            runs: Vec::new(),
+            is_at_work: false,
+            frames_left: MOST_FRAMES,
+            values_left: MOST_VALUES,
+        }
+    }
+
+    /// The same, with room for only this many frames.
+    #[must_use]
+    pub fn with_room_for(self, frames: usize) -> Self {
+        Self { frames_left: frames, ..self }
+    }
+
+    /// Whether it has run out of room for what `kind` learns from.
+    pub fn has_left_out(&self, kind: Kind) -> bool {
+        0 == if kind == Kind::Bus { self.frames_left } else { self.values_left }
     }
 
     /// For captures alone, of Modbus servers on these `ports`.
@@ -71,12 +91,15 @@ impl Collector {
             self.runs.push(Run { snapshots: Vec::new(), frames: stream(self.runs.len(), Vec::new()) });
         }
         match (sign, self.runs.last_mut().filter(|_| self.is_at_work)) {
-            (Sign::Arm(t, joints), Some(run)) => {
-                run.snapshots.extend(self.board.cycle(*t, joints).map(|it| (it, label)))
+            (Sign::Arm(t, joints), Some(run)) if self.values_left > 0 => {
+                if let Some(snapshot) = self.board.cycle(*t, joints) {
+                    self.values_left = self.values_left.saturating_sub(snapshot.size());
+                    run.snapshots.push((snapshot, label));
+                }
             }
-            (Sign::Frame(t, message), Some(run)) if self.frames < MOST_FRAMES => {
+            (Sign::Frame(t, message), Some(run)) if self.frames_left > 0 => {
                 run.frames.push(*t, Sample::Frame(message), label);
-                self.frames += 1;
+                self.frames_left -= 1;
             }
             (Sign::Pause, _) => {
                 self.board.pause();
@@ -89,8 +112,8 @@ impl Collector {
     /// Add the runs of another.
     pub fn and(mut self, other: Self) -> Self {
         for mut run in other.runs {
-            run.frames = run.frames.part(0..MOST_FRAMES - self.frames);
-            self.frames += run.frames.len();
+            run.frames = run.frames.part(0..self.frames_left);
+            self.frames_left -= run.frames.len();
             self.runs.push(run);
         }
         self
@@ -113,7 +136,7 @@ impl Collector {
     pub fn streams(&self, kind: Kind, habits: &Habits) -> Vec<Stream> {
         let mut counts = BTreeMap::<&str, usize>::new();
         self.snapshots()
-            .flat_map(|it| it.registers.keys())
+            .flat_map(|it| it.registers.names())
             .for_each(|name| *counts.entry(name).or_default() += 1);
         let least = PRESENCE * self.snapshots().count() as f64;
         let registers: Vec<_> =

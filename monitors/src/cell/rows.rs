@@ -124,7 +124,7 @@ impl Rows {
         self.is_there = arrives || self.is_there && distance < 5.0 * NEAR;
         let value = |source: &Source| match source {
             &Source::Joint(joint, part) => Some(snapshot.joints[joint][part]),
-            Source::Register(name) => snapshot.registers.get(name.as_str()).copied(),
+            Source::Register(name) => snapshot.registers.get(name),
             Source::Requests => Some(snapshot.requests.difference(&self.habits.requests).count() as f32),
             Source::Cycle => (self.arrivals > 0 && !snapshot.rests()).then_some(self.arrivals as f32),
         };

@@ -16,12 +16,16 @@ pub const PORT: u16 = 502;
 /// Directions of connections that are followed at once, and requests that may wait for their answer on each.
 const MOST_FLOWS: usize = 512;
 const MOST_PENDING: usize = 32;
+/// In bytes: a whole window of TCP.
+const LONGEST_REPEAT: u32 = 65_535;
 
 /// One direction of a connection.
 #[derive(Default)]
 struct Flow {
     /// The sequence number of the next new byte.
     next: Option<u32>,
+    /// How many bytes came before that one with no gap. Only those can be repeated.
+    unbroken: u32,
     /// The start of a unit that is not all there yet.
     bytes: Vec<u8>,
     /// A client's requests that have had no answer.
@@ -83,12 +87,14 @@ impl Flow {
         if payload.is_empty() {
             return;
         }
-        let repeated = self.next.map_or(-1, |next| next.wrapping_sub(sequence) as i32);
-        if repeated < 0 {
+        let repeated = self.next.map(|next| next.wrapping_sub(sequence)).filter(|&it| it <= self.unbroken);
+        if repeated.is_none() {
             self.bytes.clear();
+            self.unbroken = 0;
         }
-        if let Some(new @ [_, ..]) = payload.get(repeated.max(0) as usize..) {
+        if let Some(new @ [_, ..]) = payload.get(repeated.unwrap_or(0) as usize..) {
             self.bytes.extend(new);
+            self.unbroken = (self.unbroken + new.len() as u32).min(LONGEST_REPEAT);
             self.next = Some(sequence.wrapping_add(payload.len() as u32));
         }
     }

@@ -1,7 +1,7 @@
 //! What the paper's two networks have in common.
 
 use armwarden_learning::candle::{Result, Tensor, Var};
-use armwarden_learning::{Random, uniform};
+use armwarden_learning::{Random, drop_out};
 
 /// The share of a code that training hides.
 const DROPOUT: f64 = 0.3;
@@ -28,15 +28,13 @@ pub struct Dropout(pub Option<Random>);
 
 impl Dropout {
     pub fn apply(&mut self, code: &Tensor) -> Result<Tensor> {
-        let Some(random) = &mut self.0 else { return Ok(code.clone()) };
-        let kept = uniform(code.shape(), 0.0..1.0, random)?.ge(DROPOUT)?.to_dtype(code.dtype())?;
-        code * (kept / (1.0 - DROPOUT))?
+        drop_out(code, DROPOUT, self.0.as_mut())
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use armwarden_learning::{gradient_error, seeded, values};
+    use armwarden_learning::{gradient_error, seeded, uniform, values};
 
     use super::super::{conv_lstm::ConvLstmEd, lstm::LstmEd};
     use super::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use armwarden_learning::{FileError, ModelFile};
 
 use super::recent::{Recent, filtered};
-use super::scale::{Scale, positive};
+use super::scale::Scale;
 use super::verdict::Judge;
 use crate::{Method, Sample, Verdict, Watch};
 
@@ -49,7 +49,7 @@ impl Levels {
 
     pub fn load(signals: &[String], file: &ModelFile) -> Result<Self, FileError> {
         let (scale, tolerances) =
-            (Scale::load(signals.len(), file)?, positive("tolerances", signals.len(), file)?);
+            (Scale::load(signals.len(), file)?, file.positive("tolerances", &[signals.len()])?.into());
         Ok(Self { signals: signals.into(), scale, tolerances })
     }
 }

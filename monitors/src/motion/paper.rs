@@ -10,7 +10,7 @@ use super::choice::{spaced, spread_out};
 use super::conv_lstm::{ConvLstmEd, STAGES};
 use super::lstm::{LstmEd, UNITS};
 use super::recent::{Recent, filtered};
-use super::scale::{Scale, positive};
+use super::scale::Scale;
 use super::verdict::Judge;
 use crate::{About, Error, Method, Sample, Verdict, Watch};
 
@@ -68,7 +68,7 @@ impl Paper {
     pub fn load(about: &About, file: &ModelFile) -> Result<Self, Error> {
         let (scale, (network, _)) = (Scale::load(about.signals.len(), file)?, untrained(about, 0)?);
         file.restore_variables("network", &network.variables())?;
-        let (eta, alpha) = (positive("eta", 1, file)?[0], file.get("alpha")?);
+        let (eta, alpha) = (file.positive("eta", &[1])?[0], file.get("alpha")?);
         Ok(Self { signals: about.signals.clone(), scale, network, eta, alpha })
     }
 }

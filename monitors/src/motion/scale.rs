@@ -57,14 +57,7 @@ impl Scale {
     pub fn load(width: usize, file: &ModelFile) -> Result<Self, FileError> {
         Ok(Self {
             means: file.tensor("means", &[width])?.into(),
-            deviations: positive("deviations", width, file)?,
+            deviations: file.positive("deviations", &[width])?.into(),
         })
     }
-}
-
-/// The tensor `name`, of numbers that can be divided by.
-pub fn positive(name: &str, count: usize, file: &ModelFile) -> Result<Vec<f32>, FileError> {
-    let values = file.tensor(name, &[count])?;
-    let is_sound = values.iter().all(|&value| value > 0.0);
-    is_sound.then(|| values.into()).ok_or_else(|| file.damaged(format!("`{name}` must be above 0")))
 }

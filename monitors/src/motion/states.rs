@@ -6,7 +6,7 @@ use armwarden_learning::{FileError, ModelFile, quantile};
 
 use super::choice::{least, spaced, spread_out};
 use super::recent::Recent;
-use super::scale::{Scale, positive};
+use super::scale::Scale;
 use super::verdict::Judge;
 use crate::{Method, Sample, Verdict, Watch};
 
@@ -80,7 +80,7 @@ impl States {
             signals: signals.into(),
             scale: Scale::load(signals.len(), file)?,
             states: file.tensor("states", &[count, signals.len()])?.into(),
-            tolerances: positive("tolerances", signals.len(), file)?,
+            tolerances: file.positive("tolerances", &[signals.len()])?.into(),
         })
     }
 

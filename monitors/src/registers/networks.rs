@@ -1,12 +1,12 @@
 //! The paper's three networks, each on an embedding of the values in a row.
 
 use armwarden_learning::candle::{Result, Tensor, Var};
-use armwarden_learning::{Activation, Dense, Lstm, Perceptron, Random, uniform};
+use armwarden_learning::{Activation, Dense, Lstm, Perceptron, Random, drop_out, uniform};
 
 /// The numbers in the embedding of a value. The CNN halves them three times.
 const EMBEDDING: usize = 8;
 const KERNEL: usize = 3;
-const DROPOUT: f32 = 0.1;
+const DROPOUT: f64 = 0.1;
 
 /// Turns rows of tokens into logits.
 pub struct Classifier {
@@ -67,7 +67,7 @@ impl Classifier {
                 Tensor::cat(&steps, 1)?
             }
             Body::Convolutional(layers) => layers.iter().try_fold(embedded.t()?, |below, layer| {
-                pool(&drop_out(convolve(layer, &below)?, dropout.as_deref_mut())?)?.relu()
+                pool(&drop_out(&convolve(layer, &below)?, DROPOUT, dropout.as_deref_mut())?)?.relu()
             })?,
         };
         self.head.forward(&features.flatten_from(1)?)
@@ -96,12 +96,6 @@ fn pool(inputs: &Tensor) -> Result<Tensor> {
     let (rows, places, channels) = inputs.dims3()?;
     let halves = inputs.reshape((rows, places / 2, 2 * channels))?.chunk(2, 2)?;
     halves[0].maximum(&halves[1])
-}
-
-fn drop_out(inputs: Tensor, random: Option<&mut Random>) -> Result<Tensor> {
-    let Some(random) = random else { return Ok(inputs) };
-    let kept = uniform(inputs.shape(), 0.0..1.0, random)?.ge(DROPOUT)?.to_dtype(inputs.dtype())?;
-    inputs * (kept / f64::from(1.0 - DROPOUT))?
 }
 
 #[cfg(test)]

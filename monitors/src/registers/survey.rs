@@ -80,7 +80,9 @@ impl Profile {
         let [values, steps, rests] = std::array::from_fn(|place| tallies[place].1.clone());
         let has_few = values.values.len() <= MOST_VALUES;
         let restarts = if has_few { 0 } else { steps.count / MOST_VALUES };
-        let nature = if steps.count > 0 && steps.large <= restarts && values.high > 1.0 {
+        // A counter in the upper half of its register is read as negative.
+        let is_a_switch = values.low >= 0.0 && values.high <= 1.0;
+        let nature = if steps.count > 0 && steps.large <= restarts && !is_a_switch {
             Nature::Counter
         } else if has_few && 3 * steps.count <= values.count {
             Nature::States

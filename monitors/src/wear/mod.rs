@@ -30,16 +30,16 @@ pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
 /// What [`train`] made, from its file.
 pub fn load(about: &About, file: &ModelFile) -> Result<Arc<dyn Method>, Error> {
     let count = about.signals.len();
-    let positive = |name: &str, shape: &[usize]| match file.tensor(name, shape)? {
-        values if count > 1 && values.iter().all(|&value| value > 0.0) => Ok(values),
-        _ => Err(file.damaged(format!("`{name}` is not positive, or it has no curves"))),
-    };
-    let grid = Grid { step: positive("step", &[1])?[0], rests: file.get("rests")? };
-    let limits = positive("limits", &[count, DISTANCES.len()])?.as_chunks().0.into();
+    if count < 2 {
+        return Err(file.damaged("it has no curves").into());
+    }
+    let grid = Grid { step: file.positive("step", &[1])?[0], rests: file.get("rests")? };
+    let limits = file.positive("limits", &[count, DISTANCES.len()])?.as_chunks().0.into();
     let ageing = file.tensor("ageing", &[count])?.into();
     let mut network = None;
     if about.recipe == PAPER {
-        let network = network.insert(Recurrent::new(positive("scales", &[count])?.into(), &mut seeded(0))?);
+        let network =
+            network.insert(Recurrent::new(file.positive("scales", &[count])?.into(), &mut seeded(0))?);
         file.restore_variables("network", &network.variables())?;
     }
     Ok(Arc::new(Wear { signals: about.signals.clone(), grid, limits, ageing, network }))

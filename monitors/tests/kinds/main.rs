@@ -5,4 +5,5 @@ mod invariants;
 mod modbus;
 mod motion;
 mod registers;
+mod tables;
 mod wear;

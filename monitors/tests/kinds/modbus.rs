@@ -62,3 +62,13 @@ fn a_unit_of_any_function_that_is_cut_or_lies_about_its_counts_is_survived() {
         assert_eq!(decode(&[(true, 0, &unit), (false, 0, &unit)]).len(), 2);
     }
 }
+
+#[test]
+fn a_segment_from_far_ahead_does_not_hide_those_that_are_due() {
+    for ahead in [100, 60_000, 1_000_000_000] {
+        assert_eq!(
+            decode(&[(true, 0, &READ), (true, ahead, b"x"), (true, 12, &READ), (true, 24, &READ)]).len(),
+            3
+        );
+    }
+}

@@ -163,6 +163,27 @@ fn ten_healthy_hours_are_not_flagged_though_the_counter_wraps_and_the_press_wait
 }
 
 #[test]
+fn a_counter_in_the_upper_half_of_its_register_is_still_a_counter() {
+    let signed = |mut rows: Vec<Row>| {
+        rows.iter_mut().for_each(|row| row[MADE] = (row[MADE] as u16).cast_signed().into());
+        rows
+    };
+    let model = train("default", stream(&signed(press(1, 60, 40_000))));
+    assert!(verdicts(model.watch(), &signed(press(2, 20, 45_000))).iter().all(|verdict| verdict.class == 0));
+}
+
+#[test]
+fn a_model_that_only_flags_is_not_credited_with_naming_the_attack() {
+    let mut attacked = stream(&press(2, 6, 5000));
+    let label = attacked.label("dos");
+    attacked.labels[100..].fill(label);
+    let evaluation = evaluate(&press_model(), attacked.clone());
+    assert_eq!(evaluation.classes, ["normal", "anomaly"]);
+    assert_eq!(evaluation.flagged_by_class["dos"], [attacked.len() as u64 - 100, 0]);
+    assert!(evaluation.of_always(1).accuracy() > Some(0.5));
+}
+
+#[test]
 fn a_value_that_it_never_has_raises_an_alarm() {
     let reason =
         |signal: usize, value| first_alarm(|rows| rows.iter_mut().for_each(|row| row[signal] = value)).reason;

@@ -67,6 +67,17 @@ fn a_thousand_cycles_of_slow_ageing_are_never_flagged() {
 }
 
 #[test]
+fn a_fault_that_is_labelled_in_the_middle_of_a_cycle_makes_that_cycle_an_attack() {
+    let mut cycles = life([10.0; 6], 1);
+    cycles[4] = work(10.0, 60.0, &mut seeded(2));
+    let mut stream = stream(&cycles);
+    let label = stream.label("jam");
+    stream.labels[4 * 94 + 40..][..6].fill(label);
+    let confusion = model().evaluate(vec![stream], 0).unwrap().confusion;
+    assert_eq!([confusion.verdicts(0), confusion.verdicts(1)], [[3, 0], [0, 1]]);
+}
+
+#[test]
 fn each_odd_cycle_gets_its_finding_and_spoils_no_forecast() {
     let model = model();
     for (wear, knock, expected, finding) in [

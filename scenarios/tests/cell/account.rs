@@ -84,6 +84,18 @@ fn an_approach_to_where_the_arm_may_not_be_escalates_as_any_violation_does() {
 }
 
 #[test]
+fn so_does_one_with_a_good_target_after_every_four_bad_ones() {
+    let (mut bench, sent) = (approaching(0.8), std::cell::Cell::new(0));
+    let [good, bad] = [0.8, 3.0].map(|angle| bench.counts(3, angle));
+    bench.retarget(3, move |target| Target {
+        position: if sent.replace(sent.get() + 1) % 5 == 0 { good } else { bad },
+        ..target
+    });
+    bench.run(0.6);
+    assert!(matches!(bench.cause(), Some(Cause::ViolationsInWindow { .. })), "{:#?}", bench.log());
+}
+
+#[test]
 fn an_approach_waits_for_a_silent_planner() {
     let mut bench = approaching(0.8);
     bench.command = None;

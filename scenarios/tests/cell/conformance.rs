@@ -3,11 +3,11 @@
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{DriveMode, Goal, Servo};
 use armwarden_scenarios::{Guarding, Script, World};
-use armwarden_supervisor::{Cause, Mode, Order};
+use armwarden_supervisor::{Cause, Mode, Order, Scale};
 
 use crate::bench::Bench;
 use crate::core::assert_replays_without_allocating;
-use crate::{every_mode, run, script};
+use crate::{every_mode, heavy7_in, openarm, run, script};
 
 #[test]
 fn the_scenarios_meet_their_expectations() {
@@ -79,6 +79,54 @@ fn restarts_do_not_let_a_planner_creep_past_a_limit() {
 }
 
 #[test]
+fn nor_out_of_the_jobs_range() {
+    for mut cell in every_mode() {
+        let (end, error) = (Bench::cold(&cell, false).pose()[6], cell.joints[6].drive.following_error);
+        cell.joints[6].job.upper = end;
+        let mut bench = Bench::cold(&cell, true);
+        for _ in 0..40 {
+            bench.want(Goal::Enabled, 0.2);
+            bench.swing(0.08 * error, 0.3);
+            bench.run(0.35);
+            bench.want(Goal::Disabled, 0.3);
+        }
+        assert!(bench.pose()[6] < end + 2.3 * error, "{} beyond", bench.pose()[6] - end);
+    }
+}
+
+#[test]
+fn a_gentle_move_out_of_the_jobs_range_is_a_violation() {
+    for mut cell in every_mode() {
+        let end = Bench::cold(&cell, false).pose()[6] + 0.1;
+        cell.joints[6].job.upper = end;
+        let mut bench = Bench::enabled(&cell, true);
+        bench.swing(0.3, 3.0);
+        bench.run(3.0);
+        assert!(matches!(bench.cause(), Some(Cause::ViolationsInARow { .. })), "{:#?}", bench.log());
+        assert!(bench.pose()[6] < end + 0.06, "{} beyond", bench.pose()[6] - end);
+    }
+}
+
+#[test]
+fn a_position_that_lies_after_a_stop_for_another_cause_moves_nothing() {
+    let mut cell = heavy7_in(DriveMode::Cst);
+    cell.joints[0].drive.brake_time = None;
+    let (mut bench, lie) = (Bench::enabled(&cell, true), cell.joints[0].drive.counts(0.1));
+    bench.order(Order::Stop);
+    bench.run(0.5);
+    let pose = bench.pose();
+    bench.tamper_with_replies(move |mut frame| {
+        if frame.id == 0x181 {
+            let position = i32::from_le_bytes(frame.data[2..6].try_into().unwrap());
+            frame.data[2..6].copy_from_slice(&(position + lie).to_le_bytes());
+        }
+        vec![frame]
+    });
+    bench.run(1.0);
+    assert!(bench.distance_from(pose) < 0.002, "it went {}", bench.distance_from(pose));
+}
+
+#[test]
 fn a_drive_that_falls_silent_or_faults_stops_the_others() {
     for (cell, faults) in every_mode().flat_map(|cell| [(cell.clone(), false), (cell, true)]) {
         let mut bench = Bench::enabled(&cell, true);
@@ -101,9 +149,13 @@ fn a_drive_that_falls_silent_or_faults_stops_the_others() {
 
 #[test]
 fn drives_that_were_cut_off_do_not_leap_when_the_cable_is_mended_or_after_the_reset() {
-    for (cell, first) in every_mode().flat_map(|cell| [(cell.clone(), 1), (cell, 7)]) {
+    let breaks = every_mode().flat_map(|cell| [(cell.clone(), 1, 0.3), (cell, 7, 1.5)]);
+    // A CiA 402 drive has its watchdog for a break that is over before the stop is.
+    for (cell, first, seconds) in breaks.chain([(openarm(), 7, 0.15)]) {
         let mut bench = Bench::enabled(&cell, true);
-        bench.get_up_to_speed();
+        let move_time = if seconds < 0.2 { 0.9 } else { 2.0 };
+        bench.swing(0.4, move_time);
+        bench.run(0.5 * move_time);
         let beyond = move |frame: Frame| {
             if (first..=7).contains(&(frame.id & 0xF)) || frame.id >= 0x77F && first == 1 {
                 vec![]
@@ -113,7 +165,7 @@ fn drives_that_were_cut_off_do_not_leap_when_the_cable_is_mended_or_after_the_re
         };
         bench.tamper_at_the_drives(beyond);
         bench.tamper_with_replies(beyond);
-        bench.run(if first == 1 { 0.3 } else { 1.5 });
+        bench.run(seconds);
         bench.tamper_at_the_drives(|frame| vec![frame]);
         bench.tamper_with_replies(|frame| vec![frame]);
         let speeds = *bench.rig.mechanism().v();

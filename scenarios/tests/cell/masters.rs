@@ -6,7 +6,7 @@ use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::NmtCommand;
 use armwarden_canbridge::family::{DriveMode, DriveState, Feedback, Target};
 use armwarden_canbridge::mit::{KD_PER_COUNT, KP_PER_COUNT, Order, Register, Reply};
-use armwarden_supervisor::{Event, Mode, Push, Scale};
+use armwarden_supervisor::{Event, Mode, Onlooker, Push, Scale};
 use rand::{RngExt, SeedableRng};
 
 use crate::bench::{Bench, rpdo, sync};
@@ -234,4 +234,27 @@ fn openarms_driver_steps_to_zero_and_the_arm_goes_there_slowly() {
     assert_eq!(answer(&mut bench, 1, Order::Poll).state, DriveState::SwitchOnDisabled);
     assert!(bench.mode() == Mode::Idle && bench.has_torque() && bench.distance_from(pose) < 0.01);
     assert_blameless(&bench);
+}
+
+#[test]
+fn an_onlooker_with_no_dynamics_joins_a_move_that_is_under_way() {
+    let mut cell = edited(heavy7(), "[robot]\n", "[robot]\nkinematic-only = true\n");
+    // So that a moving arm is further behind its setpoint than a first one may be from it.
+    cell.joints.iter_mut().for_each(|joint| joint.drive.following_error = 0.002);
+    let (mut bench, (tap, bus)) = (Bench::cold(&heavy7(), false), std::sync::mpsc::channel::<Frame>());
+    let tapped = |tap: std::sync::mpsc::Sender<_>| {
+        move |frame: Frame| tap.send(frame.clone()).map(|()| vec![frame]).unwrap()
+    };
+    bench.tamper_at_the_drives(tapped(tap.clone()));
+    bench.tamper_with_replies(tapped(tap));
+    bench.enable();
+    bench.get_up_to_speed();
+    bus.try_iter().for_each(drop);
+    let mut onlooker = Onlooker::new(cell);
+    bench.each_cycle(0.5, |bench| {
+        let now = std::time::Duration::from_secs_f64(bench.time());
+        bus.try_iter().for_each(|frame| onlooker.handle_frame(now, &frame, &mut drop));
+    });
+    let counters = onlooker.counters();
+    assert!(counters.setpoints > 100 && counters.violations == 0, "{counters:?}");
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_recorder::{Folder, Header, Notice, Recorder, Recording, Replay, Tap};
+use armwarden_recorder::{Folder, Header, Log, Notice, Recorder, Recording, Replay, Tap};
 use armwarden_scenarios::{Guarding, Observer, World};
 use armwarden_supervisor::{Input, Memory, Supervisor};
 use tempfile::TempDir;
@@ -145,6 +145,11 @@ fn a_stalled_disk_makes_a_marked_gap_only_after_some_seconds() {
     let ([Notice::Resumed { lost_cycles }], [_, after]) = (&bench.notices[..], &bench.files()[..]) else {
         panic!("{:?}", bench.notices)
     };
+    let log = Log::open(&bench.place.path().join("recordings"), &heavy7().joint_names()).unwrap();
+    let rows = Vec::from_iter(log.map(Result::unwrap));
+    let resumed = rows.array_windows().filter(|[_, row]| row.after_a_gap);
+    let gaps = Vec::from_iter(resumed.map(|[before, after]| after.sample.t - before.sample.t));
+    assert!(matches!(gaps[..], [seconds] if (seconds / 0.004 - *lost_cycles as f64).abs() < 5.0), "{gaps:?}");
     assert!(!bench.tap.is_dropping() && *lost_cycles == after.header.lost_cycles && *lost_cycles > 500);
     assert_accounted_for(&bench.files(), bench.cycles());
 }

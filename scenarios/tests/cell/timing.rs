@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::family::{DriveMode, Goal};
 use armwarden_scenarios::{Guarding, Observer, World};
-use armwarden_supervisor::{Event, Input, Supervisor};
+use armwarden_supervisor::{Event, Input, Scale, Supervisor};
 
-use crate::{Events, heavy7, run, script};
+use crate::bench::{Bench, is_rpdo, rpdo, sync};
+use crate::{Events, heavy7, heavy7_in, run, script};
 
 const SLIPS: &str = "at = 0.3, every = 0.3, spread = 0.3, do = 'slip'";
 
@@ -86,4 +89,48 @@ fn silence_at_standstill_is_no_fault() {
     let mut events = Events::default();
     let outcome = World::new(&heavy7(), &resting, Guarding::Full, 0).unwrap().run(&mut events);
     assert_eq!((outcome.shutdown, outcome.altered, events.violations()), (None, 0, 0));
+}
+
+/// Keep the master's frames back for a while, and then deliver them all at once.
+fn hold_up(bench: &mut Bench, seconds: f64) {
+    let (keep, kept) = std::sync::mpsc::channel::<Frame>();
+    bench.tamper(move |frame| keep.send(frame).map(|()| vec![]).unwrap());
+    bench.run(seconds);
+    bench.tamper(|frame| vec![frame]);
+    kept.try_iter().for_each(|frame| bench.send(frame));
+}
+
+#[test]
+fn a_master_whose_targets_do_not_wait_for_its_sync_may_be_late_too() {
+    let mut bench = Bench::cold(&heavy7(), true);
+    bench.want(Goal::Disabled, 0.6);
+    (1..=7).for_each(|node| bench.write(node, 0x1400, 2, 255u8).unwrap());
+    bench.enable();
+    bench.get_up_to_speed();
+    hold_up(&mut bench, 0.06);
+    bench.run(1.5);
+    assert_eq!((bench.violations(), bench.cause()), (0, None), "{:#?}", bench.log());
+}
+
+#[test]
+fn late_speeds_are_all_played_though_they_are_equal() {
+    let travel = |is_late: bool| {
+        let mut bench = Bench::enabled(&heavy7_in(DriveMode::Csv), true);
+        let (start, drive) = (bench.pose()[6], bench.cell.joints[6].drive);
+        bench.tamper(|frame| if is_rpdo(&frame) || frame == sync() { vec![] } else { vec![frame] });
+        let mut waiting = Vec::new();
+        for cycle in 0..500 {
+            let ramp = |from: i32| (f64::from(cycle - from) / 100.0).clamp(0.0, 1.0);
+            let [up, down] = [ramp(0), ramp(300)].map(|share| share * share * (3.0 - 2.0 * share));
+            waiting.extend([rpdo(7, 0x0F, drive.speed_counts(0.3 * (up - down))), sync()]);
+            if !(is_late && (200..210).contains(&cycle)) {
+                waiting.drain(..).for_each(|frame| bench.send(frame));
+            }
+            bench.cycle();
+        }
+        assert_eq!(bench.violations(), 0, "{:#?}", bench.log());
+        bench.pose()[6] - start
+    };
+    let (punctual, late) = (travel(false), travel(true));
+    assert!(punctual > 0.35 && (late - punctual).abs() < 1e-3, "{late} for {punctual}");
 }

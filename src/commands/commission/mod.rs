@@ -49,6 +49,12 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             args.planner
         );
     };
+    ensure!(
+        cell.job.is_none(),
+        "{} has learned a job, and the guard would stop these moves as no part of it; move its job.json aside, and start \
+         `armwarden run` again",
+        args.cell
+    );
     let names = cell.joint_names();
     if let Some(unknown) = args.joints.iter().find(|name| !names.contains(&name.as_str())) {
         bail!("{} has no joint {unknown:?}; its joints are {}", args.cell, names.join(", "));

@@ -40,13 +40,14 @@ struct JointReport {
 /// `cell` with the thresholds of these logs, which are to be stored as `file`.
 pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<(Cell, Report)> {
     let bar = progress(logs.len() as u64, "logs");
-    let read = logs.par_iter().map(|log| read_run(cell, log).inspect(|_| bar.inc(1)));
+    let read = logs.par_iter().map(|log| read_runs(cell, log).inspect(|_| bar.inc(1)));
     let read: Vec<_> = read.collect::<Result<_>>()?;
     drop(bar);
     for (log, _) in logs.iter().zip(&read).filter(|(_, (_, samples))| *samples == 0) {
         note(&format!("note: {} holds no motion, and is left out", log.display()));
     }
-    let (runs, samples): (Vec<Run>, Vec<u64>) = read.into_iter().filter(|&(_, samples)| samples > 0).unzip();
+    let (runs, samples): (Vec<_>, Vec<u64>) = read.into_iter().filter(|&(_, samples)| samples > 0).unzip();
+    let runs = Vec::from_iter(runs.into_iter().flatten());
     ensure!(!runs.is_empty(), "there are no positions to learn from");
     let Learned { thresholds, pieces, held_out, novel } = job::learn(cell, &runs)?;
 
@@ -71,9 +72,9 @@ pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<(Cell, Report
     Ok((learned, report))
 }
 
-/// One log, and its number of samples.
-fn read_run<'a>(cell: &'a Cell, path: &Path) -> Result<(Run<'a>, u64)> {
-    let (mut run, mut samples) = (Run::new(cell), 0);
+/// One log, cut at its gaps so that no path is learned across one; and its number of samples.
+fn read_runs<'a>(cell: &'a Cell, path: &Path) -> Result<(Vec<Run<'a>>, u64)> {
+    let (mut runs, mut run, mut samples) = (Vec::new(), Run::new(cell), 0);
     let log = open(cell, path)?;
     let is_recording = log.recording().is_some();
     for row in log {
@@ -83,10 +84,14 @@ fn read_run<'a>(cell: &'a Cell, path: &Path) -> Result<(Run<'a>, u64)> {
         // What a recording's drives measured is of an earlier setpoint than the one beside it.
         let claims =
             if is_recording { stated } else { Claims { speed: sample.speed, effort: sample.effort } };
+        if row.after_a_gap && samples > 0 {
+            runs.push(std::mem::replace(&mut run, Run::new(cell)));
+        }
         run.push(sample.t, q, claims);
         samples += 1;
     }
-    Ok((run, samples))
+    runs.push(run);
+    Ok((runs, samples))
 }
 
 impl fmt::Display for Report {

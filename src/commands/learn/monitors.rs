@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use armwarden_config::Cell;
 use armwarden_idbn::{Capture, Frame, Link};
 use armwarden_monitors::Kind;
@@ -13,6 +13,8 @@ use armwarden_monitors::cell::{Collector, Setup, Sign};
 use armwarden_recorder::{Folder, Recording, Step, is_recording};
 use rayon::prelude::*;
 use serde::Serialize;
+
+use crate::commands::teach::own_folder;
 
 #[derive(Serialize)]
 pub struct Report {
@@ -25,14 +27,15 @@ struct Lesson {
     file: Option<PathBuf>,
     /// Why there is none.
     problem: Option<String>,
+    /// The recordings were too long for it, and it has seen only their start.
+    cut_short: bool,
 }
 
 /// A captured frame, at its Unix time.
 type Packet = (Duration, Link, Vec<u8>);
 
 pub fn learn(name: &str, logs: &[PathBuf], captures: &[PathBuf]) -> Result<Report> {
-    let remedy = || format!("a preset cannot be changed; copy it with `armwarden init DIR --preset {name}`");
-    let folder = Cell::folder(name).with_context(remedy)?;
+    let folder = own_folder(name)?;
     let (cell, _) = Cell::read_for_learning(Path::new(name))?;
     let mut files = Vec::new();
     for log in logs {
@@ -53,7 +56,12 @@ pub fn learn(name: &str, logs: &[PathBuf], captures: &[PathBuf]) -> Result<Repor
         let file = folder.join(kind.file_name());
         model.iter().try_for_each(|model| model.to_file().write(&file))?;
         let problem = model.err().map(|error| error.to_string());
-        monitors.push(Lesson { kind, file: problem.is_none().then_some(file), problem });
+        monitors.push(Lesson {
+            kind,
+            file: problem.is_none().then_some(file),
+            problem,
+            cut_short: collector.has_left_out(kind),
+        });
     }
     let report = Report { monitors };
     ensure!(report.monitors.iter().any(|lesson| lesson.file.is_some()), "no monitor was learned\n{report}");
@@ -115,7 +123,10 @@ fn read(
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.monitors.iter().try_for_each(|Lesson { kind, file, problem }| match file {
+        self.monitors.iter().try_for_each(|Lesson { kind, file, problem, cut_short }| match file {
+            Some(file) if *cut_short => {
+                writeln!(f, "{kind:<12}wrote {}, from ONLY THE START of the recordings", file.display())
+            }
             Some(file) => writeln!(f, "{kind:<12}wrote {}", file.display()),
             None => writeln!(f, "{kind:<12}NOT learned: {}", problem.as_deref().unwrap_or_default()),
         })

@@ -125,6 +125,11 @@ fn score(args: Args, format: Format) -> Result<Finding> {
         Guard::Paper => Guarding::Paper,
         Guard::Off => Guarding::Off,
     };
+    ensure!(
+        script.ageing.is_none() || guarding == Guarding::Full,
+        "{} is played from the dynamics alone, with no guard to take away",
+        args.scenario
+    );
     let (cell, seeds) = (fitted(&cell, &script, guarding)?, args.seeds(&script)?);
     let recording = args.record.as_deref().map(|path| create_recording(path, guarding)).transpose()?;
     let bar = progress(args.runs, "runs");
@@ -170,9 +175,10 @@ impl fmt::Display for Report {
             self.scenario, summary.runs, summary.simulated_s
         )?;
         let percent = |share: f64| format!("{:.2} %", 100.0 * share);
+        let share_of = |count: u64, share| if count == 0 { "-".into() } else { percent(share) };
         let rows = [
-            ("accuracy", percent(summary.accuracy)),
-            ("true-positive rate", percent(summary.true_positive_rate)),
+            ("accuracy", share_of(summary.setpoints, summary.accuracy)),
+            ("true-positive rate", share_of(summary.corrupted_setpoints, summary.true_positive_rate)),
             ("false violations", summary.false_violations.to_string()),
             ("setpoints altered", format!("{} of {}", summary.altered_setpoints, summary.setpoints)),
             ("rejoin, 95th percentile", summary.rejoin_p95_s.map_or("-".into(), |s| format!("{s:.3} s"))),

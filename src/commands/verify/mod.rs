@@ -107,7 +107,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let (mut knots, mut degrees) = (Vec::new(), Degrees::default());
     let spinner = ProgressBar::new_spinner();
     let mut opening = opening.into_iter();
-    while let Some(Row { sample, stated, starts_from, .. }) =
+    while let Some(Row { sample, stated, starts_from, after_a_gap, .. }) =
         opening.next().map(Ok).or_else(|| log.next()).transpose()?
     {
         readings.extend(log.take_readings());
@@ -117,6 +117,15 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             review.carry(check.loads());
         }
         degrees.see(&cell, &sample);
+        if let Some(q) = sample.command.filter(|_| after_a_gap) {
+            ensure!(
+                !args.simulate,
+                "{} has a gap, which cannot be flown; give one of its files",
+                args.log.display()
+            );
+            note(&format!("note: {} has a gap before t = {} s", args.log.display(), shown(sample.t)));
+            review.resume_at(&q);
+        }
         starts_from.iter().for_each(|pose| review.start_at(pose));
         let verdict = sample.command.map(|q| review.examine(sample.t, q, &stated));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());

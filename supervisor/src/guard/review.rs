@@ -65,10 +65,15 @@ impl Review {
         self.time = self.time.wrapping_add(step);
         let verdict = self.examiner.examine(&self.rules, Sample { time: self.time, q }, claims);
         if verdict.shutdown.is_some() {
-            self.examiner.expect_quiet();
-            self.join(&q);
+            self.resume_at(&q);
         }
         verdict
+    }
+
+    /// Start afresh near `q`, as after a gap in the log. The arm may be in motion.
+    pub fn resume_at(&mut self, q: &Joints) {
+        self.examiner.expect_quiet();
+        self.join(q);
     }
 
     /// Unlike a real arm, a log gets no allowance for starting out of range.

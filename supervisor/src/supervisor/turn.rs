@@ -147,7 +147,7 @@ impl Turn<'_> {
             }
             Some(MasterEvent::ForeignCommand { id }) => self.shut_down(Cause::ForeignCommand { id }),
             // A drive that restarts loses its feedback, and the next tick acts on that.
-            Some(MasterEvent::Rebooted { .. }) | None => {}
+            None => {}
         }
     }
 

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::canopen::HOMING_METHOD;
 use crate::canopen::object::{self, Object, Value};
 use crate::canopen::{AbortCode, DeviceFile, SdoReply, SdoRequest};
 
@@ -11,7 +12,6 @@ const NAME: &[u8] = b"Armwarden simulated drive";
 pub const BRAKE_RELEASE: Object = Object::new(0x4602, 0);
 pub const MAX_TORQUE: Object = Object::new(0x6072, 0);
 pub const HOME_OFFSET: Object = Object::new(0x607C, 0);
-pub const HOMING_METHOD: Object = Object::new(0x6098, 0);
 pub const HOMING_SPEED: Object = Object::new(0x6099, 1);
 
 /// Each object of a drive without a file, its size and its default. Those below 2000 are read-only.

@@ -7,7 +7,7 @@ mod power;
 use std::time::Duration;
 
 use self::autonomy::Autonomy;
-use self::dictionary::{BRAKE_RELEASE, Dictionary, HOME_OFFSET, HOMING_METHOD, HOMING_SPEED, MAX_TORQUE};
+use self::dictionary::{BRAKE_RELEASE, Dictionary, HOME_OFFSET, HOMING_SPEED, MAX_TORQUE};
 use self::power::{Power, StopOptions};
 use super::controlword::{HALT, RESET_FAULT, START};
 use super::node::{Node, Orders, Received, Served, is_sync_payload};
@@ -15,6 +15,7 @@ use super::{
     AbortCode, DeviceFile, DriveState, Goal, HOMING_MODE, Layout, NmtCommand, PROFILE_POSITION_MODE,
     SdoReply, SdoRequest, Value, emcy, id, nmt, object, support_bit,
 };
+use crate::canopen::HOMING_METHOD;
 use crate::family::{Demand, DriveMode, Measurement, Servo, Settings, micros};
 use crate::{Frame, FrameKind};
 

@@ -76,10 +76,9 @@ impl Master {
                 return Some(MasterEvent::Emergency { axis, code });
             }
             id::HEARTBEAT if nmt::is_boot_up(data) => {
-                let was_running = drive.is_running();
+                // A drive that restarts loses its feedback, and the next cycle acts on that.
                 drive.forget(None);
                 drive.boot(None, send);
-                return was_running.then_some(MasterEvent::Rebooted { axis });
             }
             id::HEARTBEAT => drive.handle_guard_reply(),
             _ => {}
