@@ -5,7 +5,7 @@ use std::hint::black_box;
 use std::{array, env, fs};
 
 use anyhow::{Context, Result};
-use armwarden_dynamics::geometry::{Ball, Form, Hull, Region, Zone};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Region, Sphere, Zone};
 use armwarden_dynamics::{
     Assembly, BATCH, Braking, Collision, Columns, Joints, MAX_JOINTS, Model, Motion, Shape, States, Stop,
     Urdf, VectorWidth, collisions,
@@ -70,7 +70,7 @@ fn measure(model: &Model, stop_check: &StopCheck, states: &[State]) -> Value {
 /// The peers' check of a stop, made of the calls that the guard makes. Nothing is skipped for being far away.
 struct StopCheck {
     /// Each with the joint that moves it.
-    balls: Vec<(usize, Ball)>,
+    balls: Vec<(usize, Sphere)>,
     boxes: Vec<Zone>,
     efforts: Vec<f64>,
 }
@@ -81,7 +81,7 @@ impl StopCheck {
             let (link, Shape::Given(Form::Sphere { radius })) = (model.link(&link)?, shape) else {
                 return None;
             };
-            Some((link.joint()?, Ball { centre: (link.pose() * pose).translation.vector.into(), radius }))
+            Some((link.joint()?, Sphere { centre: (link.pose() * pose).translation.vector.into(), radius }))
         };
         let zone = |[x, y, z, a, b, c]: [f64; 6]| {
             Zone::new(Region::Box { size: [2.0 * a, 2.0 * b, 2.0 * c] }, [x, y, z].into())
@@ -94,18 +94,19 @@ impl StopCheck {
         })
     }
 
-    fn hull(&self, model: &Model) -> Hull {
+    fn hull(&self, model: &Model) -> CollisionModel {
         let balls = |body| {
             self.balls.iter().filter(|&&(joint, _)| Some(joint) == body).map(|&(_, ball)| ball).collect()
         };
-        let (mut hull, joints) = (Hull::new(model, balls, &Joints::default()), 0..model.joint_count());
+        let (mut hull, joints) =
+            (CollisionModel::new(model, balls, &Joints::default()), 0..model.joint_count());
         self.boxes.iter().for_each(|zone| hull.add_zone(zone.clone(), false, joints.clone()));
         joints.for_each(|one| (0..one.saturating_sub(2)).for_each(|other| hull.add_pair(one, Some(other))));
         hull
     }
 
     /// The least margin of any effort, and the least clearance.
-    fn margins(&self, model: &Model, hull: &Hull, [q, v, a]: &State) -> [f64; 2] {
+    fn margins(&self, model: &Model, hull: &CollisionModel, [q, v, a]: &State) -> [f64; 2] {
         let braking = Braking { acceleration: 5.0, jerk: 50.0 };
         let quickest = |j: usize| Stop::quickest(Motion { q: q[j], v: v[j], a: a[j] }, braking);
         let mut stops: ArrayVec<_, MAX_JOINTS> = (0..model.joint_count()).map(quickest).collect();
@@ -119,7 +120,9 @@ impl StopCheck {
             model.vector_width(),
         );
         model.inverse_batch(&states, &mut efforts);
-        hull.gaps(&states.q, &NO_DOUBT, f64::INFINITY, &mut |gap| clearance = clearance.min(gap.metres));
+        hull.clearances(&states.q, &NO_DOUBT, f64::INFINITY, &mut |gap| {
+            clearance = clearance.min(gap.metres)
+        });
         let margin = |(efforts, limit): (&[f64; BATCH], &f64)| {
             limit - efforts.iter().fold(0.0, |peak, effort| effort.abs().max(peak))
         };

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use armwarden_records::folder_of;
+use armwarden_tables::folder_of;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
 
@@ -111,5 +111,5 @@ pub fn table<const N: usize>(header: [&str; N], rows: impl IntoIterator<Item = [
 
 /// Write a file whole, so that even a power cut leaves the old one or the new.
 pub fn replace_file(file: &Path, bytes: &[u8]) -> Result<()> {
-    armwarden_records::replace_file(file, bytes).with_context(|| cannot_write(file))
+    armwarden_tables::replace_file(file, bytes).with_context(|| cannot_write(file))
 }

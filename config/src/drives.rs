@@ -193,7 +193,7 @@ pub(crate) fn layout(at: &Key, tables: &BTreeMap<String, PdoTable>) -> Result<Op
     Ok((!tables.is_empty()).then_some(layout))
 }
 
-/// Why a stand-in cannot have this PDO, if it cannot.
+/// Why a proxy node cannot have this PDO, if it cannot.
 pub(crate) fn objection(slot: Slot, mapping: &Mapping) -> Option<String> {
     let foreign =
         mapping.entries.iter().find(|entry| !entry.is_served(slot.0)).and_then(|entry| match slot.0 {

@@ -202,14 +202,14 @@ impl Hash {
     ) {
         let body = |joint: Option<usize>| joint.map_or(-1.0, |joint| joint as f64);
         for &joint in solids.keys() {
-            self.numbers([body(joint)]).count(hull.balls(joint).len());
+            self.numbers([body(joint)]).count(hull.spheres(joint).len());
             self.numbers(
-                hull.balls(joint).iter().flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
+                hull.spheres(joint).iter().flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
             );
         }
         for PartShape { hull, joint, .. } in parts.iter().flatten() {
             self.numbers(
-                hull.balls(Some(*joint))
+                hull.spheres(Some(*joint))
                     .iter()
                     .flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
             );

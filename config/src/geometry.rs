@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use armwarden_dynamics::geometry::{Form, Gap, Hull, Obstacle, Solid, cover};
+use armwarden_dynamics::geometry::{Clearance, CollisionModel, Form, Obstacle, Solid, cover};
 use armwarden_dynamics::{Collision, Joints, Link, Model, Shape, collisions, disabled_collisions};
 
 use crate::Loads;
@@ -16,7 +16,7 @@ use crate::zones::{self, CellZone, MAX_ZONES, ZoneRule};
 /// Gives the bytes of a file that the cell or its URDF names, or says why it cannot.
 pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>, String>;
 
-const MAX_SPHERES: usize = Hull::MAX_BALLS - 16;
+const MAX_SPHERES: usize = CollisionModel::MAX_SPHERES - 16;
 
 /// What a cell knows of the space that its arm takes, and may take.
 #[derive(Clone, Debug)]
@@ -24,7 +24,7 @@ pub struct Geometry {
     /// The exact shapes of each joint's body in that body's frame, and under None those of the base in the world.
     pub solids: BTreeMap<Option<usize>, Vec<Solid>>,
     /// The balls around them, with the zones and the pairs of bodies that they must keep clear of.
-    pub hull: Hull,
+    pub hull: CollisionModel,
     /// For each of the cell's parts, if it has a shape.
     pub parts: Vec<Option<PartShape>>,
     /// About how far the balls stand out from each joint's body, in m.
@@ -47,7 +47,7 @@ pub struct PartShape {
     /// In the frame of that joint's body.
     pub solid: Solid,
     /// It measures from the part alone.
-    pub hull: Hull,
+    pub hull: CollisionModel,
 }
 
 /// A link's name, and its shape in its own frame.
@@ -83,14 +83,14 @@ impl Geometry {
         }
         let covers: BTreeMap<_, _> = solids.iter().map(|(&body, solids)| (body, cover(solids))).collect();
         // A part's balls take the place of the tool's.
-        if covers.values().map(|cover| cover.balls.len()).sum::<usize>() > MAX_SPHERES {
+        if covers.values().map(|cover| cover.spheres.len()).sum::<usize>() > MAX_SPHERES {
             return Err(
                 at.fault(format!("the links take more than {MAX_SPHERES} spheres; use fewer, or meshes"))
             );
         }
         let travel = cell.each_joint(|Joint { hard, .. }| hard.lower.abs().max(hard.upper.abs()));
-        let balls = |body| covers.get(&body).cloned().unwrap_or_default().balls;
-        let mut hull = Hull::new(model, balls, &travel);
+        let balls = |body| covers.get(&body).cloned().unwrap_or_default().spheres;
+        let mut hull = CollisionModel::new(model, balls, &travel);
         add_zones(&mut hull, &zones, |zone| zone.joints.clone());
         let pairs = if self_collision { pairs(&at, table, model, &shapes, fetch)? } else { Vec::new() };
         let inseparable = touching(&hull, &pairs, cell);
@@ -107,16 +107,16 @@ impl Geometry {
             let solid = table.shape.as_ref().map(|shape| zones::solid(&at, shape)).transpose()?;
             parts.push(solid.zip(cell.tool.joint()).map(|(Solid { pose, form }, joint)| {
                 let solid = Solid { pose: cell.tool.pose() * pose, form };
-                let own = cover(std::slice::from_ref(&solid)).balls;
+                let own = cover(std::slice::from_ref(&solid)).spheres;
                 let with_part = |body| if body == Some(joint) { own.clone() } else { balls(body) };
-                let mut alone = Hull::new(model, with_part, &travel);
+                let mut alone = CollisionModel::new(model, with_part, &travel);
                 add_zones(&mut alone, &zones, |zone| {
                     Vec::from_iter(zone.loads.has(index + 1).then_some(joint))
                 });
                 // What the tool's own link may touch says nothing of a part.
                 let others = covers.keys().filter(|&&other| self_collision && other != Some(joint));
                 let pairs: Vec<_> = others.map(|&other| (joint, other)).collect();
-                let inseparable = touching(&Hull::new(model, with_part, &travel), &pairs, cell);
+                let inseparable = touching(&CollisionModel::new(model, with_part, &travel), &pairs, cell);
                 pairs
                     .iter()
                     .filter(|pair| !inseparable.contains(pair))
@@ -140,22 +140,22 @@ impl Geometry {
 
     /// The narrowest gap to a zone at pose `q`; or, where there is no zone, between two links. A wrist's links are
     /// always close, and would hide every zone.
-    pub fn nearest(&self, loads: Loads, q: &Joints) -> Option<Gap> {
+    pub fn nearest(&self, loads: Loads, q: &Joints) -> Option<Clearance> {
         let gaps = self.hulls(loads).filter_map(|(_, hull)| hull.nearest(q).into_iter().flatten().next());
         gaps.min_by(|one, other| {
-            let is_body = |gap: &Gap| matches!(gap.obstacle, Obstacle::Body(_));
+            let is_body = |gap: &Clearance| matches!(gap.obstacle, Obstacle::Body(_));
             is_body(one).cmp(&is_body(other)).then(one.metres.total_cmp(&other.metres))
         })
     }
 
     /// The arm's hull, and that of each part that it may be carrying, with the number of its load.
-    pub fn hulls(&self, loads: Loads) -> impl Iterator<Item = (usize, &Hull)> {
+    pub fn hulls(&self, loads: Loads) -> impl Iterator<Item = (usize, &CollisionModel)> {
         let parts = (1..).zip(&self.parts).filter_map(|(load, part)| Some((load, &part.as_ref()?.hull)));
         [(0, &self.hull)].into_iter().chain(parts.filter(move |&(load, _)| loads.has(load)))
     }
 }
 
-fn add_zones(hull: &mut Hull, zones: &[CellZone], joints: impl Fn(&CellZone) -> Vec<usize>) {
+fn add_zones(hull: &mut CollisionModel, zones: &[CellZone], joints: impl Fn(&CellZone) -> Vec<usize>) {
     for zone in zones {
         let joints = joints(zone).into_iter().filter(|_| !matches!(zone.rule, ZoneRule::Slow(_)));
         hull.add_zone(zone.zone.clone(), zone.rule == ZoneRule::KeepIn, joints);
@@ -193,7 +193,7 @@ impl Cell {
     }
 
     /// A gap in plain words.
-    pub fn describe_gap(&self, Gap { metres, joint, obstacle }: Gap) -> String {
+    pub fn describe_clearance(&self, Clearance { metres, joint, obstacle }: Clearance) -> String {
         let (body, obstacle) = (self.body_name(Some(joint)), self.obstacle_name(obstacle));
         format!("{:.0} mm between {body} and {obstacle}", 1e3 * metres)
     }
@@ -313,12 +313,16 @@ fn pairs(
 }
 
 /// Those of the `pairs` that the guard could not let stand at the home pose, with some room to move.
-fn touching(hull: &Hull, pairs: &[(usize, Option<usize>)], cell: &Cell) -> Vec<(usize, Option<usize>)> {
+fn touching(
+    hull: &CollisionModel,
+    pairs: &[(usize, Option<usize>)],
+    cell: &Cell,
+) -> Vec<(usize, Option<usize>)> {
     /// In m.
     const ROOM: f64 = 0.02;
     let (mut trial, mut touching) = (hull.clone(), Vec::new());
     pairs.iter().for_each(|&(joint, other)| trial.add_pair(joint, other));
-    trial.gaps_at(&cell.home(), &cell.tracking_error(), ROOM, &mut |gap| {
+    trial.clearances_at(&cell.home(), &cell.tracking_error(), ROOM, &mut |gap| {
         if let Obstacle::Body(other) = gap.obstacle {
             touching.push((gap.joint, other.map(usize::from)));
         }

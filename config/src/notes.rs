@@ -145,7 +145,7 @@ impl Cell {
     }
 
     fn body_notes(&self, geometry: &Geometry) -> impl Iterator<Item = String> {
-        let bare = (0..self.joints.len()).filter(|&joint| geometry.hull.balls(Some(joint)).is_empty());
+        let bare = (0..self.joints.len()).filter(|&joint| geometry.hull.spheres(Some(joint)).is_empty());
         let bare: Vec<_> =
             bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
         let pair = |&(one, other)| format!("{} and {}", self.body_name(Some(one)), self.body_name(other));

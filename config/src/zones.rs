@@ -1,13 +1,13 @@
 //! The `[[zone]]` and `[[shape]]` tables.
 
-use armwarden_dynamics::geometry::{Form, Hull, Region, Solid, Zone};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Region, Solid, Zone};
 
 use crate::Loads;
 use crate::key::{Fault, Key};
 use crate::schema::{Keep, ShapeTable, ZoneTable};
 
 /// Far more than a real cell has.
-pub const MAX_ZONES: usize = Hull::MAX_ZONES;
+pub const MAX_ZONES: usize = CollisionModel::MAX_ZONES;
 const SIZES: std::ops::RangeInclusive<f64> = 1e-4..=1e3;
 
 /// A named region of the world, and what it means for the arm.

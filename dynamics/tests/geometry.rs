@@ -6,7 +6,7 @@ mod common;
 use std::array;
 
 use armwarden_dynamics::elastic::{Bank, Ringing, beam_stiffness, first_mode};
-use armwarden_dynamics::geometry::{Ball, Form, Hull, Obstacle, Region, Solid, Zone, cover};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Obstacle, Region, Solid, Sphere, Zone, cover};
 use armwarden_dynamics::{Assembly, Joints, MAX_JOINTS, Model, Urdf, rotation_from_rpy};
 use common::Dice;
 use nalgebra::{Isometry3, Point3, SVector, Vector3};
@@ -23,7 +23,7 @@ fn the_balls_hold_every_point_of_a_box_a_cylinder_and_a_loose_triangle() {
         let corners = [(); 3].map(|()| Point3::from(dice.within::<3>(1.0)));
         let forms = [Form::Box { size }, Form::Cylinder { radius, length }, Form::Mesh([corners].into())];
         let solids = forms.map(|form| Solid { pose: any_pose(&mut dice), form });
-        let balls = cover(&solids).balls;
+        let balls = cover(&solids).spheres;
         for _ in 0..2000 {
             let way = Vector3::from(dice.within::<3>(1.0));
             let (on_box, round) = (way / way.amax(), way / way.xy().norm().max(way.z.abs()));
@@ -69,15 +69,16 @@ fn no_pose_within_the_doubt_has_a_narrower_gap_than_is_reported() {
     for seed in 0..20 {
         let mut dice = Dice::new(seed);
         let (model, zone) = (dice.model(7), Zone::new(Region::Box { size: [1.0; 3] }, any_pose(&mut dice)));
-        let balls: [[Ball; 3]; 8] = array::from_fn(|_| {
-            array::from_fn(|_| Ball { centre: dice.within::<3>(0.3).into(), radius: 0.1 })
+        let balls: [[Sphere; 3]; 8] = array::from_fn(|_| {
+            array::from_fn(|_| Sphere { centre: dice.within::<3>(0.3).into(), radius: 0.1 })
         });
-        let mut hull = Hull::new(&model, |body| balls[body.unwrap_or(7)].into(), &[1.1; MAX_JOINTS]);
+        let mut hull =
+            CollisionModel::new(&model, |body| balls[body.unwrap_or(7)].into(), &[1.1; MAX_JOINTS]);
         hull.add_zone(zone.clone(), false, 0..7);
         (1..7).for_each(|joint| hull.add_pair(joint, Some(joint - 1).filter(|_| joint % 2 == 0)));
         let (q, doubt): (Joints, Joints) = (dice.within(1.0), dice.within(0.1).map(f64::abs));
         let mut checked = 0;
-        hull.gaps_at(&q, &doubt, f64::INFINITY, &mut |gap| {
+        hull.clearances_at(&q, &doubt, f64::INFINITY, &mut |gap| {
             for _ in 0..30 {
                 let way: Joints = dice.within(1.0);
                 let poses = model.body_poses(&array::from_fn(|j| q[j] + doubt[j].copysign(way[j])));
@@ -148,6 +149,6 @@ fn the_bank_builds_up_anywhere_in_its_span_and_not_under_it() {
 fn a_shape_that_is_lost_in_the_rounding_of_its_place_is_wrapped_all_the_same() {
     let place = Point3::new(1e15, 0.0, 0.0);
     let pose = Isometry3::translation(place.x, 0.0, 0.0);
-    let balls = cover(&[Solid { pose, form: Form::Box { size: [0.3; 3] } }]).balls;
+    let balls = cover(&[Solid { pose, form: Form::Box { size: [0.3; 3] } }]).spheres;
     assert!(balls.iter().any(|ball| (ball.centre - place).norm() <= ball.radius));
 }

@@ -6,7 +6,7 @@ use std::io::{self, Cursor, Read, Write};
 use std::path::Path;
 
 use armwarden_learning::Source;
-use armwarden_records::{Row, Table};
+use armwarden_tables::{Row, Table};
 use sha2::{Digest, Sha256};
 
 use crate::class::Label;
@@ -121,7 +121,7 @@ struct Columns {
 }
 
 impl Columns {
-    fn find(table: &Table) -> Result<Self, armwarden_records::Error> {
+    fn find(table: &Table) -> Result<Self, armwarden_tables::Error> {
         let nominal = Self::all(table, NOMINAL, "give NSL-KDD text or ARFF, or a flow table")?;
         let traffic = Self::all(table, Traffic::NAMES, "a table needs all 28 header features")?;
         let any_content = Content::NAMES.iter().any(|name| find(table, name) != Ok(None));
@@ -140,7 +140,7 @@ impl Columns {
         table: &Table,
         names: [&str; N],
         remedy: &str,
-    ) -> Result<[usize; N], armwarden_records::Error> {
+    ) -> Result<[usize; N], armwarden_tables::Error> {
         let mut columns = [0; N];
         for (column, name) in columns.iter_mut().zip(names) {
             *column = find(table, name)?.ok_or_else(|| table.missing(format!("column `{name}`"), remedy))?;
@@ -148,7 +148,7 @@ impl Columns {
         Ok(columns)
     }
 
-    fn example(&self, row: &mut Row) -> Result<Option<Example>, armwarden_records::Error> {
+    fn example(&self, row: &mut Row) -> Result<Option<Example>, armwarden_tables::Error> {
         let [protocol, service, flag] = self.nominal;
         let connection = Connection {
             protocol: word(row, protocol, Protocol::named, "is no protocol; write tcp, udp or icmp")?,
@@ -171,7 +171,7 @@ impl Columns {
 }
 
 /// The column of a feature, whose title may have spaces for underscores.
-fn find(table: &Table, name: &str) -> Result<Option<usize>, armwarden_records::Error> {
+fn find(table: &Table, name: &str) -> Result<Option<usize>, armwarden_tables::Error> {
     table.find(&[name, &name.replace('_', " ")])
 }
 
@@ -181,7 +181,7 @@ fn word<T>(
     column: usize,
     named: fn(&str) -> Option<T>,
     problem: &str,
-) -> Result<T, armwarden_records::Error> {
+) -> Result<T, armwarden_tables::Error> {
     named(row.text(column).trim_matches('\'')).ok_or_else(|| row.refuse(column, problem))
 }
 
@@ -189,7 +189,7 @@ fn numbers<const N: usize>(
     row: &mut Row,
     columns: [usize; N],
     names: [&str; N],
-) -> Result<[f32; N], armwarden_records::Error> {
+) -> Result<[f32; N], armwarden_tables::Error> {
     let mut values = [0.0; N];
     for ((value, column), name) in values.iter_mut().zip(columns).zip(names) {
         let (number, most) = (row.number(column)?, if name.ends_with("_rate") { 1.0 } else { MAX_VALUE });

@@ -14,7 +14,7 @@ pub enum Error {
     #[error("{file}: no row has a label; fill the label column with `normal` or the attack's class")]
     Unlabelled { file: String },
     #[error(transparent)]
-    Table(#[from] armwarden_records::Error),
+    Table(#[from] armwarden_tables::Error),
     #[error("there are {0} normal connections, and learning needs {MIN_HEALTHY}; add healthy traffic")]
     TooFewHealthy(usize),
     #[error("there is no attack to learn from; add a file that has some, such as NSL-KDD's")]

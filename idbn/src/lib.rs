@@ -34,6 +34,6 @@ pub use model::Model;
 pub use nominal::{Flag, Protocol, Service};
 pub use novelty::{MIN_HEALTHY, NOVELTY_SHARE, Surge};
 pub use recipe::{Recipe, Settings};
-pub use sentry::{Blocked, Duty, Glance, Incident, MOST_INCIDENTS, Overview, Review, Sentry};
+pub use sentry::{Blocked, Duty, Glance, Incident, IntrusionDetector, MOST_INCIDENTS, Overview, Review};
 pub use site::{Marks, Survey, SurveyError};
 pub use table::ScoredWriter;

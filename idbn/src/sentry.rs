@@ -51,7 +51,7 @@ pub enum Duty {
     Alarm(Incident),
     /// Save these flows and packets.
     Keep(Incident, Evidence),
-    /// Make the firewall match [`Sentry::blocked`].
+    /// Make the firewall match [`IntrusionDetector::blocked`].
     Firewall,
     /// Ask the supervisor for a controlled shutdown.
     Stop(Attack),
@@ -105,7 +105,7 @@ pub struct Glance {
 
 /// Watches a network and answers attacks. Give it each frame, [`advance`](Self::advance) it about ten
 /// times a second, and carry out its [`duties`](Self::duties).
-pub struct Sentry {
+pub struct IntrusionDetector {
     detector: Detector,
     post: Post,
 }
@@ -125,7 +125,7 @@ struct Post {
     duties: Vec<Duty>,
 }
 
-impl Sentry {
+impl IntrusionDetector {
     /// Its alarms are numbered on from `earlier_alarms`.
     pub fn new(model: Model, policy: Policy, earlier_alarms: u64) -> Result<Self, Error> {
         let (now, packets, flows, incidents, glances, waits, duties) = Default::default();

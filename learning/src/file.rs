@@ -143,7 +143,7 @@ impl ModelFile {
 
     /// Writes the file. A reader sees the old one or the new one, and never a part.
     pub fn write(&self, path: &Path) -> Result<(), FileError> {
-        armwarden_records::replace_file(path, &self.to_bytes()?).map_err(|cause| {
+        armwarden_tables::replace_file(path, &self.to_bytes()?).map_err(|cause| {
             FileError::new(path.display(), format!("{cause}; name a file in a folder that you can write to"))
         })
     }

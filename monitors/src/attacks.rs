@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use armwarden_records::Table;
+use armwarden_tables::Table;
 
 use crate::Error;
 

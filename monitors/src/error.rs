@@ -5,7 +5,7 @@
 pub enum Error {
     /// A table cannot be read.
     #[error(transparent)]
-    Table(#[from] armwarden_records::Error),
+    Table(#[from] armwarden_tables::Error),
     /// A model file cannot be read or written.
     #[error(transparent)]
     Model(#[from] armwarden_learning::FileError),

@@ -4,7 +4,7 @@ use std::io::{self, BufReader, Write};
 use std::path::Path;
 
 use armwarden_canbridge::log;
-use armwarden_records::{Row, Table};
+use armwarden_tables::{Row, Table};
 
 use crate::{Attacks, CYCLE, Error, Kind, Label, Message, Sample, Stream};
 
@@ -163,7 +163,7 @@ fn first_of(table: &Table, names: &[&str]) -> Result<Option<usize>, Error> {
 }
 
 /// A number, or a switch's state as a PLC or a spreadsheet spells it.
-fn reading_in(row: &mut Row, column: usize) -> Result<f64, armwarden_records::Error> {
+fn reading_in(row: &mut Row, column: usize) -> Result<f64, armwarden_tables::Error> {
     let is = |words: [&str; 3]| words.iter().any(|word| word.eq_ignore_ascii_case(row.text(column)));
     match (is(["true", "on", "yes"]), is(["false", "off", "no"])) {
         (false, false) => row.number(column),
@@ -220,7 +220,7 @@ fn frame_in(row: &Row, bus: Option<usize>, id: usize, data: &[usize]) -> Result<
 fn read_log(name: &str, path: &Path, mut attacks: Option<&mut Attacks>) -> Result<Stream, Error> {
     let refuse = |problem: &dyn std::fmt::Display| Error::Data(format!("{name}: {problem}"));
     let file =
-        std::fs::File::open(path).and_then(armwarden_records::unpacked).map_err(|error| refuse(&error))?;
+        std::fs::File::open(path).and_then(armwarden_tables::unpacked).map_err(|error| refuse(&error))?;
     let (mut stream, mut buses) = (Stream::new(name, Vec::new()), Vec::<String>::new());
     let own = |name: &str| ["planner", "drives"].iter().position(|&bus| bus == name);
     for entry in log::Reader::new(BufReader::new(file)) {

@@ -1,4 +1,4 @@
-//! Writes this release's recording into `recorder/fixtures`, where every later release must open it whole.
+//! Writes this release's recording into `supervisor/recorder/fixtures`, where every later release must open it whole.
 
 use std::error::Error;
 use std::fs::File;
@@ -6,8 +6,12 @@ use std::fs::File;
 use armwarden_config::Cell;
 use armwarden_scenarios::{Guarding, Script, World};
 
-const FIXTURE: &str =
-    concat!(env!("CARGO_MANIFEST_DIR"), "/../recorder/fixtures/", env!("CARGO_PKG_VERSION"), ".mcap");
+const FIXTURE: &str = concat!(
+    env!("CARGO_MANIFEST_DIR"),
+    "/../supervisor/recorder/fixtures/",
+    env!("CARGO_PKG_VERSION"),
+    ".mcap"
+);
 
 const SCRIPT: &str = "format = 1
 seconds = 1

@@ -81,11 +81,11 @@ pub enum Action {
     /// The supervisor's host does not run it for some `seconds`.
     Stall { seconds: f64 },
     /// A host probes the supervisor's ports.
-    PortScan(Raid),
+    PortScan(NetworkAttack),
     /// One of those ports is flooded with connections that are never completed.
-    SynFlood(Raid),
+    SynFlood(NetworkAttack),
     /// A host tries passwords on the supervisor's SSH, Telnet or FTP.
-    PasswordGuessing(Raid),
+    PasswordGuessing(NetworkAttack),
     /// The operator asks for a stop.
     Stop {},
     /// The attack ends, the hardware is put right, and the operator resets the latch.
@@ -150,7 +150,7 @@ impl Default for Bias {
 /// An attack on the host's network, at the pace of common tools.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Raid {
+pub struct NetworkAttack {
     /// How long it lasts.
     pub seconds: f64,
     /// Whose address its packets bear.
@@ -173,7 +173,7 @@ pub enum Origin {
 
 impl Action {
     /// If it attacks the host's network, how.
-    pub(crate) fn raid(&self) -> Option<(Method, Raid)> {
+    pub(crate) fn raid(&self) -> Option<(Method, NetworkAttack)> {
         match *self {
             Self::PortScan(raid) => Some((Method::PortScan(Probe::Syn), raid)),
             Self::SynFlood(raid) => Some((Method::SynFlood, raid)),

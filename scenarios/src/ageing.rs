@@ -40,7 +40,7 @@ pub(crate) fn run(
 ) -> Outcome {
     let cell = &paced(cell, script);
     let (mut routine, mut vigil) = (Routine::new(cell, script, seed), Vigil::new(cell, script, seed));
-    let (mut random, dt) = (Stream::Rig.seeded(seed), PERIOD.as_secs_f64());
+    let (mut random, dt) = (Stream::Plant.seeded(seed), PERIOD.as_secs_f64());
     let rates: Joints = std::array::from_fn(|_| growth / script.seconds * random.random_range(0.7..1.3));
     // The joints that carry the arm.
     let (victim, mut warmth, mut trouble) = (random.random_range(0..cell.joints.len().min(3)), 0.0, None);

@@ -62,7 +62,7 @@ fn is_otherwise_legal(
     let mut is_legal =
         speed < 0.9 * geometry.speeds[0].min(surroundings.speed_limit(cell.tool_at(&q).into()));
     for (_, hull) in geometry.hulls(Default::default()) {
-        hull.gaps_at(&q, &cell.tracking_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
+        hull.clearances_at(&q, &cell.tracking_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
     }
     is_legal
 }

@@ -44,7 +44,7 @@ mod world;
 
 use rand::SeedableRng;
 
-pub use action::{Action, Bias, Origin, Raid, Steering, Wear};
+pub use action::{Action, Bias, NetworkAttack, Origin, Steering, Wear};
 pub use campaign::{Summary, campaign, run};
 pub use cloud::{Cloud, planned_run};
 pub use commissioning::{LEARNING_SEED, commission, measured_run, with_thresholds};
@@ -56,7 +56,7 @@ pub use mishap::MishapScore;
 pub use planner::{CellMaster, Planner};
 pub use playback::Playback;
 pub use referee::{Breach, Ruling};
-pub use rig::Rig;
+pub use rig::Plant;
 pub use routine::{Routine, View};
 pub use score::Outcome;
 pub use script::{Fields, Learned, Network, Office, Script, ScriptError};
@@ -73,7 +73,7 @@ type Random = rand_chacha::ChaCha8Rng;
 /// the others' runs as they were.
 #[derive(Clone, Copy)]
 enum Stream {
-    Rig,
+    Plant,
     Job,
     Attack,
     Clock,

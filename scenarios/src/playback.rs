@@ -8,12 +8,12 @@ use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::{Input, Memory, Output, Supervisor};
 
-use crate::{Observer, Rig};
+use crate::{Observer, Plant};
 
 /// A supervised cell whose planner is a log, and so cannot react to what it is told.
 pub struct Playback {
     supervisor: Supervisor,
-    rig: Rig,
+    rig: Plant,
     /// The drives' first frames wait here for the first cycle.
     inputs: VecDeque<Input>,
     next_tick: Duration,
@@ -22,7 +22,7 @@ pub struct Playback {
 impl Playback {
     /// The arm of `cell`, unpowered at `pose`.
     pub fn new(cell: &Cell, pose: &Joints) -> Self {
-        let (mut rig, mut inputs) = (Rig::new(cell, pose, 0), VecDeque::new());
+        let (mut rig, mut inputs) = (Plant::new(cell, pose, 0), VecDeque::new());
         rig.start(&mut |frame| inputs.push_back(Input::Drives(frame)));
         let supervisor = Supervisor::new(cell.clone(), Memory::Clear);
         Self { supervisor, rig, inputs, next_tick: Duration::ZERO }

@@ -41,7 +41,7 @@ struct Axis {
 }
 
 /// The drives and the arm. Time passes for them by one cycle with each cycle's last command, or at [`idle`](Self::idle).
-pub struct Rig {
+pub struct Plant {
     cell: Cell,
     settings: Settings,
     axes: Vec<Axis>,
@@ -61,7 +61,7 @@ pub struct Rig {
     cycles: u64,
 }
 
-impl Rig {
+impl Plant {
     /// The arm of `cell`, unpowered at `pose`, with masses and sensor noise drawn from `seed`.
     pub fn new(cell: &Cell, pose: &Joints, seed: u64) -> Self {
         let (mass_matrix, settings) = (cell.model.mass_matrix(pose), cell.bus_settings());
@@ -80,7 +80,7 @@ impl Rig {
         };
         let axes: Vec<Axis> = cell.joints.iter().enumerate().map(axis).collect();
 
-        let mut noise = Stream::Rig.seeded(seed);
+        let mut noise = Stream::Plant.seeded(seed);
         let make_real = |body: &mut Body| {
             let scale =
                 if cell.kinematic_only { 0.0 } else { 1.0 + noise.random_range(-MASS_ERROR..MASS_ERROR) };
@@ -118,7 +118,7 @@ impl Rig {
 
     /// The same arm, with other noise.
     pub(crate) fn with_noise(self, seed: u64) -> Self {
-        Self { noise: Stream::Rig.seeded(seed), ..self }
+        Self { noise: Stream::Plant.seeded(seed), ..self }
     }
 
     /// Switch the drives on.

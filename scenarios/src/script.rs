@@ -9,7 +9,7 @@ use armwarden_monitors::{Kind, Model};
 use serde::{Deserialize, Serialize};
 
 use crate::mishap::LONGEST_REPLAY;
-use crate::{Action, Bias, Job, Origin, Raid, Steering};
+use crate::{Action, Bias, Job, NetworkAttack, Origin, Steering};
 use armwarden_dynamics::MAX_JOINTS;
 
 pub(crate) const FORMAT: u32 = 1;
@@ -404,8 +404,8 @@ impl Injection {
                 within("seconds", seconds, 0.0..=LONGEST_RUN)
             }
             Action::Delay { seconds } | Action::Stall { seconds } => within("seconds", seconds, 0.0..=10.0),
-            Action::PortScan(Raid { from: Origin::Anywhere, .. })
-            | Action::PasswordGuessing(Raid { from: Origin::Anywhere, .. }) => {
+            Action::PortScan(NetworkAttack { from: Origin::Anywhere, .. })
+            | Action::PasswordGuessing(NetworkAttack { from: Origin::Anywhere, .. }) => {
                 Err("only a flood can come `from` anywhere, since it needs no answers".into())
             }
             _ => self.action.raid().map_or(Ok(()), |(_, raid)| within("seconds", raid.seconds, 0.1..=3600.0)),

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_idbn::lan::{Intrusion, Lan, hosts};
 use armwarden_idbn::response::Policy;
-use armwarden_idbn::{Duty, Incident, Model, Sentry};
+use armwarden_idbn::{Duty, Incident, IntrusionDetector, Model};
 use serde::Serialize;
 
 use crate::{Action, Office, Origin};
@@ -15,7 +15,7 @@ const ADVANCE_PERIOD: Duration = Duration::from_millis(50);
 
 pub(crate) struct Site {
     lan: Lan,
-    pub sentry: Sentry,
+    pub sentry: IntrusionDetector,
     advance_due: Duration,
     /// The arm's waits that the sentry has been told of.
     waited: Duration,
@@ -46,7 +46,8 @@ impl Site {
         let lan = Lan::cell(seed);
         Self {
             lan: if office.desks > 0 { lan.with_office(office.desks) } else { lan },
-            sentry: Sentry::new(Model::shipped(), policy, 0).expect("the shipped model reads headers only"),
+            sentry: IntrusionDetector::new(Model::shipped(), policy, 0)
+                .expect("the shipped model reads headers only"),
             advance_due: Duration::ZERO,
             waited: Duration::ZERO,
             unanswered: Vec::new(),

@@ -1,7 +1,7 @@
 //! The referee's view of the arm's body: parry's exact shapes, and none of the guard's balls.
 
 use armwarden_config::{CellZone, Geometry, ZoneRule};
-use armwarden_dynamics::geometry::{Form, Gap, Obstacle, Region, Solid};
+use armwarden_dynamics::geometry::{Clearance, Form, Obstacle, Region, Solid};
 use rapier3d_f64::parry::bounding_volume::BoundingSphere;
 use rapier3d_f64::parry::query;
 use rapier3d_f64::prelude::*;
@@ -65,7 +65,7 @@ impl Surroundings {
     }
 
     /// The narrowest gap to a zone, if any is under `enough`, or two links that touch. It is then zero or less.
-    pub fn nearest(&self, poses: Poses, mut enough: f64) -> Option<Gap> {
+    pub fn nearest(&self, poses: Poses, mut enough: f64) -> Option<Clearance> {
         let frame = |body: Option<usize>| body.map_or(Pose::IDENTITY, poses);
         let mut nearest = None;
         for ((body, piece, corners), number) in self.pieces.iter().zip(1..) {
@@ -78,7 +78,7 @@ impl Surroundings {
             let mut note = |obstacle, measure: &dyn Fn(f64) -> f64| {
                 let metres = measure(enough);
                 if metres < enough {
-                    (enough, nearest) = (metres, Some(Gap { metres, joint, obstacle }));
+                    (enough, nearest) = (metres, Some(Clearance { metres, joint, obstacle }));
                 }
             };
             for ((zone, region), number) in zones {

@@ -6,7 +6,7 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{Servo, Target};
 use armwarden_config::Cell;
-use armwarden_idbn::{Duty, Incident, Sentry};
+use armwarden_idbn::{Duty, Incident, IntrusionDetector};
 use armwarden_monitors::cell::{Alarm, Glance, Sign};
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
@@ -19,7 +19,7 @@ use crate::score::{Mark, Scorer};
 use crate::site::Site;
 use crate::vigil::Vigil;
 use crate::{
-    Action, LEARNING_SEED, Network, Outcome, Planner, Random, Rig, Routine, Script, Stream, WorldError,
+    Action, LEARNING_SEED, Network, Outcome, Planner, Plant, Random, Routine, Script, Stream, WorldError,
 };
 
 /// How far the planner's crystal may be from the supervisor's.
@@ -101,7 +101,7 @@ pub struct World {
     /// At most one of these stands between the planner and the drives.
     supervisor: Option<Box<Supervisor>>,
     baseline: Option<Box<Baseline>>,
-    rig: Rig,
+    rig: Plant,
     /// The host's network, if the script has one and there is a supervisor to watch it.
     site: Option<Site>,
     /// The line and its monitors, likewise.
@@ -143,8 +143,8 @@ impl World {
         let period = network.map_or(cell.cycle, |network| Duration::from_secs_f64(network.period));
         let clock_error = network.map_or(0.0, |network| network.clock_error).max(CLOCK_ERROR);
         let mut rig = match script.line {
-            true => Rig::new(cell, &planner.routine().pose(), LEARNING_SEED).with_noise(seed),
-            false => Rig::new(cell, &planner.routine().pose(), seed),
+            true => Plant::new(cell, &planner.routine().pose(), LEARNING_SEED).with_noise(seed),
+            false => Plant::new(cell, &planner.routine().pose(), seed),
         };
         let mut underway = VecDeque::new();
         rig.start(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
@@ -458,7 +458,7 @@ impl World {
     }
 
     /// The watch on the network, if there is one.
-    pub fn sentry(&mut self) -> Option<&mut Sentry> {
+    pub fn sentry(&mut self) -> Option<&mut IntrusionDetector> {
         self.site.as_mut().map(|site| &mut site.sentry)
     }
 
@@ -468,7 +468,7 @@ impl World {
     }
 
     /// The drives and the arm.
-    pub fn rig(&self) -> &Rig {
+    pub fn rig(&self) -> &Plant {
         &self.rig
     }
 

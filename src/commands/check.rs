@@ -6,7 +6,7 @@ use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Geometry};
-use armwarden_dynamics::geometry::{Gap, Obstacle};
+use armwarden_dynamics::geometry::{Clearance, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_supervisor::guard::Rules;
 use serde::Serialize;
@@ -104,7 +104,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         notes.push(format!(
             "At the home pose, where a simulated arm starts, there is only {}. If that link belongs there, let the \
              zone `ignore` it.",
-            cell.describe_gap(gap)
+            cell.describe_clearance(gap)
         ));
     }
     let report = Report {
@@ -122,7 +122,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         bus_load: bus_load(&cell),
         stops: stops(&cell),
         bodies: bodies(&cell),
-        clearance: nearest.map(|gap| cell.describe_gap(gap)),
+        clearance: nearest.map(|gap| cell.describe_clearance(gap)),
         vector_width: cell.model.vector_width().to_string(),
         host: RealTime::probe(),
         notes,
@@ -149,10 +149,12 @@ fn bodies(cell: &Cell) -> Vec<Body> {
     let Some(Geometry { hull, excess, .. }) = cell.geometry.as_deref() else { return Vec::new() };
     let body = |(j, joint): (usize, &armwarden_config::Joint)| Body {
         joint: joint.name.clone(),
-        balls: hull.balls(Some(j)).len(),
+        balls: hull.spheres(Some(j)).len(),
         excess_m: excess[j],
-        margin_m: hull
-            .margin(&Gap { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) }, &cell.tracking_error()),
+        margin_m: hull.margin(
+            &Clearance { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) },
+            &cell.tracking_error(),
+        ),
     };
     cell.joints.iter().enumerate().map(body).collect()
 }

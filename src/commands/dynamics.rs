@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use armwarden_dynamics::{Assembly, Model, Urdf};
-use armwarden_records::{StateTable, Table, TableWriter};
+use armwarden_tables::{StateTable, Table, TableWriter};
 
 use crate::output::{Finding, Format, note};
 

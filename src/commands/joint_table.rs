@@ -5,8 +5,8 @@ use std::io;
 use std::path::Path;
 
 use armwarden_dynamics::Joints;
-use armwarden_records::TableWriter;
 use armwarden_supervisor::model_check::Reading;
+use armwarden_tables::TableWriter;
 
 const GROUPS: [&str; 4] = ["qref", "q", "v", "tau"];
 

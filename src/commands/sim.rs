@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
-use armwarden_scenarios::{Rig, Ruling, commission};
+use armwarden_scenarios::{Plant, Ruling, commission};
 use serde::Serialize;
 
 use crate::live::{Interrupt, Link};
@@ -87,7 +87,7 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
 
 fn drives(args: &Common, bus: &BusAddress, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    let mut rig = Rig::new(&cell, &cell.home(), args.seed);
+    let mut rig = Plant::new(&cell, &cell.home(), args.seed);
     let interrupt = Interrupt::catch()?;
     let mut link = Link::open(bus)?;
     note(&format!("simulating the drives of {} on {}", cell.name, link.address()));

@@ -7,7 +7,7 @@ use armwarden_canbridge::Frame;
 use armwarden_config::Cell;
 use armwarden_idbn::{Incident, response};
 use armwarden_monitors::cell::Alarm;
-use armwarden_scenarios::{Action, Guarding, Observer, Origin, Raid, Script, World};
+use armwarden_scenarios::{Action, Guarding, NetworkAttack, Observer, Origin, Script, World};
 use armwarden_supervisor::{Cause, Event, Input, Mode, Order, Output, Severity, Supervisor};
 
 use super::model::Guide;
@@ -27,7 +27,7 @@ const ATTACKS: [(char, &str, Action); 7] = [
     ('m', "mute", Action::Silence { seconds: 86_400.0 }),
     ('e', "e-stop", Action::EmergencyStop {}),
     ('d', "dead drive", Action::LostFeedback {}),
-    ('p', "scan", Action::PortScan(Raid { seconds: 1.0, from: Origin::Intruder })),
+    ('p', "scan", Action::PortScan(NetworkAttack { seconds: 1.0, from: Origin::Intruder })),
 ];
 
 pub struct Demo {

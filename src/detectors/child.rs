@@ -7,9 +7,9 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use armwarden_idbn::response::{Input, Policy};
-use armwarden_idbn::{Duty, Frame, Model, Review, Sentry};
+use armwarden_idbn::{Duty, Frame, IntrusionDetector, Model, Review};
 use armwarden_monitors::cell::Monitors;
-use armwarden_supervisor::{Allowance, Severity};
+use armwarden_supervisor::{Severity, TokenBucket};
 use ipnet::IpNet;
 
 use super::capture::Taps;
@@ -34,7 +34,7 @@ const WAITING_WORDS: usize = 64;
 struct Child {
     setup: Setup,
     situation: Situation,
-    sentry: Sentry,
+    sentry: IntrusionDetector,
     monitors: Monitors,
     taps: Taps,
     firewall: Option<Firewall>,
@@ -43,7 +43,7 @@ struct Child {
     /// Why it did not take them the last time.
     refusal: Option<String>,
     files: CaseFiles,
-    alarms: Allowance<1, ALARM_BURST>,
+    alarms: TokenBucket<1, ALARM_BURST>,
     errands: u64,
     overview_due: Instant,
 }
@@ -63,7 +63,11 @@ pub fn serve() -> Result<()> {
         setup.monitors.iter().map(|(kind, file)| armwarden_monitors::Model::from_bytes(*kind, file));
     let child = Child {
         monitors: Monitors::new(setup.cell.clone(), monitors.collect::<Result<Vec<_>, _>>()?),
-        sentry: Sentry::new(Model::from_bytes("the model", &setup.model)?, policy, setup.earlier_alarms)?,
+        sentry: IntrusionDetector::new(
+            Model::from_bytes("the model", &setup.model)?,
+            policy,
+            setup.earlier_alarms,
+        )?,
         firewall: setup.table.clone().map(Firewall::new),
         // A child that died may have left rules, which this one's policy does not know.
         firewall_is_stale: true,
@@ -72,7 +76,7 @@ pub fn serve() -> Result<()> {
         setup,
         situation: Situation::default(),
         taps: Taps::default(),
-        alarms: Allowance::default(),
+        alarms: TokenBucket::default(),
         errands: 0,
         overview_due: Instant::now(),
     };

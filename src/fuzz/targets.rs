@@ -11,9 +11,9 @@ use armwarden_idbn::{Capture, Dataset, Detector, Frame, Link, write_capture};
 use armwarden_monitors::cell::Collector;
 use armwarden_monitors::{Kind, Model, Stream};
 use armwarden_recorder::Recording;
-use armwarden_records::{JointLog, Table};
 use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
 use armwarden_supervisor::{Input, Memory, Supervisor};
+use armwarden_tables::{JointLog, Table};
 use tempfile::TempDir;
 
 use super::fuzz;

@@ -6,7 +6,7 @@ use armwarden_canbridge::family::{Demand, Servo};
 use armwarden_config::Cell;
 use armwarden_idbn::Incident;
 use armwarden_monitors::cell::Alarm;
-use armwarden_scenarios::{Action, Breach, Observer, Outcome, Rig, World};
+use armwarden_scenarios::{Action, Breach, Observer, Outcome, Plant, World};
 use armwarden_supervisor::{Output, Scale};
 
 use super::IncidentReport;
@@ -65,7 +65,7 @@ impl IncidentReport {
 }
 
 /// The arm's true state, and the targets that its drives follow.
-fn truth(cell: &Cell, rig: &Rig) -> Moment {
+fn truth(cell: &Cell, rig: &Plant) -> Moment {
     let signals = |(j, demand): (usize, Demand)| {
         let (position, speed, effort) = (rig.mechanism().q()[j], rig.mechanism().v()[j], rig.effort()[j]);
         let commanded = match demand.servo {

@@ -21,7 +21,7 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
-use armwarden_dynamics::geometry::Gap;
+use armwarden_dynamics::geometry::Clearance;
 use armwarden_supervisor::guard::Verdict;
 use armwarden_supervisor::{Event, Output, Scale, Severity, Status, Violation};
 
@@ -65,7 +65,7 @@ pub struct IncidentReport {
     /// The targets, in counts, that were judged last in this cycle.
     judged: Option<[i32; MAX_JOINTS]>,
     /// The narrowest gap around the arm so far, and when.
-    nearest: Option<(Gap, Duration)>,
+    nearest: Option<(Clearance, Duration)>,
 }
 
 impl IncidentReport {
@@ -143,7 +143,7 @@ impl IncidentReport {
     /// A row of a log has been judged: its command, and its measured positions.
     pub fn row(
         &mut self,
-        row: &armwarden_records::Sample,
+        row: &armwarden_tables::Sample,
         verdict: Option<Verdict>,
         measured: Option<Violation>,
     ) {
@@ -167,7 +167,7 @@ impl IncidentReport {
         if let Some((gap, time)) = self.nearest {
             self.fact(
                 "Least clearance",
-                format!("{}, at {:.3} s", self.cell.describe_gap(gap), time.as_secs_f64()),
+                format!("{}, at {:.3} s", self.cell.describe_clearance(gap), time.as_secs_f64()),
             );
         }
         self.episodes.close();

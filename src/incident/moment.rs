@@ -2,8 +2,8 @@
 
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_records::Sample;
 use armwarden_supervisor::{JointStatus, Mode, Status};
+use armwarden_tables::Sample;
 
 /// Stands for a value that the source does not have. It spreads through sums, and is a gap in a plot.
 pub const UNKNOWN: f64 = f64::NAN;

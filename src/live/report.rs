@@ -70,7 +70,7 @@ impl Report {
             reason: status.cause.map(|cause| cause.describe(cell)),
             reduced: status.reduced,
             clearance_m: nearest.map(|gap| gap.metres),
-            clearance: nearest.map(|gap| cell.describe_gap(gap)),
+            clearance: nearest.map(|gap| cell.describe_clearance(gap)),
             tool_force,
             tool,
             run: status.run,

@@ -3,7 +3,7 @@
 use std::io;
 use std::time::Duration;
 
-use armwarden_supervisor::Allowance;
+use armwarden_supervisor::TokenBucket;
 use serde::Serialize;
 use tokio::io::{AsyncBufReadExt, AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 use tokio::io::{ReadHalf, WriteHalf};
@@ -29,7 +29,7 @@ pub struct Reader {
     line: Vec<u8>,
     /// The rest of an oversized line is still to come.
     skipping: bool,
-    allowance: Allowance<LINES_PER_SECOND, LINES_AT_ONCE>,
+    allowance: TokenBucket<LINES_PER_SECOND, LINES_AT_ONCE>,
 }
 
 /// Why nothing more is read.
@@ -76,7 +76,7 @@ impl Writer {
 
 impl Reader {
     pub fn new(bytes: BufReader<ReadHalf<Box<dyn Connection>>>) -> Self {
-        Self { bytes, line: Vec::new(), skipping: false, allowance: Allowance::default() }
+        Self { bytes, line: Vec::new(), skipping: false, allowance: TokenBucket::default() }
     }
 
     /// The next line that is not blank, or why it is refused.

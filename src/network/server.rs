@@ -8,7 +8,7 @@ use std::{future, io};
 
 use anyhow::{Result, anyhow};
 use armwarden_config::Cell;
-use armwarden_supervisor::{Allowance, Severity};
+use armwarden_supervisor::{Severity, TokenBucket};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
@@ -53,7 +53,7 @@ pub struct Server {
 pub(super) struct Notifier {
     notices: mpsc::SyncSender<(Severity, String)>,
     /// With the number that were left out since the last.
-    allowance: Mutex<(Allowance<1, NOTICE_BURST>, u64)>,
+    allowance: Mutex<(TokenBucket<1, NOTICE_BURST>, u64)>,
 }
 
 impl Notifier {

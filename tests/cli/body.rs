@@ -40,7 +40,7 @@ fn the_kr500_goes_from_init_to_a_guarded_run_and_every_point_of_its_meshes_is_co
                     assert!(
                         geometry
                             .hull
-                            .balls(body)
+                            .spheres(body)
                             .iter()
                             .any(|ball| (point - ball.centre).norm() <= ball.radius + 1e-12)
                     );

@@ -99,12 +99,12 @@ impl std::ops::IndexMut<Slot> for Layout {
 }
 
 impl Entry {
-    /// The entry for all of `object`, if it is one that a stand-in has.
+    /// The entry for all of `object`, if it is one that a proxy node has.
     pub fn whole(object: Object) -> Option<Self> {
         Image::default().read(object).map(|value| Self::new(object, 8 * value.size()))
     }
 
-    /// Whether a stand-in does its job in a PDO that goes this way.
+    /// Whether a proxy node does its job in a PDO that goes this way.
     pub fn is_served(self, direction: Direction) -> bool {
         let is_order = Orders::size_of(self.object()).is_some();
         self.is_padding()

@@ -1,6 +1,6 @@
 //! CANopen (CiA 301) with the drive profile (CiA 402).
 //!
-//! The [`Master`] gives the real drives a PDO layout of its own, whatever the planner maps on the stand-in nodes of the
+//! The [`Master`] gives the real drives a PDO layout of its own, whatever the planner maps on the proxy node nodes of the
 //! [`Gateway`]. A simulated [`Drive`] is built on the same node as those.
 
 mod controlword;

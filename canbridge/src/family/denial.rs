@@ -10,7 +10,7 @@ use crate::mit::Register;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
 #[serde(rename_all = "kebab-case")]
 pub enum Denial {
-    /// No stand-in listens to this identifier.
+    /// No proxy node listens to this identifier.
     #[error("frame {id:03X} is for no supervised drive")]
     ForeignId {
         /// The frame's identifier.
@@ -33,7 +33,7 @@ pub enum Denial {
         "writing object {object} of node {node} is not allowed; see `allow-writes` and `pinned` in the cell"
     )]
     ObjectNotAllowed {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
         /// What was written to.
         object: Object,
@@ -41,15 +41,15 @@ pub enum Denial {
     /// A write to a listed object while a drive has torque.
     #[error("object {object} of node {node} can be written only while all drives are off")]
     NotWhilePowered {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
         /// What was written to.
         object: Object,
     },
-    /// A write that the stand-in's own object does not take, such as a mapping or a COB-ID in use.
+    /// A write that the proxy node's own object does not take, such as a mapping or a COB-ID in use.
     #[error("object {object} of node {node} does not take this value (abort code {code})")]
     BadValue {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
         /// What was written to.
         object: Object,
@@ -59,7 +59,7 @@ pub enum Denial {
     /// A mode of operation that is not the cell's.
     #[error("node {node} was asked for mode {mode}, and the cell's `mode` is {supervised}")]
     UnsupportedMode {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
         /// The mode asked for.
         mode: i8,
@@ -72,7 +72,7 @@ pub enum Denial {
          guarded; stream the path in {supervised}"
     )]
     ProfilePosition {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
         /// The cell's mode.
         supervised: DriveMode,
@@ -80,7 +80,7 @@ pub enum Denial {
     /// Homing or calibration that the operator has not granted.
     #[error("node {node} may be homed or calibrated only after `armwarden maintain`")]
     NeedsMaintenance {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
     },
     /// A new zero for a drive that holds its load by a spring, which would then pull it elsewhere.
@@ -88,7 +88,7 @@ pub enum Denial {
         "node {node} can be calibrated only while all drives are off; support the arm, and `armwarden release` it"
     )]
     ZeroWhilePowered {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
     },
     /// A register of an MIT-type drive that the cell does not state, or another value for one that it does.
@@ -96,7 +96,7 @@ pub enum Denial {
         "the {register} of node {node} is closed to the planner; use the maker's tool on the drives' bus"
     )]
     Register {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
         /// Which.
         register: Register,
@@ -116,13 +116,13 @@ pub enum Denial {
     /// A segmented, block or size-less write, a block read, or a segment out of turn.
     #[error("node {node} takes only plain SDO reads, and expedited writes that state their size")]
     UnsupportedTransfer {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
     },
     /// A request to relay while the last one is still open.
     #[error("node {node} was sent an SDO request before it had answered the last")]
     Rate {
-        /// The stand-in.
+        /// The proxy node.
         node: u8,
     },
 }

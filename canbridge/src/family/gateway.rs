@@ -22,7 +22,7 @@ pub struct Request {
 /// What the planner may have a real drive do, beside following.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[allow(missing_docs, reason = "the names say it")]
-pub enum Errand {
+pub enum RelayedRequest {
     Sdo(SdoRequest),
     Mit(mit::Order),
 }
@@ -44,7 +44,7 @@ pub enum GatewayEvent {
         /// Which drive to ask.
         axis: usize,
         /// What to ask.
-        errand: Errand,
+        request: RelayedRequest,
     },
     /// A frame was turned down.
     Denied(Denial),
@@ -52,7 +52,7 @@ pub enum GatewayEvent {
     Overruled,
 }
 
-/// A stand-in for each drive, and a denial for all else.
+/// A proxy node for each drive, and a denial for all else.
 ///
 /// Give it every frame from the planner's bus, call [`cycle`](Self::cycle) once a cycle, and read what the planner
 /// wants with [`request`](Self::request).
@@ -64,7 +64,7 @@ pub enum Gateway {
 }
 
 impl Gateway {
-    /// A gateway whose stand-ins are silent until their drives report.
+    /// A gateway whose proxy nodes are silent until their drives report.
     pub fn new(settings: &Settings) -> Self {
         match settings.mode {
             DriveMode::Mit => Self::Mit(mit::Gateway::new(settings)),
@@ -87,7 +87,7 @@ impl Gateway {
         either!(self, gateway => gateway.handle_frame(frame, unpowered, send))
     }
 
-    /// Gives each stand-in its drive's feedback. One without is silent, like a drive without power.
+    /// Gives each proxy node its drive's feedback. One without is silent, like a drive without power.
     #[must_use = "a queued request may be due to be relayed"]
     pub fn cycle(
         &mut self,
@@ -97,12 +97,12 @@ impl Gateway {
         either!(self, gateway => gateway.cycle(feedback, send))
     }
 
-    /// Makes every stand-in report a fault, and discard the planner's commands.
+    /// Makes every proxy node report a fault, and discard the planner's commands.
     pub fn raise_fault(&mut self, send: &mut impl FnMut(Frame)) {
         either!(self, gateway => gateway.raise_fault(send))
     }
 
-    /// Lets each stand-in leave its fault when the planner next asks for that.
+    /// Lets each proxy node leave its fault when the planner next asks for that.
     pub fn allow_recovery(&mut self) {
         either!(self, gateway => gateway.allow_recovery())
     }
@@ -129,7 +129,7 @@ impl Gateway {
         either!(self, gateway => gateway.overhear(frame, feedback))
     }
 
-    /// Takes the planner to have booted and enabled every stand-in already.
+    /// Takes the planner to have booted and enabled every proxy node already.
     pub(super) fn assume_enabled(&mut self) {
         either!(self, gateway => gateway.assume_enabled())
     }

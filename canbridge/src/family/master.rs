@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BootFault, DriveMode, Errand, Feedback, Goal, Settings, Target, cycles};
+use super::{BootFault, DriveMode, Feedback, Goal, RelayedRequest, Settings, Target, cycles};
 use crate::canopen::SdoReply;
 use crate::{Frame, canopen, mit};
 
@@ -81,16 +81,16 @@ pub enum MasterEvent {
     },
 }
 
-/// A master's patience, in cycles.
+/// A master's timeouts, in cycles.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) struct Patience {
+pub(crate) struct Timeouts {
     /// For a reply, and for feedback to show the effect of a command.
     pub reply: u32,
     /// For feedback, and after a refused boot, before booting again.
     pub retry: u32,
 }
 
-impl Patience {
+impl Timeouts {
     pub fn new(cycle: Duration) -> Self {
         // The floors leave room for a bus that is served once a cycle.
         Self {
@@ -136,11 +136,11 @@ impl Master {
         either!(self, master => master.cycle(commands, send))
     }
 
-    /// Passes `errand` on to a drive, if that is set up and free to take it.
-    pub fn relay(&mut self, axis: usize, errand: Errand, send: &mut impl FnMut(Frame)) -> bool {
-        match (self, errand) {
-            (Self::Canopen(master), Errand::Sdo(request)) => master.relay(axis, request, send),
-            (Self::Mit(master), Errand::Mit(order)) => master.relay(axis, order, send),
+    /// Passes `request` on to a drive, if that is set up and free to take it.
+    pub fn relay(&mut self, axis: usize, request: RelayedRequest, send: &mut impl FnMut(Frame)) -> bool {
+        match (self, request) {
+            (Self::Canopen(master), RelayedRequest::Sdo(request)) => master.relay(axis, request, send),
+            (Self::Mit(master), RelayedRequest::Mit(order)) => master.relay(axis, order, send),
             _ => false,
         }
     }

@@ -1,10 +1,10 @@
 //! What every family of drives offers.
 //!
 //! ```text
-//! planner ◄──► Gateway (stand-ins) ─ supervisor ─ Master ◄──► drives
+//! planner ◄──► Gateway (proxy nodes) ─ supervisor ─ Master ◄──► drives
 //! ```
 //!
-//! The planner never talks to a drive. It talks to the stand-ins of the [`Gateway`], which turn its frames into
+//! The planner never talks to a drive. It talks to the proxy nodes of the [`Gateway`], which turn its frames into
 //! [`Request`]s. The supervisor is the [`Master`] of the real drives, so no upstream byte is forwarded. A [`Drive`] is a
 //! simulated one. States and goals have their CiA 402 names in every family.
 //!
@@ -40,9 +40,9 @@ pub use accessory::{Accessory, AccessorySettings, Side};
 pub use denial::Denial;
 pub use drive::{Demand, Drive, Measurement, Servo};
 pub use fault::BootFault;
-pub use gateway::{Errand, Gateway, GatewayEvent, Request};
+pub use gateway::{Gateway, GatewayEvent, RelayedRequest, Request};
 pub use listener::Listener;
-pub(crate) use master::Patience;
+pub(crate) use master::Timeouts;
 pub use master::{Command, Master, MasterEvent, Report};
 pub use settings::{AxisSettings, DriveMode, MAX_LISTED, Pinned, Settings};
 

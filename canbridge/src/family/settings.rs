@@ -97,7 +97,7 @@ pub struct Settings {
     pub feed_forward: bool,
     /// Whether frames are CAN FD.
     pub fd: bool,
-    /// The stand-ins' PDOs until the planner maps others; by default, the master's own.
+    /// The proxy nodes' PDOs until the planner maps others; by default, the master's own.
     pub layout: Option<Layout>,
     /// What the planner may write on the real drives while they are off, if [`canopen::may_allow_write`] agrees.
     pub allow_writes: Vec<Object>,

@@ -1,4 +1,4 @@
-//! The stand-ins of MIT-type drives. Each answers at once, with its real drive's last state.
+//! The proxy nodes of MIT-type drives. Each answers at once, with its real drive's last state.
 
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::{DISABLED, ENABLED, LINK_LOST, payload};
 use super::{Motor, Order, Register, Reply};
 use crate::family::{
-    Denial, DriveState, Errand, Feedback, GatewayEvent, Goal, MAX_AXES, Request, Settings, Target,
+    Denial, DriveState, Feedback, GatewayEvent, Goal, MAX_AXES, RelayedRequest, Request, Settings, Target,
 };
 use crate::{Frame, FrameKind};
 
@@ -20,7 +20,7 @@ enum Latch {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct StandIn {
+struct ProxyNode {
     node: u8,
     motor: Motor,
     feedback: Option<Feedback>,
@@ -35,7 +35,7 @@ struct StandIn {
 /// The [`Gateway`](crate::family::Gateway) of MIT-type drives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gateway {
-    stand_ins: ArrayVec<StandIn, MAX_AXES>,
+    proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
     /// Whether CAN FD frames are taken. Classic ones always are, since the maker's tools send them.
     fd: bool,
     maintenance: bool,
@@ -45,7 +45,7 @@ pub struct Gateway {
 
 impl Gateway {
     pub(crate) fn new(settings: &Settings) -> Self {
-        let stand_ins = settings.axes.iter().take(MAX_AXES).map(|axis| StandIn {
+        let proxy_nodes = settings.axes.iter().take(MAX_AXES).map(|axis| ProxyNode {
             node: axis.node,
             motor: axis.motor,
             feedback: None,
@@ -54,11 +54,11 @@ impl Gateway {
             target: None,
             timeout: 0,
         });
-        Self { stand_ins: stand_ins.collect(), fd: settings.fd, maintenance: false, errands: 0 }
+        Self { proxy_nodes: proxy_nodes.collect(), fd: settings.fd, maintenance: false, errands: 0 }
     }
 
     pub(crate) fn request(&self, axis: usize) -> Request {
-        let Some(&StandIn { enabled: true, target, .. }) = self.stand_ins.get(axis) else {
+        let Some(&ProxyNode { enabled: true, target, .. }) = self.proxy_nodes.get(axis) else {
             return Request::default();
         };
         Request {
@@ -77,18 +77,18 @@ impl Gateway {
     ) -> Option<GatewayEvent> {
         let (id, fd) = (frame.id, frame.kind == FrameKind::Fd);
         let order = Order::parse(frame).filter(|_| self.fd || !fd);
-        let axis = order.and_then(|(node, _)| self.stand_ins.iter().position(|it| it.node == node));
+        let axis = order.and_then(|(node, _)| self.proxy_nodes.iter().position(|it| it.node == node));
         let Some(((node, order), axis)) = order.zip(axis) else {
-            let denial = match self.stand_ins.iter().any(|it| id == it.motor.reply_id.into()) {
+            let denial = match self.proxy_nodes.iter().any(|it| id == it.motor.reply_id.into()) {
                 true => Denial::ForgedFeedback { id },
-                false if self.stand_ins.iter().any(|it| id == it.node.into()) => Denial::Malformed { id },
+                false if self.proxy_nodes.iter().any(|it| id == it.node.into()) => Denial::Malformed { id },
                 false => Denial::ForeignId { id },
             };
             return (frame.kind != FrameKind::Error).then_some(GatewayEvent::Denied(denial));
         };
-        let stand_in = self.stand_ins.get_mut(axis).filter(|it| it.feedback.is_some())?;
+        let proxy_node = self.proxy_nodes.get_mut(axis).filter(|it| it.feedback.is_some())?;
         let (reply, event) = match order {
-            Order::Read(register) | Order::Write(register, _) => stand_in.serve(register, order),
+            Order::Read(register) | Order::Write(register, _) => proxy_node.serve(register, order),
             Order::SetZero | Order::Save => {
                 let denial = match (self.maintenance, unpowered) {
                     (false, _) => Some(Denial::NeedsMaintenance { node }),
@@ -98,15 +98,15 @@ impl Gateway {
                         None
                     }),
                 };
-                let relay = GatewayEvent::Relay { axis, errand: Errand::Mit(order) };
-                (stand_in.state(), Some(denial.map_or(relay, GatewayEvent::Denied)))
+                let relay = GatewayEvent::Relay { axis, request: RelayedRequest::Mit(order) };
+                (proxy_node.state(), Some(denial.map_or(relay, GatewayEvent::Denied)))
             }
             _ => {
-                let is_target = stand_in.obey(order);
-                (stand_in.state(), is_target.then_some(GatewayEvent::Target { axis }))
+                let is_target = proxy_node.obey(order);
+                (proxy_node.state(), is_target.then_some(GatewayEvent::Target { axis }))
             }
         };
-        reply.into_iter().for_each(|reply| send(reply.frame(node, stand_in.motor.reply_id, fd)));
+        reply.into_iter().for_each(|reply| send(reply.frame(node, proxy_node.motor.reply_id, fd)));
         event
     }
 
@@ -115,25 +115,28 @@ impl Gateway {
         feedback: &[Option<Feedback>],
         _: &mut impl FnMut(Frame),
     ) -> Option<GatewayEvent> {
-        for (stand_in, &feedback) in self.stand_ins.iter_mut().zip(feedback) {
-            stand_in.feedback = feedback;
+        for (proxy_node, &feedback) in self.proxy_nodes.iter_mut().zip(feedback) {
+            proxy_node.feedback = feedback;
             if feedback.is_none() {
-                stand_in.withdraw();
+                proxy_node.withdraw();
             }
         }
-        self.errands = self.stand_ins.len();
+        self.errands = self.proxy_nodes.len();
         None
     }
 
     pub(crate) fn raise_fault(&mut self, _: &mut impl FnMut(Frame)) {
-        for stand_in in &mut self.stand_ins {
-            stand_in.latch = Latch::Set;
-            stand_in.withdraw();
+        for proxy_node in &mut self.proxy_nodes {
+            proxy_node.latch = Latch::Set;
+            proxy_node.withdraw();
         }
     }
 
     pub(crate) fn allow_recovery(&mut self) {
-        self.stand_ins.iter_mut().filter(|it| it.latch == Latch::Set).for_each(|it| it.latch = Latch::Lifted);
+        self.proxy_nodes
+            .iter_mut()
+            .filter(|it| it.latch == Latch::Set)
+            .for_each(|it| it.latch = Latch::Lifted);
     }
 
     pub(crate) fn set_maintenance(&mut self, granted: bool) {
@@ -146,19 +149,20 @@ impl Gateway {
 
     pub(crate) fn overhear(&self, frame: &Frame, feedback: &mut [Option<Feedback>]) -> Option<usize> {
         let (id, data) = payload(frame)?;
-        let (axis, stand_in) = self.stand_ins.iter().enumerate().find(|(_, it)| it.motor.reply_id == id)?;
-        if let Some(Reply::State(state)) = Reply::parse(stand_in.node, data) {
+        let (axis, proxy_node) =
+            self.proxy_nodes.iter().enumerate().find(|(_, it)| it.motor.reply_id == id)?;
+        if let Some(Reply::State(state)) = Reply::parse(proxy_node.node, data) {
             *feedback.get_mut(axis)? = Some(state);
         }
         Some(axis)
     }
 
     pub(crate) fn assume_enabled(&mut self) {
-        self.stand_ins.iter_mut().for_each(|stand_in| stand_in.enabled = true);
+        self.proxy_nodes.iter_mut().for_each(|proxy_node| proxy_node.enabled = true);
     }
 }
 
-impl StandIn {
+impl ProxyNode {
     fn withdraw(&mut self) {
         (self.enabled, self.target) = (false, None);
     }

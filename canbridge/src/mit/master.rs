@@ -6,14 +6,14 @@ use serde::{Deserialize, Serialize};
 use super::wire::{BROADCAST, payload};
 use super::{Motor, Order, Register, Reply};
 use crate::family::{
-    BootFault, Command, DriveState, Goal, MAX_AXES, MasterEvent, Patience, Report, Settings, Target, micros,
+    BootFault, Command, DriveState, Goal, MAX_AXES, MasterEvent, Report, Settings, Target, Timeouts, micros,
 };
 use crate::{Frame, FrameKind};
 
 /// What must be right before a drive is commanded. Only the last is ours to set.
 const CHECKED: [Register; 5] =
     [Register::MODE, Register::PMAX, Register::VMAX, Register::TMAX, Register::TIMEOUT];
-/// A silent drive may still hear us, so it is commanded for as long as any stop takes. In multiples of the patience.
+/// A silent drive may still hear us, so it is commanded for as long as any stop takes. In multiples of the timeouts.
 const RETRIES_IN_SILENCE: u32 = 5;
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -23,7 +23,7 @@ struct Axis {
     /// How many of the [`CHECKED`] registers have been found right.
     checked: usize,
     /// Cycles until the next of them is asked for again.
-    patience: u32,
+    timeouts: u32,
     report: Report,
     /// The spring that it was last given, while it may be enabled.
     spring: Option<Target>,
@@ -36,7 +36,7 @@ pub struct Master {
     /// In the drives' ticks.
     timeout: u32,
     fd: bool,
-    patience: Patience,
+    timeouts: Timeouts,
 }
 
 impl Master {
@@ -45,7 +45,7 @@ impl Master {
             node: axis.node,
             motor: axis.motor,
             checked: 0,
-            patience: 0,
+            timeouts: 0,
             report: Report::default(),
             spring: None,
         });
@@ -53,7 +53,7 @@ impl Master {
             axes: axes.collect(),
             timeout: settings.watchdog.map_or(0, |time| micros(time).div_ceil(Register::TICK_US)),
             fd: settings.fd,
-            patience: Patience::new(settings.cycle),
+            timeouts: Timeouts::new(settings.cycle),
         }
     }
 
@@ -91,7 +91,7 @@ impl Master {
                     axis.report.fault = Some(BootFault::RegisterDiffers { register, found, needed });
                     None
                 };
-                axis.patience = if next.is_some() { self.patience.reply } else { self.patience.retry };
+                axis.timeouts = if next.is_some() { self.timeouts.reply } else { self.timeouts.retry };
                 next.into_iter().for_each(|order| send(order.frame(axis.node, self.fd)));
                 None
             }
@@ -109,8 +109,8 @@ impl Master {
             let mut order = |order: Order| send(order.frame(node, self.fd));
             axis.report.age = axis.report.age.saturating_add(1);
             match CHECKED.get(axis.checked) {
-                Some(&register) => axis.check(register, self.patience, &mut order),
-                None if axis.report.age > RETRIES_IN_SILENCE * self.patience.retry => {
+                Some(&register) => axis.check(register, self.timeouts, &mut order),
+                None if axis.report.age > RETRIES_IN_SILENCE * self.timeouts.retry => {
                     axis.forget(Some(BootFault::NoFeedback));
                 }
                 None => axis.command(command, &mut order),
@@ -131,17 +131,17 @@ impl Master {
 
 impl Axis {
     fn forget(&mut self, fault: Option<BootFault>) {
-        (self.checked, self.patience, self.report) = (0, 0, Report::failed(fault));
+        (self.checked, self.timeouts, self.report) = (0, 0, Report::failed(fault));
     }
 
-    fn check(&mut self, register: Register, patience: Patience, order: &mut impl FnMut(Order)) {
+    fn check(&mut self, register: Register, timeouts: Timeouts, order: &mut impl FnMut(Order)) {
         self.spring.into_iter().for_each(|_| order(self.holding()));
-        if self.report.age > patience.reply {
+        if self.report.age > timeouts.reply {
             self.report.fault.get_or_insert(BootFault::NoAnswer);
         }
-        self.patience = self.patience.checked_sub(1).unwrap_or_else(|| {
+        self.timeouts = self.timeouts.checked_sub(1).unwrap_or_else(|| {
             order(Order::Read(register));
-            patience.reply
+            timeouts.reply
         });
     }
 

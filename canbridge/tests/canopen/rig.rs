@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 pub use armwarden_canbridge::canopen::{AbortCode, Drive, NmtCommand, Object, SdoReply, SdoRequest, Value};
-use armwarden_canbridge::family::Errand;
+use armwarden_canbridge::family::RelayedRequest;
 pub use armwarden_canbridge::family::{
     AxisSettings, BootFault, Command, Denial, DriveMode, DriveState, Feedback, Gateway, GatewayEvent, Goal,
     Master, MasterEvent, Measurement, Request, Servo, Settings, Target,
@@ -162,7 +162,7 @@ impl Arm {
 
     pub fn relay(&mut self, axis: usize, request: SdoRequest) -> bool {
         let mut frames = Vec::new();
-        let lent = self.master.relay(axis, Errand::Sdo(request), &mut |frame| frames.push(frame));
+        let lent = self.master.relay(axis, RelayedRequest::Sdo(request), &mut |frame| frames.push(frame));
         self.deliver(frames);
         lent
     }
@@ -195,7 +195,7 @@ impl Cell {
         Self { arm: Arm::new(), gateway, events: Vec::new(), upstream: Vec::new() }
     }
 
-    /// A cell whose stand-ins are operational, in mode 8.
+    /// A cell whose proxy nodes are operational, in mode 8.
     pub fn started() -> Self {
         let mut cell = Self::starting();
         cell.run(3);
@@ -243,7 +243,7 @@ impl Cell {
 
     fn handle(&mut self, event: Option<GatewayEvent>) {
         self.events.extend(event);
-        if let Some(GatewayEvent::Relay { axis, errand: Errand::Sdo(request) }) = event {
+        if let Some(GatewayEvent::Relay { axis, request: RelayedRequest::Sdo(request) }) = event {
             if !self.arm.relay(axis, request) {
                 self.gateway.relayed(axis, None, &mut |frame| self.upstream.push(frame));
             }

@@ -22,7 +22,7 @@ const GROWTH: f64 = 1.15;
 /// A ball in some frame. Lengths are in m.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
-pub struct Ball {
+pub struct Sphere {
     pub centre: Point3<f64>,
     pub radius: f64,
 }
@@ -31,7 +31,7 @@ pub struct Ball {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cover {
     /// In the solids' frame.
-    pub balls: Vec<Ball>,
+    pub spheres: Vec<Sphere>,
     /// About how far they stand out from the solids, at most, in m.
     pub excess: f64,
 }
@@ -45,7 +45,7 @@ pub fn cover(solids: &[Solid]) -> Cover {
     let mut cover = if surface.is_empty() { Cover::default() } else { wrap(&surface) };
     for Solid { pose, form } in solids {
         if let &Form::Sphere { radius } = form {
-            cover.balls.push(Ball { centre: pose * Point3::origin(), radius });
+            cover.spheres.push(Sphere { centre: pose * Point3::origin(), radius });
         }
     }
     cover
@@ -70,17 +70,17 @@ fn wrap(surface: &[Triangle]) -> Cover {
     let candidates: Vec<_> = offered.map(|sample| inscribed(sample, &samples, diagonal / 2.0)).collect();
     let chosen = choose(&candidates, &samples, grain / 4.0);
 
-    let mut grown: Vec<_> = chosen.iter().map(|ball| Ball { radius: 0.0, ..*ball }).collect();
+    let mut grown: Vec<_> = chosen.iter().map(|ball| Sphere { radius: 0.0, ..*ball }).collect();
     each_piece(surface, grain, &mut |piece| {
         let needed =
-            |ball: &Ball| piece.iter().map(|corner| (corner - ball.centre).norm()).fold(0.0, f64::max);
+            |ball: &Sphere| piece.iter().map(|corner| (corner - ball.centre).norm()).fold(0.0, f64::max);
         let excesses = chosen.iter().map(|ball| needed(ball) - ball.radius).enumerate();
         if let Some((best, _)) = excesses.min_by(|a, b| a.1.total_cmp(&b.1)) {
             grown[best].radius = grown[best].radius.max(needed(&chosen[best]));
         }
     });
     let excess = grown.iter().zip(&chosen).map(|(new, old)| new.radius - old.radius).fold(0.0, f64::max);
-    Cover { balls: grown, excess }
+    Cover { spheres: grown, excess }
 }
 
 /// Halve each triangle across its longest side, until none is longer than `grain`.
@@ -100,7 +100,7 @@ fn each_piece(triangles: &[Triangle], grain: f64, take: &mut dyn FnMut(Triangle)
 }
 
 /// The largest ball that touches the surface at one sample, and has no other inside it.
-fn inscribed(&(point, inward): &Sample, samples: &[Sample], largest: f64) -> Ball {
+fn inscribed(&(point, inward): &Sample, samples: &[Sample], largest: f64) -> Sphere {
     let through = |(other, _): &Sample| {
         let (chord, depth) = (other - point, (other - point).dot(&inward));
         (depth > 1e-9 * largest).then(|| chord.norm_squared() / (2.0 * depth))
@@ -108,13 +108,13 @@ fn inscribed(&(point, inward): &Sample, samples: &[Sample], largest: f64) -> Bal
     // An open mesh may have no far side, and then no inside either.
     let radius = samples.iter().filter_map(through).reduce(f64::min).filter(|&radius| radius <= largest);
     let radius = radius.unwrap_or_default();
-    Ball { centre: point + inward * radius, radius }
+    Sphere { centre: point + inward * radius, radius }
 }
 
 /// At most [`BALLS`] of the `candidates`, which hold all samples with the least excess that was tried.
-fn choose(candidates: &[Ball], samples: &[Sample], mut excess: f64) -> Vec<Ball> {
+fn choose(candidates: &[Sphere], samples: &[Sample], mut excess: f64) -> Vec<Sphere> {
     let outside =
-        |ball: &Ball| samples.iter().map(|(point, _)| (point - ball.centre).norm() - ball.radius).collect();
+        |ball: &Sphere| samples.iter().map(|(point, _)| (point - ball.centre).norm() - ball.radius).collect();
     let outside: Vec<Vec<f64>> = candidates.iter().map(outside).collect();
     loop {
         let bits = |some: &[f64]| some.iter().fold(0, |bits, &by| bits << 1 | u64::from(by <= excess));

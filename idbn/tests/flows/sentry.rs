@@ -4,14 +4,14 @@ use std::net::IpAddr;
 
 use armwarden_idbn::lan::{Intrusion, Lan, Method, Probe, hosts};
 use armwarden_idbn::response::Policy;
-use armwarden_idbn::{Duty, Frame, Link, Model, Review, Sentry};
+use armwarden_idbn::{Duty, Frame, IntrusionDetector, Link, Model, Review};
 
 use crate::{seconds, tcp};
 
 /// A sentry that has seen six seconds of the cell, the last three of them under this attack.
-fn besieged(method: Method) -> Sentry {
+fn besieged(method: Method) -> IntrusionDetector {
     let policy = Policy::new(hosts::PROTECTED.map(|host| IpAddr::from(host).into()).into(), true);
-    let (mut sentry, mut lan) = (Sentry::new(Model::shipped(), policy, 6).unwrap(), Lan::cell(0));
+    let (mut sentry, mut lan) = (IntrusionDetector::new(Model::shipped(), policy, 6).unwrap(), Lan::cell(0));
     let attack = Intrusion::typical(method, seconds(3.0), seconds(3.0));
     // Slow enough for the planner's own flow to be among the evidence.
     lan.launch(Intrusion { interval: seconds(0.005), ..attack });
@@ -19,7 +19,7 @@ fn besieged(method: Method) -> Sentry {
     sentry
 }
 
-fn asks_for_a_stop(sentry: &mut Sentry, waits_s: &[f64], now_s: f64) -> bool {
+fn asks_for_a_stop(sentry: &mut IntrusionDetector, waits_s: &[f64], now_s: f64) -> bool {
     waits_s.iter().for_each(|&wait| sentry.arm_waited(seconds(wait)));
     sentry.advance(seconds(now_s));
     sentry.duties().iter().any(|duty| matches!(duty, Duty::Stop(_)))
@@ -52,7 +52,7 @@ fn a_review_is_of_the_attacks_own_flows() {
 fn a_host_is_spared_for_working_over_ssh_only_with_a_server_of_the_cells() {
     let is_blocked = |server: u8| {
         let policy = Policy::new(vec![IpAddr::from([10, 0, 0, 2]).into()], true);
-        let mut sentry = Sentry::new(Model::shipped(), policy, 0).unwrap();
+        let mut sentry = IntrusionDetector::new(Model::shipped(), policy, 0).unwrap();
         // The session is older than the capture, which first sees the server talk.
         let (server, client) = ((server, 22), (9, 40_000));
         let work =

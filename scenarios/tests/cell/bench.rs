@@ -10,7 +10,7 @@ use armwarden_canbridge::family::{Command, Denial, Goal, Servo, Target};
 use armwarden_canbridge::mit;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
-use armwarden_scenarios::{CellMaster, Rig};
+use armwarden_scenarios::{CellMaster, Plant};
 use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Scale, Supervisor};
 
 /// A pose in which gravity loads the joints, and none is at zero.
@@ -42,7 +42,7 @@ enum Hop {
 
 pub struct Bench {
     pub cell: Cell,
-    pub rig: Box<Rig>,
+    pub rig: Box<Plant>,
     pub supervisor: Option<Box<Supervisor>>,
     /// The supervisor does not run.
     pub frozen: bool,
@@ -76,7 +76,7 @@ impl Bench {
     }
 
     pub fn cold_at(cell: &Cell, supervised: bool, pose: Joints) -> Self {
-        let (mut rig, mut underway) = (Rig::new(cell, &pose, 0), VecDeque::new());
+        let (mut rig, mut underway) = (Plant::new(cell, &pose, 0), VecDeque::new());
         rig.start(&mut |frame| underway.push_back(Hop::FromDrives(frame)));
         Self {
             cell: cell.clone(),

@@ -4,7 +4,7 @@ use std::f64::consts::TAU;
 
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{JointKind, Joints};
-use armwarden_records::Sample;
+use armwarden_tables::Sample;
 
 /// How far a log in degrees may be off its limits and still be one, for its rounding and its noise.
 const SLACK: f64 = 1.0;

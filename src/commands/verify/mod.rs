@@ -11,11 +11,11 @@ use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Log, Recording, Row};
-use armwarden_records::LogKind;
 use armwarden_scenarios::{Guarding, Job, Script, Summary, World, resample};
 use armwarden_supervisor::guard::{Review, Verdict, check_measured};
 use armwarden_supervisor::model_check::{self, Reading};
 use armwarden_supervisor::{Cause, Event, Rule, Violation};
+use armwarden_tables::LogKind;
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -213,7 +213,7 @@ impl Report {
     fn count(
         &mut self,
         cell: &Cell,
-        sample: &armwarden_records::Sample,
+        sample: &armwarden_tables::Sample,
         verdict: Option<Verdict>,
         measured: Option<Violation>,
     ) {

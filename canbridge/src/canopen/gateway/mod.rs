@@ -1,9 +1,9 @@
-//! The planner's side of the supervisor: a stand-in node for each drive, and a denial for all else.
+//! The planner's side of the supervisor: a proxy node node for each drive, and a denial for all else.
 
 mod policy;
+mod proxy_node;
 mod relay;
 mod sdo;
-mod stand_in;
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 pub use self::policy::{is_answered_locally, is_makers_own, may_allow_write, may_pin};
-use self::stand_in::StandIn;
+use self::proxy_node::ProxyNode;
 use super::node::{Received, is_sync_payload};
 use super::{AbortCode, DriveState, NmtCommand, Object, SdoReply, id, is_from_node, nmt, object};
 use crate::family::{
@@ -22,10 +22,10 @@ use crate::{Frame, FrameKind};
 /// Frees a relay whose outcome was never handed back. The master's own timeout is shorter.
 const RELAY_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The [`Gateway`](crate::family::Gateway) of CiA 402 drives. A stand-in sends its boot-up when its drive first reports.
+/// The [`Gateway`](crate::family::Gateway) of CiA 402 drives. A proxy node sends its boot-up when its drive first reports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gateway {
-    stand_ins: ArrayVec<StandIn, MAX_AXES>,
+    proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
     allow_writes: ArrayVec<Object, MAX_LISTED>,
     cycle_us: u32,
     /// In cycles.
@@ -40,11 +40,11 @@ pub struct Gateway {
 impl Gateway {
     pub(crate) fn new(settings: &Settings) -> Self {
         Self {
-            stand_ins: settings
+            proxy_nodes: settings
                 .axes
                 .iter()
                 .take(MAX_AXES)
-                .map(|axis| StandIn::new(axis.node, settings))
+                .map(|axis| ProxyNode::new(axis.node, settings))
                 .collect(),
             allow_writes: settings.allow_writes.iter().copied().take(MAX_LISTED).collect(),
             cycle_us: micros(settings.cycle),
@@ -56,7 +56,7 @@ impl Gateway {
     }
 
     pub(crate) fn request(&self, axis: usize) -> Request {
-        self.stand_ins.get(axis).map(StandIn::request).unwrap_or_default()
+        self.proxy_nodes.get(axis).map(ProxyNode::request).unwrap_or_default()
     }
 
     pub(crate) fn handle_frame(
@@ -78,19 +78,21 @@ impl Gateway {
         let (service, node) = id::split(id);
         match (service, self.axis_of(node)) {
             _ if id == id::SYNC && is_sync_payload(data) => {
-                for stand_in in &mut self.stand_ins {
-                    let orders = stand_in.node.take_deferred();
-                    stand_in.apply(&orders, send);
-                    stand_in.node.answer_sync(send);
+                for proxy_node in &mut self.proxy_nodes {
+                    let orders = proxy_node.node.take_deferred();
+                    proxy_node.apply(&orders, send);
+                    proxy_node.node.answer_sync(send);
                 }
                 Some(GatewayEvent::Sync)
             }
             _ if id == id::SYNC => malformed,
             _ if id == id::NMT => {
                 let Some((command, addressee)) = NmtCommand::parse(data) else { return malformed };
-                (self.stand_ins.iter_mut())
-                    .filter(|stand_in| stand_in.node.is_up() && nmt::addresses(addressee, stand_in.node.id()))
-                    .for_each(|stand_in| stand_in.obey(command, send));
+                (self.proxy_nodes.iter_mut())
+                    .filter(|proxy_node| {
+                        proxy_node.node.is_up() && nmt::addresses(addressee, proxy_node.node.id())
+                    })
+                    .for_each(|proxy_node| proxy_node.obey(command, send));
                 None
             }
             (id::SDO_REQUEST, Some(axis)) => {
@@ -107,13 +109,13 @@ impl Gateway {
     }
 
     fn axis_of(&self, node: u8) -> Option<usize> {
-        self.stand_ins.iter().position(|stand_in| stand_in.node.id() == node)
+        self.proxy_nodes.iter().position(|proxy_node| proxy_node.node.id() == node)
     }
 
     /// Answers `frame` if it is a node guarding request, and tells whether it was.
     fn answer_guard(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> bool {
         let id = id::standard(frame, FrameKind::Remote);
-        let mut nodes = self.stand_ins.iter_mut().map(|stand_in| &mut stand_in.node);
+        let mut nodes = self.proxy_nodes.iter_mut().map(|proxy_node| &mut proxy_node.node);
         nodes
             .find(|node| id == Some(id::of(id::HEARTBEAT, node.id())))
             .map(|node| node.answer_guard(send))
@@ -121,20 +123,20 @@ impl Gateway {
     }
 
     fn handle_pdo(&mut self, id: u16, data: &[u8], send: &mut impl FnMut(Frame)) -> Option<GatewayEvent> {
-        for (axis, stand_in) in self.stand_ins.iter_mut().enumerate() {
-            let Some(received) = stand_in.node.receive(id, data) else { continue };
+        for (axis, proxy_node) in self.proxy_nodes.iter_mut().enumerate() {
+            let Some(received) = proxy_node.node.receive(id, data) else { continue };
             return match received {
                 Received::Ignored => None,
                 Received::WrongLength(_) => Some(GatewayEvent::Denied(Denial::Malformed { id: id.into() })),
-                Received::Deferred(orders) => stand_in.vet(&orders).map(GatewayEvent::Denied),
+                Received::Deferred(orders) => proxy_node.vet(&orders).map(GatewayEvent::Denied),
                 Received::Immediate(orders) => {
-                    let denial = stand_in.vet(&orders).map(GatewayEvent::Denied);
-                    let has_target = stand_in.apply(&orders, send);
+                    let denial = proxy_node.vet(&orders).map(GatewayEvent::Denied);
+                    let has_target = proxy_node.apply(&orders, send);
                     denial.or(has_target.then_some(GatewayEvent::Target { axis }))
                 }
             };
         }
-        let forged = self.stand_ins.iter().any(|stand_in| stand_in.node.slot_of(id).is_some());
+        let forged = self.proxy_nodes.iter().any(|proxy_node| proxy_node.node.slot_of(id).is_some());
         let id = id.into();
         Some(GatewayEvent::Denied(if forged {
             Denial::ForgedFeedback { id }
@@ -149,47 +151,47 @@ impl Gateway {
         feedback: &[Option<Feedback>],
         send: &mut impl FnMut(Frame),
     ) -> Option<GatewayEvent> {
-        for (axis, stand_in) in self.stand_ins.iter_mut().enumerate() {
+        for (axis, proxy_node) in self.proxy_nodes.iter_mut().enumerate() {
             let feedback = feedback.get(axis).copied().flatten();
             self.unpowered &= !feedback.is_some_and(|feedback| feedback.state.is_powered());
-            stand_in.mirror(feedback, send);
-            stand_in.node.advance(self.cycle_us, send);
-            if stand_in.relay.count_cycle(self.relay_timeout) {
-                stand_in.abort_relay(AbortCode::TIMEOUT, send);
+            proxy_node.mirror(feedback, send);
+            proxy_node.node.advance(self.cycle_us, send);
+            if proxy_node.relay.count_cycle(self.relay_timeout) {
+                proxy_node.abort_relay(AbortCode::TIMEOUT, send);
             }
         }
         self.may_relay = true;
         let first = self.last_relayed.saturating_add(1);
-        (first..self.stand_ins.len()).chain(0..first).find_map(|axis| self.release(axis, send))
+        (first..self.proxy_nodes.len()).chain(0..first).find_map(|axis| self.release(axis, send))
     }
 
     pub(crate) fn raise_fault(&mut self, send: &mut impl FnMut(Frame)) {
-        self.stand_ins.iter_mut().for_each(|stand_in| stand_in.raise_fault(send));
+        self.proxy_nodes.iter_mut().for_each(|proxy_node| proxy_node.raise_fault(send));
     }
 
     pub(crate) fn allow_recovery(&mut self) {
-        self.stand_ins.iter_mut().for_each(StandIn::allow_recovery);
+        self.proxy_nodes.iter_mut().for_each(ProxyNode::allow_recovery);
     }
 
     pub(crate) fn set_maintenance(&mut self, granted: bool) {
-        self.stand_ins.iter_mut().for_each(|stand_in| stand_in.maintenance = granted);
+        self.proxy_nodes.iter_mut().for_each(|proxy_node| proxy_node.maintenance = granted);
     }
 
     pub(crate) fn relayed(&mut self, axis: usize, reply: Option<SdoReply>, send: &mut impl FnMut(Frame)) {
-        if let Some(stand_in) = self.stand_ins.get_mut(axis) {
-            stand_in.finish_relay(|request| reply.unwrap_or(request.refusal(AbortCode::WRONG_STATE)), send);
+        if let Some(proxy_node) = self.proxy_nodes.get_mut(axis) {
+            proxy_node.finish_relay(|request| reply.unwrap_or(request.refusal(AbortCode::WRONG_STATE)), send);
         }
     }
 
     pub(crate) fn reported(&self) -> [bool; 2] {
         [object::VELOCITY, object::TORQUE]
-            .map(|object| self.stand_ins.iter().all(|it| it.node.transmits(object)))
+            .map(|object| self.proxy_nodes.iter().all(|it| it.node.transmits(object)))
     }
 
-    /// The master has mapped the real drive just as it has the stand-in.
+    /// The master has mapped the real drive just as it has the proxy node.
     pub(crate) fn overhear(&self, frame: &Frame, feedback: &mut [Option<Feedback>]) -> Option<usize> {
         let id = id::standard(frame, FrameKind::Data)?;
-        let mut nodes = self.stand_ins.iter().map(|stand_in| &stand_in.node).enumerate();
+        let mut nodes = self.proxy_nodes.iter().map(|proxy_node| &proxy_node.node).enumerate();
         let (axis, node) =
             nodes.find(|(_, node)| node.tpdo(id).is_some() || is_from_node(frame, node.id()))?;
         if let Some(pdo) = node.tpdo(id).filter(|pdo| pdo.size() <= frame.data.len()) {
@@ -206,6 +208,6 @@ impl Gateway {
     }
 
     pub(crate) fn assume_enabled(&mut self) {
-        self.stand_ins.iter_mut().for_each(StandIn::assume_enabled);
+        self.proxy_nodes.iter_mut().for_each(ProxyNode::assume_enabled);
     }
 }

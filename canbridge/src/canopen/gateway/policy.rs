@@ -3,7 +3,7 @@
 use crate::canopen::node::Node;
 use crate::canopen::{Layout, Object};
 
-/// Whether a stand-in answers for `object` by itself, so that a write to it reaches no drive.
+/// Whether a proxy node answers for `object` by itself, so that a write to it reaches no drive.
 pub fn is_answered_locally(object: Object) -> bool {
     Node::new(1, Layout::default()).has(object)
 }

@@ -1,4 +1,4 @@
-//! One stand-in's SDO requests on their way to the real drive.
+//! One proxy node's SDO requests on their way to the real drive.
 
 use serde::{Deserialize, Serialize};
 

@@ -1,4 +1,4 @@
-//! The planner's SDO requests: answered by a stand-in, relayed to the drive, or denied.
+//! The planner's SDO requests: answered by a proxy node, relayed to the drive, or denied.
 
 use super::policy::may_calibrate;
 use super::{Gateway, may_allow_write};
@@ -6,7 +6,7 @@ use crate::Frame;
 use crate::canopen::node::{Orders, Served};
 use crate::canopen::pdo::{self, Slot};
 use crate::canopen::{AbortCode, SdoReply, SdoRequest};
-use crate::family::{Denial, Errand, GatewayEvent};
+use crate::family::{Denial, GatewayEvent, RelayedRequest};
 
 impl Gateway {
     pub(super) fn handle_sdo(
@@ -15,7 +15,7 @@ impl Gateway {
         data: [u8; 8],
         send: &mut impl FnMut(Frame),
     ) -> Option<GatewayEvent> {
-        let node = self.stand_ins.get(axis).filter(|stand_in| stand_in.node.is_responsive())?.node.id();
+        let node = self.proxy_nodes.get(axis).filter(|proxy_node| proxy_node.node.is_responsive())?.node.id();
         let (object, outcome) = match SdoRequest::parse(data) {
             Ok(request) => (request.object(), self.serve(axis, request, send)),
             Err(object) => (object, Err(Denial::UnsupportedTransfer { node })),
@@ -34,24 +34,24 @@ impl Gateway {
         send: &mut impl FnMut(Frame),
     ) -> Result<Option<GatewayEvent>, Denial> {
         let clash = self.takes_id_in_use(axis, request);
-        let Some(stand_in) = self.stand_ins.get_mut(axis) else { return Ok(None) };
-        let (node, object) = (stand_in.node.id(), request.object());
+        let Some(proxy_node) = self.proxy_nodes.get_mut(axis) else { return Ok(None) };
+        let (node, object) = (proxy_node.node.id(), request.object());
         if clash {
             return Err(Denial::BadValue { node, object, code: AbortCode::BAD_VALUE });
         }
         if let SdoRequest::Write(_, value) = request {
-            if let Some(denial) = stand_in.vet(&Orders::of(object, value.bits())) {
+            if let Some(denial) = proxy_node.vet(&Orders::of(object, value.bits())) {
                 return Err(denial);
             }
-            if stand_in.is_pinned(object, value) {
-                stand_in.node.reply(SdoReply::Written(object), send);
+            if proxy_node.is_pinned(object, value) {
+                proxy_node.node.reply(SdoReply::Written(object), send);
                 return Ok(None);
             }
         }
-        Ok(match stand_in.node.serve(request, send) {
+        Ok(match proxy_node.node.serve(request, send) {
             Some(Served::Done) => None,
             Some(Served::Orders(orders)) => {
-                stand_in.apply(&orders, send).then_some(GatewayEvent::Target { axis })
+                proxy_node.apply(&orders, send).then_some(GatewayEvent::Target { axis })
             }
             Some(Served::Option(_)) => Some(GatewayEvent::Overruled),
             Some(Served::Refused(code)) => {
@@ -70,17 +70,18 @@ impl Gateway {
         let slot = Slot::of(object).filter(|slot| slot.parameter(1) == object);
         let id = pdo::active_id(value.bits()).and_then(|id| u16::try_from(id).ok());
         let Some((slot, id)) = slot.zip(id) else { return false };
-        (self.stand_ins.iter().enumerate())
+        (self.proxy_nodes.iter().enumerate())
             .any(|(owner, other)| other.node.slot_of(id).is_some_and(|used| (owner, used) != (axis, slot)))
     }
 
     fn enqueue(&mut self, axis: usize, request: SdoRequest) -> Result<(), Denial> {
-        let Some(stand_in) = self.stand_ins.get_mut(axis) else { return Ok(()) };
-        let (node, uploading) = (stand_in.node.id(), stand_in.relay.is_uploading());
+        let Some(proxy_node) = self.proxy_nodes.get_mut(axis) else { return Ok(()) };
+        let (node, uploading) = (proxy_node.node.id(), proxy_node.relay.is_uploading());
         match request {
             SdoRequest::Write(object, _) => {
                 let is_listed = self.allow_writes.contains(&object) && may_allow_write(object);
-                if stand_in.pins(object) || !(is_listed || stand_in.maintenance && may_calibrate(object)) {
+                if proxy_node.pins(object) || !(is_listed || proxy_node.maintenance && may_calibrate(object))
+                {
                     return Err(Denial::ObjectNotAllowed { node, object });
                 }
                 if !self.unpowered {
@@ -89,27 +90,27 @@ impl Gateway {
             }
             SdoRequest::ReadSegment { .. } if !uploading => return Err(Denial::UnsupportedTransfer { node }),
             SdoRequest::Abort(..) => {
-                stand_in.relay.cancel();
+                proxy_node.relay.cancel();
                 if !uploading {
                     return Ok(());
                 }
             }
             SdoRequest::Read(_) | SdoRequest::ReadSegment { .. } => {}
         }
-        if stand_in.relay.enqueue(request) { Ok(()) } else { Err(Denial::Rate { node }) }
+        if proxy_node.relay.enqueue(request) { Ok(()) } else { Err(Denial::Rate { node }) }
     }
 
     /// Lets the axis's queued request go to the drive, unless one has gone in this cycle.
     pub(super) fn release(&mut self, axis: usize, send: &mut impl FnMut(Frame)) -> Option<GatewayEvent> {
-        let stand_in = self.stand_ins.get_mut(axis).filter(|_| self.may_relay)?;
-        let request = stand_in.relay.release()?;
+        let proxy_node = self.proxy_nodes.get_mut(axis).filter(|_| self.may_relay)?;
+        let request = proxy_node.relay.release()?;
         // The drives may have been enabled while the write waited.
         if let (SdoRequest::Write(object, _), false) = (request, self.unpowered) {
-            let denial = Denial::NotWhilePowered { node: stand_in.node.id(), object };
-            stand_in.abort_relay(denial.abort_code(), send);
+            let denial = Denial::NotWhilePowered { node: proxy_node.node.id(), object };
+            proxy_node.abort_relay(denial.abort_code(), send);
             return Some(GatewayEvent::Denied(denial));
         }
         (self.may_relay, self.last_relayed) = (false, axis);
-        Some(GatewayEvent::Relay { axis, errand: Errand::Sdo(request) })
+        Some(GatewayEvent::Relay { axis, request: RelayedRequest::Sdo(request) })
     }
 }

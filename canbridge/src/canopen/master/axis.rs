@@ -7,7 +7,7 @@ use crate::Frame;
 use crate::canopen::controlword::{HALT, RESET_FAULT, START};
 use crate::canopen::sdo::{AbortCode, SdoReply, SdoRequest};
 use crate::canopen::{Direction, DriveState, Goal, HOMING_MODE, NmtCommand, Slot, id, nmt, object, pdo};
-use crate::family::{BootFault, Command, DriveMode, Feedback, Patience, Report, Target};
+use crate::family::{BootFault, Command, DriveMode, Feedback, Report, Target, Timeouts};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -175,12 +175,12 @@ impl Axis {
     }
 
     /// Sends the RPDOs, unless the drive's state is unknown.
-    pub fn command(&mut self, command: &Command, patience: Patience, send: &mut impl FnMut(Frame)) {
+    pub fn command(&mut self, command: &Command, timeouts: Timeouts, send: &mut impl FnMut(Frame)) {
         let Some(Feedback { state, mode, .. }) = self.report.feedback else { return };
         let goal = if self.abandoned { Goal::QuickStop } else { command.goal };
         let mut step = goal.step_from(state);
         if step == Goal::Enabled {
-            self.doubtful_reports = patience.reply;
+            self.doubtful_reports = timeouts.reply;
         } else if step.cuts_torque() && self.doubtful_reports > 0 && state != DriveState::Fault {
             // The drive may be enabled by now, whatever its lagging feedback says.
             step = Goal::SwitchedOn;
@@ -198,7 +198,7 @@ impl Axis {
         self.switching = self.switching.saturating_sub(1);
         let is_due = self.switching == 0 && self.lent.is_none();
         if mode != wanted_mode && [mode, wanted_mode].contains(&HOMING_MODE) && is_due {
-            self.switching = patience.reply;
+            self.switching = timeouts.reply;
             send(SdoRequest::Write(object::MODE, wanted_mode.into()).frame(self.node()));
         }
     }
@@ -220,7 +220,7 @@ impl Axis {
     }
 
     /// Counts a cycle, and boots the drive again if it has kept us waiting too long.
-    pub fn count_cycle(&mut self, patience: Patience, send: &mut impl FnMut(Frame)) {
+    pub fn count_cycle(&mut self, timeouts: Timeouts, send: &mut impl FnMut(Frame)) {
         self.report.age = self.report.age.saturating_add(1);
         self.waited = self.waited.saturating_add(1);
         if let Some((_, age)) = &mut self.lent {
@@ -228,9 +228,9 @@ impl Axis {
         }
         match self.phase {
             Phase::New => self.boot(self.report.fault, send),
-            Phase::Booting(_) if self.waited > patience.reply => self.boot(Some(BootFault::NoAnswer), send),
-            Phase::Refused if self.waited > patience.retry => self.boot(self.report.fault, send),
-            Phase::Running if self.waited > patience.retry => {
+            Phase::Booting(_) if self.waited > timeouts.reply => self.boot(Some(BootFault::NoAnswer), send),
+            Phase::Refused if self.waited > timeouts.retry => self.boot(self.report.fault, send),
+            Phase::Running if self.waited > timeouts.retry => {
                 self.boot(
                     Some(if self.lacks_watchdog() { BootFault::NoWatchdog } else { BootFault::NoFeedback }),
                     send,
@@ -251,8 +251,8 @@ impl Axis {
     }
 
     /// The abort that stands for a relayed reply which never came.
-    pub fn expire_relay(&mut self, patience: Patience) -> Option<SdoReply> {
-        let (request, _) = self.lent.take_if(|(_, age)| *age > patience.reply)?;
+    pub fn expire_relay(&mut self, timeouts: Timeouts) -> Option<SdoReply> {
+        let (request, _) = self.lent.take_if(|(_, age)| *age > timeouts.reply)?;
         Some(request.refusal(AbortCode::TIMEOUT))
     }
 }

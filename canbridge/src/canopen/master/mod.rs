@@ -10,7 +10,7 @@ use self::axis::Axis;
 use self::boot::{FEEDS_PER_TIMEOUT, Setup, watchdog_ms};
 use super::nmt::{self, NmtState};
 use super::{Layout, SdoReply, SdoRequest, emcy, id};
-use crate::family::{Command, MAX_AXES, MasterEvent, Patience, Report, Settings, micros};
+use crate::family::{Command, MAX_AXES, MasterEvent, Report, Settings, Timeouts, micros};
 use crate::{Frame, FrameKind};
 
 /// The [`Master`](crate::family::Master) of CiA 402 drives.
@@ -18,7 +18,7 @@ use crate::{Frame, FrameKind};
 pub struct Master {
     axes: ArrayVec<Axis, MAX_AXES>,
     own_node: u8,
-    patience: Patience,
+    timeouts: Timeouts,
     /// In cycles.
     heartbeat_period: u32,
     heartbeat_due_in: u32,
@@ -34,7 +34,7 @@ impl Master {
                 .map(|axis| Axis::new(Setup::new(axis, settings)))
                 .collect(),
             own_node: settings.own_node,
-            patience: Patience::new(settings.cycle),
+            timeouts: Timeouts::new(settings.cycle),
             heartbeat_period: 1000 * watchdog_ms(settings)
                 / FEEDS_PER_TIMEOUT
                 / micros(settings.cycle).max(1),
@@ -112,9 +112,9 @@ impl Master {
         commands: &[Command],
         send: &mut impl FnMut(Frame),
     ) -> Option<MasterEvent> {
-        let patience = self.patience;
+        let timeouts = self.timeouts;
         for (drive, command) in self.axes.iter_mut().zip(commands) {
-            drive.command(command, patience, send);
+            drive.command(command, timeouts, send);
         }
         send(Frame::new(id::SYNC, &[]));
         self.heartbeat_due_in = self.heartbeat_due_in.saturating_sub(1);
@@ -123,9 +123,9 @@ impl Master {
             send(NmtState::Operational.heartbeat(self.own_node));
             self.axes.iter().for_each(|drive| drive.guard(send));
         }
-        self.axes.iter_mut().for_each(|drive| drive.count_cycle(patience, send));
+        self.axes.iter_mut().for_each(|drive| drive.count_cycle(timeouts, send));
         (self.axes.iter_mut().enumerate()).find_map(|(axis, drive)| {
-            Some(MasterEvent::Relayed { axis, reply: drive.expire_relay(patience)? })
+            Some(MasterEvent::Relayed { axis, reply: drive.expire_relay(timeouts)? })
         })
     }
 

@@ -1,4 +1,4 @@
-//! The drive's side of CANopen, shared by the gateway's stand-ins and the simulated drive.
+//! The drive's side of CANopen, shared by the gateway's proxy nodes and the simulated drive.
 //!
 //! A [`Node`] does the communication. It hands what a master commands to its owner as [`Orders`], and
 //! reports what the owner has put in its [`Image`].

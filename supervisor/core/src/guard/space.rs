@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use armwarden_config::{Cell, Geometry, Safeguard, ZoneRule};
-use armwarden_dynamics::geometry::{Gap, Hull, Zone};
+use armwarden_dynamics::geometry::{Clearance, CollisionModel, Zone};
 use armwarden_dynamics::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, States, VectorWidth};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -57,7 +57,7 @@ pub(crate) struct Floors {
 struct Floor {
     /// The part that it is for, or 0 for the arm itself.
     load: usize,
-    gap: Gap,
+    gap: Clearance,
     /// It is further in than tracking alone explains.
     deep: bool,
 }
@@ -110,9 +110,10 @@ impl Space {
             rules.reduced || room.is_past_a_limit(rules) || floors.floors.iter().any(|floor| floor.deep);
         self.check_speeds(rules, room, if reduced { REDUCED_SPEED } else { f64::INFINITY }, times, states)?;
         let Some(geometry) = &self.geometry else { return Ok(()) };
-        let (doubt, mut worst) = (self.doubt(rules, times, states), None::<(Gap, f64, &Hull)>);
+        let (doubt, mut worst) =
+            (self.doubt(rules, times, states), None::<(Clearance, f64, &CollisionModel)>);
         for (load, hull) in geometry.hulls(rules.loads) {
-            hull.gaps(&states.q, &doubt, 0.0, &mut |gap| {
+            hull.clearances(&states.q, &doubt, 0.0, &mut |gap| {
                 let floor = floors.under(load, &gap);
                 if gap.metres < floor && worst.is_none_or(|(worst, ..)| gap < worst) {
                     worst = Some((gap, floor, hull));
@@ -129,9 +130,14 @@ impl Space {
         })
     }
 
-    fn each_narrow_gap(&self, rules: &Rules, pose: &Joints, found: &mut dyn FnMut(usize, &Hull, Gap)) {
+    fn each_narrow_gap(
+        &self,
+        rules: &Rules,
+        pose: &Joints,
+        found: &mut dyn FnMut(usize, &CollisionModel, Clearance),
+    ) {
         for (load, hull) in self.geometry.iter().flat_map(|geometry| geometry.hulls(rules.loads)) {
-            hull.gaps_at(pose, &self.tracking_error, SLACK, &mut |gap| found(load, hull, gap));
+            hull.clearances_at(pose, &self.tracking_error, SLACK, &mut |gap| found(load, hull, gap));
         }
     }
 
@@ -197,13 +203,13 @@ impl Space {
 }
 
 impl Floors {
-    fn find(&self, load: usize, gap: &Gap) -> Option<&Floor> {
+    fn find(&self, load: usize, gap: &Clearance) -> Option<&Floor> {
         self.floors.iter().find(|floor| {
             (floor.load, floor.gap.joint, floor.gap.obstacle) == (load, gap.joint, gap.obstacle)
         })
     }
 
-    fn under(&self, load: usize, gap: &Gap) -> f64 {
+    fn under(&self, load: usize, gap: &Clearance) -> f64 {
         self.find(load, gap).map_or(0.0, |floor| floor.gap.metres)
     }
 
@@ -219,7 +225,11 @@ impl Floors {
             let lowest =
                 if earlier.spent { earlier.under(load, &gap).min(shallow) } else { f64::NEG_INFINITY };
             let metres = (gap.metres - slack).max(lowest);
-            _ = self.floors.try_push(Floor { load, gap: Gap { metres, ..gap }, deep: gap.metres < shallow });
+            _ = self.floors.try_push(Floor {
+                load,
+                gap: Clearance { metres, ..gap },
+                deep: gap.metres < shallow,
+            });
         });
     }
 
@@ -232,7 +242,7 @@ impl Floors {
         rules.space.each_narrow_gap(rules, pose, &mut |load, _, gap| {
             if let Some(&floor) = earlier.find(load, &gap) {
                 _ = self.floors.try_push(Floor {
-                    gap: Gap { metres: floor.gap.metres.max(gap.metres - SLACK), ..gap },
+                    gap: Clearance { metres: floor.gap.metres.max(gap.metres - SLACK), ..gap },
                     ..floor
                 });
             }

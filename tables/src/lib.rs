@@ -4,14 +4,14 @@
 //! [`JointLog`] and [`StateTable`] stand on it, and [`TableWriter`] writes results.
 //!
 //! ```
-//! use armwarden_records::{JointLog, LogKind, Table};
+//! use armwarden_tables::{JointLog, LogKind, Table};
 //!
 //! let text = "Palletising, line 2\nTime [s];Q1 [rad]\n0;1,5\n0,01;1,51\n";
 //! let log = JointLog::new(Table::from_reader("plan.csv", text.as_bytes())?, &["base"])?;
 //! assert_eq!(log.kind(), LogKind::Plan);
 //! let last = log.last().unwrap()?;
 //! assert_eq!((last.t, last.command.unwrap()[0]), (0.01, 1.51));
-//! # Ok::<(), armwarden_records::Error>(())
+//! # Ok::<(), armwarden_tables::Error>(())
 //! ```
 
 mod error;

@@ -8,14 +8,14 @@ use nalgebra::Point3;
 use serde::{Deserialize, Serialize};
 
 use super::zone::Round;
-use super::{Ball, Zone};
+use super::{Sphere, Zone};
 use crate::kernels::frames_of_batch;
 use crate::lanes::{Lanes, Real};
 use crate::vector::{Affine, Vector};
 use crate::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, VectorWidth};
 
 /// From each body to each zone, and to each other body.
-const MOST_GAPS: usize = MAX_JOINTS * (Hull::MAX_ZONES + MAX_JOINTS);
+const MOST_GAPS: usize = MAX_JOINTS * (CollisionModel::MAX_ZONES + MAX_JOINTS);
 
 /// What a body must keep clear of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -29,7 +29,7 @@ pub enum Obstacle {
 
 /// The room between a moving body and an obstacle.
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
-pub struct Gap {
+pub struct Clearance {
     /// Negative where they overlap.
     pub metres: f64,
     /// The joint that moves the body.
@@ -43,9 +43,9 @@ pub struct Gap {
 struct Part {
     /// Its place among the model's bodies; None for the base.
     place: Option<usize>,
-    balls: Vec<Ball>,
+    balls: Vec<Sphere>,
     /// One ball around those.
-    bound: Ball,
+    bound: Sphere,
     /// The most that any of their centres moves for each rad or m of each joint.
     lever: Joints,
     /// Those that it is measured to: each zone's number, and whether it must stay inside.
@@ -54,7 +54,7 @@ struct Part {
 
 /// An arm's body, with the zones and the pairs of bodies that are measured.
 #[derive(Clone, Debug)]
-pub struct Hull {
+pub struct CollisionModel {
     model: Model,
     travel: Joints,
     /// By joint, and last the base.
@@ -66,15 +66,15 @@ pub struct Hull {
     gaps: Vec<(usize, Obstacle)>,
 }
 
-impl Hull {
+impl CollisionModel {
     /// The most balls that all bodies may have together.
-    pub const MAX_BALLS: usize = 256;
+    pub const MAX_SPHERES: usize = 256;
     /// The most zones.
     pub const MAX_ZONES: usize = 64;
 
     /// `balls` gives those of the body that a joint moves, in that body's frame, or with no joint those of the
     /// base, in the world. `travel` is how far from zero each sliding joint can be.
-    pub fn new(model: &Model, balls: impl Fn(Option<usize>) -> Vec<Ball>, travel: &Joints) -> Self {
+    pub fn new(model: &Model, balls: impl Fn(Option<usize>) -> Vec<Sphere>, travel: &Joints) -> Self {
         let part = |joint: Option<usize>| {
             let balls = balls(joint);
             let place = model.bodies().iter().position(|body| Some(body.joint) == joint);
@@ -82,7 +82,7 @@ impl Hull {
             Part { place, bound: bound(&balls), lever, balls, zones: Vec::new() }
         };
         let parts: Vec<_> = (0..model.joint_count()).map(Some).chain([None]).map(part).collect();
-        assert!(parts.iter().map(|part| part.balls.len()).sum::<usize>() <= Self::MAX_BALLS);
+        assert!(parts.iter().map(|part| part.balls.len()).sum::<usize>() <= Self::MAX_SPHERES);
         Self {
             model: model.clone(),
             travel: *travel,
@@ -135,12 +135,12 @@ impl Hull {
     }
 
     /// The balls of a joint's body, or of the base.
-    pub fn balls(&self, joint: Option<usize>) -> &[Ball] {
+    pub fn spheres(&self, joint: Option<usize>) -> &[Sphere] {
         &self.part(joint).balls
     }
 
     /// The most that a gap can change while no joint moves by more than its `doubt`.
-    pub fn margin(&self, gap: &Gap, doubt: &Joints) -> f64 {
+    pub fn margin(&self, gap: &Clearance, doubt: &Joints) -> f64 {
         let is_it =
             |pair: &&(usize, Option<usize>, Joints)| (pair.0, body(pair.1)) == (gap.joint, gap.obstacle);
         let lever = self.pairs.iter().find(is_it).map_or(&self.part(Some(gap.joint)).lever, |pair| &pair.2);
@@ -154,17 +154,17 @@ impl Hull {
     }
 
     /// The narrowest gaps at one pose, with no margin: to a zone, and between two bodies.
-    pub fn nearest(&self, q: &Joints) -> [Option<Gap>; 2] {
+    pub fn nearest(&self, q: &Joints) -> [Option<Clearance>; 2] {
         let mut nearest = [None; 2];
-        self.gaps_at(q, &Joints::default(), f64::INFINITY, &mut |gap| {
+        self.clearances_at(q, &Joints::default(), f64::INFINITY, &mut |gap| {
             let nearest = &mut nearest[usize::from(matches!(gap.obstacle, Obstacle::Body(_)))];
             *nearest = nearest.filter(|known| *known < gap).or(Some(gap));
         });
         nearest
     }
 
-    /// As [`gaps`](Self::gaps), for one pose.
-    pub fn gaps_at(&self, q: &Joints, doubt: &Joints, enough: f64, found: &mut dyn FnMut(Gap)) {
+    /// As [`clearances`](Self::clearances), for one pose.
+    pub fn clearances_at(&self, q: &Joints, doubt: &Joints, enough: f64, found: &mut dyn FnMut(Clearance)) {
         let [q, doubt] = [q, doubt].map(|values| values.map(|value| [value; BATCH]));
         dispatch!(self.model.vector_width().0, simd => self.measure(simd, 1, [&q, &doubt], enough, found));
     }
@@ -172,7 +172,7 @@ impl Hull {
     /// Report every gap that is not `enough` in some pose of a batch, or in any pose whose joints are within
     /// their `doubt` of one. Each comes once, with its least value, which is the same at every vector
     /// width. It does not allocate.
-    pub fn gaps(&self, q: &Columns, doubt: &Columns, enough: f64, found: &mut dyn FnMut(Gap)) {
+    pub fn clearances(&self, q: &Columns, doubt: &Columns, enough: f64, found: &mut dyn FnMut(Clearance)) {
         dispatch!(self.model.vector_width().0, simd => self.measure(simd, BATCH, [q, doubt], enough, found));
     }
 
@@ -187,7 +187,7 @@ impl Hull {
         poses: usize,
         [q, doubt]: [&Columns; 2],
         enough: f64,
-        found: &mut dyn FnMut(Gap),
+        found: &mut dyn FnMut(Clearance),
     ) {
         let (joints, zero) = (self.model.joint_count(), Lanes::splat(simd, 0.0));
         let (world, far) = (Affine::identity(zero), zero.constant(f64::INFINITY));
@@ -229,7 +229,7 @@ impl Hull {
                 }
                 let (one, two) = (&self.parts[joint], &self.parts[other]);
                 let (one, two) = (scene.place(joint, one, frame(one)), scene.place(other, two, frame(two)));
-                let (mut near, mut nearest) = (ArrayVec::<_, { Self::MAX_BALLS }>::new(), far);
+                let (mut near, mut nearest) = (ArrayVec::<_, { Self::MAX_SPHERES }>::new(), far);
                 for ball in &scene.balls[two] {
                     if !enough.is_finite() || ball.to_ball(ours).is_ever_under(within) {
                         near.push(ball);
@@ -248,7 +248,7 @@ impl Hull {
         for ((joint, obstacle), least) in self.gaps.iter().copied().zip(&least) {
             let metres = least.least();
             if metres < enough {
-                found(Gap { metres, joint, obstacle });
+                found(Clearance { metres, joint, obstacle });
             }
         }
     }
@@ -273,7 +273,7 @@ fn margin<S: Simd>(simd: S, lever: &[f64], doubt: &Columns, first: usize) -> Lan
 
 impl<S: Simd> Round<Lanes<S>> {
     #[inline(always)]
-    fn of(ball: &Ball, frame: &Affine<Lanes<S>>) -> Self {
+    fn of(ball: &Sphere, frame: &Affine<Lanes<S>>) -> Self {
         Self { centre: frame.of_point(ball.centre.coords.into()), radius: ball.radius }
     }
 
@@ -290,7 +290,7 @@ type Placed<S> = (Round<Lanes<S>>, Option<Range<usize>>);
 /// The parts in the world, in each pose.
 struct Scene<'a, S: Simd> {
     parts: &'a mut ArrayVec<Placed<S>, { MAX_JOINTS + 1 }>,
-    balls: &'a mut ArrayVec<Round<Lanes<S>>, { Hull::MAX_BALLS }>,
+    balls: &'a mut ArrayVec<Round<Lanes<S>>, { CollisionModel::MAX_SPHERES }>,
 }
 
 impl<S: Simd> Scene<'_, S> {
@@ -307,14 +307,14 @@ impl<S: Simd> Scene<'_, S> {
     }
 }
 
-fn bound(balls: &[Ball]) -> Ball {
+fn bound(balls: &[Sphere]) -> Sphere {
     /// So that no rounding puts a ball outside it.
     const SPARE: f64 = 1e-9;
     let centres = || balls.iter().map(|ball| ball.centre);
     let ends = centres().reduce(|a, b| a.inf(&b)).zip(centres().reduce(|a, b| a.sup(&b)));
     let centre = ends.map(|(low, high)| nalgebra::center(&low, &high)).unwrap_or_default();
     let reaches = balls.iter().map(|ball| (ball.centre - centre).norm() + ball.radius);
-    Ball { centre, radius: reaches.fold(0.0, f64::max) + SPARE }
+    Sphere { centre, radius: reaches.fold(0.0, f64::max) + SPARE }
 }
 
 /// For each joint, how far from its axis any of a body's `points` can be in any pose; 1 for one that slides.

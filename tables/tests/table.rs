@@ -2,7 +2,7 @@
 
 use std::io::{Cursor, Read, repeat};
 
-use armwarden_records::{Error, MAX_COLUMNS, Table, TableWriter};
+use armwarden_tables::{Error, MAX_COLUMNS, Table, TableWriter};
 
 /// The line, `t` and `x` of each row.
 fn read_from(reader: impl Read + Send + 'static) -> Result<Vec<(u64, [f64; 2])>, Error> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::family::{BootFault, DriveState};
 use armwarden_config::{Cell, Loads, Residual};
-use armwarden_dynamics::geometry::Gap;
+use armwarden_dynamics::geometry::Clearance;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -173,7 +173,7 @@ pub struct Status {
 
 impl Status {
     /// The narrowest gap around the arm as it is measured, if `cell` guards its body and every drive reports.
-    pub fn nearest(&self, cell: &Cell) -> Option<Gap> {
+    pub fn nearest(&self, cell: &Cell) -> Option<Clearance> {
         cell.geometry.as_ref()?.nearest(self.loads, &self.measured(|it| it.position)?)
     }
 

@@ -16,7 +16,7 @@ pub enum Error {
     },
     /// A CSV.
     #[error(transparent)]
-    Table(#[from] armwarden_records::Error),
+    Table(#[from] armwarden_tables::Error),
 }
 
 impl Error {

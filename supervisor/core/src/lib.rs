@@ -26,7 +26,7 @@ mod supervisor;
 mod violation;
 
 pub use actuation::Push;
-pub use allowance::Allowance;
+pub use allowance::TokenBucket;
 pub use cause::{Cause, Memory};
 pub use event::{Event, Input, Order, Output, Severity};
 pub use onlooker::{Onlooker, Sight};

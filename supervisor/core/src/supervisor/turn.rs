@@ -53,7 +53,7 @@ impl Turn<'_> {
     }
 
     fn planner_frame(&mut self, frame: &Frame) {
-        // An NMT command for all nodes is for the stand-ins too.
+        // An NMT command for all nodes is for the proxy nodes too.
         if self.command_accessories(frame) && frame.id != 0 {
             return;
         }
@@ -100,8 +100,8 @@ impl Turn<'_> {
                 let kept = planner.on_target(self.cell, axis, self.now);
                 self.keep_pace(kept);
             }
-            Some(GatewayEvent::Relay { axis, errand }) => {
-                let is_under_way = drives.master.relay(axis, errand, &mut |f| out(Output::Drives(f)));
+            Some(GatewayEvent::Relay { axis, request }) => {
+                let is_under_way = drives.master.relay(axis, request, &mut |f| out(Output::Drives(f)));
                 if !is_under_way {
                     planner.gateway.relayed(axis, None, &mut |f| out(Output::Planner(f)));
                 }

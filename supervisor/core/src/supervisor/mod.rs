@@ -19,7 +19,7 @@ use crate::model_check::{ModelCheck, Twin};
 use crate::network::NetworkPort;
 use crate::pilot::Pilot;
 use crate::planner_port::PlannerPort;
-use crate::{Allowance, Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status};
+use crate::{Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status, TokenBucket};
 pub use operating::LONGEST_MAINTENANCE;
 use turn::Turn;
 
@@ -68,7 +68,7 @@ pub struct State {
     /// The mode, and each drive's fault, as events last told of them.
     announced: Option<Mode>,
     boot_faults: [Option<BootFault>; MAX_JOINTS],
-    chatter: Allowance<1, 32>,
+    chatter: TokenBucket<1, 32>,
     counters: Counters,
 }
 
@@ -116,7 +116,7 @@ impl Supervisor {
             rejoining: None,
             announced: None,
             boot_faults: Default::default(),
-            chatter: Allowance::default(),
+            chatter: TokenBucket::default(),
             counters: Counters::default(),
         };
         Self::restore(cell, state)

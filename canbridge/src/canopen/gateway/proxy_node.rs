@@ -27,7 +27,7 @@ struct Fault {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct StandIn {
+pub struct ProxyNode {
     pub node: Node,
     pub relay: Relay,
     pub maintenance: bool,
@@ -41,7 +41,7 @@ pub struct StandIn {
     has_target: bool,
 }
 
-impl StandIn {
+impl ProxyNode {
     pub fn new(node: u8, settings: &Settings) -> Self {
         Self {
             node: Node::new(node, settings.layout.clone().unwrap_or_else(|| Layout::own(settings))),

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use armwarden_records::{Error, JointLog, JointValues, LogKind, Sample, State, StateTable, Table};
+use armwarden_tables::{Error, JointLog, JointValues, LogKind, Sample, State, StateTable, Table};
 
 const JOINTS: [&str; 2] = ["base", "Elbow"];
 
