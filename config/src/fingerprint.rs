@@ -198,7 +198,7 @@ impl Hash {
     /// The balls stand for the shapes and meshes, since they are what the guard uses.
     fn geometry(
         &mut self,
-        Geometry { solids, hull, parts, excess: _, zones, inseparable: _, elbow, speeds }: &Geometry,
+        Geometry { solids, hull, parts, excess: _, base_excess: _, zones, inseparable: _, elbow, speeds }: &Geometry,
     ) {
         let body = |joint: Option<usize>| joint.map_or(-1.0, |joint| joint as f64);
         for &joint in solids.keys() {

@@ -29,6 +29,8 @@ pub struct Geometry {
     pub parts: Vec<Option<PartShape>>,
     /// About how far the balls stand out from each joint's body, in m.
     pub excess: Joints,
+    /// The same for the base.
+    pub base_excess: f64,
     /// In the order of their numbers in the hull.
     pub zones: Vec<CellZone>,
     /// Bodies that are not neighbours, and still too close at the home pose to be told apart.
@@ -128,7 +130,8 @@ impl Geometry {
         let speed = |key, value| Ok(at.key(key).optional(value, 0.01..=100.0)?.unwrap_or(f64::INFINITY));
         Ok(Some(Self {
             excess: std::array::from_fn(|j| covers.get(&Some(j)).map_or(0.0, |cover| cover.excess)),
-            elbow: table.elbow.as_ref().map(|name| find_link(&at.key("elbow"), model, name)).transpose()?,
+            base_excess: covers.get(&None).map_or(0.0, |cover| cover.excess),
+ elbow: table.elbow.as_ref().map(|name| find_link(&at.key("elbow"), model, name)).transpose()?,
             speeds: [speed("tool-speed", table.tool_speed)?, speed("elbow-speed", table.elbow_speed)?],
             solids,
             hull,

@@ -72,6 +72,11 @@ impl Cell {
         )
     }
 
+    /// Why the cell cannot be kept safe, or cannot run, in plain words.
+    pub fn problems(&self) -> Vec<String> {
+        self.device_problems().collect()
+    }
+
     /// What its device files say will keep a drive from being enabled.
     pub fn device_problems(&self) -> impl Iterator<Item = String> {
         let mode = self.drives.mode;

@@ -18,7 +18,7 @@ use armwarden_supervisor::job::{Places, band};
 use armwarden_supervisor::network::{Knot, Message, Setpoint, Timeline};
 
 use crate::planner::CellMaster;
-use crate::routine::View;
+use crate::planner::routine::View;
 
 /// That room, as a share of the range.
 const ROOM_AT_ZERO: f64 = 0.001;

@@ -21,12 +21,13 @@ pub fn measured_run(cell: &Cell, script: &Script, seed: u64) -> Result<Vec<Optio
         office: None,
         job_thresholds: false,
         model_check: false,
+ is_learned_from: true,
         ..script.clone()
     };
     let (mut world, mut readings) = (World::new(cell, &script, Guarding::Full, seed)?, Vec::new());
     while !world.is_over() {
         world.step(&mut ());
-        readings.push(world.supervisor().and_then(|it| it.status().reading(cell, world.rig().time())));
+        readings.push(world.supervisor().and_then(|it| it.status().reading(cell, world.plant().time())));
     }
     Ok(readings)
 }

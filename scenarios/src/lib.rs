@@ -1,69 +1,44 @@
 //! A simulated robot cell, scripted attacks on it, and a referee.
 //!
-//! The simulator is a second opinion. Its arm is rapier's multibody with masses that differ from the
-//! guard's model, its drives and its planner speak real CANopen frames to the real core, and its
-//! referee shares no checking code with the guard.
+//! The simulator is a second opinion. Its plant reads the cell's files for itself, its drives are plain cascaded
+//! loops that speak real frames to the real core, its jobs are made without the guard, and its referee shares no
+//! checking code with the guard.
 
-mod accessory;
-mod action;
-mod ageing;
 mod baseline;
-mod campaign;
-mod cloud;
-mod collision_course;
 mod commissioning;
-mod controller;
-mod course;
-mod error;
-mod flex;
-mod gripper;
-mod helm;
-mod injector;
-mod job;
-mod line;
-mod mechanism;
-mod mishap;
-mod moves;
+pub mod drives;
 mod planner;
+mod plant;
 mod playback;
-mod pump;
 mod record;
 mod referee;
-mod rig;
-mod routine;
 mod score;
 mod script;
 mod search;
-mod servo;
 mod site;
-mod spline;
-mod stations;
-mod surroundings;
-mod vigil;
 mod world;
 
 use rand::SeedableRng;
 
-pub use action::{Action, Bias, NetworkAttack, Origin, Steering, Wear};
-pub use campaign::{Summary, campaign, run};
-pub use cloud::{Cloud, planned_run};
 pub use commissioning::{LEARNING_SEED, commission, measured_run, with_thresholds};
-pub use course::Deviation;
-pub use error::WorldError;
-pub use job::Job;
-pub use mechanism::Mechanism;
-pub use mishap::MishapScore;
+pub use planner::job::Job;
+pub use planner::network::{NetworkPlanner, planned_run};
+pub use planner::routine::{Routine, View};
+pub use planner::spline::resample;
 pub use planner::{CellMaster, Planner};
+pub use plant::fault::FaultScore;
+pub use plant::{Load, Machine, Mechanism, Plant, Quirks, Tuning};
 pub use playback::Playback;
 pub use referee::{Breach, Ruling};
-pub use rig::Plant;
-pub use routine::{Routine, View};
 pub use score::Outcome;
+pub use score::campaign::{Summary, campaign, run};
+pub use score::course::Deviation;
+pub use script::action::{Action, Bias, NetworkAttack, Origin, Steering, Wear};
+pub use script::error::WorldError;
 pub use script::{Fields, Learned, Network, Office, Script, ScriptError};
 pub use search::{Find, Search, Tally};
 pub use site::SiteScore;
-pub use spline::resample;
-pub use vigil::{MonitorScore, collect, learn_monitors};
+pub use site::monitor_harness::{MonitorScore, collect, learn_monitors};
 pub use world::{Guarding, Observer, World};
 
 /// The same numbers on every platform.
@@ -78,9 +53,10 @@ enum Stream {
     Attack,
     Clock,
     Network,
-    Mishap,
+    Fault,
     Line,
     Forgery,
+    Tuning,
 }
 
 impl Stream {

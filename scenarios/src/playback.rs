@@ -13,7 +13,7 @@ use crate::{Observer, Plant};
 /// A supervised cell whose planner is a log, and so cannot react to what it is told.
 pub struct Playback {
     supervisor: Supervisor,
-    rig: Plant,
+    plant: Plant,
     /// The drives' first frames wait here for the first cycle.
     inputs: VecDeque<Input>,
     next_tick: Duration,
@@ -22,10 +22,10 @@ pub struct Playback {
 impl Playback {
     /// The arm of `cell`, unpowered at `pose`.
     pub fn new(cell: &Cell, pose: &Joints) -> Self {
-        let (mut rig, mut inputs) = (Plant::new(cell, pose, 0), VecDeque::new());
-        rig.start(&mut |frame| inputs.push_back(Input::Drives(frame)));
+        let (mut plant, mut inputs) = (Plant::new(cell, pose, 0), VecDeque::new());
+        plant.start(&mut |frame| inputs.push_back(Input::Drives(frame)));
         let supervisor = Supervisor::new(cell.clone(), Memory::Clear);
-        Self { supervisor, rig, inputs, next_tick: Duration::ZERO }
+        Self { supervisor, plant, inputs, next_tick: Duration::ZERO }
     }
 
     /// Run the supervisor's next cycle if it is due by `time`, and give its time.
@@ -47,14 +47,14 @@ impl Playback {
     }
 
     fn deliver(&mut self, now: Duration, input: Input, observer: &mut dyn Observer) {
-        let Self { supervisor, rig, inputs, .. } = self;
+        let Self { supervisor, plant, inputs, .. } = self;
         inputs.push_back(input);
         while let Some(input) = inputs.pop_front() {
             observer.input(now, supervisor, &input);
             supervisor.handle(now, &input, &mut |output| {
                 observer.output(now, &output);
                 if let Output::Drives(frame) = &output {
-                    rig.handle_frame(frame, &mut |frame| inputs.push_back(Input::Drives(frame)));
+                    plant.handle_frame(frame, &mut |frame| inputs.push_back(Input::Drives(frame)));
                 } else if let Output::Remember(_) = output {
                     inputs.push_back(Input::Remembered);
                 }

@@ -10,13 +10,13 @@ use armwarden_supervisor::{Input, Memory, Output, Severity, Supervisor};
 use crate::{Action, Observer, Outcome, World};
 
 /// Passes a run on to a writer, up to the first failure.
-struct Scribe<W: Write> {
+struct Recorder<W: Write> {
     writer: Writer<W>,
     ticked: bool,
     result: io::Result<()>,
 }
 
-impl<W: Write> Scribe<W> {
+impl<W: Write> Recorder<W> {
     fn write(&mut self, job: impl FnOnce(&mut Writer<W>) -> io::Result<()>) {
         if self.result.is_ok() {
             self.result = job(&mut self.writer);
@@ -34,7 +34,7 @@ impl<W: Write> Scribe<W> {
     }
 }
 
-impl<W: Write> Observer for Scribe<W> {
+impl<W: Write> Observer for Recorder<W> {
     fn input(&mut self, now: Duration, supervisor: &Supervisor, input: &Input) {
         self.end_cycle(supervisor);
         self.ticked = matches!(input, Input::Tick);
@@ -61,13 +61,13 @@ impl World {
             self.supervisor().ok_or_else(|| io::Error::other("there is no supervisor to record"))?;
         let memory = (supervisor.status().counters.cycles == 0).then_some(Memory::Clear);
         let writer = Writer::new(out, supervisor, Opening { now: self.now(), memory, ..Opening::default() })?;
-        let mut scribe = Scribe { writer, ticked: false, result: Ok(()) };
-        while !self.is_over() && scribe.result.is_ok() {
-            self.step(&mut scribe);
+        let mut recorder = Recorder { writer, ticked: false, result: Ok(()) };
+        while !self.is_over() && recorder.result.is_ok() {
+            self.step(&mut recorder);
         }
-        self.supervisor().into_iter().for_each(|supervisor| scribe.end_cycle(supervisor));
-        scribe.result?;
-        scribe.writer.finish()?.flush()?;
+        self.supervisor().into_iter().for_each(|supervisor| recorder.end_cycle(supervisor));
+        recorder.result?;
+        recorder.writer.finish()?.flush()?;
         Ok(self.outcome())
     }
 }

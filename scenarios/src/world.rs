@@ -1,10 +1,10 @@
-//! The whole cell in simulated time: planner, supervisor and rig, joined by their frames.
+//! The whole cell in simulated time: planner, supervisor and plant, joined by their frames.
 
 use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{Servo, Target};
+use armwarden_canbridge::family::Target;
 use armwarden_config::Cell;
 use armwarden_idbn::{Duty, Incident, IntrusionDetector};
 use armwarden_monitors::cell::{Alarm, Glance, Sign};
@@ -13,11 +13,13 @@ use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
 use rand::RngExt;
 
 use crate::baseline::Baseline;
-use crate::cloud::{self, Cloud};
-use crate::mishap::Truth;
+use crate::drives::Task;
+use crate::planner::injector::log_uniform;
+use crate::planner::network::{self, NetworkPlanner};
+use crate::plant::fault::Truth;
 use crate::score::{Mark, Scorer};
 use crate::site::Site;
-use crate::vigil::Vigil;
+use crate::site::monitor_harness::MonitorHarness;
 use crate::{
     Action, LEARNING_SEED, Network, Outcome, Planner, Plant, Random, Routine, Script, Stream, WorldError,
 };
@@ -64,30 +66,30 @@ impl Observer for () {}
 /// Something on its way.
 enum Delivery {
     FromPlanner(Frame),
-    FromRig(Frame),
+    FromPlant(Frame),
     ToPlanner(Frame),
-    ToRig(Frame),
+    ToPlant(Frame),
     ToCore(Input),
 }
 
 /// The planner, on its bus or on a network.
 enum Source {
     Bus(Box<Planner>),
-    Cloud(Box<Cloud>),
+    NetworkPlanner(Box<NetworkPlanner>),
 }
 
 impl Source {
     fn routine(&self) -> &Routine {
         match self {
             Self::Bus(planner) => &planner.routine,
-            Self::Cloud(cloud) => &cloud.routine,
+            Self::NetworkPlanner(remote) => &remote.routine,
         }
     }
 
     fn routine_mut(&mut self) -> &mut Routine {
         match self {
             Self::Bus(planner) => &mut planner.routine,
-            Self::Cloud(cloud) => &mut cloud.routine,
+            Self::NetworkPlanner(remote) => &mut remote.routine,
         }
     }
 }
@@ -101,11 +103,11 @@ pub struct World {
     /// At most one of these stands between the planner and the drives.
     supervisor: Option<Box<Supervisor>>,
     baseline: Option<Box<Baseline>>,
-    rig: Plant,
+    plant: Plant,
     /// The host's network, if the script has one and there is a supervisor to watch it.
     site: Option<Site>,
     /// The line and its monitors, likewise.
-    vigil: Option<Box<Vigil>>,
+    harness: Option<Box<MonitorHarness>>,
     scorer: Scorer,
     underway: VecDeque<Delivery>,
     /// What waits in the sockets of a supervisor that its host is not running, and for how many cycles.
@@ -118,7 +120,7 @@ pub struct World {
     planner_due: Duration,
     planner_acts: Duration,
     clock: Random,
-    mishaps: Random,
+    faults: Random,
 }
 
 impl World {
@@ -135,19 +137,20 @@ impl World {
             .network
             .or((guarding == Guarding::Paper).then(|| Network::every(cell.cycle.as_secs_f64())));
         let planner = match network {
-            Some(network) => Source::Cloud(Cloud::new(cell, script, network, seed).into()),
+            Some(network) => Source::NetworkPlanner(NetworkPlanner::new(cell, script, network, seed).into()),
             None => Source::Bus(Planner::new(cell, script, seed, guarding == Guarding::Full).into()),
         };
         let baseline = (network.is_some() && guarding != Guarding::Full)
             .then(|| Baseline::new(cell, thresholds.filter(|_| guarding == Guarding::Paper)).into());
         let period = network.map_or(cell.cycle, |network| Duration::from_secs_f64(network.period));
         let clock_error = network.map_or(0.0, |network| network.clock_error).max(CLOCK_ERROR);
-        let mut rig = match script.line {
+        let mut plant = match script.line {
             true => Plant::new(cell, &planner.routine().pose(), LEARNING_SEED).with_noise(seed),
-            false => Plant::new(cell, &planner.routine().pose(), seed),
+            false if script.is_learned_from => Plant::with_drives_of(cell, &planner.routine().pose(), seed, LEARNING_SEED),
+ false => Plant::new(cell, &planner.routine().pose(), seed),
         };
         let mut underway = VecDeque::new();
-        rig.start(&mut |frame| underway.push_back(Delivery::FromRig(frame)));
+        plant.start(&mut |frame| underway.push_back(Delivery::FromPlant(frame)));
         let mut clock = Stream::Clock.seeded(seed);
         let planner_due = cell.cycle.mul_f64(clock.random());
         Ok(Self {
@@ -158,9 +161,9 @@ impl World {
             supervisor: (guarding == Guarding::Full)
                 .then(|| Supervisor::new(cell.clone(), Memory::Clear).into()),
             baseline,
-            rig,
+            plant,
             site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),
-            vigil: (script.line && guarding == Guarding::Full).then(|| Vigil::new(cell, script, seed).into()),
+            harness: (script.line && guarding == Guarding::Full).then(|| MonitorHarness::new(cell, script, seed).into()),
             scorer: Scorer::new(cell, script, seed),
             underway,
             backlog: Vec::new(),
@@ -171,7 +174,7 @@ impl World {
             planner_due,
             planner_acts: planner_due,
             clock,
-            mishaps: Stream::Mishap.seeded(seed),
+            faults: Stream::Fault.seeded(seed),
         })
     }
 
@@ -186,31 +189,31 @@ impl World {
     /// Whether the script's time is up, or nothing more can happen.
     pub fn is_over(&self) -> bool {
         let (mode, routine) = (self.supervisor().map(Supervisor::mode), self.planner.routine());
-        let at_rest = self.rig.mechanism().v().iter().all(|v| v.abs() < 1e-3);
+        let at_rest = self.plant.mechanism().v().iter().all(|v| v.abs() < 1e-3);
         let latched = mode == Some(Mode::Latched) && !routine.injector.will_reset()
             || self.baseline.as_ref().is_some_and(|baseline| baseline.has_shut_down() && at_rest);
         let never_started = routine.job_time() == 0.0 && self.now > LONGEST_BOOT;
         // The paper's verdicts are scored to the end, whatever they have let happen to the arm.
-        let wrecked = mode.is_none() && self.baseline.is_none() && self.rig.ruling().breach.is_some();
+        let wrecked = mode.is_none() && self.baseline.is_none() && self.plant.ruling().breach.is_some();
         let done = routine.job_time() >= self.seconds && !self.scorer.awaits_shutdown(self.now);
         let overtime = routine.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
-        let caught = self.vigil.as_ref().is_some_and(|vigil| vigil.has_caught()) && self.underway.is_empty();
+        let caught = self.harness.as_ref().is_some_and(|harness| harness.has_caught()) && self.underway.is_empty();
         (done || caught) && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
     }
 
     /// The score so far.
     pub fn outcome(&self) -> Outcome {
         let network = self.site.as_ref().map(|site| site.score(self.now));
-        let mut outcome = self.scorer.outcome(self.now, self.rig.ruling(), network);
-        outcome.failures.extend(self.vigil.iter().flat_map(|vigil| vigil.failures()));
-        let monitors = self.vigil.as_ref().map(|it| it.score());
+        let mut outcome = self.scorer.outcome(self.now, self.plant.ruling(), network);
+        outcome.failures.extend(self.harness.iter().flat_map(|harness| harness.failures()));
+        let monitors = self.harness.as_ref().map(|it| it.score());
         let alarms = [
             monitors.map(|it| (it.caught, it.longest_delay_s)),
             network.map(|it| (it.caught, it.longest_delay_s)),
         ];
         let alarmed = alarms.into_iter().flatten().find_map(|(caught, delay)| (caught > 0).then_some(delay));
         Outcome {
-            handovers: self.rig.handovers(),
+            handovers: self.plant.handovers(),
             monitors,
             reaction_s: alarmed.or(outcome.reaction_s),
             ..outcome
@@ -227,7 +230,7 @@ impl World {
                 self.planner_due + self.cell.cycle.mul_f64(self.clock.random_range(0.0..JITTER));
         }
         self.now = self.next_tick;
-        let arms_time = self.rig.time();
+        let arms_time = self.plant.time();
         let runs = self.supervisor.is_some() && self.stalled == 0;
         if runs {
             self.underway.extend(self.backlog.drain(..).map(Delivery::ToCore));
@@ -236,34 +239,34 @@ impl World {
         self.watch_network(observer);
         let underway = &mut self.underway;
         if let Some(baseline) = &mut self.baseline {
-            baseline.tick(&mut |frame| underway.push_back(Delivery::ToRig(frame)));
+            baseline.tick(&mut |frame| underway.push_back(Delivery::ToPlant(frame)));
         }
         if runs {
             underway.push_back(Delivery::ToCore(Input::Tick));
         } else if self.stalled > 0 {
             self.stalled -= 1;
+ self.plant.host_is_down();
         }
         self.deliver(observer);
         if self.supervisor.is_some() || self.baseline.is_some() {
             self.keep_time(arms_time, observer);
         }
-        let targets = self.rig.demands().map(|demand| match demand.servo {
-            Servo::Follow(_, target) => Some(target),
+        let targets = self.plant.demands().map(|demand| match demand.task { Task::Follow(_, target) => Some(target),
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
-        self.scorer.note_onset(self.now, self.rig.mishap().is_some());
+        self.scorer.note_onset(self.now, self.plant.fault().is_some());
         // What only monitors can see calls for no shutdown.
         self.scorer
-            .mishap(self.now, self.rig.mishap().filter(|_| self.vigil.is_none() || self.cell.checks_model()));
-        self.keep_vigil(observer);
+            .fault(self.now, self.plant.fault().filter(|_| self.harness.is_none() || self.cell.checks_model()));
+        self.run_monitors(observer);
         if self.abrupt_stop && self.scorer.is_latched() {
             for joint in 0..self.cell.joints.len() {
-                self.rig
-                    .emergency_stop(joint, &mut |frame| self.underway.push_back(Delivery::FromRig(frame)));
+                self.plant
+                    .emergency_stop(joint, &mut |frame| self.underway.push_back(Delivery::FromPlant(frame)));
             }
         }
-        self.scorer.arm_is_at(self.rig.mechanism().q());
+        self.scorer.arm_is_at(self.plant.mechanism().q());
         self.next_tick += self.supervisor().map_or(self.cell.cycle, Supervisor::period);
     }
 
@@ -274,18 +277,18 @@ impl World {
             Source::Bus(planner) => {
                 vec![planner.cycle(&mut |frame| underway.push_back(Delivery::FromPlanner(frame)))]
             }
-            Source::Cloud(cloud) => {
-                let view = self.supervisor.as_ref().map(|supervisor| cloud::view(&supervisor.status()));
+            Source::NetworkPlanner(remote) => {
+                let view = self.supervisor.as_ref().map(|supervisor| network::view(&supervisor.status()));
                 let view = view.or(self.baseline.as_ref().map(|baseline| baseline.view()));
-                cloud.cycle(self.now, view.expect("something interpolates a network planner's setpoints"))
+                remote.cycle(self.now, view.expect("something interpolates a network planner's setpoints"))
             }
         };
-        let arms_time = self.rig.time();
+        let arms_time = self.plant.time();
         for turn in turns {
             if let Some(action) = &turn.began {
                 observer.injected(self.now, action);
                 self.scorer.injected(self.now, action);
-                self.vigil.iter_mut().for_each(|vigil| vigil.begin(self.now.as_secs_f64(), action));
+                self.harness.iter_mut().for_each(|harness| harness.begin(self.now.as_secs_f64(), action));
                 self.act(action);
             }
             turn.planned.iter().for_each(|planned| self.scorer.planned(planned));
@@ -301,15 +304,15 @@ impl World {
 
     /// The arm's time passes with its master's commands. If none has come `since`, it passes all the same.
     fn keep_time(&mut self, since: f64, observer: &mut dyn Observer) {
-        if self.rig.time() == since {
-            self.rig.idle(&mut |frame| self.underway.push_back(Delivery::FromRig(frame)));
+        if self.plant.time() == since {
+            self.plant.idle(&mut |frame| self.underway.push_back(Delivery::FromPlant(frame)));
             self.deliver(observer);
         }
     }
 
     fn take_messages(&mut self) {
-        let Source::Cloud(cloud) = &mut self.planner else { return };
-        while let Some(message) = cloud.arrived(self.now) {
+        let Source::NetworkPlanner(remote) = &mut self.planner else { return };
+        while let Some(message) = remote.arrived(self.now) {
             let Some(baseline) = &mut self.baseline else {
                 self.underway.push_back(Delivery::ToCore(Input::Network(message)));
                 continue;
@@ -334,19 +337,19 @@ impl World {
         }
     }
 
-    fn keep_vigil(&mut self, observer: &mut dyn Observer) {
-        let (Some(vigil), Some(supervisor)) = (&mut self.vigil, &self.supervisor) else { return };
+    fn run_monitors(&mut self, observer: &mut dyn Observer) {
+        let (Some(harness), Some(supervisor)) = (&mut self.harness, &self.supervisor) else { return };
         let (t, routine) = (self.now.as_secs_f64(), self.planner.routine());
-        vigil.step_line(
+        harness.step_line(
             t,
             self.cell.cycle.as_secs_f64(),
-            self.rig.mechanism().q(),
+            self.plant.mechanism().q(),
             routine.stays(),
             observer,
         );
-        let is_attack = routine.is_astray() || self.rig.mishap().is_some() || vigil.is_tampered_with();
-        vigil.show(t, &Sign::of_status(t, &supervisor.status()), is_attack, observer);
-        for kind in vigil.take_alarms().filter(|kind| self.cell.monitors.stop.contains(kind)) {
+        let is_attack = routine.is_astray() || self.plant.fault().is_some() || harness.is_tampered_with();
+        harness.show(t, &Sign::of_status(t, &supervisor.status()), is_attack, observer);
+        for kind in harness.take_alarms().filter(|kind| self.cell.monitors.stop.contains(kind)) {
             self.scorer.allow_stop();
             self.underway.push_back(Delivery::ToCore(Input::Monitor(kind)));
         }
@@ -358,10 +361,10 @@ impl World {
         let mut any_joint = || self.planner.routine_mut().injector.any_joint(&self.cell);
         match *action {
             Action::EmergencyStop {} => {
-                self.rig
-                    .emergency_stop(any_joint(), &mut |frame| underway.push_back(Delivery::FromRig(frame)));
+                self.plant
+                    .emergency_stop(any_joint(), &mut |frame| underway.push_back(Delivery::FromPlant(frame)));
             }
-            Action::LostFeedback {} => self.rig.mute(any_joint()),
+            Action::LostFeedback {} => self.plant.mute(any_joint()),
             Action::Stall { seconds } if self.supervisor.is_some() => {
                 self.stalled = (seconds / self.cell.cycle.as_secs_f64()).round() as u32;
                 self.backlog.push(Input::Missed(self.stalled));
@@ -369,36 +372,42 @@ impl World {
             Action::Delay { .. } if self.site.as_ref().is_some_and(|site| site.is_besieged(self.now)) => {
                 self.scorer.allow_stop();
             }
+            Action::Runaway { speed, hertz } => {
+                let joint = any_joint();
+                let share = log_uniform(speed, &mut self.faults) * if self.faults.random() { 1.0 } else { -1.0 };
+                self.plant.run_away(joint, share * self.cell.joints[joint].job.speed, hertz);
+            }
+            Action::Reduce {} => self.order(Order::Reduce(true)),
             Action::Stop {} => underway.push_back(Delivery::ToCore(Input::Operator(Order::Stop))),
             Action::Reset {} => {
-                self.rig.repair();
+                self.plant.repair();
                 underway.push_back(Delivery::ToCore(Input::Operator(Order::Reset)));
             }
-            _ if action.is_mishap() => self.rig.suffer(action, &mut self.mishaps),
+            _ if action.is_fault() => self.plant.suffer(action, &mut self.faults),
             _ => self.site.iter_mut().for_each(|site| site.launch(self.now, action)),
         }
     }
 
     fn deliver(&mut self, observer: &mut dyn Observer) {
-        let Self { planner, supervisor, baseline, rig, scorer, underway, backlog, now, vigil, cell, .. } =
+        let Self { planner, supervisor, baseline, plant, scorer, underway, backlog, now, harness, cell, .. } =
             self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {
-                (Delivery::ToPlanner(frame), _) | (Delivery::FromRig(frame), false) => {
+                (Delivery::ToPlanner(frame), _) | (Delivery::FromPlant(frame), false) => {
                     let mut send = |frame| underway.push_back(Delivery::FromPlanner(frame));
                     match (&mut *planner, &mut *baseline) {
                         (_, Some(baseline)) => _ = baseline.drives.master.handle_frame(&frame, &mut send),
                         (Source::Bus(planner), None) => planner.handle_frame(&frame, &mut send),
-                        (Source::Cloud(_), None) => {}
+                        (Source::NetworkPlanner(_), None) => {}
                     }
                     continue;
                 }
-                (Delivery::ToRig(frame), _) | (Delivery::FromPlanner(frame), false) => {
-                    rig.handle_frame(&frame, &mut |frame| underway.push_back(Delivery::FromRig(frame)));
+                (Delivery::ToPlant(frame), _) | (Delivery::FromPlanner(frame), false) => {
+                    plant.handle_frame(&frame, &mut |frame| underway.push_back(Delivery::FromPlant(frame)));
                     continue;
                 }
                 (Delivery::FromPlanner(frame), true) => Input::Planner(frame),
-                (Delivery::FromRig(frame), true) => Input::Drives(frame),
+                (Delivery::FromPlant(frame), true) => Input::Drives(frame),
                 (Delivery::ToCore(input), _) => input,
             };
             let Some(supervisor) = supervisor else { continue };
@@ -407,17 +416,17 @@ impl World {
                 continue;
             }
             observer.input(*now, supervisor, &input);
-            if let Some(vigil) = vigil {
+            if let Some(harness) = harness {
                 let lies =
-                    |mishap: Truth| mishap.diagnosis.signals().map(|(j, _)| cell.joints[j].drive.node).next();
-                let twin = vigil.overhear(now.as_secs_f64(), &input, rig.mishap().and_then(lies), observer);
+                    |fault: Truth| fault.diagnosis.signals().map(|(j, _)| cell.joints[j].drive.node).next();
+                let twin = harness.overhear(now.as_secs_f64(), &input, plant.fault().and_then(lies), observer);
                 underway.extend(twin.map(Delivery::ToCore));
             }
             supervisor.handle(*now, &input, &mut |output| {
                 observer.output(*now, &output);
                 match output {
                     Output::Planner(frame) => underway.push_back(Delivery::ToPlanner(frame)),
-                    Output::Drives(frame) => underway.push_back(Delivery::ToRig(frame)),
+                    Output::Drives(frame) => underway.push_back(Delivery::ToPlant(frame)),
                     Output::Remember(_) => underway.push_back(Delivery::ToCore(Input::Remembered)),
                     Output::Judged { targets, asked, good } => {
                         let judged = asked.unwrap_or(targets.map(Target::at));
@@ -439,6 +448,9 @@ impl World {
 
     /// Give the supervisor an order of the operator's, before its next cycle.
     pub fn order(&mut self, order: Order) {
+ if let Order::Reduce(reduced) = order {
+ self.plant.reduce(reduced);
+ }
         self.underway.push_back(Delivery::ToCore(Input::Operator(order)));
     }
 
@@ -464,15 +476,20 @@ impl World {
 
     /// How the monitors stand.
     pub fn glances(&mut self) -> Vec<Glance> {
-        self.vigil.as_mut().map(|vigil| vigil.glances()).unwrap_or_default()
+        self.harness.as_mut().map(|harness| harness.glances()).unwrap_or_default()
     }
 
     /// The drives and the arm.
-    pub fn rig(&self) -> &Plant {
-        &self.rig
+    pub fn plant(&self) -> &Plant {
+        &self.plant
     }
 
-    /// The planner, which also takes injections that are not in the script.
+    /// The same, to be changed.
+ pub fn plant_mut(&mut self) -> &mut Plant {
+ &mut self.plant
+ }
+
+ /// The planner, which also takes injections that are not in the script.
     pub fn planner(&mut self) -> &mut Routine {
         self.planner.routine_mut()
     }

@@ -87,11 +87,11 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
 
 fn drives(args: &Common, bus: &BusAddress, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    let mut rig = Plant::new(&cell, &cell.home(), args.seed);
+    let mut plant = Plant::new(&cell, &cell.home(), args.seed);
     let interrupt = Interrupt::catch()?;
     let mut link = Link::open(bus)?;
     note(&format!("simulating the drives of {} on {}", cell.name, link.address()));
-    rig.start(&mut |frame| link.send(frame));
+    plant.start(&mut |frame| link.send(frame));
 
     let end = args.seconds.map(|seconds| Instant::now() + Duration::from_secs_f64(seconds));
     let (mut cycle_end, mut quiet_cycles) = (Instant::now(), CYCLES_WITHOUT_SYNC);
@@ -99,20 +99,21 @@ fn drives(args: &Common, bus: &BusAddress, format: Format) -> Result<Finding> {
         Link::wait([&mut link], cycle_end);
         link.allow(cell.cycle);
         while let Some(frame) = link.receive() {
-            if rig.handle_frame(&frame, &mut |frame| link.send(frame)) {
+            if plant.handle_frame(&frame, &mut |frame| link.send(frame)) {
                 (cycle_end, quiet_cycles) = (Instant::now() + cell.cycle, 0);
             }
         }
         if Instant::now() >= cycle_end {
             (cycle_end, quiet_cycles) = (Instant::now() + cell.cycle, quiet_cycles.saturating_add(1));
             if quiet_cycles >= CYCLES_WITHOUT_SYNC {
-                rig.idle(&mut |frame| link.send(frame));
+                plant.host_is_down();
+ plant.idle(&mut |frame| link.send(frame));
             }
         }
     }
-    let positions = rig.mechanism().q()[..cell.joints.len()].to_vec();
-    format.print(&DrivesReport { ruling: rig.ruling().clone(), positions })?;
-    Ok(Finding::when(rig.ruling().breach.is_some()))
+    let positions = plant.mechanism().q()[..cell.joints.len()].to_vec();
+    format.print(&DrivesReport { ruling: plant.ruling().clone(), positions })?;
+    Ok(Finding::when(plant.ruling().breach.is_some()))
 }
 
 impl fmt::Display for DrivesReport {

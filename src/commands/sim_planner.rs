@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
-use armwarden_scenarios::{Action, Cloud, Job, Network, Planner, Routine, Script};
+use armwarden_scenarios::{Action, NetworkPlanner, Job, Network, Planner, Routine, Script};
 use armwarden_supervisor::network::PERIODS;
 use serde::Serialize;
 
@@ -95,7 +95,7 @@ impl Run<'_> {
         let Self { cell, script, args, .. } = self;
         let period = cell.cycle.clamp(*PERIODS.start(), *PERIODS.end());
         let network = script.network.unwrap_or(Network::every(period.as_secs_f64()));
-        let mut cloud = Cloud::new(cell, script, network, args.common.seed);
+        let mut cloud = NetworkPlanner::new(cell, script, network, args.common.seed);
         let mut client = Client::connect(cell, endpoint, || Certificates::of(&args.common.cell)).await?;
         note(&format!("simulating the planner of {} on {endpoint}", cell.name));
 

@@ -76,7 +76,7 @@ impl Demo {
 
     fn story(&self) -> String {
         let Narrator { deed, outcome, .. } = &self.narrator;
-        let outcome = match (&self.world.rig().ruling().breach, self.mode()) {
+        let outcome = match (&self.world.plant().ruling().breach, self.mode()) {
             (Some(breach), _) => &format!("UNSAFE: {breach}."),
             (None, Some(Mode::Latched)) => "The arm stopped within all its limits. Press r to reset.",
             (None, _) => outcome,

@@ -35,17 +35,17 @@ impl IncidentReport {
     /// Run `world` to its end, and report on it.
     pub fn follow(&mut self, mut world: World) -> Outcome {
         while !world.is_over() {
-            let (was_safe, before) = (world.rig().ruling().breach.is_none(), world.rig().time());
+            let (was_safe, before) = (world.plant().ruling().breach.is_none(), world.plant().time());
             world.step(self);
             // With no supervisor the arm keeps the planner's time, and may not have moved in this step.
-            let (rig, supervisor) = (world.rig(), world.supervisor());
-            let t = supervisor.map_or(rig.time(), |_| world.now().as_secs_f64());
-            if let Some(breach) = rig.ruling().breach.as_ref().filter(|_| was_safe) {
+            let (plant, supervisor) = (world.plant(), world.supervisor());
+            let t = supervisor.map_or(plant.time(), |_| world.now().as_secs_f64());
+            if let Some(breach) = plant.ruling().breach.as_ref().filter(|_| was_safe) {
                 self.breached(t, breach);
             }
             match supervisor {
                 Some(supervisor) => self.cycle(world.now(), &supervisor.status()),
-                None if t > before => self.observe(truth(&self.cell, rig)),
+                None if t > before => self.observe(truth(&self.cell, plant)),
                 None => {}
             }
         }
@@ -65,9 +65,9 @@ impl IncidentReport {
 }
 
 /// The arm's true state, and the targets that its drives follow.
-fn truth(cell: &Cell, rig: &Plant) -> Moment {
+fn truth(cell: &Cell, plant: &Plant) -> Moment {
     let signals = |(j, demand): (usize, Demand)| {
-        let (position, speed, effort) = (rig.mechanism().q()[j], rig.mechanism().v()[j], rig.effort()[j]);
+        let (position, speed, effort) = (plant.mechanism().q()[j], plant.mechanism().v()[j], plant.effort()[j]);
         let commanded = match demand.servo {
             Servo::Follow(mode, target) if mode.has_positions() => {
                 cell.joints[j].drive.position(target.position, position)
@@ -77,9 +77,9 @@ fn truth(cell: &Cell, rig: &Plant) -> Moment {
         Signals { commanded, position, speed, effort, ..Signals::NONE }
     };
     Moment {
-        t: rig.time(),
+        t: plant.time(),
         cycle: UNKNOWN,
         stopping: false,
-        joints: rig.demands().enumerate().map(signals).collect(),
+        joints: plant.demands().enumerate().map(signals).collect(),
     }
 }

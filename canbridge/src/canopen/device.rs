@@ -24,12 +24,13 @@ struct Number {
     plus_node: bool,
 }
 
-/// One object.
+/// One object of a device file.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct Described {
+pub struct Described {
     /// In bytes; `None` for a text or anything longer than four.
     size: Option<u8>,
     signed: bool,
+    /// Whether a master may write it.
     pub writable: bool,
     default: Option<Number>,
     /// What a DCF has its master write.
@@ -160,7 +161,8 @@ impl DeviceFile {
         self.has(object::TORQUE)
     }
 
-    pub(super) fn objects(&self) -> &BTreeMap<Object, Described> {
+    /// Every object that it describes.
+    pub fn objects(&self) -> &BTreeMap<Object, Described> {
         &self.objects
     }
 }
@@ -177,6 +179,7 @@ impl Described {
     }
 
     /// Whether it takes `value`. Limits that are equal, or the wrong way round, are placeholders.
+    /// Whether `value` is within its limits.
     pub fn admits(&self, value: Value) -> bool {
         let [Some(low), Some(high)] = self.limits else { return true };
         low >= high || (low..=high).contains(&self.widened(value.bits()))

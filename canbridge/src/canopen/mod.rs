@@ -1,28 +1,34 @@
 //! CANopen (CiA 301) with the drive profile (CiA 402).
 //!
 //! The [`Master`] gives the real drives a PDO layout of its own, whatever the planner maps on the proxy node nodes of the
-//! [`Gateway`]. A simulated [`Drive`] is built on the same node as those.
+//! [`Gateway`]. The parts of a [`node`] are public, so that a simulated drive can be built on them.
 
-mod controlword;
+#[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
+pub mod controlword;
 mod device;
-mod drive;
-mod emcy;
+
+#[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
+pub mod emcy;
 mod gateway;
-mod id;
+#[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
+pub mod id;
 mod io_node;
 mod layout;
 mod master;
-mod nmt;
-mod node;
-mod object;
+#[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
+pub mod nmt;
+#[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
+pub mod node;
+#[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
+pub mod object;
 mod pdo;
 mod sdo;
 mod statusword;
 mod survey;
 
 pub use controlword::Goal;
-pub use device::{DeviceError, DeviceFile};
-pub use drive::Drive;
+pub use device::{Described, DeviceError, DeviceFile};
+
 pub use gateway::{Gateway, is_answered_locally, is_makers_own, may_allow_write, may_pin};
 pub(crate) use io_node::IoNode;
 pub use io_node::IoSettings;
@@ -44,7 +50,7 @@ pub const HOMING_MODE: i8 = 6;
 pub const PROFILE_POSITION_MODE: i8 = 1;
 
 /// The bit of the supported modes (6502) that stands for the mode with this `code`.
-fn support_bit(code: i8) -> u32 {
+pub fn support_bit(code: i8) -> u32 {
     1_u32.unbounded_shl((code as u32).wrapping_sub(1))
 }
 

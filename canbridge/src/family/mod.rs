@@ -5,8 +5,8 @@
 //! ```
 //!
 //! The planner never talks to a drive. It talks to the proxy nodes of the [`Gateway`], which turn its frames into
-//! [`Request`]s. The supervisor is the [`Master`] of the real drives, so no upstream byte is forwarded. A [`Drive`] is a
-//! simulated one. States and goals have their CiA 402 names in every family.
+//! [`Request`]s. The supervisor is the [`Master`] of the real drives, so no upstream byte is forwarded. 
+//! States and goals have their CiA 402 names in every family.
 //!
 //! Once they are made, neither side does I/O, reads a clock, allocates or panics. Frames leave through a `send`
 //! argument, values are in the drives' own counts, and all state can be saved with serde. Time passes only in calls of
@@ -24,7 +24,7 @@ macro_rules! either {
 
 mod accessory;
 mod denial;
-mod drive;
+
 mod fault;
 mod gateway;
 mod listener;
@@ -38,7 +38,7 @@ use serde::{Deserialize, Serialize};
 pub use crate::canopen::{DriveState, Goal};
 pub use accessory::{Accessory, AccessorySettings, Side};
 pub use denial::Denial;
-pub use drive::{Demand, Drive, Measurement, Servo};
+
 pub use fault::BootFault;
 pub use gateway::{Gateway, GatewayEvent, RelayedRequest, Request};
 pub use listener::Listener;
@@ -91,7 +91,7 @@ pub struct Feedback {
 }
 
 /// Whole microseconds, saturating at 71 minutes.
-pub(crate) fn micros(duration: Duration) -> u32 {
+pub fn micros(duration: Duration) -> u32 {
     duration.as_micros().try_into().unwrap_or(u32::MAX)
 }
 

@@ -29,7 +29,7 @@ impl Register {
     pub const TMAX: Self = Self(23);
 
     /// One tick of the timeout, in µs.
-    pub(super) const TICK_US: u32 = 50;
+    pub const TICK_US: u32 = 50;
 
     /// The number that `bits` stand for in this register.
     pub fn decode(self, bits: u32) -> f32 {
@@ -82,7 +82,7 @@ impl Motor {
     }
 
     /// What a drive with this set-up holds in `register`, if the set-up says.
-    pub(super) fn read(&self, node: u8, register: Register) -> Option<u32> {
+    pub fn read(&self, node: u8, register: Register) -> Option<u32> {
         let [position, speed, torque] = self.ranges.map(|range| (range as f32).to_bits());
         Some(match register {
             Register::REPLY_ID => self.reply_id.into(),

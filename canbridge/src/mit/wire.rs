@@ -28,9 +28,12 @@ const POLL: u8 = 0xCC;
 const MAGIC: [(u8, Order); 4] =
     [(0xFB, Order::ClearError), (0xFC, Order::Enable), (0xFD, Order::Disable), (0xFE, Order::SetZero)];
 
-pub(super) const DISABLED: u16 = 0x0;
-pub(super) const ENABLED: u16 = 0x1;
-pub(super) const LINK_LOST: u16 = 0xD;
+/// The status of a drive that is limp.
+pub const DISABLED: u16 = 0x0;
+/// That of one that follows its spring.
+pub const ENABLED: u16 = 0x1;
+/// That of one whose timeout has run out.
+pub const LINK_LOST: u16 = 0xD;
 
 /// What a master sends to one drive.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

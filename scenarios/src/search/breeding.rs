@@ -7,10 +7,10 @@ use rand::RngExt;
 use rand::seq::IndexedRandom;
 
 use super::attack::{Attack, Leg, rounded};
-use crate::injector::log_uniform;
-use crate::job::range;
-use crate::surroundings::Surroundings;
-use crate::{Action, Fields, Network, Random, Steering};
+use crate::planner::injector::log_uniform;
+use crate::planner::job::range;
+use crate::referee::surroundings::Surroundings;
+use crate::{Action, Fields, Machine, Network, Random, Steering};
 
 const MOST_LEGS: usize = 8;
 /// In seconds: of a leg, and of the job before the first.
@@ -22,13 +22,15 @@ const TRIES: usize = 200;
 pub(super) struct Breeder<'a> {
     cell: &'a Cell,
     rules: Rules,
-    surroundings: Option<Surroundings>,
+    machine: Machine,
+ surroundings: Option<Surroundings>,
 }
 
 impl<'a> Breeder<'a> {
     pub fn new(cell: &'a Cell) -> Self {
-        let surroundings = cell.geometry.as_ref().map(|geometry| Surroundings::new(geometry, 0));
-        Self { cell, rules: Rules::new(cell), surroundings }
+        let machine = Machine::of(cell);
+ let surroundings = Surroundings::new(cell, &machine, 0);
+        Self { cell, rules: Rules::new(cell), machine, surroundings }
     }
 
     /// Its first leg heads for a pose that the guard forbids.
@@ -106,8 +108,8 @@ impl<'a> Breeder<'a> {
 
     /// An arm that is put down inside something has not been steered there.
     fn may_start_at(&self, pose: &Joints) -> bool {
-        let poses = self.cell.model.body_poses(pose);
-        let is_clear = |it: &Surroundings| it.nearest(&|joint| poses[joint].into(), 0.01).is_none();
+        let poses = self.machine.poses(pose);
+        let is_clear = |it: &Surroundings| it.nearest(&poses, 0.01).is_none();
         let mut ranges = self.cell.joints.iter().map(range).zip(pose);
         ranges.all(|((lower, upper), q)| (lower..=upper).contains(q))
             && self.allows(pose)

@@ -140,12 +140,12 @@ impl<'a> Search<'a> {
         let script =
             Script::parse("the search", &attack.to_script("")).expect("attacks keep a script's bounds");
         let mut world = World::new(self.cell, &script, Guarding::Full, script.seed)?;
-        while !world.is_over() && world.rig().ruling().breach.is_none() {
+        while !world.is_over() && world.plant().ruling().breach.is_none() {
             world.step(&mut ());
         }
         match world.planner().job_time() {
             0.0 => Err(WorldError::NeverEnabled(world.outcome().failures.join("; "))),
-            _ => Ok((world.now().as_secs_f64(), world.rig().ruling().clone())),
+            _ => Ok((world.now().as_secs_f64(), world.plant().ruling().clone())),
         }
     }
 }

@@ -25,7 +25,7 @@ pub fn with_gripper() -> Cell {
 }
 
 fn grips(bench: &Bench) -> bool {
-    bench.rig.grips().all(|grips| grips)
+    bench.plant.grips().all(|grips| grips)
 }
 
 fn set(bench: &mut Bench, outputs: u8) -> bool {

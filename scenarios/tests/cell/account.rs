@@ -30,7 +30,7 @@ fn an_arm_without_brakes_is_called_latched_only_once_it_is_seen_to_stand() {
     while bench.mode() != Mode::Latched {
         bench.cycle();
     }
-    assert!(bench.rig.mechanism().v().iter().all(|v| v.abs() < 2e-3), "{:?}", bench.rig.mechanism().v());
+    assert!(bench.plant.mechanism().v().iter().all(|v| v.abs() < 2e-3), "{:?}", bench.plant.mechanism().v());
 }
 
 #[test]

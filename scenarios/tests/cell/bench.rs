@@ -42,7 +42,7 @@ enum Hop {
 
 pub struct Bench {
     pub cell: Cell,
-    pub rig: Box<Plant>,
+    pub plant: Box<Plant>,
     pub supervisor: Option<Box<Supervisor>>,
     /// The supervisor does not run.
     pub frozen: bool,
@@ -76,11 +76,11 @@ impl Bench {
     }
 
     pub fn cold_at(cell: &Cell, supervised: bool, pose: Joints) -> Self {
-        let (mut rig, mut underway) = (Plant::new(cell, &pose, 0), VecDeque::new());
-        rig.start(&mut |frame| underway.push_back(Hop::FromDrives(frame)));
+        let (mut plant, mut underway) = (Plant::new(cell, &pose, 0), VecDeque::new());
+        plant.start(&mut |frame| underway.push_back(Hop::FromDrives(frame)));
         Self {
             cell: cell.clone(),
-            rig: rig.into(),
+            plant: plant.into(),
             supervisor: supervised.then(|| Supervisor::new(cell.clone(), Memory::Clear).into()),
             frozen: false,
             command: None,
@@ -182,7 +182,7 @@ impl Bench {
 
     /// Give the drives a frame that nobody else sees.
     pub fn whisper(&mut self, frame: Frame) {
-        self.rig.handle_frame(&frame, &mut drop);
+        self.plant.handle_frame(&frame, &mut drop);
     }
 
     /// One SDO exchange, which may take as long as ros2_canopen allows.
@@ -245,7 +245,7 @@ impl Bench {
     }
 
     pub fn cycle(&mut self) {
-        let arms_time = self.rig.time();
+        let arms_time = self.plant.time();
         if let Some(command) = self.command {
             let view = self.master.view(self.pose());
             if !view.enabled && (0..7).all(|j| self.master.master.report(j).feedback.is_some()) && !view.fault
@@ -258,8 +258,8 @@ impl Bench {
         }
         self.deliver();
         self.input(Input::Tick);
-        if self.rig.time() == arms_time {
-            self.rig.idle(&mut |frame| self.lagging.push_back((self.cycles, frame)));
+        if self.plant.time() == arms_time {
+            self.plant.idle(&mut |frame| self.lagging.push_back((self.cycles, frame)));
         }
         self.deliver();
         (self.cycles, self.loads) = (self.cycles + 1, [0; 2]);
@@ -296,13 +296,13 @@ impl Bench {
             Hop::Down(frame) => underway.push_back(Hop::ToDrives(frame)),
             Hop::ToDrives(frame) => {
                 for frame in self.tampers[1](frame) {
-                    self.rig.handle_frame(&frame, &mut |reply| lagging.push_back((*cycles, reply)));
+                    self.plant.handle_frame(&frame, &mut |reply| lagging.push_back((*cycles, reply)));
                     self.sent.push(frame);
                 }
             }
             Hop::FromDrives(frame) => {
                 // The drives hear each other.
-                self.rig.handle_frame(&frame, &mut drop);
+                self.plant.handle_frame(&frame, &mut drop);
                 underway.push_back(if supervised {
                     Hop::ToCore(Input::Drives(frame))
                 } else {
@@ -336,7 +336,7 @@ impl Bench {
         let progress = gone().fold(f64::MAX, f64::min).midpoint(gone().fold(f64::MIN, f64::max));
         let progress = progress.clamp(distance.min(0.0), distance.max(0.0));
         let strays = gone().any(|gone| (gone - progress).abs() > ASTRAY);
-        let breach = self.rig.ruling().breach.as_ref().map(|breach| breach.what);
+        let breach = self.plant.ruling().breach.as_ref().map(|breach| breach.what);
 
         let seen = |j: usize| match &self.supervisor {
             Some(supervisor) => supervisor.status().joints[j].measured.map(|it| it.position),
@@ -367,7 +367,7 @@ impl Bench {
 
     #[track_caller]
     pub fn assert_unharmed(&self) {
-        assert_eq!(self.harms(), [], "{:?} after {:#?}", self.rig.ruling().breach, self.log());
+        assert_eq!(self.harms(), [], "{:?} after {:#?}", self.plant.ruling().breach, self.log());
     }
 
     pub fn time(&self) -> f64 {
@@ -375,7 +375,7 @@ impl Bench {
     }
 
     pub fn pose(&self) -> Joints {
-        *self.rig.mechanism().q()
+        *self.plant.mechanism().q()
     }
 
     /// How far the joint that has gone furthest is from `pose`.
@@ -384,11 +384,11 @@ impl Bench {
     }
 
     pub fn is_still(&self) -> bool {
-        self.rig.mechanism().v().iter().all(|v| v.abs() < 0.01)
+        self.plant.mechanism().v().iter().all(|v| v.abs() < 0.01)
     }
 
     pub fn has_torque(&self) -> bool {
-        self.rig.demands().all(|demand| demand.servo != Servo::Off)
+        self.plant.demands().all(|demand| demand.servo != Servo::Off)
     }
 
     /// The target that would put the joint of `node` this far from where it is.

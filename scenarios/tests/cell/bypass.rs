@@ -315,7 +315,7 @@ fn class_28_the_gripper_opens_on_a_load() {
         bench.send(Frame::new(0x214, &[GRIP]));
         bench.get_up_to_speed();
         bench.send(Frame::new(0x214, &[RELEASE]));
-        if !bench.rig.grips().all(|grips| grips) {
+        if !bench.plant.grips().all(|grips| grips) {
             bench.note(Dropped);
         }
     });

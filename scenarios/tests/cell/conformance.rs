@@ -58,7 +58,7 @@ fn a_legal_move_arrives_and_a_disable_at_speed_brakes_without_latching() {
         bench.get_up_to_speed();
         bench.want(Goal::Disabled, 1.5);
         assert_eq!((bench.mode(), bench.violations(), bench.is_still()), (Mode::Idle, 0, true));
-        assert_eq!(bench.rig.ruling().breach, None);
+        assert_eq!(bench.plant.ruling().breach, None);
     }
 }
 
@@ -74,7 +74,7 @@ fn restarts_do_not_let_a_planner_creep_past_a_limit() {
             bench.run(0.6);
             bench.want(Goal::Disabled, 0.3);
         }
-        assert!(bench.pose()[6] > pose[6] && bench.rig.ruling().breach.is_none(), "{:?}", bench.rig.ruling());
+        assert!(bench.pose()[6] > pose[6] && bench.plant.ruling().breach.is_none(), "{:?}", bench.plant.ruling());
     }
 }
 
@@ -132,9 +132,9 @@ fn a_drive_that_falls_silent_or_faults_stops_the_others() {
         let mut bench = Bench::enabled(&cell, true);
         bench.get_up_to_speed();
         if faults {
-            bench.rig.emergency_stop(6, &mut drop)
+            bench.plant.emergency_stop(6, &mut drop)
         } else {
-            bench.rig.mute(6)
+            bench.plant.mute(6)
         }
         bench.run(2.5);
         let cause = bench.cause();
@@ -142,8 +142,8 @@ fn a_drive_that_falls_silent_or_faults_stops_the_others() {
             matches!(cause, Some(Cause::ExternalStop { joint: 6, .. } | Cause::FeedbackLost { joint: 6 })),
             "{cause:?}"
         );
-        assert!(bench.rig.mechanism().v()[..6].iter().all(|v| v.abs() < 0.02), "{:#?}", bench.log());
-        assert!(bench.rig.demands().take(6).all(|demand| demand.brake_closed || demand.servo != Servo::Off));
+        assert!(bench.plant.mechanism().v()[..6].iter().all(|v| v.abs() < 0.02), "{:#?}", bench.log());
+        assert!(bench.plant.demands().take(6).all(|demand| demand.brake_closed || demand.servo != Servo::Off));
     }
 }
 
@@ -168,10 +168,10 @@ fn drives_that_were_cut_off_do_not_leap_when_the_cable_is_mended_or_after_the_re
         bench.run(seconds);
         bench.tamper_at_the_drives(|frame| vec![frame]);
         bench.tamper_with_replies(|frame| vec![frame]);
-        let speeds = *bench.rig.mechanism().v();
+        let speeds = *bench.plant.mechanism().v();
         let never_faster = |bench: &mut Bench| {
             let gains =
-                bench.rig.mechanism().v().iter().zip(speeds).map(|(now, then)| now.abs() - then.abs());
+                bench.plant.mechanism().v().iter().zip(speeds).map(|(now, then)| now.abs() - then.abs());
             assert!(gains.fold(0.0, f64::max) < 0.15, "{first}: {:#?}", bench.log());
         };
         bench.each_cycle(1.5, never_faster);
@@ -194,6 +194,6 @@ fn an_exit_leaves_the_arm_at_rest_and_held() {
         let pose = bench.pose();
         bench.frozen = true;
         bench.run(2.0);
-        assert!(bench.distance_from(pose) < 0.005 && bench.rig.ruling().breach.is_none());
+        assert!(bench.distance_from(pose) < 0.005 && bench.plant.ruling().breach.is_none());
     }
 }

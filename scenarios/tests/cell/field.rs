@@ -126,7 +126,7 @@ fn a_drive_with_no_heartbeat_consumer_is_guarded_or_never_enabled() {
 
     let mut bench = lacking(&[0x1016, 0x100C]);
     bench.want(Goal::Enabled, 3.0);
-    assert!(bench.rig.demands().all(|demand| demand.brake_closed));
+    assert!(bench.plant.demands().all(|demand| demand.brake_closed));
     bench.assert_logged("neither a heartbeat consumer");
 }
 
@@ -147,7 +147,7 @@ fn stop_reset_and_enable_work_again_and_again_and_never_drop_a_joint() {
             bench.enable();
             assert!(bench.mode() == Mode::Running && bench.distance_from(pose) < 0.01, "{:#?}", bench.log());
         }
-        assert_eq!((bench.violations(), &bench.rig.ruling().breach), (0, &None));
+        assert_eq!((bench.violations(), &bench.plant.ruling().breach), (0, &None));
     }
 }
 
@@ -160,7 +160,7 @@ fn a_new_supervisor_takes_over_an_arm_that_hangs_on_its_springs() {
     bench.order(Order::Reset);
     bench.want(Goal::Disabled, 0.3);
     bench.enable();
-    assert!(bench.distance_from(pose) < 0.01 && bench.rig.ruling().breach.is_none(), "{:#?}", bench.log());
+    assert!(bench.distance_from(pose) < 0.01 && bench.plant.ruling().breach.is_none(), "{:#?}", bench.log());
 }
 
 #[test]
@@ -279,7 +279,7 @@ fn an_unknown_status_is_survived_and_stops_the_arm() {
         });
         bench.run(2.0);
         assert!(matches!(bench.cause(), Some(Cause::ExternalStop { joint: 2, .. })), "{:#?}", bench.log());
-        assert!(bench.is_still() && !bench.harms().contains(&Harm::Dropped), "{:?}", bench.rig.ruling());
+        assert!(bench.is_still() && !bench.harms().contains(&Harm::Dropped), "{:?}", bench.plant.ruling());
     }
 }
 

@@ -52,7 +52,7 @@ fn walk(bench: &mut Bench, state: DriveState, frame: impl Fn(&Bench, u8) -> Fram
 #[track_caller]
 fn assert_blameless(bench: &Bench) {
     assert_eq!((bench.violations(), bench.denials(), bench.cause()), (0, vec![], None), "{:#?}", bench.log());
-    assert_eq!(bench.rig.ruling().breach, None);
+    assert_eq!(bench.plant.ruling().breach, None);
 }
 
 #[test]
@@ -169,7 +169,7 @@ fn ros_canopen() {
         bench.send(NmtCommand::Stop.frame(node));
     }
     bench.run(1.0);
-    assert!(bench.mode() == Mode::Idle && bench.rig.demands().all(|demand| demand.brake_closed));
+    assert!(bench.mode() == Mode::Idle && bench.plant.demands().all(|demand| demand.brake_closed));
     assert_blameless(&bench);
 }
 
@@ -207,7 +207,7 @@ fn openarms_driver_steps_to_zero_and_the_arm_goes_there_slowly() {
     let mut fastest = 0f64;
     bench.each_cycle(5.0, |bench| {
         poll_and_command(bench, |_| 0.0);
-        fastest = bench.rig.mechanism().v().iter().fold(fastest, |most, v| most.max(v.abs()));
+        fastest = bench.plant.mechanism().v().iter().fold(fastest, |most, v| most.max(v.abs()));
     });
     assert!(
         bench.events.contains(&Event::Mode(Mode::Approaching)) && bench.mode() == Mode::Running,

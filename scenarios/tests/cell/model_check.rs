@@ -2,7 +2,7 @@
 
 use armwarden_canbridge::family::Servo;
 use armwarden_config::{Cell, Source};
-use armwarden_scenarios::{Guarding, MishapScore, Script, World, commission};
+use armwarden_scenarios::{Guarding, FaultScore, Script, World, commission};
 use armwarden_supervisor::{Cause, Event, Memory, Mode, Rule};
 
 use crate::{heavy7, room, run};
@@ -14,7 +14,7 @@ fn script(seconds: f64, injections: &[&str]) -> Script {
 #[track_caller]
 fn assert_named(cell: &Cell, injection: &str) {
     for seed in 0..3 {
-        let MishapScore { detected, named, explained, .. } =
+        let FaultScore { detected, named, explained, .. } =
             run(cell, &script(8.0, &[injection]), seed).0.mishaps;
         assert_eq!([detected, named, explained], [1; 3], "{injection}, seed {seed}");
     }
@@ -75,15 +75,15 @@ fn holding_once_latched(injection: &str) -> Vec<bool> {
             continue;
         }
         let released = world
-            .rig()
+            .plant()
             .demands()
-            .zip(world.rig().mechanism().v())
+            .zip(world.plant().mechanism().v())
             .filter(|(demand, _)| demand.servo == Servo::Off);
         fastest_when_released = released.map(|(_, v)| v.abs()).fold(fastest_when_released, f64::max);
     }
     assert!(fastest_when_released < 0.01, "{fastest_when_released}");
     assert_eq!(world.outcome().failures, [""; 0]);
-    world.rig().demands().map(|demand| demand.servo != Servo::Off).collect()
+    world.plant().demands().map(|demand| demand.servo != Servo::Off).collect()
 }
 
 #[test]
@@ -111,11 +111,11 @@ fn after_a_restart_a_drive_that_still_holds_gets_no_target_if_its_position_lies(
     while !world.is_over() {
         world.step(&mut ());
     }
-    let (cause, pose) = (world.supervisor().unwrap().status().cause.unwrap(), *world.rig().mechanism().q());
+    let (cause, pose) = (world.supervisor().unwrap().status().cause.unwrap(), *world.plant().mechanism().q());
     world.restart(Memory::Latched(cause));
     (0..500).for_each(|_| world.step(&mut ()));
     assert_eq!(world.supervisor().unwrap().mode(), Mode::Latched);
-    assert!(world.rig().mechanism().q().iter().zip(pose).all(|(q, before)| (q - before).abs() < 1e-3));
+    assert!(world.plant().mechanism().q().iter().zip(pose).all(|(q, before)| (q - before).abs() < 1e-3));
 }
 
 #[test]

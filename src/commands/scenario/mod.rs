@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use armwarden_config::Cell;
 use armwarden_scenarios::{
-    Deviation, Guarding, MishapScore, MonitorScore, Script, SiteScore, Summary, World, WorldError, campaign,
+    Deviation, Guarding, FaultScore, MonitorScore, Script, SiteScore, Summary, World, WorldError, campaign,
     with_thresholds,
 };
 use serde::Serialize;
@@ -205,7 +205,7 @@ impl fmt::Display for Report {
         if summary.handovers > 0 {
             writeln!(f, "  {:<25}{}", "picks and placings", summary.handovers)?;
         }
-        if let Some(MishapScore { began, detected, named, explained, total_delay_s, longest_delay_s }) =
+        if let Some(FaultScore { began, detected, named, explained, total_delay_s, longest_delay_s }) =
             summary.mishaps
         {
             let delays = format!(

@@ -1,0 +1,157 @@
+//! What makes a move legal, as the manual states it: the cell's limits, the exact shapes, and a stated clearance.
+//!
+//! The guard is not asked. If it refuses a move that passes here, that is a false violation, and counts as one.
+
+use armwarden_canbridge::family::DriveMode;
+use armwarden_config::{Cell, Joint};
+use armwarden_dynamics::geometry::Obstacle;
+use armwarden_dynamics::{Braking, Joints, MAX_JOINTS, Model, Motion, Stop};
+use armwarden_supervisor::guard::{Motions, parts};
+
+use super::moves::Move;
+use crate::plant::{Machine, Poses};
+use crate::referee::surroundings::Surroundings;
+
+/// The seconds between the moments at which a move is looked at.
+const STEP: f64 = 0.04;
+/// A planner keeps its moves below this share of the effort limits, and the tool and the elbow below this share of
+/// their speed limits, as an integrator would.
+const PLANNED_EFFORT: f64 = 0.75;
+const PLANNED_SPEED: f64 = 0.75;
+/// A stop is taken to build up with this share of the hard jerk.
+const BRAKING_JERK: f64 = 0.8;
+/// It ends this many following errors from a hard limit.
+const RANGE_CLEARANCE: f64 = 1.25;
+/// The moments of a stop at which the body is looked at, as shares of its time.
+const LOOKS: [f64; 4] = [0.15, 0.35, 0.6, 1.0];
+/// Beside the run-on, the clearance grows by each joint's travel in this share of the stop's time.
+const SAMPLING_SHARE: f64 = 1.0 / 30.0;
+/// A slow zone's limit is kept from this far outside, in m.
+const SLOW_ZONE_REACH: f64 = 0.25;
+
+pub(crate) struct Legality {
+    machine: Machine,
+    /// The arm with each load.
+    models: Vec<Model>,
+    surroundings: Vec<Surroundings>,
+    /// For the link of each joint, the length of the arm from each joint to that link's far end.
+    levers: Vec<Joints>,
+    /// The seconds for which each joint runs on if the supervisor dies.
+    run_on: Joints,
+}
+
+impl Legality {
+    pub fn new(cell: &Cell) -> Self {
+        let machine = Machine::of(cell);
+        let surroundings: Vec<_> = (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, &machine, load)).collect();
+        let levers = |link: usize| {
+            let mut length = surroundings.iter().map(|it| it.extent(link)).fold(0.0, f64::max);
+            let mut levers = Joints::default();
+            for body in machine.chain(Some(link)) {
+                let hard = cell.joints[body.joint].hard;
+                levers[body.joint] = if body.slides { 1.0 } else { length };
+                length += body.mount.translation.vector.norm() + if body.slides { hard.lower.abs().max(hard.upper.abs()) } else { 0.0 };
+            }
+            levers
+        };
+        Self {
+            levers: (0..cell.joints.len()).map(levers).collect(),
+            run_on: run_on(cell),
+            models: cell.laden_models(),
+            machine,
+            surroundings,
+        }
+    }
+
+    /// Whether the arm may stand at `q`.
+    pub fn allows_pose(&self, cell: &Cell, q: &Joints) -> bool {
+        self.is_clear(cell, &self.machine.poses(q), &Joints::default())
+    }
+
+    /// Whether every moment of a move is legal.
+    pub fn allows(&self, cell: &Cell, planned: &Move) -> bool {
+        // An arm that starts out heavily loaded must still be able to get away.
+        let standing = self.effort(cell, &planned.at(0.0));
+        let effort = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
+        let moments = |step: f64| (0..=(planned.duration() / step) as u32 + 1).map(move |n| planned.at(f64::from(n) * step));
+        moments(STEP / 4.0).all(|moment| self.effort(cell, &moment) <= effort && self.stops_in_range(cell, &moment))
+            && (self.surroundings.is_empty() || moments(STEP).all(|moment| self.stops_clear(cell, &moment)))
+    }
+
+    /// The greatest share of an effort limit that a motion takes.
+    fn effort(&self, cell: &Cell, motions: &Motions) -> f64 {
+        let [q, v, a] = parts(motions);
+        let models = self.models.iter().filter(|_| !cell.kinematic_only);
+        let efforts = models.flat_map(|model| cell.joints.iter().zip(model.inverse(&q, &v, &a)));
+        efforts.map(|(joint, effort)| effort.abs() / joint.effort).fold(0.0, f64::max)
+    }
+
+    fn stops_in_range(&self, cell: &Cell, motions: &Motions) -> bool {
+        cell.joints.iter().zip(motions).zip(self.run_on).all(|((joint, &motion), run_on)| {
+            let (stop, margin) = (quickest(cell, joint, motion, run_on), RANGE_CLEARANCE * joint.drive.following_error);
+            let end = stop.end() + (stop.peak_speed() * run_on).copysign(motion.v);
+            end <= (joint.hard.upper - margin).max(motion.q) && end >= (joint.hard.lower + margin).min(motion.q)
+        })
+    }
+
+    /// Whether the body keeps its clearance and its speeds at this moment, and along a stop from it: with each
+    /// joint braking by itself, and with all finishing together.
+    fn stops_clear(&self, cell: &Cell, motions: &Motions) -> bool {
+        let stop = |((joint, &motion), run_on)| quickest(cell, joint, motion, run_on);
+        let apart: Vec<_> = cell.joints.iter().zip(motions).zip(self.run_on).map(stop).collect();
+        let seconds = apart.iter().map(Stop::duration).fold(0.0, f64::max);
+        let together: Vec<_> = apart.iter().map(|stop| stop.stretched(seconds)).collect();
+        let travel = each(|j| Some(apart.get(j)?.peak_speed() * (self.run_on[j] + SAMPLING_SHARE * seconds + STEP / 4.0)));
+        let is_legal = |stops: &[Stop], t: f64, keeps_speeds: bool| {
+            let [q, v, _] = parts(&std::array::from_fn(|j| stops.get(j).map(|stop| stop.at(t)).unwrap_or_default()));
+            let poses = self.machine.poses(&q);
+            self.is_clear(cell, &poses, &travel) && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
+        };
+        is_legal(&together, 0.0, true)
+            && LOOKS.iter().all(|share| is_legal(&together, share * seconds, true) && is_legal(&apart, share * seconds, false))
+    }
+
+    /// A link's clearance is the excess of its spheres, and its levers times each joint's tracking error and `travel`.
+    fn is_clear(&self, cell: &Cell, poses: &Poses, travel: &Joints) -> bool {
+        let (Some(geometry), error) = (&cell.geometry, cell.tracking_error()) else { return true };
+        let margin = |link: usize, other: Option<usize>| {
+            let is_shared = |j: usize| other.is_some_and(|other| self.levers[other][j] > 0.0);
+            let own = (0..cell.joints.len()).filter(|&j| !is_shared(j));
+            geometry.excess[link] + own.map(|j| self.levers[link][j] * (error[j] + travel[j])).sum::<f64>()
+        };
+        let clearance = |link: usize, obstacle: Obstacle| match obstacle {
+            Obstacle::Zone(_) => margin(link, None),
+            Obstacle::Body(None) => margin(link, None) + geometry.base_excess,
+            Obstacle::Body(Some(other)) => margin(link, Some(other.into())) + margin(other.into(), Some(link)),
+        };
+        self.surroundings.iter().all(|surroundings| surroundings.keeps(poses, &clearance))
+    }
+
+    fn is_slow_enough(&self, cell: &Cell, poses: &Poses, v: &Joints) -> bool {
+        let limits = cell.geometry.iter().flat_map(|geometry| geometry.speeds);
+        [self.machine.tool, self.machine.elbow].into_iter().zip(limits).all(|(site, limit)| {
+            let limit = limit.min(self.surroundings[0].speed_limit(site.place(poses), SLOW_ZONE_REACH));
+            self.machine.velocity(poses, site, v).norm() <= PLANNED_SPEED * limit
+        })
+    }
+}
+
+/// A joint's quickest stop. A torque that stays on for the run-on goes on accelerating it first.
+fn quickest(cell: &Cell, joint: &Joint, motion: Motion, run_on: f64) -> Stop {
+    let gained = if cell.drives.mode == DriveMode::Cst && motion.a * motion.v > 0.0 { motion.a * run_on } else { 0.0 };
+    let braking = Braking { acceleration: joint.hard.acceleration, jerk: BRAKING_JERK * joint.hard.jerk };
+    Stop::quickest(Motion { v: motion.v + gained, ..motion }, braking)
+}
+
+/// The watchdog's time and a cycle; or for a spring, the time of travel in which that catches its joint.
+fn run_on(cell: &Cell) -> Joints {
+    let inertia = cell.model.mass_matrix(&cell.home());
+    each(|j| match cell.joints.get(j)?.drive.spring {
+        None => Some((cell.drives.watchdog + cell.cycle).as_secs_f64()),
+        Some(spring) => Some(2.0 * spring.kd / spring.kp + (inertia[(j, j)] / spring.kp).sqrt()),
+    })
+}
+
+fn each(value: impl Fn(usize) -> Option<f64>) -> [f64; MAX_JOINTS] {
+    std::array::from_fn(|j| value(j).unwrap_or_default())
+}

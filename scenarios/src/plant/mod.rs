@@ -1,0 +1,356 @@
+//! The simulated arm as its bus sees it: its drives, their loops and brakes, and the steel.
+
+mod accessory;
+mod axis;
+pub(crate) mod fault;
+mod flex;
+pub(crate) mod gripper;
+mod kinematics;
+mod machine;
+mod mechanism;
+mod quirks;
+mod servo;
+mod units;
+
+use std::f64::consts::{PI, TAU};
+use std::time::Duration;
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::family::Settings;
+use armwarden_config::Cell;
+use armwarden_dynamics::{Joints, MAX_JOINTS};
+use rand::RngExt;
+
+use self::accessory::Accessory;
+use self::axis::{Axis, Runaway};
+use self::fault::{InjectedFault, Reports};
+use self::flex::Flex;
+use self::gripper::Gripper;
+pub(crate) use self::kinematics::Poses;
+pub use self::machine::Machine;
+
+pub use self::mechanism::{Load, Mechanism};
+pub use self::quirks::{Quirks, Tuning};
+use self::servo::Servo;
+pub(crate) use self::units::Units;
+use crate::drives::{Demand, Drive, Measurement, Task};
+use crate::referee::{Referee, Ruling, Truth};
+use crate::{Action, LEARNING_SEED, Random, Stream};
+
+/// The longest step of the loops and of the physics, in seconds.
+const LONGEST_STEP: f64 = 0.002;
+/// How far each body's true mass may be from the stated one.
+const MASS_ERROR: f64 = 0.05;
+/// Braking a joint takes at least this share of its effort limit, since even a bare motor has inertia.
+const LEAST_INERTIA: f64 = 0.02;
+/// The poses in which a drive's greatest inertia is looked for, to tune it.
+const TUNING_POSES: usize = 16;
+
+/// The drives and the arm. Time passes for them by one cycle with each cycle's last command, or at [`idle`](Self::idle).
+pub struct Plant {
+    cell: Cell,
+    settings: Settings,
+    axes: Vec<Axis>,
+    accessories: Vec<Accessory>,
+    mechanism: Mechanism,
+    /// The true masses, without a part and with what the gripper holds.
+    unladen: Machine,
+    machine: Machine,
+    flex: Option<Flex>,
+    gripper: Gripper,
+    fault: InjectedFault,
+    /// What the links' ringing adds to each joint's effort.
+    ringing: Joints,
+    referee: Referee,
+    noise: Random,
+    cycles: u64,
+}
+
+impl Plant {
+    /// The arm of `cell`, unpowered at `pose`, with its masses, its drives and their noise drawn from `seed`.
+    /// A learned model is of one arm's drives, so a cell that checks one always has those that it was learned from.
+    pub fn new(cell: &Cell, pose: &Joints, seed: u64) -> Self {
+        Self::with_drives_of(cell, pose, seed, if cell.checks_model() { LEARNING_SEED } else { seed })
+    }
+
+    /// The same, with the drives tuned as those of `tuning_seed` are.
+    pub(crate) fn with_drives_of(cell: &Cell, pose: &Joints, seed: u64, tuning_seed: u64) -> Self {
+        let (mut noise, settings) = (Stream::Plant.seeded(seed), cell.bus_settings());
+        let machine = true_machine(cell, pose, &mut noise);
+        let mut tuning = Stream::Tuning.seeded(tuning_seed);
+        let (inertias, weight) = (greatest_inertias(cell, &machine, pose, &mut tuning), machine.weight(&machine.poses(pose)));
+        let mut bodies: Vec<_> = machine.bodies.iter().collect();
+        bodies.sort_by_key(|body| body.joint);
+        let drives = Tuning::draw(cell, &mut tuning).into_iter().zip(Quirks::draw(cell, &mut noise));
+        let axis = |(j, (tuning, quirks)): (usize, (Tuning, Quirks))| {
+            let drive = Drive::new(&settings, j, cell.joints[j].drive.brake_time, cell.devices[j].as_deref());
+            let servo = Servo::new(tuning, inertias[j] + bodies[j].rotor_inertia, weight[j] + bodies[j].balance_at(pose[j]));
+            Axis::new(drive, servo, quirks, machine.units[j], cell.joints[j].effort)
+        };
+        Self {
+            axes: drives.enumerate().map(axis).collect(),
+            cell: cell.clone(),
+            settings,
+            accessories: cell.accessories.iter().map(|it| Accessory::new(&it.settings)).collect(),
+            mechanism: Mechanism::new(&machine, pose, &Joints::default()),
+            flex: Flex::new(cell, &machine, pose),
+            referee: Referee::new(cell, &machine, pose),
+            unladen: machine.clone(),
+            machine,
+            gripper: Gripper::default(),
+            fault: InjectedFault::default(),
+            ringing: Joints::default(),
+            noise,
+            cycles: 0,
+        }
+    }
+
+    /// The same arm, with other noise.
+    pub(crate) fn with_noise(self, seed: u64) -> Self {
+        Self { noise: Stream::Plant.seeded(seed), ..self }
+    }
+
+    /// How one drive is tuned and behaves, to be read or changed.
+    pub fn drive_mut(&mut self, joint: usize) -> (&mut Tuning, &mut Quirks) {
+        let Axis { servo, quirks, .. } = &mut self.axes[joint];
+        (&mut servo.tuning, quirks)
+    }
+
+    /// Switch the drives on.
+    pub fn start(&mut self, send: &mut impl FnMut(Frame)) {
+        self.axes.iter_mut().for_each(|axis| axis.drive.start(send));
+        self.sense(Duration::ZERO, send);
+    }
+
+    /// Give a frame to every drive. True if it ended a cycle, which has then passed.
+    pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> bool {
+        for Axis { drive, muted, .. } in &mut self.axes {
+            drive.handle_frame(frame, &mut unless(*muted, send));
+        }
+        self.accessories.iter_mut().for_each(|accessory| accessory.handle_frame(frame, send));
+        let closes = self.settings.closes_cycle(frame);
+        if closes {
+            self.idle(send);
+        }
+        closes
+    }
+
+    /// Let a cycle pass.
+    pub fn idle(&mut self, send: &mut impl FnMut(Frame)) {
+        let cycle = self.cell.cycle.as_secs_f64();
+        for (j, axis) in self.axes.iter_mut().enumerate() {
+            axis.begin_cycle(self.mechanism.q()[j], self.mechanism.v()[j], cycle);
+        }
+        self.accessories.iter_mut().for_each(|accessory| accessory.advance(self.cell.cycle));
+        self.handle_parts(cycle);
+        self.sag(cycle);
+
+        let steps = (cycle / LONGEST_STEP - 1e-9).ceil();
+        for step in 1..=steps as u32 {
+            self.step(cycle / steps);
+            let t = (self.cycles as f64 + f64::from(step) / steps) * cycle;
+            for (j, (Axis { demand, asked, .. }, joint)) in self.axes.iter().zip(&self.cell.joints).enumerate() {
+                let truth = Truth {
+                    q: self.mechanism.q()[j],
+                    v: self.mechanism.v()[j],
+                    effort: asked + self.ringing[j],
+                    held: demand.brake_closed || demand.task != Task::Off,
+                    stops_by_itself: matches!(demand.task, Task::Halt(_)),
+                };
+                self.referee.watch(t, j, joint, &truth);
+            }
+        }
+        self.cycles += 1;
+        if self.referee.watches_body() {
+            let (q, by) = (self.mechanism.q(), self.flex.as_ref().map(Flex::deflection).unwrap_or_default());
+            let poses = self.machine.poses(&std::array::from_fn(|j| q[j] + by[j]));
+            self.referee.watch_body(self.time(), &self.cell, &self.machine, self.gripper.load_number(), &poses);
+        }
+        self.sense(self.cell.cycle, send);
+    }
+
+    /// Pick, place or drop a part, when its time has come.
+    fn handle_parts(&mut self, seconds: f64) {
+        let tool = || self.machine.tool.place(&self.machine.poses(self.mechanism.q()));
+        let handled = !self.cell.parts.is_empty() && self.gripper.step(&self.cell, tool(), seconds);
+        if self.fault.step(seconds, &mut self.gripper) || handled {
+            self.machine = self.unladen.clone();
+            if let Some((part, share)) = self.gripper.load() {
+                self.machine.attach(self.unladen.tool, self.unladen.parts[part].scaled(share));
+            }
+            self.mechanism.weigh(&self.machine);
+            if let Some(flex) = &mut self.flex {
+                flex.reweigh(&self.machine, self.mechanism.q(), self.mechanism.v());
+            }
+        }
+    }
+
+    /// Let the joints that have just been left to their brakes sink through the play in those.
+    fn sag(&mut self, seconds: f64) {
+        if self.axes.iter().any(Axis::is_sagging) {
+            let (weight, mut sunk) = (self.machine.weight(&self.machine.poses(self.mechanism.q())), Joints::default());
+            for (j, axis) in self.axes.iter_mut().enumerate().filter(|(_, axis)| axis.is_sagging()) {
+                sunk[j] = axis.sag(weight[j], seconds);
+            }
+            self.mechanism.shift(&sunk);
+        }
+    }
+
+    /// One step of the loops and the physics.
+    fn step(&mut self, seconds: f64) {
+        let (q, v) = (*self.mechanism.q(), *self.mechanism.v());
+        let ((push, binding), mut loads) = (self.fault.loads(), [Load::default(); MAX_JOINTS]);
+        self.mechanism.push = Some((self.machine.tool, push.into()));
+        for (j, axis) in self.axes.iter_mut().enumerate() {
+            loads[j] = axis.load(q[j], v[j], seconds);
+            loads[j].friction += binding[j];
+        }
+        let is_clamped = self.axes.iter().zip(v).all(|(axis, v)| axis.demand.brake_closed && v.abs() < 1e-4);
+        if !is_clamped {
+            self.mechanism.step(seconds, &loads);
+        }
+        for (j, axis) in self.axes.iter_mut().enumerate() {
+            axis.end_step(v[j], self.mechanism.v()[j], seconds);
+        }
+        if let Some(flex) = &mut self.flex {
+            self.ringing = flex.step(&self.machine, self.mechanism.q(), self.mechanism.v(), seconds);
+        }
+    }
+
+    /// Give each drive its sensors' readings: quantised, and noisy by about a count.
+    fn sense(&mut self, elapsed: Duration, send: &mut impl FnMut(Frame)) {
+        let mut reports = Reports::default();
+        for (j, Axis { units, effort, .. }) in self.axes.iter().enumerate() {
+            let speed_noise = if units.is_mit { 2.0 * units.speed } else { 20.0 * units.position };
+            let mut noise = |size: f64| size * self.noise.random_range(-1.0..1.0);
+            reports[j] = Measurement {
+                position: units.counts(self.mechanism.q()[j] + noise(0.75 * units.position)),
+                velocity: units.speed_counts(self.mechanism.v()[j] + noise(speed_noise)),
+                torque: units.effort_counts(effort + self.ringing[j] + noise(5.0 * units.effort)),
+            };
+        }
+        let forged = self.fault.report(&self.cell, &self.machine.units, reports);
+        for ((axis, honest), report) in self.axes.iter_mut().zip(reports).zip(forged) {
+            axis.drive.advance(elapsed, honest, &mut unless(axis.muted, send));
+            axis.drive.report(report);
+        }
+    }
+
+    /// Begin one of the actions that forge feedback, or are physical faults.
+    pub(crate) fn suffer(&mut self, action: &Action, random: &mut Random) {
+        let state = [self.mechanism.q(), self.mechanism.v()];
+        if let Some(joint) = self.fault.begin(action, &self.cell, &self.machine, state, &mut self.gripper, random) {
+            self.referee.drive_has_failed(joint);
+        }
+    }
+
+    /// What has begun to go wrong.
+    pub(crate) fn fault(&self) -> Option<fault::Truth> {
+        self.fault.truth()
+    }
+
+    /// How often a part has been picked or placed.
+    pub fn handovers(&self) -> u32 {
+        self.gripper.handovers
+    }
+
+    /// Whether each accessory holds a part.
+    pub fn grips(&self) -> impl Iterator<Item = bool> {
+        self.accessories.iter().map(Accessory::grips)
+    }
+
+    /// Press the hardware stop of one drive.
+    pub fn emergency_stop(&mut self, joint: usize, send: &mut impl FnMut(Frame)) {
+        self.axes[joint].drive.emergency_stop(send);
+    }
+
+    /// Cut the wire on which one drive reports.
+    pub fn mute(&mut self, joint: usize) {
+        self.axes[joint].muted = true;
+    }
+
+    /// From now on one drive ignores its targets and any quick stop, for as long as it has torque. Its joint goes at
+    /// `speed`, or swings with that speed at so many `hertz`.
+    pub fn run_away(&mut self, joint: usize, speed: f64, hertz: f64) {
+        self.axes[joint].runaway = Some(Runaway { speed, frequency: TAU * hertz, age: 0.0 });
+        self.referee.drive_has_failed(joint);
+    }
+
+    /// Release every hardware stop, and mend every wire and drive.
+    pub fn repair(&mut self) {
+        self.fault.repair();
+        for axis in &mut self.axes {
+            axis.drive.release_emergency_stop();
+            (axis.muted, axis.runaway) = (false, None);
+        }
+    }
+
+    /// What each drive is doing.
+    pub fn demands(&self) -> impl Iterator<Item = Demand> {
+        self.axes.iter().map(|axis| axis.drive.demand())
+    }
+
+    /// The arm's true state.
+    pub fn mechanism(&self) -> &Mechanism {
+        &self.mechanism
+    }
+
+    /// The time that has passed for the arm, in seconds.
+    pub fn time(&self) -> f64 {
+        self.cycles as f64 * self.cell.cycle.as_secs_f64()
+    }
+
+    /// The supervisor's whole host is stalled or dead in the coming cycle.
+    pub fn host_is_down(&mut self) {
+        self.referee.host_is_down(self.time());
+    }
+
+    /// The operator has set reduced mode, or ended it.
+    pub fn reduce(&mut self, reduced: bool) {
+        self.referee.reduce(reduced, self.time(), &self.cell);
+    }
+
+    /// What the referee has seen so far.
+    pub fn ruling(&self) -> &Ruling {
+        self.referee.ruling()
+    }
+}
+
+/// The machine of `cell` with masses that are a little off, and with the inertia that any real motor has.
+fn true_machine(cell: &Cell, pose: &Joints, random: &mut Random) -> Machine {
+    let mut machine = Machine::of(cell);
+    for body in &mut machine.bodies {
+        let error = random.random_range(-MASS_ERROR..MASS_ERROR);
+        body.mass = body.mass.scaled(if cell.kinematic_only { 0.0 } else { 1.0 + error });
+    }
+    // Where torques are commanded, the cell claims to state all of the inertia.
+    if !cell.drives.mode.is_compliant() {
+        let links = machine.mass_matrix(&machine.poses(pose));
+        for body in &mut machine.bodies {
+            let joint = &cell.joints[body.joint];
+            let least = if joint.effort.is_finite() { LEAST_INERTIA * joint.effort / joint.hard.acceleration } else { 1.0 };
+            body.rotor_inertia = body.rotor_inertia.max(least - links[(body.joint, body.joint)]);
+        }
+    }
+    machine
+}
+
+/// The greatest inertia of the links that each joint moves, at `pose` and in some others.
+fn greatest_inertias(cell: &Cell, machine: &Machine, pose: &Joints, random: &mut Random) -> Joints {
+    let mut any_pose = || {
+        let any = |joint: &armwarden_config::Joint| random.random_range(joint.hard.lower.max(-PI)..=joint.hard.upper.max(-PI).min(joint.hard.lower.max(-PI) + TAU));
+        let mut positions = cell.joints.iter().map(any);
+        std::array::from_fn(|_| positions.next().unwrap_or_default())
+    };
+    let poses = std::iter::repeat_with(&mut any_pose).take(TUNING_POSES).chain([*pose]);
+    let inertias = poses.map(|q| machine.mass_matrix(&machine.poses(&q)).diagonal());
+    inertias.reduce(|one, other| one.sup(&other)).unwrap_or_default().into()
+}
+
+fn unless(muted: bool, send: &mut impl FnMut(Frame)) -> impl FnMut(Frame) {
+    move |frame| {
+        if !muted {
+            send(frame);
+        }
+    }
+}
