@@ -3,6 +3,7 @@
 use nalgebra::SMatrix;
 use serde::{Deserialize, Serialize};
 
+use crate::lanes::greater_magnitude;
 use crate::turn::Turn;
 use crate::{Joints, MAX_JOINTS, Model};
 
@@ -49,14 +50,15 @@ impl Bank {
         Self { steps }
     }
 
-    /// Go one step, in which the rigid link's effort changed by `change`. Returns the greatest amplitude.
+    /// Go one step, in which the rigid link's effort changed by `change`. Returns the greatest amplitude (N m
+    /// or N). After a `change` that is not finite, neither is any amplitude until the [`Ringing`] is replaced.
     pub fn step(&self, Ringing(amplitudes): &mut Ringing, change: f64) -> f64 {
         /// It keeps a dying amplitude from turning subnormal, which is slow.
         const STIR: f64 = 1e-100;
         let mut greatest = 0.0_f64;
         for ([x, y], [cos, sin, share]) in amplitudes.iter_mut().zip(&self.steps) {
             (*x, *y) = (*x * cos - *y * sin + share * change + STIR, *x * sin + *y * cos);
-            greatest = greatest.max(*x * *x + *y * *y);
+            greatest = greater_magnitude(greatest, *x * *x + *y * *y);
         }
         greatest.sqrt()
     }

@@ -65,6 +65,13 @@ impl fmt::Display for VectorWidth {
     }
 }
 
+/// The greater of `|a|` and `|b|`, or NaN if either is, where `f64::max` would give the other.
+#[inline(always)]
+pub(crate) fn greater_magnitude(a: f64, b: f64) -> f64 {
+    // Without a sign, floats are in the order of their bits, and NaN comes after infinity.
+    f64::from_bits(a.abs().to_bits().max(b.abs().to_bits()))
+}
+
 /// Addition, subtraction and multiplication by an `Rhs`.
 pub(crate) trait Arithmetic<Rhs>:
     Copy + Add<Rhs, Output = Self> + Sub<Rhs, Output = Self> + Mul<Rhs, Output = Self>

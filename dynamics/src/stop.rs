@@ -3,18 +3,22 @@
 use fearless_simd::dispatch;
 use serde::{Deserialize, Serialize};
 
+use crate::lanes::greater_magnitude;
 use crate::{BATCH, Motion, States, VectorWidth};
 
 /// How hard a joint may brake. Both values are positive and finite.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Braking {
-    /// The greatest deceleration.
+    /// The greatest deceleration (rad/s² or m/s²).
     pub acceleration: f64,
-    /// The jerk of both ramps.
+    /// The jerk of both ramps (rad/s³ or m/s³).
     pub jerk: f64,
 }
 
-/// Ramp to a deceleration, keep it, and ramp it out just as the speed reaches zero.
+/// A jerk-limited stop of one joint: ramp to a deceleration, keep it, and ramp it out just as the speed
+/// reaches zero. Positions are in rad or m, and times in s.
+///
+/// A stop that cannot be planned has NaN for every figure, so that it passes no comparison with a limit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Stop {
     from: Motion,
@@ -27,9 +31,20 @@ pub struct Stop {
 }
 
 impl Stop {
-    /// The quickest stop.
+    const NAN: Self = Self {
+        from: Motion { q: f64::NAN, v: f64::NAN, a: f64::NAN },
+        onset: f64::NAN,
+        release: f64::NAN,
+        phases: [f64::NAN; 3],
+    };
+
+    /// The quickest stop. It is NaN unless `from` is finite and `braking` is positive.
     #[inline]
     pub fn quickest(from: Motion, braking: Braking) -> Self {
+        let can_brake = braking.acceleration > 0.0 && braking.jerk > 0.0;
+        if !(can_brake && [from.q, from.v, from.a].iter().all(|it| it.is_finite())) {
+            return Self::NAN;
+        }
         let release = braking.jerk.copysign(from.settled_speed(braking.jerk));
         let Motion { v, a, .. } = forwards(from, release);
         let without_plateau = (braking.jerk * v + 0.5 * a * a).max(0.0).sqrt();
@@ -37,7 +52,11 @@ impl Stop {
     }
 
     /// The same stop with a gentler plateau, so that it takes `seconds`. It is never made quicker.
+    /// It is NaN unless `seconds` is finite.
     pub fn stretched(self, seconds: f64) -> Self {
+        if !seconds.is_finite() {
+            return Self::NAN;
+        }
         if seconds <= self.duration() {
             return self;
         }
@@ -76,8 +95,9 @@ impl Stop {
     pub fn at(&self, seconds: f64) -> Motion {
         let [first, plateau, last] = self.phases;
         let spent = |start: f64, length: f64| {
-            let since = if seconds > start { seconds - start } else { 0.0 };
-            if since < length { since } else { length }
+            // Unlike `max` and `min`, these keep a time that is NaN; unlike `clamp`, they cannot panic.
+            let since = if seconds - start < 0.0 { 0.0 } else { seconds - start };
+            if since > length { length } else { since }
         };
         self.from
             .after(spent(0.0, first), self.onset)
@@ -105,19 +125,25 @@ impl Stop {
         self.at(f64::INFINITY).q
     }
 
-    /// The lowest and the highest position on the way, also if the joint turns round.
+    /// The lowest and the highest position on the way, also if the joint reverses.
     pub fn reach(&self) -> (f64, f64) {
         let jerk = self.release.abs();
         let Motion { v, a, .. } = forwards(self.from, self.release);
-        let turn = if v < 0.0 { (a - (a * a + 2.0 * jerk * v).max(0.0).sqrt()) / jerk } else { 0.0 };
-        let (back, end) = (self.at(turn).q, self.end());
+        let reversal = if v < 0.0 { (a - (a * a + 2.0 * jerk * v).max(0.0).sqrt()) / jerk } else { 0.0 };
+        let (back, end) = (self.at(reversal).q, self.end());
+        if back.is_nan() || end.is_nan() {
+            return (f64::NAN, f64::NAN);
+        }
         let start = self.from.q;
         (start.min(back).min(end), start.max(back).max(end))
     }
 
-    /// The greatest speed on the way.
+    /// The greatest speed on the way (rad/s or m/s), without its sign.
     pub fn peak_speed(&self) -> f64 {
-        self.from.v.abs().max(self.from.settled_speed(self.release.abs()).abs())
+        // The default stop has no jerk, and no acceleration to ramp out with it.
+        let settled =
+            if self.from.a == 0.0 { self.from.v } else { self.from.settled_speed(self.release.abs()) };
+        greater_magnitude(self.from.v, settled)
     }
 }
 

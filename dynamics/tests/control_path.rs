@@ -1,12 +1,13 @@
 //! What the control thread relies on: the same bits everywhere, no allocation, and no panic.
 
+#[allow(dead_code, reason = "other tests use the rest")]
 mod common;
 
 use std::array;
 use std::hint::black_box;
 
 use armwarden_dynamics::{BATCH, Joints, MAX_JOINTS, Model, States, VectorWidth};
-use common::Dice;
+use common::{Dice, hashed};
 
 fn batch(states: &[[Joints; 3]; BATCH]) -> States {
     let [q, v, a] = [0, 1, 2].map(|part| array::from_fn(|joint| states.map(|state| state[part][joint])));
@@ -50,7 +51,7 @@ fn results_are_the_same_bits_at_every_width_and_on_every_processor() {
         for joints in (1..=MAX_JOINTS).cycle().take(48) {
             each_result(&dice.model(joints).with_vector_width(width), &dice.state(), |value| {
                 assert!(value.is_finite());
-                hash = (hash.rotate_left(5) ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15);
+                hash = hashed(hash, value);
             });
         }
         assert_eq!(hash, 0xd1cf_2d3e_324a_c0b1, "{width}");
@@ -77,8 +78,12 @@ fn a_batch_gives_the_bits_of_its_single_states() {
 fn no_call_allocates() {
     let mut dice = Dice::new(3);
     for model in at_every_width(&dice.model(MAX_JOINTS)) {
-        let used =
-            allocation_counter::measure(|| each_result(&model, &dice.state(), |value| _ = black_box(value)));
+        let (arm, state) = (dice.collision_model(&model), dice.state());
+        let used = allocation_counter::measure(|| {
+            each_result(&model, &state, |value| _ = black_box(value));
+            black_box(arm.nearest(&state[0]));
+            arm.clearances(&batch(&[state; BATCH]).q, &Default::default(), 0.0, &mut |it| _ = black_box(it));
+        });
         assert_eq!(used.count_total, 0, "{}", model.vector_width());
     }
 }

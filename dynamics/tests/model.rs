@@ -1,5 +1,6 @@
 //! The model against mechanics: worked examples, and Lagrange's equations on random arms.
 
+#[allow(dead_code, reason = "other tests use the rest")]
 mod common;
 
 use armwarden_dynamics::{

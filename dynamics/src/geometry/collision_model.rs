@@ -144,13 +144,13 @@ impl CollisionModel {
         let is_it =
             |pair: &&(usize, Option<usize>, Joints)| (pair.0, body(pair.1)) == (gap.joint, gap.obstacle);
         let lever = self.pairs.iter().find(is_it).map_or(&self.part(Some(gap.joint)).lever, |pair| &pair.2);
-        dot(lever, doubt)
+        dot(&lever[..self.model.joint_count()], doubt)
     }
 
     /// The same for the distance from a link's origin to anything that stands still.
     pub fn link_margin(&self, link: Link, doubt: &Joints) -> f64 {
         let origin = std::iter::once(link.pose * Point3::origin());
-        dot(&levers(&self.model, link.joint, origin, &self.travel), doubt)
+        dot(&levers(&self.model, link.joint, origin, &self.travel)[..self.model.joint_count()], doubt)
     }
 
     /// The narrowest gaps at one pose, with no margin: to a zone, and between two bodies.
@@ -189,6 +189,15 @@ impl CollisionModel {
         enough: f64,
         found: &mut dyn FnMut(Clearance),
     ) {
+        let all_from = |columns: &Columns, least: f64| {
+            columns[..self.model.joint_count()].as_flattened().iter().all(|it| (least..=1e9).contains(it))
+        };
+        if enough.is_nan() || !all_from(q, -1e9) || !all_from(doubt, 0.0) {
+            for &(joint, obstacle) in &self.gaps {
+                found(Clearance { metres: f64::NEG_INFINITY, joint, obstacle });
+            }
+            return;
+        }
         let (joints, zero) = (self.model.joint_count(), Lanes::splat(simd, 0.0));
         let (world, far) = (Affine::identity(zero), zero.constant(f64::INFINITY));
         // The least of each gap so far, in each lane.
@@ -254,7 +263,7 @@ impl CollisionModel {
     }
 }
 
-fn dot(lever: &Joints, doubt: &Joints) -> f64 {
+fn dot(lever: &[f64], doubt: &Joints) -> f64 {
     lever.iter().zip(doubt).map(|(lever, doubt)| lever * doubt).sum()
 }
 

@@ -62,8 +62,12 @@ impl Zone {
         &self.pose
     }
 
-    /// How far `point` is outside, or minus how deep it is inside.
+    /// The signed distance (m): how far `point` is outside, or minus how deep it is inside. It is NaN if
+    /// the point is not finite.
     pub fn distance(&self, point: Point3<f64>) -> f64 {
+        if !point.iter().all(|coordinate| coordinate.is_finite()) {
+            return f64::NAN;
+        }
         self.least_gap(&[Round { centre: point.coords.into(), radius: 0.0 }], false, f64::INFINITY)
     }
 

@@ -2,10 +2,26 @@
 
 use std::array;
 
-use armwarden_dynamics::{Assembly, Joints, Model, Payload, Urdf, rotation_from_rpy};
+use armwarden_dynamics::geometry::{CollisionModel, Region, Sphere, Zone};
+use armwarden_dynamics::{Assembly, Joints, MAX_JOINTS, Model, Payload, Urdf, rotation_from_rpy};
 use nalgebra::{Isometry3, Matrix3, Vector3};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+pub const NOT_FINITE: [f64; 4] = [f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+
+/// One of each kind.
+pub const REGIONS: [Region; 4] = [
+    Region::Box { size: [0.4, 1.0, 2.0] },
+    Region::Below,
+    Region::Sphere { radius: 0.5 },
+    Region::Cylinder { radius: 0.3, length: 1.0 },
+];
+
+/// `hash` with the bits of `value` mixed in.
+pub fn hashed(hash: u64, value: f64) -> u64 {
+    (hash.rotate_left(5) ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
 
 pub struct Dice(ChaCha8Rng);
 
@@ -16,6 +32,40 @@ impl Dice {
 
     pub fn within<const N: usize>(&mut self, bound: f64) -> [f64; N] {
         array::from_fn(|_| self.0.random_range(-bound..bound))
+    }
+
+    /// Ordinary values, mixed with random bits and with the edge cases of `f64`.
+    pub fn any_floats<const N: usize>(&mut self) -> [f64; N] {
+        let edges = [NOT_FINITE, [0.0, -0.0, f64::MAX, f64::MIN], [5e-324, 1e-200, 1e200, -1e17]];
+        array::from_fn(|_| match self.0.random_range(0..8) {
+            0 => edges.as_flattened()[self.0.random_range(0..12)],
+            1 => f64::from_bits(self.0.random()),
+            _ => self.0.random_range(-3.0..3.0),
+        })
+    }
+
+    pub fn pose(&mut self) -> Isometry3<f64> {
+        Isometry3::from_parts(self.within::<3>(1.0).into(), rotation_from_rpy(self.within(3.0)))
+    }
+
+    /// Three spheres on each body and on the base. Each body but the first is paired with another or the base.
+    pub fn spheres_and_pairs(&mut self, model: &Model) -> CollisionModel {
+        let mut sphere = |radius| Sphere { centre: self.within::<3>(0.3).into(), radius };
+        let spheres: [_; MAX_JOINTS + 1] = array::from_fn(|_| [0.05, 0.1, 0.15].map(&mut sphere));
+        let of_body = |joint: Option<usize>| spheres[joint.unwrap_or(MAX_JOINTS)].into();
+        let mut arm = CollisionModel::new(model, of_body, &[1.1; MAX_JOINTS]);
+        (1..model.joint_count()).for_each(|j| arm.add_pair(j, Some(j - 1).filter(|_| j % 2 == 0)));
+        arm
+    }
+
+    /// The same, with a keep-out zone of each kind and a keep-in box along the world's axes.
+    pub fn collision_model(&mut self, model: &Model) -> CollisionModel {
+        let (mut arm, joints) = (self.spheres_and_pairs(model), 0..model.joint_count());
+        for region in REGIONS {
+            arm.add_zone(Zone::new(region, self.pose()), false, joints.clone());
+        }
+        arm.add_zone(Zone::new(Region::Box { size: [4.0; 3] }, [0.1, 0.2, 0.3].into()), true, joints);
+        arm
     }
 
     /// Positions, speeds and accelerations, with values in the unused entries too.
@@ -65,8 +115,7 @@ impl Dice {
             [joint.rotor_inertia, joint.coulomb_friction, joint.viscous_friction] =
                 self.within(2.0).map(f64::abs);
         }
-        assembly.base =
-            Isometry3::from_parts(self.within::<3>(1.0).into(), rotation_from_rpy(self.within(3.0)));
+        assembly.base = self.pose();
         let centre = Vector3::from(self.within::<3>(0.2));
         let link = format!("l{}", moving + 2);
         assembly.payload = Some(Payload { link, mass: 5.0, centre, inertia: Matrix3::identity() * 0.1 });
