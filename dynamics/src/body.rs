@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use nalgebra::{Isometry3, Matrix3, UnitQuaternion, UnitVector3, Vector3};
 
 use crate::inertia::Inertia;
-use crate::turn::rotation_about;
+use crate::rotation::rotation_about;
 use crate::{Assembly, JointKind, Payload, Urdf};
 
 /// A component of a unit vector that is no larger than this is rounding error.
@@ -13,7 +13,7 @@ pub(crate) const ALIGNED: f64 = 1e-14;
 
 /// All that moves with one joint: its child link, what is fixed or locked to that, and any payload.
 ///
-/// The body's frame has the child link's origin, and is turned so that the joint's axis is +z.
+/// The body's frame has the child link's origin, and is rotated so that the joint's axis is +z.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Body {
     /// The index of the body's joint in the model.
@@ -84,7 +84,7 @@ pub(crate) struct Tree {
 }
 
 /// A moving joint, before its body's frame is chosen.
-struct Hinge {
+struct MovingJoint {
     joint: usize,
     kind: JointKind,
     /// The child link at zero, on the parent body.
@@ -98,23 +98,23 @@ struct Hinge {
 impl Tree {
     /// `assembly` has been checked against `urdf`.
     pub fn new(urdf: &Urdf, assembly: &Assembly) -> Self {
-        let (hinges, mut links) = weld(urdf, assembly);
-        let mut frames = vec![UnitQuaternion::identity(); hinges.len()];
-        for hinge in &hinges {
-            let next = hinges.iter().find(|next| next.mount.joint == Some(hinge.joint));
-            frames[hinge.joint] = body_frame(hinge.axis, next.map(|next| next.mount.pose * next.axis));
+        let (moving_joints, mut links) = weld(urdf, assembly);
+        let mut frames = vec![UnitQuaternion::identity(); moving_joints.len()];
+        for moving in &moving_joints {
+            let next = moving_joints.iter().find(|next| next.mount.joint == Some(moving.joint));
+            frames[moving.joint] = body_frame(moving.axis, next.map(|next| next.mount.pose * next.axis));
         }
         let in_body_frame =
             |link: Link| link.joint.map_or(link.pose, |joint| frames[joint].inverse() * link.pose);
 
-        let mut inertias = vec![Inertia::default(); hinges.len()];
+        let mut inertias = vec![Inertia::default(); moving_joints.len()];
         for (link, described) in links.iter_mut().zip(urdf.links()) {
             link.pose = in_body_frame(*link);
             let Some(joint) = link.joint else { continue };
             inertias[joint] = inertias[joint].joined(described.inertia.placed(&link.pose));
         }
 
-        let bodies = hinges.iter().map(|&Hinge { joint, kind, mount, .. }| Body {
+        let bodies = moving_joints.iter().map(|&MovingJoint { joint, kind, mount, .. }| Body {
             joint,
             parent: mount.joint,
             placement: in_body_frame(mount) * frames[joint],
@@ -127,7 +127,8 @@ impl Tree {
             viscous_friction: assembly.joints[joint].viscous_friction,
             balance: [0.0; 3],
         });
-        let deepest = hinges.iter().rev().max_by_key(|hinge| hinge.depth).map_or(0, |hinge| hinge.child);
+        let deepest =
+            moving_joints.iter().rev().max_by_key(|moving| moving.depth).map_or(0, |moving| moving.child);
         Self {
             bodies: bodies.collect(),
             links: urdf.links().iter().map(|link| link.name.clone()).zip(links).collect(),
@@ -137,8 +138,8 @@ impl Tree {
 }
 
 /// Finds the joints that move, and places each link relative to the child link of the nearest.
-fn weld(urdf: &Urdf, assembly: &Assembly) -> (Vec<Hinge>, Vec<Link>) {
-    let mut hinges = Vec::<Hinge>::new();
+fn weld(urdf: &Urdf, assembly: &Assembly) -> (Vec<MovingJoint>, Vec<Link>) {
+    let mut moving_joints = Vec::<MovingJoint>::new();
     let mut links = Vec::<Link>::new();
     for (child, link) in urdf.links().iter().enumerate() {
         let Some(attachment) = &link.attachment else {
@@ -147,12 +148,12 @@ fn weld(urdf: &Urdf, assembly: &Assembly) -> (Vec<Hinge>, Vec<Link>) {
         };
         let mut mount = links[attachment.parent];
         mount.pose *= attachment.origin;
-        if let Some((moving, axis)) = attachment.moving {
-            let (name, kind) = (&urdf.moving_joints()[moving].name, urdf.moving_joints()[moving].kind);
+        if let Some((index, axis)) = attachment.moving {
+            let (name, kind) = (&urdf.moving_joints()[index].name, urdf.moving_joints()[index].kind);
             if let Some(joint) = assembly.joints.iter().position(|joint| joint.name == *name) {
-                let parent = hinges.iter().find(|hinge| Some(hinge.joint) == mount.joint);
+                let parent = moving_joints.iter().find(|moving| Some(moving.joint) == mount.joint);
                 let depth = parent.map_or(0, |parent| parent.depth + 1);
-                hinges.push(Hinge { joint, kind, mount, axis, child, depth });
+                moving_joints.push(MovingJoint { joint, kind, mount, axis, child, depth });
                 mount = Link { joint: Some(joint), pose: Isometry3::identity() };
             } else if let Some(&(_, position)) = assembly.locked.iter().find(|(locked, _)| locked == name) {
                 mount.pose *= match kind {
@@ -163,7 +164,7 @@ fn weld(urdf: &Urdf, assembly: &Assembly) -> (Vec<Hinge>, Vec<Link>) {
         }
         links.push(mount);
     }
-    (hinges, links)
+    (moving_joints, links)
 }
 
 /// The frame with z along `axis` and x square to the `next` joint's axis, after Denavit and Hartenberg.

@@ -4,7 +4,7 @@ use nalgebra::SMatrix;
 use serde::{Deserialize, Serialize};
 
 use crate::lanes::greater_magnitude;
-use crate::turn::Turn;
+use crate::rotation::PlanarRotation;
 use crate::{Joints, MAX_JOINTS, Model};
 
 /// A bank has `2^OCTAVES` frequencies, each 3.5 % above the last.
@@ -25,14 +25,16 @@ pub fn first_mode(links: &Model, stiffness: &Joints, q: &Joints) -> f64 {
     SMatrix::<f64, MAX_JOINTS, MAX_JOINTS>::from_fn(scaled).symmetric_eigenvalues().max().sqrt().recip()
 }
 
-/// Oscillators at every frequency that the first mode may have, as it changes with the pose and the load.
+/// A bank of damped oscillators that estimates the vibration of an elastic link. It spans every frequency that
+/// the first mode may have, since that changes with the pose and the load.
 #[derive(Clone, Debug)]
 pub struct Bank {
     /// For each, what one step multiplies its complex amplitude by, and the share of a change that it takes up.
     steps: [[f64; 3]; FREQUENCIES],
 }
 
-/// How one joint's spring rings at each frequency of a [`Bank`], as complex amplitudes of its effort.
+/// The vibration of one joint's spring: a complex amplitude of its effort (N m or N) at each frequency of a
+/// [`Bank`].
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Ringing([[f64; 2]; FREQUENCIES]);
 
@@ -41,11 +43,11 @@ impl Bank {
     pub fn new(lowest: f64, damping: f64, seconds: f64) -> Self {
         let (ratio, mut angle) = ((0..OCTAVES).fold(SPAN, |span, _| span.sqrt()), lowest * seconds);
         let steps = std::array::from_fn(|_| {
-            let (turn, kept) = (Turn::by(angle), (1.0 + damping * angle).recip());
+            let (rotation, kept) = (PlanarRotation::by(angle), (1.0 + damping * angle).recip());
             // The effort changes smoothly over the step, which excites less than a jump would.
-            let smooth = Turn::by(angle / 2.0).sin / (angle / 2.0);
+            let smooth = PlanarRotation::by(angle / 2.0).sin / (angle / 2.0);
             angle *= ratio;
-            [kept * turn.cos, kept * turn.sin, smooth * smooth]
+            [kept * rotation.cos, kept * rotation.sin, smooth * smooth]
         });
         Self { steps }
     }

@@ -243,11 +243,11 @@ type Equations = (DMatrix<f64>, DVector<f64>);
 
 /// The likeliest unknowns that are not under their `floors`, and their variances.
 fn solve<'a>(
-    parts: impl Iterator<Item = &'a Equations>,
+    folds: impl Iterator<Item = &'a Equations>,
     floors: &DVector<f64>,
 ) -> (DVector<f64>, DVector<f64>) {
     let prior = (DMatrix::identity(floors.len(), floors.len()), DVector::zeros(floors.len()));
-    let (matrix, right) = parts.fold(prior, |(matrix, right), part| (matrix + &part.0, right + &part.1));
+    let (matrix, right) = folds.fold(prior, |(matrix, right), fold| (matrix + &fold.0, right + &fold.1));
     let Some(mut covariance) = matrix.cholesky().map(|factors| factors.inverse()) else {
         return (DVector::zeros(floors.len()), DVector::repeat(floors.len(), 1.0));
     };

@@ -2,6 +2,7 @@
 
 use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
 
+/// A rigid body's mass (kg), centre of mass (m) and inertia tensor (kg m²).
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Inertia {
     pub mass: f64,
@@ -29,6 +30,8 @@ impl Inertia {
     }
 }
 
+/// Whether `tensor` is finite and symmetric, with no negative moment of inertia.
+///
 /// The triangle inequality is not asked for: makers' own files break it on small parts.
 pub(crate) fn is_inertia_tensor(tensor: &Matrix3<f64>) -> bool {
     tensor.iter().all(|value| value.is_finite())

@@ -29,27 +29,28 @@
 mod assembly;
 mod body;
 pub mod elastic;
+mod equation;
 pub mod geometry;
 pub mod identify;
 mod inertia;
-mod kernels;
 mod lanes;
 mod model;
 mod motion;
 mod newton_euler;
+mod rotation;
 mod segment;
 mod stop;
-mod turn;
 mod urdf;
 mod vector;
+mod vectorised;
 
 pub use assembly::{Assembly, JointSetup, ModelError, Payload};
 pub use body::{Body, Link};
 pub use lanes::VectorWidth;
 pub use model::Model;
 pub use motion::Motion;
+pub use rotation::rotation_from_rpy;
 pub use stop::{Braking, Stop};
-pub use turn::rotation_from_rpy;
 pub use urdf::{Collision, Shape, Urdf, UrdfError, UrdfJoint, collisions, disabled_collisions};
 
 /// The most moving joints that a [`Model`] has.

@@ -6,8 +6,9 @@ use fearless_simd::dispatch;
 use nalgebra::{Isometry3, Point3, Rotation3, SMatrix, Translation3, Vector3};
 
 use crate::body::{Body, Link, Tree};
-use crate::kernels::{self, Equation};
+use crate::equation::Equation;
 use crate::segment::{PerSegment, Segment, world_frames};
+use crate::vectorised;
 use crate::{
     Assembly, BATCH, Columns, GRAVITY, JointKind, Joints, MAX_JOINTS, ModelError, Payload, States, Urdf,
     VectorWidth,
@@ -115,30 +116,30 @@ impl Model {
         link.joint.map_or(link.pose, |joint| self.body_poses(q)[joint] * link.pose)
     }
 
-    /// How the origin of a link moves in the world for each rad or m of each joint.
+    /// The linear Jacobian of a link's origin: how far it moves in the world (m) for each rad or m of each joint.
     pub fn jacobian(&self, link: Link, q: &Joints) -> SMatrix<f64, 3, MAX_JOINTS> {
         let (poses, mut jacobian) = (self.body_poses(q), SMatrix::<f64, 3, MAX_JOINTS>::zeros());
         let point = link.joint.map_or(link.pose, |joint| poses[joint] * link.pose).translation.vector;
         for body in self.bodies.iter().filter(|body| self.carries(body.joint, link.joint)) {
             let (axis, origin) = (poses[body.joint] * Vector3::z(), poses[body.joint].translation.vector);
-            let turns = body.kind == JointKind::Revolute;
-            jacobian.set_column(body.joint, &if turns { axis.cross(&(point - origin)) } else { axis });
+            let is_revolute = body.kind == JointKind::Revolute;
+            jacobian.set_column(body.joint, &if is_revolute { axis.cross(&(point - origin)) } else { axis });
         }
         jacobian
     }
 
-    /// Where the origins of some links are in the world, in each pose of a batch.
+    /// Where the origins of some links are in the world (m), in each pose of a batch.
     pub fn link_places<const N: usize>(&self, links: [Link; N], q: &Columns) -> [[Point3<f64>; BATCH]; N] {
         let place_of = |link: &Link| self.bodies.iter().position(|body| Some(body.joint) == link.joint);
         let points = links.map(|link| (place_of(&link), link.pose.translation.vector.into()));
         let mut places = [[[0.0; BATCH]; 3]; N];
-        dispatch!(self.width.0, simd => kernels::places_of_batch(simd, &self.segments, q, &points, &mut places));
+        dispatch!(self.width.0, simd => vectorised::places_of_batch(simd, &self.segments, q, &points, &mut places));
         places.map(|[x, y, z]| std::array::from_fn(|n| Point3::new(x[n], y[n], z[n])))
     }
 
     /// The pose of each body in the world, by joint index. Unused entries are the identity.
     pub fn body_poses(&self, q: &Joints) -> [Isometry3<f64>; MAX_JOINTS] {
-        let joint_poses = dispatch!(self.width.0, simd => kernels::poses(simd, &self.segments, q));
+        let joint_poses = dispatch!(self.width.0, simd => vectorised::poses(simd, &self.segments, q));
         let (mut frames, mut poses) = (PerSegment::new(), [Isometry3::identity(); MAX_JOINTS]);
         world_frames(&self.segments, &joint_poses, &mut frames);
         for (segment, frame) in self.segments.iter().zip(frames) {
@@ -160,7 +161,7 @@ impl Model {
 
     /// [`Model::inverse`] of a whole batch of states: the same bits, several times faster.
     pub fn inverse_batch(&self, states: &States, torque: &mut Columns) {
-        dispatch!(self.width.0, simd => kernels::inverse_batch(simd, &self.segments, states, torque));
+        dispatch!(self.width.0, simd => vectorised::inverse_batch(simd, &self.segments, states, torque));
     }
 
     /// Forward dynamics: the accelerations that the efforts `tau` cause.
@@ -195,7 +196,7 @@ impl Model {
     }
 
     fn frictionless(&self, state: [&Joints; 3], gravity: f64) -> Joints {
-        dispatch!(self.width.0, simd => kernels::frictionless(simd, &self.segments, state, gravity))
+        dispatch!(self.width.0, simd => vectorised::frictionless(simd, &self.segments, state, gravity))
     }
 
     fn fill(&self, equation: &mut Equation, q: &Joints, v: &Joints) {

@@ -6,6 +6,7 @@ use crate::lanes::Real;
 use crate::segment::{JointPose, PerSegment, Segment};
 use crate::vector::{Affine, Vector};
 
+/// How a body moves, in rad/s, rad/s² and m/s².
 #[derive(Clone, Copy)]
 struct Motion<T> {
     angular_velocity: Vector<T>,

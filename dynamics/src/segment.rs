@@ -5,16 +5,16 @@ use nalgebra::{Matrix3, Vector3};
 
 use crate::body::{ALIGNED, Body};
 use crate::lanes::Real;
-use crate::turn::Turn;
+use crate::rotation::PlanarRotation;
 use crate::vector::{Affine, Vector};
 use crate::{FRICTION_SPEED, JointKind, MAX_JOINTS};
 
 /// One value for each segment, parents first.
 pub(crate) type PerSegment<T> = ArrayVec<T, MAX_JOINTS>;
 
-/// A [`Body`] whose placement is split into an offset and turns about z, x and z.
+/// A [`Body`] whose placement is split into an offset and rotations about z, x and z.
 ///
-/// The last turn merges with the joint's own, and body frames are chosen so that only a side branch
+/// The last rotation merges with the joint's own, and body frames are chosen so that only a side branch
 /// needs the first. Changing frames then takes 12 operations a vector, where a matrix takes 21.
 #[derive(Clone, Debug)]
 pub(crate) struct Segment {
@@ -28,9 +28,12 @@ pub(crate) struct Segment {
     pub offset: Vector<f64>,
     /// The joint's axis, in the parent's frame.
     pub axis: Vector<f64>,
-    swing: Option<Turn<f64>>,
-    tilt: Turn<f64>,
-    spin: Turn<f64>,
+    /// The first rotation of the placement, about z.
+    swing: Option<PlanarRotation<f64>>,
+    /// The second, about x.
+    tilt: PlanarRotation<f64>,
+    /// The last, about z.
+    spin: PlanarRotation<f64>,
     pub mass: f64,
     /// `∫ r dm` about the body's origin.
     pub first_moment: Vector<f64>,
@@ -47,8 +50,8 @@ pub(crate) struct Segment {
 pub(crate) struct JointPose<T> {
     /// The joint's position, which shifts the body only if the joint is prismatic.
     pub travel: T,
-    /// The body's whole turn about its z axis.
-    spin: Turn<T>,
+    /// The body's whole rotation about its z axis.
+    spin: PlanarRotation<T>,
 }
 
 impl Segment {
@@ -58,13 +61,13 @@ impl Segment {
         let mut z = axis;
         let swing = (z.x.abs() > ALIGNED).then(|| {
             let lean = z.xy().normalize();
-            Turn { cos: -lean.y, sin: lean.x }
+            PlanarRotation { cos: -lean.y, sin: lean.x }
         });
         if let Some(swing) = swing {
             (x.x, x.y) = swing.undo(x.x, x.y);
             (z.x, z.y) = swing.undo(z.x, z.y);
         }
-        let tilt = Turn { cos: z.z, sin: -z.y };
+        let tilt = PlanarRotation { cos: z.z, sin: -z.y };
         (x.y, x.z) = tilt.undo(x.y, x.z);
 
         let about_centre = Matrix3::from_diagonal_element(body.inertia.trace() / 2.0) - body.inertia;
@@ -78,7 +81,7 @@ impl Segment {
             axis: axis.into(),
             swing,
             tilt,
-            spin: Turn { cos: x.x, sin: x.y },
+            spin: PlanarRotation { cos: x.x, sin: x.y },
             mass: body.mass,
             first_moment: (body.centre * body.mass).into(),
             second_moment: [0, 1, 2].map(|i| second_moment.column(i).into_owned().into()),
@@ -89,14 +92,14 @@ impl Segment {
         }
     }
 
-    /// The joint's pose at position `q`, given `Turn::by(q)`.
+    /// The joint's pose at position `q`, given `PlanarRotation::by(q)`.
     #[inline(always)]
-    pub fn pose<T: Real>(&self, q: T, turn: Turn<T>) -> JointPose<T> {
+    pub fn pose<T: Real>(&self, q: T, rotation: PlanarRotation<T>) -> JointPose<T> {
         let (cos, sin) = match self.kind {
-            JointKind::Revolute => self.spin.apply(turn.cos, turn.sin),
+            JointKind::Revolute => self.spin.apply(rotation.cos, rotation.sin),
             JointKind::Prismatic => (q.constant(self.spin.cos), q.constant(self.spin.sin)),
         };
-        JointPose { travel: q, spin: Turn { cos, sin } }
+        JointPose { travel: q, spin: PlanarRotation { cos, sin } }
     }
 
     /// A vector of the parent's frame, along this body's axes.
@@ -121,7 +124,7 @@ impl Segment {
         v
     }
 
-    /// The effort that friction and the counterbalance take at `q` and `speed`.
+    /// The effort (N m or N) that friction and the counterbalance take at `q` and `speed`.
     #[inline(always)]
     pub fn drag<T: Real>(&self, q: T, speed: T) -> T {
         let mut drag = speed * self.viscous_friction;
@@ -130,8 +133,8 @@ impl Segment {
                 + speed * self.coulomb_friction / (speed * speed + FRICTION_SPEED * FRICTION_SPEED).sqrt();
         }
         if let Some([offset, cos, sin]) = self.balance {
-            let turn = Turn::by(q);
-            drag = drag + turn.cos * cos + turn.sin * sin + offset;
+            let rotation = PlanarRotation::by(q);
+            drag = drag + rotation.cos * cos + rotation.sin * sin + offset;
         }
         drag
     }

@@ -10,7 +10,7 @@ use armwarden_dynamics::{BATCH, Joints, MAX_JOINTS, Model, States, VectorWidth};
 use common::{Dice, hashed};
 
 fn batch(states: &[[Joints; 3]; BATCH]) -> States {
-    let [q, v, a] = [0, 1, 2].map(|part| array::from_fn(|joint| states.map(|state| state[part][joint])));
+    let [q, v, a] = [0, 1, 2].map(|order| array::from_fn(|joint| states.map(|state| state[order][joint])));
     States { q, v, a }
 }
 
@@ -92,13 +92,13 @@ fn no_call_allocates() {
 fn a_nan_reaches_its_joints_result_and_no_other_state() {
     let mut dice = Dice::new(4);
     for model in at_every_width(&dice.model(7)) {
-        for (part, joint) in (0..3).flat_map(|part| (0..7).map(move |joint| (part, joint))) {
+        for (order, joint) in (0..3).flat_map(|order| (0..7).map(move |joint| (order, joint))) {
             let mut states = [dice.state(); BATCH];
-            states[5][part][joint] = f64::NAN;
+            states[5][order][joint] = f64::NAN;
             let [q, v, a] = &states[5];
             assert!(model.inverse(q, v, a)[joint].is_nan());
             assert!(model.forward(q, v, a).unwrap()[joint].is_nan());
-            assert_eq!(model.body_poses(q)[joint].to_matrix().sum().is_nan(), part == 0);
+            assert_eq!(model.body_poses(q)[joint].to_matrix().sum().is_nan(), order == 0);
             let mut torque = Default::default();
             model.inverse_batch(&batch(&states), &mut torque);
             assert_eq!(torque[joint].map(f64::is_nan), array::from_fn(|state| state == 5));

@@ -214,21 +214,21 @@ fn listing_some_joints_in_another_order_equals_holding_the_rest_still() {
         let order = [4, 0, 5, 2];
         let [mut q, mut v, mut a] = dice.state();
         (q[3], v[1], v[3], a[1], a[3]) = Default::default();
-        let part = Assembly {
+        let subset = Assembly {
             joints: order.map(|j| whole.joints[j].clone()).into(),
             locked: vec![(whole.joints[1].name.clone(), q[1])],
             ..whole.clone()
         };
-        let [whole, part] = [whole, part].map(|assembly| Model::new(&urdf, &assembly).unwrap());
+        let [whole, subset] = [whole, subset].map(|assembly| Model::new(&urdf, &assembly).unwrap());
         let listed = |all: Joints| std::array::from_fn(|i| order.get(i).map_or(0.0, |&j| all[j]));
         assert_close(
-            part.inverse(&listed(q), &listed(v), &listed(a)),
+            subset.inverse(&listed(q), &listed(v), &listed(a)),
             listed(whole.inverse(&q, &v, &a)),
             1e-12,
         );
         for link in (0..=8).map(|i| format!("l{i}")) {
             let pose = |model: &Model, q| model.link_pose(model.link(&link).unwrap(), &q).to_matrix();
-            assert!((pose(&part, listed(q)) - pose(&whole, q)).norm() < 1e-12, "{link}");
+            assert!((pose(&subset, listed(q)) - pose(&whole, q)).norm() < 1e-12, "{link}");
         }
     }
 }

@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::zone::Round;
 use super::{Sphere, Zone};
-use crate::kernels::frames_of_batch;
 use crate::lanes::{Lanes, Real};
 use crate::vector::{Affine, Vector};
+use crate::vectorised::frames_of_batch;
 use crate::{BATCH, Columns, JointKind, Joints, Link, MAX_JOINTS, Model, VectorWidth};
 
 /// From each body to each zone, and to each other body.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use nalgebra::{Isometry3, Point3};
 
-use crate::turn::Turn;
+use crate::rotation::PlanarRotation;
 
 /// A cylinder is taken as a prism around it with this many sides, which adds 0.9 % to its radius.
 const SIDES: usize = 24;
@@ -50,9 +50,12 @@ impl Solid {
             }
             Form::Cylinder { radius, length } => {
                 let side = TAU / SIDES as f64;
-                let radius = radius / Turn::by(side / 2.0).cos;
-                let corner = |turn: Turn<f64>| [radius * turn.cos, radius * turn.sin];
-                prism(&std::array::from_fn::<_, SIDES, _>(|n| corner(Turn::by(n as f64 * side))), *length)
+                let radius = radius / PlanarRotation::by(side / 2.0).cos;
+                let corner = |angle: PlanarRotation<f64>| [radius * angle.cos, radius * angle.sin];
+                prism(
+                    &std::array::from_fn::<_, SIDES, _>(|n| corner(PlanarRotation::by(n as f64 * side))),
+                    *length,
+                )
             }
             Form::Sphere { .. } => Vec::new(),
             Form::Mesh(triangles) => outward(triangles),

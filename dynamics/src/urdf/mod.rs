@@ -1,6 +1,6 @@
 //! Reads a URDF, and makes sure that it describes one tree of rigid bodies on a fixed base.
 
-mod parts;
+mod elements;
 mod shapes;
 mod xml;
 
@@ -10,7 +10,7 @@ use nalgebra::{Isometry3, UnitVector3};
 
 use crate::JointKind;
 use crate::inertia::Inertia;
-use parts::{JointPart, LinkPart};
+use elements::{JointElement, LinkElement};
 pub use shapes::{Collision, Shape, collisions, disabled_collisions};
 use xml::{Element, Source};
 
@@ -95,8 +95,8 @@ impl Urdf {
     pub fn parse(text: &str) -> Result<Self, UrdfError> {
         let source = Source::parse(text)?;
         let robot = source.robot()?;
-        let links = by_name(robot.children("link"), LinkPart::read)?;
-        let joints = by_name(robot.children("joint"), JointPart::read)?;
+        let links = by_name(robot.children("link"), LinkElement::read)?;
+        let joints = by_name(robot.children("joint"), JointElement::read)?;
         let root = find_root(robot, &links, &joints)?;
 
         let mut children = BTreeMap::<_, Vec<_>>::new();
@@ -142,7 +142,7 @@ impl Urdf {
         &self.links
     }
 
-    fn attach(&mut self, parent: usize, joint: &JointPart) -> Attachment {
+    fn attach(&mut self, parent: usize, joint: &JointElement) -> Attachment {
         let moving = joint.moving.clone().map(|(moving, axis)| {
             self.moving_joints.push(moving);
             (self.moving_joints.len() - 1, axis)
@@ -155,20 +155,20 @@ fn by_name<'a, T>(
     elements: impl Iterator<Item = Element<'a>>,
     read: impl Fn(Element<'a>) -> Result<T, UrdfError>,
 ) -> Result<BTreeMap<&'a str, T>, UrdfError> {
-    let mut parts = BTreeMap::new();
+    let mut named = BTreeMap::new();
     for element in elements {
-        if parts.insert(element.name("name")?, read(element)?).is_some() {
+        if named.insert(element.name("name")?, read(element)?).is_some() {
             return Err(element.error("is defined twice", "remove one, or give each a name of its own"));
         }
     }
-    Ok(parts)
+    Ok(named)
 }
 
 /// Checks what the joints refer to, and finds the one link that none of them holds.
 fn find_root<'a>(
     robot: Element,
-    links: &BTreeMap<&'a str, LinkPart>,
-    joints: &BTreeMap<&str, JointPart>,
+    links: &BTreeMap<&'a str, LinkElement>,
+    joints: &BTreeMap<&str, JointElement>,
 ) -> Result<&'a str, UrdfError> {
     let mut holders = BTreeMap::new();
     for (&name, joint) in joints {

@@ -3,7 +3,7 @@
 use nalgebra::Isometry3;
 
 use super::UrdfError;
-use super::parts::origin;
+use super::elements::origin;
 use super::xml::{Element, Source};
 use crate::geometry::Form;
 

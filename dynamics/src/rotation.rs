@@ -31,7 +31,7 @@ const fn alternating_inverse_factorials(first: usize) -> [f64; 8] {
     terms
 }
 
-/// Estrin's scheme, whose steps overlap where each of Horner's would wait for the last.
+/// `c[0] + c[1] x + … + c[7] x⁷` by Estrin's scheme, whose steps overlap where Horner's would wait.
 #[inline(always)]
 fn polynomial<T: Real>(c: &[f64; 8], x: T) -> T {
     let x2 = x * x;
@@ -40,15 +40,16 @@ fn polynomial<T: Real>(c: &[f64; 8], x: T) -> T {
     high * (x2 * x2) + low
 }
 
-/// An angle, as its cosine and sine.
+/// A rotation in a plane, as the cosine and sine of its angle.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Turn<T> {
+pub(crate) struct PlanarRotation<T> {
     pub cos: T,
     pub sin: T,
 }
 
-impl<T: Real> Turn<T> {
-    /// Within 1e-15 plus one unit in the last place of `angle` (rad), which says nothing beyond 1e15.
+impl<T: Real> PlanarRotation<T> {
+    /// The rotation by `angle` (rad). Cosine and sine are within 1e-15 plus one unit in the last place of
+    /// `angle`, which says nothing beyond 1e15.
     #[inline(always)]
     pub fn by(angle: T) -> Self {
         let revolutions = angle * (1.0 / TAU) + ROUNDER - ROUNDER;
@@ -66,8 +67,8 @@ impl<T: Real> Turn<T> {
     }
 }
 
-impl<T: Copy> Turn<T> {
-    /// Turns the point `(a, b)` from the first axis toward the second.
+impl<T: Copy> PlanarRotation<T> {
+    /// Rotates the point `(a, b)` from the first axis toward the second.
     #[inline(always)]
     pub fn apply<U>(self, a: U, b: U) -> (U, U)
     where
@@ -76,7 +77,7 @@ impl<T: Copy> Turn<T> {
         (a * self.cos - b * self.sin, b * self.cos + a * self.sin)
     }
 
-    /// Turns the point `(a, b)` the other way.
+    /// Rotates the point `(a, b)` the other way.
     #[inline(always)]
     pub fn undo<U>(self, a: U, b: U) -> (U, U)
     where
@@ -89,7 +90,7 @@ impl<T: Copy> Turn<T> {
 
 /// The rotation by `angle` (rad) about `axis`.
 pub(crate) fn rotation_about(axis: UnitVector3<f64>, angle: f64) -> UnitQuaternion<f64> {
-    let half = Turn::by(angle / 2.0);
+    let half = PlanarRotation::by(angle / 2.0);
     UnitQuaternion::new_normalize(Quaternion::from_parts(half.cos, axis.scale(half.sin)))
 }
 
@@ -111,8 +112,8 @@ mod tests {
         for scale in [1e-9, 1e-5, 1e-4, 1e-2, 10.0] {
             for step in -100_000..=100_000 {
                 let angle = f64::from(step) * scale;
-                let turn = Turn::by(angle);
-                let error = (turn.sin - angle.sin()).abs().max((turn.cos - angle.cos()).abs());
+                let rotation = PlanarRotation::by(angle);
+                let error = (rotation.sin - angle.sin()).abs().max((rotation.cos - angle.cos()).abs());
                 assert!(error <= 1e-15 + angle.abs() * f64::EPSILON, "off by {error:e} at {angle}");
             }
         }
@@ -121,8 +122,8 @@ mod tests {
     #[test]
     fn an_angle_that_is_not_finite_has_no_sine() {
         for angle in [f64::NAN, f64::INFINITY, f64::NEG_INFINITY] {
-            let turn = Turn::by(angle);
-            assert!(turn.sin.is_nan() && turn.cos.is_nan());
+            let rotation = PlanarRotation::by(angle);
+            assert!(rotation.sin.is_nan() && rotation.cos.is_nan());
         }
     }
 }

@@ -7,19 +7,19 @@ use super::{UrdfError, UrdfJoint};
 use crate::inertia::Inertia;
 use crate::{JointKind, rotation_from_rpy};
 
-pub(super) struct LinkPart<'a> {
+pub(super) struct LinkElement<'a> {
     pub element: Element<'a>,
     pub inertia: Inertia,
 }
 
-impl<'a> LinkPart<'a> {
+impl<'a> LinkElement<'a> {
     pub fn read(element: Element<'a>) -> Result<Self, UrdfError> {
         let inertia = element.child("inertial").map(inertial).transpose()?.unwrap_or_default();
         Ok(Self { element, inertia })
     }
 }
 
-pub(super) struct JointPart<'a> {
+pub(super) struct JointElement<'a> {
     pub element: Element<'a>,
     pub parent: &'a str,
     pub child: &'a str,
@@ -27,7 +27,7 @@ pub(super) struct JointPart<'a> {
     pub moving: Option<(UrdfJoint, UnitVector3<f64>)>,
 }
 
-impl<'a> JointPart<'a> {
+impl<'a> JointElement<'a> {
     pub fn read(element: Element<'a>) -> Result<Self, UrdfError> {
         let parent = element.required_child("parent")?.name("link")?;
         let child = element.required_child("child")?.name("link")?;
