@@ -94,10 +94,22 @@ pub(crate) trait Real:
 
     fn abs(self) -> Self;
 
-    /// Neither may be NaN, for which processors differ.
+    /// The lesser in each lane. Here and below, no lane may be NaN, for which processors differ.
     fn min(self, other: Self) -> Self;
 
     fn max(self, other: Self) -> Self;
+
+    /// The least of its lanes.
+    fn least(self) -> f64;
+
+    /// The greatest of its lanes.
+    #[inline(always)]
+    fn greatest(self) -> f64 {
+        -(-self).least()
+    }
+
+    /// Whether any lane is less than `limit`.
+    fn is_ever_under(self, limit: f64) -> bool;
 }
 
 impl Real for f64 {
@@ -118,12 +130,22 @@ impl Real for f64 {
 
     #[inline(always)]
     fn min(self, other: Self) -> Self {
-        f64::min(self, other)
+        if self < other { self } else { other }
     }
 
     #[inline(always)]
     fn max(self, other: Self) -> Self {
-        f64::max(self, other)
+        if self > other { self } else { other }
+    }
+
+    #[inline(always)]
+    fn least(self) -> f64 {
+        self
+    }
+
+    #[inline(always)]
+    fn is_ever_under(self, limit: f64) -> bool {
+        self < limit
     }
 }
 
@@ -143,21 +165,6 @@ impl<S: Simd> Lanes<S> {
     #[inline(always)]
     pub fn load(simd: S, values: &[f64], first: usize) -> Self {
         Self(S::f64s::from_slice(simd, &values[first..first + Self::COUNT]))
-    }
-
-    /// The least of its lanes, none of which may be NaN.
-    #[inline(always)]
-    pub fn least(self) -> f64 {
-        self.0
-            .as_slice()
-            .iter()
-            .fold(f64::INFINITY, |least, &value| if value < least { value } else { least })
-    }
-
-    /// Whether it is less than `other` in any lane.
-    #[inline(always)]
-    pub fn is_ever_under(self, other: Self) -> bool {
-        self.0.simd_lt(other.0).any_true()
     }
 
     /// Overwrites the values from `first` on.
@@ -191,6 +198,16 @@ impl<S: Simd> Real for Lanes<S> {
     #[inline(always)]
     fn max(self, other: Self) -> Self {
         Self(self.0.max(other.0))
+    }
+
+    #[inline(always)]
+    fn least(self) -> f64 {
+        self.0.reduce_min()
+    }
+
+    #[inline(always)]
+    fn is_ever_under(self, limit: f64) -> bool {
+        self.0.simd_lt(limit).any_true()
     }
 }
 

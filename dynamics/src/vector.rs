@@ -18,6 +18,19 @@ impl<T: Real> Vector<T> {
     pub fn along_z(z: T) -> Self {
         Self { x: z.constant(0.0), y: z.constant(0.0), z }
     }
+
+    #[inline(always)]
+    pub fn norm_squared(self) -> T {
+        self.x * self.x + self.y * self.y + self.z * self.z
+    }
+}
+
+impl Vector<f64> {
+    /// The same vector in every lane of `like`.
+    #[inline(always)]
+    pub fn splat<T: Real>(self, like: T) -> Vector<T> {
+        Vector { x: like.constant(self.x), y: like.constant(self.y), z: like.constant(self.z) }
+    }
 }
 
 impl<T: Copy> Vector<T> {

@@ -64,20 +64,20 @@ pub(crate) fn frictionless<S: Simd>(
     torque
 }
 
-/// The pose of each segment's joint, a lane for each state of a batch from `first` on.
+/// The pose of each segment's joint, a lane for each state of a batch from `first` on. They are added to
+/// `poses`, since returning them costs a copy.
 #[inline(always)]
 fn poses_of_batch<S: Simd>(
     simd: S,
     segments: &[Segment],
     q: &Columns,
     first: usize,
-) -> PerSegment<JointPose<Lanes<S>>> {
-    let mut poses = PerSegment::new();
+    poses: &mut PerSegment<JointPose<Lanes<S>>>,
+) {
     for segment in segments {
         let q = Lanes::load(simd, &q[segment.joint], first);
         poses.push(segment.pose(q, PlanarRotation::by(q)));
     }
-    poses
 }
 
 /// Each segment's frame in the world, a lane for each state of a batch from `first` on.
@@ -89,7 +89,9 @@ pub(crate) fn frames_of_batch<S: Simd>(
     first: usize,
     frames: &mut PerSegment<Affine<Lanes<S>>>,
 ) {
-    world_frames(segments, &poses_of_batch(simd, segments, q, first), frames);
+    let mut poses = PerSegment::new();
+    poses_of_batch(simd, segments, q, first, &mut poses);
+    world_frames(segments, &poses, frames);
 }
 
 /// Where some points are in each state, as the columns x, y and z. Each is on the segment at its place.
@@ -118,7 +120,8 @@ pub(crate) fn places_of_batch<S: Simd>(
 #[inline(always)]
 pub(crate) fn inverse_batch<S: Simd>(simd: S, segments: &[Segment], states: &States, torque: &mut Columns) {
     for first in (0..BATCH).step_by(Lanes::<S>::COUNT) {
-        let poses = poses_of_batch(simd, segments, &states.q, first);
+        let mut poses = PerSegment::new();
+        poses_of_batch(simd, segments, &states.q, first, &mut poses);
         newton_euler(
             segments,
             &poses,

@@ -2,8 +2,8 @@
 
 use nalgebra::{Isometry3, Point3};
 
+use super::placed::PlacedSphere;
 use crate::lanes::Real;
-use crate::vector::Vector;
 
 /// A convex region about its own origin. Lengths are in m.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -68,80 +68,82 @@ impl Zone {
         if !point.iter().all(|coordinate| coordinate.is_finite()) {
             return f64::NAN;
         }
-        self.least_gap(&[Round { centre: point.coords.into(), radius: 0.0 }], false, f64::INFINITY)
+        self.clearance(&[PlacedSphere { centres: [point.coords.into()], radius: 0.0 }], false, &[0.0])
     }
 
-    /// The least of `least` and how far each of some `balls` is outside, or if they must `keep_in`, inside.
+    /// How far `spheres` are outside, or if they must `keep_in`, inside, less each pose's margin (m): in each
+    /// lane, the least of all spheres and poses.
     #[inline(always)]
-    pub(super) fn least_gap<T: Real>(&self, balls: &[Round<T>], keep_in: bool, least: T) -> T {
+    pub(super) fn clearance<T: Real, const N: usize>(
+        &self,
+        spheres: &[PlacedSphere<T, N>],
+        keep_in: bool,
+        margins: &[T; N],
+    ) -> T {
         match self.region {
-            Region::Box { .. } => self.over(
-                balls,
+            Region::Box { .. } => self.least(
+                spheres,
                 keep_in,
-                least,
+                margins,
                 #[inline(always)]
-                |[x, y, z], [a, b, c]| beyond([x.abs() - a, y.abs() - b, z.abs() - c]),
+                |[x, y, z], [a, b, c]| from_faces([x.abs() - a, y.abs() - b, z.abs() - c]),
             ),
-            Region::Below => self.over(
-                balls,
+            Region::Below => self.least(
+                spheres,
                 keep_in,
-                least,
+                margins,
                 #[inline(always)]
                 |[_, _, z], _| z,
             ),
-            Region::Sphere { radius } => self.over(
-                balls,
+            Region::Sphere { radius } => self.least(
+                spheres,
                 keep_in,
-                least,
+                margins,
                 #[inline(always)]
                 |[x, y, z], _| (x * x + y * y + z * z).sqrt() - radius,
             ),
-            Region::Cylinder { radius, .. } => self.over(
-                balls,
+            Region::Cylinder { radius, .. } => self.least(
+                spheres,
                 keep_in,
-                least,
+                margins,
                 #[inline(always)]
-                |[x, y, z], [_, _, c]| beyond([(x * x + y * y).sqrt() - radius, z.abs() - c]),
+                |[x, y, z], [_, _, c]| from_faces([(x * x + y * y).sqrt() - radius, z.abs() - c]),
             ),
         }
     }
 
-    /// The same, from the `distance` of a point in the zone's own frame, which is also given its half sides.
+    /// The clearance, given the signed `distance` of a point in the zone's own frame from the half sides.
     #[inline(always)]
-    fn over<T: Real>(
+    fn least<T: Real, const N: usize>(
         &self,
-        balls: &[Round<T>],
+        spheres: &[PlacedSphere<T, N>],
         keep_in: bool,
-        mut least: T,
+        margins: &[T; N],
         distance: impl Fn([T; 3], [f64; 3]) -> T,
     ) -> T {
-        let origin = self.pose.translation.vector;
-        for &Round { centre, radius } in balls {
-            let (mut x, mut y, mut z) = (centre.x - origin.x, centre.y - origin.y, centre.z - origin.z);
-            if let Some([u, v, w]) = &self.axes {
-                (x, y, z) = (
-                    x * u[0] + y * u[1] + z * u[2],
-                    x * v[0] + y * v[1] + z * v[2],
-                    x * w[0] + y * w[1] + z * w[2],
-                );
+        let (origin, mut least) = (self.pose.translation.vector, margins[0].constant(f64::INFINITY));
+        for sphere in spheres {
+            for (centre, &margin) in sphere.centres.iter().zip(margins) {
+                let (mut x, mut y, mut z) = (centre.x - origin.x, centre.y - origin.y, centre.z - origin.z);
+                if let Some([u, v, w]) = &self.axes {
+                    (x, y, z) = (
+                        x * u[0] + y * u[1] + z * u[2],
+                        x * v[0] + y * v[1] + z * v[2],
+                        x * w[0] + y * w[1] + z * w[2],
+                    );
+                }
+                let outside = distance([x, y, z], self.halves);
+                least = least.min((if keep_in { -outside } else { outside }) - sphere.radius - margin);
             }
-            let outside = distance([x, y, z], self.halves);
-            least = least.min((if keep_in { -outside } else { outside }) - radius);
         }
         least
     }
 }
 
-/// A ball in the world, in each lane's pose.
-#[derive(Clone, Copy)]
-pub(super) struct Round<T> {
-    pub centre: Vector<T>,
-    pub radius: f64,
-}
-
-/// The signed distance to a region, from the signed distances to its faces along square directions.
+/// The signed distance to a region, from the signed distances to its faces along perpendicular directions:
+/// `‖max(faces, 0)‖ + min(max(faces), 0)`, of which the first term counts outside and the second inside.
 #[inline(always)]
-fn beyond<T: Real, const N: usize>(faces: [T; N]) -> T {
+fn from_faces<T: Real, const N: usize>(faces: [T; N]) -> T {
     let zero = faces[0].constant(0.0);
     let (mut squared, mut nearest) = (faces[0].max(zero) * faces[0].max(zero), faces[0]);
     for &face in &faces[1..] {

@@ -1,0 +1,61 @@
+//! A sphere in the world, in every pose of a query.
+
+use super::Sphere;
+use crate::lanes::Real;
+use crate::segment::PerSegment;
+use crate::vector::{Affine, Vector};
+
+/// What a bounding sphere's radius is grown by (m), so that no rounding puts anything outside it.
+pub(super) const ROUNDING_ALLOWANCE: f64 = 1e-9;
+
+/// The frames of the moving bodies in the world, in `N` vectors of poses.
+pub(super) type Frames<T, const N: usize> = [PerSegment<Affine<T>>; N];
+
+/// A sphere in the world (m), in `N` vectors of poses: a lane for each pose.
+///
+/// Loops over the poses are innermost. They have a fixed length and no branch, and all else is constant in them.
+#[derive(Clone, Copy)]
+pub(super) struct PlacedSphere<T, const N: usize> {
+    pub centres: [Vector<T>; N],
+    pub radius: f64,
+}
+
+impl<T: Real, const N: usize> PlacedSphere<T, N> {
+    /// A `sphere` of the body whose frames are at `segment`, or with none of the base.
+    #[inline(always)]
+    pub fn new(sphere: &Sphere, segment: Option<usize>, frames: &Frames<T, N>, zero: T) -> Self {
+        let centre = Vector::from(sphere.centre.coords);
+        let mut centres = [centre.splat(zero); N];
+        if let Some(segment) = segment {
+            for n in 0..N {
+                centres[n] = frames[n][segment].of_point(centre);
+            }
+        }
+        Self { centres, radius: sphere.radius }
+    }
+
+    /// One still sphere that holds this one in every pose.
+    #[inline(always)]
+    pub fn swept(&self) -> PlacedSphere<f64, 1> {
+        let (ends, zero) = (self.centres[0] + self.centres[N - 1], self.centres[0].x.constant(0.0));
+        let centre = Vector { x: ends.x.least(), y: ends.y.least(), z: ends.z.least() } * 0.5;
+        let mut squared = zero;
+        for &other in &self.centres {
+            squared = squared.max((other - centre.splat(zero)).norm_squared());
+        }
+        PlacedSphere {
+            centres: [centre],
+            radius: squared.greatest().sqrt() + self.radius + ROUNDING_ALLOWANCE,
+        }
+    }
+
+    /// The distance to the surface of `other` less each pose's margin (m): in each lane, the least of its poses.
+    #[inline(always)]
+    pub fn clearance(&self, other: &Self, margins: &[T; N]) -> T {
+        let mut least = margins[0].constant(f64::INFINITY);
+        for ((&ours, &theirs), &margin) in self.centres.iter().zip(&other.centres).zip(margins) {
+            least = least.min((ours - theirs).norm_squared().sqrt() - (self.radius + other.radius) - margin);
+        }
+        least
+    }
+}
