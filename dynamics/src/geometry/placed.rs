@@ -13,7 +13,7 @@ pub(super) type Frames<T, const N: usize> = [PerSegment<Affine<T>>; N];
 
 /// A sphere in the world (m), in `N` vectors of poses: a lane for each pose.
 ///
-/// Loops over the poses are innermost. They have a fixed length and no branch, and all else is constant in them.
+/// Loops over the poses are innermost. They have a fixed length, and all else is constant in them.
 #[derive(Clone, Copy)]
 pub(super) struct PlacedSphere<T, const N: usize> {
     pub centres: [Vector<T>; N],
@@ -34,19 +34,19 @@ impl<T: Real, const N: usize> PlacedSphere<T, N> {
         Self { centres, radius: sphere.radius }
     }
 
-    /// One still sphere that holds this one in every pose.
+    /// One still sphere that holds this one in every pose: that around the bounding box of its centres, grown by
+    /// its radius.
     #[inline(always)]
     pub fn swept(&self) -> PlacedSphere<f64, 1> {
-        let (ends, zero) = (self.centres[0] + self.centres[N - 1], self.centres[0].x.constant(0.0));
-        let centre = Vector { x: ends.x.least(), y: ends.y.least(), z: ends.z.least() } * 0.5;
-        let mut squared = zero;
-        for &other in &self.centres {
-            squared = squared.max((other - centre.splat(zero)).norm_squared());
+        let (mut low, mut high) = (self.centres[0], self.centres[0]);
+        for &Vector { x, y, z } in &self.centres[1..] {
+            low = Vector { x: low.x.min(x), y: low.y.min(y), z: low.z.min(z) };
+            high = Vector { x: high.x.max(x), y: high.y.max(y), z: high.z.max(z) };
         }
-        PlacedSphere {
-            centres: [centre],
-            radius: squared.greatest().sqrt() + self.radius + ROUNDING_ALLOWANCE,
-        }
+        let low = Vector { x: low.x.least(), y: low.y.least(), z: low.z.least() };
+        let high = Vector { x: high.x.greatest(), y: high.y.greatest(), z: high.z.greatest() };
+        let radius = 0.5 * (high - low).norm_squared().sqrt() + self.radius + ROUNDING_ALLOWANCE;
+        PlacedSphere { centres: [(low + high) * 0.5], radius }
     }
 
     /// The distance to the surface of `other` less each pose's margin (m): in each lane, the least of its poses.

@@ -46,7 +46,8 @@ impl CollisionModel {
 
     /// Hands `found` every clearance that is under `enough` (m) in some pose of a batch, or in any pose whose
     /// joints are within their `uncertainty` bounds (rad or m) of one. Each comes once, with its least value,
-    /// which is the same bits at every vector width. It neither allocates nor panics.
+    /// which is the same bits at every vector width. It neither allocates nor panics, and takes about
+    /// 260 kB of stack.
     ///
     /// If the input is invalid, every clearance comes as minus infinity. That is so if a position or bound of
     /// one of the model's joints is NaN or beyond ±[`MAX_INPUT`](Self::MAX_INPUT), a bound is negative, or
@@ -127,7 +128,7 @@ impl CollisionModel {
         enough: f64,
         found: Found,
     ) {
-        // An array of constants would be filled with zeros, all 36 kB of it.
+        // An array of constants would be filled with zeros, tens of kB.
         let mut frames = std::array::from_fn(|_| PerSegment::new());
         let mut bounds = [[Lanes::splat(simd, 0.0); N]; MAX_JOINTS];
         for n in 0..N {
