@@ -10,7 +10,8 @@ use crate::{Joints, MAX_JOINTS, Model};
 /// A bank has `2^OCTAVES` frequencies, each 3.5 % above the last.
 const OCTAVES: u32 = 5;
 const FREQUENCIES: usize = 1 << OCTAVES;
-/// From the lowest of them to the highest. An arm that is folded up rings faster still, but with little torque.
+/// From the lowest of them to the highest. An arm that is folded up rings faster still, but with little
+/// torque.
 const SPAN: f64 = 3.0;
 
 /// The spring, in N m/rad, that gives the end of an Euler-Bernoulli beam the same sag under a load there.
@@ -18,18 +19,20 @@ pub fn beam_stiffness(modulus: f64, section: f64, length: f64) -> f64 {
     3.0 * modulus * section / length
 }
 
-/// The lowest natural frequency at pose `q` with the motors held, in rad/s. A rigid joint's `stiffness` is infinite.
+/// The lowest natural frequency at pose `q` with the motors held, in rad/s. A rigid joint's `stiffness` is
+/// infinite.
 pub fn first_mode(links: &Model, stiffness: &Joints, q: &Joints) -> f64 {
     let mass = links.mass_matrix(q);
     let scaled = |i: usize, j: usize| mass[(i, j)] / (stiffness[i] * stiffness[j]).sqrt();
     SMatrix::<f64, MAX_JOINTS, MAX_JOINTS>::from_fn(scaled).symmetric_eigenvalues().max().sqrt().recip()
 }
 
-/// A bank of damped oscillators that estimates the vibration of an elastic link. It spans every frequency that
-/// the first mode may have, since that changes with the pose and the load.
+/// A bank of damped oscillators that estimates the vibration of an elastic link. It spans every frequency
+/// that the first mode may have, since that changes with the pose and the load.
 #[derive(Clone, Debug)]
 pub struct Bank {
-    /// For each, what one step multiplies its complex amplitude by, and the share of a change that it takes up.
+    /// For each, what one step multiplies its complex amplitude by, and the share of a change that it takes
+    /// up.
     steps: [[f64; 3]; FREQUENCIES],
 }
 
@@ -53,7 +56,8 @@ impl Bank {
     }
 
     /// Go one step, in which the rigid link's effort changed by `change`. Returns the greatest amplitude (N m
-    /// or N). After a `change` that is not finite, neither is any amplitude until the [`Ringing`] is replaced.
+    /// or N). After a `change` that is not finite, neither is any amplitude until the [`Ringing`] is
+    /// replaced.
     pub fn step(&self, Ringing(amplitudes): &mut Ringing, change: f64) -> f64 {
         /// It keeps a dying amplitude from turning subnormal, which is slow.
         const STIR: f64 = 1e-100;

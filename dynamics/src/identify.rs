@@ -1,7 +1,7 @@
 //! Fits a model to measured efforts.
 //!
-//! It is Gauss-Newton least squares with a prior: what the motion says nothing about keeps its stated value. A
-//! body's mass, centre and inertia are changed only in ways that leave it a possible body.
+//! It is Gauss-Newton least squares with a prior: what the motion says nothing about keeps its stated value.
+//! A body's mass, centre and inertia are changed only in ways that leave it a possible body.
 
 use nalgebra::{DMatrix, DVector, Vector3};
 use serde::{Deserialize, Serialize};

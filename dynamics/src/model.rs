@@ -116,7 +116,8 @@ impl Model {
         link.joint.map_or(link.pose, |joint| self.body_poses(q)[joint] * link.pose)
     }
 
-    /// The linear Jacobian of a link's origin: how far it moves in the world (m) for each rad or m of each joint.
+    /// The linear Jacobian of a link's origin: how far it moves in the world (m) for each rad or m of each
+    /// joint.
     pub fn jacobian(&self, link: Link, q: &Joints) -> SMatrix<f64, 3, MAX_JOINTS> {
         let (poses, mut jacobian) = (self.body_poses(q), SMatrix::<f64, 3, MAX_JOINTS>::zeros());
         let point = link.joint.map_or(link.pose, |joint| poses[joint] * link.pose).translation.vector;

@@ -60,9 +60,9 @@ impl CollisionModel {
     /// The most zones.
     pub const MAX_ZONES: usize = 64;
 
-    /// A model that measures nothing yet. `spheres` gives those of the body that a joint moves, in that body's
-    /// frame, or with no joint those of the base, in the world. `travel` is how far from zero each prismatic
-    /// joint can be (m).
+    /// A model that measures nothing yet. `spheres` gives those of the body that a joint moves, in that
+    /// body's frame, or with no joint those of the base, in the world. `travel` is how far from zero each
+    /// prismatic joint can be (m).
     pub fn new(model: &Model, spheres: impl Fn(Option<usize>) -> Vec<Sphere>, travel: &Joints) -> Self {
         let body = |joint: Option<usize>| {
             let spheres = spheres(joint);
@@ -115,11 +115,11 @@ impl CollisionModel {
     /// The most that a clearance can change (m) while no joint moves by more than its `uncertainty` bound.
     ///
     /// It is `Σ lever[j] × uncertainty[j]` over the joints `j` that move the body relative to the obstacle. A
-    /// revolute joint's lever is the farthest that the centre of one of the body's spheres can be from its axis,
-    /// in any pose. A prismatic joint's is 1. Between two bodies, the levers of both add up.
+    /// revolute joint's lever is the farthest that the centre of one of the body's spheres can be from its
+    /// axis, in any pose. A prismatic joint's is 1. Between two bodies, the levers of both add up.
     ///
-    /// With a shoulder 1.2 m and an elbow 0.5 m from the farthest centre, and bounds of 2 and 4 mrad, the margin
-    /// is 1.2 × 2 + 0.5 × 4 = 4.4 mm.
+    /// With a shoulder 1.2 m and an elbow 0.5 m from the farthest centre, and bounds of 2 and 4 mrad, the
+    /// margin is 1.2 × 2 + 0.5 × 4 = 4.4 mm.
     pub fn margin(&self, clearance: &Clearance, uncertainty: &Joints) -> f64 {
         let is_it = |pair: &&Pair| (pair.joint, pair.obstacle()) == (clearance.joint, clearance.obstacle);
         let pair = self.pairs.iter().find(is_it);

@@ -1,9 +1,9 @@
 //! Wraps solids in a few spheres that stand out from them as little as may be.
 //!
-//! Each of some hundred points of the surface offers the largest sphere that touches it from within (Ma, Bae and
-//! Choi's shrinking-ball algorithm). All of those are grown by one excess, which rises until a greedy choice of a few
-//! holds the whole surface. That is a search, and may be rough. What makes the result safe is the last step,
-//! which gives every triangle to a sphere and grows the sphere to hold it.
+//! Each of some hundred points of the surface offers the largest sphere that touches it from within (Ma, Bae
+//! and Choi's shrinking-ball algorithm). All of those are grown by one excess, which rises until a greedy
+//! choice of a few holds the whole surface. That is a search, and may be rough. What makes the result safe is
+//! the last step, which gives every triangle to a sphere and grows the sphere to hold it.
 
 use std::collections::BTreeMap;
 
@@ -27,7 +27,8 @@ pub struct Sphere {
     pub radius: f64,
 }
 
-/// Spheres that hold every point of some solids' surfaces, so that nothing can reach those without entering one.
+/// Spheres that hold every point of some solids' surfaces, so that nothing can reach those without entering
+/// one.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Cover {
     /// In the solids' frame.
@@ -111,7 +112,8 @@ fn inscribed(&(point, inward): &Sample, samples: &[Sample], largest: f64) -> Sph
     Sphere { centre: point + inward * radius, radius }
 }
 
-/// At most [`SPHERES_PER_BODY`] of the `candidates`, which hold all samples with the least excess that was tried.
+/// At most [`SPHERES_PER_BODY`] of the `candidates`, which hold all samples with the least excess that was
+/// tried.
 fn choose(candidates: &[Sphere], samples: &[Sample], mut excess: f64) -> Vec<Sphere> {
     let outside = |sphere: &Sphere| {
         samples.iter().map(|(point, _)| (point - sphere.centre).norm() - sphere.radius).collect()

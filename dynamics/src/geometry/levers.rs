@@ -8,8 +8,8 @@ use crate::{JointKind, Joints, MAX_JOINTS, Model};
 
 /// For each joint, the most that any of some points moves for each unit of that joint, in any pose.
 ///
-/// For a revolute joint that is the points' greatest distance from its axis (m/rad), for a prismatic one 1, and
-/// for one that does not carry them 0.
+/// For a revolute joint that is the points' greatest distance from its axis (m/rad), for a prismatic one 1,
+/// and for one that does not carry them 0.
 #[derive(Clone, Debug)]
 pub(super) struct Levers(ArrayVec<f64, MAX_JOINTS>);
 
@@ -17,7 +17,8 @@ impl Levers {
     /// Those of `points` in the frame of the body that `joint` moves. `travel` is how far from zero each
     /// prismatic joint can be (m).
     ///
-    /// Going toward the base, each joint's offset is added at its full length, as if the arm were stretched out.
+    /// Going toward the base, each joint's offset is added at its full length, as if the arm were stretched
+    /// out.
     pub fn new(
         model: &Model,
         joint: Option<usize>,

@@ -1,7 +1,7 @@
 //! The arm's shape, and its distance from what it must not touch.
 //!
-//! [`Solid`]s are what the arm is made of. [`cover`] wraps them in [`Sphere`]s, and a [`CollisionModel`] gives the
-//! [`Clearance`] from those to each [`Zone`] and to each other, for one pose or a whole batch.
+//! [`Solid`]s are what the arm is made of. [`cover`] wraps them in [`Sphere`]s, and a [`CollisionModel`]
+//! gives the [`Clearance`] from those to each [`Zone`] and to each other, for one pose or a whole batch.
 
 mod collision_model;
 mod cover;

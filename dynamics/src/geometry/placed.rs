@@ -34,8 +34,8 @@ impl<T: Real, const N: usize> PlacedSphere<T, N> {
         Self { centres, radius: sphere.radius }
     }
 
-    /// One still sphere that holds this one in every pose: that around the bounding box of its centres, grown by
-    /// its radius.
+    /// One still sphere that holds this one in every pose: that around the bounding box of its centres, grown
+    /// by its radius.
     #[inline(always)]
     pub fn swept(&self) -> PlacedSphere<f64, 1> {
         let (mut low, mut high) = (self.centres[0], self.centres[0]);
@@ -49,7 +49,8 @@ impl<T: Real, const N: usize> PlacedSphere<T, N> {
         PlacedSphere { centres: [(low + high) * 0.5], radius }
     }
 
-    /// The distance to the surface of `other` less each pose's margin (m): in each lane, the least of its poses.
+    /// The distance to the surface of `other` less each pose's margin (m): in each lane, the least of its
+    /// poses.
     #[inline(always)]
     pub fn clearance(&self, other: &Self, margins: &[T; N]) -> T {
         let mut least = margins[0].constant(f64::INFINITY);

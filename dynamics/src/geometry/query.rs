@@ -1,7 +1,8 @@
 //! The clearances of a collision model in some poses.
 //!
-//! With a finite threshold, bounding spheres rule out what is far: first one that holds a body in all poses, then
-//! one for each pose. Both tests look at all poses together, so they skip the same work at every vector width.
+//! With a finite threshold, bounding spheres rule out what is far: first one that holds a body in all poses,
+//! then one for each pose. Both tests look at all poses together, so they skip the same work at every vector
+//! width.
 
 use std::ops::Range;
 

@@ -48,7 +48,8 @@ impl Dice {
         Isometry3::from_parts(self.within::<3>(1.0).into(), rotation_from_rpy(self.within(3.0)))
     }
 
-    /// Three spheres on each body and on the base. Each body but the first is paired with another or the base.
+    /// Three spheres on each body and on the base. Each body but the first is paired with another or the
+    /// base.
     pub fn spheres_and_pairs(&mut self, model: &Model) -> CollisionModel {
         let mut sphere = |radius| Sphere { centre: self.within::<3>(0.3).into(), radius };
         let spheres: [_; MAX_JOINTS + 1] = array::from_fn(|_| [0.05, 0.1, 0.15].map(&mut sphere));
