@@ -1,13 +1,10 @@
 //! The `armwarden` command: wiring and presentation around the crates that do the work.
 
 mod commands;
-mod console;
-mod detectors;
 #[cfg(test)]
 mod fuzz;
 mod incident;
-mod live;
-mod network;
+mod options;
 mod output;
 mod plot;
 
@@ -128,7 +125,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => bench::run(args, format),
         Command::Completions(args) => unless_closed(manual::completions(&args, Cli::command())),
         Command::Man(args) => unless_closed(manual::man(&args, Cli::command())),
-        Command::Detectors => unless_closed(detectors::serve()).map(|()| Finding::None),
+        Command::Detectors => unless_closed(armwarden_detectors::serve()).map(|()| Finding::None),
     };
     match result {
         Ok(Finding::None) => ExitCode::SUCCESS,

@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
+pub use armwarden_runtime::printable;
+pub use armwarden_tables::cannot_write;
 use armwarden_tables::folder_of;
 use indicatif::{ProgressBar, ProgressStyle};
 use serde::Serialize;
@@ -53,13 +55,6 @@ pub fn note(text: &str) {
     _ = writeln!(io::stderr(), "{}", printable(text));
 }
 
-/// Text from files and peers stays text: it cannot steer the terminal, or reverse the words after it.
-pub fn printable(text: &str) -> String {
-    let reorders = |c| matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}');
-    let harmless = |c: char| !(c.is_control() || reorders(c)) || matches!(c, '\n' | '\t');
-    text.chars().map(|c| if harmless(c) { c.to_string() } else { c.escape_default().to_string() }).collect()
-}
-
 /// Parses the path of a file to write. It refuses one before the work is done, and lets no file be replaced
 /// whose name does not have one of these `endings`.
 pub fn destination(endings: &'static [&str]) -> impl Fn(&str) -> Result<PathBuf> + Clone {
@@ -84,11 +79,6 @@ pub fn model_destination(text: &str, holds_a_model: impl Fn(&Path) -> bool) -> R
     } else {
         destination(&["safetensors", "model"])(text)
     }
-}
-
-/// The context of an error in writing a file.
-pub fn cannot_write(path: &Path) -> String {
-    format!("cannot write {}", path.display())
 }
 
 /// A bar on stderr, shown only on a terminal.

@@ -6,12 +6,12 @@ use std::time::Duration;
 use anyhow::Result;
 use armwarden_config::Cell;
 use armwarden_recorder::{Feed, Tap};
+use armwarden_runtime::thread_cpu_time;
 use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
 use armwarden_supervisor::{Input, Memory, Mode, Supervisor};
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::live::thread_cpu_time;
 use crate::output::{Finding, Format, progress};
 
 /// Healthy jobs, holds and rejoins, and stops that fail their checks: about 25,000 cycles a round.

@@ -4,9 +4,9 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use armwarden_config::Cell;
+use armwarden_runtime::planner::{Certificates, Issued};
 use serde::Serialize;
 
-use crate::network::{Certificates, Issued};
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]

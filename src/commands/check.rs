@@ -6,14 +6,14 @@ use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Geometry};
+use armwarden_detectors::{Coverage, Models, Scope};
 use armwarden_dynamics::geometry::{Clearance, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
+use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
+use armwarden_runtime::{RealTime, bus_address, bus_load, overload};
 use armwarden_supervisor::guard::Rules;
 use serde::Serialize;
 
-use crate::detectors::{Coverage, Models, Scope};
-use crate::live::{self, RealTime, bus_load, overload};
-use crate::network::{Certificates, Endpoint, PlannerAddress};
 use crate::output::{Finding, Format, table};
 
 #[derive(clap::Args)]
@@ -81,7 +81,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let mut notes = cell.notes();
     let mut problems: Vec<_> = overload(&cell).into_iter().chain(cell.device_problems()).collect();
     let planner = PlannerAddress::of(&cell)?;
-    let drives = PlannerAddress::Bus(live::bus_address("drives", &cell.drives.bus)?);
+    let drives = PlannerAddress::Bus(bus_address("drives", &cell.drives.bus)?);
     for (side, address) in [("planner", &planner), ("drives", &drives)] {
         // Only interfaces are tried: a server that `check` opened or joined would disturb a running cell.
         if let PlannerAddress::Bus(address @ BusAddress::Interface(_)) = address {

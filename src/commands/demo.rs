@@ -5,13 +5,13 @@ use std::time::Duration;
 
 use anyhow::Result;
 use armwarden_config::Cell;
+use armwarden_console::Demo;
 use armwarden_idbn::Incident;
 use armwarden_monitors::cell::Alarm;
 use armwarden_scenarios::{Action, Guarding, Observer, Summary, World};
 use armwarden_supervisor::{Output, Severity};
 use serde::Serialize;
 
-use crate::console::{self, Demo};
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]
@@ -77,8 +77,8 @@ impl Observer for Narrator<'_> {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let (cell, script) = super::simulation(args.cell.as_deref(), &args.scenario)?;
-    if format == Format::Text && console::has_terminal() {
-        console::open(&mut Demo::new(&cell, &script, args.seed)?)?;
+    if format == Format::Text && armwarden_console::has_terminal() {
+        armwarden_console::open(&mut Demo::new(&cell, &script, args.seed)?)?;
         return Ok(Finding::None);
     }
     let mut narrator = Narrator { cell: &cell, timeline: Vec::new() };

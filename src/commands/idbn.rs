@@ -6,12 +6,12 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 use armwarden_idbn::{Dataset, Evaluation, Model, Recipe};
 use armwarden_learning::{ClassScores, Confusion, Provenance};
+use armwarden_runtime::thread_cpu_time;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use serde::Serialize;
 
 use super::scan;
 use super::scores::{Scores, of_classes};
-use crate::live::thread_cpu_time;
 use crate::output::{Finding, Format, model_destination, note, progress};
 
 #[derive(clap::Subcommand)]

@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Drives, Initialised, Origin, drive_mode};
+use armwarden_runtime::planner::Certificates;
 use serde::Serialize;
 
-use crate::network::Certificates;
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]

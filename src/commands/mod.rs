@@ -24,6 +24,7 @@ pub mod sim;
 mod sim_logs;
 mod sim_planner;
 mod sim_streams;
+mod status_report;
 mod teach;
 pub mod verify;
 

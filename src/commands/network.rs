@@ -2,13 +2,16 @@
 
 use std::fmt;
 use std::net::IpAddr;
+use std::path::Path;
 
 use anyhow::{Result, ensure};
-use armwarden_idbn::{Blocked, Glance, Incident, MOST_INCIDENTS, Overview, Review};
+use armwarden_detectors::{DetectorReport, NetworkReport, label_of};
+use armwarden_idbn::{Blocked, Glance, Incident, MOST_INCIDENTS, Overview};
+use armwarden_runtime::{NetworkOrder, Request, Review, ask};
+use serde::Serialize;
 
 use super::teach;
-use crate::detectors::Errand;
-use crate::live::{NetworkReport, Request, StateOption, ask};
+use crate::options::StateOption;
 use crate::output::{Finding, Format, table};
 
 #[derive(clap::Subcommand)]
@@ -41,24 +44,31 @@ pub struct ReviewArgs {
     state: StateOption,
 }
 
+#[derive(Serialize)]
+struct Report(NetworkReport);
+
 pub fn run(command: Command, format: Format) -> Result<Finding> {
     let report = match command {
-        Command::Status { state } => ask(&state.path()?, Request::Status)?.network,
+        Command::Status { state } => network_after(&state.path()?, Request::Status)?,
         Command::Unblock { host, state } => unblock(host.to_canonical(), state)?,
         Command::Confirm(args) => review(args, Review::Confirmed)?,
         Command::Dismiss(args) => review(args, Review::Dismissed)?,
         Command::Retrain(args) => return teach::retrain(args, format),
     };
-    format.print(&report)?;
+    format.print(&Report(report))?;
     Ok(Finding::None)
+}
+
+fn network_after(state: &Path, request: Request) -> Result<NetworkReport> {
+    Ok(ask::<DetectorReport>(state, request)?.detectors.network)
 }
 
 fn unblock(host: IpAddr, state: StateOption) -> Result<NetworkReport> {
     let state = state.path()?;
     let is_blocked = |now: &NetworkReport| now.overview.blocked.iter().any(|blocked| blocked.host == host);
-    let before = ask(&state, Request::Status)?.network;
+    let before = network_after(&state, Request::Status)?;
     ensure!(is_blocked(&before), "{host} is not blocked; `armwarden network status` lists those that are");
-    let after = ask(&state, Request::Network { errand: Errand::Unblock(host) })?.network;
+    let after = network_after(&state, Request::Network { order: NetworkOrder::Unblock(host) })?;
     ensure!(!is_blocked(&after), "{host} is still blocked; see the supervisor's log");
     Ok(after)
 }
@@ -67,21 +77,23 @@ fn review(ReviewArgs { alarm, state }: ReviewArgs, review: Review) -> Result<Net
     let state = state.path()?;
     let find = |now: &NetworkReport| now.overview.incidents.iter().find(|it| it.number == alarm).copied();
     ensure!(
-        find(&ask(&state, Request::Status)?.network).is_some(),
+        find(&network_after(&state, Request::Status)?).is_some(),
         "network alarm {alarm} is not among those that `armwarden network status` lists: the last {MOST_INCIDENTS} \
          since the detectors started. For another, label its evidence and give that to `armwarden network retrain`"
     );
-    let after = ask(&state, Request::Network { errand: Errand::Review(alarm, review) })?.network;
-    ensure!(find(&after).and_then(|it| it.review) == Some(review), "not {review}; see the supervisor's log");
+    let after = network_after(&state, Request::Network { order: NetworkOrder::Review(alarm, review) })?;
+    let label = label_of(review);
+    ensure!(find(&after).and_then(|it| it.review) == Some(label), "not {label}; see the supervisor's log");
     Ok(after)
 }
 
-impl fmt::Display for NetworkReport {
+impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        writeln!(f, "The network is {}.", self.coverage)?;
-        let Overview { incidents, blocked, latest, .. } = &self.overview;
-        if self.coverage.is_watching() {
-            writeln!(f, "{}\n", self.overview)?;
+        let NetworkReport { coverage, overview } = &self.0;
+        writeln!(f, "The network is {coverage}.")?;
+        let Overview { incidents, blocked, latest, .. } = overview;
+        if coverage.is_watching() {
+            writeln!(f, "{overview}\n")?;
         }
         for incident @ Incident { review, .. } in incidents {
             writeln!(f, "{incident}{}", review.map(|review| format!(" ({review})")).unwrap_or_default())?;

@@ -8,11 +8,11 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 use anyhow::{Context, Result};
 use armwarden_canbridge::bus::{self, BusAddress, BusError};
 use armwarden_config::Cell;
+use armwarden_runtime::Interrupt;
 use armwarden_supervisor::{Event, Onlooker, Severity, Sight};
 use serde::Serialize;
 
 use super::joint_table::{JointTable, Row, row_of};
-use crate::live::Interrupt;
 use crate::output::{Finding, Format, cannot_write, note};
 
 /// How often the loop looks up from the bus for a signal.

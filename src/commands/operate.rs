@@ -1,10 +1,12 @@
 //! `console`, `status`, `stop`, `reset` and the other commands that operate a running supervisor.
 
 use anyhow::Result;
+use armwarden_console::Attached;
+use armwarden_runtime::{Request, ask};
 use armwarden_supervisor::LONGEST_MAINTENANCE;
 
-use crate::console::{self, Attached};
-use crate::live::{Request, StateOption, ask};
+use super::status_report::StatusReport;
+use crate::options::StateOption;
 use crate::output::{Finding, Format, note};
 
 #[derive(clap::Args)]
@@ -65,18 +67,18 @@ pub fn speed(args: SpeedArgs, format: Format) -> Result<Finding> {
 
 pub fn console(args: Args, format: Format) -> Result<Finding> {
     anyhow::ensure!(
-        format == Format::Text && console::has_terminal(),
+        format == Format::Text && armwarden_console::has_terminal(),
         "the console needs a terminal, and has no JSON form; in a script, use `armwarden status`"
     );
-    console::open(&mut Attached::to(args.state.path()?))?;
+    armwarden_console::open(&mut Attached::to(args.state.path()?))?;
     Ok(Finding::None)
 }
 
 /// A shutdown is a finding.
 pub fn status(args: Args, format: Format) -> Result<Finding> {
-    let report = ask(&args.state.path()?, Request::Status)?;
+    let report = StatusReport(ask(&args.state.path()?, Request::Status)?);
     format.print(&report)?;
-    Ok(Finding::when(report.cause.is_some()))
+    Ok(Finding::when(report.0.cause.is_some()))
 }
 
 pub fn stop(args: Args, format: Format) -> Result<Finding> {
@@ -93,7 +95,7 @@ pub fn acknowledge(args: Args, format: Format) -> Result<Finding> {
 
 /// An order that was not carried out is a finding.
 fn order(state: StateOption, request: Request, format: Format) -> Result<Finding> {
-    let report = ask(&state.path()?, request)?;
+    let report = StatusReport(ask(&state.path()?, request)?);
     format.print(&report)?;
-    Ok(Finding::when(request.failure(&report).inspect(|failure| note(failure)).is_some()))
+    Ok(Finding::when(request.failure(&report.0).inspect(|failure| note(failure)).is_some()))
 }

@@ -3,10 +3,12 @@
 use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
+use armwarden_detectors::{DetectorProcess, Models};
+use armwarden_runtime::planner::{Certificates, Planner, PlannerAddress};
+use armwarden_runtime::{Link, StateDir, bus_address, supervise};
 
-use crate::detectors::Models;
-use crate::live::{self, FleetOptions, Link, Planner, RecordOptions, StateDir, StateOption};
-use crate::network::{Certificates, PlannerAddress};
+use super::status_report::StatusReport;
+use crate::options::{FleetOptions, RecordOptions, StateOption};
 use crate::output::{Finding, Format};
 
 #[derive(clap::Args)]
@@ -43,7 +45,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         args.cell,
         cell.fingerprint()
     );
-    let drives = args.drives.map_or_else(|| live::bus_address("drives", &cell.drives.bus), Ok)?;
+    let drives = args.drives.map_or_else(|| bus_address("drives", &cell.drives.bus), Ok)?;
     if args.observe {
         let logs = args.record.folder(&args.state.path()?.join("observed"));
         return super::observe::run(&cell, &drives, logs, format);
@@ -60,6 +62,8 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
     let recordings = args.record.claim(&state)?;
     let drives = Link::open(&drives).context("the drives' bus")?;
-    format.print(&live::supervise(cell, &models, planner, drives, state, recordings, args.fleet)?)?;
+    let detectors = DetectorProcess::new(&cell, &models, &planner.address, &drives.address(), &state)?;
+    let last = supervise(cell, detectors, planner, drives, state, args.fleet.outputs(recordings))?;
+    format.print(&StatusReport(last))?;
     Ok(Finding::None)
 }

@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use armwarden_detectors::live_model;
 use armwarden_idbn::{Attack, Capture, Class, Detector, Ending, Event, Model, ScoredWriter, lan};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use crate::detectors::live_model;
 use crate::output::{Finding, Format, cannot_write, destination, note};
 
 /// How many alarms are listed; all are counted.

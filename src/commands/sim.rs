@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
+use armwarden_runtime::{Interrupt, Link};
 use armwarden_scenarios::{Plant, Ruling, commission};
 use serde::Serialize;
 
-use crate::live::{Interrupt, Link};
 use crate::output::{Finding, Format, note};
 
 /// The simulated arm steps with each cycle of commands. After this many cycles without them, it steps by the clock.

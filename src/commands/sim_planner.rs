@@ -6,13 +6,14 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
+use armwarden_runtime::planner::{Certificates, Client, Endpoint, PlannerAddress, Reply, State, padded};
+use armwarden_runtime::{Deadline, Interrupt, Link};
+use armwarden_scenarios::View;
 use armwarden_scenarios::{Action, Cloud, Job, Network, Planner, Routine, Script};
 use armwarden_supervisor::network::PERIODS;
 use serde::Serialize;
 
 use super::sim::Common;
-use crate::live::{Deadline, Interrupt, Link};
-use crate::network::{Certificates, Client, Endpoint, PlannerAddress, Reply};
 use crate::output::{Finding, Format, note};
 
 /// How long the planner waits for drives to answer and enable.
@@ -106,7 +107,7 @@ impl Run<'_> {
             tokio::select! {
                 biased;
                 reply = client.receive() => match reply {
-                    Ok(Reply::State(state)) => view = state.view().or(view),
+                    Ok(Reply::State(state)) => view = view_of(&state).or(view),
                     Ok(_) => {}
                     Err(error) => break error,
                 },
@@ -151,6 +152,11 @@ impl Run<'_> {
         );
         Ok((stopped || routine.has_finished()).then_some(Report { job_s, stopped }))
     }
+}
+
+/// What a state tells the simulated planner, once every drive reports.
+fn view_of(state: &State) -> Option<View> {
+    Some(View::new(state.mode, state.cause.is_some(), padded(state.q.as_ref()?)))
 }
 
 impl fmt::Display for Report {

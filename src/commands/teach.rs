@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use armwarden_config::{Cell, NETWORK_MODEL_FILE};
+use armwarden_detectors::{SITE_FILE, model_of, reviewed_tables};
 use armwarden_idbn::{Attack, Capture, Dataset, Marks, Survey};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
 use super::{idbn, replace_file};
-use crate::detectors::{SITE_FILE, model_of, reviewed_tables};
-use crate::live::StateOption;
+use crate::options::StateOption;
 use crate::output::{Finding, Format};
 
 const SEED: u64 = 0;

@@ -11,13 +11,13 @@ use armwarden_idbn::{Capture, Dataset, Detector, Frame, Link, write_capture};
 use armwarden_monitors::cell::Collector;
 use armwarden_monitors::{Kind, Model, Stream};
 use armwarden_recorder::Recording;
+use armwarden_runtime::planner::Request;
 use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
 use armwarden_supervisor::{Input, Memory, Supervisor};
 use armwarden_tables::{JointLog, Table};
 use tempfile::TempDir;
 
 use super::fuzz;
-use crate::network::Request;
 
 const CAN_LOGS: [&str; 5] = [
     "(1.000001) can0 701#00 R\n(1.1) can0 601#2300140101020080\n(1.2) can0 581#6000140100000000\n(1.3) can0 701#R\n(1.4) can1 123##0000102030405060708090A0B\n",

@@ -30,7 +30,7 @@ pub use error::Error;
 pub use header::{Column, HEADER_SEARCH_ROWS};
 pub use joints::{JointValues, MAX_JOINTS};
 pub use log::{JointLog, LogKind, Sample};
-pub use replace::{folder_of, replace_file};
+pub use replace::{cannot_write, folder_of, replace_file};
 pub use rows::MAX_ROW_BYTES;
 pub use states::{State, StateTable};
 pub use table::{MAX_COLUMNS, Row, Table, unpacked};

@@ -21,3 +21,8 @@ pub fn replace_file(file: &Path, bytes: &[u8]) -> io::Result<()> {
 pub fn folder_of(file: &Path) -> &Path {
     file.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
+
+/// The context of an error in writing a file.
+pub fn cannot_write(path: &Path) -> String {
+    format!("cannot write {}", path.display())
+}

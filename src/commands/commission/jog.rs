@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
+use armwarden_runtime::planner::{Certificates, Client, Endpoint, Reply, State, padded};
 use armwarden_supervisor::Mode;
 use armwarden_supervisor::guard::{Claims, REDUCED_SPEED};
 use armwarden_supervisor::network::{Message, Setpoint};
@@ -13,7 +14,6 @@ use tokio::runtime::Runtime;
 use tokio::time::{Instant, timeout};
 
 use super::verdict::Load;
-use crate::network::{Certificates, Client, Endpoint, Reply, State, padded};
 
 const PERIOD: Duration = Duration::from_millis(20);
 /// How far ahead setpoints are sent, and how long the arm is left to settle before and after, in seconds.

@@ -9,12 +9,12 @@ use std::io::BufRead;
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::{JointKind, Joints, Motion};
+use armwarden_runtime::planner::PlannerAddress;
 use armwarden_supervisor::guard::Rules;
 use serde::Serialize;
 
 use self::jog::Jog;
 use self::verdict::{Evidence, Verdict};
-use crate::network::PlannerAddress;
 use crate::output::{Finding, Format, note, table};
 
 /// How far a joint is moved, in rad and in m: enough to measure by hand.

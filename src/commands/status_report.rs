@@ -1,0 +1,82 @@
+//! A running supervisor's status, as `run` and the operator's commands print it.
+
+use std::fmt;
+
+use armwarden_detectors::{NetworkReport, Report};
+use armwarden_runtime::{Entry, JointReport};
+use armwarden_supervisor::Counters;
+use serde::Serialize;
+
+use crate::output::table;
+
+#[derive(Serialize)]
+pub struct StatusReport(pub Report);
+
+impl fmt::Display for StatusReport {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let report = &self.0;
+        writeln!(f, "{} is {}: {}", report.cell, report.mode, report.mode.meaning())?;
+        if let Some(reason) = &report.reason {
+            writeln!(f, "cause: {reason}")?;
+        }
+        if report.reduced {
+            writeln!(f, "reduced mode: the tool and the elbow may move at 250 mm/s")?;
+        }
+        if let Some(clearance) = &report.clearance {
+            writeln!(f, "clearance: {clearance}")?;
+        }
+        if let Some(tool) = &report.tool {
+            writeln!(f, "tool: {tool}")?;
+        }
+        if report.unacknowledged.count > 0 {
+            writeln!(f, "\n{} alarm(s) wait for `armwarden acknowledge`:", report.unacknowledged.count)?;
+        }
+        for Entry { t, text, .. } in &report.unacknowledged.latest {
+            writeln!(f, "{t:8.3} s  {text}")?;
+        }
+
+        let row = |JointReport { name, status }: &JointReport| match status.measured {
+            Some(now) => [
+                name.clone(),
+                now.state.to_string(),
+                format!("{:.4}", now.position),
+                format!("{:.3}", now.speed),
+                format!("{:.0}", now.effort),
+            ],
+            None => [name.as_str(), "not reporting", "-", "-", "-"].map(String::from),
+        };
+        writeln!(
+            f,
+            "\n{}",
+            table(["joint", "drive", "position", "speed", "effort"], report.joints.iter().map(row))
+        )?;
+        for JointReport { name, status } in &report.joints {
+            if let Some(fault) = &status.fault {
+                writeln!(f, "the drive of {name}: {fault}")?;
+            }
+        }
+
+        let Counters { cycles, missed_deadlines, setpoints, violations, late_setpoints, altered, .. } =
+            report.counters;
+        let Counters { alarms, shutdowns, denied_frames, .. } = report.counters;
+        writeln!(f, "setpoints  {setpoints}: {violations} bad, {late_setpoints} late, {altered} altered")?;
+        writeln!(f, "alarms     {alarms}, with {shutdowns} shutdown(s) and {denied_frames} frame(s) denied")?;
+        writeln!(f, "cycles     {cycles}, with {missed_deadlines} missed; {}", report.host)?;
+        writeln!(f, "  cost     {}\n  late by  {}", report.timing.cost, report.timing.lateness)?;
+        for (side, bus) in [("planner", report.planner_bus), ("drives", report.drive_bus)] {
+            let down = if bus.down { "; the bus is DOWN" } else { "" };
+            let load = 100.0 * bus.bits_per_s / f64::from(report.bitrate);
+            writeln!(
+                f,
+                "{side:<11}{load:.0} % load, {} frames in, {} out, {} unsent{down}",
+                bus.received, bus.sent, bus.unsent
+            )?;
+        }
+        for monitor in &report.detectors.monitors {
+            writeln!(f, "{:<11}{}, with {} alarm(s) so far", monitor.kind, monitor.state(), monitor.alarms)?;
+        }
+        let NetworkReport { coverage, overview } = &report.detectors.network;
+        writeln!(f, "network    {coverage}")?;
+        if coverage.is_watching() { writeln!(f, "           {overview}") } else { Ok(()) }
+    }
+}

@@ -1,0 +1,189 @@
+//! A bus as a cyclic loop uses it: a bounded intake, and bounded retries with no stale backlog.
+
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, OpenError};
+use armwarden_config::Cell;
+use arrayvec::ArrayVec;
+use serde::{Deserialize, Serialize};
+
+/// Frames that may wait for room in the transmit queue: more than any one cycle sends.
+const OUTBOX: usize = 128;
+/// About one frame's time on the wire. A full queue does not make the socket poll as busy.
+const RETRY_AFTER: Duration = Duration::from_micros(150);
+/// The intake allowed for each millisecond: half as much again as a 1 Mbit/s bus can carry.
+const FRAMES_PER_MS: u32 = 32;
+/// On top of that, a backlog of this many frames may be taken at once.
+const BACKLOG: u32 = 128;
+/// Above this load, frames wait so long for the bus that cycles become uneven.
+const SOUND_BUS_LOAD: f64 = 0.8;
+/// The time over which the load is averaged.
+const LOAD_PERIOD: Duration = Duration::from_millis(500);
+
+/// The `bus` setting of one side of a cell.
+pub fn bus_address(side: &str, text: &str) -> Result<BusAddress> {
+    text.parse().with_context(|| format!("`bus` under [{side}] in the cell"))
+}
+
+/// The worst case on the drives' bus, as a share of its bit rate.
+pub fn bus_load(cell: &Cell) -> f64 {
+    // An accessory's commands and their answers are taken to be as long as the longest frame of the drives.
+    let frames = cell.bus_settings().traffic();
+    let commands: u32 = cell.accessories.iter().map(|it| u32::from(it.settings.frames_per_cycle())).sum();
+    let accessories = 2 * commands * frames.iter().map(Frame::bits).max().unwrap_or(0);
+    f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories)
+        / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
+}
+
+/// What to say if the cell's frames do not fit its bus.
+pub fn overload(cell: &Cell) -> Option<String> {
+    let load = bus_load(cell);
+    let fitting_ms = (1e3 * cell.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
+    (load > SOUND_BUS_LOAD).then(|| {
+        format!("the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more", 100.0 * load)
+    })
+}
+
+/// Totals of one bus.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct Traffic {
+    /// Frames taken in.
+    pub received: u64,
+    /// Frames that the bus took.
+    pub sent: u64,
+    /// Frames that found no room within their cycle, or met a bus that was down.
+    pub unsent: u64,
+    /// What the frames in and out took on the wire, with the worst bit stuffing.
+    pub bits: u64,
+    /// The same, lately and per second. Divided by the bit rate, it is the bus load.
+    pub bits_per_s: f64,
+    /// It went down, and no frame has come since.
+    pub down: bool,
+}
+
+/// A bus with a bounded intake and outbox. It never allocates, and blocks only in [`wait`](Self::wait).
+pub struct Link {
+    bus: Box<dyn Bus>,
+    outbox: ArrayVec<Frame, OUTBOX>,
+    /// How many more frames may be taken in. A flood waits in the socket, and overflows there.
+    intake: u32,
+    traffic: Traffic,
+    went_down: bool,
+    /// The time since the load was last worked out, and the bits up to then.
+    metered: (Duration, u64),
+}
+
+impl Link {
+    /// Open the bus at `address`.
+    pub fn open(address: &BusAddress) -> Result<Self, OpenError> {
+        bus::open(address).map(Self::new)
+    }
+
+    /// Around a bus that is open.
+    pub fn new(bus: Box<dyn Bus>) -> Self {
+        Self {
+            bus,
+            outbox: ArrayVec::new(),
+            intake: BACKLOG,
+            traffic: Traffic::default(),
+            went_down: false,
+            metered: Default::default(),
+        }
+    }
+
+    /// With the real port in place of port 0.
+    pub fn address(&self) -> BusAddress {
+        self.bus.address()
+    }
+
+    /// Its totals so far.
+    pub fn traffic(&self) -> Traffic {
+        self.traffic
+    }
+
+    /// Sleep until a frame comes, a retry is due, or `deadline`.
+    pub fn wait<const N: usize>(mut links: [&mut Self; N], deadline: Instant) {
+        let mut timeout = deadline.saturating_duration_since(Instant::now());
+        if links.iter().any(|link| !link.outbox.is_empty()) {
+            timeout = timeout.min(RETRY_AFTER);
+        }
+        let listening: ArrayVec<&dyn Bus, N> =
+            links.iter().filter(|link| link.intake > 0).map(|link| &*link.bus).collect();
+        bus::wait(&listening, timeout);
+        drop(listening);
+        links.iter_mut().for_each(|link| link.flush());
+    }
+
+    /// Allow the intake of `time` on the wire.
+    pub fn allow(&mut self, time: Duration) {
+        self.intake = BACKLOG.saturating_add(FRAMES_PER_MS.saturating_mul(time.as_millis() as u32));
+        let (elapsed, bits) = &mut self.metered;
+        *elapsed = elapsed.saturating_add(time);
+        if *elapsed >= LOAD_PERIOD {
+            self.traffic.bits_per_s = (self.traffic.bits - *bits) as f64 / elapsed.as_secs_f64();
+            self.metered = (Duration::ZERO, self.traffic.bits);
+        }
+    }
+
+    /// Give up on frames that are still unsent: the next cycle's are about to replace them.
+    pub fn drop_stale(&mut self) {
+        self.traffic.unsent += self.outbox.len() as u64;
+        self.outbox.clear();
+    }
+
+    /// The next frame, if one has come and the intake allows it.
+    pub fn receive(&mut self) -> Option<Frame> {
+        self.intake = self.intake.checked_sub(1)?;
+        match self.bus.receive() {
+            Ok(None) => self.intake += 1,
+            Ok(Some(frame)) => {
+                self.traffic.received += 1;
+                self.traffic.bits += u64::from(frame.bits());
+                self.traffic.down &= frame.kind == armwarden_canbridge::FrameKind::Error;
+                return Some(frame);
+            }
+            Err(error) => self.note(error),
+        }
+        None
+    }
+
+    /// Send a frame after those that wait, now or as soon as there is room.
+    pub fn send(&mut self, frame: Frame) {
+        let was_waiting = !self.outbox.is_empty();
+        if self.outbox.try_push(frame).is_err() {
+            self.traffic.unsent += 1;
+        }
+        if !was_waiting {
+            self.flush();
+        }
+    }
+
+    /// Whether it is down, or has been since the last call, however briefly.
+    pub fn was_down(&mut self) -> bool {
+        std::mem::take(&mut self.went_down) || self.traffic.down
+    }
+
+    fn note(&mut self, error: BusError) {
+        self.traffic.down |= error == BusError::Down;
+        self.went_down |= error == BusError::Down;
+    }
+
+    fn flush(&mut self) {
+        while let Some(frame) = self.outbox.first() {
+            match self.bus.send(frame) {
+                Ok(()) => {
+                    self.traffic.sent += 1;
+                    self.traffic.bits += u64::from(frame.bits());
+                }
+                Err(BusError::Full) => return,
+                Err(error) => {
+                    self.traffic.unsent += 1;
+                    self.note(error);
+                }
+            }
+            self.outbox.remove(0);
+        }
+    }
+}

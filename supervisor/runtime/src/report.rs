@@ -1,0 +1,105 @@
+//! A running supervisor's status, as the operator is shown it.
+
+use armwarden_config::Cell;
+use armwarden_supervisor::{Counters, JointStatus, Mode};
+use serde::{Deserialize, Serialize};
+
+use super::RealTime;
+use super::control::Snapshot;
+use super::journal::Alarms;
+use super::link::Traffic;
+use super::timing::Timing;
+
+/// What `armwarden status --json` prints. `S` is the detectors' status.
+#[derive(Serialize, Deserialize)]
+pub struct Report<S> {
+    /// The cell's name.
+    pub cell: String,
+    /// The cell's fingerprint.
+    pub fingerprint: String,
+    /// Since the supervisor started.
+    pub uptime_s: f64,
+    /// What it is doing.
+    pub mode: Mode,
+    /// Why it is stopping or latched, as a short name.
+    pub cause: Option<String>,
+    /// The cause in words.
+    pub reason: Option<String>,
+    /// Reduced mode is in force.
+    pub reduced: bool,
+    /// The least clearance around the arm, in m, if the cell guards its body.
+    pub clearance_m: Option<f64>,
+    /// The same in words.
+    pub clearance: Option<String>,
+    /// The estimated force on the tool, in N along the world's axes.
+    pub tool_force: Option<[f64; 3]>,
+    /// That force and the tool's load, in words.
+    pub tool: Option<String>,
+    /// Violations in a row.
+    pub run: u32,
+    /// The core's totals.
+    #[serde(flatten)]
+    pub counters: Counters,
+    /// The alarms that wait for the operator.
+    pub unacknowledged: Alarms,
+    /// Events that did not reach the log.
+    pub lost_events: u64,
+    /// What the host grants the control thread.
+    pub host: RealTime,
+    /// What the cycles have cost.
+    pub timing: Timing,
+    /// Of both buses, in bit/s.
+    pub bitrate: u32,
+    /// Totals on the planner's side.
+    pub planner_bus: Traffic,
+    /// Totals on the drives' side.
+    pub drive_bus: Traffic,
+    /// The intrusion detector and the monitors.
+    #[serde(flatten)]
+    pub detectors: S,
+    /// In the cell's order.
+    pub joints: Vec<JointReport>,
+}
+
+/// One joint in a [`Report`].
+#[derive(Serialize, Deserialize)]
+pub struct JointReport {
+    /// Its name in the URDF.
+    pub name: String,
+    /// Its command, and what its drive reports.
+    #[serde(flatten)]
+    pub status: JointStatus,
+}
+
+impl<S> Report<S> {
+    pub(crate) fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, detectors: S) -> Self {
+        let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
+        let nearest = status.nearest(cell);
+        let (tool_force, tool) = (status.tool_force(cell), status.describe_tool(cell));
+        let joints = cell.joints.iter().zip(status.joints);
+        Self {
+            cell: cell.name.clone(),
+            fingerprint: cell.fingerprint(),
+            uptime_s: uptime.as_secs_f64(),
+            mode: status.mode,
+            cause: status.cause.map(|cause| cause.name().into()),
+            reason: status.cause.map(|cause| cause.describe(cell)),
+            reduced: status.reduced,
+            clearance_m: nearest.map(|clearance| clearance.metres),
+            clearance: nearest.map(|clearance| cell.describe_clearance(clearance)),
+            tool_force,
+            tool,
+            run: status.run,
+            counters: status.counters,
+            unacknowledged,
+            lost_events,
+            host,
+            timing: snapshot.timing,
+            bitrate: cell.drives.bitrate,
+            planner_bus,
+            drive_bus,
+            detectors,
+            joints: joints.map(|(joint, status)| JointReport { name: joint.name.clone(), status }).collect(),
+        }
+    }
+}
