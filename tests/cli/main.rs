@@ -23,6 +23,7 @@ mod replay;
 mod report;
 mod scan;
 mod scenario;
+mod state_folder;
 mod stored;
 mod vcan;
 mod vcan_faults;

@@ -11,6 +11,7 @@ mod detectors;
 mod feed;
 mod host;
 mod journal;
+mod latch;
 mod link;
 mod log;
 mod metrics;

@@ -30,6 +30,8 @@ const POLL_PERIOD: Duration = Duration::from_millis(5);
 /// How long an answer waits for its order to take effect.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
 const LONGEST_RELEASE: Duration = Duration::from_secs(2);
+/// How long the answer to a stop then waits for the latch to be on the disk.
+const LONGEST_STORE: Duration = Duration::from_secs(2);
 const STORE_RETRY: Duration = Duration::from_secs(1);
 
 /// Where a supervisor tells what it does.
@@ -48,6 +50,8 @@ struct Service<D: Detectors> {
     state: Arc<StateDir>,
     remote: RefCell<Remote>,
     latest: watch::Sender<Option<Snapshot>>,
+    /// What the latch file says.
+    stored: watch::Sender<Memory>,
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
     notices: Option<Notices>,
@@ -74,11 +78,11 @@ pub fn supervise<D: Detectors>(
     let mut opening = Vec::new();
     let mut at_start = |severity, text: &str| opening.push(Entry::new(Duration::ZERO, severity, text));
 
-    let memory = state.recall().unwrap_or_else(|error| {
+    let memory = state.latch().recall().unwrap_or_else(|error| {
         at_start(Severity::Alarm, &format!("{error:#}; starting latched"));
         Memory::Powered
     });
-    state.store(memory)?;
+    state.latch().store(memory)?;
     let supervisor = Supervisor::new(cell.clone(), memory);
     let interrupt = Interrupt::catch()?;
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
@@ -110,6 +114,7 @@ pub fn supervise<D: Detectors>(
         cell,
         remote: remote.into(),
         latest: Default::default(),
+        stored: watch::Sender::new(memory),
         state: state.into(),
         orders: u64::from(reduced).into(),
         notices: planner.notices,
@@ -197,9 +202,10 @@ impl<D: Detectors> Service<D> {
                 sleep(POLL_PERIOD).await;
                 continue;
             };
-            let state = self.state.clone();
-            match task::spawn_blocking(move || state.store(memory)).await.map_err(Into::into).flatten() {
+            let latch = self.state.latch();
+            match task::spawn_blocking(move || latch.store(memory)).await.map_err(Into::into).flatten() {
                 Ok(()) => {
+                    self.stored.send_replace(memory);
                     _ = self.remote.borrow_mut().memories.pop();
                     self.tell(Input::Remembered).await;
                 }
@@ -306,6 +312,11 @@ impl<D: Detectors> Operated for Service<D> {
         latest.changed().await?;
         let longest = if order == Some(Order::Release) { LONGEST_RELEASE } else { LONGEST_STOP };
         _ = timeout(longest, latest.wait_for(|now| now.as_ref().is_some_and(took_effect))).await;
+        if request == Request::Stop {
+            // Whoever has the answer may cut the power next.
+            let mut stored = self.stored.subscribe();
+            _ = timeout(LONGEST_STORE, stored.wait_for(|memory| matches!(memory, Memory::Latched(_)))).await;
+        }
         latest
             .borrow()
             .as_ref()

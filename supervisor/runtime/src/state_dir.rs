@@ -1,25 +1,18 @@
 //! The folder in which one supervisor keeps its latch and its operator's socket.
 
 use std::fs::{self, DirBuilder, File};
-use std::io;
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use armwarden_supervisor::Memory;
-use armwarden_tables::{cannot_write, replace_file};
-use serde::{Deserialize, Serialize};
+use armwarden_tables::cannot_write;
+use rustix::process::getegid;
 
-const FORMAT: u32 = 1;
+use super::latch::LatchFile;
+
 const LATCH: &str = "latch.json";
 /// While this file exists, the supervisor starts in reduced mode.
 const REDUCED: &str = "reduced";
-
-#[derive(Serialize, Deserialize)]
-struct Stored {
-    format: u32,
-    memory: Memory,
-}
 
 /// A state folder that no other supervisor is using.
 pub struct StateDir {
@@ -29,12 +22,21 @@ pub struct StateDir {
 }
 
 impl StateDir {
-    /// Lock the folder at `path`, which is made if it is missing.
+    /// Lock the folder at `path`, which is made if it is missing. One that others can write is refused.
     pub fn claim(path: PathBuf) -> Result<Self> {
         let open =
             || DirBuilder::new().recursive(true).mode(0o750).create(&path).and_then(|()| File::open(&path));
         let handle = open()
             .with_context(|| format!("cannot use {}; give --state a folder of yours", path.display()))?;
+        let folder = handle.metadata()?;
+        // Our own group may use the operator's socket, and so may reset the latch anyway.
+        let others = if folder.gid() == getegid().as_raw() { 0o002 } else { 0o022 };
+        ensure!(
+            folder.mode() & others == 0,
+            "other users can write to {0}, and so could clear the latch or pose as the supervisor; run \
+             `chmod go-w {0}`, or give --state a folder of its own",
+            path.display()
+        );
         if handle.try_lock().is_err() {
             bail!(
                 "another supervisor is using {}; give each arm a --state folder of its own",
@@ -49,22 +51,8 @@ impl StateDir {
         &self.path
     }
 
-    /// What the last run left.
-    pub(crate) fn recall(&self) -> Result<Memory> {
-        let file = self.path.join(LATCH);
-        let read = || match fs::read(&file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(Memory::Clear),
-            bytes => {
-                let stored: Stored = serde_json::from_slice(&bytes?)?;
-                ensure!(
-                    stored.format == FORMAT,
-                    "it has format {}, and this version reads {FORMAT}",
-                    stored.format
-                );
-                Ok(stored.memory)
-            }
-        };
-        read().with_context(|| format!("cannot read {}", file.display()))
+    pub(crate) fn latch(&self) -> LatchFile {
+        LatchFile(self.path.join(LATCH))
     }
 
     /// Whether the last run ended in reduced mode. When in doubt, it did.
@@ -76,10 +64,5 @@ impl StateDir {
         let file = self.path.join(REDUCED);
         let written = File::create(&file).and_then(|_| if reduced { Ok(()) } else { fs::remove_file(&file) });
         written.and_then(|()| self.handle.sync_all()).with_context(|| cannot_write(&file))
-    }
-
-    pub(crate) fn store(&self, memory: Memory) -> Result<()> {
-        let (file, text) = (self.path.join(LATCH), serde_json::to_vec(&Stored { format: FORMAT, memory })?);
-        replace_file(&file, &text).with_context(|| cannot_write(&file))
     }
 }
