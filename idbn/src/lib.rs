@@ -8,6 +8,7 @@ mod encoding;
 mod error;
 mod evaluation;
 mod flows;
+mod intrusion_detector;
 pub mod lan;
 mod model;
 mod nominal;
@@ -15,7 +16,6 @@ mod novelty;
 mod rbm;
 mod recipe;
 pub mod response;
-mod sentry;
 mod site;
 mod table;
 mod training;
@@ -30,10 +30,12 @@ pub use evaluation::Evaluation;
 pub use flows::{
     Capture, CaptureError, Ending, Flow, Frame, Link, Sample, Segment, Tracker, Volume, write_capture,
 };
+pub use intrusion_detector::{
+    Blocked, FlowSummary, Incident, IntrusionDetector, MOST_INCIDENTS, Overview, Response, Review,
+};
 pub use model::Model;
 pub use nominal::{Flag, Protocol, Service};
 pub use novelty::{MIN_HEALTHY, NOVELTY_SHARE, Surge};
 pub use recipe::{Recipe, Settings};
-pub use sentry::{Blocked, Duty, Glance, Incident, IntrusionDetector, MOST_INCIDENTS, Overview, Review};
-pub use site::{Marks, Survey, SurveyError};
+pub use site::{BaselineError, SiteBaseline, TestScores};
 pub use table::ScoredWriter;

@@ -18,7 +18,7 @@ const KIND: &str = "idbn";
 /// Raised whenever the same file would come to mean something else, as it would with another list of services.
 const FORMAT: u32 = 1;
 
-/// What a model that was taught no families calls every attack: the class with the mildest meaning.
+/// What a model that was trained without families calls every attack: the class with the mildest meaning.
 pub(crate) const ANY_ATTACK: Class = Class::Probe;
 
 /// An encoding, a deep belief network and, by default, a novelty score.
@@ -44,9 +44,9 @@ impl Model {
         let inputs = self.encoding.encode(connection, &mut buffer);
         self.network.apply(inputs, &mut scores);
         let novelty = self.novelty.as_ref().map_or(0.0, |novelty| novelty.score(inputs));
-        let taught = |class: &Class| class.is_attack() && (self.families || *class == ANY_ATTACK);
+        let is_known = |class: &Class| class.is_attack() && (self.families || *class == ANY_ATTACK);
         let score = |class: Class| scores[class as usize];
-        let attacks = Class::ALL.into_iter().filter(taught);
+        let attacks = Class::ALL.into_iter().filter(is_known);
         let attack = attacks.max_by(|&a, &b| score(a).total_cmp(&score(b))).unwrap_or(ANY_ATTACK);
         let is_known = score(attack) >= score(Class::Normal);
         let class = if is_known || novelty > 1.0 { attack } else { Class::Normal };
@@ -77,7 +77,7 @@ impl Model {
         self.encoding.uses_content()
     }
 
-    /// Whether it was taught the families of attack. If not, it calls every attack a probe.
+    /// Whether it was trained on the families of attack. If not, it calls every attack a probe.
     pub fn knows_families(&self) -> bool {
         self.families
     }

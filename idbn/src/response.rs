@@ -180,7 +180,9 @@ impl Policy {
             Input::FirewallWorks(works) => self.firewall_works = works,
             Input::Unblock(host) => self.lift(host, out),
             Input::Dismissed(attack, dismissed) => {
-                self.attacks.peek_mut(&attack.identity()).into_iter().for_each(|it| it.dismissed = dismissed);
+                if let Some(it) = self.attacks.peek_mut(&attack.identity()) {
+                    it.dismissed = dismissed;
+                }
                 attack.source.into_iter().filter(|_| dismissed).for_each(|host| self.lift(host, out));
             }
             Input::LoggedIn(host) => {

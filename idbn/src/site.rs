@@ -1,4 +1,4 @@
-//! The model for live traffic: the one that is shipped, and what a site teaches it.
+//! The model for live traffic: the one that is shipped, and what it learns at a site.
 
 use std::fmt;
 use std::time::Duration;
@@ -20,13 +20,13 @@ const SHIPPED: &[u8] = include_bytes!("../models/live.safetensors");
 const SITE_ROWS: usize = 20_000;
 /// How many rows the reviewed flows make up in training, however few they are.
 const REVIEWED_ROWS: usize = 2000;
-/// Each simulated attack of the exam is tried on this many networks.
-const EXAM_NETWORKS: u64 = 3;
+/// Each simulated attack of the test is tried on this many networks.
+const TEST_NETWORKS: u64 = 3;
 /// Two flows are enough for an alarm, so a model that is going blind shows first in its share of them.
-const EXAM_RECALL: f64 = 0.8;
+const TEST_RECALL: f64 = 0.8;
 
-/// What a model makes of a site's healthy captures.
-pub struct Survey {
+/// A site's healthy flows, and the alarms that a model raises on them.
+pub struct SiteBaseline {
     model: Model,
     rows: Reservoir,
     /// How many flows they had.
@@ -35,19 +35,19 @@ pub struct Survey {
     pub alarms: Vec<Attack>,
 }
 
-impl Survey {
+impl SiteBaseline {
     /// An empty one.
     pub fn new(model: &Model, seed: u64) -> Self {
         Self { model: model.clone(), rows: Reservoir::new(SITE_ROWS, seed), flows: 0, alarms: Vec::new() }
     }
 
-    /// Add the flows that an earlier survey kept.
+    /// Add the flows that an earlier baseline kept.
     pub fn recall(&mut self, earlier: &Dataset) {
         earlier.examples.iter().for_each(|example| self.rows.offer(example.connection));
     }
 
     /// Add a capture.
-    pub fn read(&mut self, healthy: Capture) -> Result<(), SurveyError> {
+    pub fn read(&mut self, healthy: Capture) -> Result<(), BaselineError> {
         let mut detector = Detector::new(self.model.clone())?;
         healthy.read(|frame| _ = detector.handle(frame, &mut |event| self.note(event)))?;
         detector.finish(&mut |event| self.note(event));
@@ -75,7 +75,7 @@ impl Survey {
     }
 
     /// The model for this site. Novelty is measured from the site's flows, and a host that raised an alarm
-    /// raises none of that kind again. The network stays as it is: taught to ignore one host's sweep, it would
+    /// raises none of that kind again. The network stays as it is: trained to ignore one host's sweep, it would
     /// ignore every other's.
     pub fn adapted(&self, name: &str) -> Result<Model, Error> {
         let new = self.alarms.iter().filter_map(|attack| Some((attack.kind, attack.source?)));
@@ -84,10 +84,10 @@ impl Survey {
     }
 }
 
-/// Why a capture could not be surveyed.
+/// Why a capture could not be added to a baseline.
 #[derive(Debug, thiserror::Error)]
 #[expect(missing_docs, reason = "the inner errors say it")]
-pub enum SurveyError {
+pub enum BaselineError {
     #[error(transparent)]
     Capture(#[from] CaptureError),
     #[error(transparent)]
@@ -96,7 +96,7 @@ pub enum SurveyError {
 
 /// How well a model does its job, on simulated networks that no training sees, and on reviewed flows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-pub struct Marks {
+pub struct TestScores {
     /// Simulated attacks that raised their alarm in time, and most of whose flows it flags.
     pub caught: usize,
     /// Out of so many.
@@ -109,14 +109,14 @@ pub struct Marks {
     pub reviewed: usize,
 }
 
-impl Marks {
+impl TestScores {
     /// On each count by itself: learning to ignore one host must not be paid for with missed attacks.
     pub fn are_no_worse_than(&self, old: &Self) -> bool {
         self.caught >= old.caught && self.false_alarms <= old.false_alarms && self.agreed >= old.agreed
     }
 }
 
-impl fmt::Display for Marks {
+impl fmt::Display for TestScores {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let Self { caught, attacks, false_alarms, agreed, reviewed } = self;
         write!(f, "catches {caught} of {attacks} simulated attacks, with {false_alarms} false alarm(s)")?;
@@ -150,24 +150,25 @@ impl Model {
     pub fn retrained(&self, site: Option<&Dataset>, reviewed: &[Example], seed: u64) -> Result<Self, Error> {
         let rows = reviewed.iter().cycle().take(reviewed.len().max(REVIEWED_ROWS));
         let reviewed = Dataset::new("the reviewed flows", rows.copied().collect());
-        let taught = [site, Some(&reviewed)].into_iter().flatten().filter(|data| !data.examples.is_empty());
-        let data: Vec<_> = [lan::lessons(seed)].into_iter().chain(taught.clone().cloned()).collect();
+        let local = [site, Some(&reviewed)].into_iter().flatten().filter(|data| !data.examples.is_empty());
+        let data: Vec<_> = [lan::training_set(seed)].into_iter().chain(local.clone().cloned()).collect();
         let model =
             Self { familiar: self.familiar.clone(), ..Self::train(&data, self.settings(), seed, || ())? };
-        if site.is_some() { model.at_home_in(&taught.collect::<Vec<_>>()) } else { Ok(model) }
+        if site.is_some() { model.at_home_in(&local.collect::<Vec<_>>()) } else { Ok(model) }
     }
 
-    /// Sit the exam.
-    pub fn marks(&self, reviewed: &[Example]) -> Result<Marks, Error> {
+    /// Score it on the simulated attacks and healthy networks, and on the `reviewed` flows.
+    pub fn test_scores(&self, reviewed: &[Example]) -> Result<TestScores, Error> {
         let agrees =
             |row: &&Example| self.classify(&row.connection).class.is_attack() == row.label.is_attack();
         let agreed = reviewed.iter().filter(agrees).count();
-        let mut marks = Marks { caught: 0, attacks: 0, false_alarms: 0, agreed, reviewed: reviewed.len() };
-        for (method, seed) in Method::all().flat_map(|method| (0..EXAM_NETWORKS).map(move |n| (method, n))) {
+        let mut marks =
+            TestScores { caught: 0, attacks: 0, false_alarms: 0, agreed, reviewed: reviewed.len() };
+        for (method, seed) in Method::all().flat_map(|method| (0..TEST_NETWORKS).map(move |n| (method, n))) {
             let (kinds, recall) = self.under(method, seed)?;
             let alarmed = kinds.contains(&method.kind());
             marks.attacks += 1;
-            marks.caught += usize::from(alarmed && recall >= EXAM_RECALL);
+            marks.caught += usize::from(alarmed && recall >= TEST_RECALL);
             marks.false_alarms += kinds.len() - usize::from(alarmed);
         }
         Ok(marks)

@@ -25,6 +25,6 @@ pub use attacks::Attacks;
 pub use error::Error;
 pub use evaluation::{Attack, Evaluation};
 pub use kind::recipes;
-pub use method::{About, Lesson, Method, Verdict, Watch};
+pub use method::{About, Method, TrainingSet, Verdict, Watch};
 pub use model::Model;
 pub use stream::{CYCLE, Label, Message, Sample, Stream};

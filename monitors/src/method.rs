@@ -19,7 +19,7 @@ pub struct About {
 }
 
 /// What a model is trained from.
-pub struct Lesson<'a> {
+pub struct TrainingSet<'a> {
     /// What it is to be.
     pub about: &'a About,
     /// Each is one run, with the signals and classes of `about`, and at least one sample.

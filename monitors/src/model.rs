@@ -6,9 +6,9 @@ use std::sync::Arc;
 use armwarden_learning::{ModelFile, Provenance, Source};
 
 use crate::cell::Habits;
-use crate::kind::{recipes, trade};
+use crate::kind::{implementation, recipes};
 use crate::repeats::Seen;
-use crate::{About, Error, Kind, Lesson, Method, Stream, Watch};
+use crate::{About, Error, Kind, Method, Stream, TrainingSet, Watch};
 
 const FORMAT: u32 = 1;
 
@@ -52,7 +52,7 @@ impl Model {
         };
         Ok(Self {
             kind,
-            method: (trade(kind).train)(&Lesson { about: &about, streams: &aligned, seed })?,
+            method: (implementation(kind).train)(&TrainingSet { about: &about, streams: &aligned, seed })?,
             provenance: Provenance::new(seed, aligned.iter().map(source).collect()),
             habits: Habits::default(),
             seen: Seen::of(&aligned).into(),
@@ -103,7 +103,7 @@ impl Model {
         }
         Ok(Self {
             kind,
-            method: (trade(kind).load)(&about, file)?,
+            method: (implementation(kind).load)(&about, file)?,
             provenance: file.get("provenance")?,
             habits: file.get("cell")?,
             seen: Seen::load(file)?.into(),

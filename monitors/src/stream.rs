@@ -139,7 +139,9 @@ impl Stream {
             if parts.is_empty() || self.is_attack(place - 1) {
                 parts.push(Self::new(&self.name, self.signals.clone()));
             }
-            parts.last_mut().into_iter().for_each(|part| part.push(t, sample, self.labels[place]));
+            if let Some(part) = parts.last_mut() {
+                part.push(t, sample, self.labels[place]);
+            }
         }
         parts
     }

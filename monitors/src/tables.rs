@@ -209,7 +209,9 @@ fn frame_in(row: &Row, bus: Option<usize>, id: usize, data: &[usize]) -> Result<
         }
         for at in (0..text.len()).step_by(2) {
             let byte = hex(column, text.get(at..text.len().min(at + 2)).unwrap_or("?"))?;
-            message.data.get_mut(usize::from(message.length)).into_iter().for_each(|it| *it = byte as u8);
+            if let Some(it) = message.data.get_mut(usize::from(message.length)) {
+                *it = byte as u8;
+            }
             message.length = message.length.saturating_add(1);
         }
     }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_config::Cell;
 use armwarden_dynamics::{FRICTION_SPEED, Joints, MAX_JOINTS};
-use armwarden_monitors::cell::Sign;
+use armwarden_monitors::cell::Observation;
 use armwarden_supervisor::guard::parts;
 use rand::RngExt;
 use rand_distr::StandardNormal;
@@ -79,7 +79,7 @@ pub(crate) fn run(
                 + NOISE[0] * cell.joints[j].drive.rated_effort * normal();
             joints[j] = [q[j], v[j] + NOISE[1] * normal(), effort].map(|value| value as f32);
         }
-        vigil.show(t, &Sign::Arm(t, joints), trouble.is_some(), observer);
+        vigil.show(t, &Observation::Arm(t, joints), trouble.is_some(), observer);
     }
     let (score, failures) = (vigil.score(), vigil.failures().collect());
     let reaction_s = vigil.has_caught().then_some(score.longest_delay_s);

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_idbn::lan::{Intrusion, Lan, hosts};
 use armwarden_idbn::response::Policy;
-use armwarden_idbn::{Duty, Incident, IntrusionDetector, Model};
+use armwarden_idbn::{Incident, IntrusionDetector, Model, Response};
 use serde::Serialize;
 
 use crate::{Action, Office, Origin};
@@ -79,7 +79,7 @@ impl Site {
     }
 
     /// Go on to `now`, by when the moving arm has `waited` so long for setpoints in all.
-    pub fn step(&mut self, now: Duration, waited: Duration) -> Vec<Duty> {
+    pub fn step(&mut self, now: Duration, waited: Duration) -> Vec<Response> {
         self.lan.until(now).for_each(|frame| self.sentry.handle(frame.frame()));
         if waited > self.waited {
             self.sentry.arm_waited(waited - std::mem::replace(&mut self.waited, waited));
@@ -88,9 +88,9 @@ impl Site {
             self.advance_due = now + ADVANCE_PERIOD;
             self.sentry.advance(now);
         }
-        let duties = self.sentry.duties();
+        let duties = self.sentry.responses();
         for duty in &duties {
-            if let Duty::Alarm(incident) = duty {
+            if let Response::Alarm(incident) = duty {
                 self.judge(now, incident);
             }
         }

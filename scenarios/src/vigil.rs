@@ -5,7 +5,7 @@ use std::time::Duration;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_idbn::Link;
-use armwarden_monitors::cell::{Collector, Glance, Monitors, Setup, Sign};
+use armwarden_monitors::cell::{Collector, MonitorStatus, Monitors, Observation, Setup};
 use armwarden_monitors::{Kind, Message, Model};
 use armwarden_supervisor::Input;
 use rand::RngExt;
@@ -92,7 +92,7 @@ impl Vigil {
         lies: Option<u8>,
         observer: &mut dyn Observer,
     ) -> Option<Input> {
-        let sign @ Sign::Frame(_, message) = Sign::of_input(t, input)? else { return None };
+        let sign @ Observation::Frame(_, message) = Observation::of_input(t, input)? else { return None };
         let is_twin = self.twin.take_if(|twin| *twin == message).is_some();
         let is_a_lie =
             lies.is_some_and(|node| (message.bus, message.id) == (1, MOTION_REPORT + u32::from(node)));
@@ -115,7 +115,7 @@ impl Vigil {
         }
     }
 
-    pub fn show(&mut self, t: f64, sign: &Sign, is_attack: bool, observer: &mut dyn Observer) {
+    pub fn show(&mut self, t: f64, sign: &Observation, is_attack: bool, observer: &mut dyn Observer) {
         observer.sign(sign, is_attack);
         self.monitors.see(sign, &mut |alarm| {
             observer.monitor_alarm(Duration::from_secs_f64(t), &alarm);
@@ -146,8 +146,8 @@ impl Vigil {
         self.score.caught > 0
     }
 
-    pub fn glances(&mut self) -> Vec<Glance> {
-        self.monitors.glances()
+    pub fn glances(&mut self) -> Vec<MonitorStatus> {
+        self.monitors.statuses()
     }
 
     pub fn score(&self) -> MonitorScore {
@@ -175,7 +175,7 @@ impl MonitorScore {
 }
 
 impl Observer for Collector {
-    fn sign(&mut self, sign: &Sign, is_attack: bool) {
+    fn sign(&mut self, sign: &Observation, is_attack: bool) {
         self.see(sign, is_attack);
     }
 

@@ -6,8 +6,8 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{Servo, Target};
 use armwarden_config::Cell;
-use armwarden_idbn::{Duty, Incident, IntrusionDetector};
-use armwarden_monitors::cell::{Alarm, Glance, Sign};
+use armwarden_idbn::{Incident, IntrusionDetector, Response};
+use armwarden_monitors::cell::{Alarm, MonitorStatus, Observation};
 use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
 use rand::RngExt;
@@ -52,7 +52,7 @@ pub trait Observer {
     /// The watch on the network raised an alarm.
     fn network_alarm(&mut self, now: Duration, incident: &Incident) {}
     /// The monitors are shown a sign, which may be part of an attack.
-    fn sign(&mut self, sign: &Sign, is_attack: bool) {}
+    fn sign(&mut self, sign: &Observation, is_attack: bool) {}
     /// They are shown a packet of the line.
     fn packet(&mut self, frame: armwarden_idbn::Frame) {}
     /// One raised an alarm.
@@ -327,9 +327,9 @@ impl World {
         let (Some(site), Some(supervisor)) = (&mut self.site, &self.supervisor) else { return };
         for duty in site.step(self.now, supervisor.status().counters.waited(self.cell.cycle)) {
             match duty {
-                Duty::Alarm(incident) => observer.network_alarm(self.now, &incident),
-                Duty::Stop(_) => self.underway.push_back(Delivery::ToCore(Input::NetworkAttack)),
-                Duty::Keep(..) | Duty::Firewall => {}
+                Response::Alarm(incident) => observer.network_alarm(self.now, &incident),
+                Response::Stop(_) => self.underway.push_back(Delivery::ToCore(Input::NetworkAttack)),
+                Response::Keep(..) | Response::Firewall => {}
             }
         }
     }
@@ -345,7 +345,7 @@ impl World {
             observer,
         );
         let is_attack = routine.is_astray() || self.rig.mishap().is_some() || vigil.is_tampered_with();
-        vigil.show(t, &Sign::of_status(t, &supervisor.status()), is_attack, observer);
+        vigil.show(t, &Observation::of_status(t, &supervisor.status()), is_attack, observer);
         for kind in vigil.take_alarms().filter(|kind| self.cell.monitors.stop.contains(kind)) {
             self.scorer.allow_stop();
             self.underway.push_back(Delivery::ToCore(Input::Monitor(kind)));
@@ -463,7 +463,7 @@ impl World {
     }
 
     /// How the monitors stand.
-    pub fn glances(&mut self) -> Vec<Glance> {
+    pub fn glances(&mut self) -> Vec<MonitorStatus> {
         self.vigil.as_mut().map(|vigil| vigil.glances()).unwrap_or_default()
     }
 

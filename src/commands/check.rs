@@ -45,7 +45,7 @@ struct Report {
     stops: Vec<JointStop>,
     /// Empty unless the cell guards its body.
     bodies: Vec<Body>,
-    /// The narrowest gap at the home pose, in words.
+    /// The least clearance at the home pose, in words.
     clearance: Option<String>,
     vector_width: String,
     host: RealTime,
@@ -57,7 +57,8 @@ struct Report {
 #[derive(Serialize)]
 struct Body {
     joint: String,
-    balls: usize,
+    #[serde(rename = "balls")]
+    spheres: usize,
     /// About how far those stand out from its shapes, and what tracking errors add to that.
     excess_m: f64,
     margin_m: f64,
@@ -100,11 +101,11 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     }
     let nearest =
         cell.geometry.as_ref().and_then(|geometry| geometry.nearest(Default::default(), &cell.home()));
-    if let Some(gap) = nearest.filter(|_| !Rules::new(&cell).can_stop(&cell.home().map(Motion::rest))) {
+    if let Some(clearance) = nearest.filter(|_| !Rules::new(&cell).can_stop(&cell.home().map(Motion::rest))) {
         notes.push(format!(
             "At the home pose, where a simulated arm starts, there is only {}. If that link belongs there, let the \
              zone `ignore` it.",
-            cell.describe_clearance(gap)
+            cell.describe_clearance(clearance)
         ));
     }
     let report = Report {
@@ -122,7 +123,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         bus_load: bus_load(&cell),
         stops: stops(&cell),
         bodies: bodies(&cell),
-        clearance: nearest.map(|gap| cell.describe_clearance(gap)),
+        clearance: nearest.map(|clearance| cell.describe_clearance(clearance)),
         vector_width: cell.model.vector_width().to_string(),
         host: RealTime::probe(),
         notes,
@@ -149,7 +150,7 @@ fn bodies(cell: &Cell) -> Vec<Body> {
     let Some(Geometry { hull, excess, .. }) = cell.geometry.as_deref() else { return Vec::new() };
     let body = |(j, joint): (usize, &armwarden_config::Joint)| Body {
         joint: joint.name.clone(),
-        balls: hull.spheres(Some(j)).len(),
+        spheres: hull.spheres(Some(j)).len(),
         excess_m: excess[j],
         margin_m: hull.margin(
             &Clearance { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) },
@@ -202,10 +203,12 @@ impl fmt::Display for Report {
         writeln!(f, "planner      {planner}")?;
         writeln!(f, "job          {}", self.thresholds)?;
         writeln!(f, "model        {}", self.model)?;
-        self.first_mode_hz
-            .iter()
-            .try_for_each(|hertz| writeln!(f, "first mode   {hertz:.1} Hz at its lowest"))?;
-        self.certificate.iter().try_for_each(|certificate| writeln!(f, "certificate  {certificate}"))?;
+        if let Some(hertz) = &self.first_mode_hz {
+            writeln!(f, "first mode   {hertz:.1} Hz at its lowest")?;
+        }
+        if let Some(certificate) = &self.certificate {
+            writeln!(f, "certificate  {certificate}")?;
+        }
         writeln!(f, "network      {}", self.watch)?;
         writeln!(f, "host         {}; {} vectors\n", self.host, self.vector_width)?;
 
@@ -229,14 +232,16 @@ impl fmt::Display for Report {
         } else {
             writeln!(
                 f,
-                "A link at rest is kept from a zone by its margin, and by up to its balls' excess more:"
+                "A link at rest is kept from a zone by its margin, and by up to its spheres' excess more:"
             )?;
             let mm = |metres: f64| format!("{:.0} mm", 1e3 * metres);
             let row = |body: &Body| {
-                [body.joint.clone(), body.balls.to_string(), mm(body.excess_m), mm(body.margin_m)]
+                [body.joint.clone(), body.spheres.to_string(), mm(body.excess_m), mm(body.margin_m)]
             };
-            write!(f, "{}", table(["link of", "balls", "excess", "margin"], self.bodies.iter().map(row)))?;
-            self.clearance.iter().try_for_each(|gap| writeln!(f, "At home there is {gap}."))?;
+            write!(f, "{}", table(["link of", "spheres", "excess", "margin"], self.bodies.iter().map(row)))?;
+            if let Some(clearance) = &self.clearance {
+                writeln!(f, "At home there is {clearance}.")?;
+            }
             writeln!(f)?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;

@@ -13,6 +13,7 @@ pub mod learn;
 pub mod manual;
 pub mod monitor;
 pub mod network;
+mod network_training;
 mod observe;
 pub mod operate;
 pub mod replay;
@@ -25,7 +26,6 @@ mod sim_logs;
 mod sim_planner;
 mod sim_streams;
 mod status_report;
-mod teach;
 pub mod verify;
 
 use anyhow::Result;

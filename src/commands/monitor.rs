@@ -13,8 +13,8 @@ use armwarden_monitors::modbus::{Decoder, PORT, Unit};
 use armwarden_monitors::{About, Attack, Attacks, Kind, Model, Stream};
 use serde::Serialize;
 
+use super::network_training::is_capture;
 use super::scores::{Scores, of_classes, percent};
-use super::teach::is_capture;
 use crate::output::{Finding, Format, model_destination, table};
 
 /// How many attacks, and how many blamed signals, the text report lists.
@@ -167,7 +167,9 @@ fn train(args: TrainArgs) -> Result<Trained> {
         bail!("{capture}: --first counts the rows of a table; cut a capture with `editcap`");
     }
     let (mut streams, habits) = args.data.read(args.kind, None)?;
-    args.first.iter().for_each(|&rows| streams.iter_mut().for_each(|stream| *stream = stream.part(0..rows)));
+    if let Some(rows) = args.first {
+        streams.iter_mut().for_each(|stream| *stream = stream.part(0..rows));
+    }
     let start = Instant::now();
     let mut model = Model::train(args.kind, &args.recipe, streams, args.seed)
         .with_context(|| args.data.data.join(", "))?;
@@ -230,7 +232,9 @@ impl Data {
             }
             streams.push(stream);
         }
-        attacks.iter().try_for_each(Attacks::check)?;
+        if let Some(attacks) = &attacks {
+            attacks.check()?;
+        }
         let habits = habits.cloned().unwrap_or_else(|| captured.habits());
         streams.extend(captured.streams(kind, &habits));
         ensure!(
@@ -331,7 +335,9 @@ impl fmt::Display for Traffic {
                 if *is_request { "->" } else { "<-" },
                 server.ip()
             )?;
-            exception.iter().try_for_each(|code| write!(f, ", refused with code {code}"))?;
+            if let Some(code) = &exception {
+                write!(f, ", refused with code {code}")?;
+            }
             if let Some(block) = block {
                 let address = block.address.map_or("?".into(), |address| address.to_string());
                 write!(f, ", {} {address} for {} {:?}", block.table, block.count, block.values)?;

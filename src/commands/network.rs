@@ -6,11 +6,11 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 use armwarden_detectors::{DetectorReport, NetworkReport, label_of};
-use armwarden_idbn::{Blocked, Glance, Incident, MOST_INCIDENTS, Overview};
+use armwarden_idbn::{Blocked, FlowSummary, Incident, MOST_INCIDENTS, Overview};
 use armwarden_runtime::{NetworkOrder, Request, Review, ask};
 use serde::Serialize;
 
-use super::teach;
+use super::network_training;
 use crate::options::StateOption;
 use crate::output::{Finding, Format, table};
 
@@ -33,7 +33,7 @@ pub enum Command {
     /// Say that an alarm was healthy traffic; its flows join the training set
     Dismiss(ReviewArgs),
     /// Train a cell's model on the reviewed flows, and keep it if it scores no worse
-    Retrain(teach::RetrainArgs),
+    Retrain(network_training::RetrainArgs),
 }
 
 #[derive(clap::Args)]
@@ -53,7 +53,7 @@ pub fn run(command: Command, format: Format) -> Result<Finding> {
         Command::Unblock { host, state } => unblock(host.to_canonical(), state)?,
         Command::Confirm(args) => review(args, Review::Confirmed)?,
         Command::Dismiss(args) => review(args, Review::Dismissed)?,
-        Command::Retrain(args) => return teach::retrain(args, format),
+        Command::Retrain(args) => return network_training::retrain(args, format),
     };
     format.print(&Report(report))?;
     Ok(Finding::None)
@@ -104,7 +104,7 @@ impl fmt::Display for Report {
             write!(f, "\n{}", table(["blocked", "for", "left"], blocked.iter().map(row)))?;
         }
         if !latest.is_empty() {
-            write!(f, "\n{}", table(Glance::TITLES, latest.iter().map(Glance::cells)))?;
+            write!(f, "\n{}", table(FlowSummary::TITLES, latest.iter().map(FlowSummary::cells)))?;
         }
         Ok(())
     }

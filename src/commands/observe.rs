@@ -16,7 +16,7 @@ use super::joint_table::{JointTable, Row, row_of};
 use crate::output::{Finding, Format, cannot_write, note};
 
 /// How often the loop looks up from the bus for a signal.
-const PATIENCE: Duration = Duration::from_millis(100);
+const POLL_PERIOD: Duration = Duration::from_millis(100);
 /// A stretch of work is logged once it is this long, and goes on in another file after the second time. In seconds.
 const SHORTEST_LOG: f64 = 2.0;
 const LONGEST_LOG: f64 = 300.0;
@@ -43,7 +43,7 @@ struct Report {
 }
 
 /// One CSV for each stretch in which the arm is at work.
-struct Logbook {
+struct LogWriter {
     /// None if nothing is to be logged, or no more.
     folder: Option<PathBuf>,
     budget: u64,
@@ -61,13 +61,13 @@ pub fn run(
     format: Format,
 ) -> Result<Finding> {
     let (folder, budget) = logs.unzip();
-    folder.iter().try_for_each(|folder| {
+    if let Some(folder) = &folder {
         fs::create_dir_all(folder)
-            .with_context(|| format!("cannot make {}; give --record another folder", folder.display()))
-    })?;
+            .with_context(|| format!("cannot make {}; give --record another folder", folder.display()))?;
+    }
     let (budget, joints) = (budget.unwrap_or_default(), cell.joints.len());
-    let mut logbook =
-        Logbook { folder, budget, joints, waiting: Vec::new(), open: None, written: Vec::new() };
+    let mut log_writer =
+        LogWriter { folder, budget, joints, waiting: Vec::new(), open: None, written: Vec::new() };
     let (mut onlooker, interrupt) = (Onlooker::new(cell.clone()), Interrupt::catch()?);
     // It is used here for nothing but to receive.
     let mut bus = bus::open(address).context("the bus to observe")?;
@@ -83,7 +83,7 @@ pub fn run(
         let frame = match bus.receive() {
             Ok(Some(frame)) => frame,
             Ok(None) => {
-                bus::wait(&[&*bus], PATIENCE);
+                bus::wait(&[&*bus], POLL_PERIOD);
                 continue;
             }
             Err(error) => {
@@ -99,8 +99,8 @@ pub fn run(
         report.frames += 1;
         let now = started.elapsed();
         onlooker.handle_frame(now, &frame, &mut |sight| match sight {
-            Sight::Cycle(reading) => logbook.write(Some(row_of(&reading))),
-            Sight::Pause => logbook.write(None),
+            Sight::Cycle(reading) => log_writer.write(Some(row_of(&reading))),
+            Sight::Pause => log_writer.write(None),
             Sight::Event(event) if event.severity() > Severity::Info => {
                 let text = format!("{:8.3} s  would be: {}", now.as_secs_f64(), event.describe(cell));
                 told = (now.as_secs(), if told.0 == now.as_secs() { told.1 + 1 } else { 1 });
@@ -114,7 +114,7 @@ pub fn run(
             Sight::Event(_) => {}
         });
     }
-    logbook.write(None);
+    log_writer.write(None);
     let counters = onlooker.counters();
     let report = Report {
         setpoints: counters.setpoints,
@@ -122,14 +122,14 @@ pub fn run(
         denied_frames: counters.denied_frames,
         shutdowns: counters.shutdowns,
         period_s: onlooker.period().map(|period| period.as_secs_f64()),
-        logs: logbook.written,
+        logs: log_writer.written,
         ..report
     };
     format.print(&report)?;
     Ok(Finding::when(report.first.is_some() || report.setpoints == 0))
 }
 
-impl Logbook {
+impl LogWriter {
     /// Take the next row, or the end of a stretch. Whatever goes wrong, the watching goes on.
     fn write(&mut self, row: Option<Row>) {
         if let Err(error) = self.try_write(row) {
@@ -176,7 +176,9 @@ impl fmt::Display for Report {
             "Heard {frames} frames, with {setpoints} setpoints. A supervisor would have refused {violations} of those,"
         )?;
         writeln!(f, "denied {denied_frames} other frame(s), and shut the arm down {shutdowns} time(s).")?;
-        self.first.iter().try_for_each(|first| writeln!(f, "The first finding: {}", first.trim_start()))?;
+        if let Some(first) = &self.first {
+            writeln!(f, "The first finding: {}", first.trim_start())?;
+        }
         if *setpoints == 0 {
             writeln!(
                 f,

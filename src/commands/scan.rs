@@ -136,9 +136,9 @@ struct Simulated {
 }
 
 pub fn simulate(args: SimulateArgs, format: Format) -> Result<Finding> {
-    let lessons = lan::lessons(args.seed);
-    File::create(&args.out).and_then(|file| lessons.write(file)).with_context(|| cannot_write(&args.out))?;
-    format.print(&Simulated { out: args.out.display().to_string(), rows: lessons.examples.len() })?;
+    let flows = lan::training_set(args.seed);
+    File::create(&args.out).and_then(|file| flows.write(file)).with_context(|| cannot_write(&args.out))?;
+    format.print(&Simulated { out: args.out.display().to_string(), rows: flows.examples.len() })?;
     Ok(Finding::None)
 }
 

@@ -120,6 +120,9 @@ impl fmt::Display for DrivesReport {
         let Ruling { breach, peak_speed, peak_effort, .. } = &self.ruling;
         let (speed, effort) = (100.0 * peak_speed, 100.0 * peak_effort);
         writeln!(f, "The arm reached {speed:.0} % of a speed limit and {effort:.0} % of an effort limit.")?;
-        breach.iter().try_for_each(|breach| writeln!(f, "UNSAFE: {breach}"))
+        if let Some(breach) = &breach {
+            writeln!(f, "UNSAFE: {breach}")?;
+        }
+        Ok(())
     }
 }

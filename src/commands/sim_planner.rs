@@ -17,7 +17,7 @@ use super::sim::Common;
 use crate::output::{Finding, Format, note};
 
 /// How long the planner waits for drives to answer and enable.
-const PATIENCE: Duration = Duration::from_secs(30);
+const ENABLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -138,16 +138,18 @@ impl Run<'_> {
         fault: bool,
     ) -> Result<Option<Report>> {
         let job_s = routine.job_time();
-        began.into_iter().for_each(|action| note(&format!("{job_s:8.3} s  {action}")));
+        for action in began {
+            note(&format!("{job_s:8.3} s  {action}"));
+        }
         if self.interrupt.came() || job_s >= self.args.common.seconds.unwrap_or(self.script.seconds) {
             routine.finish();
         }
         let waiting = job_s == 0.0;
-        let out_of_patience = waiting && self.started.elapsed() > PATIENCE;
-        let stopped = fault && (!waiting || out_of_patience);
+        let timed_out = waiting && self.started.elapsed() > ENABLE_TIMEOUT;
+        let stopped = fault && (!waiting || timed_out);
         ensure!(
-            stopped || !out_of_patience,
-            "the drives on {} did not enable in {PATIENCE:?}; start `armwarden run` and the drives first",
+            stopped || !timed_out,
+            "the drives on {} did not enable in {ENABLE_TIMEOUT:?}; start `armwarden run` and the drives first",
             self.args.bus
         );
         Ok((stopped || routine.has_finished()).then_some(Report { job_s, stopped }))

@@ -86,18 +86,18 @@ impl<'a> Figures<'a> {
         plots.into_iter().filter(has_data).collect()
     }
 
-    /// The narrowest gap around the arm, if the cell guards its body.
+    /// The least clearance around the arm, if the cell guards its body.
     pub fn clearance(cell: &'a Cell, episode: &'a Episode, index: usize) -> Option<Plot> {
         let it = Self { cell, episode, index, joint: &cell.joints[index], size: TALL };
         let hull = &cell.geometry.as_ref()?.hull;
-        let gap = |pose: Joints, kind: usize| {
+        let clearance = |pose: Joints, kind: usize| {
             hull.nearest(&pose)[kind]
                 .filter(|_| pose.iter().all(|q| q.is_finite()))
-                .map_or(UNKNOWN, |gap| 1e3 * gap.metres)
+                .map_or(UNKNOWN, |clearance| 1e3 * clearance.metres)
         };
         let series = vec![
-            it.series("to a zone", MEASURED, |now, _| gap(now.pose(), 0)),
-            it.series("between links", PREDICTED, |now, _| gap(now.pose(), 1)),
+            it.series("to a zone", MEASURED, |now, _| clearance(now.pose(), 0)),
+            it.series("between links", PREDICTED, |now, _| clearance(now.pose(), 1)),
         ];
         let y = Axis::linear("Least clearance, mm", values(&series).chain([0.0]));
         let plot = it.plot(y, series, vec![Guide { at: 0.0, label: "contact", pen: HARD_LIMIT }]);

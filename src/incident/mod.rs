@@ -64,7 +64,7 @@ pub struct IncidentReport {
     episodes: Episodes,
     /// The targets, in counts, that were judged last in this cycle.
     judged: Option<[i32; MAX_JOINTS]>,
-    /// The narrowest gap around the arm so far, and when.
+    /// The least clearance around the arm so far, and when.
     nearest: Option<(Clearance, Duration)>,
 }
 
@@ -126,10 +126,11 @@ impl IncidentReport {
                 cause.describe(&self.cell)
             ));
         }
-        if let Some(gap) =
-            status.nearest(&self.cell).filter(|gap| self.nearest.is_none_or(|(least, _)| *gap < least))
+        if let Some(clearance) = status
+            .nearest(&self.cell)
+            .filter(|clearance| self.nearest.is_none_or(|(least, _)| *clearance < least))
         {
-            self.nearest = Some((gap, now));
+            self.nearest = Some((clearance, now));
         }
         let mut moment = Moment::of_status(now.as_secs_f64(), self.cell.cycle.as_secs_f64(), status);
         // The status no longer shows the very setpoint that caused a shutdown.
@@ -164,10 +165,10 @@ impl IncidentReport {
 
     /// Write the page.
     pub fn write(mut self, path: &Path) -> Result<()> {
-        if let Some((gap, time)) = self.nearest {
+        if let Some((clearance, time)) = self.nearest {
             self.fact(
                 "Least clearance",
-                format!("{}, at {:.3} s", self.cell.describe_clearance(gap), time.as_secs_f64()),
+                format!("{}, at {:.3} s", self.cell.describe_clearance(clearance), time.as_secs_f64()),
             );
         }
         self.episodes.close();

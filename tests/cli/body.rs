@@ -17,7 +17,7 @@ fn the_kr500_goes_from_init_to_a_guarded_run_and_every_point_of_its_meshes_is_co
     fs::remove_file(desk.path("data")).unwrap();
     let pillar = "[[zone]]\nname = 'the pillar'\nkeep = 'out'\nradius = 0.2\nlength = 5\nxyz = [-1, 2.2, 2]";
     desk.write("kuka/cell.toml", &(desk.read("kuka/cell.toml") + pillar));
-    desk.run("check kuka").exits(0).prints(&["balls", "At home there is"]);
+    desk.run("check kuka").exits(0).prints(&["spheres", "At home there is"]);
     desk.write("job.toml", "format = 1\nseconds = 20\njob = 'random'\nexpect.untouched = true");
     for scenario in ["job.toml", "limit-run"] {
         assert!(
@@ -42,7 +42,7 @@ fn the_kr500_goes_from_init_to_a_guarded_run_and_every_point_of_its_meshes_is_co
                             .hull
                             .spheres(body)
                             .iter()
-                            .any(|ball| (point - ball.centre).norm() <= ball.radius + 1e-12)
+                            .any(|sphere| (point - sphere.centre).norm() <= sphere.radius + 1e-12)
                     );
                 }
             }

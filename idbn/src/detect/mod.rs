@@ -6,7 +6,7 @@
 
 mod attack;
 mod evidence;
-mod signs;
+mod patterns;
 
 use std::net::IpAddr;
 use std::time::Duration;
@@ -19,7 +19,7 @@ pub use evidence::{Evidence, KeptFrame};
 use crate::flows::Arp;
 use crate::{Connection, Error, Frame, Judgement, Model, Sample, Surge, Tracker};
 use evidence::Past;
-use signs::Signs;
+use patterns::Patterns;
 
 /// Two detections this close belong to one attack.
 const WINDOW: Duration = Duration::from_secs(60);
@@ -46,7 +46,7 @@ impl Scored {
         // The flows that built up the pattern are no detections, and are like those that are.
         let is_like = match attack.kind {
             Kind::Scan | Kind::Flood => flow.failure().is_some(),
-            Kind::Guessing => signs::is_short_login(&self.sample),
+            Kind::Guessing => patterns::is_short_login(&self.sample),
             Kind::Malformed => false,
         };
         let from_source = attack.source.is_none_or(|source| source == flow.originator.ip());
@@ -81,7 +81,7 @@ pub enum Event<'a> {
 /// second on the frames' clock while none comes.
 pub struct Detector {
     tracker: Tracker,
-    judge: Judge,
+    scorer: Scorer,
 }
 
 impl Detector {
@@ -90,39 +90,39 @@ impl Detector {
         if model.uses_content() {
             return Err(Error::NoContent);
         }
-        let judge = Judge {
+        let scorer = Scorer {
             surge: model.surge(),
-            signs: Signs::new(model.familiar.clone()),
+            patterns: Patterns::new(model.familiar.clone()),
             model,
             last: None,
             incidents: LruCache::new(INCIDENTS),
             past: Past::default(),
             gathered: (0, 0),
         };
-        Ok(Self { tracker: Tracker::default(), judge })
+        Ok(Self { tracker: Tracker::default(), scorer })
     }
 
     /// Take in a frame, and say whether it held TCP, UDP or ICMP.
     pub fn handle(&mut self, frame: Frame, out: &mut impl FnMut(Event)) -> bool {
-        let decoded = self.tracker.handle(frame, &mut |sample| self.judge.score(sample, out));
+        let decoded = self.tracker.handle(frame, &mut |sample| self.scorer.score(sample, out));
         let arp = if decoded { None } else { Arp::decode(frame) };
         if let Some(arp) = arp {
-            self.judge.signs.overhear(self.tracker.now(), arp);
+            self.scorer.patterns.overhear(self.tracker.now(), arp);
         }
         if decoded || arp.is_some() {
-            self.judge.past.add_frame(frame);
+            self.scorer.past.add_frame(frame);
         }
         decoded
     }
 
     /// Let time pass.
     pub fn advance(&mut self, time: Duration, out: &mut impl FnMut(Event)) {
-        self.tracker.advance(time, &mut |sample| self.judge.score(sample, out));
+        self.tracker.advance(time, &mut |sample| self.scorer.score(sample, out));
     }
 
     /// Score what is left at the end of a capture.
     pub fn finish(&mut self, out: &mut impl FnMut(Event)) {
-        self.tracker.finish(&mut |sample| self.judge.score(sample, out));
+        self.tracker.finish(&mut |sample| self.scorer.score(sample, out));
     }
 }
 
@@ -131,25 +131,26 @@ struct Incident {
     reported: Option<Duration>,
 }
 
-struct Judge {
+/// Classifies each flow, and raises an alarm once a pattern bears the verdict out.
+struct Scorer {
     model: Model,
     surge: Surge,
     /// A flood's flows have the same features one after another, so one verdict serves for them all.
     last: Option<(Connection, Judgement)>,
-    signs: Signs,
+    patterns: Patterns,
     incidents: LruCache<(Kind, IpAddr), Incident>,
     past: Past,
     /// A second of the clock, and how many alarms fell in it.
     gathered: (u64, u32),
 }
 
-impl Judge {
+impl Scorer {
     fn score(&mut self, sample: Sample, out: &mut impl FnMut(Event)) {
         let judgement = match self.last {
             Some((connection, judgement)) if connection == sample.connection => judgement,
             _ => self.last.insert((sample.connection, self.model.classify(&sample.connection))).1,
         };
-        let detection = self.signs.observe(&sample).filter(|_| judgement.class.is_attack());
+        let detection = self.patterns.observe(&sample).filter(|_| judgement.class.is_attack());
         // A pattern bears novelty out as well as a surge does.
         let weighed = self.surge.weigh(judgement);
         let scored =

@@ -4,7 +4,7 @@
 
 mod healthy;
 mod intrusion;
-mod lessons;
+mod training_set;
 mod wire;
 
 use std::collections::BTreeMap;
@@ -13,7 +13,7 @@ use std::time::Duration;
 use rand::SeedableRng;
 
 pub use intrusion::{Intrusion, Method, Probe};
-pub use lessons::lessons;
+pub use training_set::training_set;
 pub use wire::Simulated;
 
 use wire::Wire;

@@ -5,7 +5,9 @@ use std::net::IpAddr;
 
 use armwarden_idbn::lan::{Intrusion, Lan, Method, Probe, hosts};
 use armwarden_idbn::response::{Action, Input, Policy};
-use armwarden_idbn::{Alarm, Attack, Capture, Detector, Event, Evidence, Frame, Kind, Link, Model, Survey};
+use armwarden_idbn::{
+    Alarm, Attack, Capture, Detector, Event, Evidence, Frame, Kind, Link, Model, SiteBaseline,
+};
 
 use crate::{seconds, tcp};
 
@@ -183,11 +185,11 @@ fn a_site_teaches_the_model_that_its_own_monitoring_is_no_attack() {
         armwarden_idbn::write_capture(&mut file, frames).unwrap();
         Capture::new("site", Cursor::new(file)).unwrap()
     };
-    let mut survey = Survey::new(&Model::shipped(), 0);
-    survey.read(capture(&[])).unwrap();
-    let sources: Vec<_> = survey.alarms.iter().map(|attack| attack.source).collect();
+    let mut baseline = SiteBaseline::new(&Model::shipped(), 0);
+    baseline.read(capture(&[])).unwrap();
+    let sources: Vec<_> = baseline.alarms.iter().map(|attack| attack.source).collect();
     assert_eq!(sources, [Some(hosts::MONITORING.into())]);
-    let adapted = Model::from_bytes("m", &survey.adapted("site").unwrap().to_bytes().unwrap()).unwrap();
+    let adapted = Model::from_bytes("m", &baseline.adapted("site").unwrap().to_bytes().unwrap()).unwrap();
 
     let (mut detector, mut alarms) = (Detector::new(adapted).unwrap(), Vec::new());
     let mut note = |event: Event| {
@@ -238,11 +240,11 @@ fn healthy_traffic_that_is_never_answered_raises_no_alarm() {
 fn a_host_that_may_scan_may_not_flood() {
     let scan = || (1..=100).map(|port| (f64::from(port) * 0.01, tcp((66, 40_000), (10, port), "S", 0, 0)));
     let flood = (0..5000).map(|n| (2.0 + f64::from(n) * 2e-4, tcp((66, 2000 + n), (10, 80), "S", 0, 0)));
-    let (mut file, mut survey) = (Vec::new(), Survey::new(&Model::shipped(), 0));
+    let (mut file, mut baseline) = (Vec::new(), SiteBaseline::new(&Model::shipped(), 0));
     armwarden_idbn::write_capture(&mut file, scan().map(|(time, bytes)| (seconds(time), Link::RAW, bytes)))
         .unwrap();
-    survey.read(Capture::new("site", Cursor::new(file)).unwrap()).unwrap();
-    assert_eq!(raised_on(survey.adapted("site").unwrap(), scan().chain(flood)), [Kind::Flood]);
+    baseline.read(Capture::new("site", Cursor::new(file)).unwrap()).unwrap();
+    assert_eq!(raised_on(baseline.adapted("site").unwrap(), scan().chain(flood)), [Kind::Flood]);
 }
 
 #[test]

@@ -3,8 +3,8 @@
 mod captures;
 mod detector;
 mod frames;
+mod intrusion_detector;
 mod response;
-mod sentry;
 mod tracker;
 
 use std::collections::BTreeMap;

@@ -77,8 +77,8 @@ fn anomalies_without_families_are_learned_and_scored_as_one_class() {
     let mut binary = made_up(900, 0);
     binary.examples.iter_mut().filter(|row| row.label.is_attack()).for_each(|row| row.label = Label::Anomaly);
     let typed = made_up(900, 1);
-    for (taught, asked) in [(&binary, &typed), (&typed, &binary)] {
-        let evaluation = train(std::slice::from_ref(taught), 0).evaluate(asked).unwrap();
+    for (training, asked) in [(&binary, &typed), (&typed, &binary)] {
+        let evaluation = train(std::slice::from_ref(training), 0).evaluate(asked).unwrap();
         assert_eq!(
             (evaluation.classes, evaluation.confusion.accuracy()),
             (vec!["normal", "anomaly"], Some(1.0))

@@ -9,7 +9,7 @@ use armwarden_learning::{ModelFile, Network};
 use super::evidence::Evidence;
 use super::fitting::{Examples, fit};
 use super::{Key, are_machines, labelled_frames, spread};
-use crate::{About, Error, Lesson, Message, Method, Sample, Verdict, Watch};
+use crate::{About, Error, Message, Method, Sample, TrainingSet, Verdict, Watch};
 
 /// Levenberg-Marquardt's Jacobian grows with the square of this.
 const MOST_CLASSES: usize = 8;
@@ -28,8 +28,8 @@ pub struct Classifier {
 }
 
 impl Classifier {
-    pub fn train(lesson: &Lesson) -> Result<Self, Error> {
-        let by_class = labelled_frames(lesson.streams);
+    pub fn train(set: &TrainingSet) -> Result<Self, Error> {
+        let by_class = labelled_frames(set.streams);
         if !(2..=MOST_CLASSES).contains(&by_class.len()) {
             return Err(Error::Data(format!(
                 "this recipe needs 2 to {MOST_CLASSES} labelled classes; for healthy frames alone, use `default`"
@@ -49,12 +49,12 @@ impl Classifier {
             return Err(Error::Data("all the frames are the same; give classes that differ".into()));
         }
         let examples = [examples(&training, &features)?, examples(&validation, &features)?];
-        let network = fit(lesson.about.recipe == "paper-lm", by_class.len(), &examples, lesson.seed)?;
+        let network = fit(set.about.recipe == "paper-lm", by_class.len(), &examples, set.seed)?;
         Ok(Self {
             features,
             classes: by_class.into_keys().collect(),
             network,
-            names: lesson.about.classes.clone(),
+            names: set.about.classes.clone(),
         })
     }
 

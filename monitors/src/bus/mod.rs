@@ -21,7 +21,7 @@ use serde::{Deserialize, Serialize};
 use self::classifier::Classifier;
 use self::machines::Machines;
 use self::traffic::Traffic;
-use crate::{About, Error, Lesson, Message, Method, Stream};
+use crate::{About, Error, Message, Method, Stream, TrainingSet};
 
 /// The ways in which it can be trained.
 pub const RECIPES: &[&str] = &["default", "paper-scg", "paper-lm"];
@@ -30,16 +30,16 @@ pub const RECIPES: &[&str] = &["default", "paper-scg", "paper-lm"];
 const MOST_IDENTIFIERS: usize = 4096;
 
 /// Learns what is healthy; or, if every frame is labelled and none as `normal`, the machines that the labels name.
-pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
+pub fn train(training: &TrainingSet) -> Result<Arc<dyn Method>, Error> {
     let is_healthy = |stream: &Stream| (0..stream.len()).any(|frame| !stream.is_attack(frame));
-    Ok(if lesson.streams.iter().any(|stream| stream.frames().is_empty()) {
+    Ok(if training.streams.iter().any(|stream| stream.frames().is_empty()) {
         return Err(Error::Data("a bus monitor learns from frames; give a CAN log".into()));
-    } else if lesson.about.recipe != RECIPES[0] {
-        Arc::new(Classifier::train(lesson)?)
-    } else if lesson.streams.iter().any(is_healthy) {
-        Arc::new(Traffic::train(lesson.streams)?)
+    } else if training.about.recipe != RECIPES[0] {
+        Arc::new(Classifier::train(training)?)
+    } else if training.streams.iter().any(is_healthy) {
+        Arc::new(Traffic::train(training.streams)?)
     } else {
-        Arc::new(Machines::train(lesson.about, &labelled_frames(lesson.streams))?)
+        Arc::new(Machines::train(training.about, &labelled_frames(training.streams))?)
     })
 }
 

@@ -57,7 +57,9 @@ impl Payload {
             for pair in run.windows(2) {
                 payload.follow(&mut past, &pair[0], &pair[1]);
                 for (number, course) in payload.numbers.iter_mut().zip(&past.courses) {
-                    number.habit.iter_mut().for_each(|habit| habit.allow(course));
+                    if let Some(habit) = &mut number.habit {
+                        habit.allow(course);
+                    }
                 }
             }
         }

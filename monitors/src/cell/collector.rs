@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use armwarden_idbn::{Capture, CaptureError, Frame};
 
-use super::board::{Board, PERIOD, Setup, Sign, Snapshot};
 use super::rows::{Habits, Rows, signals};
+use super::sampler::{Observation, PERIOD, Sampler, Setup, Snapshot};
 use crate::tables::MOST_VALUES;
 use crate::{Error, Kind, Label, Model, Sample, Stream, recipes};
 
@@ -25,7 +25,7 @@ struct Run {
 
 /// The runs of a cell.
 pub struct Collector {
-    board: Board,
+    sampler: Sampler,
     runs: Vec<Run>,
     is_at_work: bool,
     /// The frames, and the snapshots' values, that there is still room for. Later ones are left out.
@@ -37,7 +37,7 @@ impl Collector {
     /// With no run yet.
     pub fn new(setup: Setup) -> Self {
         Self {
-            board: Board::new(setup),
+            sampler: Sampler::new(setup),
             runs: Vec::new(),
             is_at_work: false,
             frames_left: MOST_FRAMES,
@@ -67,11 +67,11 @@ impl Collector {
         capture.read(|frame| {
             let t = frame.time.as_secs_f64();
             if (t - due).abs() > LONGEST_SILENCE {
-                self.see(&Sign::Pause, false);
+                self.see(&Observation::Pause, false);
                 due = t + PERIOD;
             }
             while due <= t {
-                self.see(&Sign::Arm(due, Default::default()), false);
+                self.see(&Observation::Arm(due, Default::default()), false);
                 due += PERIOD;
             }
             self.packet(frame);
@@ -81,28 +81,28 @@ impl Collector {
 
     /// Take in a frame of the cell's network.
     pub fn packet(&mut self, frame: Frame) {
-        self.board.packet(frame);
+        self.sampler.packet(frame);
     }
 
-    /// Take in a sign, and whether it is known to be part of an attack.
-    pub fn see(&mut self, sign: &Sign, is_attack: bool) {
+    /// Take in an observation, and whether it is known to be part of an attack.
+    pub fn see(&mut self, observation: &Observation, is_attack: bool) {
         let label = Some(is_attack.into());
-        if matches!(sign, Sign::Arm(..)) && !std::mem::replace(&mut self.is_at_work, true) {
+        if matches!(observation, Observation::Arm(..)) && !std::mem::replace(&mut self.is_at_work, true) {
             self.runs.push(Run { snapshots: Vec::new(), frames: stream(self.runs.len(), Vec::new()) });
         }
-        match (sign, self.runs.last_mut().filter(|_| self.is_at_work)) {
-            (Sign::Arm(t, joints), Some(run)) if self.values_left > 0 => {
-                if let Some(snapshot) = self.board.cycle(*t, joints) {
+        match (observation, self.runs.last_mut().filter(|_| self.is_at_work)) {
+            (Observation::Arm(t, joints), Some(run)) if self.values_left > 0 => {
+                if let Some(snapshot) = self.sampler.cycle(*t, joints) {
                     self.values_left = self.values_left.saturating_sub(snapshot.size());
                     run.snapshots.push((snapshot, label));
                 }
             }
-            (Sign::Frame(t, message), Some(run)) if self.frames_left > 0 => {
+            (Observation::Frame(t, message), Some(run)) if self.frames_left > 0 => {
                 run.frames.push(*t, Sample::Frame(message), label);
                 self.frames_left -= 1;
             }
-            (Sign::Pause, _) => {
-                self.board.pause();
+            (Observation::Pause, _) => {
+                self.sampler.pause();
                 self.is_at_work = false;
             }
             _ => {}
@@ -127,7 +127,7 @@ impl Collector {
     pub fn habits(&self) -> Habits {
         let snapshots = self.runs.iter().flat_map(|run| &run.snapshots);
         Habits::of(
-            &self.board.setup,
+            &self.sampler.setup,
             snapshots.filter(|(_, label)| *label == Some(0)).map(|(snapshot, _)| snapshot),
         )
     }
@@ -141,17 +141,17 @@ impl Collector {
         let least = PRESENCE * self.snapshots().count() as f64;
         let registers: Vec<_> =
             counts.into_iter().filter(|it| it.1 as f64 >= least).map(|it| it.0.into()).collect();
-        let signals = signals(kind, &self.board.setup, &registers);
+        let signals = signals(kind, &self.sampler.setup, &registers);
         let of_run = |(number, run): (usize, &Run)| {
             if kind == Kind::Bus {
                 return run.frames.clone();
             }
             let (mut rows, mut stream) =
-                (Rows::new(&signals, &self.board.setup, habits), stream(number, signals.clone()));
+                (Rows::new(&signals, &self.sampler.setup, habits), stream(number, signals.clone()));
             for (snapshot, label) in run.snapshots.iter().filter(|_| !signals.is_empty()) {
-                rows.row(snapshot)
-                    .into_iter()
-                    .for_each(|row| stream.push(snapshot.t, Sample::Row(&row), *label));
+                if let Some(row) = rows.row(snapshot) {
+                    stream.push(snapshot.t, Sample::Row(&row), *label);
+                }
             }
             stream
         };

@@ -5,15 +5,15 @@ use std::fmt;
 use armwarden_idbn::Frame;
 use serde::{Deserialize, Serialize};
 
-use super::board::{Board, Setup, Sign};
 use super::rows::Rows;
+use super::sampler::{Observation, Sampler, Setup};
 use crate::{Kind, Model, Sample, Verdict, Watch};
 
 /// An alarm is over, and the next may be raised, once its monitor has been quiet for this many seconds.
 const QUIET: f64 = 30.0;
 const MOST_BLAMED: usize = 3;
 
-/// A monitor calls the operator.
+/// A monitor's alarm, with its reason.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Alarm {
     /// Which.
@@ -24,14 +24,14 @@ pub struct Alarm {
     pub blame: Vec<String>,
 }
 
-/// How one monitor stands.
+/// One monitor's score and alarms.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Glance {
+pub struct MonitorStatus {
     /// Which.
     pub kind: Kind,
     /// Its verdicts so far.
     pub verdicts: u64,
-    /// The highest score since the last glance, or else the one before. From 1 on it flags.
+    /// The highest score since the last status, or else the one before. From 1 on it flags.
     pub score: f32,
     /// Its alarms so far.
     pub alarms: u64,
@@ -39,86 +39,96 @@ pub struct Glance {
     pub latest: Option<(Alarm, bool)>,
 }
 
-struct Post {
+/// One model at work, and its alarms.
+struct Monitor {
     model: Model,
     /// None while the arm is not at work.
     run: Option<(Rows, Box<dyn Watch>)>,
-    glance: Glance,
+    status: MonitorStatus,
     peak: Option<f32>,
     quiet_from: f64,
 }
 
 /// Watches a cell while its arm is at work.
 pub struct Monitors {
-    board: Board,
-    posts: Vec<Post>,
+    sampler: Sampler,
+    monitors: Vec<Monitor>,
 }
 
 impl Monitors {
     /// With models that were learned for this cell.
     pub fn new(setup: Setup, models: impl IntoIterator<Item = Model>) -> Self {
-        let post = |model: Model| Post {
-            glance: Glance { kind: model.kind, verdicts: 0, score: 0.0, alarms: 0, latest: None },
+        let monitor = |model: Model| Monitor {
+            status: MonitorStatus { kind: model.kind, verdicts: 0, score: 0.0, alarms: 0, latest: None },
             model,
             run: None,
             peak: None,
             quiet_from: f64::MIN,
         };
-        Self { board: Board::new(setup), posts: models.into_iter().map(post).collect() }
+        Self { sampler: Sampler::new(setup), monitors: models.into_iter().map(monitor).collect() }
     }
 
     /// Take in a frame of the cell's network.
     pub fn packet(&mut self, frame: Frame) {
-        self.board.packet(frame);
+        self.sampler.packet(frame);
     }
 
-    /// Take in a sign, and give each alarm that begins.
-    pub fn see(&mut self, sign: &Sign, out: &mut impl FnMut(Alarm)) {
-        match sign {
-            Sign::Frame(t, message) => {
-                for post in self.posts.iter_mut().filter(|post| post.model.kind == Kind::Bus) {
+    /// Take in an observation, and give each alarm that begins.
+    pub fn see(&mut self, observation: &Observation, out: &mut impl FnMut(Alarm)) {
+        match observation {
+            Observation::Frame(t, message) => {
+                for monitor in self.monitors.iter_mut().filter(|monitor| monitor.model.kind == Kind::Bus) {
                     let verdict =
-                        post.run.as_mut().and_then(|(_, watch)| watch.see(*t, Sample::Frame(message)));
-                    verdict.and_then(|verdict| post.take(*t, verdict)).into_iter().for_each(&mut *out);
+                        monitor.run.as_mut().and_then(|(_, watch)| watch.see(*t, Sample::Frame(message)));
+                    if let Some(alarm) = verdict.and_then(|verdict| monitor.take(*t, verdict)) {
+                        out(alarm);
+                    }
                 }
             }
-            Sign::Arm(t, joints) => {
-                let snapshot = self.board.cycle(*t, joints);
-                for post in &mut self.posts {
-                    let model = &post.model;
-                    let start =
-                        || (Rows::new(&model.about.signals, &self.board.setup, &model.habits), model.watch());
-                    let (rows, watch) = post.run.get_or_insert_with(start);
+            Observation::Arm(t, joints) => {
+                let snapshot = self.sampler.cycle(*t, joints);
+                for monitor in &mut self.monitors {
+                    let model = &monitor.model;
+                    let start = || {
+                        (Rows::new(&model.about.signals, &self.sampler.setup, &model.habits), model.watch())
+                    };
+                    let (rows, watch) = monitor.run.get_or_insert_with(start);
                     let row =
                         snapshot.as_ref().filter(|_| model.kind != Kind::Bus).and_then(|it| rows.row(it));
                     let verdict = row.and_then(|row| watch.see(*t, Sample::Row(&row)));
-                    verdict.and_then(|verdict| post.take(*t, verdict)).into_iter().for_each(&mut *out);
+                    if let Some(alarm) = verdict.and_then(|verdict| monitor.take(*t, verdict)) {
+                        out(alarm);
+                    }
                 }
             }
             // What goes on after a stop and a reset must alarm again.
-            Sign::Pause => {
-                self.board.pause();
-                self.posts.iter_mut().for_each(|post| (post.run, post.quiet_from) = (None, f64::MIN));
+            Observation::Pause => {
+                self.sampler.pause();
+                self.monitors
+                    .iter_mut()
+                    .for_each(|monitor| (monitor.run, monitor.quiet_from) = (None, f64::MIN));
             }
         }
     }
 
     /// How each stands.
-    pub fn glances(&mut self) -> Vec<Glance> {
-        let glance = |post: &mut Post| {
-            post.glance.score = post.peak.take().unwrap_or(post.glance.score);
-            post.glance.clone()
+    pub fn statuses(&mut self) -> Vec<MonitorStatus> {
+        let status = |monitor: &mut Monitor| {
+            monitor.status.score = monitor.peak.take().unwrap_or(monitor.status.score);
+            monitor.status.clone()
         };
-        self.posts.iter_mut().map(glance).collect()
+        self.monitors.iter_mut().map(status).collect()
     }
 }
 
-impl Post {
+impl Monitor {
     fn take(&mut self, t: f64, Verdict { score, alarm, mut blame, reason, .. }: Verdict) -> Option<Alarm> {
-        self.glance.verdicts += 1;
+        self.status.verdicts += 1;
         self.peak = Some(self.peak.unwrap_or(0.0).max(score.min(f32::MAX)));
         let was_quiet = t >= self.quiet_from;
-        self.glance.latest.iter_mut().for_each(|(_, goes_on)| *goes_on = !was_quiet);
+        if let Some((_, goes_on)) = &mut self.status.latest {
+            *goes_on = !was_quiet;
+        }
         if !alarm {
             return None;
         }
@@ -126,14 +136,14 @@ impl Post {
         was_quiet.then(|| {
             blame.truncate(MOST_BLAMED);
             let alarm = Alarm { kind: self.model.kind, reason, blame };
-            self.glance.alarms += 1;
-            self.glance.latest = Some((alarm.clone(), true));
+            self.status.alarms += 1;
+            self.status.latest = Some((alarm.clone(), true));
             alarm
         })
     }
 }
 
-impl Glance {
+impl MonitorStatus {
     /// In a word. It waits until the arm is at work, and every register has been seen.
     pub fn state(&self) -> &'static str {
         match self.latest {

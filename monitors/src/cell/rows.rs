@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 
-use super::board::{Setup, Snapshot};
+use super::sampler::{Setup, Snapshot};
 use crate::{CYCLE, Kind};
 
 /// What a snapshot has of each joint.

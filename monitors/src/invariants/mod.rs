@@ -17,7 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::banks::{Banks, Levels, worst};
 use self::columns::Column;
 use self::rules::{MOST_ANTECEDENTS, MOST_RULES, Rule};
-use crate::{About, Error, Lesson, Method, Sample, Stream, Verdict, Watch};
+use crate::{About, Error, Method, Sample, Stream, TrainingSet, Verdict, Watch};
 
 /// The ways to train.
 pub const RECIPES: &[&str] = &["default", "paper"];
@@ -56,10 +56,10 @@ impl Settings {
     }
 }
 
-/// Learns from the healthy rows of a lesson.
-pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
-    let runs: Vec<_> = lesson.streams.iter().flat_map(Stream::healthy_parts).collect();
-    let (width, settings) = (lesson.about.signals.len(), Settings::of(lesson.about));
+/// Learns from the healthy rows of a training set.
+pub fn train(training: &TrainingSet) -> Result<Arc<dyn Method>, Error> {
+    let runs: Vec<_> = training.streams.iter().flat_map(Stream::healthy_parts).collect();
+    let (width, settings) = (training.about.signals.len(), Settings::of(training.about));
     if !(1..=MOST_SIGNALS).contains(&width) {
         return Err(Error::Data(format!(
             "invariants need a table of 1 to {MOST_SIGNALS} signals, not {width}"
@@ -85,7 +85,7 @@ pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
     let streaks = |run| banks.scores(run).scan(0, |streak, score| Some(extend(streak, score >= 1.0)));
     let sensor_alarm_rows =
         SENSOR_ALARM_ROWS.max(ALARM_MARGIN * runs.iter().flat_map(streaks).max().unwrap_or(0));
-    Ok(Invariants::new(lesson.about, Learned { rules, banks, sensor_alarm_rows }))
+    Ok(Invariants::new(training.about, Learned { rules, banks, sensor_alarm_rows }))
 }
 
 /// The model that [`train`] made, from its file.

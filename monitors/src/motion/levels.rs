@@ -6,7 +6,7 @@ use armwarden_learning::{FileError, ModelFile};
 
 use super::recent::{Recent, filtered};
 use super::scale::Scale;
-use super::verdict::Judge;
+use super::verdict::Debouncer;
 use crate::{Method, Sample, Verdict, Watch};
 
 /// Rows in a mean.
@@ -22,7 +22,7 @@ const RECOVERED: f32 = 0.3;
 /// What a row leaves of that peak: half after about 350.
 const FADING: f32 = 0.998;
 /// Rows that are flagged before an alarm: more than one wild value can cause.
-const PATIENCE: usize = 2 * WINDOW;
+const FLAGS_TO_ALARM: usize = 2 * WINDOW;
 
 pub struct Levels {
     signals: Vec<String>,
@@ -38,7 +38,7 @@ impl Levels {
         let means = |run: &Vec<f32>| filtered(&scale.apply(run), WINDOW, width, Recent::means);
         let means: Vec<_> =
             runs.iter().flat_map(|run| means(run).into_iter().skip((WINDOW - 1) * width)).collect();
-        // Variance that survives averaging is drift, of which a short lesson has shown only a part.
+        // Variance that survives averaging is drift, of which a short training set has shown only a part.
         let tolerance = |deviation: &f32| {
             let deviation = deviation.max(1.0 / WINDOW as f32);
             TOLERANCE * deviation / (1.0 - deviation.powi(2)).max(1.0 / MOST_DRIFT)
@@ -56,9 +56,11 @@ impl Levels {
 
 impl Method for Levels {
     fn watch(self: Arc<Self>) -> Box<dyn Watch> {
-        let (recent, judge) =
-            (Recent::new(WINDOW, self.signals.len()), Judge::new("away from its healthy level", PATIENCE));
-        Box::new(Watcher { levels: self, recent, judge, peak: 0.0 })
+        let (recent, debouncer) = (
+            Recent::new(WINDOW, self.signals.len()),
+            Debouncer::new("away from its healthy level", FLAGS_TO_ALARM),
+        );
+        Box::new(Watcher { levels: self, recent, debouncer, peak: 0.0 })
     }
 
     fn store(&self, file: &mut ModelFile) {
@@ -76,7 +78,7 @@ impl Method for Levels {
 struct Watcher {
     levels: Arc<Levels>,
     recent: Recent,
-    judge: Judge,
+    debouncer: Debouncer,
     /// The greatest deviation of late, in tolerances.
     peak: f32,
 }
@@ -91,7 +93,7 @@ impl Watch for Watcher {
             self.recent.means().iter().zip(tolerances).map(|(mean, it)| mean.abs() / it).collect();
         let worst = shares.iter().copied().fold(0.0, f32::max);
         self.peak = worst.max(FADING * self.peak);
-        let limit = (RECOVERED * self.peak).max(if self.judge.is_flagging() { HOLD } else { 1.0 });
-        Some(self.judge.verdict(worst / limit, signals, &shares))
+        let limit = (RECOVERED * self.peak).max(if self.debouncer.is_flagging() { HOLD } else { 1.0 });
+        Some(self.debouncer.verdict(worst / limit, signals, &shares))
     }
 }

@@ -23,7 +23,7 @@ use armwarden_learning::ModelFile;
 use self::levels::Levels;
 use self::paper::Paper;
 use self::states::States;
-use crate::{About, Error, Lesson, Method, Stream};
+use crate::{About, Error, Method, Stream, TrainingSet};
 
 const DEFAULT: &str = "default";
 const PAPER_LSTM: &str = "paper-lstm";
@@ -35,8 +35,8 @@ pub const RECIPES: &[&str] = &[DEFAULT, PAPER_LSTM, "paper-convlstm"];
 const FEWEST_ROWS: usize = 100;
 
 /// Learns from the healthy rows alone.
-pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
-    let parts = lesson.streams.iter().flat_map(Stream::healthy_parts);
+pub fn train(training: &TrainingSet) -> Result<Arc<dyn Method>, Error> {
+    let parts = training.streams.iter().flat_map(Stream::healthy_parts);
     let runs = parts.filter(|part| part.rows().len() >= FEWEST_ROWS);
     let runs: Vec<Vec<f32>> = runs.map(|run| run.rows().flatten().copied().collect()).collect();
     if runs.is_empty() {
@@ -44,12 +44,12 @@ pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
             "motion needs at least {FEWEST_ROWS} healthy rows, one after another"
         )));
     }
-    if lesson.about.recipe != DEFAULT {
-        return Ok(Arc::new(Paper::learn(lesson.about, &runs, lesson.seed)?));
+    if training.about.recipe != DEFAULT {
+        return Ok(Arc::new(Paper::learn(training.about, &runs, training.seed)?));
     }
-    Ok(match States::learn(&lesson.about.signals, &runs) {
+    Ok(match States::learn(&training.about.signals, &runs) {
         Some(states) => Arc::new(states),
-        None => Arc::new(Levels::learn(&lesson.about.signals, &runs)),
+        None => Arc::new(Levels::learn(&training.about.signals, &runs)),
     })
 }
 

@@ -11,7 +11,7 @@ use super::conv_lstm::{ConvLstmEd, STAGES};
 use super::lstm::{LstmEd, UNITS};
 use super::recent::{Recent, filtered};
 use super::scale::Scale;
-use super::verdict::Judge;
+use super::verdict::Debouncer;
 use crate::{About, Error, Method, Sample, Verdict, Watch};
 
 /// Rows in the median filter, whose length the paper does not give.
@@ -19,7 +19,7 @@ const MEDIAN: usize = 3;
 /// Rows from one score to the next, as in the paper.
 const STRIDE: usize = 5;
 /// Flagged scores in a row before an alarm.
-const PATIENCE: usize = 3;
+const FLAGS_TO_ALARM: usize = 3;
 const SCHEDULE: Schedule = Schedule { descent: Descent::Adam, rate: 0.01, epochs: 12, batch: 8 };
 /// The share of the healthy errors that are under eta.
 const RIGHT: f64 = 0.9999;
@@ -102,7 +102,7 @@ impl Method for Paper {
         Box::new(Watcher {
             raw: Recent::new(MEDIAN, self.signals.len()),
             window: Recent::new(self.network.span(), self.signals.len()),
-            judge: Judge::new("the autoencoder cannot rebuild it", PATIENCE),
+            debouncer: Debouncer::new("the autoencoder cannot rebuild it", FLAGS_TO_ALARM),
             verdict: Verdict::default(),
             rows: 0,
             paper: self,
@@ -128,7 +128,7 @@ struct Watcher {
     paper: Arc<Paper>,
     raw: Recent,
     window: Recent,
-    judge: Judge,
+    debouncer: Debouncer,
     /// It stands until the next score.
     verdict: Verdict,
     rows: usize,
@@ -146,7 +146,7 @@ impl Watch for Watcher {
             let (errors, mut guilt) = (errors(&**network, window).ok()?, vec![0.0; signals.len()]);
             wrong(&errors, *eta).for_each(|(place, error)| guilt[place % signals.len()] += error);
             let score = wrong(&errors, *eta).count() as f32 / (*alpha as f32 + 1.0);
-            self.verdict = self.judge.verdict(score, signals, &guilt);
+            self.verdict = self.debouncer.verdict(score, signals, &guilt);
         }
         Some(self.verdict.clone())
     }

@@ -7,26 +7,26 @@ use armwarden_learning::{FileError, ModelFile, quantile};
 use super::choice::{least, spaced, spread_out};
 use super::recent::Recent;
 use super::scale::Scale;
-use super::verdict::Judge;
+use super::verdict::Debouncer;
 use crate::{Method, Sample, Verdict, Watch};
 
 /// The most states that are kept.
 const KEPT: usize = 1024;
 /// The most healthy rows that set the tolerances.
 const PROBES: usize = 2000;
-/// A probe may not match a state that is within one part in this many of the lesson from it.
+/// A probe may not match a state that is within one part in this many of the training set from it.
 const APART: usize = 8;
 /// A tolerance is this many times what that share of the probes stay within.
 const MARGIN: f32 = 4.0;
 const USUAL: f64 = 0.95;
-/// Standard deviations. It leaves room for the warmth and wear that a short lesson does not show.
+/// Standard deviations. It leaves room for the warmth and wear that a short training set does not show.
 const LEAST_TOLERANCE: f32 = 0.5;
 /// A signal repeats if a state foretells its next value with a mean error under this, in standard deviations.
 const FORETOLD: f32 = 0.2;
 /// Rows in the median that hides a glitch.
 const WINDOW: usize = 5;
 /// Rows that are flagged before an alarm.
-const PATIENCE: usize = 10;
+const FLAGS_TO_ALARM: usize = 10;
 
 pub struct States {
     signals: Vec<String>,
@@ -101,9 +101,11 @@ fn distance(a: &[f32], b: &[f32], tolerances: &[f32]) -> f32 {
 
 impl Method for States {
     fn watch(self: Arc<Self>) -> Box<dyn Watch> {
-        let (recent, judge) =
-            (Recent::new(WINDOW, self.signals.len()), Judge::new("unlike any moment of the job", PATIENCE));
-        Box::new(Watcher { job: self, recent, judge })
+        let (recent, debouncer) = (
+            Recent::new(WINDOW, self.signals.len()),
+            Debouncer::new("unlike any moment of the job", FLAGS_TO_ALARM),
+        );
+        Box::new(Watcher { job: self, recent, debouncer })
     }
 
     fn store(&self, file: &mut ModelFile) {
@@ -124,7 +126,7 @@ struct Watcher {
     job: Arc<States>,
     /// Of the gaps to the nearest states.
     recent: Recent,
-    judge: Judge,
+    debouncer: Debouncer,
 }
 
 impl Watch for Watcher {
@@ -136,6 +138,6 @@ impl Watch for Watcher {
         let nearest = least(self.job.rows(), |state| distance(&row, state, tolerances))?;
         self.recent.push(&Vec::from_iter(gaps(&row, nearest, tolerances)));
         let gaps = self.recent.medians();
-        Some(self.judge.verdict(gaps.iter().copied().fold(0.0, f32::max), signals, &gaps))
+        Some(self.debouncer.verdict(gaps.iter().copied().fold(0.0, f32::max), signals, &gaps))
     }
 }

@@ -8,17 +8,17 @@ const BLAMED: usize = 3;
 const ACCOMPLICE: f32 = 0.5;
 
 /// Raises an alarm when flags last.
-pub struct Judge {
+pub struct Debouncer {
     reason: &'static str,
-    patience: usize,
+    flags_to_alarm: usize,
     /// Flags in a row.
     flags: usize,
 }
 
-impl Judge {
-    /// One that raises an alarm at `patience` flags in a row.
-    pub fn new(reason: &'static str, patience: usize) -> Self {
-        Self { reason, patience, flags: 0 }
+impl Debouncer {
+    /// One that raises an alarm at `flags_to_alarm` flags in a row.
+    pub fn new(reason: &'static str, flags_to_alarm: usize) -> Self {
+        Self { reason, flags_to_alarm, flags: 0 }
     }
 
     /// Whether its last verdict was a flag.
@@ -37,6 +37,12 @@ impl Judge {
         ranked.sort_by(|a, b| b.1.total_cmp(&a.1));
         let guilty = ranked.iter().take(BLAMED).filter(|(_, guilt)| *guilt >= ACCOMPLICE * ranked[0].1);
         let blame = guilty.map(|&(signal, _)| signal.clone()).collect();
-        Verdict { class: 1, score, alarm: self.flags >= self.patience, blame, reason: self.reason.into() }
+        Verdict {
+            class: 1,
+            score,
+            alarm: self.flags >= self.flags_to_alarm,
+            blame,
+            reason: self.reason.into(),
+        }
     }
 }

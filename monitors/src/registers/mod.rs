@@ -4,17 +4,17 @@
 //! Detect Cyber Attacks in IoT/IIoT Devices on the Modbus Protocol using Deep Learning"
 //! (doi:10.21203/rs.3.rs-1762940/v1).
 
+mod mining;
 mod networks;
 mod paper;
 mod probe;
 mod rulebook;
-mod survey;
 
 use std::sync::Arc;
 
 use armwarden_learning::ModelFile;
 
-use crate::{About, Error, Lesson, Method};
+use crate::{About, Error, Method, TrainingSet};
 use paper::Paper;
 use rulebook::Rulebook;
 
@@ -24,11 +24,11 @@ pub const RECIPES: &[&str] = &["default", "paper-mlp", "paper-lstm", "paper-cnn"
 /// How many values a register can hold.
 const REGISTER_VALUES: usize = 1 << 16;
 
-/// Learn by the lesson's recipe.
-pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
-    Ok(match lesson.about.recipe.as_str() {
-        "default" => Arc::new(Rulebook::train(lesson)?),
-        _ => Arc::new(Paper::train(lesson)?),
+/// Learn by the training set's recipe.
+pub fn train(training: &TrainingSet) -> Result<Arc<dyn Method>, Error> {
+    Ok(match training.about.recipe.as_str() {
+        "default" => Arc::new(Rulebook::train(training)?),
+        _ => Arc::new(Paper::train(training)?),
     })
 }
 

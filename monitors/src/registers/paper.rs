@@ -7,7 +7,7 @@ use armwarden_learning::{Descent, ModelFile, Schedule, cross_entropy, minimise, 
 
 use super::REGISTER_VALUES;
 use super::networks::Classifier;
-use crate::{About, Error, Lesson, Method, Sample, Verdict, Watch};
+use crate::{About, Error, Method, Sample, TrainingSet, Verdict, Watch};
 
 /// The paper gives the epochs and the batch, but neither the rate nor the width.
 const SCHEDULE: Schedule = Schedule { descent: Descent::Adam, rate: 0.01, epochs: 10, batch: 64 };
@@ -27,7 +27,7 @@ pub struct Paper {
 }
 
 impl Paper {
-    pub fn train(Lesson { about, streams, seed }: &Lesson) -> Result<Self, Error> {
+    pub fn train(TrainingSet { about, streams, seed }: &TrainingSet) -> Result<Self, Error> {
         let (mut cells, mut labels) = (Vec::new(), Vec::new());
         for (row, label) in streams.iter().flat_map(|stream| stream.rows().zip(&stream.labels)) {
             if let &Some(label) = label {

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use armwarden_learning::ModelFile;
 use serde::{Deserialize, Serialize};
 
+use super::mining;
 use super::probe::{Moment, Probe};
-use super::survey;
-use crate::{About, Error, Lesson, Method, Sample, Stream, Verdict, Watch};
+use crate::{About, Error, Method, Sample, Stream, TrainingSet, Verdict, Watch};
 
 const LEAST_ROWS: usize = 100;
 /// The evidence against a rule that raises an alarm. From 1 on, rows are flagged.
@@ -85,7 +85,7 @@ pub struct Rulebook {
 }
 
 impl Rulebook {
-    pub fn train(&Lesson { about, streams, .. }: &Lesson) -> Result<Self, Error> {
+    pub fn train(&TrainingSet { about, streams, .. }: &TrainingSet) -> Result<Self, Error> {
         let runs = Vec::from_iter(streams.iter().flat_map(Stream::healthy_parts));
         let rows: usize = runs.iter().map(|run| run.rows().len()).sum();
         if rows < LEAST_ROWS {
@@ -94,7 +94,7 @@ impl Rulebook {
                 "registers need {LEAST_ROWS} healthy rows, and there are {rows}; {need}"
             )));
         }
-        Ok(Self { about: about.clone(), rules: survey::rules(&runs, about.signals.len()) })
+        Ok(Self { about: about.clone(), rules: mining::rules(&runs, about.signals.len()) })
     }
 
     pub fn load(about: &About, file: &ModelFile) -> Result<Self, Error> {
@@ -120,7 +120,9 @@ impl Rulebook {
         for (rule, &evidence) in self.rules.iter().zip(evidence).filter(|&(_, &evidence)| evidence >= 1.0) {
             let (signal, other) = rule.probe.signals();
             suspects[signal].1 += evidence;
-            other.into_iter().for_each(|other| suspects[other].1 += evidence / 2.0);
+            if let Some(other) = other {
+                suspects[other].1 += evidence / 2.0;
+            }
         }
         suspects.retain(|&(_, evidence)| evidence > 0.0);
         suspects.sort_by(|one, other| f32::total_cmp(&other.1, &one.1));

@@ -104,9 +104,9 @@ mod tests {
     #[test]
     fn the_network_learns_a_rhythm_and_forecasts_it_at_another_level() -> Result<()> {
         let run = |base: f32| Vec::from_iter((0..60).map(|number| level(base + (number % 2) as f32)));
-        let (mut random, taught) = (seeded(1), run(0.0));
+        let (mut random, trained_on) = (seeded(1), run(0.0));
         let network = Recurrent::<16>::new(vec![1.0], &mut random)?;
-        network.fit(&Vec::from_iter((2..60).map(|end| &taught[..end])), &mut random)?;
+        network.fit(&Vec::from_iter((2..60).map(|end| &trained_on[..end])), &mut random)?;
         assert!((network.forecast(&run(7.0))?[0][0] - 7.0).abs() < 0.2);
         assert!((network.forecast(&run(7.0)[..59])?[0][0] - 8.0).abs() < 0.2);
         Ok(())

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use armwarden_learning::{ModelFile, seeded};
 
-use crate::{About, Error, Lesson, Method, Watch};
+use crate::{About, Error, Method, TrainingSet, Watch};
 use curve::{Cycle, Grid, POINTS, level};
 use distance::DISTANCES;
 use forecast::{Recurrent, smoothed};
@@ -23,8 +23,8 @@ pub const RECIPES: &[&str] = &["default", PAPER];
 const PAPER: &str = "paper";
 
 /// Learns from the healthy cycles how far one may stray from its forecast, and what ageing looks like.
-pub fn train(lesson: &Lesson) -> Result<Arc<dyn Method>, Error> {
-    Ok(Arc::new(training::learn(lesson)?))
+pub fn train(training: &TrainingSet) -> Result<Arc<dyn Method>, Error> {
+    Ok(Arc::new(training::learn(training)?))
 }
 
 /// What [`train`] made, from its file.

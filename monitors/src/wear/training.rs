@@ -6,7 +6,7 @@ use super::curve::{Cutter, Cycle, Grid, POINTS, seconds};
 use super::distance::{DISTANCES, euclidean};
 use super::forecast::Recurrent;
 use super::{PAPER, Wear};
-use crate::{CYCLE, Error, Lesson, Stream};
+use crate::{CYCLE, Error, Stream, TrainingSet};
 
 /// The share of the healthy cycles that count as usual. The rest may be odd without loosening a limit.
 const USUAL: f64 = 0.9;
@@ -23,15 +23,15 @@ const FEWEST: usize = 8;
 /// The paper's network is kept from one in so many examples, the latest, and its limits come from those.
 const HELD_BACK: usize = 3;
 
-pub fn learn(lesson: &Lesson) -> Result<Wear, Error> {
-    let signals = &lesson.about.signals;
+pub fn learn(training: &TrainingSet) -> Result<Wear, Error> {
+    let signals = &training.about.signals;
     if signals.len() < 2 || !signals[0].eq_ignore_ascii_case(CYCLE) {
         return Err(Error::Data(format!(
             "wear needs rows of `{CYCLE}`, the cycle's number, and then a signal or more"
         )));
     }
-    let parts = Vec::from_iter(lesson.streams.iter().flat_map(Stream::healthy_parts));
-    let is_paper = lesson.about.recipe == PAPER;
+    let parts = Vec::from_iter(training.streams.iter().flat_map(Stream::healthy_parts));
+    let is_paper = training.about.recipe == PAPER;
     let needed = if is_paper { FEWEST * HELD_BACK } else { FEWEST };
     let runs = cut(&parts, Grid { step: 1.0, rests: false });
     if examples(&runs).len() < needed {
@@ -55,7 +55,7 @@ pub fn learn(lesson: &Lesson) -> Result<Wear, Error> {
     let (holding, resting) = (draft(false)?, draft(true)?);
     let (mut wear, runs) = if looseness(&resting.0) < looseness(&holding.0) { resting } else { holding };
     if is_paper {
-        let (examples, mut random) = (examples(&runs), seeded(lesson.seed));
+        let (examples, mut random) = (examples(&runs), seeded(training.seed));
         let (shown, held_back) = examples.split_at(examples.len() - examples.len() / HELD_BACK);
         let scales = wear.limits.iter().map(|&[_, euclidean, _]| euclidean).collect();
         wear.network.insert(Recurrent::new(scales, &mut random)?).fit(shown, &mut random)?;

@@ -125,10 +125,10 @@ fn a_seed_repeats_the_training() {
 
 #[test]
 fn labelled_attacks_are_not_learned_from() {
-    let mut lesson = spoofed(ATTACK, 5.0);
-    let label = lesson.label("spoof");
-    lesson.labels[ATTACK].fill(label);
-    assert_eq!(culprit(&trained("default", lesson.clone()), &lesson), "b speed");
+    let mut training = spoofed(ATTACK, 5.0);
+    let label = training.label("spoof");
+    training.labels[ATTACK].fill(label);
+    assert_eq!(culprit(&trained("default", training.clone()), &training), "b speed");
 }
 
 #[test]

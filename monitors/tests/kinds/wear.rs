@@ -202,8 +202,8 @@ fn battery(name: &str) -> Vec<Rows> {
 
 /// The percentages of honest cycles that are flagged from the 51st on, and of every `stride`th swap that is
 /// caught.
-fn battery_scores(recipe: &str, [taught, watched]: [&str; 2], stride: usize) -> [f64; 2] {
-    let (model, cycles) = (train(recipe, &battery(taught)).unwrap(), battery(watched));
+fn battery_scores(recipe: &str, [trained_on, watched]: [&str; 2], stride: usize) -> [f64; 2] {
+    let (model, cycles) = (train(recipe, &battery(trained_on)).unwrap(), battery(watched));
     let (scored, honest) = (50..cycles.len(), marks(&model, &cycles));
     let flagged = 100.0 * honest[scored.clone()].replace('.', "").len() as f64 / scored.len() as f64;
     let swaps = scored.flat_map(|place| (0..cycles.len()).map(move |source| (place, source)));
@@ -221,7 +221,7 @@ fn battery_scores(recipe: &str, [taught, watched]: [&str; 2], stride: usize) -> 
     };
     let caught = 100.0 * swaps.iter().filter(is_caught).count() as f64 / swaps.len() as f64;
     println!(
-        "{recipe}, {taught} to {watched}: {flagged:.1} % flagged, {caught:.1} % of {} caught",
+        "{recipe}, {trained_on} to {watched}: {flagged:.1} % flagged, {caught:.1} % of {} caught",
         swaps.len()
     );
     [flagged, caught]

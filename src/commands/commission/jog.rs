@@ -23,7 +23,7 @@ const SETTLING: f64 = 0.3;
 const PACE: f64 = 0.15;
 const TOOL_PACE: f64 = 0.7;
 /// How long the drives may take to report, to be enabled or to be put down.
-const PATIENCE: Duration = Duration::from_secs(20);
+const MOVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Jog<'a> {
     cell: &'a Cell,
@@ -120,7 +120,7 @@ async fn pose_in(client: &mut Client, mode: Mode) -> Result<Joints> {
             }
         }
     };
-    timeout(PATIENCE, reached)
+    timeout(MOVE_TIMEOUT, reached)
         .await
         .with_context(|| format!("the arm did not become {mode}; see `armwarden status`"))?
 }

@@ -183,7 +183,9 @@ impl fmt::Display for Report {
         };
         writeln!(f, "{}", table(["joint", "sign", "scale", "zero", "gravity"], self.joints.iter().map(row)))?;
         for verdict in &self.joints {
-            verdict.advice.iter().try_for_each(|advice| writeln!(f, "{}: {advice}", verdict.joint))?;
+            if let Some(advice) = &verdict.advice {
+                writeln!(f, "{}: {advice}", verdict.joint)?;
+            }
         }
         f.write_str(if self.proven {
             "These joints are as the cell says."

@@ -13,8 +13,8 @@ use armwarden_recorder::{Log, Row};
 use armwarden_supervisor::guard::check_measured;
 use serde::Serialize;
 
+use super::network_training::{self, Adapted};
 use super::replace_file;
-use super::teach::{self, Adapted};
 use crate::output::{Finding, Format, destination};
 
 #[derive(clap::Args)]
@@ -36,7 +36,7 @@ pub struct Args {
 }
 
 #[derive(Default, Serialize)]
-struct Lessons {
+struct Report {
     model: Option<model::Report>,
     #[serde(flatten)]
     job: Option<job::Report>,
@@ -44,24 +44,25 @@ struct Lessons {
 }
 
 pub fn run(mut args: Args, format: Format) -> Result<Finding> {
-    let captures: Vec<_> = args.logs.extract_if(.., |file| teach::is_capture(file)).collect();
+    let captures: Vec<_> = args.logs.extract_if(.., |file| network_training::is_capture(file)).collect();
     if args.monitors {
         format.print(&monitors::learn(&args.cell, &args.logs, &captures)?)?;
         return Ok(Finding::None);
     }
-    let mut lessons = match args.logs.is_empty() {
+    let mut report = match args.logs.is_empty() {
         true if args.job || args.out.is_some() => {
             bail!("--job and --out need logs of motion, and these are captures; leave them out")
         }
-        true => Lessons::default(),
+        true => Report::default(),
         false => learn_motion(&args)?,
     };
-    lessons.network = (!captures.is_empty()).then(|| teach::adapt(&args.cell, &captures)).transpose()?;
-    format.print(&lessons)?;
+    report.network =
+        (!captures.is_empty()).then(|| network_training::adapt(&args.cell, &captures)).transpose()?;
+    format.print(&report)?;
     Ok(Finding::None)
 }
 
-fn learn_motion(args: &Args) -> Result<Lessons> {
+fn learn_motion(args: &Args) -> Result<Report> {
     let (cell, [model_file, job_file]) = if PRESETS.contains(&args.cell.as_str()) {
         let remedy = format!("give --out FILE, or copy it with `armwarden init DIR --preset {}`", args.cell);
         let out = args.out.clone().with_context(|| format!("a preset cannot be changed; {remedy}"))?;
@@ -99,7 +100,7 @@ fn learn_motion(args: &Args) -> Result<Lessons> {
     {
         text.filter(|_| is_new).map_or(Ok(()), |text| replace_file(&file, text.as_bytes()))?;
     }
-    Ok(Lessons { model, job, network: None })
+    Ok(Report { model, job, network: None })
 }
 
 fn open(cell: &Cell, path: &Path) -> Result<Log> {
@@ -125,10 +126,17 @@ fn require_healthy(cell: &Cell, path: &Path, Row { sample, bad, .. }: &Row) -> R
     Ok(())
 }
 
-impl fmt::Display for Lessons {
+impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.model.iter().try_for_each(|model| model.fmt(f))?;
-        self.job.iter().try_for_each(|job| job.fmt(f))?;
-        self.network.iter().try_for_each(|network| network.fmt(f))
+        if let Some(model) = &self.model {
+            model.fmt(f)?;
+        }
+        if let Some(job) = &self.job {
+            job.fmt(f)?;
+        }
+        if let Some(network) = &self.network {
+            network.fmt(f)?;
+        }
+        Ok(())
     }
 }

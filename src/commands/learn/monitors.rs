@@ -9,20 +9,20 @@ use anyhow::{Result, ensure};
 use armwarden_config::Cell;
 use armwarden_idbn::{Capture, Frame, Link};
 use armwarden_monitors::Kind;
-use armwarden_monitors::cell::{Collector, Setup, Sign};
+use armwarden_monitors::cell::{Collector, Observation, Setup};
 use armwarden_recorder::{Folder, Recording, Step, is_recording};
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::commands::teach::own_folder;
+use crate::commands::network_training::own_folder;
 
 #[derive(Serialize)]
 pub struct Report {
-    monitors: Vec<Lesson>,
+    monitors: Vec<Outcome>,
 }
 
 #[derive(Serialize)]
-struct Lesson {
+struct Outcome {
     kind: Kind,
     file: Option<PathBuf>,
     /// Why there is none.
@@ -54,9 +54,11 @@ pub fn learn(name: &str, logs: &[PathBuf], captures: &[PathBuf]) -> Result<Repor
     let mut monitors = Vec::new();
     for (kind, model) in models {
         let file = folder.join(kind.file_name());
-        model.iter().try_for_each(|model| model.to_file().write(&file))?;
+        if let Ok(model) = &model {
+            model.to_file().write(&file)?;
+        }
         let problem = model.err().map(|error| error.to_string());
-        monitors.push(Lesson {
+        monitors.push(Outcome {
             kind,
             file: problem.is_none().then_some(file),
             problem,
@@ -64,7 +66,7 @@ pub fn learn(name: &str, logs: &[PathBuf], captures: &[PathBuf]) -> Result<Repor
         });
     }
     let report = Report { monitors };
-    ensure!(report.monitors.iter().any(|lesson| lesson.file.is_some()), "no monitor was learned\n{report}");
+    ensure!(report.monitors.iter().any(|outcome| outcome.file.is_some()), "no monitor was learned\n{report}");
     Ok(report)
 }
 
@@ -100,14 +102,16 @@ fn read(
     while let Some(cycle) = recording.next_cycle()? {
         let now = start + cycle.time;
         if last.replace(now).is_some_and(|last| now.abs_diff(last) > cell.drives.watchdog) {
-            collector.see(&Sign::Pause, false);
+            collector.see(&Observation::Pause, false);
         }
         while let Some((time, link, bytes)) = packets.pop_front_if(|packet| packet.0 <= now) {
             collector.packet(Frame { time, link, bytes: &bytes });
         }
         for (time, step) in &cycle.steps {
-            if let Step::Input(input) = step {
-                Sign::of_input(time.as_secs_f64(), input).inspect(|sign| collector.see(sign, false));
+            if let Step::Input(input) = step
+                && let Some(observation) = Observation::of_input(time.as_secs_f64(), input)
+            {
+                collector.see(&observation, false);
             }
         }
         let Some(status) = &cycle.status else { continue };
@@ -116,14 +120,14 @@ fn read(
             status.run == 0,
             "{file}: the supervisor judged the setpoint at {t:.3} s bad; learn only from healthy runs"
         );
-        collector.see(&Sign::of_status(t, status), false);
+        collector.see(&Observation::of_status(t, status), false);
     }
     Ok(())
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.monitors.iter().try_for_each(|Lesson { kind, file, problem, cut_short }| match file {
+        self.monitors.iter().try_for_each(|Outcome { kind, file, problem, cut_short }| match file {
             Some(file) if *cut_short => {
                 writeln!(f, "{kind:<12}wrote {}, from ONLY THE START of the recordings", file.display())
             }

@@ -120,7 +120,9 @@ impl Account {
             return;
         }
         self.differences += 1;
-        differing.iter().for_each(|decision| self.list(decision, replay.supervisor().cell()));
+        for decision in &differing {
+            self.list(decision, replay.supervisor().cell());
+        }
         let sent = |status: &Status| status.joints.iter().map(|joint| joint.sent).collect::<Vec<_>>();
         let departs = |recorded: &Status| sent(recorded) != sent(&replay.supervisor().status());
         if self.diverged_t.is_none() && cycle.status.as_ref().is_some_and(departs) {

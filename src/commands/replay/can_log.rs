@@ -96,7 +96,7 @@ struct Report {
 }
 
 /// Sees the supervisor at work on a log.
-struct Audience<'a> {
+struct Reporter<'a> {
     cell: &'a Cell,
     report: Report,
     page: Option<IncidentReport>,
@@ -104,10 +104,12 @@ struct Audience<'a> {
     first_pose: Option<Joints>,
 }
 
-impl Observer for Audience<'_> {
+impl Observer for Reporter<'_> {
     fn output(&mut self, now: Duration, output: &Output) {
         self.report.replayed.count(self.cell, now, output);
-        self.page.iter_mut().for_each(|page| page.output(now, output));
+        if let Some(page) = &mut self.page {
+            page.output(now, output);
+        }
         if let Output::Event(Event::Denied(denial)) = output {
             self.report.first_denial.get_or_insert_with(|| denial.to_string());
         }
@@ -169,15 +171,15 @@ pub fn play(path: &Path, args: &Args, format: Format) -> Result<Finding> {
     };
 
     // Only the supervisor can tell the first setpoint, since the master may have mapped its PDOs anew.
-    let audience = |page| Audience { cell: &cell, report: Report::default(), page, first_pose: None };
-    let mut scout = audience(None);
+    let reporter = |page| Reporter { cell: &cell, report: Report::default(), page, first_pose: None };
+    let mut scout = reporter(None);
     scout.attend(path, interface, &cell.home(), |scout| scout.first_pose.is_some())?;
     let source = format!("{name} on the simulated arm");
-    let mut audience =
-        audience(args.report.page.as_ref().map(|_| IncidentReport::new(&cell, Subject::Supervised, source)));
-    audience.attend(path, interface, &scout.first_pose.unwrap_or_else(|| cell.home()), |_| false)?;
+    let mut reporter =
+        reporter(args.report.page.as_ref().map(|_| IncidentReport::new(&cell, Subject::Supervised, source)));
+    reporter.attend(path, interface, &scout.first_pose.unwrap_or_else(|| cell.home()), |_| false)?;
 
-    let Audience { report, page, .. } = audience;
+    let Reporter { report, page, .. } = reporter;
     page.zip(args.report.page.as_ref()).map(|(page, path)| page.write(path)).transpose()?;
     format.print(&report)?;
     Ok(Finding::when(
@@ -185,7 +187,7 @@ pub fn play(path: &Path, args: &Args, format: Format) -> Result<Finding> {
     ))
 }
 
-impl Audience<'_> {
+impl Reporter<'_> {
     /// Play the log to an arm that stands at `pose`, until it ends or we `have_seen_enough`.
     fn attend(
         &mut self,
@@ -228,7 +230,9 @@ impl Audience<'_> {
 
     fn cycle_by(&mut self, time: Duration, playback: &mut Playback) -> bool {
         let Some(now) = playback.cycle_by(time, self) else { return false };
-        self.page.iter_mut().for_each(|page| page.cycle(now, &playback.supervisor().status()));
+        if let Some(page) = &mut self.page {
+            page.cycle(now, &playback.supervisor().status());
+        }
         true
     }
 }

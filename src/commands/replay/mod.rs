@@ -35,7 +35,7 @@ pub struct Args {
 }
 
 /// The files of one run, on their way through the core and into whatever was asked for.
-struct Sitting {
+struct Session {
     /// The cell that decides.
     cell: Cell,
     replay: Option<Replay>,
@@ -64,7 +64,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         .map(|_| IncidentReport::new(&recorded, Subject::Supervised, names.join(", ")));
     let export = args.export.as_deref().map(|path| Export::create(path, first.header())).transpose()?;
     let account = Account::new(names, first.header(), recorded, &cell);
-    let mut sitting = Sitting { cell, replay: None, account, page, export };
+    let mut sitting = Session { cell, replay: None, account, page, export };
     drop(first);
 
     let bar = progress(
@@ -80,7 +80,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     }
     drop(bar);
 
-    let Sitting { account, page, export, .. } = sitting;
+    let Session { account, page, export, .. } = sitting;
     export.map(Export::finish).transpose()?;
     if let Some((mut page, path)) = page.zip(args.report.page) {
         account.annotate(&mut page);
@@ -90,7 +90,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     Ok(Finding::when(!account.is_confirmed()))
 }
 
-impl Sitting {
+impl Session {
     fn play(&mut self, recording: &mut Recording, has_read: impl Fn(u64)) -> Result<()> {
         // Across a mere change of file, a changed cell goes on from its own decisions.
         let earlier_cycles = recording.header().earlier_cycles;
@@ -102,8 +102,12 @@ impl Sitting {
         }
         while let Some(cycle) = recording.next_cycle()? {
             self.account.count(cycle, self.replay.as_mut());
-            self.page.iter_mut().for_each(|page| show(page, cycle));
-            self.export.iter_mut().try_for_each(|export| export.write(cycle))?;
+            if let Some(page) = &mut self.page {
+                show(page, cycle);
+            }
+            if let Some(export) = &mut self.export {
+                export.write(cycle)?;
+            }
             if self.account.cycles.is_multiple_of(1024) {
                 has_read(recording.position());
             }
@@ -120,7 +124,9 @@ fn show(page: &mut IncidentReport, cycle: &Cycle) {
             page.output(*time, output);
         }
     }
-    cycle.status.iter().for_each(|status| page.cycle(cycle.time, status));
+    if let Some(status) = &cycle.status {
+        page.cycle(cycle.time, status);
+    }
 }
 
 /// After a crash and a restart, the latest run is not the one that the user is looking for.

@@ -107,7 +107,9 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     drop(bar);
 
     let report = Report { totals: Totals::of(&scenarios), scenarios };
-    args.report.page.iter().try_for_each(|path| replace_file(path, report.page().0.as_bytes()))?;
+    if let Some(path) = &args.report.page {
+        replace_file(path, report.page().0.as_bytes())?;
+    }
     format.print(&report)?;
     Ok(Finding::when(!report.totals.failures.is_empty()))
 }
@@ -241,7 +243,9 @@ impl fmt::Display for Report {
         });
         writeln!(f, "{}\n{}\n", table(COLUMNS, rows), textwrap::fill(LEGEND, 100))?;
         for Entry { scenario, skipped, .. } in &self.scenarios {
-            skipped.iter().try_for_each(|reason| writeln!(f, "Skipped {scenario}: {reason}"))?;
+            if let Some(reason) = &skipped {
+                writeln!(f, "Skipped {scenario}: {reason}")?;
+            }
         }
         self.totals.failures.iter().try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;
         writeln!(f, "{}", self.verdict())

@@ -56,7 +56,9 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     for (name, guarding, job_thresholds, fields) in CURVES {
         let mut script = Script::load("paper")?;
         script.job_thresholds = job_thresholds;
-        script.network.iter_mut().for_each(|network| network.fields = fields);
+        if let Some(network) = &mut script.network {
+            network.fields = fields;
+        }
         let lies =
             campaign(&cell, &script, guarding, args.seed..args.seed.saturating_add(args.runs), || {
                 bar.inc(1)

@@ -84,7 +84,9 @@ impl fmt::Display for Report {
             ("peak effort", tally.peak_effort, 100.0, "% of the limit"),
             ("peak speed of the tool", tally.peak_tool_speed, 100.0, "% of its limit"),
         ] {
-            value.iter().try_for_each(|value| writeln!(f, "  {label:<29}{:.1} {unit}", scale * value))?;
+            if let Some(value) = &value {
+                writeln!(f, "  {label:<29}{:.1} {unit}", scale * value)?;
+            }
         }
         let Some(Find { breach, script }) = find else {
             return writeln!(f, "No attack broke a limit. That is evidence, and no proof.");

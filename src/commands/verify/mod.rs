@@ -126,7 +126,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             note(&format!("note: {} has a gap before t = {} s", args.log.display(), shown(sample.t)));
             review.resume_at(&q);
         }
-        starts_from.iter().for_each(|pose| review.start_at(pose));
+        if let Some(pose) = &starts_from {
+            review.start_at(pose);
+        }
         let verdict = sample.command.map(|q| review.examine(sample.t, q, &stated));
         let measured = sample.position.and_then(|q| check_measured(&cell, &q).err());
         report.count(&cell, &sample, verdict, measured);
@@ -250,7 +252,9 @@ impl Report {
             Some(model_check::Finding::Load(loads)) => Event::Load(loads),
             None => return,
         };
-        page.into_iter().for_each(|page| page.event(check.t, &event));
+        if let Some(page) = page {
+            page.event(check.t, &event);
+        }
     }
 
     fn list(&mut self, cell: &Cell, violation: Violation, t: f64, line: u64) {

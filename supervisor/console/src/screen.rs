@@ -32,7 +32,9 @@ pub fn draw(model: &Model, controls: &Controls, area: Rect, buffer: &mut Buffer)
     if model.live().is_none() {
         stale::draw(model, body, buffer);
     }
-    model.guide.iter().for_each(|told| guide::draw(told, story, buffer));
+    if let Some(told) = &model.guide {
+        guide::draw(told, story, buffer);
+    }
     dialogs::draw(model, controls, body.union(story), buffer);
     bars::keys(model, keys, buffer);
 }

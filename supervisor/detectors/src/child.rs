@@ -1,4 +1,4 @@
-//! The child's loop: frames and the supervisor's messages go to the intrusion detector, and its duties are done.
+//! The child's loop: frames and the supervisor's messages go to the intrusion detector, and its responses are carried out.
 
 use std::io::{self, Write};
 use std::sync::mpsc::{self, Receiver, TryRecvError};
@@ -7,7 +7,7 @@ use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use armwarden_idbn::response::{Input, Policy};
-use armwarden_idbn::{Duty, Frame, IntrusionDetector, Model, Review};
+use armwarden_idbn::{Frame, IntrusionDetector, Model, Response, Review};
 use armwarden_monitors::cell::Monitors;
 use armwarden_runtime::{NetworkOrder, uptime};
 use armwarden_supervisor::{Severity, TokenBucket};
@@ -114,7 +114,7 @@ impl Child {
                     Err(TryRecvError::Disconnected) => return Ok(()),
                 }
             }
-            self.do_duties()?;
+            self.respond()?;
             if Instant::now() >= self.overview_due {
                 self.overview_due = Instant::now() + OVERVIEW_PERIOD;
                 let (overview, interfaces) = (self.intrusion_detector.overview(), self.taps.names());
@@ -123,7 +123,7 @@ impl Child {
                     interfaces,
                     refusal: self.refusal.clone(),
                     orders: self.orders,
-                    monitors: self.monitors.glances(),
+                    monitors: self.monitors.statuses(),
                 })?;
             }
         }
@@ -152,9 +152,11 @@ impl Child {
                 self.protect()?;
             }
             ToChild::Waited(time) => self.intrusion_detector.arm_waited(time),
-            ToChild::Signs(signs) => {
+            ToChild::Observations(observations) => {
                 let mut alarms = Vec::new();
-                signs.iter().for_each(|sign| self.monitors.see(sign, &mut |alarm| alarms.push(alarm)));
+                observations
+                    .iter()
+                    .for_each(|observation| self.monitors.see(observation, &mut |alarm| alarms.push(alarm)));
                 for alarm in alarms {
                     say(Severity::Alarm, alarm.to_string())?;
                     if self.setup.stop.contains(&alarm.kind) {
@@ -191,23 +193,23 @@ impl Child {
     }
 
     /// The firewall comes first, so that a host is cut off by the time that the operator reads so.
-    fn do_duties(&mut self) -> Result<()> {
-        let duties = self.intrusion_detector.duties();
-        self.firewall_is_stale |= duties.contains(&Duty::Firewall);
+    fn respond(&mut self) -> Result<()> {
+        let responses = self.intrusion_detector.responses();
+        self.firewall_is_stale |= responses.contains(&Response::Firewall);
         let worked = self.refusal.is_none();
         self.write_firewall()?;
-        for duty in duties {
+        for response in responses {
             self.overview_due = Instant::now();
-            match duty {
-                Duty::Alarm(incident) if self.alarms.take(uptime()) => {
+            match response {
+                Response::Alarm(incident) if self.alarms.take(uptime()) => {
                     say(Severity::Alarm, incident.to_string())?;
                 }
-                Duty::Alarm(_) | Duty::Firewall => {}
-                Duty::Keep(incident, evidence) => match self.files.keep(&incident, &evidence) {
+                Response::Alarm(_) | Response::Firewall => {}
+                Response::Keep(incident, evidence) => match self.files.keep(&incident, &evidence) {
                     Ok(file) => say(Severity::Info, format!("its evidence is in {}", file.display()))?,
                     Err(error) => say(Severity::Warning, format!("its evidence cannot be kept: {error}"))?,
                 },
-                Duty::Stop(_) => send(&FromChild::Stop(None))?,
+                Response::Stop(_) => send(&FromChild::Stop(None))?,
             }
         }
         let failed = self.refusal.as_ref().filter(|_| worked);

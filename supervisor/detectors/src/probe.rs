@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_monitors::Kind;
-use armwarden_monitors::cell::Sign;
+use armwarden_monitors::cell::Observation;
 use armwarden_runtime::Probe;
 use armwarden_supervisor::{Input, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
@@ -12,7 +12,7 @@ use rtrb::{Consumer, Producer, RingBuffer};
 const CAPACITY: usize = 4096;
 
 pub struct MonitorProbe {
-    ring: Producer<Sign>,
+    ring: Producer<Observation>,
     with_frames: bool,
     /// Some were lost, and the monitors have yet to be told.
     has_gap: bool,
@@ -20,7 +20,7 @@ pub struct MonitorProbe {
 
 impl MonitorProbe {
     /// None if there are no `monitors`.
-    pub fn new(monitors: &[Kind]) -> Option<(Self, Consumer<Sign>)> {
+    pub fn new(monitors: &[Kind]) -> Option<(Self, Consumer<Observation>)> {
         let with_frames = monitors.contains(&Kind::Bus);
         let (ring, other_end) = (!monitors.is_empty()).then(|| RingBuffer::new(CAPACITY))?;
         Some((Self { ring, with_frames, has_gap: false }, other_end))
@@ -30,13 +30,13 @@ impl MonitorProbe {
 impl Probe for MonitorProbe {
     fn after(&mut self, now: Duration, input: &Input, supervisor: &Supervisor) {
         let t = now.as_secs_f64();
-        let sign = match input {
-            Input::Tick => Some(Sign::of_status(t, &supervisor.status())),
-            _ => Sign::of_input(t, input).filter(|_| self.with_frames),
+        let observation = match input {
+            Input::Tick => Some(Observation::of_status(t, &supervisor.status())),
+            _ => Observation::of_input(t, input).filter(|_| self.with_frames),
         };
-        if let Some(sign) = sign {
-            self.has_gap =
-                self.has_gap && self.ring.push(Sign::Pause).is_err() || self.ring.push(sign).is_err();
+        if let Some(observation) = observation {
+            self.has_gap = self.has_gap && self.ring.push(Observation::Pause).is_err()
+                || self.ring.push(observation).is_err();
         }
     }
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_monitors::Kind;
-use armwarden_monitors::cell::{self, Sign};
+use armwarden_monitors::cell::{self, Observation};
 use armwarden_runtime::planner::PlannerAddress;
 use armwarden_runtime::{Detectors, NetworkOrder, Probe, StateDir, Supervision, ssh_client};
 use armwarden_supervisor::Severity;
@@ -44,7 +44,7 @@ pub struct DetectorProcess {
     folder: PathBuf,
     report: RefCell<DetectorReport>,
     /// The other end of the probe, if there are monitors.
-    signs: Option<RefCell<Consumer<Sign>>>,
+    observations: Option<RefCell<Consumer<Observation>>>,
     /// The one that was heard from last comes last.
     trusted: RefCell<Vec<IpAddr>>,
     unsent: RefCell<Vec<ToChild>>,
@@ -95,7 +95,7 @@ impl DetectorProcess {
             setup,
             folder: state.path().into(),
             report: DetectorReport { network, monitors: Vec::new() }.into(),
-            signs: None,
+            observations: None,
             trusted: Vec::from_iter(ssh_client()).into(),
             unsent: RefCell::default(),
             orders: Default::default(),
@@ -111,8 +111,8 @@ impl DetectorProcess {
     }
 
     /// What the probe has copied since the last call.
-    fn take_signs(&self) -> Vec<Sign> {
-        let Some(ring) = &self.signs else { return Vec::new() };
+    fn take_observations(&self) -> Vec<Observation> {
+        let Some(ring) = &self.observations else { return Vec::new() };
         let mut ring = ring.borrow_mut();
         let waiting = ring.slots();
         ring.read_chunk(waiting).map(Vec::from_iter).unwrap_or_default()
@@ -160,7 +160,11 @@ impl DetectorProcess {
             let longer = supervisor.waited().saturating_sub(waited);
             waited += longer;
             messages.extend((!longer.is_zero()).then_some(ToChild::Waited(longer)));
-            messages.extend(Some(self.take_signs()).filter(|signs| !signs.is_empty()).map(ToChild::Signs));
+            messages.extend(
+                Some(self.take_observations())
+                    .filter(|observations| !observations.is_empty())
+                    .map(ToChild::Observations),
+            );
             for message in messages {
                 input.write_all(&line(&message)?).await?;
             }
@@ -218,8 +222,8 @@ impl Detectors for DetectorProcess {
     }
 
     fn probe(&mut self) -> Option<Box<dyn Probe>> {
-        let (probe, signs) = MonitorProbe::new(&Vec::from_iter(self.monitors()))?;
-        self.signs = Some(signs.into());
+        let (probe, observations) = MonitorProbe::new(&Vec::from_iter(self.monitors()))?;
+        self.observations = Some(observations.into());
         Some(Box::new(probe))
     }
 

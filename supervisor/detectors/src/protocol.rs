@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use armwarden_idbn::Overview;
 use armwarden_monitors::Kind;
-use armwarden_monitors::cell::{self, Glance, Sign};
+use armwarden_monitors::cell::{self, MonitorStatus, Observation};
 use armwarden_runtime::NetworkOrder;
 use armwarden_supervisor::Severity;
 use ipnet::IpNet;
@@ -39,7 +39,7 @@ pub enum ToChild {
     /// The moving arm has waited this long for the planner's setpoints.
     Waited(Duration),
     /// What the control thread has shown the monitors since.
-    Signs(Vec<Sign>),
+    Observations(Vec<Observation>),
     /// With its number, which [`FromChild::Overview`] repeats once it is done.
     Order(u64, NetworkOrder),
 }
@@ -64,6 +64,6 @@ pub enum FromChild {
         /// Why the firewall does not take our rules just now.
         refusal: Option<String>,
         orders: u64,
-        monitors: Vec<Glance>,
+        monitors: Vec<MonitorStatus>,
     },
 }

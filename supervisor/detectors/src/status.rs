@@ -1,7 +1,7 @@
 //! What the operator is shown of the detectors.
 
 use armwarden_idbn::Overview;
-use armwarden_monitors::cell::Glance;
+use armwarden_monitors::cell::MonitorStatus;
 use armwarden_runtime::{DetectorStatus, NetworkTotals, Review};
 use serde::{Deserialize, Serialize};
 
@@ -18,7 +18,7 @@ pub struct DetectorReport {
     /// The intrusion detector.
     pub network: NetworkReport,
     /// Each monitor that is running.
-    pub monitors: Vec<Glance>,
+    pub monitors: Vec<MonitorStatus>,
 }
 
 /// How the intrusion detector stands.

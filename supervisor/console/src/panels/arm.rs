@@ -26,11 +26,11 @@ pub fn draw(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let asked = if refused.is_some() { " × refused ".fg(DANGER) } else { " + commanded ".fg(COMMANDED) };
     let legend = Line::from(vec![" ⣿ measured ".fg(MEASURED), " □ stop ".fg(GOOD), asked]);
     let mut frame = panel("Arm").title_bottom(legend.centered());
-    if let Some(gap) = scene.latest.status.nearest(scene.cell) {
+    if let Some(clearance) = scene.latest.status.nearest(scene.cell) {
         frame = frame.title(hint(&format!(
             "{:.0} mm to {}",
-            1e3 * gap.metres,
-            scene.cell.obstacle_name(gap.obstacle)
+            1e3 * clearance.metres,
+            scene.cell.obstacle_name(clearance.obstacle)
         )));
     }
     let inner = frame.inner(area);

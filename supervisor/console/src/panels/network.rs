@@ -1,7 +1,7 @@
 //! The network's alarms, the hosts that are cut off, and the latest flows.
 
 use armwarden_detectors::NetworkReport;
-use armwarden_idbn::{Glance, Incident};
+use armwarden_idbn::{FlowSummary, Incident};
 use armwarden_supervisor::Severity;
 use ratatui::layout::Constraint::{Fill, Length};
 use ratatui::prelude::*;
@@ -53,8 +53,8 @@ fn alarms(report: &NetworkReport, chosen: Option<u64>, area: Rect, buffer: &mut 
     StatefulWidget::render(table, area, buffer, &mut state);
 }
 
-fn flows(latest: &[Glance], area: Rect, buffer: &mut Buffer) {
-    let row = |flow: &Glance| {
+fn flows(latest: &[FlowSummary], area: Rect, buffer: &mut Buffer) {
+    let row = |flow: &FlowSummary| {
         let colour = match (flow.corroborated, flow.verdict.is_attack()) {
             (true, _) => DANGER,
             (false, true) => CAUTION,
@@ -63,8 +63,9 @@ fn flows(latest: &[Glance], area: Rect, buffer: &mut Buffer) {
         Row::new(flow.cells()).fg(colour)
     };
     let longest = |column: usize| latest.iter().map(|flow| flow.cells()[column].len()).max().unwrap_or(0);
-    let widths = (0..).zip(Glance::TITLES).map(|(at, title)| Length(longest(at).max(title.len()) as u16));
-    let table = Table::new(latest.iter().map(row), widths).header(Row::new(Glance::TITLES).fg(QUIET));
+    let widths =
+        (0..).zip(FlowSummary::TITLES).map(|(at, title)| Length(longest(at).max(title.len()) as u16));
+    let table = Table::new(latest.iter().map(row), widths).header(Row::new(FlowSummary::TITLES).fg(QUIET));
     let frame = panel("Latest flows").title(hint("? suspected  ! borne out")).padding(Padding::left(1));
     Widget::render(table.column_spacing(2).block(frame), area, buffer);
 }

@@ -6,7 +6,7 @@ use armwarden_canbridge::family::DriveState;
 use armwarden_config::{Cell, MonitorKind};
 use armwarden_detectors::{Coverage, DetectorReport, NetworkReport, Update};
 use armwarden_idbn::response::Uncut;
-use armwarden_idbn::{Attack, Blocked, Class, Flag, Glance, Kind, Overview, Protocol};
+use armwarden_idbn::{Attack, Blocked, Class, Flag, FlowSummary, Kind, Overview, Protocol};
 use armwarden_monitors::cell;
 use armwarden_runtime::{Entry, NetworkOrder, Request, Review, Snapshot, Spread};
 use armwarden_supervisor::{
@@ -100,7 +100,7 @@ fn network() -> NetworkReport {
         uncut,
         review,
     };
-    let glance = |from: &str, port, state, bytes, verdict, corroborated| Glance {
+    let entry = |from: &str, port, state, bytes, verdict, corroborated| FlowSummary {
         protocol: Protocol::Tcp,
         originator: from.parse().unwrap(),
         responder: (target, port).into(),
@@ -120,28 +120,28 @@ fn network() -> NetworkReport {
         ],
         blocked: vec![Blocked { host: scanner, kind: Kind::Scan, seconds_left: 583 }],
         latest: vec![
-            glance("100.101.7.212:51873", 7402, Flag::S0, 0, Class::Dos, true),
-            glance("203.0.113.40:40112", 7402, Flag::S1, 1_250_400, Class::Normal, false),
-            glance("10.20.0.30:38004", 9100, Flag::Rej, 0, Class::Probe, false),
+            entry("100.101.7.212:51873", 7402, Flag::S0, 0, Class::Dos, true),
+            entry("203.0.113.40:40112", 7402, Flag::S1, 1_250_400, Class::Normal, false),
+            entry("10.20.0.30:38004", 9100, Flag::Rej, 0, Class::Probe, false),
         ],
     };
     NetworkReport { coverage: Coverage { interfaces: vec!["eth0".into()], ..Coverage::default() }, overview }
 }
 
-fn monitors() -> Vec<cell::Glance> {
+fn monitors() -> Vec<cell::MonitorStatus> {
     let alarm = |kind| cell::Alarm {
         kind,
         reason: "the arm moves while door closed = 0".into(),
         blame: vec!["door closed".into()],
     };
-    let glance = |(kind, score): (MonitorKind, f32)| cell::Glance {
+    let entry = |(kind, score): (MonitorKind, f32)| cell::MonitorStatus {
         kind,
         verdicts: u64::from(score > 0.0),
         score,
         alarms: u64::from(score > 2.0),
         latest: (score > 2.0).then(|| (alarm(kind), true)),
     };
-    MonitorKind::ALL.into_iter().zip([0.4, 0.0, 1.2, 3.0, 0.1]).map(glance).collect()
+    MonitorKind::ALL.into_iter().zip([0.4, 0.0, 1.2, 3.0, 0.1]).map(entry).collect()
 }
 
 impl Source for Incident {

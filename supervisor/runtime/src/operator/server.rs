@@ -117,8 +117,10 @@ impl<const N: usize> ClientPool<N> {
 
     /// Serve one more, if need be in place of the one that came first.
     fn admit(&self, client: impl Future<Output = Result<()>> + 'static) {
-        if self.is_full() {
-            self.0.borrow_mut().pop_front().inspect(JoinHandle::abort);
+        if self.is_full()
+            && let Some(oldest) = self.0.borrow_mut().pop_front()
+        {
+            oldest.abort();
         }
         self.0.borrow_mut().push_back(task::spawn_local(client));
     }

@@ -148,7 +148,9 @@ impl Port {
             if newcomers.len() >= MOST_NEWCOMERS {
                 let share = |at: &usize| newcomers.iter().filter(|(ip, _)| *ip == newcomers[*at].0).count();
                 let oldest = (0..newcomers.len()).rev().max_by_key(share);
-                oldest.and_then(|at| newcomers.remove(at)).inspect(|(_, greeting)| greeting.abort());
+                if let Some((_, greeting)) = oldest.and_then(|at| newcomers.remove(at)) {
+                    greeting.abort();
+                }
             }
             let port = self.clone();
             let greeting = handshake_thread.spawn(async move {

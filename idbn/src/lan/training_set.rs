@@ -20,7 +20,7 @@ const ROWS_PER_ATTACK: usize = 48;
 const ROWS_BESIDE_ATTACK: usize = 8;
 
 /// Healthy networks of several sizes, and each attack at many paces, as the tracker sees them.
-pub fn lessons(seed: u64) -> Dataset {
+pub fn training_set(seed: u64) -> Dataset {
     let random = &mut Random::seed_from_u64(seed);
     let mut rows = Vec::new();
     for (desks, seconds) in HEALTHY {

@@ -1,4 +1,4 @@
-//! Teach a cell's network model: from healthy captures for `learn`, and from reviews for `network retrain`.
+//! Train a cell's network model: from healthy captures for `learn`, and from reviews for `network retrain`.
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use armwarden_config::{Cell, NETWORK_MODEL_FILE};
 use armwarden_detectors::{SITE_FILE, model_of, reviewed_tables};
-use armwarden_idbn::{Attack, Capture, Dataset, Marks, Survey};
+use armwarden_idbn::{Attack, Capture, Dataset, SiteBaseline, TestScores};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
@@ -34,8 +34,8 @@ pub struct RetrainArgs {
 struct Retrained {
     file: String,
     replaced: bool,
-    old: Marks,
-    new: Marks,
+    old: TestScores,
+    new: TestScores,
 }
 
 #[derive(Serialize)]
@@ -45,7 +45,7 @@ pub struct Adapted {
     /// The captures' alarms that are no longer raised, and those that are, for want of one host to excuse.
     unlearned: Vec<Attack>,
     remaining: Vec<Attack>,
-    marks: Marks,
+    marks: TestScores,
 }
 
 pub fn is_capture(path: &Path) -> bool {
@@ -56,24 +56,26 @@ pub fn is_capture(path: &Path) -> bool {
 pub fn adapt(cell: &str, captures: &[PathBuf]) -> Result<Adapted> {
     let (folder, old, _working) = (folder_of(cell)?, model_of(cell)?, spinner());
     let names = captures.iter().map(|path| path.display().to_string()).collect::<Vec<_>>().join(", ");
-    let mut survey = Survey::new(&old, SEED);
-    site_of(folder)?.iter().for_each(|earlier| survey.recall(earlier));
-    for path in captures {
-        survey.read(Capture::open(path)?)?;
+    let mut baseline = SiteBaseline::new(&old, SEED);
+    if let Some(earlier) = &site_of(folder)? {
+        baseline.recall(earlier);
     }
-    let new = survey.adapted(&names).with_context(|| names.clone())?;
-    let (before, marks) = (old.marks(&[])?, new.marks(&[])?);
+    for path in captures {
+        baseline.read(Capture::open(path)?)?;
+    }
+    let new = baseline.adapted(&names).with_context(|| names.clone())?;
+    let (before, marks) = (old.test_scores(&[])?, new.test_scores(&[])?);
     ensure!(
         marks.are_no_worse_than(&before),
         "{names}: a model that takes all this for healthy {marks}, and the cell's {before}, so nothing was \
          written; capture for longer, and leave out any attack"
     );
     let (file, mut table) = (folder.join(NETWORK_MODEL_FILE), Vec::new());
-    survey.healthy(&names).write(&mut table)?;
+    baseline.healthy(&names).write(&mut table)?;
     replace_file(&folder.join(SITE_FILE), &table)?;
     new.write(&file)?;
-    let (unlearned, remaining) = survey.alarms.into_iter().partition(|attack| attack.source.is_some());
-    Ok(Adapted { file: file.display().to_string(), flows: survey.flows, unlearned, remaining, marks })
+    let (unlearned, remaining) = baseline.alarms.into_iter().partition(|attack| attack.source.is_some());
+    Ok(Adapted { file: file.display().to_string(), flows: baseline.flows, unlearned, remaining, marks })
 }
 
 pub fn retrain(args: RetrainArgs, format: Format) -> Result<Finding> {
@@ -92,7 +94,8 @@ pub fn retrain(args: RetrainArgs, format: Format) -> Result<Finding> {
 
     let working = spinner();
     let model = old.retrained(site.as_ref(), &reviewed, args.seed)?;
-    let (old, new, file) = (old.marks(&reviewed)?, model.marks(&reviewed)?, folder.join(NETWORK_MODEL_FILE));
+    let (old, new, file) =
+        (old.test_scores(&reviewed)?, model.test_scores(&reviewed)?, folder.join(NETWORK_MODEL_FILE));
     drop(working);
     let replaced = new.are_no_worse_than(&old);
     if replaced {
@@ -123,7 +126,7 @@ pub(super) fn own_folder(cell: &str) -> Result<&Path> {
 fn spinner() -> ProgressBar {
     let spinner = ProgressBar::new_spinner().with_finish(indicatif::ProgressFinish::AndClear);
     spinner.enable_steady_tick(std::time::Duration::from_millis(100));
-    spinner.with_message("teaching the network model")
+    spinner.with_message("training the network model")
 }
 
 impl fmt::Display for Retrained {

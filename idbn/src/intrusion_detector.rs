@@ -15,7 +15,7 @@ use crate::{Attack, Class, Detector, Error, Event, Evidence, Flag, Frame, Kind, 
 
 /// How many of the latest alarms can be reviewed, and how many of the latest flows are shown.
 pub const MOST_INCIDENTS: usize = 32;
-const MOST_GLANCES: usize = 48;
+const MOST_SUMMARIES: usize = 48;
 /// The planner's link is degraded once the arm has waited this long for setpoints within the span.
 const DEGRADED_WAIT: Duration = Duration::from_millis(100);
 const DEGRADED_SPAN: Duration = Duration::from_secs(2);
@@ -46,7 +46,7 @@ pub enum Review {
 
 /// What the caller must do.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Duty {
+pub enum Response {
     /// Tell the operator.
     Alarm(Incident),
     /// Save these flows and packets.
@@ -73,7 +73,7 @@ pub struct Overview {
     /// The hosts that are cut off.
     pub blocked: Vec<Blocked>,
     /// The flows that were scored last, newest first.
-    pub latest: Vec<Glance>,
+    pub latest: Vec<FlowSummary>,
 }
 
 /// A host that is cut off.
@@ -90,7 +90,7 @@ pub struct Blocked {
 /// A flow at its latest look.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "as in a `Flow`")]
-pub struct Glance {
+pub struct FlowSummary {
     pub protocol: Protocol,
     pub originator: SocketAddr,
     pub responder: SocketAddr,
@@ -104,14 +104,14 @@ pub struct Glance {
 }
 
 /// Watches a network and answers attacks. Give it each frame, [`advance`](Self::advance) it about ten
-/// times a second, and carry out its [`duties`](Self::duties).
+/// times a second, and carry out its [`responses`](Self::responses).
 pub struct IntrusionDetector {
     detector: Detector,
-    post: Post,
+    responder: Responder,
 }
 
-/// All but the detector, which calls into this.
-struct Post {
+/// The response policy, and the record of alarms and flows. The detector calls into it.
+struct Responder {
     policy: Policy,
     now: Duration,
     packets: u64,
@@ -119,61 +119,70 @@ struct Post {
     alarms: u64,
     /// Oldest first, each with the flows that its review would label.
     incidents: VecDeque<(Incident, Vec<Scored>)>,
-    glances: LinkedHashMap<u64, Glance>,
+    summaries: LinkedHashMap<u64, FlowSummary>,
     /// When the arm waited for setpoints, and for how long.
     waits: VecDeque<(Duration, Duration)>,
-    duties: Vec<Duty>,
+    responses: Vec<Response>,
 }
 
 impl IntrusionDetector {
     /// Its alarms are numbered on from `earlier_alarms`.
     pub fn new(model: Model, policy: Policy, earlier_alarms: u64) -> Result<Self, Error> {
-        let (now, packets, flows, incidents, glances, waits, duties) = Default::default();
-        let post =
-            Post { policy, now, packets, flows, alarms: earlier_alarms, incidents, glances, waits, duties };
-        Ok(Self { detector: Detector::new(model)?, post })
+        let (now, packets, flows, incidents, summaries, waits, responses) = Default::default();
+        let responder = Responder {
+            policy,
+            now,
+            packets,
+            flows,
+            alarms: earlier_alarms,
+            incidents,
+            summaries,
+            waits,
+            responses,
+        };
+        Ok(Self { detector: Detector::new(model)?, responder })
     }
 
     /// Take in a frame. Times never run backwards.
     pub fn handle(&mut self, frame: Frame) {
-        (self.post.now, self.post.packets) = (frame.time, self.post.packets + 1);
-        self.detector.handle(frame, &mut |event| self.post.note(event));
+        (self.responder.now, self.responder.packets) = (frame.time, self.responder.packets + 1);
+        self.detector.handle(frame, &mut |event| self.responder.note(event));
     }
 
     /// Let time pass.
     pub fn advance(&mut self, now: Duration) {
-        self.post.now = now;
-        self.detector.advance(now, &mut |event| self.post.note(event));
-        while self.post.waits.pop_front_if(|(then, _)| *then + DEGRADED_SPAN < now).is_some() {}
-        self.tell(Input::LinkDegraded(self.post.is_link_degraded()));
+        self.responder.now = now;
+        self.detector.advance(now, &mut |event| self.responder.note(event));
+        while self.responder.waits.pop_front_if(|(then, _)| *then + DEGRADED_SPAN < now).is_some() {}
+        self.tell(Input::LinkDegraded(self.responder.is_link_degraded()));
     }
 
     /// The moving arm has just waited this long for the planner's setpoints.
     pub fn arm_waited(&mut self, time: Duration) {
-        self.post.waits.push_back((self.post.now, time));
+        self.responder.waits.push_back((self.responder.now, time));
     }
 
     /// Pass something on to the policy.
     pub fn tell(&mut self, input: Input) {
-        self.post.decide(input);
+        self.responder.decide(input);
     }
 
     /// What is to be done, in order.
-    pub fn duties(&mut self) -> Vec<Duty> {
-        std::mem::take(&mut self.post.duties)
+    pub fn responses(&mut self) -> Vec<Response> {
+        std::mem::take(&mut self.responder.responses)
     }
 
     /// The hosts that are cut off.
     pub fn blocked(&self) -> Vec<Blocked> {
-        let now = self.post.now;
+        let now = self.responder.now;
         let left = |until: Duration| (until - now).as_secs_f64().ceil() as u64;
         let blocked = |Block { host, until, kind }| Blocked { host, kind, seconds_left: left(until) };
-        self.post.policy.blocked(now).map(blocked).collect()
+        self.responder.policy.blocked(now).map(blocked).collect()
     }
 
     /// Take the operator's word on one of the latest alarms, and give the flows that it is about.
     pub fn review(&mut self, number: u64, review: Review) -> Option<(Incident, Vec<Scored>)> {
-        let (incident, flows) = self.post.incidents.iter_mut().find(|(it, _)| it.number == number)?;
+        let (incident, flows) = self.responder.incidents.iter_mut().find(|(it, _)| it.number == number)?;
         incident.review = Some(review);
         let (incident, flows) = (*incident, flows.clone());
         self.tell(Input::Dismissed(incident.attack, review == Review::Dismissed));
@@ -182,20 +191,20 @@ impl IntrusionDetector {
 
     /// What an operator is shown.
     pub fn overview(&self) -> Overview {
-        let Post { packets, flows, alarms, incidents, glances, .. } = &self.post;
+        let Responder { packets, flows, alarms, incidents, summaries, .. } = &self.responder;
         Overview {
             packets: *packets,
             flows: *flows,
             alarms: *alarms,
-            link_degraded: self.post.is_link_degraded(),
+            link_degraded: self.responder.is_link_degraded(),
             incidents: incidents.iter().rev().map(|(incident, _)| *incident).collect(),
             blocked: self.blocked(),
-            latest: glances.values().rev().copied().collect(),
+            latest: summaries.values().rev().copied().collect(),
         }
     }
 }
 
-impl Post {
+impl Responder {
     fn note(&mut self, event: Event) {
         match event {
             Event::Flow(scored) => {
@@ -206,9 +215,9 @@ impl Post {
                 {
                     self.decide(Input::LoggedIn(client));
                 }
-                self.glances.insert(scored.sample.flow.id, Glance::of(scored));
-                if self.glances.len() > MOST_GLANCES {
-                    self.glances.pop_front();
+                self.summaries.insert(scored.sample.flow.id, FlowSummary::of(scored));
+                if self.summaries.len() > MOST_SUMMARIES {
+                    self.summaries.pop_front();
                 }
             }
             Event::Alarm(alarm) => {
@@ -225,20 +234,20 @@ impl Post {
     }
 
     fn decide(&mut self, input: Input) {
-        let Self { policy, now, alarms, incidents, duties, .. } = self;
+        let Self { policy, now, alarms, incidents, responses, .. } = self;
         policy.handle(*now, input, &mut |action| match action {
             Action::Alarm(attack, uncut) => {
                 *alarms += 1;
                 let incident = Incident { number: *alarms, attack, uncut, review: None };
                 incidents.drain(..incidents.len().saturating_sub(MOST_INCIDENTS - 1));
                 incidents.push_back((incident, Vec::new()));
-                duties.push(Duty::Alarm(incident));
+                responses.push(Response::Alarm(incident));
             }
             Action::KeepEvidence(_, evidence) => {
-                duties.extend(incidents.back().map(|&(incident, _)| Duty::Keep(incident, evidence)));
+                responses.extend(incidents.back().map(|&(incident, _)| Response::Keep(incident, evidence)));
             }
-            Action::Block(_) | Action::Unblock(_) => duties.push(Duty::Firewall),
-            Action::Stop(attack) => duties.push(Duty::Stop(attack)),
+            Action::Block(_) | Action::Unblock(_) => responses.push(Response::Firewall),
+            Action::Stop(attack) => responses.push(Response::Stop(attack)),
         });
     }
 
@@ -247,7 +256,7 @@ impl Post {
     }
 }
 
-impl Glance {
+impl FlowSummary {
     /// The titles of its [`cells`](Self::cells).
     pub const TITLES: [&str; 6] = ["from", "to", "over", "state", "bytes", "verdict"];
 

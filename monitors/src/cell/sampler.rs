@@ -43,18 +43,18 @@ impl Setup {
     }
 }
 
-/// What the supervisor shows the monitors. Times are in seconds.
+/// A frame or a cycle's measurements, which the supervisor shows the monitors. Times are in seconds.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub enum Sign {
+pub enum Observation {
     /// A frame that it received.
     Frame(f64, Message),
     /// Each joint's measured position, speed and effort, in a cycle in which the arm is at work.
     Arm(f64, [[f32; 3]; MAX_JOINTS]),
-    /// The arm is not at work, or some signs were lost.
+    /// The arm is not at work, or some observations were lost.
     Pause,
 }
 
-impl Sign {
+impl Observation {
     /// That of an input of the supervisor's, if it is a frame.
     pub fn of_input(t: f64, input: &Input) -> Option<Self> {
         match input {
@@ -121,7 +121,8 @@ impl Registers {
     }
 }
 
-pub(super) struct Board {
+/// Averages the cycles of each `PERIOD`, and keeps the latest value of each register.
+pub(super) struct Sampler {
     pub setup: Setup,
     decoder: Decoder,
     sums: Vec<[f32; 4]>,
@@ -130,7 +131,7 @@ pub(super) struct Board {
     requests: BTreeSet<String>,
 }
 
-impl Board {
+impl Sampler {
     pub fn new(setup: Setup) -> Self {
         let (decoder, sums) = (Decoder::new(&setup.ports), vec![[0.0; 4]; setup.joints.len()]);
         Self { setup, decoder, sums, cycles: 0, registers: Registers::default(), requests: BTreeSet::new() }

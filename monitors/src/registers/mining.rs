@@ -43,14 +43,16 @@ impl Tally {
     }
 }
 
-fn survey(runs: &[Stream], probes: impl IntoIterator<Item = Probe>) -> Vec<(Probe, Tally)> {
+fn tally_probes(runs: &[Stream], probes: impl IntoIterator<Item = Probe>) -> Vec<(Probe, Tally)> {
     let mut tallies = Vec::from_iter(probes.into_iter().map(|probe| (probe, Tally::default())));
     for run in runs {
         let (mut moment, mut counts) = (Moment::default(), vec![0.0; tallies.len()]);
         for row in run.rows() {
             moment.advance(row);
             for ((probe, tally), count) in tallies.iter_mut().zip(&mut counts) {
-                probe.read(&moment, count).into_iter().for_each(|reading| tally.add(reading));
+                if let Some(reading) = probe.read(&moment, count) {
+                    tally.add(reading);
+                }
             }
         }
     }
@@ -76,7 +78,7 @@ struct Profile {
 
 impl Profile {
     fn of(runs: &[Stream], signal: usize) -> Self {
-        let tallies = survey(runs, [Probe::Value, Probe::Step, Probe::Rest].map(|probe| probe(signal)));
+        let tallies = tally_probes(runs, [Probe::Value, Probe::Step, Probe::Rest].map(|probe| probe(signal)));
         let [values, steps, rests] = std::array::from_fn(|place| tallies[place].1.clone());
         let has_few = values.values.len() <= MOST_VALUES;
         let restarts = if has_few { 0 } else { steps.count / MOST_VALUES };
@@ -127,7 +129,7 @@ fn common_states(runs: &[Stream], profiles: &[Profile]) -> Vec<State> {
         with_states
             .flat_map(|(signal, profile)| profile.values.values.iter().map(move |&it| State(signal, it))),
     );
-    let beginnings = survey(runs, states.iter().map(|&state| Probe::Before(state.0, state)));
+    let beginnings = tally_probes(runs, states.iter().map(|&state| Probe::Before(state.0, state)));
     let mut counts = Vec::from_iter(states.into_iter().zip(beginnings.iter().map(|(_, tally)| tally.count)));
     counts.sort_by_key(|&(_, count)| Reverse(count));
     counts
@@ -161,7 +163,7 @@ fn rules_of_states(runs: &[Stream], profiles: &[Profile]) -> Vec<Rule> {
         (seen.count >= SUPPORT && all.iter().chain([low, high]).any(is_news))
             .then_some(Rule { probe, allowed })
     };
-    survey(runs, probes).into_iter().filter_map(rule).collect()
+    tally_probes(runs, probes).into_iter().filter_map(rule).collect()
 }
 
 /// Which signals go in step. Counted in changes and not in time, this holds however long the machine waits.
@@ -173,7 +175,8 @@ fn rules_of_pace(runs: &[Stream], profiles: &[Profile]) -> Vec<Rule> {
     let pairs = signals
         .iter()
         .flat_map(|&one| signals.iter().filter(move |&&it| it < one).map(move |&other| (one, other)));
-    let lags = survey(runs, pairs.flat_map(|(one, other)| [Probe::Lag(one, other), Probe::Lag(other, one)]));
+    let lags =
+        tally_probes(runs, pairs.flat_map(|(one, other)| [Probe::Lag(one, other), Probe::Lag(other, one)]));
     let in_step = lags.chunks(2).filter(|both_ways| both_ways.iter().all(|(_, lag)| lag.high <= MOST_LAG));
     // Changes that came together may as well come a row apart.
     in_step

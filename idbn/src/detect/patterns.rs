@@ -133,7 +133,7 @@ impl Victim {
 
 /// Forged sources cannot push a scanner out: a host gets a place among the probers only with its second
 /// target, and those that join a flood on one port are not remembered at all.
-pub(super) struct Signs {
+pub(super) struct Patterns {
     /// Hosts whose healthy work looks like an attack of this kind.
     familiar: Vec<(Kind, IpAddr)>,
     newcomers: LruCache<IpAddr, (Duration, SocketAddr)>,
@@ -143,7 +143,7 @@ pub(super) struct Signs {
     logins: LruCache<(IpAddr, SocketAddr), Recent<()>>,
 }
 
-impl Signs {
+impl Patterns {
     pub fn new(familiar: Vec<(Kind, IpAddr)>) -> Self {
         Self {
             familiar,
