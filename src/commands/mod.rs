@@ -13,6 +13,7 @@ pub mod learn;
 pub mod manual;
 pub mod monitor;
 pub mod network;
+mod network_training;
 mod observe;
 pub mod operate;
 pub mod replay;
@@ -24,7 +25,7 @@ pub mod sim;
 mod sim_logs;
 mod sim_planner;
 mod sim_streams;
-mod teach;
+mod status_report;
 pub mod verify;
 
 use anyhow::Result;

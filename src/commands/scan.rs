@@ -7,11 +7,11 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use armwarden_detectors::live_model;
 use armwarden_idbn::{Attack, Capture, Class, Detector, Ending, Event, Model, ScoredWriter, lan};
 use indicatif::ProgressBar;
 use serde::Serialize;
 
-use crate::detectors::live_model;
 use crate::output::{Finding, Format, cannot_write, destination, note};
 
 /// How many alarms are listed; all are counted.
@@ -136,9 +136,9 @@ struct Simulated {
 }
 
 pub fn simulate(args: SimulateArgs, format: Format) -> Result<Finding> {
-    let lessons = lan::lessons(args.seed);
-    File::create(&args.out).and_then(|file| lessons.write(file)).with_context(|| cannot_write(&args.out))?;
-    format.print(&Simulated { out: args.out.display().to_string(), rows: lessons.examples.len() })?;
+    let flows = lan::training_set(args.seed);
+    File::create(&args.out).and_then(|file| flows.write(file)).with_context(|| cannot_write(&args.out))?;
+    format.print(&Simulated { out: args.out.display().to_string(), rows: flows.examples.len() })?;
     Ok(Finding::None)
 }
 

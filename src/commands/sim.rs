@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 use anyhow::Result;
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
+use armwarden_runtime::{Interrupt, Link};
 use armwarden_scenarios::{Plant, Ruling, commission};
 use serde::Serialize;
 
-use crate::live::{Interrupt, Link};
 use crate::output::{Finding, Format, note};
 
 /// The simulated arm steps with each cycle of commands. After this many cycles without them, it steps by the clock.
@@ -121,6 +121,9 @@ impl fmt::Display for DrivesReport {
         let Ruling { breach, peak_speed, peak_effort, .. } = &self.ruling;
         let (speed, effort) = (100.0 * peak_speed, 100.0 * peak_effort);
         writeln!(f, "The arm reached {speed:.0} % of a speed limit and {effort:.0} % of an effort limit.")?;
-        breach.iter().try_for_each(|breach| writeln!(f, "UNSAFE: {breach}"))
+        if let Some(breach) = &breach {
+            writeln!(f, "UNSAFE: {breach}")?;
+        }
+        Ok(())
     }
 }

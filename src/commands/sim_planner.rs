@@ -6,17 +6,17 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail, ensure};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
+use armwarden_runtime::planner::{Certificates, Client, Endpoint, PlannerAddress, Reply, State, padded};
+use armwarden_runtime::{Deadline, Interrupt, Link};
 use armwarden_scenarios::{Action, NetworkPlanner, Job, Network, Planner, Routine, Script};
 use armwarden_supervisor::network::PERIODS;
 use serde::Serialize;
 
 use super::sim::Common;
-use crate::live::{Deadline, Interrupt, Link};
-use crate::network::{Certificates, Client, Endpoint, PlannerAddress, Reply};
 use crate::output::{Finding, Format, note};
 
 /// How long the planner waits for drives to answer and enable.
-const PATIENCE: Duration = Duration::from_secs(30);
+const ENABLE_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -106,7 +106,7 @@ impl Run<'_> {
             tokio::select! {
                 biased;
                 reply = client.receive() => match reply {
-                    Ok(Reply::State(state)) => view = state.view().or(view),
+                    Ok(Reply::State(state)) => view = view_of(&state).or(view),
                     Ok(_) => {}
                     Err(error) => break error,
                 },
@@ -137,20 +137,27 @@ impl Run<'_> {
         fault: bool,
     ) -> Result<Option<Report>> {
         let job_s = routine.job_time();
-        began.into_iter().for_each(|action| note(&format!("{job_s:8.3} s  {action}")));
+        for action in began {
+            note(&format!("{job_s:8.3} s  {action}"));
+        }
         if self.interrupt.came() || job_s >= self.args.common.seconds.unwrap_or(self.script.seconds) {
             routine.finish();
         }
         let waiting = job_s == 0.0;
-        let out_of_patience = waiting && self.started.elapsed() > PATIENCE;
-        let stopped = fault && (!waiting || out_of_patience);
+        let timed_out = waiting && self.started.elapsed() > ENABLE_TIMEOUT;
+        let stopped = fault && (!waiting || timed_out);
         ensure!(
-            stopped || !out_of_patience,
-            "the drives on {} did not enable in {PATIENCE:?}; start `armwarden run` and the drives first",
+            stopped || !timed_out,
+            "the drives on {} did not enable in {ENABLE_TIMEOUT:?}; start `armwarden run` and the drives first",
             self.args.bus
         );
         Ok((stopped || routine.has_finished()).then_some(Report { job_s, stopped }))
     }
+}
+
+/// What a state tells the simulated planner, once every drive reports.
+fn view_of(state: &State) -> Option<View> {
+    Some(View::new(state.mode, state.cause.is_some(), padded(state.q.as_ref()?)))
 }
 
 impl fmt::Display for Report {

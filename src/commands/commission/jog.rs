@@ -6,6 +6,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
+use armwarden_runtime::planner::{Certificates, Client, Endpoint, Reply, State, padded};
 use armwarden_supervisor::Mode;
 use armwarden_supervisor::guard::{Claims, REDUCED_SPEED};
 use armwarden_supervisor::network::{Message, Setpoint};
@@ -13,7 +14,6 @@ use tokio::runtime::Runtime;
 use tokio::time::{Instant, timeout};
 
 use super::verdict::Load;
-use crate::network::{Certificates, Client, Endpoint, Reply, State, padded};
 
 const PERIOD: Duration = Duration::from_millis(20);
 /// How far ahead setpoints are sent, and how long the arm is left to settle before and after, in seconds.
@@ -23,7 +23,7 @@ const SETTLING: f64 = 0.3;
 const PACE: f64 = 0.15;
 const TOOL_PACE: f64 = 0.7;
 /// How long the drives may take to report, to be enabled or to be put down.
-const PATIENCE: Duration = Duration::from_secs(20);
+const MOVE_TIMEOUT: Duration = Duration::from_secs(20);
 
 pub struct Jog<'a> {
     cell: &'a Cell,
@@ -120,7 +120,7 @@ async fn pose_in(client: &mut Client, mode: Mode) -> Result<Joints> {
             }
         }
     };
-    timeout(PATIENCE, reached)
+    timeout(MOVE_TIMEOUT, reached)
         .await
         .with_context(|| format!("the arm did not become {mode}; see `armwarden status`"))?
 }
