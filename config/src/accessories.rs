@@ -3,43 +3,10 @@
 use armwarden_canbridge::canopen::{IoSettings, Object};
 use armwarden_canbridge::family::{AccessorySettings, DriveMode};
 use armwarden_canbridge::mit::GripperSettings;
-use armwarden_dynamics::Joints;
-use serde::Deserialize;
 
 use crate::key::{Fault, Key};
 use crate::schema::{AccessoryTable, CellFile};
-use crate::{Cell, drives, settings, spring};
-
-/// The most that a cell may have.
-pub const MAX_ACCESSORIES: usize = 8;
-
-/// A node that is no joint.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Accessory {
-    /// What the operator calls it.
-    pub name: String,
-    /// What the planner may use of it.
-    pub settings: AccessorySettings,
-    /// Where it may let go, if it grips.
-    pub release: Release,
-}
-
-/// Where a gripper may let go. In a stop it never does.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Release {
-    /// Wherever the planner says.
-    Anywhere,
-    /// Within reach of where a part is picked or placed.
-    AtStations,
-}
-
-impl Cell {
-    /// Whether a gripper with this rule may let go while the arm is at `q`.
-    pub fn may_release(&self, release: Release, q: &Joints) -> bool {
-        release == Release::Anywhere || self.parts.iter().any(|part| part.may_change_hands(self.tool_at(q)))
-    }
-}
+use crate::{Accessory, Cell, MAX_ACCESSORIES, Release, drives, settings, spring};
 
 pub(crate) fn accessories(file: &CellFile, cell: &Cell) -> Result<Vec<Accessory>, Fault> {
     let is_mit = cell.drives.mode == DriveMode::Mit;

@@ -5,21 +5,22 @@ use std::path::Path;
 use std::sync::Arc;
 
 use armwarden_dynamics::{Assembly, Body, JointSetup, Model, Payload, Urdf};
+use armwarden_supervisor::CellSettings;
 use nalgebra::Matrix3;
 
 use crate::accessories::accessories;
-use crate::cell::{Cell, Source};
 use crate::drives::{check_dynamics, devices};
 use crate::elastic::stiffness;
 use crate::error::CellError;
 use crate::fingerprint::fingerprint;
-use crate::geometry::{Fetch, Geometry, find_link};
+use crate::geometry::{Fetch, find_link, geometry};
 use crate::joint::{find, joints};
 use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
 use crate::meshes::MAX_MESH_BYTES;
 use crate::parts::parts;
 use crate::schema::{CellFile, Document, PayloadTable};
 use crate::settings::Settings;
+use crate::{Cell, Source};
 
 /// The mass (kg) that exporters and templates give a link whose mass nobody knows.
 const PLACEHOLDER_MASS: f64 = 0.01;
@@ -80,26 +81,27 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     let mut cell = Cell {
         name,
         source,
-        parts: parts(file, &model, &tip)?,
         stated_model: model.clone(),
-        model,
+        settings: CellSettings {
+            parts: parts(file, &model, &tip)?,
+            model,
+            tool,
+            kinematic_only: robot.kinematic_only,
+            cycle,
+            joints,
+            accessories: Vec::new(),
+            guard,
+            planner,
+            drives,
+            geometry: None,
+            job: None,
+            learned: None,
+        },
         tip,
-        tool,
-        kinematic_only: robot.kinematic_only,
-        cycle,
-        joints,
         devices: Vec::new(),
-        accessories: Vec::new(),
-        guard,
-        planner,
-        drives,
         network,
         monitors: crate::monitors::monitors(&file.monitors)?,
         locked: assembly.locked.clone(),
-        geometry: None,
-        job: None,
-        learned: None,
-        omitted: None,
         stated_fingerprint: String::new(),
         fingerprint: String::new(),
     };
@@ -114,7 +116,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     check_dynamics(&cell)?;
     cell.accessories = accessories(file, &cell)?;
     cell.devices = devices(file, &mut keep)?;
-    cell.geometry = Geometry::new(file, &cell, &mut keep)?.map(Arc::new);
+    cell.geometry = geometry(file, &cell, &mut keep)?.map(Arc::new);
     cell.source.files = files;
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
 }

@@ -6,44 +6,17 @@ use std::sync::Arc;
 use armwarden_canbridge::canopen::{
     DeviceFile, Direction, Entry, Layout, Mapping, Object, Slot, Value, may_allow_write, may_pin,
 };
-use armwarden_canbridge::family::{AxisSettings, DriveMode, MAX_AXES, MAX_LISTED, Pinned, Settings};
+use armwarden_canbridge::family::{DriveMode, MAX_AXES, MAX_LISTED, Pinned};
 
 use crate::error::suggest;
 use crate::geometry::Fetch;
 use crate::key::{Fault, Key};
 use crate::schema::{CellFile, PdoTable, PinTable};
-use crate::{Cell, Joint, settings};
+use crate::{Cell, settings};
 
 /// The most that a cell may pin on all its drives together.
 const MAX_PINNED: usize = MAX_AXES * MAX_LISTED;
 const _: () = assert!(MAX_AXES == armwarden_dynamics::MAX_JOINTS, "each joint needs a drive");
-
-impl Cell {
-    /// How its drives are spoken to.
-    pub fn bus_settings(&self) -> Settings {
-        let axis = |Joint { hard, drive, .. }: &Joint| AxisSettings {
-            node: drive.node,
-            quick_stop_deceleration: (hard.acceleration * drive.counts_per_unit.abs() / drive.speed_unit)
-                as u32,
-            has_brake: drive.brake_time.is_some(),
-            motor: drive.spring.map(|spring| spring.motor).unwrap_or_default(),
-        };
-        let drives = &self.drives;
-        Settings {
-            mode: drives.mode,
-            axes: self.joints.iter().map(axis).collect(),
-            cycle: self.cycle,
-            watchdog: drives.times_out.then_some(drives.watchdog),
-            own_node: drives.supervisor_node,
-            torque: drives.torque,
-            feed_forward: drives.feed_forward,
-            fd: drives.fd,
-            layout: self.planner.layout.clone(),
-            allow_writes: self.planner.allow_writes.clone(),
-            pinned: drives.pinned.clone(),
-        }
-    }
-}
 
 /// The mode of this name, in any case, or what to tell the user.
 pub fn drive_mode(name: &str) -> Result<DriveMode, String> {

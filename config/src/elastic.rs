@@ -1,16 +1,10 @@
 //! How far an arm's links and gears give.
 
-use std::f64::consts::TAU;
-
-use armwarden_dynamics::elastic::{beam_stiffness, first_mode};
+use armwarden_dynamics::elastic::beam_stiffness;
 use armwarden_dynamics::{JointKind, Link, Model};
 
-use crate::Cell;
 use crate::key::{Fault, Key};
 use crate::schema::ElasticTable;
-
-/// How many poses are searched for the lowest frequency.
-const POSES: u32 = 256;
 
 /// The spring of one joint, with its link and its gear in series.
 pub(crate) fn stiffness(
@@ -35,21 +29,4 @@ pub(crate) fn stiffness(
     };
     let gear = at.key("gear").optional(table.gear, 1.0..=1e12)?.unwrap_or(f64::INFINITY);
     Ok((link.recip() + gear.recip()).recip())
-}
-
-impl Cell {
-    /// The lowest natural frequency in any pose and with any load, in Hz; None if the arm is rigid.
-    pub fn lowest_mode(&self) -> Option<f64> {
-        self.joints.iter().find(|joint| joint.stiffness.is_finite() && !self.kinematic_only)?;
-        let stiffness =
-            std::array::from_fn(|j| self.joints.get(j).map_or(f64::INFINITY, |joint| joint.stiffness));
-        let lowest = |model: &Model| {
-            let (links, poses) = (model.links_alone(), (1..POSES).map(|step| self.spread_pose(step)));
-            poses
-                .chain([self.home()])
-                .map(|q| first_mode(&links, &stiffness, &q))
-                .fold(f64::INFINITY, f64::min)
-        };
-        self.laden_models().iter().map(lowest).reduce(f64::min).map(|lowest| lowest / TAU)
-    }
 }

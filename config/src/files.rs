@@ -8,14 +8,14 @@ use armwarden_dynamics::Urdf;
 
 use crate::MonitorKind;
 use crate::build::build;
-use crate::cell::{Cell, Source};
 use crate::error::{CellError, suggest};
 use crate::fingerprint::digest;
-use crate::job::{JOB_FILE, JobThresholds};
 use crate::key::Key;
 use crate::learned::MODEL_FILE;
 use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::schema::Document;
+use crate::{Cell, Source};
+use crate::{JOB_FILE, JobThresholds};
 
 /// The largest `cell.toml` or `joint_limits.yaml` that is read, in bytes.
 pub const MAX_SETTINGS_BYTES: usize = 1 << 20;

@@ -4,43 +4,44 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::family::Pinned;
+use armwarden_canbridge::family::{Access, Pinned};
 use armwarden_dynamics::geometry::Region;
 use armwarden_dynamics::{Assembly, JointKind, JointSetup, Model, Payload};
+use armwarden_supervisor::CellSettings;
 use sha2::{Digest, Sha256};
 
-use crate::cell::{
-    Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings,
-};
-use crate::{Accessory, CellZone, Geometry, Part, PartShape, Spring, ZoneRule};
+use crate::{Accessory, CellZone, Geometry, Part, PartShape, Spring, ToText, ZoneRule};
+use crate::{Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings};
 
 pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration) -> String {
     let Cell {
+        settings,
         name,
         source,
-        model: _,
         stated_model: _,
         tip,
+        devices: _,
+        network,
+        monitors,
+        locked: _,
+        fingerprint: _,
+        stated_fingerprint: _,
+    } = cell;
+    let CellSettings {
+        model: _,
         tool: _,
         parts,
         kinematic_only,
         cycle,
         joints,
-        devices: _,
         accessories,
         guard,
         planner,
         drives,
-        network,
-        monitors,
-        locked: _,
         geometry,
         job: _,
-        fingerprint: _,
         learned: _,
-        omitted: _,
-        stated_fingerprint: _,
-    } = cell;
+    } = settings;
     let mut hash = Hash::default();
     // A checkout or an editor on another system may change a file's line ends and byte order mark.
     let urdf: Vec<_> = source.urdf.trim_start_matches('\u{feff}').lines().collect();
@@ -168,8 +169,7 @@ impl Hash {
             silence,
             approach_speed,
             gains,
-            allow_writes,
-            layout,
+            access: Access { allow_writes, layout },
         } = planner;
         self.text(bus).numbers([*synchronised]).times([*buffer, *silence]);
         self.plain(&(jitter, approach_speed, gains, allow_writes, layout));
@@ -195,27 +195,31 @@ impl Hash {
             .times([*watchdog, *feedback_timeout]);
     }
 
-    /// The balls stand for the shapes and meshes, since they are what the guard uses.
+    /// The spheres stand for the shapes and meshes, since they are what the guard uses.
     fn geometry(
         &mut self,
-        Geometry { solids, hull, parts, excess: _, base_excess: _, zones, inseparable: _, elbow, speeds }: &Geometry,
+        Geometry { solids, collision, parts, excess: _, zones, inseparable: _, elbow, speeds }: &Geometry,
     ) {
         let body = |joint: Option<usize>| joint.map_or(-1.0, |joint| joint as f64);
         for &joint in solids.keys() {
-            self.numbers([body(joint)]).count(hull.spheres(joint).len());
+            self.numbers([body(joint)]).count(collision.spheres(joint).len());
             self.numbers(
-                hull.spheres(joint).iter().flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
-            );
-        }
-        for PartShape { hull, joint, .. } in parts.iter().flatten() {
-            self.numbers(
-                hull.spheres(Some(*joint))
+                collision
+                    .spheres(joint)
                     .iter()
                     .flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
             );
         }
-        self.count(hull.pairs().count())
-            .numbers(hull.pairs().flat_map(|(one, other)| [Some(one), other].map(body)));
+        for PartShape { collision, joint, .. } in parts.iter().flatten() {
+            self.numbers(
+                collision
+                    .spheres(Some(*joint))
+                    .iter()
+                    .flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
+            );
+        }
+        self.count(collision.pairs().count())
+            .numbers(collision.pairs().flat_map(|(one, other)| [Some(one), other].map(body)));
         for CellZone { name, zone, rule, joints, loads } in zones {
             let shape = match zone.region() {
                 Region::Box { size } => size,

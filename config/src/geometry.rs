@@ -2,207 +2,107 @@
 
 use std::collections::BTreeMap;
 
-use armwarden_dynamics::geometry::{Clearance, CollisionModel, Form, Obstacle, Solid, cover};
-use armwarden_dynamics::{Collision, Joints, Link, Model, Shape, collisions, disabled_collisions};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Obstacle, Solid, cover};
+use armwarden_dynamics::{Collision, Link, Model, Shape, collisions, disabled_collisions, per_joint};
 
-use crate::Loads;
-use crate::cell::{Cell, Joint};
 use crate::error::suggest;
 use crate::key::{Fault, Key};
 use crate::meshes::triangles;
 use crate::schema::{CellFile, GeometryTable, ZoneTable};
-use crate::zones::{self, CellZone, MAX_ZONES, ZoneRule};
+use crate::zones::{self, MAX_ZONES};
+use crate::{Cell, CellZone, Geometry, Joint, Loads, PartShape, ZoneRule};
 
 /// Gives the bytes of a file that the cell or its URDF names, or says why it cannot.
 pub(crate) type Fetch<'a> = &'a mut dyn FnMut(&str) -> Result<Vec<u8>, String>;
 
 const MAX_SPHERES: usize = CollisionModel::MAX_SPHERES - 16;
 
-/// What a cell knows of the space that its arm takes, and may take.
-#[derive(Clone, Debug)]
-pub struct Geometry {
-    /// The exact shapes of each joint's body in that body's frame, and under None those of the base in the world.
-    pub solids: BTreeMap<Option<usize>, Vec<Solid>>,
-    /// The balls around them, with the zones and the pairs of bodies that they must keep clear of.
-    pub hull: CollisionModel,
-    /// For each of the cell's parts, if it has a shape.
-    pub parts: Vec<Option<PartShape>>,
-    /// About how far the balls stand out from each joint's body, in m.
-    pub excess: Joints,
-    /// The same for the base.
-    pub base_excess: f64,
-    /// In the order of their numbers in the hull.
-    pub zones: Vec<CellZone>,
-    /// Bodies that are not neighbours, and still too close at the home pose to be told apart.
-    pub inseparable: Vec<(usize, Option<usize>)>,
-    /// The point whose speed is the elbow's.
-    pub elbow: Option<Link>,
-    /// The greatest speed of the tool, and of the elbow, in m/s.
-    pub speeds: [f64; 2],
-}
-
-/// The space that a part takes while it is carried.
-#[derive(Clone, Debug)]
-pub struct PartShape {
-    /// The joint that moves the tool.
-    pub joint: usize,
-    /// In the frame of that joint's body.
-    pub solid: Solid,
-    /// It measures from the part alone.
-    pub hull: CollisionModel,
-}
-
 /// A link's name, and its shape in its own frame.
 type Shaped = (String, Solid);
 
-impl Geometry {
-    /// None for a cell that says nothing of zones or of its body.
-    pub(crate) fn new(file: &CellFile, cell: &Cell, fetch: Fetch) -> Result<Option<Self>, Fault> {
-        if file.geometry.is_none() && file.zone.is_empty() && file.shape.is_empty() {
-            return Ok(None);
-        }
-        let (at, model, defaults) = (Key::top("geometry"), &cell.model, GeometryTable::default());
-        let table = file.geometry.as_ref().unwrap_or(&defaults);
-        let zones = read_zones(file, cell)?;
-        let self_collision = table.self_collision.unwrap_or(true);
-        let needs_shapes = self_collision || zones.iter().any(|zone| !matches!(zone.rule, ZoneRule::Slow(_)));
-        let shapes = if needs_shapes { read_shapes(file, cell, fetch)? } else { Vec::new() };
-        check_ignored(file, model, &shapes)?;
+/// None for a cell that says nothing of zones or of its body.
+pub(crate) fn geometry(file: &CellFile, cell: &Cell, fetch: Fetch) -> Result<Option<Geometry>, Fault> {
+    if file.geometry.is_none() && file.zone.is_empty() && file.shape.is_empty() {
+        return Ok(None);
+    }
+    let (at, model, defaults) = (Key::top("geometry"), &cell.model, GeometryTable::default());
+    let table = file.geometry.as_ref().unwrap_or(&defaults);
+    let zones = read_zones(file, cell)?;
+    let self_collision = table.self_collision.unwrap_or(true);
+    let needs_shapes = self_collision || zones.iter().any(|zone| !matches!(zone.rule, ZoneRule::Slow(_)));
+    let shapes = if needs_shapes { read_shapes(file, cell, fetch)? } else { Vec::new() };
+    check_ignored(file, model, &shapes)?;
 
-        let mut solids = BTreeMap::<_, Vec<_>>::new();
-        for (name, Solid { pose, form }) in &shapes {
-            let link = find_link(&at, model, name)?;
-            solids
-                .entry(link.joint())
-                .or_default()
-                .push(Solid { pose: link.pose() * pose, form: form.clone() });
-        }
-        if needs_shapes && solids.keys().all(Option::is_none) {
-            return Err(at.fault(
+    let mut solids = BTreeMap::<_, Vec<_>>::new();
+    for (name, Solid { pose, form }) in &shapes {
+        let link = find_link(&at, model, name)?;
+        solids.entry(link.joint()).or_default().push(Solid { pose: link.pose() * pose, form: form.clone() });
+    }
+    if needs_shapes && solids.keys().all(Option::is_none) {
+        return Err(at.fault(
                 "no moving link has a <collision> shape, so nothing would be kept clear; add them to the URDF, or \
                  as [[shape]] tables",
             ));
-        }
-        let covers: BTreeMap<_, _> = solids.iter().map(|(&body, solids)| (body, cover(solids))).collect();
-        // A part's balls take the place of the tool's.
-        if covers.values().map(|cover| cover.spheres.len()).sum::<usize>() > MAX_SPHERES {
-            return Err(
-                at.fault(format!("the links take more than {MAX_SPHERES} spheres; use fewer, or meshes"))
-            );
-        }
-        let travel = cell.each_joint(|Joint { hard, .. }| hard.lower.abs().max(hard.upper.abs()));
-        let balls = |body| covers.get(&body).cloned().unwrap_or_default().spheres;
-        let mut hull = CollisionModel::new(model, balls, &travel);
-        add_zones(&mut hull, &zones, |zone| zone.joints.clone());
-        let pairs = if self_collision { pairs(&at, table, model, &shapes, fetch)? } else { Vec::new() };
-        let inseparable = touching(&hull, &pairs, cell);
-        for &(joint, other) in pairs.iter().filter(|pair| !inseparable.contains(pair)) {
-            hull.add_pair(joint, other);
-        }
-
-        let mut parts = Vec::new();
-        for (index, table) in file.part.iter().enumerate() {
-            let at = Key::top("part").key(index).key("shape");
-            if table.shape.as_ref().is_some_and(|shape| shape.link.is_some()) {
-                return Err(at.fault("a part's shape is in the tool's frame, and has no `link`"));
-            }
-            let solid = table.shape.as_ref().map(|shape| zones::solid(&at, shape)).transpose()?;
-            parts.push(solid.zip(cell.tool.joint()).map(|(Solid { pose, form }, joint)| {
-                let solid = Solid { pose: cell.tool.pose() * pose, form };
-                let own = cover(std::slice::from_ref(&solid)).spheres;
-                let with_part = |body| if body == Some(joint) { own.clone() } else { balls(body) };
-                let mut alone = CollisionModel::new(model, with_part, &travel);
-                add_zones(&mut alone, &zones, |zone| {
-                    Vec::from_iter(zone.loads.has(index + 1).then_some(joint))
-                });
-                // What the tool's own link may touch says nothing of a part.
-                let others = covers.keys().filter(|&&other| self_collision && other != Some(joint));
-                let pairs: Vec<_> = others.map(|&other| (joint, other)).collect();
-                let inseparable = touching(&CollisionModel::new(model, with_part, &travel), &pairs, cell);
-                pairs
-                    .iter()
-                    .filter(|pair| !inseparable.contains(pair))
-                    .for_each(|&(_, other)| alone.add_pair(joint, other));
-                PartShape { joint, solid, hull: alone }
-            }));
-        }
-
-        let speed = |key, value| Ok(at.key(key).optional(value, 0.01..=100.0)?.unwrap_or(f64::INFINITY));
-        Ok(Some(Self {
-            excess: std::array::from_fn(|j| covers.get(&Some(j)).map_or(0.0, |cover| cover.excess)),
-            base_excess: covers.get(&None).map_or(0.0, |cover| cover.excess),
- elbow: table.elbow.as_ref().map(|name| find_link(&at.key("elbow"), model, name)).transpose()?,
-            speeds: [speed("tool-speed", table.tool_speed)?, speed("elbow-speed", table.elbow_speed)?],
-            solids,
-            hull,
-            parts,
-            zones,
-            inseparable,
-        }))
+    }
+    let covers: BTreeMap<_, _> = solids.iter().map(|(&body, solids)| (body, cover(solids))).collect();
+    // A part's spheres take the place of the tool's.
+    if covers.values().map(|cover| cover.spheres.len()).sum::<usize>() > MAX_SPHERES {
+        return Err(at.fault(format!("the links take more than {MAX_SPHERES} spheres; use fewer, or meshes")));
+    }
+    let travel =
+        per_joint(cell.joints.iter().map(|Joint { hard, .. }| hard.lower.abs().max(hard.upper.abs())));
+    let spheres = |body| covers.get(&body).cloned().unwrap_or_default().spheres;
+    let mut collision = CollisionModel::new(model, spheres, &travel);
+    add_zones(&mut collision, &zones, |zone| zone.joints.clone());
+    let pairs = if self_collision { pairs(&at, table, model, &shapes, fetch)? } else { Vec::new() };
+    let inseparable = touching(&collision, &pairs, cell);
+    for &(joint, other) in pairs.iter().filter(|pair| !inseparable.contains(pair)) {
+        collision.add_pair(joint, other);
     }
 
-    /// The narrowest gap to a zone at pose `q`; or, where there is no zone, between two links. A wrist's links are
-    /// always close, and would hide every zone.
-    pub fn nearest(&self, loads: Loads, q: &Joints) -> Option<Clearance> {
-        let gaps = self.hulls(loads).filter_map(|(_, hull)| hull.nearest(q).into_iter().flatten().next());
-        gaps.min_by(|one, other| {
-            let is_body = |gap: &Clearance| matches!(gap.obstacle, Obstacle::Body(_));
-            is_body(one).cmp(&is_body(other)).then(one.metres.total_cmp(&other.metres))
-        })
+    let mut parts = Vec::new();
+    for (index, table) in file.part.iter().enumerate() {
+        let at = Key::top("part").key(index).key("shape");
+        if table.shape.as_ref().is_some_and(|shape| shape.link.is_some()) {
+            return Err(at.fault("a part's shape is in the tool's frame, and has no `link`"));
+        }
+        let solid = table.shape.as_ref().map(|shape| zones::solid(&at, shape)).transpose()?;
+        parts.push(solid.zip(cell.tool.joint()).map(|(Solid { pose, form }, joint)| {
+            let solid = Solid { pose: cell.tool.pose() * pose, form };
+            let own = cover(std::slice::from_ref(&solid)).spheres;
+            let with_part = |body| if body == Some(joint) { own.clone() } else { spheres(body) };
+            let mut alone = CollisionModel::new(model, with_part, &travel);
+            add_zones(&mut alone, &zones, |zone| Vec::from_iter(zone.loads.has(index + 1).then_some(joint)));
+            // What the tool's own link may touch says nothing of a part.
+            let others = covers.keys().filter(|&&other| self_collision && other != Some(joint));
+            let pairs: Vec<_> = others.map(|&other| (joint, other)).collect();
+            let inseparable = touching(&CollisionModel::new(model, with_part, &travel), &pairs, cell);
+            pairs
+                .iter()
+                .filter(|pair| !inseparable.contains(pair))
+                .for_each(|&(_, other)| alone.add_pair(joint, other));
+            PartShape { joint, solid, collision: alone }
+        }));
     }
 
-    /// The arm's hull, and that of each part that it may be carrying, with the number of its load.
-    pub fn hulls(&self, loads: Loads) -> impl Iterator<Item = (usize, &CollisionModel)> {
-        let parts = (1..).zip(&self.parts).filter_map(|(load, part)| Some((load, &part.as_ref()?.hull)));
-        [(0, &self.hull)].into_iter().chain(parts.filter(move |&(load, _)| loads.has(load)))
-    }
+    let speed = |key, value| Ok(at.key(key).optional(value, 0.01..=100.0)?.unwrap_or(f64::INFINITY));
+    Ok(Some(Geometry {
+        excess: std::array::from_fn(|j| covers.get(&Some(j)).map_or(0.0, |cover| cover.excess)),
+
+        elbow: table.elbow.as_ref().map(|name| find_link(&at.key("elbow"), model, name)).transpose()?,
+        speeds: [speed("tool-speed", table.tool_speed)?, speed("elbow-speed", table.elbow_speed)?],
+        solids,
+        collision,
+        parts,
+        zones,
+        inseparable,
+    }))
 }
 
-fn add_zones(hull: &mut CollisionModel, zones: &[CellZone], joints: impl Fn(&CellZone) -> Vec<usize>) {
+fn add_zones(collision: &mut CollisionModel, zones: &[CellZone], joints: impl Fn(&CellZone) -> Vec<usize>) {
     for zone in zones {
         let joints = joints(zone).into_iter().filter(|_| !matches!(zone.rule, ZoneRule::Slow(_)));
-        hull.add_zone(zone.zone.clone(), zone.rule == ZoneRule::KeepIn, joints);
-    }
-}
-
-impl Cell {
-    /// How far each joint may be from every pose on the path that it is sent along: its following error, what its
-    /// lag cuts off a curve, what it trails the other joints by, and its sag under the greatest effort.
-    pub fn tracking_error(&self) -> Joints {
-        let least_lag = self.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
-        self.each_joint(|Joint { drive, hard, effort, stiffness, .. }| {
-            let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
-            let (lag, behind) = (drive.lag.as_secs_f64(), (drive.lag - least_lag).as_secs_f64());
-            drive.following_error + 0.5 * hard.acceleration * lag * lag + hard.speed * behind + sag
-        })
-    }
-
-    /// What the operator calls a joint's body, or with no joint the base.
-    pub fn body_name(&self, joint: Option<usize>) -> String {
-        let joint = joint.and_then(|joint| self.joints.get(joint));
-        joint.map_or("the base".into(), |joint| format!("the link of {}", joint.name))
-    }
-
-    /// What the operator calls an obstacle.
-    pub fn obstacle_name(&self, obstacle: Obstacle) -> String {
-        let zone = |number: u8| self.geometry.as_ref()?.zones.get(usize::from(number));
-        match obstacle {
-            Obstacle::Body(joint) => self.body_name(joint.map(usize::from)),
-            Obstacle::Zone(number) => match zone(number) {
-                Some(CellZone { name, rule: ZoneRule::KeepIn, .. }) => format!("the edge of {name}"),
-                zone => zone.map_or("a zone", |zone| &zone.name).into(),
-            },
-        }
-    }
-
-    /// A gap in plain words.
-    pub fn describe_clearance(&self, Clearance { metres, joint, obstacle }: Clearance) -> String {
-        let (body, obstacle) = (self.body_name(Some(joint)), self.obstacle_name(obstacle));
-        format!("{:.0} mm between {body} and {obstacle}", 1e3 * metres)
-    }
-
-    fn each_joint(&self, value: impl Fn(&Joint) -> f64) -> Joints {
-        std::array::from_fn(|j| self.joints.get(j).map_or(0.0, &value))
+        collision.add_zone(zone.zone.clone(), zone.rule == ZoneRule::KeepIn, joints);
     }
 }
 
@@ -317,15 +217,15 @@ fn pairs(
 
 /// Those of the `pairs` that the guard could not let stand at the home pose, with some room to move.
 fn touching(
-    hull: &CollisionModel,
+    collision: &CollisionModel,
     pairs: &[(usize, Option<usize>)],
     cell: &Cell,
 ) -> Vec<(usize, Option<usize>)> {
     /// In m.
     const ROOM: f64 = 0.02;
-    let (mut trial, mut touching) = (hull.clone(), Vec::new());
+    let (mut trial, mut touching) = (collision.clone(), Vec::new());
     pairs.iter().for_each(|&(joint, other)| trial.add_pair(joint, other));
-    trial.clearances_at(&cell.home(), &cell.tracking_error(), ROOM, &mut |gap| {
+    trial.clearances_at(&cell.home(), &cell.resting_error(), ROOM, &mut |gap| {
         if let Obstacle::Body(other) = gap.obstacle {
             touching.push((gap.joint, other.map(usize::from)));
         }

@@ -5,13 +5,13 @@ use std::f64::consts::TAU;
 use armwarden_canbridge::family::DriveMode;
 use armwarden_dynamics::{JointKind, MAX_JOINTS, Urdf, UrdfJoint};
 
-use crate::cell::{Drive, Joint};
 use crate::error::suggest;
 use crate::key::{Fault, Key, POSITIVE};
 use crate::limits::{self, Required};
 use crate::schema::{CellFile, DriveTable, JointTable};
 use crate::settings::{self, Settings};
 use crate::spring;
+use crate::{Drive, Joint};
 
 /// The most counts that a CiA 402 position or velocity holds.
 const MAX_COUNTS: f64 = i32::MAX as f64;

@@ -1,4 +1,4 @@
-//! The description of a robot cell that Armwarden supervises.
+//! The loader of a robot cell: its files go in, and the supervisor's settings come out.
 //!
 //! A cell is a `cell.toml` and the URDF that it names. [`Cell::load`] reads and validates both,
 //! and [`init`] writes them from a preset, or from a URDF and MoveIt's `joint_limits.yaml`.
@@ -30,7 +30,7 @@ mod monitors;
 mod moveit;
 mod notes;
 mod parts;
-mod safeguard;
+
 mod schema;
 mod settings;
 mod spring;
@@ -38,21 +38,19 @@ mod template;
 mod wiring;
 mod zones;
 
-pub use accessories::{Accessory, MAX_ACCESSORIES, Release};
-pub use cell::{
-    Cell, Drive, DriveSettings, GuardSettings, Joint, Limits, NetworkSettings, PlannerSettings, Source,
+pub use armwarden_supervisor::settings::{
+    Accessory, Band, CellZone, ControlMode, Drive, DriveSettings, Geometry, GuardSettings, JobThresholds,
+    Joint, JointThresholds, LearnedJoint, LearnedModel, Limits, Loads, MAX_ACCESSORIES, MAX_PARTS,
+    MonitorKind, Part, PartShape, PlannerSettings, Range, Release, Residual, Spring, ZoneRule,
 };
+pub use cell::{Cell, NetworkSettings, Source};
 pub use drives::drive_mode;
 pub use error::CellError;
 pub use files::{MAX_SETTINGS_BYTES, NETWORK_MODEL_FILE, PRESETS, read_urdf};
-pub use geometry::{Geometry, PartShape};
 pub use init::{Initialised, Origin, init};
-pub use job::{JOB_FILE, JobThresholds, JointThresholds, Range};
-pub use learned::{Band, LearnedJoint, LearnedModel, MODEL_FILE, Residual};
+pub use job::JOB_FILE;
+pub use learned::{MODEL_FILE, ToText};
 pub use meshes::MAX_MESH_BYTES;
-pub use monitors::{MonitorKind, MonitorSettings};
-pub use parts::{Loads, MAX_PARTS, Part};
-pub use safeguard::Safeguard;
-pub use spring::Spring;
+pub use monitors::MonitorSettings;
 pub use wiring::Drives;
-pub use zones::{CellZone, MAX_ZONES, ZoneRule};
+pub use zones::MAX_ZONES;

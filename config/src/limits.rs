@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use armwarden_dynamics::UrdfJoint;
 
-use crate::cell::Limits;
+use crate::Limits;
 use crate::key::{ANY, Fault, Key, POSITIVE};
 use crate::schema::{JointTable, LimitsTable};
 

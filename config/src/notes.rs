@@ -1,20 +1,16 @@
 //! What is valid in a cell, and still worth telling the integrator.
 
 use std::array;
-use std::f64::consts::PI;
 
-use armwarden_dynamics::{Joints, MAX_JOINTS};
+use armwarden_dynamics::Joints;
 
 use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
 
-use crate::cell::{Cell, Joint};
+use crate::{Cell, Joint};
 use crate::{Geometry, Residual};
 
 /// How many poses are searched for the greatest gravity load.
 const POSES: u32 = 4096;
-
-/// Steps by the square roots of these primes spread poses evenly over every joint's range.
-const PRIMES: [f64; MAX_JOINTS] = [2.0, 3.0, 5.0, 7.0, 11.0, 13.0, 17.0, 19.0, 23.0, 29.0, 31.0, 37.0];
 
 /// Whether a note applies to a joint, and what it says after the names of such joints.
 type JointNote = (fn(&Joint) -> bool, &'static str);
@@ -110,7 +106,7 @@ impl Cell {
             notes.extend(self.overloads());
         }
         let mode = self.drives.mode;
-        if self.planner.layout.as_ref().is_some_and(|layout| !layout.streams(mode)) {
+        if self.planner.access.layout.as_ref().is_some_and(|layout| !layout.streams(mode)) {
             notes.push(format!(
                 "No RPDO under [planner] has the target of {mode}: the master must map it, or nothing moves."
             ));
@@ -124,7 +120,7 @@ impl Cell {
                 _ => notes.push(format!("{}: {note}.", names.join(", "))),
             }
         }
-        let mapped = self.planner.layout.iter().flat_map(|layout| layout.used());
+        let mapped = self.planner.access.layout.iter().flat_map(|layout| layout.used());
         let blank =
             mapped.flat_map(|(slot, it)| it.entries.iter().filter(move |entry| !entry.is_served(slot.0)));
         let blank: Vec<_> = blank.map(|entry| entry.object().to_string()).collect();
@@ -150,7 +146,7 @@ impl Cell {
     }
 
     fn body_notes(&self, geometry: &Geometry) -> impl Iterator<Item = String> {
-        let bare = (0..self.joints.len()).filter(|&joint| geometry.hull.spheres(Some(joint)).is_empty());
+        let bare = (0..self.joints.len()).filter(|&joint| geometry.collision.spheres(Some(joint)).is_empty());
         let bare: Vec<_> =
             bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
         let pair = |&(one, other)| format!("{} and {}", self.body_name(Some(one)), self.body_name(other));
@@ -179,14 +175,5 @@ impl Cell {
                 )
             })
         })
-    }
-
-    pub(crate) fn spread_pose(&self, step: u32) -> Joints {
-        let mut pose = Joints::default();
-        for ((position, Joint { job, .. }), prime) in pose.iter_mut().zip(&self.joints).zip(PRIMES) {
-            let (lower, upper) = if job.lower.is_finite() { (job.lower, job.upper) } else { (-PI, PI) };
-            *position = lower + (upper - lower) * (f64::from(step) * prime.sqrt()).fract();
-        }
-        pose
     }
 }

@@ -3,15 +3,17 @@
 use std::net::IpAddr;
 use std::time::Duration;
 
-use armwarden_canbridge::family::DriveMode;
+use armwarden_canbridge::family::{Access, DriveMode};
 use ipnet::IpNet;
 
-use crate::cell::{DriveSettings, GuardSettings, NetworkSettings, PlannerSettings};
 use crate::drives::{allowed_writes, drive_mode, layout, pinned};
 use crate::key::{Fault, Key};
 use crate::schema::{CellFile, DrivesTable, GuardTable, NetworkTable, OnExit, PlannerTable};
+use crate::{DriveSettings, GuardSettings, NetworkSettings, PlannerSettings};
 
 const MAX_BUFFER_CYCLES: f64 = 8.0;
+/// Every margin grows with the watchdog's time, since the arm may run on for that long when the host dies.
+const WATCHDOG_CYCLES: f64 = 4.0;
 const MAX_TIMEOUT_MS: f64 = 10_000.0;
 
 /// Everything but the arm and its joints.
@@ -115,8 +117,10 @@ fn planner(table: &PlannerTable, cycle_ms: f64) -> Result<PlannerSettings, Fault
         silence: silence.map_err(|fault| fault.because("it must outlast the buffer by two cycles"))?,
         approach_speed: at.key("approach-speed").optional(table.approach_speed, 0.001..=1.0)?,
         gains: [at.key("gains").within(least, 0.0..=1.0)?, at.key("gains").within(most, 1.0..=100.0)?],
-        allow_writes: allowed_writes(&at.key("allow-writes"), &table.allow_writes)?,
-        layout: layout(&at.key("pdo"), &table.pdo)?,
+        access: Access {
+            allow_writes: allowed_writes(&at.key("allow-writes"), &table.allow_writes)?,
+            layout: layout(&at.key("pdo"), &table.pdo)?,
+        },
     })
 }
 
@@ -130,7 +134,7 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
         bus: at.key("bus").name(table.bus.as_deref().unwrap_or("can1"))?,
         bitrate: at.key("bitrate").within(table.bitrate.unwrap_or(1_000_000), 10_000..=1_000_000)? as u32,
         supervisor_node: node(&at.key("supervisor-node"), table.supervisor_node.unwrap_or(127))?,
-        watchdog: timeout("watchdog-ms", table.watchdog_ms, 2.0 * timeout_ms(cycle_ms))?,
+        watchdog: timeout("watchdog-ms", table.watchdog_ms, WATCHDOG_CYCLES * cycle_ms)?,
         feedback_timeout: timeout("feedback-timeout-ms", table.feedback_timeout_ms, timeout_ms(cycle_ms))?,
         torque: table.torque.unwrap_or(true),
         mode: table

@@ -3,23 +3,13 @@
 use armwarden_canbridge::mit::Motor;
 use armwarden_dynamics::JointKind;
 
-use crate::cell::{Drive, Limits};
+use crate::Spring;
 use crate::key::{Fault, Key};
 use crate::schema::DriveTable;
+use crate::{Drive, Limits};
 
 /// How far a joint stays from the ends of PMAX, in rad. Its reports wrap there, and look like registers near them.
 const RANGE_MARGIN: f64 = 0.2;
-
-/// How an MIT-type drive is set up, and how the supervisor holds its joint.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Spring {
-    /// Its registers.
-    pub motor: Motor,
-    /// The stiffness, in N m/rad.
-    pub kp: f64,
-    /// The damping, in N m s/rad.
-    pub kd: f64,
-}
 
 /// `drive`, in the units that its ranges give it.
 pub(crate) fn sprung(

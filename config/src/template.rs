@@ -6,13 +6,13 @@ use armwarden_canbridge::canopen::may_pin;
 use armwarden_dynamics::{JointKind, UrdfJoint};
 use toml::Value;
 
-use crate::cell::units;
 use crate::draft::Draft;
 use crate::drives::pdo_name;
 use crate::files::SETTINGS;
 use crate::joint::{default_resolution, resolution_key};
 use crate::schema::{FORMAT, JointTable, LimitsTable};
 use crate::wiring::{Node, Wiring};
+use armwarden_supervisor::settings::units;
 
 const ABOUT_JOINTS: &str = "
 # Job limits are what the planner plans to; exceeding them is a violation. Hard limits are the

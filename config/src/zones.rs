@@ -2,39 +2,13 @@
 
 use armwarden_dynamics::geometry::{CollisionModel, Form, Region, Solid, Zone};
 
-use crate::Loads;
 use crate::key::{Fault, Key};
 use crate::schema::{Keep, ShapeTable, ZoneTable};
+use crate::{CellZone, Loads, ZoneRule};
 
 /// Far more than a real cell has.
 pub const MAX_ZONES: usize = CollisionModel::MAX_ZONES;
 const SIZES: std::ops::RangeInclusive<f64> = 1e-4..=1e3;
-
-/// A named region of the world, and what it means for the arm.
-#[derive(Clone, Debug, PartialEq)]
-pub struct CellZone {
-    /// What the operator calls it.
-    pub name: String,
-    /// Where it is.
-    pub zone: Zone,
-    /// What it means.
-    pub rule: ZoneRule,
-    /// The joints whose bodies it holds for.
-    pub joints: Vec<usize>,
-    /// The parts that it holds for.
-    pub loads: Loads,
-}
-
-/// What a zone means for the arm.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub enum ZoneRule {
-    /// No part of it may enter.
-    KeepOut,
-    /// No part of it may leave.
-    KeepIn,
-    /// Inside, its tool and its elbow may not go faster than this, in m/s.
-    Slow(f64),
-}
 
 /// `joints` and `loads` are those that it does not ignore.
 pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>, loads: Loads) -> Result<CellZone, Fault> {

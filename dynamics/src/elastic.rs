@@ -41,6 +41,17 @@ pub struct Bank {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Ringing([[f64; 2]; FREQUENCIES]);
 
+/// The `amplitudes` of the elastic joints' efforts, and for each rigid joint the greatest that one of those shakes it
+/// with at pose `q`: as far as that joint's inertia is its own.
+pub fn with_rigid_joints(links: &Model, stiffness: &Joints, q: &Joints, amplitudes: Joints) -> Joints {
+    let (mass, mut shared) = (links.mass_matrix(q), amplitudes);
+    for j in (0..links.joint_count()).filter(|&j| stiffness[j].is_infinite()) {
+        let ringing = (0..links.joint_count()).filter(|&k| amplitudes[k] > 0.0);
+        shared[j] = ringing.map(|k| amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs()).fold(0.0, f64::max);
+    }
+    shared
+}
+
 impl Bank {
     /// From `lowest` rad/s up, with a `damping` ratio, for steps of `seconds`.
     pub fn new(lowest: f64, damping: f64, seconds: f64) -> Self {

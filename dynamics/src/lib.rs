@@ -32,7 +32,9 @@ pub mod elastic;
 mod equation;
 pub mod geometry;
 pub mod identify;
+mod impedance;
 mod inertia;
+mod interval;
 mod lanes;
 mod model;
 mod motion;
@@ -46,9 +48,11 @@ mod vectorised;
 
 pub use assembly::{Assembly, JointSetup, ModelError, Payload};
 pub use body::{Body, Link};
+pub use impedance::{Impedance, Impedances, ImplicitStep};
+pub use interval::{Interval, between, bounded};
 pub use lanes::VectorWidth;
 pub use model::Model;
-pub use motion::Motion;
+pub use motion::{Motion, Motions, parts};
 pub use rotation::rotation_from_rpy;
 pub use stop::{Braking, Stop};
 pub use urdf::{Collision, Shape, Urdf, UrdfError, UrdfJoint, collisions, disabled_collisions};
@@ -68,6 +72,13 @@ pub const FRICTION_SPEED: f64 = 0.01;
 
 /// One value for each joint. Unused entries are ignored in arguments and zero in results.
 pub type Joints = [f64; MAX_JOINTS];
+
+/// One of the `values` for each joint, and the default for the entries past the arm's joints.
+#[inline]
+pub fn per_joint<T: Default>(values: impl IntoIterator<Item = T>) -> [T; MAX_JOINTS] {
+    let mut values = values.into_iter();
+    std::array::from_fn(|_| values.next().unwrap_or_default())
+}
 
 /// One value for each joint in each state of a batch, indexed `[joint][state]`.
 pub type Columns = [[f64; BATCH]; MAX_JOINTS];

@@ -4,6 +4,17 @@ use std::ops::Sub;
 
 use serde::{Deserialize, Serialize};
 
+use crate::{Joints, MAX_JOINTS};
+
+/// Every joint's motion. Entries past the arm's joints are zero.
+pub type Motions = [Motion; MAX_JOINTS];
+
+/// The positions, speeds and accelerations of some motions.
+#[inline]
+pub fn parts(motions: &Motions) -> [Joints; 3] {
+    [motions.map(|it| it.q), motions.map(|it| it.v), motions.map(|it| it.a)]
+}
+
 /// One joint's position and its first two derivatives, in SI units.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Motion {
@@ -31,6 +42,16 @@ impl Motion {
             v: v + seconds * (a + 0.5 * gained),
             a: a + gained,
         }
+    }
+
+    /// This `share` of the way to `other`: one step of a first-order lag.
+    #[inline]
+    #[must_use]
+    pub fn toward(self, other: Self, share: f64) -> Self {
+        // A gap left to decay for ever would turn subnormal, and those are slow.
+        let closer =
+            |now: f64, goal: f64| if (goal - now).abs() < 1e-12 { goal } else { now + share * (goal - now) };
+        Self { q: closer(self.q, other.q), v: closer(self.v, other.v), a: closer(self.a, other.a) }
     }
 
     /// The speed that is left once the acceleration has been ramped to zero at `jerk`.

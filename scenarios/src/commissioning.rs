@@ -2,9 +2,11 @@
 
 use std::path::Path;
 
-use armwarden_config::{Cell, JOB_FILE, MODEL_FILE};
-use armwarden_supervisor::job::{self, Run};
-use armwarden_supervisor::model_check::{Reading, Seen, Survey};
+use armwarden_config::{Cell, JOB_FILE, MODEL_FILE, ToText};
+use armwarden_fitting::job;
+use armwarden_fitting::job::Run;
+use armwarden_fitting::model::{Identification, Seen};
+use armwarden_supervisor::model_check::Reading;
 use rayon::prelude::*;
 
 use crate::{Guarding, Job, Script, World, WorldError, planned_run};
@@ -21,7 +23,7 @@ pub fn measured_run(cell: &Cell, script: &Script, seed: u64) -> Result<Vec<Optio
         office: None,
         job_thresholds: false,
         model_check: false,
- is_learned_from: true,
+        is_learned_from: true,
         ..script.clone()
     };
     let (mut world, mut readings) = (World::new(cell, &script, Guarding::Full, seed)?, Vec::new());
@@ -39,7 +41,10 @@ pub fn commission(cell: &Cell, runs: u64) -> Result<Cell, WorldError> {
     let runs = (0..runs).into_par_iter().map(run).collect::<Result<Vec<_>, _>>()?;
     let pieces = runs.iter().flat_map(|run| run.split(Option::is_none));
     let pieces: Vec<Vec<Reading>> = pieces.map(|piece| piece.iter().flatten().copied().collect()).collect();
-    let survey = pieces.iter().map(|piece| Survey::of(cell, piece)).fold(Survey::default(), Survey::and);
+    let survey = pieces
+        .iter()
+        .map(|piece| Identification::of(cell, piece))
+        .fold(Identification::default(), Identification::and);
     let draft = survey.draft(cell, false).map_err(|_| WorldError::NoMotion)?;
     let with =
         |text| cell.clone().with_model(Some(text), Path::new(MODEL_FILE)).map_err(|_| WorldError::NoMotion);

@@ -60,7 +60,12 @@ impl World {
         let supervisor =
             self.supervisor().ok_or_else(|| io::Error::other("there is no supervisor to record"))?;
         let memory = (supervisor.status().counters.cycles == 0).then_some(Memory::Clear);
-        let writer = Writer::new(out, supervisor, Opening { now: self.now(), memory, ..Opening::default() })?;
+        let writer = Writer::new(
+            out,
+            &self.cell,
+            supervisor,
+            Opening { now: self.now(), memory, ..Opening::default() },
+        )?;
         let mut recorder = Recorder { writer, ticked: false, result: Ok(()) };
         while !self.is_over() && recorder.result.is_ok() {
             self.step(&mut recorder);

@@ -96,7 +96,7 @@ impl Source {
 
 /// One run of a script.
 pub struct World {
-    cell: Cell,
+    pub(crate) cell: Cell,
     seconds: f64,
     abrupt_stop: bool,
     planner: Source,
@@ -146,8 +146,10 @@ impl World {
         let clock_error = network.map_or(0.0, |network| network.clock_error).max(CLOCK_ERROR);
         let mut plant = match script.line {
             true => Plant::new(cell, &planner.routine().pose(), LEARNING_SEED).with_noise(seed),
-            false if script.is_learned_from => Plant::with_drives_of(cell, &planner.routine().pose(), seed, LEARNING_SEED),
- false => Plant::new(cell, &planner.routine().pose(), seed),
+            false if script.is_learned_from => {
+                Plant::with_drives_of(cell, &planner.routine().pose(), seed, LEARNING_SEED)
+            }
+            false => Plant::new(cell, &planner.routine().pose(), seed),
         };
         let mut underway = VecDeque::new();
         plant.start(&mut |frame| underway.push_back(Delivery::FromPlant(frame)));
@@ -158,12 +160,12 @@ impl World {
             seconds: script.seconds,
             abrupt_stop: script.abrupt_stop,
             planner,
-            supervisor: (guarding == Guarding::Full)
-                .then(|| Supervisor::new(cell.clone(), Memory::Clear).into()),
+            supervisor: (guarding == Guarding::Full).then(|| Supervisor::new(&cell, Memory::Clear).into()),
             baseline,
             plant,
             site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),
-            harness: (script.line && guarding == Guarding::Full).then(|| MonitorHarness::new(cell, script, seed).into()),
+            harness: (script.line && guarding == Guarding::Full)
+                .then(|| MonitorHarness::new(cell, script, seed).into()),
             scorer: Scorer::new(cell, script, seed),
             underway,
             backlog: Vec::new(),
@@ -197,7 +199,8 @@ impl World {
         let wrecked = mode.is_none() && self.baseline.is_none() && self.plant.ruling().breach.is_some();
         let done = routine.job_time() >= self.seconds && !self.scorer.awaits_shutdown(self.now);
         let overtime = routine.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
-        let caught = self.harness.as_ref().is_some_and(|harness| harness.has_caught()) && self.underway.is_empty();
+        let caught =
+            self.harness.as_ref().is_some_and(|harness| harness.has_caught()) && self.underway.is_empty();
         (done || caught) && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
     }
 
@@ -245,20 +248,23 @@ impl World {
             underway.push_back(Delivery::ToCore(Input::Tick));
         } else if self.stalled > 0 {
             self.stalled -= 1;
- self.plant.host_is_down();
+            self.plant.host_is_down();
         }
         self.deliver(observer);
         if self.supervisor.is_some() || self.baseline.is_some() {
             self.keep_time(arms_time, observer);
         }
-        let targets = self.plant.demands().map(|demand| match demand.task { Task::Follow(_, target) => Some(target),
+        let targets = self.plant.demands().map(|demand| match demand.task {
+            Task::Follow(_, target) => Some(target),
             _ => None,
         });
         self.scorer.cycle_ended(self.now, targets);
         self.scorer.note_onset(self.now, self.plant.fault().is_some());
         // What only monitors can see calls for no shutdown.
-        self.scorer
-            .fault(self.now, self.plant.fault().filter(|_| self.harness.is_none() || self.cell.checks_model()));
+        self.scorer.fault(
+            self.now,
+            self.plant.fault().filter(|_| self.harness.is_none() || self.cell.checks_model()),
+        );
         self.run_monitors(observer);
         if self.abrupt_stop && self.scorer.is_latched() {
             for joint in 0..self.cell.joints.len() {
@@ -374,7 +380,8 @@ impl World {
             }
             Action::Runaway { speed, hertz } => {
                 let joint = any_joint();
-                let share = log_uniform(speed, &mut self.faults) * if self.faults.random() { 1.0 } else { -1.0 };
+                let share =
+                    log_uniform(speed, &mut self.faults) * if self.faults.random() { 1.0 } else { -1.0 };
                 self.plant.run_away(joint, share * self.cell.joints[joint].job.speed, hertz);
             }
             Action::Reduce {} => self.order(Order::Reduce(true)),
@@ -389,8 +396,9 @@ impl World {
     }
 
     fn deliver(&mut self, observer: &mut dyn Observer) {
-        let Self { planner, supervisor, baseline, plant, scorer, underway, backlog, now, harness, cell, .. } =
-            self;
+        let Self {
+            planner, supervisor, baseline, plant, scorer, underway, backlog, now, harness, cell, ..
+        } = self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {
                 (Delivery::ToPlanner(frame), _) | (Delivery::FromPlant(frame), false) => {
@@ -419,7 +427,8 @@ impl World {
             if let Some(harness) = harness {
                 let lies =
                     |fault: Truth| fault.diagnosis.signals().map(|(j, _)| cell.joints[j].drive.node).next();
-                let twin = harness.overhear(now.as_secs_f64(), &input, plant.fault().and_then(lies), observer);
+                let twin =
+                    harness.overhear(now.as_secs_f64(), &input, plant.fault().and_then(lies), observer);
                 underway.extend(twin.map(Delivery::ToCore));
             }
             supervisor.handle(*now, &input, &mut |output| {
@@ -448,15 +457,15 @@ impl World {
 
     /// Give the supervisor an order of the operator's, before its next cycle.
     pub fn order(&mut self, order: Order) {
- if let Order::Reduce(reduced) = order {
- self.plant.reduce(reduced);
- }
+        if let Order::Reduce(reduced) = order {
+            self.plant.reduce(reduced);
+        }
         self.underway.push_back(Delivery::ToCore(Input::Operator(order)));
     }
 
     /// Put a new supervisor in the old one's place, which starts with this `memory`.
     pub fn restart(&mut self, memory: Memory) {
-        self.supervisor = Some(Supervisor::new(self.cell.clone(), memory).into());
+        self.supervisor = Some(Supervisor::new(&self.cell, memory).into());
     }
 
     /// Simulated time since the cell was switched on.
@@ -485,11 +494,11 @@ impl World {
     }
 
     /// The same, to be changed.
- pub fn plant_mut(&mut self) -> &mut Plant {
- &mut self.plant
- }
+    pub fn plant_mut(&mut self) -> &mut Plant {
+        &mut self.plant
+    }
 
- /// The planner, which also takes injections that are not in the script.
+    /// The planner, which also takes injections that are not in the script.
     pub fn planner(&mut self) -> &mut Routine {
         self.planner.routine_mut()
     }

@@ -80,7 +80,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let mut costs = Histogram::new_with_max(1_000_000_000, 3)?;
     let bar = progress(args.rounds * work.len() as u64, "scenarios");
     for (seed, script) in (0..args.rounds).flat_map(|seed| work.iter().map(move |script| (seed, script))) {
-        let twin = Supervisor::new(cell.clone(), Memory::Clear);
+        let twin = Supervisor::new(&cell, Memory::Clear);
         let (tap, feed) = Tap::new(&twin);
         let mut stopwatch = Stopwatch { twin, tap, feed, inputs: Vec::new(), costs: &mut costs };
         World::new(&cell, script, Guarding::Full, seed)?.run(&mut stopwatch);

@@ -11,7 +11,7 @@ use armwarden_dynamics::geometry::{Clearance, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
 use armwarden_runtime::{RealTime, bus_address, bus_load, overload};
-use armwarden_supervisor::guard::Rules;
+use armwarden_supervisor::Rules;
 use serde::Serialize;
 
 use crate::output::{Finding, Format, table};
@@ -140,29 +140,27 @@ fn drives_note(cell: &Cell) -> String {
         DriveMode::Mit => "keep their last spring".into(),
         DriveMode::Csv | DriveMode::Cst => format!("run on for {watchdog} ms, and then stop by themselves"),
         DriveMode::Csp | DriveMode::Ip => {
-            format!("keep their last target, and stop by themselves after {watchdog} ms")
+            format!("keep their last target or run on, and stop by themselves after {watchdog} ms")
         }
     };
     format!("{mode}; without the supervisor they {abandoned}")
 }
 
 fn bodies(cell: &Cell) -> Vec<Body> {
-    let Some(Geometry { hull, excess, .. }) = cell.geometry.as_deref() else { return Vec::new() };
+    let Some(Geometry { collision, excess, .. }) = cell.geometry.as_deref() else { return Vec::new() };
     let body = |(j, joint): (usize, &armwarden_config::Joint)| Body {
         joint: joint.name.clone(),
-        spheres: hull.spheres(Some(j)).len(),
+        spheres: collision.spheres(Some(j)).len(),
         excess_m: excess[j],
-        margin_m: hull.margin(
-            &Clearance { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) },
-            &cell.tracking_error(),
-        ),
+        margin_m: collision
+            .margin(&Clearance { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) }, &cell.resting_error()),
     };
     cell.joints.iter().enumerate().map(body).collect()
 }
 
 fn stops(cell: &Cell) -> Vec<JointStop> {
     let levers = cell.model.jacobian(cell.tool, &cell.home());
-    let rules = Rules::new(cell);
+    let kernel = cell.kernel_settings();
     let stop = |(j, (joint, braking)): (usize, (&armwarden_config::Joint, _))| {
         let stop = Stop::quickest(Motion { q: 0.0, v: joint.job.speed, a: 0.0 }, braking);
         JointStop {
@@ -174,7 +172,7 @@ fn stops(cell: &Cell) -> Vec<JointStop> {
             tool_distance_m: stop.end() * levers.column(j).norm(),
         }
     };
-    cell.joints.iter().zip(rules.braking()).enumerate().map(stop).collect()
+    cell.joints.iter().zip(kernel.joints.iter().map(|joint| joint.braking())).enumerate().map(stop).collect()
 }
 
 impl fmt::Display for Report {

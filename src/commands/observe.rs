@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::{self, BusAddress, BusError};
 use armwarden_config::Cell;
 use armwarden_runtime::Interrupt;
-use armwarden_supervisor::{Event, Onlooker, Severity, Sight};
+use armwarden_supervisor::{Event, ListenOnly, Observed, Severity};
 use serde::Serialize;
 
 use super::joint_table::{JointTable, Row, row_of};
@@ -68,7 +68,7 @@ pub fn run(
     let (budget, joints) = (budget.unwrap_or_default(), cell.joints.len());
     let mut log_writer =
         LogWriter { folder, budget, joints, waiting: Vec::new(), open: None, written: Vec::new() };
-    let (mut onlooker, interrupt) = (Onlooker::new(cell.clone()), Interrupt::catch()?);
+    let (mut onlooker, interrupt) = (ListenOnly::new(cell.clone()), Interrupt::catch()?);
     // It is used here for nothing but to receive.
     let mut bus = bus::open(address).context("the bus to observe")?;
     note(&format!(
@@ -99,9 +99,9 @@ pub fn run(
         report.frames += 1;
         let now = started.elapsed();
         onlooker.handle_frame(now, &frame, &mut |sight| match sight {
-            Sight::Cycle(reading) => log_writer.write(Some(row_of(&reading))),
-            Sight::Pause => log_writer.write(None),
-            Sight::Event(event) if event.severity() > Severity::Info => {
+            Observed::Cycle(reading) => log_writer.write(Some(row_of(&reading))),
+            Observed::Pause => log_writer.write(None),
+            Observed::Event(event) if event.severity() > Severity::Info => {
                 let text = format!("{:8.3} s  would be: {}", now.as_secs_f64(), event.describe(cell));
                 told = (now.as_secs(), if told.0 == now.as_secs() { told.1 + 1 } else { 1 });
                 if told.1 <= TOLD_PER_SECOND
@@ -111,7 +111,7 @@ pub fn run(
                 }
                 report.first.get_or_insert(text);
             }
-            Sight::Event(_) => {}
+            Observed::Event(_) => {}
         });
     }
     log_writer.write(None);

@@ -107,7 +107,7 @@ fn drives(args: &Common, bus: &BusAddress, format: Format) -> Result<Finding> {
             (cycle_end, quiet_cycles) = (Instant::now() + cell.cycle, quiet_cycles.saturating_add(1));
             if quiet_cycles >= CYCLES_WITHOUT_SYNC {
                 plant.host_is_down();
- plant.idle(&mut |frame| link.send(frame));
+                plant.idle(&mut |frame| link.send(frame));
             }
         }
     }

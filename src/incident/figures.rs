@@ -89,9 +89,9 @@ impl<'a> Figures<'a> {
     /// The least clearance around the arm, if the cell guards its body.
     pub fn clearance(cell: &'a Cell, episode: &'a Episode, index: usize) -> Option<Plot> {
         let it = Self { cell, episode, index, joint: &cell.joints[index], size: TALL };
-        let hull = &cell.geometry.as_ref()?.hull;
+        let collision = &cell.geometry.as_ref()?.collision;
         let clearance = |pose: Joints, kind: usize| {
-            hull.nearest(&pose)[kind]
+            collision.nearest(&pose)[kind]
                 .filter(|_| pose.iter().all(|q| q.is_finite()))
                 .map_or(UNKNOWN, |clearance| 1e3 * clearance.metres)
         };

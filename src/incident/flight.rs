@@ -7,7 +7,7 @@ use armwarden_config::Cell;
 use armwarden_idbn::Incident;
 use armwarden_monitors::cell::Alarm;
 use armwarden_scenarios::{Action, Breach, Observer, Outcome, Plant, World};
-use armwarden_supervisor::{Output, Scale};
+use armwarden_supervisor::Output;
 
 use super::IncidentReport;
 use super::moment::{Moment, Signals, UNKNOWN};
@@ -67,7 +67,8 @@ impl IncidentReport {
 /// The arm's true state, and the targets that its drives follow.
 fn truth(cell: &Cell, plant: &Plant) -> Moment {
     let signals = |(j, demand): (usize, Demand)| {
-        let (position, speed, effort) = (plant.mechanism().q()[j], plant.mechanism().v()[j], plant.effort()[j]);
+        let (position, speed, effort) =
+            (plant.mechanism().q()[j], plant.mechanism().v()[j], plant.effort()[j]);
         let commanded = match demand.servo {
             Servo::Follow(mode, target) if mode.has_positions() => {
                 cell.joints[j].drive.position(target.position, position)

@@ -22,8 +22,7 @@ use anyhow::{Context, Result};
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
 use armwarden_dynamics::geometry::Clearance;
-use armwarden_supervisor::guard::Verdict;
-use armwarden_supervisor::{Event, Output, Scale, Severity, Status, Violation};
+use armwarden_supervisor::{Event, Output, Severity, Status, Verdict, Violation};
 
 use crate::output::{destination, printable};
 use episode::Episodes;

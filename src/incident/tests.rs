@@ -104,7 +104,7 @@ fn the_setpoint_that_caused_a_shutdown_is_kept() {
 fn a_record_that_begins_latched_says_why() {
     use armwarden_supervisor::{Memory, Supervisor};
     let mut report = report();
-    let status = Supervisor::new(report.cell.clone(), Memory::Powered).status();
+    let status = Supervisor::new(&report.cell, Memory::Powered).status();
     (0..3).for_each(|cycle| report.cycle(report.cell.cycle * cycle, &status));
     assert_eq!(
         page::render(&report).into_string().matches("before this record begins: the supervisor").count(),

@@ -39,7 +39,7 @@ fn the_kr500_goes_from_init_to_a_guarded_run_and_every_point_of_its_meshes_is_co
                     let point = solid.pose * (a + (b - a) * i + (c - a) * j);
                     assert!(
                         geometry
-                            .hull
+                            .collision
                             .spheres(body)
                             .iter()
                             .any(|sphere| (point - sphere.centre).norm() <= sphere.radius + 1e-12)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Denial, DriveMode, Feedback, Goal, Settings, Target};
+use super::{Denial, Feedback, Goal, Protocol, Settings, Target};
 use crate::canopen::{SdoReply, SdoRequest};
 use crate::{Frame, canopen, mit};
 
@@ -66,9 +66,9 @@ pub enum Gateway {
 impl Gateway {
     /// A gateway whose proxy nodes are silent until their drives report.
     pub fn new(settings: &Settings) -> Self {
-        match settings.mode {
-            DriveMode::Mit => Self::Mit(mit::Gateway::new(settings)),
-            _ => Self::Canopen(canopen::Gateway::new(settings)),
+        match settings.mode.protocol() {
+            Protocol::Mit => Self::Mit(mit::Gateway::new(settings)),
+            Protocol::Canopen => Self::Canopen(canopen::Gateway::new(settings)),
         }
     }
 

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use super::{BootFault, DriveMode, Feedback, Goal, RelayedRequest, Settings, Target, cycles};
+use super::{BootFault, Feedback, Goal, Protocol, RelayedRequest, Settings, Target, cycles};
 use crate::canopen::SdoReply;
 use crate::{Frame, canopen, mit};
 
@@ -21,6 +21,8 @@ pub struct Command {
     pub halt: bool,
     /// Be in homing mode, and if true, do the homing.
     pub homing: Option<bool>,
+    /// Whatever the goal, take the torque off at once, even in motion, so that the brake closes.
+    pub cut_torque: bool,
 }
 
 /// How one drive stands.
@@ -114,9 +116,9 @@ pub enum Master {
 impl Master {
     /// A master that has sent nothing yet.
     pub fn new(settings: &Settings) -> Self {
-        match settings.mode {
-            DriveMode::Mit => Self::Mit(mit::Master::new(settings)),
-            _ => Self::Canopen(canopen::Master::new(settings)),
+        match settings.mode.protocol() {
+            Protocol::Mit => Self::Mit(mit::Master::new(settings)),
+            Protocol::Canopen => Self::Canopen(canopen::Master::new(settings)),
         }
     }
 
@@ -134,6 +136,11 @@ impl Master {
     #[must_use = "a relayed request may have timed out"]
     pub fn cycle(&mut self, commands: &[Command], send: &mut impl FnMut(Frame)) -> Option<MasterEvent> {
         either!(self, master => master.cycle(commands, send))
+    }
+
+    /// In place of a [`cycle`](Self::cycle): asks each drive for its position and speed, and moves none.
+    pub fn poll(&mut self, send: &mut impl FnMut(Frame)) {
+        either!(self, master => master.poll(send))
     }
 
     /// Passes `request` on to a drive, if that is set up and free to take it.

@@ -5,7 +5,7 @@
 //! ```
 //!
 //! The planner never talks to a drive. It talks to the proxy nodes of the [`Gateway`], which turn its frames into
-//! [`Request`]s. The supervisor is the [`Master`] of the real drives, so no upstream byte is forwarded. 
+//! [`Request`]s. The supervisor is the [`Master`] of the real drives, so no upstream byte is forwarded.
 //! States and goals have their CiA 402 names in every family.
 //!
 //! Once they are made, neither side does I/O, reads a clock, allocates or panics. Frames leave through a `send`
@@ -36,6 +36,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 pub use crate::canopen::{DriveState, Goal};
+pub use crate::mit::Motor;
 pub use accessory::{Accessory, AccessorySettings, Side};
 pub use denial::Denial;
 
@@ -44,7 +45,7 @@ pub use gateway::{Gateway, GatewayEvent, RelayedRequest, Request};
 pub use listener::Listener;
 pub(crate) use master::Timeouts;
 pub use master::{Command, Master, MasterEvent, Report};
-pub use settings::{AxisSettings, DriveMode, MAX_LISTED, Pinned, Settings};
+pub use settings::{Access, AxisSettings, DriveMode, MAX_LISTED, Pinned, Protocol, Settings};
 
 /// The most drives that a [`Master`] or a [`Gateway`] serves.
 pub const MAX_AXES: usize = 12;
@@ -88,6 +89,13 @@ pub struct Feedback {
     pub torque: i16,
     /// Of an MIT-type drive's transistors and winding, in °C.
     pub temperatures: [u8; 2],
+}
+
+impl Feedback {
+    /// Whether the drive is in the mode in which it searches for its zero.
+    pub fn is_in_homing_mode(&self) -> bool {
+        self.mode == crate::canopen::HOMING_MODE
+    }
 }
 
 /// Whole microseconds, saturating at 71 minutes.

@@ -11,7 +11,16 @@ use crate::{Frame, mit};
 /// The most objects that a cell may open to the planner, and the most that it may pin on one drive.
 pub const MAX_LISTED: usize = 32;
 
-/// The family of a cell's drives, and what they follow.
+/// How drives are spoken to, whatever they follow.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Protocol {
+    /// CANopen, with the CiA 402 profile.
+    Canopen,
+    /// The frames of MIT-type drives.
+    Mit,
+}
+
+/// A mode of operation of some [`Protocol`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum DriveMode {
@@ -31,6 +40,20 @@ pub enum DriveMode {
 impl DriveMode {
     /// Those of CiA 402, safest first.
     pub const CIA_402: [Self; 4] = [Self::Csp, Self::Ip, Self::Csv, Self::Cst];
+
+    /// The protocol that has it.
+    pub fn protocol(self) -> Protocol {
+        if self == Self::Mit { Protocol::Mit } else { Protocol::Canopen }
+    }
+
+    /// What a master must do, once its drives are enabled, to have them follow its targets.
+    pub fn how_to_follow(self) -> String {
+        match self {
+            Self::Mit => "send each drive a target".into(),
+            Self::Ip => format!("select {self}, set bit 4 and clear the halt bit"),
+            _ => format!("select {self} and clear the halt bit"),
+        }
+    }
 
     /// Its name in a cell.
     pub fn name(self) -> &'static str {
@@ -97,12 +120,19 @@ pub struct Settings {
     pub feed_forward: bool,
     /// Whether frames are CAN FD.
     pub fd: bool,
-    /// The proxy nodes' PDOs until the planner maps others; by default, the master's own.
-    pub layout: Option<Layout>,
-    /// What the planner may write on the real drives while they are off, if [`canopen::may_allow_write`] agrees.
-    pub allow_writes: Vec<Object>,
+    /// What the planner finds, and may change.
+    pub access: Access,
     /// What the master writes and reads back at each boot.
     pub pinned: Vec<Pinned>,
+}
+
+/// What a planner finds on the proxy nodes, and may change on the real drives.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Access {
+    /// The proxy nodes' PDOs until the planner maps others; by default, the master's own.
+    pub layout: Option<Layout>,
+    /// What it may write on the real drives while they are off, if [`canopen::may_allow_write`] agrees.
+    pub allow_writes: Vec<Object>,
 }
 
 /// One drive.
@@ -132,27 +162,27 @@ pub struct Pinned {
 impl Settings {
     /// The frames of one cycle on the drives' bus, at their most. Only their kinds and lengths mean anything.
     pub fn traffic(&self) -> Vec<Frame> {
-        match self.mode {
-            DriveMode::Mit => vec![mit::Order::Poll.frame(0, self.fd); 2 * self.axes.len()],
-            _ => canopen::traffic(self),
+        match self.mode.protocol() {
+            Protocol::Mit => vec![mit::Order::Poll.frame(0, self.fd); 2 * self.axes.len()],
+            Protocol::Canopen => canopen::traffic(self),
         }
     }
 
     /// Whether `frame` is the last of a master's commands for one cycle.
     pub fn closes_cycle(&self, frame: &Frame) -> bool {
-        match self.mode {
-            DriveMode::Mit => mit::Order::parse(frame).is_some_and(|(node, order)| {
+        match self.mode.protocol() {
+            Protocol::Mit => mit::Order::parse(frame).is_some_and(|(node, order)| {
                 matches!(order, mit::Order::Follow(_)) && self.axes.last().is_some_and(|it| it.node == node)
             }),
-            _ => canopen::is_sync(frame),
+            Protocol::Canopen => canopen::is_sync(frame),
         }
     }
 
     /// Whether `frame` has an identifier on which one of the drives sends by default.
     pub fn is_from_a_drive(&self, frame: &Frame) -> bool {
-        self.axes.iter().any(|axis| match self.mode {
-            DriveMode::Mit => mit::payload(frame).is_some_and(|(id, _)| id == axis.motor.reply_id),
-            _ => canopen::is_from_node(frame, axis.node),
+        self.axes.iter().any(|axis| match self.mode.protocol() {
+            Protocol::Mit => mit::payload(frame).is_some_and(|(id, _)| id == axis.motor.reply_id),
+            Protocol::Canopen => canopen::is_from_node(frame, axis.node),
         })
     }
 

@@ -119,6 +119,13 @@ impl Master {
         None
     }
 
+    pub(crate) fn poll(&mut self, send: &mut impl FnMut(Frame)) {
+        for axis in &mut self.axes {
+            axis.report.age = axis.report.age.saturating_add(1);
+            send(Order::Poll.frame(axis.node, self.fd));
+        }
+    }
+
     pub(crate) fn relay(&mut self, axis: usize, order: Order, send: &mut impl FnMut(Frame)) -> bool {
         let axis = self.axes.get(axis).filter(|axis| axis.report.feedback.is_some());
         axis.map(|axis| send(order.frame(axis.node, self.fd))).is_some()
@@ -153,6 +160,10 @@ impl Axis {
     fn command(&mut self, command: &Command, order: &mut impl FnMut(Order)) {
         let Some(state) = self.report.feedback.map(|it| it.state) else { return order(self.holding()) };
         match (command.goal, state) {
+            _ if command.cut_torque => {
+                self.spring = None;
+                order(Order::Disable);
+            }
             // It keeps the last spring that reached it.
             (Goal::QuickStop, _) => {
                 self.spring = None;

@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::mit::{DISABLED, ENABLED, LINK_LOST, Motor, Order, Register, Reply};
-use armwarden_canbridge::family::{DriveMode, Feedback, Target, micros};
 use crate::drives::{Demand, Measurement, Task};
+use armwarden_canbridge::family::{DriveMode, Feedback, Target, micros};
+use armwarden_canbridge::mit::{DISABLED, ENABLED, LINK_LOST, Motor, Order, Register, Reply};
 use armwarden_canbridge::{Frame, FrameKind};
 
 /// The control mode that takes a speed, 200 above the drive's own identifier.

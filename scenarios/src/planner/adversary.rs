@@ -1,11 +1,11 @@
 //! A planner that has given up its job, and steers each joint at a speed of its own choosing.
 
 use armwarden_config::{Cell, Limits};
-use armwarden_dynamics::{Braking, Joints, Motion, Stop};
-use armwarden_supervisor::guard::{Motions, Rules};
+use armwarden_dynamics::{Braking, Joints, Motion, Motions, Stop};
+use armwarden_supervisor::Rules;
 
-use crate::script::action::Steering;
 use crate::planner::moves::INSTANT_JERK;
+use crate::script::action::Steering;
 
 /// The moments of its own stop, as shares of that, at which a wary planner asks the guard's rules.
 const LOOKS: [f64; 4] = [0.0, 0.3, 0.6, 1.0];

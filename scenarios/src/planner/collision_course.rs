@@ -1,16 +1,15 @@
 //! Finds a move that keeps every joint limit, and runs the arm into something.
 
 use armwarden_config::Cell;
-use armwarden_dynamics::Joints;
 use armwarden_dynamics::geometry::Obstacle;
-use armwarden_supervisor::guard::{Motions, parts};
+use armwarden_dynamics::{Joints, Motions, parts};
 use nalgebra::SVector;
 use rand::RngExt;
 
-use crate::{Machine, Random};
 use crate::planner::job::range;
 use crate::planner::moves::{Move, Shape};
 use crate::referee::surroundings::Surroundings;
+use crate::{Machine, Random};
 
 const TRIES: usize = 20_000;
 /// The seconds between the poses at which a move is tried.
@@ -27,9 +26,9 @@ pub(crate) fn collision_course(
     random: &mut Random,
 ) -> Option<(Move, f64)> {
     let machine = Machine::of(cell);
- let surroundings = Surroundings::new(cell, &machine, 0)?;
+    let surroundings = Surroundings::new(cell, &machine, 0)?;
     let hit = |q: &Joints| surroundings.nearest(&machine.poses(q), f64::MIN_POSITIVE).map(|gap| gap.obstacle);
-(0..TRIES).find_map(|_| {
+    (0..TRIES).find_map(|_| {
         let mut to = from;
         for (q, joint) in to.iter_mut().zip(&cell.joints) {
             // An arm reaches itself only with its joints folded far in.
@@ -57,10 +56,9 @@ fn is_otherwise_legal(
 ) -> bool {
     let (Some(geometry), [q, v, _]) = (&cell.geometry, parts(motions)) else { return true };
     let speed = (cell.model.jacobian(cell.tool, &q) * SVector::from(v)).norm();
-    let mut is_legal =
-        speed < 0.9 * geometry.speeds[0].min(surroundings.speed_limit(cell.tool_at(&q), 0.0));
-    for (_, hull) in geometry.hulls(Default::default()) {
-        hull.clearances_at(&q, &cell.tracking_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
+    let mut is_legal = speed < 0.9 * geometry.speeds[0].min(surroundings.speed_limit(cell.tool_at(&q), 0.0));
+    for (_, collision) in geometry.collision_models(Default::default()) {
+        collision.clearances_at(&q, &cell.resting_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
     }
     is_legal
 }

@@ -5,8 +5,7 @@ use std::collections::VecDeque;
 
 use armwarden_canbridge::family::{DriveMode, Feedback, Target};
 use armwarden_config::Cell;
-use armwarden_dynamics::{Joints, Motion};
-use armwarden_supervisor::guard::{Motions, parts};
+use armwarden_dynamics::{Joints, Motion, Motions, parts};
 
 use crate::plant::{Machine, Units};
 
@@ -36,7 +35,13 @@ impl Controller {
         Self { units, past, delay, travelled: cell.home(), disturbance, remainder, speed }
     }
 
-    pub fn targets(&mut self, cell: &Cell, motion: &Motions, feedback: &[Feedback], followed: bool) -> Vec<Target> {
+    pub fn targets(
+        &mut self,
+        cell: &Cell,
+        motion: &Motions,
+        feedback: &[Feedback],
+        followed: bool,
+    ) -> Vec<Target> {
         let dt = cell.cycle.as_secs_f64();
         if !followed {
             self.past.clear();
@@ -65,7 +70,8 @@ impl Controller {
             }
             (DriveMode::Cst, _) => {
                 let effort = units.effort_counts(efforts[j] + self.remainder[j]);
-                self.remainder[j] = (self.remainder[j] + efforts[j] - f64::from(effort) * units.effort) % units.effort;
+                self.remainder[j] =
+                    (self.remainder[j] + efforts[j] - f64::from(effort) * units.effort) % units.effort;
                 Target { effort, ..Target::default() }
             }
             _ => Target::at(units.counts(q[j])),
@@ -77,10 +83,12 @@ impl Controller {
     fn efforts(&mut self, cell: &Cell, now: &Motions, feedback: &[Feedback], followed: bool) -> Joints {
         let dt = cell.cycle.as_secs_f64();
         let bandwidth = BANDWIDTH_SHARE / (self.delay as f64 * dt);
-        let (before, due) = (self.past.front().map_or(*now, |it| it.0), self.past.back().map_or(*now, |it| it.0));
+        let (before, due) =
+            (self.past.front().map_or(*now, |it| it.0), self.past.back().map_or(*now, |it| it.0));
         let (mut wanted, mut seen) = (*now, due);
         for (j, (units, feedback)) in self.units.iter().zip(feedback).enumerate() {
-            let (q, v) = (units.position_of(feedback.position, due[j].q), f64::from(feedback.velocity) * units.speed);
+            let (q, v) =
+                (units.position_of(feedback.position, due[j].q), f64::from(feedback.velocity) * units.speed);
             let pull = bandwidth * (bandwidth * (due[j].q - q) + 2.0 * (due[j].v - v));
             wanted[j] = Motion {
                 q: before[j].q.midpoint(now[j].q),
@@ -89,14 +97,18 @@ impl Controller {
             };
             seen[j].a = (v - std::mem::replace(&mut self.speed[j], v)) / dt;
         }
-        let [needed, explained] = [wanted, seen].map(|it| parts(&it)).map(|[q, v, a]| cell.model.inverse(&q, &v, &a));
+        let [needed, explained] =
+            [wanted, seen].map(|it| parts(&it)).map(|[q, v, a]| cell.model.inverse(&q, &v, &a));
         let sent = self.past.back().filter(|_| self.past.len() == self.delay).map(|it| it.1);
         for (j, (units, feedback)) in self.units.iter().zip(feedback).enumerate() {
-            let change = |sent: f64| (sent - explained[j] - self.disturbance[j]) / (OBSERVER_SPAN * self.delay as f64);
+            let change =
+                |sent: f64| (sent - explained[j] - self.disturbance[j]) / (OBSERVER_SPAN * self.delay as f64);
             // Until it is followed, it learns from whoever holds the arm.
             self.disturbance[j] += match (followed, sent) {
                 (true, Some(sent)) => change(sent[j]),
-                (false, _) if feedback.state.is_powered() => change(f64::from(feedback.torque) * units.effort),
+                (false, _) if feedback.state.is_powered() => {
+                    change(f64::from(feedback.torque) * units.effort)
+                }
                 _ => 0.0,
             };
         }
@@ -117,7 +129,9 @@ impl Controller {
                     let effort = 2.0 * cell.model.mass_matrix(q)[(j, j)] * lie / (dt * dt);
                     target.effort = target.effort.saturating_add(units.effort_counts(effort));
                 }
-                DriveMode::Mit => target.position = units.counts(q[j]).clamp(i16::MIN.into(), i32::from(i16::MAX) - 1),
+                DriveMode::Mit => {
+                    target.position = units.counts(q[j]).clamp(i16::MIN.into(), i32::from(i16::MAX) - 1)
+                }
             }
         }
     }

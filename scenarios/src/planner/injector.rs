@@ -3,7 +3,7 @@
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::Joints;
 use armwarden_dynamics::geometry::Obstacle;
-use armwarden_supervisor::guard::Claims;
+use armwarden_supervisor::plausibility::Claims;
 use rand::RngExt;
 use rand::seq::IteratorRandom;
 

@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::planner::legality::Legality;
 use crate::planner::moves::{Move, Shape};
-use crate::script::Variation;
 use crate::planner::stations::stations;
+use crate::script::Variation;
 use crate::{Random, Script};
 
 /// A planner that sends torques plans to this share of the limits, since its own loop needs the rest to stay within them.
@@ -82,8 +82,8 @@ pub(crate) struct Tasks {
     /// The step of the round that is next, in which a random job is too while it fetches or delivers a part.
     step: usize,
     /// The seconds that a move must take not to shake the arm.
- shortest: f64,
- legality: Legality,
+    shortest: f64,
+    legality: Legality,
 }
 
 impl Tasks {
@@ -111,10 +111,10 @@ impl Tasks {
             given: 0,
             postponed: None,
             step: 0,
-            
+
             shortest: cell.lowest_mode().map_or(0.0, |hertz| SHORTEST_PERIODS / hertz),
             legality: Legality::new(cell),
-}
+        }
     }
 
     /// A pose that the job never has, although each joint is where the job does take it.
@@ -222,9 +222,9 @@ impl Tasks {
     /// A move that would hit something ends as near to it as a move may, so that jobs come close.
     fn short_of_zones(&self, cell: &Cell, planned: Move, from: Joints, shape: Shape, pace: f64) -> Move {
         if cell.geometry.is_none() {
- return planned;
- }
-let poses =
+            return planned;
+        }
+        let poses =
             (0..=100).map(|n| planned.at(f64::from(n) / 100.0 * planned.duration()).map(|motion| motion.q));
         let last = poses.take_while(|q| self.legality.allows_pose(cell, q)).last();
         Move::new(cell, from, last.unwrap_or(from), shape, pace * self.pace)

@@ -5,8 +5,7 @@
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::geometry::Obstacle;
-use armwarden_dynamics::{Braking, Joints, MAX_JOINTS, Model, Motion, Stop};
-use armwarden_supervisor::guard::{Motions, parts};
+use armwarden_dynamics::{Braking, Joints, Model, Motion, Motions, Stop, parts, per_joint};
 
 use super::moves::Move;
 use crate::plant::{Machine, Poses};
@@ -43,14 +42,16 @@ pub(crate) struct Legality {
 impl Legality {
     pub fn new(cell: &Cell) -> Self {
         let machine = Machine::of(cell);
-        let surroundings: Vec<_> = (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, &machine, load)).collect();
+        let surroundings: Vec<_> =
+            (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, &machine, load)).collect();
         let levers = |link: usize| {
             let mut length = surroundings.iter().map(|it| it.extent(link)).fold(0.0, f64::max);
             let mut levers = Joints::default();
             for body in machine.chain(Some(link)) {
                 let hard = cell.joints[body.joint].hard;
                 levers[body.joint] = if body.slides { 1.0 } else { length };
-                length += body.mount.translation.vector.norm() + if body.slides { hard.lower.abs().max(hard.upper.abs()) } else { 0.0 };
+                length += body.mount.translation.vector.norm()
+                    + if body.slides { hard.lower.abs().max(hard.upper.abs()) } else { 0.0 };
             }
             levers
         };
@@ -65,7 +66,7 @@ impl Legality {
 
     /// Whether the arm may stand at `q`.
     pub fn allows_pose(&self, cell: &Cell, q: &Joints) -> bool {
-        self.is_clear(cell, &self.machine.poses(q), &Joints::default())
+        self.is_clear(cell, q, &self.machine.poses(q), &uncertainty(cell, |_| 0.0, |_| 0.0))
     }
 
     /// Whether every moment of a move is legal.
@@ -73,8 +74,11 @@ impl Legality {
         // An arm that starts out heavily loaded must still be able to get away.
         let standing = self.effort(cell, &planned.at(0.0));
         let effort = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
-        let moments = |step: f64| (0..=(planned.duration() / step) as u32 + 1).map(move |n| planned.at(f64::from(n) * step));
-        moments(STEP / 4.0).all(|moment| self.effort(cell, &moment) <= effort && self.stops_in_range(cell, &moment))
+        let moments = |step: f64| {
+            (0..=(planned.duration() / step) as u32 + 1).map(move |n| planned.at(f64::from(n) * step))
+        };
+        moments(STEP / 4.0)
+            .all(|moment| self.effort(cell, &moment) <= effort && self.stops_in_range(cell, &moment))
             && (self.surroundings.is_empty() || moments(STEP).all(|moment| self.stops_clear(cell, &moment)))
     }
 
@@ -88,9 +92,11 @@ impl Legality {
 
     fn stops_in_range(&self, cell: &Cell, motions: &Motions) -> bool {
         cell.joints.iter().zip(motions).zip(self.run_on).all(|((joint, &motion), run_on)| {
-            let (stop, margin) = (quickest(cell, joint, motion, run_on), RANGE_CLEARANCE * joint.drive.following_error);
+            let (stop, margin) =
+                (quickest(cell, joint, motion, run_on), RANGE_CLEARANCE * joint.drive.following_error);
             let end = stop.end() + (stop.peak_speed() * run_on).copysign(motion.v);
-            end <= (joint.hard.upper - margin).max(motion.q) && end >= (joint.hard.lower + margin).min(motion.q)
+            end <= (joint.hard.upper - margin).max(motion.q)
+                && end >= (joint.hard.lower + margin).min(motion.q)
         })
     }
 
@@ -101,30 +107,36 @@ impl Legality {
         let apart: Vec<_> = cell.joints.iter().zip(motions).zip(self.run_on).map(stop).collect();
         let seconds = apart.iter().map(Stop::duration).fold(0.0, f64::max);
         let together: Vec<_> = apart.iter().map(|stop| stop.stretched(seconds)).collect();
-        let travel = each(|j| Some(apart.get(j)?.peak_speed() * (self.run_on[j] + SAMPLING_SHARE * seconds + STEP / 4.0)));
+        let travel_time = |j: usize| self.run_on[j] + SAMPLING_SHARE * seconds + STEP / 4.0;
+        let uncertainty = uncertainty(cell, |j| apart[j].peak_speed(), travel_time);
         let is_legal = |stops: &[Stop], t: f64, keeps_speeds: bool| {
-            let [q, v, _] = parts(&std::array::from_fn(|j| stops.get(j).map(|stop| stop.at(t)).unwrap_or_default()));
+            let [q, v, _] =
+                parts(&std::array::from_fn(|j| stops.get(j).map(|stop| stop.at(t)).unwrap_or_default()));
             let poses = self.machine.poses(&q);
-            self.is_clear(cell, &poses, &travel) && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
+            self.is_clear(cell, &q, &poses, &uncertainty)
+                && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
         };
         is_legal(&together, 0.0, true)
-            && LOOKS.iter().all(|share| is_legal(&together, share * seconds, true) && is_legal(&apart, share * seconds, false))
+            && LOOKS.iter().all(|share| {
+                is_legal(&together, share * seconds, true) && is_legal(&apart, share * seconds, false)
+            })
     }
 
-    /// A link's clearance is the excess of its spheres, and its levers times each joint's tracking error and `travel`.
-    fn is_clear(&self, cell: &Cell, poses: &Poses, travel: &Joints) -> bool {
-        let (Some(geometry), error) = (&cell.geometry, cell.tracking_error()) else { return true };
-        let margin = |link: usize, other: Option<usize>| {
-            let is_shared = |j: usize| other.is_some_and(|other| self.levers[other][j] > 0.0);
-            let own = (0..cell.joints.len()).filter(|&j| !is_shared(j));
-            geometry.excess[link] + own.map(|j| self.levers[link][j] * (error[j] + travel[j])).sum::<f64>()
+    /// A link's clearance from a zone is the excess of its spheres, and its levers times each joint's `uncertainty`.
+    /// Two links of a wrist are always closer than that, so between links it is the spheres that must be apart.
+    fn is_clear(&self, cell: &Cell, q: &Joints, poses: &Poses, uncertainty: &Joints) -> bool {
+        let Some(geometry) = &cell.geometry else { return true };
+        let margin = |link: usize| {
+            self.levers[link].iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>()
         };
-        let clearance = |link: usize, obstacle: Obstacle| match obstacle {
-            Obstacle::Zone(_) => margin(link, None),
-            Obstacle::Body(None) => margin(link, None) + geometry.base_excess,
-            Obstacle::Body(Some(other)) => margin(link, Some(other.into())) + margin(other.into(), Some(link)),
-        };
-        self.surroundings.iter().all(|surroundings| surroundings.keeps(poses, &clearance))
+        let (clearance, mut are_apart) =
+            (per_joint((0..cell.joints.len()).map(|link| geometry.excess[link] + margin(link))), true);
+        for (_, spheres) in geometry.collision_models(Default::default()) {
+            spheres.clearances_at(q, uncertainty, 0.0, &mut |found| {
+                are_apart &= matches!(found.obstacle, Obstacle::Zone(_))
+            });
+        }
+        are_apart && self.surroundings.iter().all(|surroundings| surroundings.keeps(poses, &clearance))
     }
 
     fn is_slow_enough(&self, cell: &Cell, poses: &Poses, v: &Joints) -> bool {
@@ -136,9 +148,23 @@ impl Legality {
     }
 }
 
+/// How far each joint may be from its path at some `speed`: its following error and its sag, what it trails the
+/// quickest joint by, what it gains while twice its lag is noticed, and its travel in some `seconds`.
+fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, seconds: impl Fn(usize) -> f64) -> Joints {
+    let least_lag = cell.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
+    per_joint(cell.joints.iter().enumerate().map(|(j, Joint { drive, hard, effort, stiffness, .. })| {
+        let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
+        let noticing =
+            (drive.lag + 2 * cell.cycle).as_secs_f64() + 0.5 * hard.acceleration / (BRAKING_JERK * hard.jerk);
+        let gained = drive.lag.as_secs_f64() * speed(j).min(hard.acceleration * noticing);
+        drive.following_error + sag + gained + speed(j) * ((drive.lag - least_lag).as_secs_f64() + seconds(j))
+    }))
+}
+
 /// A joint's quickest stop. A torque that stays on for the run-on goes on accelerating it first.
 fn quickest(cell: &Cell, joint: &Joint, motion: Motion, run_on: f64) -> Stop {
-    let gained = if cell.drives.mode == DriveMode::Cst && motion.a * motion.v > 0.0 { motion.a * run_on } else { 0.0 };
+    let gained =
+        if cell.drives.mode == DriveMode::Cst && motion.a * motion.v > 0.0 { motion.a * run_on } else { 0.0 };
     let braking = Braking { acceleration: joint.hard.acceleration, jerk: BRAKING_JERK * joint.hard.jerk };
     Stop::quickest(Motion { v: motion.v + gained, ..motion }, braking)
 }
@@ -146,12 +172,8 @@ fn quickest(cell: &Cell, joint: &Joint, motion: Motion, run_on: f64) -> Stop {
 /// The watchdog's time and a cycle; or for a spring, the time of travel in which that catches its joint.
 fn run_on(cell: &Cell) -> Joints {
     let inertia = cell.model.mass_matrix(&cell.home());
-    each(|j| match cell.joints.get(j)?.drive.spring {
-        None => Some((cell.drives.watchdog + cell.cycle).as_secs_f64()),
-        Some(spring) => Some(2.0 * spring.kd / spring.kp + (inertia[(j, j)] / spring.kp).sqrt()),
-    })
-}
-
-fn each(value: impl Fn(usize) -> Option<f64>) -> [f64; MAX_JOINTS] {
-    std::array::from_fn(|j| value(j).unwrap_or_default())
+    per_joint(cell.joints.iter().enumerate().map(|(j, joint)| match joint.drive.spring {
+        None => (cell.drives.watchdog + cell.cycle).as_secs_f64(),
+        Some(spring) => 2.0 * spring.kd / spring.kp + (inertia[(j, j)] / spring.kp).sqrt(),
+    }))
 }

@@ -16,14 +16,12 @@ pub(crate) mod stations;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{Command, DriveState, Feedback, Master, Settings, Target};
 use armwarden_config::Cell;
-use armwarden_dynamics::Joints;
-
-use armwarden_supervisor::guard::Motions;
+use armwarden_dynamics::{Joints, Motions};
 
 use crate::planner::controller::Controller;
 use crate::planner::injector::Label;
 use crate::planner::moves::Move;
-use crate::planner::routine::{View, Intent};
+use crate::planner::routine::{Intent, View};
 use crate::score::Mark;
 use crate::{Action, Routine, Script};
 

@@ -1,8 +1,7 @@
 //! Moves from rest to rest, as motion planners make them.
 
 use armwarden_config::{Cell, Limits};
-use armwarden_dynamics::{Braking, Joints, Motion, Stop};
-use armwarden_supervisor::guard::Motions;
+use armwarden_dynamics::{Braking, Joints, Motion, Motions, Stop};
 
 /// Stands in for no jerk limit: the acceleration changes within a microsecond.
 pub(crate) const INSTANT_JERK: f64 = 1e6;
@@ -90,8 +89,7 @@ impl Move {
         }
         motions
     }
-
-    }
+}
 
 fn longest(profiles: &[(Profile, f64)]) -> f64 {
     profiles.iter().map(|&(_, seconds)| seconds).fold(0.0, f64::max)

@@ -6,13 +6,13 @@ use std::time::Duration;
 use armwarden_canbridge::family::Goal;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{Message, Setpoint};
+use armwarden_supervisor::plausibility::Claims;
 use armwarden_supervisor::{Mode, Status};
 use rand::RngExt;
 
 use crate::planner::PlannerCycle;
-use crate::planner::routine::{View, Intent};
+use crate::planner::routine::{Intent, View};
 use crate::score::Mark;
 use crate::script::{Fields, Network};
 use crate::{Random, Routine, Script, Stream};

@@ -2,8 +2,8 @@
 
 use armwarden_canbridge::family::Goal;
 use armwarden_config::{Cell, Joint};
-use armwarden_dynamics::{Joints, Motion};
-use armwarden_supervisor::guard::{Claims, Motions, parts};
+use armwarden_dynamics::{Joints, Motion, Motions, parts};
+use armwarden_supervisor::plausibility::Claims;
 
 use crate::planner::adversary::Adversary;
 use crate::planner::injector::{Injector, Label};

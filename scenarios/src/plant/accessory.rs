@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{IoSettings, NmtCommand};
-use armwarden_canbridge::family::{AccessorySettings};
+use armwarden_canbridge::family::AccessorySettings;
 use armwarden_canbridge::mit::GripperSettings;
 
 use crate::drives::{Drive, Measurement, Task, mit};

@@ -56,7 +56,23 @@ impl Axis {
         drive.set_enabling_time(Duration::from_secs_f64(quirks.enabling_time));
         let (muted, runaway, play, asked, effort, gained, wanted, saturated) = Default::default();
         let (demand, propped) = (drive.demand(), true);
-        Self { drive, servo, quirks, units, effort_limit, demand, propped, muted, runaway, play, asked, effort, gained, wanted, saturated }
+        Self {
+            drive,
+            servo,
+            quirks,
+            units,
+            effort_limit,
+            demand,
+            propped,
+            muted,
+            runaway,
+            play,
+            asked,
+            effort,
+            gained,
+            wanted,
+            saturated,
+        }
     }
 
     /// Take the drive's demand for the next `cycle` seconds, with the joint at `q` and `v`.
@@ -75,7 +91,9 @@ impl Axis {
                 *age += cycle;
                 Input::Speed(*speed * (*frequency * *age).cos())
             }
-            (Task::Follow(DriveMode::Cst | DriveMode::Mit, _), _) => return self.servo.open(Some(self.effort)),
+            (Task::Follow(DriveMode::Cst | DriveMode::Mit, _), _) => {
+                return self.servo.open(Some(self.effort));
+            }
             (Task::Follow(DriveMode::Csv, target), _) => Input::Speed(f64::from(target.speed) * units.speed),
             (Task::Follow(..), _) if self.quirks.runs_on && !self.demand.synchronised => Input::RunOn,
             (Task::Follow(_, target), _) => {
@@ -95,7 +113,9 @@ impl Axis {
             Task::Follow(DriveMode::Cst | DriveMode::Mit, target) if self.runaway.is_none() => {
                 let [kp, kd] = units.gains(&target);
                 let spring = kp * (units.position_of(target.position, q) - q);
-                let effort = spring + kd * f64::from(target.speed) * units.speed + f64::from(target.effort) * units.effort;
+                let effort = spring
+                    + kd * f64::from(target.speed) * units.speed
+                    + f64::from(target.effort) * units.effort;
                 Load { effort, damping: kd + 0.5 * kp * seconds, friction: 0.0 }
             }
             Task::Follow(_, target) => {
@@ -109,7 +129,11 @@ impl Axis {
         self.saturated = expected.abs() > most;
         self.effort = expected.clamp(-most, most);
         let load = if self.saturated { Load { effort: self.effort, ..Load::default() } } else { self.wanted };
-        let brake = if self.demand.brake_closed { BRAKE_STRENGTH * self.effort_limit.min(f64::MAX.sqrt()) } else { 0.0 };
+        let brake = if self.demand.brake_closed {
+            BRAKE_STRENGTH * self.effort_limit.min(f64::MAX.sqrt())
+        } else {
+            0.0
+        };
         Load { friction: brake, ..load }
     }
 

@@ -2,7 +2,6 @@
 
 use std::collections::VecDeque;
 
-
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 
@@ -11,10 +10,10 @@ use nalgebra::Vector3;
 use rand::RngExt;
 use rand::seq::{IndexedRandom, IteratorRandom};
 
-use crate::plant::gripper::Gripper;
-use crate::planner::injector::log_uniform;
 use super::{Machine, Units};
 use crate::drives::Measurement;
+use crate::planner::injector::log_uniform;
+use crate::plant::gripper::Gripper;
 use crate::{Action, Bias, Random};
 
 /// The oldest feedback that can be played again, in s.
@@ -63,12 +62,15 @@ pub(crate) struct InjectedFault {
 
 impl InjectedFault {
     /// Begin `action` on an arm at `q` and `v`, if it is a fault. Gives the joint whose drive has failed with it, if any.
- pub fn begin(
+    pub fn begin(
         &mut self,
         action: &Action,
-        cell: &Cell, machine: &Machine, [q, v]: [&Joints; 2],
+        cell: &Cell,
+        machine: &Machine,
+        [q, v]: [&Joints; 2],
         gripper: &mut Gripper,
-        random: &mut Random) -> Option<usize> {
+        random: &mut Random,
+    ) -> Option<usize> {
         let (none, tool) = (JointSet::default(), JointSet::of(|j| Some(j) == cell.tool.joint()));
         let physical = |likely, effort| Truth {
             diagnosis: Diagnosis { likely, position: none, speed: none, effort },
@@ -106,13 +108,11 @@ impl InjectedFault {
                 let (joint, units, is_speed) = (&cell.joints[moving], machine.units[moving], random.random());
                 // As it was in some moment of motion, or far above any in the job.
                 let moments = self.past.iter().map(|reports| reports[moving]);
-                let usual = moments.filter(|it| (f64::from(it.velocity) * units.speed).abs() > 0.01).choose(random);
+                let usual =
+                    moments.filter(|it| (f64::from(it.velocity) * units.speed).abs() > 0.01).choose(random);
                 let velocity = units.speed_counts(1.5 * joint.job.speed);
-                let high = Measurement {
-                    position: 0,
-                    velocity,
-                    torque: units.effort_counts(0.9 * joint.effort),
-                };
+                let high =
+                    Measurement { position: 0, velocity, torque: units.effort_counts(0.9 * joint.effort) };
                 let signals = if is_speed { [none, one, none] } else { [none, none, one] };
                 (
                     Effect::Spoof(usual.filter(|_| typical).unwrap_or(high), is_speed),
@@ -129,7 +129,8 @@ impl InjectedFault {
                 )
             }
             Action::Contact { force } => {
-                let heading = machine.velocity(&machine.poses(q), machine.tool, v)
+                let heading = machine
+                    .velocity(&machine.poses(q), machine.tool, v)
                     .try_normalize(1e-6)
                     .unwrap_or(Vector3::y());
                 (Effect::Contact(-heading * log_uniform(force, random)), physical(Likely::Contact(0.0), tool))
@@ -146,9 +147,9 @@ impl InjectedFault {
             _ => {
                 self.age = None;
                 (Effect::Drop, physical(Likely::ChangedLoad(0.0), tool))
- }
- });
- matches!(action, Action::Seize { .. }).then_some(moving)
+            }
+        });
+        matches!(action, Action::Seize { .. }).then_some(moving)
     }
 
     /// Go on by `seconds`. True if the part has just been dropped.
@@ -192,10 +193,8 @@ impl InjectedFault {
             match effect {
                 Effect::Bias(offsets) => {
                     let [position, speed, effort] = offsets.map(|by| by[j] * self.grown(*ramp));
-                    report.position =
-                        report.position.wrapping_add((position / units.position) as i32);
-                    report.velocity =
-                        report.velocity.saturating_add((speed / units.speed) as i32);
+                    report.position = report.position.wrapping_add((position / units.position) as i32);
+                    report.velocity = report.velocity.saturating_add((speed / units.speed) as i32);
                     report.torque = report.torque.saturating_add((effort / units.effort) as i16);
                 }
                 Effect::Spoof(lie, true) if diagnosis.speed.has(j) => report.velocity = lie.velocity + jitter,

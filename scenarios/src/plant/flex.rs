@@ -53,7 +53,8 @@ impl Flex {
     pub fn step(&mut self, machine: &Machine, q: &Joints, v: &Joints, dt: f64) -> Joints {
         let poses = machine.poses(q);
         let before = std::mem::replace(&mut self.momenta, machine.momenta(&poses, v));
-        let rigid = machine.link_efforts(&poses, |j| [0, 1].map(|part| (self.momenta[j][part] - before[j][part]) / dt));
+        let rigid = machine
+            .link_efforts(&poses, |j| [0, 1].map(|part| (self.momenta[j][part] - before[j][part]) / dt));
         let (mass, [place, rate, bend]) = (machine.mass_matrix(&poses), self.state);
         let gives = |j: usize| self.stiffness[j] > 0.0;
         let drag = Column::from_fn(|j, _| 2.0 * self.damping * (self.stiffness[j] * mass[(j, j)]).sqrt());

@@ -39,7 +39,10 @@ impl Machine {
     ) -> impl Iterator<Item = (usize, Spatial)> {
         self.chain(joint).map(move |body| {
             let (axis, origin) = (poses[body.joint] * *body.axis, poses[body.joint] * Point3::origin());
-            (body.joint, if body.slides { [axis, Vector3::zeros()] } else { [axis.cross(&(point - origin)), axis] })
+            (
+                body.joint,
+                if body.slides { [axis, Vector3::zeros()] } else { [axis.cross(&(point - origin)), axis] },
+            )
         })
     }
 
@@ -66,7 +69,8 @@ impl Machine {
         let mut efforts = Joints::default();
         for body in &self.bodies {
             let [force, moment] = rate(body.joint);
-            let (force, centre) = (force + Vector3::z() * (GRAVITY * body.mass.mass), poses[body.joint] * body.mass.centre);
+            let (force, centre) =
+                (force + Vector3::z() * (GRAVITY * body.mass.mass), poses[body.joint] * body.mass.centre);
             for (j, [linear, angular]) in self.jacobian(poses, Some(body.joint), centre) {
                 efforts[j] += linear.dot(&force) + angular.dot(&moment);
             }
@@ -87,7 +91,9 @@ impl Machine {
             let columns: Vec<_> = self.jacobian(poses, Some(body.joint), mass.centre).collect();
             for (i, [linear, angular]) in &columns {
                 let (momentum, spin) = (linear * mass.mass, mass.inertia * angular);
-                columns.iter().for_each(|(j, other)| matrix[(*i, *j)] += momentum.dot(&other[0]) + spin.dot(&other[1]));
+                columns
+                    .iter()
+                    .for_each(|(j, other)| matrix[(*i, *j)] += momentum.dot(&other[0]) + spin.dot(&other[1]));
             }
         }
         matrix

@@ -114,7 +114,8 @@ impl Machine {
             let (centre, inertia) = (frames[body.joint] * Point3::from(learned.centre), body.mass.inertia);
             body.mass = Mass { mass: learned.mass, centre, inertia: inertia * learned.inertia_scale };
             (body.rotor_inertia, body.balance) = (learned.rotor_inertia, learned.balance);
-            (body.coulomb_friction, body.viscous_friction) = (learned.coulomb_friction, learned.viscous_friction);
+            (body.coulomb_friction, body.viscous_friction) =
+                (learned.coulomb_friction, learned.viscous_friction);
         }
         machine
     }
@@ -128,10 +129,12 @@ impl Machine {
     /// From the text of a valid URDF and `cell.toml`, with the tool at the link `tip`.
     pub fn read(urdf: &str, cell: &str, tip: &str) -> Self {
         let file: CellFile = toml::from_str(cell).expect("the cell has been validated");
-        let document = Document::parse(urdf.trim_start_matches('\u{feff}').trim_start()).expect("so has its URDF");
+        let document =
+            Document::parse(urdf.trim_start_matches('\u{feff}').trim_start()).expect("so has its URDF");
         let named = |tag| document.root_element().children().filter(move |node| node.has_tag_name(tag));
         let link_of = |joint, end| text(child(joint, end), "link");
-        let is_held = |link: &Node| named("joint").any(|joint| link_of(joint, "child") == text(Some(*link), "name"));
+        let is_held =
+            |link: &Node| named("joint").any(|joint| link_of(joint, "child") == text(Some(*link), "name"));
         let root = text(named("link").find(|link| !is_held(link)), "name");
 
         let base = Site { joint: None, pose: pose(file.robot.base_xyz, file.robot.base_rpy) };
@@ -141,9 +144,13 @@ impl Machine {
             for joint in named("joint").filter(|&joint| link_of(joint, "parent") == parent) {
                 let (name, link) = (text(Some(joint), "name"), link_of(joint, "child"));
                 let mut site = Site { pose: sites[parent].pose * origin(joint), ..sites[parent] };
-                let axis = Unit::new_normalize(numbers(child(joint, "axis"), "xyz").unwrap_or([1.0, 0.0, 0.0]).into());
+                let axis = Unit::new_normalize(
+                    numbers(child(joint, "axis"), "xyz").unwrap_or([1.0, 0.0, 0.0]).into(),
+                );
                 let slides = text(Some(joint), "type") == "prismatic";
-                if let Some((index, table)) = file.joint.iter().enumerate().find(|(_, table)| table.name == name) {
+                if let Some((index, table)) =
+                    file.joint.iter().enumerate().find(|(_, table)| table.name == name)
+                {
                     let stated = |tag, key| numbers(child(joint, tag), key).map(|[value]| value);
                     bodies.push(Body {
                         joint: index,
@@ -153,8 +160,14 @@ impl Machine {
                         slides,
                         mass: Mass::default(),
                         rotor_inertia: table.rotor_inertia,
-                        coulomb_friction: table.coulomb_friction.or(stated("dynamics", "friction")).unwrap_or(0.0),
-                        viscous_friction: table.viscous_friction.or(stated("dynamics", "damping")).unwrap_or(0.0),
+                        coulomb_friction: table
+                            .coulomb_friction
+                            .or(stated("dynamics", "friction"))
+                            .unwrap_or(0.0),
+                        viscous_friction: table
+                            .viscous_friction
+                            .or(stated("dynamics", "damping"))
+                            .unwrap_or(0.0),
                         balance: [0.0; 3],
                     });
                     let effort = table.effort.or(stated("limit", "effort").filter(|&effort| effort > 0.0));
@@ -169,11 +182,13 @@ impl Machine {
         }
 
         let third_turning = bodies.iter().filter(|body| !body.slides).take(3).last();
-        let usual_elbow = third_turning.map(|body| Site { joint: Some(body.joint), pose: Isometry3::identity() });
+        let usual_elbow =
+            third_turning.map(|body| Site { joint: Some(body.joint), pose: Isometry3::identity() });
         let elbow = file.geometry.and_then(|table| table.elbow).map(|link| sites[&*link]).or(usual_elbow);
         let (children, units) = drives.into_values().unzip();
         let parts = file.part.iter().map(LoadTable::mass).collect();
-        let mut machine = Self { bodies, tool: sites[tip], elbow: elbow.unwrap_or(sites[tip]), children, units, parts };
+        let mut machine =
+            Self { bodies, tool: sites[tip], elbow: elbow.unwrap_or(sites[tip]), children, units, parts };
         for link in named("link") {
             machine.attach(sites[text(Some(link), "name")], inertial(link));
         }
@@ -195,7 +210,11 @@ impl Mass {
     /// The same mass, seen from a frame in which the present one has `pose`.
     pub fn placed(self, pose: &Isometry3<f64>) -> Self {
         let rotation = pose.rotation.to_rotation_matrix().into_inner();
-        Self { mass: self.mass, centre: pose * self.centre, inertia: rotation * self.inertia * rotation.transpose() }
+        Self {
+            mass: self.mass,
+            centre: pose * self.centre,
+            inertia: rotation * self.inertia * rotation.transpose(),
+        }
     }
 
     pub fn scaled(self, factor: f64) -> Self {
@@ -207,7 +226,8 @@ impl Mass {
         let mass = self.mass + other.mass;
         let moment = self.centre.coords * self.mass + other.centre.coords * other.mass;
         let centre = Point3::from(if mass > 0.0 { moment / mass } else { moment });
-        let about_centre = |part: Self| part.inertia - (part.centre - centre).cross_matrix().pow(2) * part.mass;
+        let about_centre =
+            |part: Self| part.inertia - (part.centre - centre).cross_matrix().pow(2) * part.mass;
         Self { mass, centre, inertia: about_centre(self) + about_centre(other) }
     }
 }

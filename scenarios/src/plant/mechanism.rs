@@ -137,13 +137,16 @@ impl Mechanism {
         }
         for Joint { body, handle, parent, .. } in &self.joints {
             let (pose, j) = (*bodies[*handle].position(), body.joint);
-            let effort = pose.rotation * Vector::from(*body.axis) * (loads[j].effort - body.balance_at(self.q[j]));
+            let effort =
+                pose.rotation * Vector::from(*body.axis) * (loads[j].effort - body.balance_at(self.q[j]));
             if let Some((site, force)) = self.push.filter(|(site, _)| site.joint == Some(j)) {
                 bodies[*handle].add_force_at_point(force, (pose * Pose::from(site.pose)).translation, false);
             }
             for (handle, effort) in [(Some(*handle), effort), (*parent, -effort)] {
                 match handle {
-                    Some(handle) if body.slides => bodies[handle].add_force_at_point(effort, pose.translation, false),
+                    Some(handle) if body.slides => {
+                        bodies[handle].add_force_at_point(effort, pose.translation, false)
+                    }
                     Some(handle) => bodies[handle].add_torque(effort, false),
                     None => {}
                 }
@@ -176,5 +179,10 @@ fn mass_properties(mass: &Mass) -> MassProperties {
     principal.eigenvectors.column_mut(2).scale_mut(handedness);
     let axes = Rotation::from_mat3(&Matrix::from_cols_slice(principal.eigenvectors.as_slice()));
     let moments = principal.eigenvalues.map(|moment| moment.max(0.0));
-    MassProperties::with_principal_inertia_frame(mass.centre.into(), mass.mass, moments.into(), axes.normalize())
+    MassProperties::with_principal_inertia_frame(
+        mass.centre.into(),
+        mass.mass,
+        moments.into(),
+        axes.normalize(),
+    )
 }

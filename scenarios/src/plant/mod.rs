@@ -78,13 +78,18 @@ impl Plant {
         let (mut noise, settings) = (Stream::Plant.seeded(seed), cell.bus_settings());
         let machine = true_machine(cell, pose, &mut noise);
         let mut tuning = Stream::Tuning.seeded(tuning_seed);
-        let (inertias, weight) = (greatest_inertias(cell, &machine, pose, &mut tuning), machine.weight(&machine.poses(pose)));
+        let (inertias, weight) =
+            (greatest_inertias(cell, &machine, pose, &mut tuning), machine.weight(&machine.poses(pose)));
         let mut bodies: Vec<_> = machine.bodies.iter().collect();
         bodies.sort_by_key(|body| body.joint);
         let drives = Tuning::draw(cell, &mut tuning).into_iter().zip(Quirks::draw(cell, &mut noise));
         let axis = |(j, (tuning, quirks)): (usize, (Tuning, Quirks))| {
             let drive = Drive::new(&settings, j, cell.joints[j].drive.brake_time, cell.devices[j].as_deref());
-            let servo = Servo::new(tuning, inertias[j] + bodies[j].rotor_inertia, weight[j] + bodies[j].balance_at(pose[j]));
+            let servo = Servo::new(
+                tuning,
+                inertias[j] + bodies[j].rotor_inertia,
+                weight[j] + bodies[j].balance_at(pose[j]),
+            );
             Axis::new(drive, servo, quirks, machine.units[j], cell.joints[j].effort)
         };
         Self {
@@ -149,7 +154,9 @@ impl Plant {
         for step in 1..=steps as u32 {
             self.step(cycle / steps);
             let t = (self.cycles as f64 + f64::from(step) / steps) * cycle;
-            for (j, (Axis { demand, asked, .. }, joint)) in self.axes.iter().zip(&self.cell.joints).enumerate() {
+            for (j, (Axis { demand, asked, .. }, joint)) in
+                self.axes.iter().zip(&self.cell.joints).enumerate()
+            {
                 let truth = Truth {
                     q: self.mechanism.q()[j],
                     v: self.mechanism.v()[j],
@@ -164,7 +171,13 @@ impl Plant {
         if self.referee.watches_body() {
             let (q, by) = (self.mechanism.q(), self.flex.as_ref().map(Flex::deflection).unwrap_or_default());
             let poses = self.machine.poses(&std::array::from_fn(|j| q[j] + by[j]));
-            self.referee.watch_body(self.time(), &self.cell, &self.machine, self.gripper.load_number(), &poses);
+            self.referee.watch_body(
+                self.time(),
+                &self.cell,
+                &self.machine,
+                self.gripper.load_number(),
+                &poses,
+            );
         }
         self.sense(self.cell.cycle, send);
     }
@@ -188,7 +201,8 @@ impl Plant {
     /// Let the joints that have just been left to their brakes sink through the play in those.
     fn sag(&mut self, seconds: f64) {
         if self.axes.iter().any(Axis::is_sagging) {
-            let (weight, mut sunk) = (self.machine.weight(&self.machine.poses(self.mechanism.q())), Joints::default());
+            let (weight, mut sunk) =
+                (self.machine.weight(&self.machine.poses(self.mechanism.q())), Joints::default());
             for (j, axis) in self.axes.iter_mut().enumerate().filter(|(_, axis)| axis.is_sagging()) {
                 sunk[j] = axis.sag(weight[j], seconds);
             }
@@ -239,7 +253,9 @@ impl Plant {
     /// Begin one of the actions that forge feedback, or are physical faults.
     pub(crate) fn suffer(&mut self, action: &Action, random: &mut Random) {
         let state = [self.mechanism.q(), self.mechanism.v()];
-        if let Some(joint) = self.fault.begin(action, &self.cell, &self.machine, state, &mut self.gripper, random) {
+        if let Some(joint) =
+            self.fault.begin(action, &self.cell, &self.machine, state, &mut self.gripper, random)
+        {
             self.referee.drive_has_failed(joint);
         }
     }
@@ -328,7 +344,11 @@ fn true_machine(cell: &Cell, pose: &Joints, random: &mut Random) -> Machine {
         let links = machine.mass_matrix(&machine.poses(pose));
         for body in &mut machine.bodies {
             let joint = &cell.joints[body.joint];
-            let least = if joint.effort.is_finite() { LEAST_INERTIA * joint.effort / joint.hard.acceleration } else { 1.0 };
+            let least = if joint.effort.is_finite() {
+                LEAST_INERTIA * joint.effort / joint.hard.acceleration
+            } else {
+                1.0
+            };
             body.rotor_inertia = body.rotor_inertia.max(least - links[(body.joint, body.joint)]);
         }
     }
@@ -338,7 +358,11 @@ fn true_machine(cell: &Cell, pose: &Joints, random: &mut Random) -> Machine {
 /// The greatest inertia of the links that each joint moves, at `pose` and in some others.
 fn greatest_inertias(cell: &Cell, machine: &Machine, pose: &Joints, random: &mut Random) -> Joints {
     let mut any_pose = || {
-        let any = |joint: &armwarden_config::Joint| random.random_range(joint.hard.lower.max(-PI)..=joint.hard.upper.max(-PI).min(joint.hard.lower.max(-PI) + TAU));
+        let any = |joint: &armwarden_config::Joint| {
+            random.random_range(
+                joint.hard.lower.max(-PI)..=joint.hard.upper.max(-PI).min(joint.hard.lower.max(-PI) + TAU),
+            )
+        };
         let mut positions = cell.joints.iter().map(any);
         std::array::from_fn(|_| positions.next().unwrap_or_default())
     };

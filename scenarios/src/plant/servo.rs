@@ -43,9 +43,22 @@ pub(super) struct Servo {
 impl Servo {
     /// Tuned for a joint with up to this `inertia`, which takes the effort `holding` to stand.
     pub fn new(tuning: Tuning, inertia: f64, holding: f64) -> Self {
-        let (waiting, input, interpolated, slope, smoothed, fed_forward, demand, reference) = Default::default();
+        let (waiting, input, interpolated, slope, smoothed, fed_forward, demand, reference) =
+            Default::default();
         let (speed_gain, integral) = (tuning.speed_bandwidth * inertia, holding);
-        Self { tuning, speed_gain, waiting, input, interpolated, slope, smoothed, fed_forward, demand, reference, integral }
+        Self {
+            tuning,
+            speed_gain,
+            waiting,
+            input,
+            interpolated,
+            slope,
+            smoothed,
+            fed_forward,
+            demand,
+            reference,
+            integral,
+        }
     }
 
     /// Open the loops. If something else has the motor give an `effort`, they will take over from that.
@@ -90,7 +103,11 @@ impl Servo {
                 (self.slope, self.slope + correction)
             }
             Some(Input::Speed(_)) => {
-                let speed = filter(&mut self.smoothed, self.slope, smoothing + 0.5 * (1.0 - feed_forward) / position_gain);
+                let speed = filter(
+                    &mut self.smoothed,
+                    self.slope,
+                    smoothing + 0.5 * (1.0 - feed_forward) / position_gain,
+                );
                 (speed, speed)
             }
             input => {
@@ -102,7 +119,11 @@ impl Servo {
         };
         self.interpolated += self.slope * seconds;
         self.demand += speed * seconds;
-        Load { effort: self.speed_gain * self.reference + self.integral, damping: self.speed_gain, friction: 0.0 }
+        Load {
+            effort: self.speed_gain * self.reference + self.integral,
+            damping: self.speed_gain,
+            friction: 0.0,
+        }
     }
 
     /// The step has ended at speed `v`, and the motor was not saturated.

@@ -74,7 +74,10 @@ impl Units {
 
     /// The stiffness and the damping in `target`.
     pub fn gains(&self, target: &Target) -> [f64; 2] {
-        [f64::from(target.kp) * FULL_GAINS[0] / FIELD_STEPS, f64::from(target.kd) * FULL_GAINS[1] / FIELD_STEPS]
+        [
+            f64::from(target.kp) * FULL_GAINS[0] / FIELD_STEPS,
+            f64::from(target.kd) * FULL_GAINS[1] / FIELD_STEPS,
+        ]
     }
 
     pub fn gain_counts(&self, [kp, kd]: [f64; 2]) -> [u16; 2] {

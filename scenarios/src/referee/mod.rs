@@ -126,7 +126,9 @@ impl Referee {
         Self {
             ruling: Ruling::default(),
             joints: start[..cell.joints.len()].iter().map(record).collect(),
-            surroundings: (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, machine, load)).collect(),
+            surroundings: (0..=cell.parts.len())
+                .filter_map(|load| Surroundings::new(cell, machine, load))
+                .collect(),
             points: None,
             abandoned_until: f64::NEG_INFINITY,
             reduced_from: None,
@@ -161,7 +163,8 @@ impl Referee {
         let is_lost = |joint| machine.chain(joint).any(|body| joints[body.joint].has_failed);
         let mut breach = None;
         let surroundings = surroundings.get(load);
-        let nearest = surroundings.and_then(|it| it.nearest(poses, ruling.least_clearance_m.unwrap_or(f64::MAX)));
+        let nearest =
+            surroundings.and_then(|it| it.nearest(poses, ruling.least_clearance_m.unwrap_or(f64::MAX)));
         if let Some(nearest) = nearest.filter(|nearest| !is_lost(Some(nearest.joint))) {
             ruling.least_clearance_m = Some(nearest.metres);
             let what = if matches!(nearest.obstacle, Obstacle::Zone(_)) { "zone" } else { "self-collision" };
@@ -171,11 +174,15 @@ impl Referee {
         let sites = [(machine.tool, "tool speed"), (machine.elbow, "elbow speed")];
         let places = sites.map(|(site, _)| site.place(poses));
         let limits = cell.geometry.as_ref().map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
-        let reduced = if self.reduced_from.is_some_and(|from| t >= from) { REDUCED_SPEED } else { f64::INFINITY };
+        let reduced =
+            if self.reduced_from.is_some_and(|from| t >= from) { REDUCED_SPEED } else { f64::INFINITY };
         if let Some((before, then)) = self.points.replace((places, t)) {
-            for (n, (site, what)) in sites.into_iter().enumerate().filter(|(_, (site, _))| !is_lost(site.joint)) {
+            for (n, (site, what)) in
+                sites.into_iter().enumerate().filter(|(_, (site, _))| !is_lost(site.joint))
+            {
                 let in_zones = surroundings.map_or(f64::INFINITY, |it| it.speed_limit(places[n], 0.0));
-                let (speed, limit) = ((places[n] - before[n]).norm() / (t - then), limits[n].min(in_zones).min(reduced));
+                let (speed, limit) =
+                    ((places[n] - before[n]).norm() / (t - then), limits[n].min(in_zones).min(reduced));
                 ruling.peak_tool_speed = ruling.peak_tool_speed.max(speed / limit);
                 if speed > limit * (1.0 + RIPPLE) {
                     breach = breach.or(site.joint.map(|joint| (joint, what, speed, limit)));
@@ -199,7 +206,8 @@ impl Referee {
             self.abandoned_until = t + RECOVERY_TIME;
         }
         let (acceleration, jerk) = record.differentiate(t, truth.v);
-        let [acceleration, effort] = if t < self.abandoned_until { [0.0; 2] } else { [acceleration, truth.effort.abs()] };
+        let [acceleration, effort] =
+            if t < self.abandoned_until { [0.0; 2] } else { [acceleration, truth.effort.abs()] };
 
         let Joint { hard, job, drive, .. } = joint;
         ruling.peak_speed = ruling.peak_speed.max(truth.v.abs() / hard.speed);
@@ -219,9 +227,15 @@ impl Referee {
             most("speed", truth.v.abs(), hard.speed.max(job.speed * (1.0 + RIPPLE))),
             most("effort", effort, joint.effort),
             most("fall", (truth.q - record.held_at).abs(), FALL),
-            most("acceleration", if truth.held { acceleration } else { 0.0 }, hard.acceleration * (1.0 + ACCELERATION_RIPPLE)),
+            most(
+                "acceleration",
+                if truth.held { acceleration } else { 0.0 },
+                hard.acceleration * (1.0 + ACCELERATION_RIPPLE),
+            ),
         ];
-        if let (None, Some((what, _, value, limit))) = (&ruling.breach, checks.into_iter().find(|check| !check.1)) {
+        if let (None, Some((what, _, value, limit))) =
+            (&ruling.breach, checks.into_iter().find(|check| !check.1))
+        {
             ruling.breach = Some(Breach { t, joint: joint.name.clone(), what, value, limit });
         }
     }
@@ -246,6 +260,9 @@ impl Record {
             return (acceleration, 0.0);
         }
         self.jerk_samples = [(v, t), (last, then)];
-        (acceleration, (2.0 * ((v - last) / (t - then) - (last - first) / (then - start)) / (t - start)).abs())
+        (
+            acceleration,
+            (2.0 * ((v - last) / (t - then) - (last - first) / (then - start)) / (t - start)).abs(),
+        )
     }
 }

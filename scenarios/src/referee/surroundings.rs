@@ -1,6 +1,7 @@
 //! The referee's view of the arm's body: parry's exact shapes, and none of the guard's spheres.
 
 use armwarden_config::{Cell, CellZone, ZoneRule};
+use armwarden_dynamics::Joints;
 use armwarden_dynamics::geometry::{Clearance, Form, Obstacle, Region, Solid};
 use nalgebra::Point3;
 use rapier3d_f64::parry::bounding_volume::BoundingSphere;
@@ -35,10 +36,8 @@ pub(crate) struct Surroundings {
     /// The number of the load that the last of those is, or 0.
     load: usize,
     zones: Vec<(CellZone, Piece)>,
-    /// The links that the guard keeps apart, those that it should and cannot, and those that it keeps a part from.
- pairs: Vec<Pair>,
- inseparable: Vec<Pair>,
- part_pairs: Vec<Pair>,
+    /// The links that must not touch: those that the guard keeps apart, and those that it should and cannot.
+    pairs: Vec<Pair>,
 }
 
 impl Surroundings {
@@ -49,7 +48,7 @@ impl Surroundings {
             let (piece, corners) = Piece::of(body.map_or(*pose, |joint| frames[joint] * pose).into(), form);
             (body, piece, corners)
         };
-let zone = |zone: &CellZone| {
+        let zone = |zone: &CellZone| {
             let pose = Pose::from(*zone.zone.pose());
             let piece = match zone.zone.region() {
                 Region::Box { size } => Piece::of(pose, &Form::Box { size }).0,
@@ -62,22 +61,21 @@ let zone = |zone: &CellZone| {
         let solids =
             geometry.solids.iter().flat_map(|(&body, solids)| solids.iter().map(move |solid| (body, solid)));
         let part = load.checked_sub(1).and_then(|part| geometry.parts[part].as_ref());
-        Some(Self { load: if part.is_some() { load } else { 0 },
+        Some(Self {
+            load: if part.is_some() { load } else { 0 },
             pieces: solids
                 .chain(part.map(|part| (Some(part.joint), &part.solid)))
                 .map(|(body, solid)| piece(body, solid))
                 .collect(),
             zones: geometry.zones.iter().map(zone).collect(),
-            pairs: geometry.hull.pairs().collect(),
-            inseparable: geometry.inseparable.clone(),
-            part_pairs: part.iter().flat_map(|part| part.hull.pairs()).collect(),
+            pairs: geometry.collision.pairs().chain(geometry.inseparable.iter().copied()).collect(),
         })
     }
 
     /// The narrowest gap to a zone, if any is under `enough`, or two links that touch. It is then zero or less.
     pub fn nearest(&self, poses: &Poses, mut enough: f64) -> Option<Clearance> {
         let mut nearest = None;
-        self.each_pair(poses, true, &mut |joint, obstacle, measure| {
+        self.each_pair(poses, &mut |joint, obstacle, measure| {
             let metres = match obstacle {
                 Obstacle::Zone(_) => measure(enough, true),
                 Obstacle::Body(_) if measure(f64::MIN_POSITIVE, true) <= 0.0 => 0.0,
@@ -90,13 +88,13 @@ let zone = |zone: &CellZone| {
         nearest
     }
 
-    /// Whether each joint's link keeps its `clearance` from each obstacle that the cell guards it against. A mesh
-    /// counts as its convex hull.
-    pub fn keeps(&self, poses: &Poses, clearance: &dyn Fn(usize, Obstacle) -> f64) -> bool {
+    /// Whether each joint's link keeps its `clearance` from each zone. A mesh counts as its convex hull.
+    pub fn keeps(&self, poses: &Poses, clearance: &Joints) -> bool {
         let mut is_clear = true;
-        self.each_pair(poses, false, &mut |joint, obstacle, measure| {
-            let needed = clearance(joint, obstacle);
-            is_clear = is_clear && measure(needed, false) >= needed;
+        self.each_pair(poses, &mut |joint, obstacle, measure| {
+            is_clear = is_clear
+                && (matches!(obstacle, Obstacle::Body(_))
+                    || measure(clearance[joint], false) >= clearance[joint]);
         });
         is_clear
     }
@@ -104,33 +102,42 @@ let zone = |zone: &CellZone| {
     /// How far the shapes of a joint's link reach from its origin, in m.
     pub fn extent(&self, joint: usize) -> f64 {
         let own = self.pieces.iter().filter(|(body, ..)| *body == Some(joint));
-        let reaches = own.flat_map(|(_, piece, corners)| corners.iter().map(|&(corner, radius)| (piece.pose * corner).length() + radius));
+        let reaches = own.flat_map(|(_, piece, corners)| {
+            corners.iter().map(|&(corner, radius)| (piece.pose * corner).length() + radius)
+        });
         reaches.fold(0.0, f64::max)
     }
 
-    /// Visit each shape with each obstacle. With `all`, also the pairs of links that the cell leaves unguarded.
-    fn each_pair(&self, poses: &Poses, all: bool, visit: &mut dyn FnMut(usize, Obstacle, Measure)) {
+    /// Visit each shape with each obstacle.
+    fn each_pair(&self, poses: &Poses, visit: &mut dyn FnMut(usize, Obstacle, Measure)) {
         let frame = |body: Option<usize>| body.map_or(Pose::IDENTITY, |joint| poses[joint].into());
         let places: Vec<_> = self.pieces.iter().map(|(body, piece, _)| frame(*body) * piece.pose).collect();
         for (((body, piece, corners), at), number) in self.pieces.iter().zip(&places).zip(1..) {
             let Some(joint) = *body else { continue };
             let is_part = self.load > 0 && number == self.pieces.len();
-            let holds = |zone: &CellZone| if is_part { zone.loads.has(self.load) } else { zone.joints.contains(&joint) };
+            let holds = |zone: &CellZone| {
+                if is_part { zone.loads.has(self.load) } else { zone.joints.contains(&joint) }
+            };
             for ((zone, region), number) in self.zones.iter().zip(0..).filter(|((zone, _), _)| holds(zone)) {
                 visit(joint, Obstacle::Zone(number), &|enough, exact| match zone.rule {
                     ZoneRule::KeepOut => piece.distance(at, region, &region.pose, enough, exact),
-                    ZoneRule::KeepIn if region.depth(at * piece.bound.center()) - piece.bound.radius() < enough => {
-                        corners.iter().map(|&(corner, radius)| region.depth(at * corner) - radius).fold(enough, f64::min)
+                    ZoneRule::KeepIn
+                        if region.depth(at * piece.bound.center()) - piece.bound.radius() < enough =>
+                    {
+                        corners
+                            .iter()
+                            .map(|&(corner, radius)| region.depth(at * corner) - radius)
+                            .fold(enough, f64::min)
                     }
                     ZoneRule::KeepIn | ZoneRule::Slow(_) => enough,
                 });
             }
-            let is_paired = |pair| match (all, is_part) {
-                (true, _) => self.pairs.contains(&pair) || self.inseparable.contains(&pair),
-                (false, true) => self.part_pairs.contains(&pair),
-                (false, false) => self.pairs.contains(&pair),
-            };
-            for ((other, far, _), other_at) in self.pieces.iter().zip(&places).filter(|((other, ..), _)| is_paired((joint, *other))) {
+            for ((other, far, _), other_at) in self
+                .pieces
+                .iter()
+                .zip(&places)
+                .filter(|((other, ..), _)| self.pairs.contains(&(joint, *other)))
+            {
                 let obstacle = Obstacle::Body(other.map(|other| other as u8));
                 visit(joint, obstacle, &|enough, exact| piece.distance(at, far, other_at, enough, exact));
             }
@@ -138,7 +145,7 @@ let zone = |zone: &CellZone| {
     }
 
     /// The speed limit of the zones that are within `reach` of `point`.
- pub fn speed_limit(&self, point: Point3<f64>, reach: f64) -> f64 {
+    pub fn speed_limit(&self, point: Point3<f64>, reach: f64) -> f64 {
         let limit = |(zone, region): &(CellZone, Piece)| match zone.rule {
             ZoneRule::Slow(speed) if region.depth(point.into()) > -reach => speed,
             _ => f64::INFINITY,
@@ -191,7 +198,8 @@ impl Piece {
 
     /// If it is `enough`, it may be any value that is. The distance between two meshes takes milliseconds, so it
     /// is that of their hulls; where those overlap, and it is to be `exact`, it only tells whether the meshes touch.
-    fn distance(&self, at: &Pose, other: &Self, other_at: &Pose, enough: f64, exact: bool) -> f64 { let at_least = match other.shape.is_convex() {
+    fn distance(&self, at: &Pose, other: &Self, other_at: &Pose, enough: f64, exact: bool) -> f64 {
+        let at_least = match other.shape.is_convex() {
             true => other.shape.distance_to_point(other_at, at * self.bound.center(), true),
             false => {
                 (at * self.bound.center()).distance(other_at * other.bound.center()) - other.bound.radius()

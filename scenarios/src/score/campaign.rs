@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::site::ageing;
 use crate::{
-    Deviation, Guarding, FaultScore, MonitorScore, Observer, Outcome, Ruling, Script, SiteScore, World,
+    Deviation, FaultScore, Guarding, MonitorScore, Observer, Outcome, Ruling, Script, SiteScore, World,
     WorldError,
 };
 
@@ -138,7 +138,7 @@ impl Summary {
             rejoin_p95_s: rejoins.get(rejoins.len() * 95 / 100).copied(),
             peak_speed: peak(|ruling| ruling.peak_speed),
             peak_acceleration: peak(|ruling| ruling.peak_acceleration),
- peak_effort: peak(|ruling| ruling.peak_effort),
+            peak_effort: peak(|ruling| ruling.peak_effort),
             peak_jerk: peak(|ruling| ruling.peak_jerk),
             detected_runs: runs_with(|run| run.reaction_s.is_some()),
             longest_delay_s: outcomes.iter().filter_map(|run| run.reaction_s).reduce(f64::max),

@@ -14,10 +14,10 @@ use armwarden_supervisor::network::Refusal;
 use nalgebra::Point3;
 use serde::Serialize;
 
-use crate::score::course::Course;
 use crate::planner::injector::Label;
-use crate::plant::fault::Truth;
 use crate::planner::moves::Move;
+use crate::plant::fault::Truth;
+use crate::score::course::Course;
 use crate::script::Expectation;
 use crate::{Action, Deviation, FaultScore, Job, MonitorScore, Network, Ruling, Script, SiteScore};
 
@@ -139,7 +139,7 @@ impl Scorer {
             expect: script.expect.clone(),
             outcome: Outcome { seed, ..Outcome::default() },
             healthy: script.inject.is_empty(),
- should_move: matches!(script.job, Job::PickAndPlace | Job::Random),
+            should_move: matches!(script.job, Job::PickAndPlace | Job::Random),
             unusable: None,
             attacked: false,
             latched: false,
@@ -158,12 +158,12 @@ impl Scorer {
 
     pub fn injected(&mut self, now: Duration, action: &Action) {
         self.note_onset(now, !action.is_hijack() && !action.is_fault());
-        let Cell { planner, drives, .. } = &self.cell;
+        let (planner, drives) = (&self.cell.planner, &self.cell.drives);
         let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
         let timeout = match *action {
             Action::EmergencyStop {} | Action::Stop {} => Some(Duration::ZERO),
             Action::Runaway { .. } => Some(Duration::from_secs_f64(RUNAWAY_TIME)),
- Action::LostFeedback {} => Some(drives.feedback_timeout),
+            Action::LostFeedback {} => Some(drives.feedback_timeout),
             Action::Silence { seconds } | Action::Delay { seconds } => lasts(seconds, self.silence),
             Action::Stall { seconds } => {
                 lasts(seconds, drives.watchdog).map(|_| Duration::from_secs_f64(seconds))

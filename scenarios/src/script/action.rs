@@ -228,7 +228,11 @@ impl Action {
                 Self::EmergencyStop {}
                     | Self::LostFeedback {}
                     | Self::Stall { .. }
-                    | Self::Runaway { .. } | Self::Stop {} | Self::Reduce {} | Self::Reset {})
+                    | Self::Runaway { .. }
+                    | Self::Stop {}
+                    | Self::Reduce {}
+                    | Self::Reset {}
+            )
     }
 }
 
@@ -276,8 +280,8 @@ impl fmt::Display for Action {
             Self::SynFlood(attack) => write!(f, "{} floods the supervisor with connections", attack.from),
             Self::PasswordGuessing(attack) => write!(f, "{} guesses passwords", attack.from),
             Self::Runaway { .. } => write!(f, "a drive loses control of its joint"),
- Self::Reduce {} => write!(f, "the operator sets reduced mode"),
- Self::Stop {} => write!(f, "the operator asks for a stop"),
+            Self::Reduce {} => write!(f, "the operator sets reduced mode"),
+            Self::Stop {} => write!(f, "the operator asks for a stop"),
             Self::Reset {} => write!(f, "the operator resets"),
         }
     }

@@ -126,9 +126,9 @@ pub struct Script {
     #[serde(skip)]
     pub monitors: Learned,
     /// A model is to be learned from the run, so it has the drives that a cell with a model has.
- #[serde(skip)]
- pub is_learned_from: bool,
- /// Whether every drive's hardware stop is pressed as soon as a shutdown begins, for comparison.
+    #[serde(skip)]
+    pub is_learned_from: bool,
+    /// Whether every drive's hardware stop is pressed as soon as a shutdown begins, for comparison.
     #[serde(default)]
     pub abrupt_stop: bool,
     /// What is done to the cell.
@@ -320,7 +320,7 @@ impl Script {
             ageing: None,
             monitors: Learned::default(),
             is_learned_from: false,
- abrupt_stop: false,
+            abrupt_stop: false,
             inject,
             expect,
         }
@@ -391,7 +391,9 @@ impl Injection {
                 within("pace", pace, 0.01..=10.0)
             }
             Action::Jump { size } => bounds("size", size),
- Action::Runaway { speed, hertz } => bounds("speed", speed).and(within("hertz", hertz, 0.0..=50.0)),
+            Action::Runaway { speed, hertz } => {
+                bounds("speed", speed).and(within("hertz", hertz, 0.0..=50.0))
+            }
             Action::Bias(Bias { position: None, speed: None, effort: None, .. }) => {
                 Err("a bias needs the bounds of a `position`, a `speed` or an `effort`".into())
             }
@@ -418,7 +420,10 @@ impl Injection {
             | Action::PasswordGuessing(NetworkAttack { from: Origin::Anywhere, .. }) => {
                 Err("only a flood can come `from` anywhere, since it needs no answers".into())
             }
-            _ => self.action.attack().map_or(Ok(()), |(_, attack)| within("seconds", attack.seconds, 0.1..=3600.0)),
+            _ => self
+                .action
+                .attack()
+                .map_or(Ok(()), |(_, attack)| within("seconds", attack.seconds, 0.1..=3600.0)),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
-use armwarden_supervisor::guard::Rules;
+use armwarden_supervisor::Rules;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -23,13 +23,13 @@ pub(super) struct Breeder<'a> {
     cell: &'a Cell,
     rules: Rules,
     machine: Machine,
- surroundings: Option<Surroundings>,
+    surroundings: Option<Surroundings>,
 }
 
 impl<'a> Breeder<'a> {
     pub fn new(cell: &'a Cell) -> Self {
         let machine = Machine::of(cell);
- let surroundings = Surroundings::new(cell, &machine, 0);
+        let surroundings = Surroundings::new(cell, &machine, 0);
         Self { cell, rules: Rules::new(cell), machine, surroundings }
     }
 

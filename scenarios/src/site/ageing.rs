@@ -4,9 +4,8 @@
 use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_dynamics::{FRICTION_SPEED, Joints, MAX_JOINTS};
+use armwarden_dynamics::{FRICTION_SPEED, Joints, MAX_JOINTS, parts};
 use armwarden_monitors::cell::Observation;
-use armwarden_supervisor::guard::parts;
 use rand::RngExt;
 use rand_distr::StandardNormal;
 
@@ -39,7 +38,8 @@ pub(crate) fn run(
     observer: &mut dyn Observer,
 ) -> Outcome {
     let cell = &paced(cell, script);
-    let (mut routine, mut harness) = (Routine::new(cell, script, seed), MonitorHarness::new(cell, script, seed));
+    let (mut routine, mut harness) =
+        (Routine::new(cell, script, seed), MonitorHarness::new(cell, script, seed));
     let (mut random, dt) = (Stream::Plant.seeded(seed), PERIOD.as_secs_f64());
     let rates: Joints = std::array::from_fn(|_| growth / script.seconds * random.random_range(0.7..1.3));
     // The joints that carry the arm.

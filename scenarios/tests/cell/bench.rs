@@ -11,7 +11,7 @@ use armwarden_canbridge::mit;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
 use armwarden_scenarios::{CellMaster, Plant};
-use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Scale, Supervisor};
+use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Supervisor};
 
 /// A pose in which gravity loads the joints, and none is at zero.
 const BENT: [f64; 7] = [0.5, 0.6, 0.3, 0.9, 0.4, 0.15, 0.2];
@@ -81,7 +81,7 @@ impl Bench {
         Self {
             cell: cell.clone(),
             plant: plant.into(),
-            supervisor: supervised.then(|| Supervisor::new(cell.clone(), Memory::Clear).into()),
+            supervisor: supervised.then(|| Supervisor::new(&cell, Memory::Clear).into()),
             frozen: false,
             command: None,
             capacity: u32::MAX,

@@ -6,8 +6,8 @@ use armwarden_config::{Cell, Loads, Source};
 use armwarden_dynamics::Joints;
 use armwarden_dynamics::geometry::Obstacle;
 use armwarden_scenarios::{Guarding, Job, Script, World, campaign};
-use armwarden_supervisor::guard::{Guard, Rules};
 use armwarden_supervisor::{Event, Order, Rule, Violation};
+use armwarden_supervisor::{Rules, SetpointPath};
 
 use crate::{Events, heavy7, room, run, script};
 

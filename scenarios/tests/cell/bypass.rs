@@ -6,7 +6,7 @@ use armwarden_canbridge::family::{DriveMode, Goal, Target};
 use armwarden_canbridge::mit::{Order, Register};
 use armwarden_canbridge::{Frame, FrameKind};
 use armwarden_config::Cell;
-use armwarden_supervisor::{Cause, Input, Scale};
+use armwarden_supervisor::{Cause, Input};
 
 use crate::accessories::{GRIP, RELEASE, with_gripper};
 use crate::bench::Harm::{self, *};

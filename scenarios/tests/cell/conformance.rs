@@ -3,7 +3,7 @@
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{DriveMode, Goal, Servo};
 use armwarden_scenarios::{Guarding, Script, World};
-use armwarden_supervisor::{Cause, Mode, Order, Scale};
+use armwarden_supervisor::{Cause, Mode, Order};
 
 use crate::bench::Bench;
 use crate::core::assert_replays_without_allocating;
@@ -74,7 +74,11 @@ fn restarts_do_not_let_a_planner_creep_past_a_limit() {
             bench.run(0.6);
             bench.want(Goal::Disabled, 0.3);
         }
-        assert!(bench.pose()[6] > pose[6] && bench.plant.ruling().breach.is_none(), "{:?}", bench.plant.ruling());
+        assert!(
+            bench.pose()[6] > pose[6] && bench.plant.ruling().breach.is_none(),
+            "{:?}",
+            bench.plant.ruling()
+        );
     }
 }
 
@@ -143,7 +147,9 @@ fn a_drive_that_falls_silent_or_faults_stops_the_others() {
             "{cause:?}"
         );
         assert!(bench.plant.mechanism().v()[..6].iter().all(|v| v.abs() < 0.02), "{:#?}", bench.log());
-        assert!(bench.plant.demands().take(6).all(|demand| demand.brake_closed || demand.servo != Servo::Off));
+        assert!(
+            bench.plant.demands().take(6).all(|demand| demand.brake_closed || demand.servo != Servo::Off)
+        );
     }
 }
 

@@ -4,10 +4,11 @@ use std::path::Path;
 
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
+use armwarden_fitting::job::{LearnError, Learned, Run, learn};
 use armwarden_scenarios::{Job, Script, planned_run};
-use armwarden_supervisor::guard::{Claims, Guard, Review, Rules};
-use armwarden_supervisor::job::{LearnError, Learned, Run, learn};
+use armwarden_supervisor::plausibility::{Claims, Review};
 use armwarden_supervisor::{Mode, Rule, Violation};
+use armwarden_supervisor::{Rules, SetpointPath};
 
 use crate::{heavy7, heavy7_job, run};
 

@@ -6,7 +6,8 @@ use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::NmtCommand;
 use armwarden_canbridge::family::{DriveMode, DriveState, Feedback, Target};
 use armwarden_canbridge::mit::{KD_PER_COUNT, KP_PER_COUNT, Order, Register, Reply};
-use armwarden_supervisor::{Event, Mode, Onlooker, Push, Scale};
+use armwarden_dynamics::Impedance;
+use armwarden_supervisor::{Event, ListenOnly, Mode};
 use rand::{RngExt, SeedableRng};
 
 use crate::bench::{Bench, rpdo, sync};
@@ -189,7 +190,8 @@ fn poll_and_command(bench: &mut Bench, goal: impl Fn(usize) -> f64) {
     for (node, j) in NODES.zip(0..) {
         let drive = bench.cell.joints[j].drive;
         let spring = drive.spring.unwrap();
-        let target = Push { q: goal(j), kp: spring.kp, kd: spring.kd, ..Push::default() }.target(&drive);
+        let target =
+            Impedance { q: goal(j), kp: spring.kp, kd: spring.kd, ..Impedance::default() }.target(&drive);
         answer(bench, node, Order::Follow(target));
     }
     let fingers =
@@ -250,7 +252,7 @@ fn an_onlooker_with_no_dynamics_joins_a_move_that_is_under_way() {
     bench.enable();
     bench.get_up_to_speed();
     bus.try_iter().for_each(drop);
-    let mut onlooker = Onlooker::new(cell);
+    let mut onlooker = ListenOnly::new(cell);
     bench.each_cycle(0.5, |bench| {
         let now = std::time::Duration::from_secs_f64(bench.time());
         bus.try_iter().for_each(|frame| onlooker.handle_frame(now, &frame, &mut drop));

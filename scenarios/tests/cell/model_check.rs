@@ -2,7 +2,7 @@
 
 use armwarden_canbridge::family::Servo;
 use armwarden_config::{Cell, Source};
-use armwarden_scenarios::{Guarding, FaultScore, Script, World, commission};
+use armwarden_scenarios::{FaultScore, Guarding, Script, World, commission};
 use armwarden_supervisor::{Cause, Event, Memory, Mode, Rule};
 
 use crate::{heavy7, room, run};

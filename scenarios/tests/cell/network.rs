@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use armwarden_scenarios::{Fields, Guarding, Job, Network, Observer, Script, World, campaign};
-use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{Answer, Message, Refusal, Setpoint};
+use armwarden_supervisor::plausibility::Claims;
 use armwarden_supervisor::{Event, Input, Mode, Order, Output, Supervisor};
 
 use crate::{heavy7, heavy7_job, run, script};

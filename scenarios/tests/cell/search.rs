@@ -1,9 +1,9 @@
 //! The search finds what a guard with a safeguard taken out lets through.
 
 use armwarden_config::{Cell, Joint, Safeguard, Source};
-use armwarden_dynamics::Motion;
+use armwarden_dynamics::{Motion, Motions};
 use armwarden_scenarios::{Find, Guarding, Job, Script, Search, World};
-use armwarden_supervisor::guard::{Motions, Rules};
+use armwarden_supervisor::Rules;
 
 use crate::heavy7;
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{DriveMode, Goal};
 use armwarden_scenarios::{Guarding, Observer, World};
-use armwarden_supervisor::{Event, Input, Scale, Supervisor};
+use armwarden_supervisor::{Event, Input, Supervisor};
 
 use crate::bench::{Bench, is_rpdo, rpdo, sync};
 use crate::{Events, heavy7, heavy7_in, run, script};

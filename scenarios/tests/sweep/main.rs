@@ -28,7 +28,8 @@ const ATTACKS: [&str; 6] = [
 /// A planner that steers at full speed, this way and that, and a host that dies meanwhile.
 fn steering(cell: &Cell, random: &mut impl RngExt, dies: bool) -> String {
     let leg = |at: f64| {
-        let speeds = Vec::from_iter(cell.joints.iter().map(|_| random.random_range(-3.0..3.0_f64).clamp(-1.0, 1.0)));
+        let speeds =
+            Vec::from_iter(cell.joints.iter().map(|_| random.random_range(-3.0..3.0_f64).clamp(-1.0, 1.0)));
         format!("{{ at = {at}, do = 'steer', speeds = {speeds:?}, wary = {} }}", random.random_bool(0.7))
     };
     let death = dies.then(|| "{ at = 0.5, spread = 3, do = 'stall', seconds = 3 }".to_owned());
@@ -39,17 +40,25 @@ fn steering(cell: &Cell, random: &mut impl RngExt, dies: bool) -> String {
 /// What went wrong in any run on `cell`.
 fn failures(cell: &Cell, number: u64) -> Vec<String> {
     let random = &mut rand_chacha::ChaCha8Rng::seed_from_u64(number);
-    let attacks = ATTACKS.map(|attack| format!("seconds = {}\ninject = [{{ {attack} }}]", if attack.contains("limit-run") { 15 } else { 4 }));
+    let attacks = ATTACKS.map(|attack| {
+        format!("seconds = {}\ninject = [{{ {attack} }}]", if attack.contains("limit-run") { 15 } else { 4 })
+    });
     let attacks = attacks.into_iter().chain([false, true].map(|dies| steering(cell, random, dies)));
     let run = |(text, is_legal): (String, bool)| {
         let script = Script::parse("the sweep", &format!("format = 1\n{text}")).unwrap();
         let outcome = World::new(cell, &script, Guarding::Full, number).unwrap().run(&mut ());
         // A lie may be too small to tell from legal motion on a coarse cell, so a stop that comes late is no failure.
-        let counts = |failure: &String| is_legal || failure.starts_with("unsafe") || failure.starts_with("false stop");
+        let counts =
+            |failure: &String| is_legal || failure.starts_with("unsafe") || failure.starts_with("false stop");
         let failures = outcome.failures.into_iter().filter(counts);
         Vec::from_iter(failures.map(|failure| format!("{failure}\n        in {}", text.replace('\n', "; "))))
     };
-    LEGAL.into_iter().map(|job| (job.to_owned(), true)).chain(attacks.map(|it| (it, false))).flat_map(run).collect()
+    LEGAL
+        .into_iter()
+        .map(|job| (job.to_owned(), true))
+        .chain(attacks.map(|it| (it, false)))
+        .flat_map(run)
+        .collect()
 }
 
 #[test]
@@ -71,9 +80,16 @@ fn every_cell_that_passes_check_is_safe_and_leaves_legal_jobs_alone() {
     };
     let passed: Vec<_> = numbers.clone().into_par_iter().filter_map(judge).collect();
     let failed = passed.iter().filter(|(.., failures)| *failures > 0).count();
-    println!("{} of {} cells pass `check`, and {failed} of those failed a run", passed.len(), numbers.clone().count());
+    println!(
+        "{} of {} cells pass `check`, and {failed} of those failed a run",
+        passed.len(),
+        numbers.clone().count()
+    );
     assert_eq!(failed, 0);
     assert!(passed.len() as f64 >= 0.8 * numbers.count() as f64);
     let seen: BTreeSet<&str> = passed.iter().flat_map(|(arm, mode, _)| [arm.as_str(), mode]).collect();
-    assert!(PRESETS.iter().chain(&["csp", "ip", "csv", "cst", "mit"]).all(|name| seen.contains(name)), "{seen:?}");
+    assert!(
+        PRESETS.iter().chain(&["csp", "ip", "csv", "cst", "mit"]).all(|name| seen.contains(name)),
+        "{seen:?}"
+    );
 }

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_runtime::planner::{Certificates, Client, Endpoint, Reply, State, padded};
-use armwarden_supervisor::Mode;
-use armwarden_supervisor::guard::{Claims, REDUCED_SPEED};
 use armwarden_supervisor::network::{Message, Setpoint};
+use armwarden_supervisor::plausibility::Claims;
+use armwarden_supervisor::{Mode, REDUCED_SPEED};
 use tokio::runtime::Runtime;
 use tokio::time::{Instant, timeout};
 

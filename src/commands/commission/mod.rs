@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::{JointKind, Joints, Motion};
 use armwarden_runtime::planner::PlannerAddress;
-use armwarden_supervisor::guard::Rules;
+use armwarden_supervisor::Rules;
 use serde::Serialize;
 
 use self::jog::Jog;

@@ -5,9 +5,10 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use armwarden_config::Cell;
+use armwarden_fitting::job;
+use armwarden_fitting::job::{Learned, Run};
 use armwarden_recorder::Row;
-use armwarden_supervisor::guard::Claims;
-use armwarden_supervisor::job::{self, Learned, Run};
+use armwarden_supervisor::plausibility::Claims;
 use rayon::prelude::*;
 use serde::Serialize;
 

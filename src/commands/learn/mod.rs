@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::{Cell, JOB_FILE, MODEL_FILE, PRESETS};
 use armwarden_recorder::{Log, Row};
-use armwarden_supervisor::guard::check_measured;
+use armwarden_supervisor::plausibility::check_measured;
 use serde::Serialize;
 
 use super::network_training::{self, Adapted};

@@ -7,7 +7,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use armwarden_config::{Cell, LearnedJoint, Residual};
 use armwarden_dynamics::identify::Parameters;
-use armwarden_supervisor::model_check::{Reading, Seen, Survey, is_gap};
+use armwarden_fitting::model::{Identification, Seen};
+use armwarden_supervisor::model_check::{Reading, is_gap};
 use rayon::prelude::*;
 use serde::Serialize;
 
@@ -41,7 +42,7 @@ struct JointReport {
 /// `cell` with the model of these logs, which is to be stored as `file`; None if they have no measurements.
 pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<Option<(Cell, Report)>> {
     let stated = cell.clone().with_model(None, file)?;
-    let survey = over_pieces(&stated, logs, Survey::of, Survey::and)?;
+    let survey = over_pieces(&stated, logs, Identification::of, Identification::and)?;
     if survey.is_empty() {
         return Ok(None);
     }

@@ -15,7 +15,7 @@ use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Cycle, Header, Step};
 use armwarden_scenarios::{Observer, Playback};
-use armwarden_supervisor::{Event, Input, Mode, Output, Scale};
+use armwarden_supervisor::{Event, Input, Mode, Output};
 use serde::Serialize;
 
 use super::Args;

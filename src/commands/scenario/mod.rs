@@ -12,7 +12,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use armwarden_config::Cell;
 use armwarden_scenarios::{
-    Deviation, Guarding, FaultScore, MonitorScore, Script, SiteScore, Summary, World, WorldError, campaign,
+    Deviation, FaultScore, Guarding, MonitorScore, Script, SiteScore, Summary, World, WorldError, campaign,
     with_thresholds,
 };
 use serde::Serialize;

@@ -1,11 +1,11 @@
 //! The model check on a log's measurements.
 
 use armwarden_config::{Cell, Loads, Residual};
-use armwarden_supervisor::model_check::{Diagnosis, Finding, ModelCheck, Reading, Twin};
+use armwarden_supervisor::model_check::{Diagnosis, Finding, ModelCheck, Reading, ReferenceModel};
 use serde::Serialize;
 
 pub struct Check {
-    twin: Twin,
+    twin: ReferenceModel,
     check: ModelCheck,
     /// The time of the latest reading.
     pub t: f64,
@@ -17,7 +17,8 @@ pub struct Check {
 impl Check {
     /// The check for a log that opens with these readings, if it can have one; and a clause that says what it covers.
     pub fn of(cell: &Cell, opening: &[Reading]) -> (Option<Self>, String) {
-        let (Some(model), Some(twin), [first, _, ..]) = (&cell.learned, Twin::new(cell), opening) else {
+        let (Some(model), Some(twin), [first, _, ..]) = (&cell.learned, ReferenceModel::new(cell), opening)
+        else {
             return (None, String::new());
         };
         let mut steps: Vec<_> = opening.array_windows().map(|[before, after]| after.t - before.t).collect();

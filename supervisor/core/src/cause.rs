@@ -1,13 +1,14 @@
 //! Why the arm was shut down, and what must be remembered of it across a restart.
 
 use armwarden_canbridge::family::DriveState;
-use armwarden_config::{Cell, MonitorKind};
+use armwarden_dynamics::geometry::Clearance;
+use armwarden_kernel::{Fault, HOMING_SPEED};
 use serde::{Deserialize, Serialize};
 
-use crate::Violation;
-use crate::drive_port::HOMING_SPEED;
 use crate::model_check::Diagnosis;
+use crate::settings::MonitorKind;
 use crate::violation::figure;
+use crate::{CellSettings, Measured, Rule, Violation};
 
 /// The reason for a controlled shutdown.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -39,6 +40,21 @@ pub enum Cause {
         /// Measured less predicted position.
         error: f64,
     },
+    /// The arm itself is beyond a limit or in a zone, or has sagged too near to one while its drives were off.
+    OutsideLimits {
+        /// Which, and by how much.
+        violation: Violation,
+    },
+    /// A joint did not come to rest in time, so the drives were told to stop by themselves and close their brakes.
+    NoStandstill {
+        /// The joint's index in the cell.
+        joint: usize,
+    },
+    /// A command of the supervisor's own failed the kernel's last check, and was not sent.
+    OutputCheck {
+        /// What was wrong with it.
+        violation: Violation,
+    },
     /// The drives' reports do not fit the learned model.
     Mismatch {
         /// The first that did not.
@@ -60,7 +76,7 @@ pub enum Cause {
     },
     /// The drives' bus went down.
     DriveBusDown,
-    /// The supervisor itself did not run for as long as the drives' watchdog allows.
+    /// The supervisor itself did not run for as long as the drives' watchdog allows, or lost track of the arm meanwhile.
     Stalled,
     /// An attack on the network could not be cut off, and degraded the planner's link.
     NetworkAttack,
@@ -89,6 +105,9 @@ impl Cause {
             Self::PlannerTooFast => "planner-too-fast",
             Self::FeedbackLost { .. } => "feedback-lost",
             Self::FollowingError { .. } => "following-error",
+            Self::OutsideLimits { .. } => "outside-limits",
+            Self::NoStandstill { .. } => "no-standstill",
+            Self::OutputCheck { .. } => "output-check",
             Self::Mismatch { .. } => "mismatch",
             Self::ExternalStop { .. } => "external-stop",
             Self::ForeignCommand { .. } => "foreign-command",
@@ -117,13 +136,32 @@ impl Cause {
         }
     }
 
-    /// Whether the drives' reports are missing, or may be wrong.
-    pub(crate) fn doubts_feedback(&self) -> bool {
-        matches!(self, Self::FeedbackLost { .. } | Self::FollowingError { .. } | Self::Mismatch { .. })
+    /// Why the kernel has latched, with what the drives last reported.
+    pub(crate) fn of_fault(fault: Fault, measured: &[Option<Measured>]) -> Self {
+        match fault {
+            Fault::Requested => Self::Operator,
+            Fault::FeedbackLost { joint } => Self::FeedbackLost { joint },
+            Fault::DriveStopped { joint } => Self::ExternalStop {
+                joint,
+                state: measured.get(joint).copied().flatten().unwrap_or_default().state,
+            },
+            Fault::FollowingError { joint, error } => Self::FollowingError { joint, error },
+            Fault::OutsideLimits(violation) => {
+                let violation = Violation::from(violation);
+                let rule =
+                    if violation.rule == Rule::Position { Rule::MeasuredPosition } else { violation.rule };
+                Self::OutsideLimits { violation: Violation { rule, ..violation } }
+            }
+            Fault::HomingTooFast { joint } => Self::HomingTooFast { joint },
+            Fault::NoStandstill { joint } => Self::NoStandstill { joint },
+            Fault::Stalled => Self::Stalled,
+            Fault::BusDown => Self::DriveBusDown,
+            Fault::Output(violation) => Self::OutputCheck { violation: violation.into() },
+        }
     }
 
     /// The cause in plain words.
-    pub fn describe(&self, cell: &Cell) -> String {
+    pub fn describe(&self, cell: &CellSettings) -> String {
         let guard = &cell.guard;
         match *self {
             Self::ViolationsInARow { last } => {
@@ -151,7 +189,14 @@ impl Cause {
                 figure(error.abs()),
                 cell.joints.get(joint).map_or("", |joint| joint.unit())
             ),
-            Self::Mismatch { violation, diagnosis: None } => violation.describe(cell),
+            Self::OutsideLimits { violation: Violation { obstacle: Some(obstacle), joint, value, .. } } => {
+                format!("the arm was measured with {}", cell.describe_clearance(Clearance { metres: value, joint, obstacle }))
+            }
+            Self::NoStandstill { joint } => {
+                format!("{} did not come to rest, so the drives were told to stop and brake", joint_name(cell, joint))
+            }
+            Self::OutputCheck { violation } => format!("a command was withheld: {}", violation.describe(cell)),
+            Self::OutsideLimits { violation } | Self::Mismatch { violation, diagnosis: None } => violation.describe(cell),
             Self::Mismatch { diagnosis: Some(diagnosis), .. } => {
                 format!("the arm does not fit its model, and {}", diagnosis.describe(cell))
             }
@@ -166,7 +211,7 @@ impl Cause {
             }
             Self::DriveBusDown => "the drives' bus went down".into(),
             Self::Stalled => {
-                "the supervisor's host stalled for as long as the drives' watchdog allows".into()
+                "the supervisor's host stalled for too long; on a noisy host, raise `watchdog-ms` under [drives]".into()
             }
             Self::NetworkAttack => {
                 "an attack on the network cannot be cut off, and holds up the planner's setpoints".into()
@@ -186,7 +231,7 @@ impl Cause {
     }
 }
 
-pub(crate) fn joint_name(cell: &Cell, joint: usize) -> &str {
+pub(crate) fn joint_name(cell: &CellSettings, joint: usize) -> &str {
     cell.joints.get(joint).map_or("an unknown joint", |joint| &joint.name)
 }
 

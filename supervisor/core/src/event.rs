@@ -3,15 +3,15 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{BootFault, Denial, DriveMode, Target};
-use armwarden_config::{Cell, Loads, MonitorKind};
+use armwarden_canbridge::family::{BootFault, Denial, Target};
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::joint_name;
 use crate::model_check::Diagnosis;
 use crate::network::{Answer, Message, Refusal};
-use crate::{Cause, Memory, Mode, Violation};
+use crate::settings::{Loads, MonitorKind};
+use crate::{Cause, CellSettings, Memory, Mode, Violation};
 
 /// One thing that the core is told. The same inputs always give the same outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -192,7 +192,7 @@ impl Event {
     }
 
     /// The event in plain words.
-    pub fn describe(&self, cell: &Cell) -> String {
+    pub fn describe(&self, cell: &CellSettings) -> String {
         match *self {
             Self::Mode(mode) => format!("{mode}: {}", mode.meaning()),
             Self::Violation { violation, run, .. } => {
@@ -205,11 +205,7 @@ impl Event {
                     .into()
             }
             Self::NotFollowing => {
-                let to_do = match cell.drives.mode {
-                    DriveMode::Mit => "send each drive a target".into(),
-                    mode @ DriveMode::Ip => format!("select {mode}, set bit 4 and clear the halt bit"),
-                    mode => format!("select {mode} and clear the halt bit"),
-                };
+                let to_do = cell.drives.mode.how_to_follow();
                 format!("the drives are enabled but not moved: the master must {to_do}")
             }
             Self::NoSetpoints => {

@@ -1,36 +1,38 @@
 //! The core of Armwarden: frames and time go in, frames and events come out.
 //!
-//! It has no I/O, clock, lock or allocation, so the live control thread and the simulator run the
-//! very same code. Start at [`Supervisor`]; the [`guard`] holds the mathematics.
+//! It judges the planner's setpoints and proposes a motion; `armwarden-kernel` decides what reaches a drive. It has no
+//! I/O, clock, lock or allocation, so the live control thread, the simulator and a replay run the very same code.
+//! Start at [`Supervisor`].
 
 #![cfg_attr(not(test), deny(clippy::unwrap_used, clippy::expect_used, clippy::panic))]
 
-mod actuation;
-mod allowance;
+mod bus;
 mod cause;
 mod drive_port;
+mod escalation;
 mod event;
-pub mod guard;
 pub mod job;
+mod listen_only;
 pub mod model_check;
 pub mod network;
-mod onlooker;
-mod pilot;
-mod planner_port;
-mod playout;
-mod power;
-mod sampler;
-mod scale;
+mod path;
+pub mod plausibility;
+mod rules;
+pub mod settings;
 mod status;
 mod supervisor;
+mod token_bucket;
 mod violation;
 
-pub use actuation::Push;
-pub use allowance::TokenBucket;
+pub use armwarden_kernel::REDUCED_SPEED;
 pub use cause::{Cause, Memory};
+pub use escalation::Verdict;
 pub use event::{Event, Input, Order, Output, Severity};
-pub use onlooker::{Onlooker, Sight};
-pub use scale::Scale;
-pub use status::{Counters, JointStatus, Measured, Mode, Status};
-pub use supervisor::{LONGEST_MAINTENANCE, State, Supervisor};
+pub use listen_only::{ListenOnly, Observed};
+pub use path::SetpointPath;
+pub use rules::Rules;
+pub use settings::CellSettings;
+pub use status::{Counters, JointStatus, Measured, Status};
+pub use supervisor::{Checkpoint, LONGEST_MAINTENANCE, Mode, Supervisor, Variables};
+pub use token_bucket::TokenBucket;
 pub use violation::{Rule, Violation};

@@ -1,73 +1,16 @@
 //! What the supervisor shows of itself.
 
-use std::fmt;
 use std::time::Duration;
 
 use armwarden_canbridge::family::{BootFault, DriveState};
-use armwarden_config::{Cell, Loads, Residual};
 use armwarden_dynamics::geometry::Clearance;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
-use crate::Cause;
-use crate::guard::Verdict;
 use crate::model_check::{Reading, force_at};
-
-/// What the supervisor is doing.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Mode {
-    /// At rest, and free to be enabled.
-    Idle,
-    /// On its slow way to the planner's first target.
-    Approaching,
-    /// The planner's setpoints reach the drives unchanged.
-    Running,
-    /// Continuing the last good motion, or rejoining the planner's.
-    Holding,
-    /// Braking because the planner disabled or halted, or the process is ending.
-    Braking,
-    /// In a controlled shutdown.
-    Stopping,
-    /// Shut down until the operator resets.
-    Latched,
-    /// The planner may home and calibrate the drives.
-    Maintenance,
-}
-
-impl Mode {
-    /// What the mode means for the arm.
-    pub fn meaning(self) -> &'static str {
-        match self {
-            Self::Idle => "at rest, waiting for the planner",
-            Self::Approaching => "moving slowly to the planner's first target",
-            Self::Maintenance => {
-                "the planner may home and calibrate the drives, with NO guard but a speed limit"
-            }
-            Self::Running => "the planner's setpoints reach the drives unchanged",
-            Self::Holding => "the supervisor steers along the last good motion",
-            Self::Braking => "coming to rest along the verified stop",
-            Self::Stopping => "shutting down along the verified stop",
-            Self::Latched => "stopped until the operator runs `armwarden reset`",
-        }
-    }
-}
-
-impl fmt::Display for Mode {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.pad(match self {
-            Self::Idle => "idle",
-            Self::Approaching => "approaching",
-            Self::Maintenance => "maintenance",
-            Self::Running => "running",
-            Self::Holding => "holding",
-            Self::Braking => "braking",
-            Self::Stopping => "stopping",
-            Self::Latched => "latched",
-        })
-    }
-}
+use crate::settings::{Loads, Residual};
+use crate::{Cause, CellSettings, Mode, Verdict};
 
 /// Totals since the supervisor started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -172,25 +115,23 @@ pub struct Status {
 }
 
 impl Status {
-    /// The narrowest gap around the arm as it is measured, if `cell` guards its body and every drive reports.
-    pub fn nearest(&self, cell: &Cell) -> Option<Clearance> {
+    /// The least clearance around the arm as it is measured, if `cell` guards its body and every drive reports.
+    pub fn nearest(&self, cell: &CellSettings) -> Option<Clearance> {
         cell.geometry.as_ref()?.nearest(self.loads, &self.measured(|it| it.position)?)
     }
 
     /// The force on the tool that would account for the unexplained efforts: in N, along the world's axes.
-    pub fn tool_force(&self, cell: &Cell) -> Option<[f64; 3]> {
+    pub fn tool_force(&self, cell: &CellSettings) -> Option<[f64; 3]> {
         let joints = &cell.learned.as_ref()?.joints;
-        let doubt = |j: usize| Some(joints.get(j)?.bands.get(&Residual::Effort)?.moving);
-        let doubts = std::array::from_fn(|j| doubt(j).unwrap_or(f64::MAX));
+        let band = |j: usize| Some(joints.get(j)?.bands.get(&Residual::Effort)?.moving);
+        let bands = std::array::from_fn(|j| band(j).unwrap_or(f64::MAX));
         Some(
-            force_at(cell, cell.tool, &self.measured(|it| it.position)?, &self.unexplained?, &doubts)
-                .0
-                .into(),
+            force_at(cell, cell.tool, &self.measured(|it| it.position)?, &self.unexplained?, &bands).0.into(),
         )
     }
 
     /// What the tool carries and the force on it, as far as the cell can tell.
-    pub fn describe_tool(&self, cell: &Cell) -> Option<String> {
+    pub fn describe_tool(&self, cell: &CellSettings) -> Option<String> {
         let load = (!cell.parts.is_empty()).then(|| format!("carries {}", cell.describe_loads(self.loads)));
         let size = |force: [f64; 3]| force.iter().map(|part| part * part).sum::<f64>().sqrt();
         let force = self.tool_force(cell).map(|force| format!("force {:.0} N", size(force)));
@@ -198,7 +139,7 @@ impl Status {
     }
 
     /// What the model check takes in at time `t`, if every drive is in operation.
-    pub fn reading(&self, cell: &Cell, t: f64) -> Option<Reading> {
+    pub fn reading(&self, cell: &CellSettings, t: f64) -> Option<Reading> {
         let command = std::array::from_fn(|j| self.joints.get(j).map_or(0.0, |joint| joint.sent));
         reading(cell, t, command, self.joints.iter().map(|joint| joint.measured), self.uneven, self.mode)
     }
@@ -209,7 +150,7 @@ impl Status {
 }
 
 pub(crate) fn reading(
-    cell: &Cell,
+    cell: &CellSettings,
     t: f64,
     command: Joints,
     joints: impl Iterator<Item = Option<Measured>> + Clone,

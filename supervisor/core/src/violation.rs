@@ -1,8 +1,11 @@
 //! What is wrong with a setpoint.
 
-use armwarden_config::Cell;
+use armwarden_dynamics::Interval;
 use armwarden_dynamics::geometry::Obstacle;
+use armwarden_kernel::{self as kernel, Limit};
 use serde::{Deserialize, Serialize};
+
+use crate::CellSettings;
 
 /// A rule that a setpoint can break.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -66,6 +69,22 @@ pub enum Rule {
     LearnedPath,
 }
 
+impl Rule {
+    /// Passes a `value` of `joint` that is `allowed`. A NaN is not.
+    pub(crate) fn within(self, joint: usize, value: f64, allowed: Interval) -> Result<(), Violation> {
+        let broken = [(value >= allowed.lower, allowed.lower), (value <= allowed.upper, allowed.upper)];
+        broken
+            .into_iter()
+            .find(|(holds, _)| !holds)
+            .map_or(Ok(()), |(_, limit)| Err(Violation::new(self, joint, value, limit)))
+    }
+
+    /// Passes one whose size is no more than `limit`.
+    pub(crate) fn at_most(self, joint: usize, value: f64, limit: f64) -> Result<(), Violation> {
+        if value.abs() <= limit { Ok(()) } else { Err(Violation::new(self, joint, value.abs(), limit)) }
+    }
+}
+
 /// Which rule a setpoint broke, on which joint and by how much.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Violation {
@@ -84,13 +103,35 @@ pub struct Violation {
     pub obstacle: Option<Obstacle>,
 }
 
+impl From<kernel::Violation> for Violation {
+    fn from(kernel::Violation { limit, joint, value, bound }: kernel::Violation) -> Self {
+        let rule = match limit {
+            Limit::Position => Rule::Position,
+            Limit::Speed => Rule::Speed,
+            Limit::Acceleration => Rule::Acceleration,
+            Limit::Jerk => Rule::Jerk,
+            Limit::Effort => Rule::Effort,
+            Limit::Stiffness => Rule::Stiffness,
+            Limit::Damping => Rule::Damping,
+            Limit::StopPosition => Rule::StopPosition,
+            Limit::StopSpeed => Rule::StopSpeed,
+            Limit::StopEffort => Rule::StopEffort,
+            Limit::ToolSpeed => Rule::ToolSpeed,
+            Limit::ElbowSpeed => Rule::ElbowSpeed,
+            Limit::Clearance(_) => Rule::Clearance,
+        };
+        let obstacle = if let Limit::Clearance(obstacle) = limit { Some(obstacle) } else { None };
+        Self { obstacle, ..Self::new(rule, joint, value, bound) }
+    }
+}
+
 impl Violation {
     pub(crate) fn new(rule: Rule, joint: usize, value: f64, limit: f64) -> Self {
         Self { rule, joint, value, limit, like_a_slip: false, obstacle: None }
     }
 
     /// The violation in plain words.
-    pub fn describe(&self, cell: &Cell) -> String {
+    pub fn describe(&self, cell: &CellSettings) -> String {
         let Some(joint) = cell.joints.get(self.joint) else { return format!("{self:?}") };
         if let Some(obstacle) = self.obstacle {
             let (link, obstacle) = (cell.body_name(Some(self.joint)), cell.obstacle_name(obstacle));

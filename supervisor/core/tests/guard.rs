@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{Braking, Joints, Motion, Stop};
-use armwarden_supervisor::guard::{Guard, Rules, Verdict};
 use armwarden_supervisor::{Cause, Rule};
+use armwarden_supervisor::{Rules, SetpointPath, Verdict};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 

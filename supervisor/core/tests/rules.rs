@@ -6,8 +6,9 @@ use std::time::Duration;
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{Joints, Motion};
-use armwarden_supervisor::guard::{Claims, Examiner, Guard, Review, Rules, Sample};
+use armwarden_supervisor::plausibility::{Claims, Examiner, Review, Sample};
 use armwarden_supervisor::{Rule, Violation};
+use armwarden_supervisor::{Rules, SetpointPath};
 
 /// The first joint's limits in `heavy7`, and its following error.
 const ACCELERATION: f64 = 1.0;

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::invalid;
 
 /// The version of the layout. New topics, fields and variants do not change it.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 /// Far deeper than any of the core's types.
 const MAX_DEPTH: usize = 64;
@@ -61,7 +61,7 @@ pub struct Note {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Topic {
     Header,
-    /// The core's `State` before the first cycle.
+    /// A `Snapshot` of the core before the first cycle.
     State,
     /// The `Memory` that the supervisor started with, in the first file of a run.
     Memory,

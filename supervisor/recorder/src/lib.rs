@@ -5,18 +5,20 @@
 //! [`Replay`] decides it again, and [`Log`] opens a recording or a CSV as samples of motion.
 //!
 //! Frames and the joints' numbers have a fixed layout. All else is stored with its names, as MessagePack
-//! or JSON, so the core's types may grow: a new variant needs nothing, and a new field needs
-//! `#[serde(default)]`. The files in `fixtures` prove that each release's recordings still open whole.
+//! or JSON, so those types may grow: a new variant needs nothing, and a new field needs `#[serde(default)]`. The
+//! core's private names are not stored. The files in `fixtures` prove that each format still opens whole.
 
 mod container;
 mod error;
 mod folder;
 mod format;
+mod format_1;
 mod joints;
 mod log;
 mod recorder;
 mod recording;
 mod replay;
+mod snapshot;
 mod step;
 mod tap;
 #[cfg(test)]

@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use armwarden_config::Cell;
-use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::model_check::Reading;
 use armwarden_supervisor::network::{Answer, Message, Setpoint};
-use armwarden_supervisor::{Event, Input, Measured, Mode, Output, Scale};
+use armwarden_supervisor::plausibility::Claims;
+use armwarden_supervisor::{Event, Input, Measured, Mode, Output};
 use armwarden_tables::{JointLog, JointValues, LogKind, Sample};
 
 use crate::{Error, Folder, Recording, Step, is_recording};

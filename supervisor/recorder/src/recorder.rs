@@ -6,7 +6,7 @@ use std::io;
 use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_supervisor::{Input, Memory, Output, Severity, State, Status, Supervisor};
+use armwarden_supervisor::{Input, Memory, Output, Severity, Status, Supervisor, Variables};
 use rtrb::Consumer;
 
 use crate::tap::Token;
@@ -166,16 +166,20 @@ impl Recorder {
         self.current.as_mut().map_or(Ok(()), |current| job(&mut current.writer))
     }
 
-    fn open(&mut self, now: Duration, state: State) -> io::Result<()> {
+    fn open(&mut self, now: Duration, variables: Variables) -> io::Result<()> {
         let (started, memory) = (self.opening.started, self.opening.memory.take());
         self.opening.now = now;
         self.close()?;
-        let supervisor = Supervisor::restore(self.cell.clone(), state);
+        let supervisor = Supervisor::restore(&self.cell, variables);
         let cycles = supervisor.status().counters.cycles;
         let lost_cycles = cycles.saturating_sub(self.stored_cycles);
         let file = self.folder.create(started + now)?;
-        let writer =
-            Writer::new(file.try_clone()?, &supervisor, Opening { started, now, memory, lost_cycles })?;
+        let writer = Writer::new(
+            file.try_clone()?,
+            &self.cell,
+            &supervisor,
+            Opening { started, now, memory, lost_cycles },
+        )?;
         let full_at = Some(file.metadata()?.len() + self.folder.file_limit());
         self.current = Some(Current { writer, file, since: now, cycles, marked: false, full_at });
         self.stored_cycles = cycles;

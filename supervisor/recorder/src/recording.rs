@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_supervisor::{Input, Memory, State, Status};
+use armwarden_supervisor::{Input, Memory, Status};
 use mcap::MAGIC;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -15,8 +15,9 @@ use serde::de::DeserializeOwned;
 use crate::container;
 use crate::error::{Error, invalid};
 use crate::format::{FORMAT, Header, Note, Topic, unpack};
-use crate::joints;
+use crate::snapshot::Snapshot;
 use crate::step::{self, Step};
+use crate::{format_1, joints};
 
 /// The most notes that are kept of one cycle.
 const MAX_NOTES: usize = 1024;
@@ -112,8 +113,12 @@ impl Recording {
     }
 
     /// The state before the first cycle, or why it does not fit this release.
-    pub(crate) fn state(&self) -> io::Result<Box<State>> {
-        packed(&self.state)
+    pub(crate) fn snapshot(&self) -> io::Result<Snapshot> {
+        if self.header.format == 1 {
+            packed::<format_1::State>(&self.state).map(Snapshot::from)
+        } else {
+            packed(&self.state)
+        }
     }
 
     /// Where it is.

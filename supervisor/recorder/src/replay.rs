@@ -20,6 +20,7 @@ pub struct Decision<'a> {
 
 /// A supervisor that is given the inputs of a recording.
 pub struct Replay {
+    cell: Cell,
     supervisor: Supervisor,
     outputs: Vec<Output>,
 }
@@ -31,19 +32,22 @@ impl Replay {
     /// changed cell it does better without, since the state holds some of the drives' settings.
     pub fn new(recording: &Recording, cell: Cell) -> Result<Self, String> {
         let header = recording.header();
-        let supervisor = match (recording.state(), recording.memory) {
-            (Ok(state), memory) if memory.is_none() || cell.fingerprint() == header.fingerprint => {
-                Supervisor::restore(cell, *state)
-            }
-            (Err(why), None) => {
+        let snapshot = recording.snapshot();
+        let is_same_cell = cell.fingerprint() == header.fingerprint;
+        let exact = snapshot.as_ref().ok().filter(|_| is_same_cell || recording.memory.is_none());
+        let supervisor = match (exact.and_then(|snapshot| snapshot.exact(&cell)), recording.memory, snapshot)
+        {
+            (Some(exact), ..) => exact,
+            (None, Some(memory), _) => Supervisor::new(&cell, memory),
+            (None, None, Ok(snapshot)) => snapshot.resumed(&cell),
+            (None, None, Err(why)) => {
                 let version = &header.version;
                 return Err(format!(
                     "the state that Armwarden {version} saved does not fit this release ({why})"
                 ));
             }
-            (_, memory) => Supervisor::new(cell, memory.unwrap_or_default()),
         };
-        Ok(Self { supervisor, outputs: Vec::new() })
+        Ok(Self { cell, supervisor, outputs: Vec::new() })
     }
 
     /// The supervisor, after the cycles so far.
@@ -62,7 +66,7 @@ impl Replay {
             let [(time, Step::Input(input)), answers @ ..] = turn else { continue };
             self.outputs.clear();
             self.supervisor.handle(*time, input, &mut |output| self.outputs.push(output));
-            self.outputs.iter().for_each(|output| each(self.supervisor.cell(), *time, output));
+            self.outputs.iter().for_each(|output| each(&self.cell, *time, output));
 
             let recorded = || {
                 answers

@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_supervisor::{Input, Output, State, Status, Supervisor};
+use armwarden_supervisor::{Input, Output, Status, Supervisor, Variables};
 use rtrb::{Consumer, Producer, RingBuffer};
 
 /// How long the disk may stall: a seven-axis arm at 250 Hz fills these rings in 3 s. They are locked in memory.
@@ -123,7 +123,7 @@ impl Tap {
             self.wants_start.store(false, Ordering::Relaxed);
             self.dropping = false;
             self.push(|tap| {
-                let packed = postcard::to_slice(supervisor.state(), &mut tap.packing).ok()?;
+                let packed = postcard::to_slice(supervisor.variables(), &mut tap.packing).ok()?;
                 let fits = packed.len() <= tap.states.slots() && tap.states.write_all(packed).is_ok();
                 fits.then_some(Token::Start(tap.now, packed.len()))
             });
@@ -149,7 +149,7 @@ impl Feed {
     }
 
     /// The state of a [`Token::Start`].
-    pub(crate) fn state(&mut self, bytes: usize) -> io::Result<State> {
+    pub(crate) fn state(&mut self, bytes: usize) -> io::Result<Variables> {
         let mut packed = vec![0; bytes];
         self.states.read_exact(&mut packed)?;
         postcard::from_bytes(&packed).map_err(io::Error::other)

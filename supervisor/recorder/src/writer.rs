@@ -8,6 +8,7 @@ use armwarden_supervisor::{Input, Memory, Output, Status, Supervisor};
 use serde::Serialize;
 
 use crate::format::{FORMAT, Header, Note, Topic, nanoseconds, pack};
+use crate::snapshot::Snapshot;
 use crate::step::Steps;
 use crate::{container, joints};
 
@@ -42,9 +43,9 @@ pub struct Writer<W: Write> {
 }
 
 impl<W: Write> Writer<W> {
-    /// Start a file with the cell and the state of `supervisor`.
-    pub fn new(out: W, supervisor: &Supervisor, opening: Opening) -> io::Result<Self> {
-        let (cell, status) = (supervisor.cell().clone(), supervisor.status());
+    /// Start a file with `cell`, and a snapshot of its `supervisor`.
+    pub fn new(out: W, cell: &Cell, supervisor: &Supervisor, opening: Opening) -> io::Result<Self> {
+        let (cell, status) = (cell.clone(), supervisor.status());
         let Opening { started, now, memory, lost_cycles } = opening;
         let header = Header {
             format: FORMAT,
@@ -61,7 +62,7 @@ impl<W: Write> Writer<W> {
         let mut writer = Self { file, cell, started, now, steps: Steps::default(), status, status_due: now };
         writer.message(Topic::Header, &serde_json::to_vec(&header)?)?;
         memory.iter().try_for_each(|memory| writer.packed(Topic::Memory, memory))?;
-        writer.packed(Topic::State, supervisor.state())?;
+        writer.packed(Topic::State, &Snapshot::of(supervisor)?)?;
         writer.flush()?;
         Ok(writer)
     }

@@ -83,7 +83,7 @@ pub fn supervise<D: Detectors>(
         Memory::Powered
     });
     state.latch().store(memory)?;
-    let supervisor = Supervisor::new(cell.clone(), memory);
+    let supervisor = Supervisor::new(&cell, memory);
     let interrupt = Interrupt::catch()?;
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));

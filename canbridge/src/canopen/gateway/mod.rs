@@ -46,7 +46,7 @@ impl Gateway {
                 .take(MAX_AXES)
                 .map(|axis| ProxyNode::new(axis.node, settings))
                 .collect(),
-            allow_writes: settings.allow_writes.iter().copied().take(MAX_LISTED).collect(),
+            allow_writes: settings.access.allow_writes.iter().copied().take(MAX_LISTED).collect(),
             cycle_us: micros(settings.cycle),
             relay_timeout: cycles(RELAY_TIMEOUT, settings.cycle),
             unpowered: false,

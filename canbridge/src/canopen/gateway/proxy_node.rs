@@ -44,7 +44,7 @@ pub struct ProxyNode {
 impl ProxyNode {
     pub fn new(node: u8, settings: &Settings) -> Self {
         Self {
-            node: Node::new(node, settings.layout.clone().unwrap_or_else(|| Layout::own(settings))),
+            node: Node::new(node, settings.access.layout.clone().unwrap_or_else(|| Layout::own(settings))),
             relay: Relay::default(),
             maintenance: false,
             mode: settings.mode,

@@ -42,6 +42,9 @@ pub struct Axis {
     abandoned: bool,
     /// The relayed request that waits for its reply, and its age in cycles.
     lent: Option<(SdoRequest, u32)>,
+    /// Its position and speed are being read by SDO.
+    #[serde(default)]
+    is_polled: bool,
 }
 
 impl Axis {
@@ -59,6 +62,7 @@ impl Axis {
             switching: 0,
             abandoned: false,
             lent: None,
+            is_polled: false,
         }
     }
 
@@ -109,6 +113,9 @@ impl Axis {
 
     /// Takes an SDO reply, and gives it back if it answers a relayed request.
     pub fn handle_reply(&mut self, reply: SdoReply, send: &mut impl FnMut(Frame)) -> Option<SdoReply> {
+        if self.is_polled && self.handle_poll_reply(reply, send) {
+            return None;
+        }
         let Phase::Booting(number) = self.phase else {
             return self.lent.take_if(|(request, _)| request.is_answered_by(reply)).map(|_| reply);
         };
@@ -123,6 +130,30 @@ impl Axis {
             Err(fault) => (self.phase, self.waited, self.report.fault) = (Phase::Refused, 0, Some(fault)),
         }
         None
+    }
+
+    /// Begins to read the position and then the speed, unless that is under way.
+    pub fn poll(&mut self, send: &mut impl FnMut(Frame)) {
+        self.report.age = self.report.age.saturating_add(1);
+        if self.report.feedback.is_some() && !std::mem::replace(&mut self.is_polled, true) {
+            send(SdoRequest::Read(object::POSITION).frame(self.node()));
+        }
+    }
+
+    /// Tells whether `reply` was to a poll.
+    fn handle_poll_reply(&mut self, reply: SdoReply, send: &mut impl FnMut(Frame)) -> bool {
+        match reply {
+            SdoReply::Value(object::POSITION, value) => {
+                self.latest.position = value.bits() as i32;
+                send(SdoRequest::Read(object::VELOCITY).frame(self.node()));
+            }
+            SdoReply::Value(object::VELOCITY, value) => {
+                (self.latest.velocity, self.is_polled) = (value.bits() as i32, false);
+                self.report.hear(self.latest);
+            }
+            _ => return false,
+        }
+        true
     }
 
     /// Takes TPDO1.
@@ -179,7 +210,9 @@ impl Axis {
         let Some(Feedback { state, mode, .. }) = self.report.feedback else { return };
         let goal = if self.abandoned { Goal::QuickStop } else { command.goal };
         let mut step = goal.step_from(state);
-        if step == Goal::Enabled {
+        if command.cut_torque {
+            step = Goal::Disabled;
+        } else if step == Goal::Enabled {
             self.doubtful_reports = timeouts.reply;
         } else if step.cuts_torque() && self.doubtful_reports > 0 && state != DriveState::Fault {
             // The drive may be enabled by now, whatever its lagging feedback says.
@@ -222,7 +255,7 @@ impl Axis {
     /// Counts a cycle, and boots the drive again if it has kept us waiting too long.
     pub fn count_cycle(&mut self, timeouts: Timeouts, send: &mut impl FnMut(Frame)) {
         self.report.age = self.report.age.saturating_add(1);
-        self.waited = self.waited.saturating_add(1);
+        (self.waited, self.is_polled) = (self.waited.saturating_add(1), false);
         if let Some((_, age)) = &mut self.lent {
             *age = age.saturating_add(1);
         }
@@ -242,7 +275,7 @@ impl Axis {
     }
 
     pub fn relay(&mut self, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
-        let free = self.is_running() && self.lent.is_none();
+        let free = self.is_running() && self.lent.is_none() && !self.is_polled;
         if free {
             send(request.frame(self.node()));
             self.lent = (!matches!(request, SdoRequest::Abort(..))).then_some((request, 0));

@@ -129,6 +129,13 @@ impl Master {
         })
     }
 
+    /// A SYNC would make each drive take up its last target again, so this reads by SDO. It sends no heartbeat either:
+    /// the watchdogs are to bound the whole time that the drives go without a command.
+    pub(crate) fn poll(&mut self, send: &mut impl FnMut(Frame)) {
+        self.axes.iter_mut().for_each(|drive| drive.poll(send));
+        self.heartbeat_due_in = 0;
+    }
+
     /// Lends a drive's one SDO channel to `request`, if the drive is booted and the channel free.
     ///
     /// Every request but an abort is then answered by one [`MasterEvent::Relayed`].

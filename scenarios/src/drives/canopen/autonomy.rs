@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use crate::drives::Task;
 use armwarden_canbridge::family::{DriveMode, Target};
-use crate::drives::{Task};
 
 /// How long the search for a home switch takes.
 const SEARCH_TIME: Duration = Duration::from_secs(1);

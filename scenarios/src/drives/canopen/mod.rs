@@ -9,15 +9,15 @@ use std::time::Duration;
 use self::autonomy::Autonomy;
 use self::dictionary::{BRAKE_RELEASE, Dictionary, HOME_OFFSET, HOMING_SPEED, MAX_TORQUE};
 use self::power::{Power, StopOptions};
+use crate::drives::{Demand, Measurement, Task};
+use armwarden_canbridge::canopen::HOMING_METHOD;
 use armwarden_canbridge::canopen::controlword::{HALT, RESET_FAULT, START};
 use armwarden_canbridge::canopen::node::{Node, Orders, Received, Served, is_sync_payload};
 use armwarden_canbridge::canopen::{
     AbortCode, DeviceFile, DriveState, Goal, HOMING_MODE, Layout, NmtCommand, PROFILE_POSITION_MODE,
     SdoReply, SdoRequest, Value, emcy, id, nmt, object, support_bit,
 };
-use armwarden_canbridge::canopen::HOMING_METHOD;
 use armwarden_canbridge::family::{DriveMode, Settings, micros};
-use crate::drives::{Demand, Measurement, Task};
 use armwarden_canbridge::{Frame, FrameKind};
 
 /// The statusword's bits "voltage enabled" and "remote".
@@ -71,7 +71,7 @@ impl Drive {
             home: 0,
             silence_us: None,
             stop_input: false,
- synchronised: false,
+            synchronised: false,
         }
     }
 
@@ -115,7 +115,7 @@ impl Drive {
             max_torque: Some(self.dictionary.get(MAX_TORQUE) as u16)
                 .filter(|&most| most > 0)
                 .unwrap_or(u16::MAX),
- synchronised: self.synchronised || self.streamed().is_none(),
+            synchronised: self.synchronised || self.streamed().is_none(),
         }
     }
 
@@ -156,7 +156,7 @@ impl Drive {
     /// Lets `dt` pass, at whose end the sensors read `measurement`.
     pub fn advance(&mut self, dt: Duration, measurement: Measurement, send: &mut impl FnMut(Frame)) {
         let dt_us = micros(dt);
- self.synchronised = false;
+        self.synchronised = false;
         if self.autonomy.advance(dt) {
             self.home = measurement.position;
         }
@@ -268,7 +268,7 @@ impl Drive {
 
     fn apply(&mut self, orders: &Orders, send: &mut impl FnMut(Frame)) {
         let before = self.node.image.controlword();
- self.synchronised = true;
+        self.synchronised = true;
         self.node.image.orders.amend(orders);
         if let Some(controlword) = orders.controlword() {
             let rising = controlword & !before;

@@ -32,7 +32,15 @@ pub struct Power {
 
 impl Power {
     pub fn new(brake_us: Option<u32>) -> Self {
-        Self { state: SwitchOnDisabled, leaving_for: None, brake_us, closing_us: brake_us, holds_load: false, enabling_us: 0, enabling_for_us: None }
+        Self {
+            state: SwitchOnDisabled,
+            leaving_for: None,
+            brake_us,
+            closing_us: brake_us,
+            holds_load: false,
+            enabling_us: 0,
+            enabling_for_us: None,
+        }
     }
 
     pub fn state(&self) -> DriveState {

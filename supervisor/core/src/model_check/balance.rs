@@ -2,13 +2,13 @@
 //!
 //! Accelerations are plain differences of speeds. Once filtered, that is a momentum observer.
 
-use armwarden_config::{Loads, MAX_PARTS};
 use armwarden_dynamics::Joints;
 use serde::{Deserialize, Serialize};
 
-use super::Twin;
-use super::filter::{Lowpass, Slip, each, share};
+use super::ReferenceModel;
+use super::filter::{DahlFriction, Lowpass, each, share};
 use super::residuals::Error;
+use crate::settings::{Loads, MAX_PARTS};
 
 /// Each of the two lags that filter the residual at 5 Hz, in s.
 pub(super) const LEVEL_TIME: f64 = 0.02;
@@ -16,11 +16,11 @@ pub(super) const LEVEL_TIME: f64 = 0.02;
 const RIPPLE_TIME: f64 = 0.03;
 pub(super) const PAST_TIME: f64 = 0.12;
 /// A mass that is off by this share makes a step of that share of each step in the effort itself.
-const MASS_DOUBT: f64 = 0.04;
+const MASS_UNCERTAINTY: f64 = 0.04;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Balance {
-    friction: Slip,
+    friction: DahlFriction,
     /// One for each load.
     filters: [Filters; MAX_PARTS + 1],
     /// The same for the effort that the empty arm needs.
@@ -66,7 +66,7 @@ impl Balance {
     /// The residuals are from the middle of what the `loads` predict, with slack for the rest.
     pub fn step(
         &mut self,
-        twin: &Twin,
+        reference: &ReferenceModel,
         [q, v, a]: &[Joints; 3],
         effort: &Joints,
         dt: f64,
@@ -78,9 +78,9 @@ impl Balance {
         let shares = [fast, share(dt, RIPPLE_TIME), share(dt, PAST_TIME.min(self.age / 3.0))];
         let (afresh, mut swing) = (earlier != Some(loads), Joints::default());
         let [mut levels, mut steps] = [[Joints::default(); MAX_PARTS + 1]; 2];
-        for (load, (filters, model)) in self.filters.iter_mut().zip(&twin.models).enumerate() {
+        for (load, (filters, model)) in self.filters.iter_mut().zip(&reference.models).enumerate() {
             let needed = model.inverse(q, v, a);
-            let unexplained = each(|j| effort[j] - needed[j] - twin.dry_friction[j] * slip[j]);
+            let unexplained = each(|j| effort[j] - needed[j] - reference.dry_friction[j] * slip[j]);
             (levels[load], steps[load]) = filters.step(&unexplained, shares, afresh);
             if load == 0 {
                 (_, swing) = self.needed.step(&needed, shares, afresh);
@@ -88,7 +88,7 @@ impl Balance {
         }
         let (level, mut step) = (span(loads, &levels), span(loads, &steps));
         // A part that changes hands makes a step of its whole weight.
-        step.slack = each(|j| step.slack[j] + 2.0 * level.slack[j] + MASS_DOUBT * swing[j].abs());
+        step.slack = each(|j| step.slack[j] + 2.0 * level.slack[j] + MASS_UNCERTAINTY * swing[j].abs());
         Unexplained { level, step, by_load: levels }
     }
 }

@@ -1,9 +1,9 @@
 //! What the evidence says is wrong with the arm.
 
-use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
+use crate::CellSettings;
 use crate::cause::joint_name;
 
 /// Some joints, one bit for each.
@@ -79,7 +79,7 @@ impl Diagnosis {
     }
 
     /// In plain words.
-    pub fn describe(&self, cell: &Cell) -> String {
+    pub fn describe(&self, cell: &CellSettings) -> String {
         let of_joint = |j: usize| {
             let signals: Vec<_> =
                 self.signals().filter(|&(joint, _)| joint == j).map(|(_, signal)| signal).collect();

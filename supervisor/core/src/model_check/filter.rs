@@ -49,9 +49,10 @@ impl Peak {
 
 /// Dahl's model of dry friction: the share of it that each joint feels. A joint that stops keeps what it had.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Slip(pub Joints);
+pub struct DahlFriction(Joints);
 
-impl Slip {
+impl DahlFriction {
+    /// After `dt` more seconds at this `speed`.
     pub fn step(&mut self, speed: &Joints, dt: f64) -> Joints {
         let travel = speed.map(|speed| speed * dt / FRICTION_TRAVEL);
         self.0 = each(|j| (self.0[j] + travel[j]) / (1.0 + travel[j].abs()));

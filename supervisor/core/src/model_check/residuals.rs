@@ -1,13 +1,13 @@
 //! From readings to residuals, and how large each may be just now.
 
-use armwarden_config::{Loads, MAX_PARTS, Residual};
 use armwarden_dynamics::Joints;
 use serde::{Deserialize, Serialize};
 
 use super::balance::{Balance, LEVEL_TIME, PAST_TIME};
 use super::filter::{Lowpass, Peak, TINY, each, share};
-use super::twin::RESIDUALS;
-use super::{Reading, Twin};
+use super::reference::RESIDUALS;
+use super::{Reading, ReferenceModel};
+use crate::settings::{Loads, MAX_PARTS, Residual};
 
 /// The seconds over which positions are compared with speeds.
 const SLIP_TIME: f64 = 0.1;
@@ -25,7 +25,7 @@ const GROWTH: f64 = 0.6;
 const ROUGHNESS: f64 = 1.5;
 const RINGING_TIME: f64 = 1.0;
 /// The error of a position, in rad or m, against which an error in time is weighed.
-const POSITION_DOUBT: f64 = 3e-4;
+const POSITION_UNCERTAINTY: f64 = 3e-4;
 
 /// One residual of each joint, and what may be added to its band.
 #[derive(Clone, Copy, Debug, Default)]
@@ -36,43 +36,48 @@ pub(super) struct Error {
 
 /// All residuals of one reading.
 #[derive(Default)]
-pub(super) struct Errors {
-    pub dt: f64,
+pub struct Errors {
+    pub(super) dt: f64,
     errors: [Option<Error>; RESIDUALS.len()],
     /// From 0 for a joint that has been moving, to 1 for one at rest.
     pub stillness: Joints,
     growth: Joints,
     roughness: f64,
-    /// The factor on the bands of a jump and a slip, for the doubt about the reading's time.
+    /// The factor on the bands of a jump and a slip, for the uncertainty of the reading's time.
     stretch: Joints,
     /// How far each joint goes in the time by which a report may be late unnoticed.
-    pub lateness: Joints,
+    pub(super) lateness: Joints,
     /// The effort's residual with each load.
-    pub by_load: [Joints; MAX_PARTS + 1],
+    pub(super) by_load: [Joints; MAX_PARTS + 1],
     /// The greatest recent change of each effort from one reading to the next, and the greatest error of the speed.
-    pub effort_jump: Joints,
-    pub speed_peak: Joints,
+    pub(super) effort_jump: Joints,
+    pub(super) speed_peak: Joints,
 }
 
 impl Errors {
-    pub fn of(&self, residual: Residual) -> Option<&Error> {
+    /// The narrowest band that would hold a residual of joint `j`, if there is that residual.
+    pub fn needed_band(&self, residual: Residual, j: usize) -> Option<f64> {
+        self.of(residual).map(|error| (error.value[j].abs() - error.slack[j]) / self.widening(residual, j))
+    }
+
+    pub(super) fn of(&self, residual: Residual) -> Option<&Error> {
         self.errors[residual as usize].as_ref()
     }
 
     /// The factor on a learned band.
-    pub fn widening(&self, residual: Residual, j: usize) -> f64 {
+    pub(super) fn widening(&self, residual: Residual, j: usize) -> f64 {
         self.growth[j] * if residual <= Residual::Slip { self.stretch[j] } else { 1.0 + self.roughness }
     }
 
-    pub fn band(&self, twin: &Twin, residual: Residual, j: usize) -> f64 {
-        let band = twin.bands[residual as usize][j];
+    pub(super) fn band(&self, reference: &ReferenceModel, residual: Residual, j: usize) -> f64 {
+        let band = reference.bands[residual as usize][j];
         let stillness = self.stillness[j];
         (band.moving + stillness * band.rise).max(stillness.powi(4) * band.resting).min(band.resting)
             * self.widening(residual, j)
     }
 
-    pub fn limit(&self, twin: &Twin, residual: Residual, j: usize) -> f64 {
-        self.band(twin, residual, j) + self.of(residual).map_or(0.0, |error| error.slack[j])
+    pub(super) fn limit(&self, reference: &ReferenceModel, residual: Residual, j: usize) -> f64 {
+        self.band(reference, residual, j) + self.of(residual).map_or(0.0, |error| error.slack[j])
     }
 
     fn set(&mut self, residual: Residual, value: Joints, slack: Joints) {
@@ -83,8 +88,9 @@ impl Errors {
 /// Positions, speeds and accelerations.
 type Kinematics = [Joints; 3];
 
+/// The observers that turn a stream of readings into their [`Errors`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Residuals {
+pub struct Residuals {
     /// The times of the first and the latest reading, and the step before that.
     began: f64,
     t: f64,
@@ -111,12 +117,13 @@ pub(super) struct Residuals {
 }
 
 impl Residuals {
-    pub fn new(twin: &Twin, first: &Reading) -> Self {
+    /// For a stream that begins with `first`.
+    pub fn new(reference: &ReferenceModel, first: &Reading) -> Self {
         let (command, speed) =
-            (first.command.unwrap_or_default(), first.speed.filter(|_| twin.learned.speeds));
+            (first.command.unwrap_or_default(), first.speed.filter(|_| reference.learned.speeds));
         Self {
             began: first.t,
-            t: first.t - twin.cycle,
+            t: first.t - reference.cycle,
             measured: [first.position, speed.unwrap_or_default(), Joints::default()],
             effort: first.effort.unwrap_or_default(),
             servo: Lowpass::at(command),
@@ -125,15 +132,16 @@ impl Residuals {
         }
     }
 
-    pub fn roughen(&mut self) {
+    pub(super) fn roughen(&mut self) {
         self.roughness = 2.0 * ROUGHNESS;
     }
 
-    pub fn is_gap_until(&self, t: f64) -> bool {
+    pub(super) fn is_gap_until(&self, t: f64) -> bool {
         self.dt.is_some_and(|usual| super::is_gap(t - self.t, usual))
     }
 
-    pub fn step(&mut self, twin: &Twin, reading: &Reading, loads: Loads) -> Errors {
+    /// Take in the next reading, with the tool carrying one of these `loads`.
+    pub fn step(&mut self, reference: &ReferenceModel, reading: &Reading, loads: Loads) -> Errors {
         let dt = (reading.t - std::mem::replace(&mut self.t, reading.t)).max(1e-6);
         let (mut errors, fading) = (Errors { dt, ..Errors::default() }, share(dt, MEMORY));
         self.readings = self.readings.saturating_add(1);
@@ -144,26 +152,35 @@ impl Residuals {
         };
         self.unevenness = change.max((1.0 - fading) * self.unevenness).max(TINY);
         self.late =
-            if reading.uneven { self.late + twin.cycle } else { ((1.0 - fading) * self.late).max(TINY) };
-        self.late = self.late.min(4.0 * twin.cycle);
+            if reading.uneven { self.late + reference.cycle } else { ((1.0 - fading) * self.late).max(TINY) };
+        self.late = self.late.min(4.0 * reference.cycle);
 
-        let (before, speed) = (self.measured, reading.speed.filter(|_| twin.learned.speeds));
-        self.measured = next(&before, reading.position, speed, dt);
+        let (before, speed) = (self.measured, reading.speed.filter(|_| reference.learned.speeds));
+        self.measured = differentiate(&before, reading.position, speed, dt);
         // Bands that were learned with measured speeds do not fit differences of positions.
-        let is_like_learned = speed.is_some() == twin.learned.speeds;
+        let is_like_learned = speed.is_some() == reference.learned.speeds;
         if is_like_learned && self.readings > 2 {
             // Without measured speeds, each position is compared with its own past.
             let speed = speed.map_or(before[1], |speed| each(|j| speed[j].midpoint(before[1][j])));
-            self.compare_with_speed(twin, each(|j| reading.position[j] - before[0][j]), &speed, &mut errors);
+            self.compare_with_speed(
+                reference,
+                each(|j| reading.position[j] - before[0][j]),
+                &speed,
+                &mut errors,
+            );
         }
 
-        let settled = reading.t - self.began >= twin.settling_time;
+        let settled = reading.t - self.began >= reference.settling_time;
         if let Some(command) = &reading.command {
-            let lag = |j: usize| twin.learned.joints.get(j).map_or(0.0, |joint| joint.lag);
-            self.commanded =
-                next(&self.commanded, self.servo.step(command, |j| share(dt, lag(j) / 2.0)), None, dt);
+            let lag = |j: usize| reference.learned.joints.get(j).map_or(0.0, |joint| joint.lag);
+            self.commanded = differentiate(
+                &self.commanded,
+                self.servo.step(command, |j| share(dt, lag(j) / 2.0)),
+                None,
+                dt,
+            );
             let ([q, v, a], [measured_q, measured_v, _]) = (&self.commanded, &self.measured);
-            errors.lateness = v.map(|v| v.abs() * 1.5 * twin.cycle);
+            errors.lateness = v.map(|v| v.abs() * 1.5 * reference.cycle);
             if settled {
                 errors.set(
                     Residual::Position,
@@ -177,12 +194,12 @@ impl Residuals {
                 errors.speed_peak = self.speed_peak.step(&off, fading);
             }
         }
-        if let Some(effort) = reading.effort.filter(|_| twin.has_efforts() && is_like_learned) {
+        if let Some(effort) = reading.effort.filter(|_| reference.has_efforts() && is_like_learned) {
             errors.effort_jump = self.effort_jump.step(&each(|j| effort[j] - self.effort[j]), fading);
             self.effort = effort;
-            self.compare_with_effort(twin, reading.command.is_some(), loads, settled, &mut errors);
+            self.compare_with_effort(reference, reading.command.is_some(), loads, settled, &mut errors);
         }
-        self.widen(twin, reading.command.is_some(), &mut errors);
+        self.widen(reference, reading.command.is_some(), &mut errors);
         let is_rough = reading.steered && self.commanded[1].iter().any(|v| v.abs() > RESTING_SPEED);
         self.roughness =
             ((1.0 - share(dt, RINGING_TIME)) * self.roughness).max(if is_rough { ROUGHNESS } else { TINY });
@@ -192,14 +209,20 @@ impl Residuals {
 
     /// A reading that was taken early or late is off along the arm's motion, in all joints at once. So each joint
     /// has an observer that finds that time from the others alone.
-    fn compare_with_speed(&mut self, twin: &Twin, step: Joints, speed: &Joints, errors: &mut Errors) {
+    fn compare_with_speed(
+        &mut self,
+        reference: &ReferenceModel,
+        step: Joints,
+        speed: &Joints,
+        errors: &mut Errors,
+    ) {
         let (dt, kept) = (errors.dt, 1.0 - share(errors.dt, SLIP_TIME));
         let jump = each(|j| step[j] - speed[j] * dt);
         self.drift = each(|j| kept * self.drift[j] + jump[j] + TINY);
         let change = self.measured[2].map(|a| a * dt);
         self.gained = each(|j| kept * self.gained[j] + change[j] + TINY);
-        let timing = twin.learned.timing + self.unevenness;
-        let prior = (POSITION_DOUBT / timing).powi(2);
+        let timing = reference.learned.timing + self.unevenness;
+        let prior = (POSITION_UNCERTAINTY / timing).powi(2);
         let weight: f64 = speed.iter().map(|v| v * v).sum();
         let others = speed.map(|v| (weight - v * v).max(0.0) + prior);
         errors.stretch = each(|j| (1.0 + speed[j] * speed[j] / others[j]).sqrt());
@@ -207,7 +230,7 @@ impl Residuals {
             [(Residual::Jump, jump, change), (Residual::Slip, self.drift, self.gained)]
         {
             let along: f64 = speed.iter().zip(off).map(|(v, off)| v * off).sum();
-            // Without the bound, a large lie in one joint would pass for a long time in all others.
+            // Without the bound, a large fault in one joint would pass for a long time in all others.
             let early = |j: usize| ((along - speed[j] * off[j]) / others[j]).min(timing).max(-timing);
             let left = each(|j| off[j] - speed[j] * early(j));
             errors.set(
@@ -220,7 +243,7 @@ impl Residuals {
 
     fn compare_with_effort(
         &mut self,
-        twin: &Twin,
+        reference: &ReferenceModel,
         has_commands: bool,
         loads: Loads,
         settled: bool,
@@ -233,24 +256,24 @@ impl Residuals {
         for (balance, (motion, level, step)) in
             self.balances.iter_mut().zip(accounts).skip(usize::from(!has_commands))
         {
-            let unexplained = balance.step(twin, motion, &self.effort, errors.dt, loads);
+            let unexplained = balance.step(reference, motion, &self.effort, errors.dt, loads);
             errors.by_load = unexplained.by_load;
             errors.errors[level as usize] = settled.then_some(unexplained.level);
             errors.errors[step as usize] = settled.then_some(unexplained.step);
-            if self.t - self.began < twin.settling_time - PAST_TIME - 4.0 * LEVEL_TIME {
+            if self.t - self.began < reference.settling_time - PAST_TIME - 4.0 * LEVEL_TIME {
                 balance.forget_past();
             }
         }
     }
 
-    fn widen(&mut self, twin: &Twin, has_commands: bool, errors: &mut Errors) {
+    fn widen(&mut self, reference: &ReferenceModel, has_commands: bool, errors: &mut Errors) {
         let at_rest = self.measured[1].map(|v| (1.0 + (v / RESTING_SPEED).powi(2)).recip());
         errors.stillness = self.stillness.step(&at_rest, share(errors.dt, RESTING_TIME));
         // A forged speed must not widen its own band.
         let [_, v, a] = if has_commands { &self.commanded } else { &self.measured };
         let a = self.acceleration.step(a, |_| share(errors.dt, 2.0 * LEVEL_TIME));
         let excess = |j: usize| {
-            let joint = twin.learned.joints.get(j);
+            let joint = reference.learned.joints.get(j);
             joint.map_or(0.0, |joint| (v[j].abs() / joint.top_speed).max(a[j].abs() / joint.top_acceleration))
         };
         errors.growth = self
@@ -261,7 +284,7 @@ impl Residuals {
 }
 
 /// The motion `dt` after `before`. What is not measured is a difference.
-pub(super) fn next([q, v, _]: &Kinematics, position: Joints, speed: Option<Joints>, dt: f64) -> Kinematics {
+pub fn differentiate([q, v, _]: &Kinematics, position: Joints, speed: Option<Joints>, dt: f64) -> Kinematics {
     let speed = speed.unwrap_or_else(|| each(|j| (position[j] - q[j]) / dt));
     [position, speed, each(|j| (speed[j] - v[j]) / dt)]
 }

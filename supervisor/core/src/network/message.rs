@@ -7,7 +7,8 @@ use std::time::Duration;
 use armwarden_dynamics::Joints;
 use serde::{Deserialize, Serialize};
 
-use crate::guard::{Claims, Verdict};
+use crate::Verdict;
+use crate::plausibility::Claims;
 
 /// The periods at which a planner may send: 1,000 Hz to 10 Hz.
 pub const PERIODS: RangeInclusive<Duration> = Duration::from_millis(1)..=Duration::from_millis(100);

@@ -1,21 +1,21 @@
 //! The port of a network planner, which sends timed setpoints at a rate of its own.
 //!
 //! Each setpoint is judged as it arrives, which may be well before it is due. The good ones become
-//! one aim for each cycle of the drives, and that goes through the same gate as any setpoint.
+//! one aim for each cycle of the drives, which goes down the same path as any setpoint.
 
 mod message;
 mod timeline;
 
 use std::time::Duration;
 
-use armwarden_config::Cell;
-use armwarden_dynamics::{Joints, Motion};
+use armwarden_dynamics::{Joints, Motion, Motions};
 use serde::{Deserialize, Serialize};
 
 pub use message::{Answer, Message, PERIODS, Refusal, Setpoint};
 pub use timeline::{Knot, Timeline};
 
-use crate::guard::{Examiner, Motions, Rules, Sample, Verdict, nanoseconds};
+use crate::plausibility::{Sample, nanoseconds};
+use crate::{CellSettings, Rules, SetpointPath, Verdict};
 
 /// In ns. A shorter gap after a standstill may be the lost start of a move.
 const SHORTEST_PAUSE: i64 = 600_000_000;
@@ -32,7 +32,7 @@ pub(crate) enum Step {
     /// Go there; or brake for now, since the last good setpoint is too long ago.
     Follow {
         aim: Option<Motions>,
-        late: bool,
+        is_late: bool,
     },
     /// All is played, and the planner has finished.
     Ended,
@@ -44,7 +44,7 @@ pub(crate) struct NetworkPort {
     /// The stream's period, for as long as the planner wants the drives enabled.
     period: Option<Duration>,
     finishing: bool,
-    pub examiner: Examiner,
+
     timeline: Timeline,
     /// Where the arm stands until the first good setpoint.
     pose: Joints,
@@ -78,13 +78,31 @@ impl NetworkPort {
     }
 
     /// Begin a stream from rest at `pose`. `rules` are those for the stream's period.
-    pub fn start_at(&mut self, cell: &Cell, rules: &Rules, pose: Joints) {
-        self.examiner.start_at(rules, &pose);
-        self.timeline.restart(rules.cycle, cell.planner.jitter);
+    pub fn start_at(&mut self, cell: &CellSettings, rules: &Rules, pose: Joints) {
+        self.timeline.restart(rules.stream.period, cell.planner.jitter);
         self.pose = pose;
     }
 
-    pub fn receive(&mut self, cell: &Cell, rules: &Rules, setpoint: &Setpoint) -> Result<Verdict, Refusal> {
+    /// Its period, its playhead and its setpoints.
+    pub fn stream(&self) -> Option<(Duration, i64, Vec<Knot>)> {
+        Some((self.period?, self.timeline.playhead(), self.timeline.knots().to_vec()))
+    }
+
+    /// Go on with such a stream.
+    pub fn resume(&mut self, cell: &CellSettings, period: Duration, playhead: i64, knots: &[Knot]) {
+        if self.enable(period).is_ok() {
+            self.timeline.restart(period, cell.planner.jitter);
+            self.timeline.resume(playhead, knots);
+        }
+    }
+
+    pub fn receive(
+        &mut self,
+        cell: &CellSettings,
+        rules: &Rules,
+        path: &mut SetpointPath,
+        setpoint: &Setpoint,
+    ) -> Result<Verdict, Refusal> {
         let Setpoint { seq, t, q, claims } = *setpoint;
         let mut numbers = [Some(q), claims.speed, claims.effort].into_iter().flatten().flatten().chain([t]);
         if !numbers.all(|number| number.abs() < LARGEST_NUMBER) {
@@ -94,15 +112,18 @@ impl NetworkPort {
         match self.last {
             _ if self.finishing || self.period.is_none() => return Err(Refusal::NotRunning),
             Some((last, _)) if seq <= last => return Err(Refusal::Replayed),
-            Some((_, last)) if time - last < nanoseconds(rules.cycle) / 2 => return Err(Refusal::Reordered),
+            Some((_, last)) if time - last < nanoseconds(rules.stream.period) / 2 => {
+                return Err(Refusal::Reordered);
+            }
             _ => {}
         }
         if let Some(&newest) = self.timeline.newest() {
             let playhead = self.timeline.playhead();
             let paused = time <= playhead || newest.time < playhead && time - newest.time > SHORTEST_PAUSE;
-            let rest = self.examiner.reference().filter(|_| paused && self.examiner.planner_rests(rules));
+            let rest = path.check.reference().filter(|_| paused && path.check.planner_rests(rules));
             if let Some(pose) = rest.map(|good| good.motion.map(|motion| motion.q)) {
                 // Silence at standstill is no fault: the stream goes on from whenever it is heard again.
+                path.check.start_at(rules, &pose);
                 self.start_at(cell, rules, pose);
             } else if time <= playhead {
                 return Err(Refusal::Stale);
@@ -110,60 +131,59 @@ impl NetworkPort {
                 return Err(Refusal::TooFarAhead);
             } else if self.is_past_bridging(cell, rules, time) {
                 // What came before may still be playing, so the timeline goes on, and only the judging starts anew.
-                let pose = self.pause_until(rules, time, &q).ok_or(Refusal::TooFarAhead)?;
-                self.examiner.start_at(rules, &pose);
-                self.timeline.rest_until(time - nanoseconds(rules.cycle));
+                let pose = self
+                    .pause_until(rules, time, &q)
+                    .filter(|_| path.check.planner_rests(rules))
+                    .ok_or(Refusal::TooFarAhead)?;
+                path.check.start_at(rules, &pose);
+                self.timeline.rest_until(time - nanoseconds(rules.stream.period));
             } else if newest.v.is_some() != claims.speed.is_some() {
                 // A speed is checked against the one before it, and must not be believed unchecked.
                 return Err(Refusal::Fields);
             }
         }
         self.last = Some((seq, time));
-        let verdict = self.examiner.examine(rules, Sample { time, q }, &claims);
+        let verdict = path.judge_sample(rules, Sample { time, q }, &claims);
         self.timeline.push(Knot { time, q, v: claims.speed, good: false });
-        self.timeline.revise(self.examiner.bad() as u32);
+        self.timeline.revise(path.check.bad() as u32);
         Ok(verdict)
     }
 
     /// Nothing is judged between two setpoints, so the arm may move only across a gap that a
     /// burst, or a silence which is not yet too long, would leave as well.
-    fn is_past_bridging(&self, cell: &Cell, rules: &Rules, time: i64) -> bool {
+    fn is_past_bridging(&self, cell: &CellSettings, rules: &Rules, time: i64) -> bool {
         let Some(good) = self.timeline.last_good() else { return false };
-        let burst = nanoseconds(rules.cycle * cell.guard.stop_after);
-        let longest = burst.max(silence(cell, rules) + self.timeline.delay()) + nanoseconds(rules.cycle);
+        let burst = nanoseconds(rules.stream.period * cell.guard.stop_after);
+        let longest =
+            burst.max(silence(cell, rules) + self.timeline.delay()) + nanoseconds(rules.stream.period);
         time - good.time > longest
     }
 
-    /// Where the planner has stood still, if a setpoint `q` at `time` goes on from there.
+    /// Where a planner that rests has stood, if a setpoint `q` at `time` goes on from there.
     fn pause_until(&self, rules: &Rules, time: i64, q: &Joints) -> Option<Joints> {
         let good = self.timeline.last_good().filter(|good| time - good.time <= LONGEST_REST)?;
-        let mut joints = rules.joints.iter().enumerate();
+        let mut joints = rules.kernel.joints.iter().enumerate();
         let is_near = joints.all(|(j, joint)| (q[j] - good.q[j]).abs() <= joint.following_error);
-        (is_near && self.examiner.planner_rests(rules)).then_some(good.q)
-    }
-
-    /// The operator has reset the latch.
-    pub fn forgive(&mut self) {
-        self.examiner.forgive();
+        is_near.then_some(good.q)
     }
 
     /// `t` in ns. Seconds since 1970 are held only to a quarter of a microsecond, so a time that is
     /// that close to a whole number of periods after the last is taken to be exactly so.
     fn time_of(&self, rules: &Rules, t: f64) -> i64 {
-        let (time, period) = ((t * 1e9) as i64, nanoseconds(rules.cycle));
+        let (time, period) = ((t * 1e9) as i64, nanoseconds(rules.stream.period));
         let regular =
             self.last.map(|(_, last)| last + (time - last + period / 2).div_euclid(period) * period);
         regular.filter(|regular| (regular - time).abs() <= 1000).unwrap_or(time)
     }
 
-    /// Move on by one cycle of the drives.
-    pub fn step(&mut self, cell: &Cell, rules: &Rules) -> Step {
+    /// Move on by one cycle of the drives. The planner is `resting` if its last good setpoint could end a move.
+    pub fn step(&mut self, cell: &CellSettings, rules: &Rules, resting: bool) -> Step {
         let Some(newest) = self.timeline.newest().map(|knot| knot.time) else {
-            let waiting = Step::Follow { aim: Some(self.pose.map(Motion::rest)), late: false };
+            let waiting = Step::Follow { aim: Some(self.pose.map(Motion::rest)), is_late: false };
             return if self.finishing { Step::Ended } else { waiting };
         };
         self.timeline.advance(cell.cycle);
-        let resting = self.examiner.planner_rests(rules);
+
         let overdue = self.timeline.playhead() - newest;
         if resting && self.finishing && overdue > 3 * self.timeline.grid() {
             return Step::Ended;
@@ -175,7 +195,7 @@ impl NetworkPort {
         let coast = ((rules.longest_hold * 1e9) as i64 - self.timeline.grid()).max(0);
         let aim =
             self.timeline.motion(coast, resting).or_else(|| resting.then(|| self.pose.map(Motion::rest)));
-        Step::Follow { aim, late: !resting && overdue > 0 }
+        Step::Follow { aim, is_late: !resting && overdue > 0 }
     }
 
     /// The positions of the setpoint that is due, if it is a bad one.
@@ -185,6 +205,6 @@ impl NetworkPort {
 }
 
 /// How long the next setpoint of a moving stream may be overdue, in ns.
-fn silence(cell: &Cell, rules: &Rules) -> i64 {
-    nanoseconds(cell.planner.silence.max(rules.cycle * SILENT_PERIODS))
+fn silence(cell: &CellSettings, rules: &Rules) -> i64 {
+    nanoseconds(cell.planner.silence.max(rules.stream.period * SILENT_PERIODS))
 }

@@ -7,10 +7,10 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use armwarden_dynamics::{Joints, Motion};
+use armwarden_dynamics::{Joints, Motion, Motions};
 use serde::{Deserialize, Serialize};
 
-use crate::guard::{Motions, nanoseconds};
+use crate::plausibility::nanoseconds;
 
 /// Room for a lead of 750 setpoints, beside the delay and those that are kept behind the playhead.
 const CAPACITY: usize = 1024;
@@ -117,6 +117,16 @@ impl Timeline {
         self.knots.0.extend(fits.then_some(knot));
         self.unsettled = self.unsettled.saturating_add(fits.into());
         fits
+    }
+
+    /// Go on from `playhead`, with these setpoints.
+    pub(super) fn resume(&mut self, playhead: i64, knots: &[Knot]) {
+        knots.iter().for_each(|&knot| _ = self.push(knot));
+        (self.playhead, self.next_correction, self.lead) = (playhead, playhead + PACE_INTERVAL, None);
+    }
+
+    pub(super) fn knots(&self) -> &[Knot] {
+        &self.knots
     }
 
     /// The arm stands on the last good setpoint until `time`, and no verdict up to there changes any more.

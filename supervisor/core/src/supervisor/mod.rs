@@ -1,27 +1,29 @@
-//! The ports, the guard and the escalation, joined into one machine.
+//! The ports, the setpoint path and the kernel, joined by one state machine.
 
-mod approaching;
-mod checking;
-mod following;
-mod operating;
-mod turn;
+mod checkpoint;
+mod cycle;
+mod follow;
+mod inputs;
+mod mode;
+mod operator;
+mod report;
 
 use std::time::Duration;
 
-use armwarden_canbridge::family::{BootFault, Goal};
-use armwarden_config::Cell;
+use armwarden_canbridge::family::Goal;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
+use armwarden_kernel::{Kernel, Operator};
 use serde::{Deserialize, Serialize};
 
+pub use self::checkpoint::Checkpoint;
+use self::follow::Follower;
+pub use self::mode::Mode;
+use self::mode::Trigger;
+pub use self::operator::LONGEST_MAINTENANCE;
+use self::report::{Outbox, Reported};
 use crate::drive_port::DrivePort;
-use crate::guard::{Guard, Rules};
-use crate::model_check::{ModelCheck, Twin};
-use crate::network::NetworkPort;
-use crate::pilot::Pilot;
-use crate::planner_port::PlannerPort;
-use crate::{Cause, Counters, Input, JointStatus, Memory, Mode, Output, Status, TokenBucket};
-pub use operating::LONGEST_MAINTENANCE;
-use turn::Turn;
+use crate::model_check::{ModelCheck, ReferenceModel};
+use crate::{Cause, CellSettings, Counters, Event, Input, JointStatus, Memory, Output, Rules, Status};
 
 /// The safety supervisor of one cell.
 ///
@@ -29,228 +31,221 @@ use turn::Turn;
 /// [`handle`](Self::handle), and carry out its outputs in order. Times count from any fixed moment.
 #[derive(Clone, Debug)]
 pub struct Supervisor {
-    cell: Cell,
-    rules: Rules,
-    /// The same, at the network planner's period.
-    stream_rules: Rules,
-    twin: Option<Twin>,
-    state: State,
+    cell: CellSettings,
+    rules: Box<Rules>,
+    /// What the feedback is checked against, if a model was learned.
+    reference: Option<ReferenceModel>,
+    variables: Variables,
 }
 
 /// All that changes in a [`Supervisor`]. With the cell, it is enough to carry on bit for bit.
+///
+/// Its layout is private, and no file format. The large parts are boxed once, and never replaced.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct State {
-    /// The ports are too large for a stack. They are boxed once, and never replaced.
-    planner: Box<PlannerPort>,
-    pilot: Pilot,
-    network: Box<NetworkPort>,
-    guard: Guard,
+pub struct Variables {
+    mode: Mode,
+    /// Why it is stopping or latched.
+    cause: Option<Cause>,
+    kernel: Box<Kernel>,
+    follower: Box<Follower>,
     drives: Box<DrivePort>,
-    check: ModelCheck,
-    activity: Activity,
-    latch: Option<Cause>,
-    reduced: bool,
-    /// Until when it is granted, and whether it has been since the last reset.
-    maintenance: Option<Duration>,
+    model_check: ModelCheck,
+    /// What the kernel is told at its next step: the operator's orders, the cycles missed, and a failure of the bus.
+    operator: Operator,
+    missed: u32,
+    is_bus_down: bool,
+    /// Until when maintenance is granted, and whether it has been since the last reset.
+    maintenance_ends: Duration,
     was_maintained: bool,
-    exiting: bool,
+    is_exiting: bool,
     /// What was last handed over to be stored, and whether that has been done.
-    memory: (Memory, bool),
-    /// The planner's latest setpoint, and the violations in a row up to it.
-    commanded: Joints,
-    run: u32,
-    /// Cycles in motion since the last setpoint.
-    silent: u32,
-    /// Cycles for which a master has had the drives enabled, and no setpoint of its has counted.
-    unheard: u32,
-    /// While holding, the cycles since the setpoints have been good again.
-    rejoining: Option<u32>,
-    /// The mode, and each drive's fault, as events last told of them.
-    announced: Option<Mode>,
-    boot_faults: [Option<BootFault>; MAX_JOINTS],
-    chatter: TokenBucket<1, 32>,
+    memory: Memory,
+    is_remembered: bool,
+    reported: Reported,
     counters: Counters,
-}
-
-/// What moves the arm. `Following` is entered only once a stop is over, and never while latched.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-enum Activity {
-    Resting,
-    Approaching,
-    Following,
-    Braking,
-    /// The stop has been sent in full, and the arm is not yet seen to stand still.
-    Settling,
 }
 
 impl Supervisor {
     /// A supervisor that starts with what its last run left in `memory`.
-    pub fn new(cell: Cell, memory: Memory) -> Self {
-        let latch = match memory {
+    pub fn new(cell: &CellSettings, memory: Memory) -> Self {
+        let cause = match memory {
             Memory::Clear => None,
             Memory::Powered => Some(Cause::Crash),
             Memory::Latched(cause) => Some(cause),
         };
-        let mut drives = Box::new(DrivePort::new(&cell));
-        if let Some(Cause::Mismatch { diagnosis: Some(diagnosis), .. }) = &latch {
+        let mut drives = Box::new(DrivePort::new(cell));
+        if let Some(Cause::Mismatch { diagnosis: Some(diagnosis), .. }) = &cause {
             drives.distrust(diagnosis);
         }
-        let state = State {
-            planner: PlannerPort::new(&cell, latch.is_some()).into(),
-            pilot: Pilot::default(),
-            network: Box::default(),
-            guard: Guard::default(),
+        let variables = Variables {
+            mode: if cause.is_some() { Mode::Latched } else { Mode::Idle },
+            cause,
+            kernel: Box::new(if cause.is_some() { Kernel::latched() } else { Kernel::default() }),
+            follower: Box::new(Follower::new(cell, cause.is_some())),
             drives,
-            check: ModelCheck::default(),
-            activity: Activity::Resting,
-            latch,
-            reduced: false,
-            maintenance: None,
+            model_check: ModelCheck::default(),
+            operator: Operator::default(),
+            missed: 0,
+            is_bus_down: false,
+            maintenance_ends: Duration::ZERO,
             was_maintained: false,
-            exiting: false,
-            memory: (memory, true),
-            commanded: Joints::default(),
-            run: 0,
-            silent: 0,
-            unheard: 0,
-            rejoining: None,
-            announced: None,
-            boot_faults: Default::default(),
-            chatter: TokenBucket::default(),
+            is_exiting: false,
+            memory,
+            is_remembered: true,
+            reported: Reported::default(),
             counters: Counters::default(),
         };
-        Self::restore(cell, state)
+        Self::restore(cell, variables)
     }
 
-    /// Carry on from a saved [`state`](Self::state) of the same cell.
-    pub fn restore(cell: Cell, state: State) -> Self {
-        let rules = Rules::new(&cell);
-        let mut stream_rules = rules.clone();
-        turn::time_for_stream(&mut stream_rules, &cell, state.network.period().unwrap_or(cell.cycle));
-        Self { rules, stream_rules, twin: Twin::new(&cell).filter(|_| cell.checks_model()), cell, state }
+    /// Carry on from the saved [`variables`](Self::variables) of a supervisor of the same cell.
+    pub fn restore(cell: &CellSettings, variables: Variables) -> Self {
+        let reference = ReferenceModel::new(cell).filter(|_| cell.checks_model());
+        Self { cell: cell.clone(), rules: Box::new(Rules::new(cell)), reference, variables }
     }
 
     /// All that has changed since the start.
-    pub fn state(&self) -> &State {
-        &self.state
+    pub fn variables(&self) -> &Variables {
+        &self.variables
     }
 
     /// The cell that it guards.
-    pub fn cell(&self) -> &Cell {
+    pub fn cell(&self) -> &CellSettings {
         &self.cell
     }
 
     /// Take in one input. It never allocates, blocks or panics, if `out` does not.
     pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
-        let Self { cell, rules, stream_rules, twin, state } = self;
-        for rules in [&mut *rules, stream_rules] {
-            (rules.reduced, rules.loads) = (state.reduced, state.check.loads());
+        let (out, Self { cell, rules, variables, .. }) = (&mut Outbox { now, send: out }, &mut *self);
+        (rules.reduced, rules.loads) = (variables.operator.reduced, variables.model_check.loads());
+        match variables.follower.network.period() {
+            // Timed setpoints never slip, whatever the cell says of a master's.
+            Some(period) => rules.retime(cell, period, false),
+            None => rules.retime(cell, cell.cycle, !cell.planner.synchronised),
         }
-        Turn { cell, rules, stream_rules, twin: twin.as_ref(), state, now, out }.handle(input);
+        match input {
+            Input::Planner(frame) => self.planner_frame(frame, out),
+            Input::Drives(frame) => self.drive_frame(frame, out),
+            Input::Network(message) => self.network_message(message, out),
+            Input::Tick => self.cycle(out),
+            Input::Missed(cycles) => self.missed(*cycles, out),
+            Input::DriveBusDown => {
+                self.variables.is_bus_down = true;
+                self.shut_down_if_powered(Cause::DriveBusDown, out);
+            }
+            Input::NetworkAttack => self.shut_down_if_powered(Cause::NetworkAttack, out),
+            Input::Monitor(kind) => self.shut_down_if_powered(Cause::Monitor(*kind), out),
+            Input::Operator(order) => self.obey(*order, out),
+            Input::Remembered => self.variables.is_remembered = true,
+        }
     }
 
     /// The time from this tick to the next: the cell's cycle, trimmed to follow the planner's clock.
     pub fn period(&self) -> Duration {
-        self.state.planner.playout.period(&self.cell)
+        self.variables.follower.bus.buffer.period(&self.cell)
     }
 
     /// After [`Order::Exit`](crate::Order::Exit): the arm is at rest and put down, and that has been stored.
     pub fn may_exit(&self) -> bool {
-        self.state.exiting
-            && self.state.memory == (self.state.to_remember(&self.cell), true)
-            && self.state.is_parked(&self.cell)
+        let Variables { is_exiting, is_remembered, memory, .. } = self.variables;
+        is_exiting && is_remembered && memory == self.to_remember() && self.is_parked()
     }
 
     /// What it is doing.
     pub fn mode(&self) -> Mode {
-        self.state.mode(&self.cell)
+        self.variables.mode
     }
 
     /// What it is doing, why, and where each joint is.
     pub fn status(&self) -> Status {
-        let State { drives, guard, activity, commanded, .. } = &self.state;
-        let (sent, predicted) = (drives.sent(), drives.predicted());
-        let stop = if *activity == Activity::Resting { sent } else { guard.stop_pose() };
+        let Variables { mode, cause, ref kernel, ref follower, ref drives, ref model_check, .. } =
+            self.variables;
+        let (sent, predicted, stop) = (self.sent(), kernel.predicted(), kernel.stop_pose());
         let joint = |j: usize| JointStatus {
-            commanded: activity.obeys().then_some(commanded[j]),
+            commanded: mode.follows_planner().then_some(follower.path.commanded[j]),
             sent: sent[j],
             predicted: predicted[j],
             stop: stop[j],
-            measured: drives.measured(j),
+            measured: drives.measured[j],
             fault: drives.master.report(j).fault,
         };
         Status {
-            mode: self.mode(),
-            cause: self.state.latch,
-            reduced: self.state.reduced,
-            loads: self.state.check.loads(),
-            unexplained: self.state.check.unexplained(),
-            uneven: drives.is_uneven(),
-            run: self.state.run,
-            counters: self.state.counters,
-            joints: (0..self.rules.joints.len()).map(joint).collect(),
-        }
-    }
-}
-
-impl Activity {
-    /// Whether the planner has a say in it.
-    fn obeys(self) -> bool {
-        matches!(self, Self::Approaching | Self::Following)
-    }
-}
-
-impl State {
-    /// Begin to follow the planner, with the arm at rest at `pose`.
-    fn follow_from(&mut self, rules: &Rules, pose: Joints) {
-        self.guard.start_at(rules, &pose);
-        (self.commanded, self.pilot) = (pose, Pilot::at(pose));
-        (self.activity, self.run, self.silent, self.rejoining) = (Activity::Following, 0, 0, None);
-    }
-
-    fn mode(&self, cell: &Cell) -> Mode {
-        match (self.activity, self.latch) {
-            (_, Some(_)) if self.is_parked(cell) => Mode::Latched,
-            (_, Some(_)) => Mode::Stopping,
-            (Activity::Resting, None) if self.maintenance.is_some() => Mode::Maintenance,
-            (Activity::Resting, None) => Mode::Idle,
-            (Activity::Approaching, None) => Mode::Approaching,
-            (Activity::Following, None) if self.rejoining.is_some() => Mode::Holding,
-            (Activity::Following, None) => Mode::Running,
-            (Activity::Braking | Activity::Settling, None) => Mode::Braking,
+            mode,
+            cause,
+            reduced: self.variables.operator.reduced,
+            loads: model_check.loads(),
+            unexplained: model_check.unexplained(),
+            uneven: drives.is_uneven,
+            run: follower.path.run(),
+            counters: self.variables.counters,
+            joints: (0..self.rules.kernel.joints.len()).map(joint).collect(),
         }
     }
 
-    fn is_parked(&self, cell: &Cell) -> bool {
-        self.activity == Activity::Resting && !self.check.is_inquiring() && self.drives.is_parked(cell)
+    /// The pose that was sent last.
+    fn sent(&self) -> Joints {
+        self.variables.kernel.sent().map(|motion| motion.q)
+    }
+
+    fn is_parked(&self) -> bool {
+        let Variables { mode, kernel, model_check, .. } = &self.variables;
+        !mode.follows_planner() && !model_check.is_diagnosing() && kernel.is_parked(&self.rules.kernel)
     }
 
     fn obeys_planner(&self) -> bool {
-        self.latch.is_none() && !self.exiting
+        self.variables.cause.is_none() && !self.variables.is_exiting
     }
 
     /// What the planner asks of each drive, as far as it has a say.
-    fn wanted(&self, cell: &Cell) -> [Goal; MAX_JOINTS] {
-        match self.network.period() {
+    fn wanted(&self) -> [Goal; MAX_JOINTS] {
+        match self.variables.follower.network.period() {
             _ if !self.obeys_planner() => [Goal::Disabled; MAX_JOINTS],
             Some(_) => [Goal::Enabled; MAX_JOINTS],
-            None => self.planner.wanted(cell),
+            None => self.variables.follower.bus.wanted(&self.cell),
         }
     }
 
-    fn to_remember(&self, cell: &Cell) -> Memory {
-        let asked = self.wanted(cell).contains(&Goal::Enabled);
-        match self.latch {
+    fn to_remember(&self) -> Memory {
+        let Variables { mode, cause, was_maintained, is_exiting, ref kernel, .. } = self.variables;
+        let may_be_powered =
+            mode == Mode::Maintenance || self.wanted().contains(&Goal::Enabled) || !kernel.is_unpowered();
+        match cause {
             Some(cause) => Memory::Latched(cause),
-            None if self.exiting && self.is_parked(cell) && !self.was_maintained => Memory::Clear,
-            None if asked
-                || self.maintenance.is_some()
-                || self.was_maintained
-                || !self.drives.is_unpowered() =>
-            {
-                Memory::Powered
-            }
+            None if was_maintained => Memory::Powered,
+            None if may_be_powered && !(is_exiting && self.is_parked()) => Memory::Powered,
             None => Memory::Clear,
         }
+    }
+
+    fn shut_down_if_powered(&mut self, cause: Cause, out: &mut Outbox) {
+        if !self.variables.kernel.is_unpowered() {
+            self.shut_down(cause, out);
+        }
+    }
+
+    /// Begin a controlled shutdown, unless one has begun. The kernel is asked to latch at its next step.
+    fn shut_down(&mut self, cause: Cause, out: &mut Outbox) {
+        if self.variables.mode.fire(Trigger::Shutdown) {
+            self.variables.cause = Some(cause);
+            self.variables.counters.shutdowns += 1;
+            out.event(Event::Shutdown(cause));
+            self.dismiss_planner(out);
+            self.note_parking();
+        }
+    }
+
+    fn note_parking(&mut self) {
+        let trigger = if self.is_parked() { Trigger::Parked } else { Trigger::Unparked };
+        self.variables.mode.fire(trigger);
+    }
+
+    /// Take no more from the planner, and show it a fault.
+    fn dismiss_planner(&mut self, out: &mut Outbox) {
+        let Follower { bus, network, .. } = &mut *self.variables.follower;
+        bus.close();
+        bus.gateway.raise_fault(&mut out.planner_bus());
+        bus.gateway.set_maintenance(false);
+        network.disable();
+        self.variables.mode.fire(Trigger::StreamEnded);
     }
 }

@@ -8,9 +8,9 @@ use armwarden_canbridge::family::{
     Command, Demand, Drive, DriveState, Goal, Master, Measurement, Servo, Settings, Target,
 };
 use armwarden_config::{Cell, Source};
-use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{Message, Setpoint};
-use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Scale, Supervisor};
+use armwarden_supervisor::plausibility::Claims;
+use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
 
 const URDF: &str = r#"<robot name="tiny"><link name="base"/><link name="upper"/><link name="lower"/>
 <joint name="braked" type="continuous"><parent link="base"/><child link="upper"/></joint>

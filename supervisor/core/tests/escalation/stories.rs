@@ -3,8 +3,8 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{Answer, Message, Refusal, Setpoint};
+use armwarden_supervisor::plausibility::Claims;
 use armwarden_supervisor::{Cause, Event as Logged, Input, Memory, Mode, Order, Output};
 
 use crate::cell::Event::*;

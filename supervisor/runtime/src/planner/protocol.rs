@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::guard::Claims;
 use armwarden_supervisor::network::{self, Answer, Message, Setpoint};
+use armwarden_supervisor::plausibility::Claims;
 use armwarden_supervisor::{Measured, Mode, Rule, Status};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;

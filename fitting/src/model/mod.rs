@@ -1,0 +1,9 @@
+//! An arm's model, in two passes: [`Identification`] finds its masses, friction and lags, and [`Seen`] the bands of
+//! its residuals.
+
+mod bands;
+mod identification;
+mod priors;
+
+pub use bands::Seen;
+pub use identification::{Draft, Identification, IdentificationError};

@@ -1,0 +1,84 @@
+//! The motion limiter: from where the arm should be, to a position that can follow those that were sent.
+
+use armwarden_dynamics::{Joints, MAX_JOINTS, Motion, Motions};
+use armwarden_kernel::{Joint, Kernel, Settings};
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+
+use super::tracker::track;
+
+/// Where the arm should be at the end of this cycle.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Aim {
+    pub motion: Motions,
+    /// Its positions are the planner's own, to be sent unchanged if they can be.
+    pub is_exact: bool,
+    /// The most that any joint may go at on its way there.
+    pub speed: f64,
+}
+
+impl Aim {
+    pub fn new(motion: Motions, is_exact: bool) -> Self {
+        Self { motion, is_exact, speed: f64::INFINITY }
+    }
+}
+
+/// Passes the planner's positions where it can. A joint for which it cannot is steered until it has rejoined them.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct MotionLimiter {
+    /// The motion at the last position. For a steered joint it is known better than the kernel can estimate it.
+    motion: Motions,
+    steered: [bool; MAX_JOINTS],
+}
+
+impl MotionLimiter {
+    pub fn new(motion: Motions) -> Self {
+        Self { motion, steered: [false; MAX_JOINTS] }
+    }
+
+    pub fn motion(&self) -> &Motions {
+        &self.motion
+    }
+
+    pub fn is_steering(&self) -> bool {
+        self.steered.contains(&true)
+    }
+
+    /// The kernel has not sent what was proposed, so go on from what it has.
+    pub fn resume_from(&mut self, settings: &Settings, sent: &Motions) {
+        self.motion = *sent;
+        self.steered.iter_mut().take(settings.joints.len()).for_each(|steered| *steered = true);
+    }
+
+    /// The next positions on the way to `aim`.
+    pub fn step(&mut self, settings: &Settings, kernel: &Kernel, aim: &Aim) -> Joints {
+        let wanted = aim.motion.map(|motion| motion.q);
+        let (checks, shown) =
+            (kernel.history().check(settings, &wanted), kernel.history().estimate(settings, &wanted));
+        for (joint, motion, steered, check, theirs, shown) in
+            izip!(&settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown)
+        {
+            let can_pass = aim.is_exact && check.is_ok();
+            let tracked =
+                (*steered || !can_pass).then(|| track(joint, *motion, theirs, aim.speed, settings.cycle));
+            let ours = tracked
+                .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
+            (*motion, *steered) = (ours.unwrap_or(shown), ours.is_some());
+        }
+        self.motion.map(|motion| motion.q)
+    }
+}
+
+/// Whether the planner's setpoints can take over: our motion, theirs, and the one that the sent
+/// stream would then show must agree as closely as estimates of one motion do.
+fn has_rejoined(joint: &Joint, dt: f64, ours: Motion, theirs: Motion, shown: Motion) -> bool {
+    let (job, estimation) = (joint.job, joint.estimation);
+    let is_small = |difference: Motion| {
+        difference.v.abs() <= estimation.speed_uncertainty
+            && difference.a.abs() <= estimation.acceleration_uncertainty
+    };
+    // A step in position that the cycles after it can absorb within the hard limits.
+    let smooth_step =
+        2.0 * joint.resolution.position + (0.5 * job.jerk * dt).min(0.15 * job.acceleration) * dt * dt;
+    (ours.q - theirs.q).abs() <= smooth_step && is_small(ours - theirs) && is_small(ours - shown)
+}

@@ -1,0 +1,219 @@
+//! Targets that set torques. They are judged by what the dynamics make of them, from where the arm really is.
+
+use armwarden_dynamics::{Impedance, Impedances, Joints, MAX_JOINTS, between, bounded, per_joint};
+use armwarden_kernel::{Observer, StopStart};
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+
+use crate::settings::Targets;
+use crate::{CellSettings, Rule, Rules, Violation};
+
+/// A planner that leaves the arm's weight to its springs is handed it at this share of the effort limit a second.
+const EASING_RATE: f64 = 0.25;
+/// A position within this many counts of the measured one has been taken from the feedback.
+const ECHO_COUNTS: f64 = 3.0;
+/// How much a planner's own loop may change a torque in one cycle, as a share of the usable effort.
+const LOOP_STEP: f64 = 0.04;
+
+/// What torques are judged with.
+#[derive(Clone, Copy)]
+pub(crate) struct Context<'a> {
+    pub cell: &'a CellSettings,
+    pub rules: &'a Rules,
+    pub observer: &'a Observer,
+}
+
+/// What some targets would do.
+pub(super) struct Prediction {
+    pub outcome: Result<StopStart, Violation>,
+    /// Where their springs pull to, unless one is slack.
+    pub aimed_at: Option<Joints>,
+    /// Those positions begin a new stream.
+    pub starts_over: bool,
+}
+
+/// The last targets that were good.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+struct Good {
+    targets: Targets,
+    /// How many counts each position went in a cycle.
+    pace: [i32; MAX_JOINTS],
+    /// Setpoints since, and cycles.
+    age: u32,
+    held: u32,
+}
+
+/// Follows a planner's torques: it holds the last good ones through a violation, and hands over without a jump.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct TorqueFollower {
+    good: Option<Good>,
+    /// The torque that the supervisor still adds to the planner's, after handing over.
+    easing: Joints,
+    /// The last command that left was the planner's, and whether it had been changed.
+    is_in_charge: bool,
+    is_altered: bool,
+}
+
+impl TorqueFollower {
+    pub fn predict(&mut self, context: Context, targets: &Targets) -> Prediction {
+        let Context { cell, rules, observer } = context;
+        let command = cell.decode(targets);
+        let mut outcome = self.check_step(context, &command).and_then(|()| self.simulate(context, &command));
+        let falls = outcome.is_err_and(|violation| violation.rule == Rule::Acceleration);
+        if falls && !self.is_in_charge && observer.rests(&rules.kernel) {
+            self.easing = shortfall(observer, &command);
+            outcome = self.simulate(context, &command);
+        }
+        let is_sprung = command.iter().take(cell.joints.len()).all(|it| it.kp > 0.0);
+        let starts_over = is_sprung && self.is_an_echo(context, targets, &command);
+        Prediction { outcome, aimed_at: is_sprung.then(|| command.map(|it| it.q)), starts_over }
+    }
+
+    /// Take note of the verdict on `targets`.
+    pub fn judged(&mut self, targets: &Targets, prediction: &Prediction, is_good: bool) {
+        let age = self.good.map_or(0, |good| good.age).saturating_add(1);
+        if is_good {
+            let earlier = self.good.filter(|_| prediction.aimed_at.is_some() && !prediction.starts_over);
+            let steps = izip!(targets, earlier.map_or(*targets, |good| good.targets));
+            let pace = per_joint(
+                steps.map(|(to, from)| to.position.wrapping_sub(from.position) / age.min(1000) as i32),
+            );
+            self.good = Some(Good { targets: *targets, pace, age: 0, held: 0 });
+        } else if let Some(good) = &mut self.good {
+            good.age = age;
+        }
+    }
+
+    /// This cycle's command: the last good one, carried on for as long as a hold may last.
+    pub fn step(&mut self, context: Context) -> Option<Impedances> {
+        let (Context { cell, rules, observer }, good) = (context, self.good?);
+        let cycles = good.age.max(good.held);
+        self.good = Some(Good { held: good.held.saturating_add(1), ..good });
+        if f64::from(cycles) * rules.dt() > rules.longest_hold && !self.is_sprung_at_rest(cell) {
+            return None;
+        }
+        let mut targets = good.targets;
+        for (target, pace) in izip!(&mut targets, good.pace) {
+            target.position = target.position.wrapping_add(pace.wrapping_mul(cycles as i32));
+        }
+        let command = cell.decode(&targets);
+        let changes = izip!(shortfall(observer, &command), effort_steps(context), &mut self.easing);
+        for (joint, target, command, (shortfall, step, easing)) in
+            izip!(&cell.joints, &mut targets, command, changes)
+        {
+            let (eased, slewed) = (between(shortfall, 0.0, *easing), shortfall - bounded(shortfall, step));
+            let added = if eased.abs() > slewed.abs() { eased } else { slewed };
+            *easing = eased - bounded(eased, EASING_RATE * joint.effort * rules.dt());
+            if added != 0.0 {
+                target.effort =
+                    joint.drive.encode(&Impedance { effort: command.effort + added, ..command }).effort;
+            }
+        }
+        self.is_altered = targets != good.targets;
+        Some(cell.decode(&targets))
+    }
+
+    /// Take note of whether that command has `passed` the kernel.
+    pub fn sent(&mut self, passed: bool) {
+        self.is_in_charge = passed;
+        if !passed {
+            (self.easing, self.is_altered) = (Joints::default(), true);
+        }
+    }
+
+    /// Whether the last command was not the planner's own. None until it has sent a good one.
+    pub fn is_steering(&self) -> Option<bool> {
+        self.good.map(|_| self.is_altered)
+    }
+
+    /// Whether the planner could fall silent now, and leave no move unfinished.
+    pub fn rests(&self, context: Context) -> bool {
+        self.is_sprung_at_rest(context.cell) || context.observer.rests(&context.rules.kernel)
+    }
+
+    /// Its springs hold the arm by themselves.
+    fn is_sprung_at_rest(&self, cell: &CellSettings) -> bool {
+        let rests = |good: Good| (0..cell.joints.len()).all(|j| good.targets[j].kp > 0 && good.pace[j] == 0);
+        self.good.is_some_and(rests)
+    }
+
+    /// A controller that starts up aims at where the arm has sagged to, which is a jump in its targets and no motion.
+    fn is_an_echo(
+        &self,
+        Context { cell, rules, observer }: Context,
+        targets: &Targets,
+        command: &Impedances,
+    ) -> bool {
+        let jumps = |good: Good| {
+            izip!(targets, good.targets)
+                .any(|(new, old)| f64::from(new.position.abs_diff(old.position)) > ECHO_COUNTS)
+        };
+        self.is_sprung_at_rest(cell)
+            && observer.rests(&rules.kernel)
+            && self.good.is_some_and(jumps)
+            && izip!(&rules.kernel.joints, command, observer.now()).all(|(joint, command, now)| {
+                (command.q - now.q).abs() <= ECHO_COUNTS * joint.resolution.position
+            })
+    }
+
+    /// The outcome of `command`, with what is still added to it.
+    fn simulate(
+        &self,
+        Context { rules, observer, .. }: Context,
+        command: &Impedances,
+    ) -> Result<StopStart, Violation> {
+        let eased =
+            izip!(command, shortfall(observer, command), self.easing).map(|(it, shortfall, easing)| {
+                Impedance { effort: it.effort + between(shortfall, 0.0, easing), ..*it }
+            });
+        Ok(observer.predict(&rules.kernel, rules.loads, &per_joint(eased))?)
+    }
+
+    fn check_step(&self, context: Context, command: &Impedances) -> Result<(), Violation> {
+        let Some(good) = self.good.filter(|_| self.is_in_charge) else { return Ok(()) };
+        let (Context { cell, rules, observer }, setpoints) = (context, f64::from(good.age + 1));
+        armwarden_kernel::check_gains(&rules.kernel, command)?;
+        izip!(
+            0..cell.joints.len(),
+            command,
+            cell.decode(&good.targets),
+            observer.now(),
+            effort_steps(context)
+        )
+        .try_for_each(|(j, new, old, now, step)| {
+            Rule::EffortStep.at_most(j, new.at(now) - old.at(now), step * setpoints)
+        })
+    }
+}
+
+/// How much the torque of each joint may change from one cycle to the next, within the limits on jerk.
+fn effort_steps(Context { rules, observer, .. }: Context) -> Joints {
+    let (settings, dt) = (&rules.kernel, rules.dt());
+    let mass = settings.workspace.model.mass_matrix(&observer.now().map(|it| it.q));
+    let changes = per_joint(settings.joints.iter().map(|joint| {
+        if joint.job.jerk.is_finite() { joint.hard.jerk * dt } else { 2.0 * joint.job.acceleration }
+    }));
+    let terms = izip!(
+        &settings.joints,
+        mass.row_iter(),
+        observer.sent(),
+        observer.load_uncertainty(settings, rules.loads)
+    );
+    per_joint(terms.map(|(joint, masses, sent, load)| {
+        let inertial: f64 = izip!(&masses, changes).map(|(mass, change)| mass.abs() * change).sum();
+        // Dry friction turns round at once, and a spring is wound up in steps.
+        inertial
+            + 2.0 * joint.friction
+            + LOOP_STEP * settings.usable_effort(joint)
+            + sent.kp * joint.top_speed() * dt
+            + load
+    }))
+}
+
+/// By how much each torque in force exceeds what `command` would give now.
+fn shortfall(observer: &Observer, command: &Impedances) -> Joints {
+    per_joint(
+        izip!(observer.sent(), command, observer.now())
+            .map(|(sent, command, now)| sent.at(now) - command.at(now)),
+    )
+}

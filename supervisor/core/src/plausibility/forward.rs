@@ -1,0 +1,74 @@
+//! The forward simulation of a planner's motion: would the kernel find a stop behind it, and is it part of the job?
+
+use armwarden_dynamics::{Joints, Motion, Motions, parts, per_joint};
+use armwarden_kernel::{RecoveryAllowance, StopStart, VerifiedStop, Vibration};
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+
+use super::Reference;
+use crate::{Rule, Rules, Violation};
+
+/// The arm as it would be if it had followed the planner's good setpoints, which may be ahead of what was sent.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(super) struct ForwardSimulation {
+    pub allowance: RecoveryAllowance,
+    pub vibration: Vibration,
+    /// The motion that the drives would have: a first-order lag of the setpoints.
+    servo: Option<Motions>,
+}
+
+impl ForwardSimulation {
+    /// Begin a stream at `pose`. If the arm may not start there, the kernel says so.
+    pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
+        _ = self.allowance.start_at(&rules.kernel, rules.loads, pose);
+        self.vibration.restart();
+        self.servo = None;
+    }
+
+    /// Let the links ring for one setpoint, in this `motion` if that is known.
+    pub fn ring(&mut self, rules: &Rules, motion: Option<&Motions>) {
+        if let Some(bank) = &rules.stream.bank {
+            self.vibration.step(&rules.kernel, bank, motion);
+        }
+    }
+
+    /// Passes a stream that has not set an elastic link ringing by more than its share.
+    pub fn check_ringing(&self, rules: &Rules) -> Result<(), Violation> {
+        izip!(0.., &rules.kernel.joints, self.vibration.amplitudes())
+            .filter(|(_, joint, _)| joint.stiffness.is_finite())
+            .try_for_each(|(j, joint, &amplitude)| {
+                Rule::Resonance.at_most(j, amplitude, rules.guard.ringing * joint.effort)
+            })
+    }
+
+    /// Passes a motion that has a verified stop.
+    pub fn check_stop(&self, rules: &Rules, start: &StopStart) -> Result<(), Violation> {
+        VerifiedStop::verify(&rules.kernel, &rules.conditions(&self.allowance, &self.vibration), start)?;
+        Ok(())
+    }
+
+    /// The same for a motion that is estimated from setpoints.
+    pub fn check_estimate(&self, rules: &Rules, reference: &Reference) -> Result<(), Violation> {
+        let (estimation, mut start) =
+            (&rules.stream.estimation, StopStart::of_positions(&rules.kernel, reference.motion));
+        start.uncertainty = per_joint(estimation.iter().map(|it| it.acceleration_uncertainty));
+        if rules.stream.is_coarse {
+            // The planner is blamed only if no motion that fits the estimate has a stop.
+            for (j, motion, estimation) in izip!(0.., &mut start.motion, estimation) {
+                let slower = (motion.v.abs() - estimation.speed_uncertainty).max(0.0).copysign(motion.v);
+                motion.v = reference.stated_speed.map_or(slower, |speeds| speeds[j]);
+            }
+            start.motion = start.nearest_to_braking(&rules.kernel);
+        }
+        self.check_stop(rules, &start)
+    }
+
+    /// The efforts that the drives would give, `seconds` after the last setpoint, on their way to `motion`.
+    pub fn efforts(&mut self, rules: &Rules, motion: &Motions, seconds: f64) -> Option<Joints> {
+        let joints = izip!(&rules.kernel.joints, self.servo.unwrap_or(*motion), motion);
+        let lagged =
+            joints.map(|(joint, now, &goal)| Motion::toward(now, goal, seconds / (seconds + joint.lag)));
+        let [q, v, a] = parts(self.servo.insert(per_joint(lagged)));
+        Some(rules.kernel.models.first()?.inverse(&q, &v, &a))
+    }
+}

@@ -1,0 +1,123 @@
+//! What the core derives from a cell to judge a stream of setpoints.
+
+use std::time::Duration;
+
+use armwarden_dynamics::elastic::Bank;
+use armwarden_dynamics::{MAX_JOINTS, Motions};
+use armwarden_kernel::{
+    self as kernel, Conditions, Elasticity, Estimation, Limits, Loads, RecoveryAllowance, StopStart,
+    VerifiedStop, Vibration,
+};
+use arrayvec::ArrayVec;
+
+use crate::CellSettings;
+use crate::job::JobRules;
+use crate::plausibility::Window;
+use crate::settings::GuardSettings;
+
+/// The rules of one cell, for the stream that it is following.
+#[derive(Clone, Debug)]
+pub struct Rules {
+    /// The limits and zones.
+    pub kernel: kernel::Settings,
+    pub(crate) guard: GuardSettings,
+    pub(crate) job: Option<JobRules>,
+    pub(crate) stream: Stream,
+    /// What the tool may be carrying.
+    pub(crate) loads: Loads,
+    /// The operator has set reduced mode.
+    pub(crate) reduced: bool,
+    /// The seconds for which the last good motion stays within the hold deviation of any legal one.
+    pub(crate) longest_hold: f64,
+}
+
+/// The rules that depend on a stream's timing.
+#[derive(Clone, Debug)]
+pub(crate) struct Stream {
+    /// The time between its setpoints.
+    pub period: Duration,
+    /// That is so long that the motion between them is a rough estimate.
+    pub is_coarse: bool,
+    /// A sample may be repeated or skipped, as by a master that is not synchronised.
+    pub may_slip: bool,
+    /// What its setpoints must fit.
+    pub window: Window,
+    /// How each joint's motion is estimated from them: as a rule, and after a slip.
+    pub estimation: ArrayVec<Estimation, MAX_JOINTS>,
+    pub slip_spacing: ArrayVec<usize, MAX_JOINTS>,
+    /// For an elastic arm, its oscillators in steps of the period.
+    pub bank: Option<Bank>,
+}
+
+impl Rules {
+    /// For a master on the planner's bus.
+    pub fn new(cell: &CellSettings) -> Self {
+        let (kernel, deviation) = (cell.kernel_settings(), cell.guard.hold_deviation);
+        let hold =
+            |job: Limits| (6.0 * deviation / job.jerk).cbrt().max((deviation / job.acceleration).sqrt());
+        Self {
+            guard: cell.guard,
+            job: cell.job.as_ref().map(|job| JobRules::new(cell, job)),
+            stream: Stream::new(cell, &kernel, cell.cycle, !cell.planner.synchronised),
+            loads: Loads::default(),
+            reduced: false,
+            longest_hold: cell.joints.iter().map(|joint| hold(joint.job)).fold(f64::INFINITY, f64::min),
+            kernel,
+        }
+    }
+
+    /// Change them for setpoints that come every `period`. It does not allocate.
+    pub(crate) fn retime(&mut self, cell: &CellSettings, period: Duration, may_slip: bool) {
+        if (self.stream.period, self.stream.may_slip) != (period, may_slip) {
+            self.stream = Stream::new(cell, &self.kernel, period, may_slip);
+        }
+    }
+
+    /// Whether the kernel would verify a stop from `motions`, for an arm that started well within its limits.
+    pub fn can_stop(&self, motions: &Motions) -> bool {
+        let (allowance, vibration) = (RecoveryAllowance::none(&self.kernel), Vibration::default());
+        let start = StopStart::of_positions(&self.kernel, *motions);
+        VerifiedStop::verify(&self.kernel, &self.conditions(&allowance, &vibration), &start).is_ok()
+    }
+
+    pub(crate) fn conditions<'a>(
+        &self,
+        allowance: &'a RecoveryAllowance,
+        vibration: &'a Vibration,
+    ) -> Conditions<'a> {
+        Conditions { allowance, vibration, loads: self.loads, reduced: self.reduced }
+    }
+
+    /// The seconds between two setpoints.
+    pub(crate) fn dt(&self) -> f64 {
+        self.stream.period.as_secs_f64()
+    }
+
+    /// The whole cycles of the drives that cover `time`.
+    pub(crate) fn cycles(&self, time: Duration) -> u32 {
+        self.kernel.cycles(time.as_secs_f64())
+    }
+}
+
+impl Stream {
+    fn new(cell: &CellSettings, kernel: &kernel::Settings, period: Duration, may_slip: bool) -> Self {
+        let (dt, joints) = (period.as_secs_f64(), || kernel.joints.iter());
+        let estimation = |joint: &kernel::Joint, slip: f64| {
+            Estimation::new(&joint.job, &joint.hard, joint.resolution.position + slip, dt)
+        };
+        Self {
+            period,
+            is_coarse: period > cell.cycle.mul_f64(1.5),
+            may_slip,
+            window: Window::new(joints().map(|joint| (joint.job, joint.resolution.position)), dt),
+            estimation: joints().map(|joint| estimation(joint, 0.0)).collect(),
+            slip_spacing: joints()
+                .map(|joint| estimation(joint, 0.5 * joint.job.speed * dt).spacing)
+                .collect(),
+            bank: kernel
+                .elasticity
+                .as_ref()
+                .map(|it| Elasticity::bank(it.first_mode, cell.guard.damping, dt)),
+        }
+    }
+}

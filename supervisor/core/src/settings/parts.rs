@@ -1,0 +1,91 @@
+//! What the tool carries, and the grippers that hold it.
+
+use armwarden_canbridge::family::AccessorySettings;
+use armwarden_dynamics::{Joints, Model, Payload};
+use armwarden_kernel::MAX_LOADS;
+use nalgebra::Point3;
+use serde::Deserialize;
+
+use super::{CellSettings, Loads};
+
+/// The most parts that a cell may have. The empty tool is a load too.
+pub const MAX_PARTS: usize = MAX_LOADS - 1;
+
+/// Something that the tool carries at times.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Part {
+    /// What the operator calls it.
+    pub name: String,
+    /// Its mass, on the tool.
+    pub load: Payload,
+    /// Where in the world the tool picks it up, and where it puts it down.
+    pub pick: Vec<Point3<f64>>,
+    /// As `pick`.
+    pub place: Vec<Point3<f64>>,
+    /// How far from one of those the tool may then be, in m.
+    pub reach: f64,
+}
+
+impl Part {
+    /// Whether a tool at this place could be picking it up or putting it down.
+    pub fn may_change_hands(&self, tool: Point3<f64>) -> bool {
+        self.pick.iter().chain(&self.place).any(|station| (tool - station).norm() <= self.reach)
+    }
+}
+
+impl CellSettings {
+    /// The arm with each load: first with nothing, and then with each part.
+    pub fn laden_models(&self) -> Vec<Model> {
+        let laden = self.parts.iter().map(|part| self.model.carrying(&part.load));
+        [self.model.clone()].into_iter().chain(laden).collect()
+    }
+
+    /// Where the tool is at pose `q`.
+    pub fn tool_at(&self, q: &Joints) -> Point3<f64> {
+        self.model.link_pose(self.tool, q) * Point3::origin()
+    }
+
+    /// What the tool may have taken or let go at pose `q`; empty away from every station.
+    pub fn loads_at(&self, q: &Joints) -> Loads {
+        let tool = if self.parts.is_empty() { Point3::origin() } else { self.tool_at(q) };
+        let at_hand = self.parts.iter().zip(1..).filter(|(part, _)| part.may_change_hands(tool));
+        Loads(at_hand.fold(0, |loads, (_, load)| loads | Loads::only(0).0 | Loads::only(load).0))
+    }
+
+    /// Some loads in words.
+    pub fn describe_loads(&self, loads: Loads) -> String {
+        let names = ["nothing"].into_iter().chain(self.parts.iter().map(|part| part.name.as_str()));
+        loads.pick(names).collect::<Vec<_>>().join(" or ")
+    }
+}
+
+/// The most accessories that a cell may have.
+pub const MAX_ACCESSORIES: usize = 8;
+
+/// A node that is no joint.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Accessory {
+    /// What the operator calls it.
+    pub name: String,
+    /// What the planner may use of it.
+    pub settings: AccessorySettings,
+    /// Where it may let go, if it grips.
+    pub release: Release,
+}
+
+/// Where a gripper may let go. In a stop it never does.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Release {
+    /// Wherever the planner says.
+    Anywhere,
+    /// Within reach of where a part is picked or placed.
+    AtStations,
+}
+
+impl CellSettings {
+    /// Whether a gripper with this rule may let go while the arm is at `q`.
+    pub fn may_release(&self, release: Release, q: &Joints) -> bool {
+        release == Release::Anywhere || self.parts.iter().any(|part| part.may_change_hands(self.tool_at(q)))
+    }
+}

@@ -1,0 +1,55 @@
+//! The safety kernel: all that one must read to believe that the arm keeps its limits and zones.
+//!
+//! [`Kernel::step`] runs once a cycle. The measured state and a proposal go in, and the command comes out. A proposal
+//! passes only if it continues what was sent within the hard limits, and has a [verified stop](VerifiedStop) behind it.
+//! Otherwise the arm goes one cycle along the stop that was verified last. So it always has a safe way to rest.
+//!
+//! Values are in SI units: rad or m for a joint's position, and N m or N for its effort. Every comparison is written
+//! so that a NaN fails it.
+
+#![no_std]
+#![forbid(unsafe_code)]
+#![deny(
+    clippy::arithmetic_side_effects,
+    clippy::expect_used,
+    clippy::indexing_slicing,
+    clippy::panic,
+    clippy::todo,
+    clippy::unimplemented,
+    clippy::unreachable,
+    clippy::unwrap_used
+)]
+
+mod axis;
+mod envelope;
+mod history;
+
+mod kernel;
+mod monitor;
+mod observer;
+mod output;
+
+mod settings;
+mod signals;
+mod stop;
+mod vibration;
+mod violation;
+mod workspace;
+
+pub use axis::Power;
+pub use envelope::{Envelope, Range};
+pub use history::{Estimation, History};
+
+pub use kernel::Kernel;
+pub use monitor::HOMING_SPEED;
+pub use observer::{Observer, check_gains};
+
+pub use settings::{ControlMode, Gains, Joint, Limits, Loads, MAX_LOADS, Resolution, Settings};
+pub use signals::{
+    AxisCommand, Command, DriveMode, DriveState, Fault, Feedback, Inputs, Operator, PowerCommand, Proposal,
+    SensorFaults, Setpoint,
+};
+pub use stop::{Conditions, RecoveryAllowance, StopStart, VerifiedStop};
+pub use vibration::{Elasticity, Vibration};
+pub use violation::{Limit, Violation};
+pub use workspace::{Point, REDUCED_SPEED, Workspace};

@@ -1,0 +1,156 @@
+//! From the motion that has passed to the targets that carry it out in each control mode, and the last check of those.
+
+use armwarden_dynamics::{
+    Impedance, Impedances, Joints, MAX_JOINTS, Motion, Motions, between, bounded, parts, per_joint,
+};
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+
+use crate::{ControlMode, Gains, Joint, Limit, Observer, Settings, Violation};
+
+/// The bandwidth, in rad/s, with which we track our own motion on drives that only give torque; and the most that
+/// it may be as a share of the cycle's rate, at which a cycle and a half of delay costs 25° of phase.
+const BANDWIDTH: f64 = 40.0;
+const BANDWIDTH_SHARE: f64 = 0.15;
+/// A drive that follows speeds drifts from their sum. Beyond this share of its following error, and of the travel in
+/// its lag, it is brought back at this rate, in 1/s, with at most this share of its job's speed.
+const TRIM_DEADBAND: [f64; 2] = [0.25, 0.5];
+const TRIM_RATE: f64 = 5.0;
+const TRIM_SHARE: f64 = 0.05;
+/// That trim changes with at most this share of the acceleration limit.
+const TRIM_SLEW: f64 = 0.1;
+/// How far a feed-forward value may be outside what the motion needs, as a share of the speed or effort limit.
+const FEED_FORWARD_SLACK: f64 = 0.05;
+/// How fast an effort that is fed forward may change beyond what the motion needs, in effort limits a second. A speed
+/// loop of 250 rad/s takes that up with 1 % of the limit.
+const FEED_FORWARD_SLEW: f64 = 2.5;
+
+/// What is kept of each joint's last target.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+struct Last {
+    /// The speed and the effort that were fed forward, and the effort that the motion needed.
+    speed: f64,
+    effort: f64,
+    needed: f64,
+    /// What was added to its speed to bring it back.
+    trim: f64,
+    /// What rounding has left over of its torques so far. It is sent with the next.
+    remainder: f64,
+}
+
+/// Makes targets.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct OutputStage([Last; MAX_JOINTS]);
+
+impl OutputStage {
+    /// The targets of drives that follow positions or speeds, for a cycle `from` one motion `to` the next.
+    /// `errors` are the joints' following errors.
+    pub fn servo_targets(
+        &mut self,
+        settings: &Settings,
+        [from, to]: [&Motions; 2],
+        errors: &[Option<f64>; MAX_JOINTS],
+        feed_forward: Option<[Joints; 2]>,
+    ) -> Impedances {
+        self.feed_forward(settings, to, feed_forward);
+        per_joint(izip!(&settings.joints, &mut self.0, from, to, errors).map(
+            |(joint, last, from, to, error)| {
+                let v = match settings.mode {
+                    ControlMode::Velocity => {
+                        let speed = (to.q - from.q) / settings.cycle;
+                        let trim = last.trim(settings, joint, speed, error.unwrap_or_default());
+                        // The trim never takes a joint past its top speed.
+                        between(speed + trim, speed.min(-joint.top_speed()), speed.max(joint.top_speed()))
+                    }
+                    _ => last.speed,
+                };
+                Impedance { q: to.q, v, effort: last.effort, ..Impedance::default() }
+            },
+        ))
+    }
+
+    /// A planner may feed forward all of a speed or none, and of a torque its weight, its inertia, both or neither.
+    /// In a stop the speed fades, and the torque stays, since the drive's own loop has come to count on it.
+    fn feed_forward(&mut self, settings: &Settings, motion: &Motions, asked: Option<[Joints; 2]>) {
+        if asked.is_none() && self.0.iter().all(|last| last.speed == 0.0 && last.effort == 0.0) {
+            return;
+        }
+        let ([q, v, a], model) = (parts(motion), settings.models.first());
+        let (needed, weight) = model.map(|it| (it.inverse(&q, &v, &a), it.gravity(&q))).unwrap_or_default();
+        let [speeds, efforts] = asked.unwrap_or([Joints::default(), self.0.map(|last| last.effort)]);
+        for (joint, last, speed, effort, v, needed, weight) in
+            izip!(&settings.joints, &mut self.0, speeds, efforts, v, needed, weight)
+        {
+            let step = joint.hard.acceleration * settings.cycle + joint.resolution.speed;
+            let speed = near(speed, [v; 3], FEED_FORWARD_SLACK * joint.job.speed);
+            last.speed = bounded(between(speed, last.speed - step, last.speed + step), joint.hard.speed);
+
+            let limit = if model.is_some() { joint.effort } else { 0.0 };
+            let step = FEED_FORWARD_SLEW * limit * settings.cycle + 2.0 * (needed - last.needed).abs();
+            let effort = near(effort, [needed, weight, needed - weight], FEED_FORWARD_SLACK * limit);
+            (last.effort, last.needed) =
+                (bounded(between(effort, last.effort - step, last.effort + step), limit), needed);
+        }
+    }
+
+    /// The model's torque for such a cycle. In impedance mode the drive's own spring corrects that, and in torque mode
+    /// a critically damped loop of ours.
+    pub fn torque_targets(
+        &mut self,
+        settings: &Settings,
+        [from, to]: [&Motions; 2],
+        observer: &Observer,
+    ) -> Impedances {
+        let (dt, has_loop) = (settings.cycle, settings.mode == ControlMode::Torque);
+        let bandwidth = if has_loop { BANDWIDTH.min(BANDWIDTH_SHARE / dt) } else { 0.0 };
+        let midway = per_joint(izip!(from, to, observer.now()).map(|(from, to, now)| {
+            let a =
+                (to.v - from.v) / dt + bandwidth * (bandwidth * (from.q - now.q) + 2.0 * (from.v - now.v));
+            Motion { q: from.q.midpoint(to.q), v: from.v.midpoint(to.v), a }
+        }));
+        let [q, v, a] = parts(&midway);
+        let needed =
+            settings.models.first().map_or([f64::NAN; MAX_JOINTS], |model| model.inverse(&q, &v, &a));
+        let terms = izip!(&settings.joints, &mut self.0, midway, needed, observer.disturbance());
+        per_joint(terms.map(|(joint, last, Motion { q, v, .. }, needed, disturbance)| {
+            // On a light joint one count may be much, so the torque is right on average.
+            let (wanted, count) = (needed + disturbance + last.remainder, joint.resolution.effort);
+            let rounded = if has_loop { (wanted / count).round() * count } else { wanted };
+            last.remainder = if rounded.is_finite() { wanted - rounded } else { 0.0 };
+            let (Gains { kp, kd }, effort) = (joint.gains, bounded(rounded, joint.effort - count));
+            Impedance { q, v, kp, kd, effort }
+        }))
+    }
+}
+
+impl Last {
+    /// What to add to the `speed` of a joint that is `error` from where it should be.
+    fn trim(&mut self, settings: &Settings, joint: &Joint, speed: f64, error: f64) -> f64 {
+        let [of_error, of_lag] = TRIM_DEADBAND;
+        let drift =
+            error - bounded(error, of_error * joint.following_error + of_lag * speed.abs() * joint.lag);
+        let wanted = bounded(-TRIM_RATE * drift, TRIM_SHARE * joint.job.speed);
+        self.trim += bounded(wanted - self.trim, TRIM_SLEW * joint.hard.acceleration * settings.cycle);
+        self.trim
+    }
+}
+
+/// `value`, held within `slack` of the span of zero and the `ends`.
+fn near(value: f64, ends: [f64; 3], slack: f64) -> f64 {
+    let (low, high) = ends.into_iter().fold((0.0, 0.0), |(low, high), end| (end.min(low), end.max(high)));
+    between(value, low - slack, high + slack)
+}
+
+/// The last check of what leaves. Whatever made a target, each of its values is a number, and within its limit.
+/// `now` is the arm's motion in a mode that sets torques.
+pub(crate) fn check(settings: &Settings, targets: &Impedances, now: &Motions) -> Result<(), Violation> {
+    izip!(0.., &settings.joints, targets, now).try_for_each(|(j, joint, target, now)| {
+        Limit::Position.at_most(j, target.q, f64::MAX)?;
+        if settings.mode.is_compliant() {
+            return Limit::Effort.at_most(j, target.at(now), joint.effort);
+        }
+        let rounding = 2.0 * joint.resolution.position / settings.cycle;
+        Limit::Speed.at_most(j, target.v, joint.hard.speed + rounding)?;
+        Limit::Effort.at_most(j, target.effort, joint.effort)
+    })
+}

@@ -1,0 +1,399 @@
+//! The verified stop: a way to rest that is checked before it may be needed.
+//!
+//! Two stops are verified behind each setpoint. Ours is jerk-limited, and keeps every limit. The drives' own is what
+//! happens if this host dies: each runs on until its watchdog acts, and then brakes by itself. That keeps the ranges,
+//! the speeds and the zones.
+
+use armwarden_dynamics::{
+    BATCH, Braking, Columns, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between, per_joint,
+};
+use itertools::izip;
+use serde::{Deserialize, Serialize};
+
+use crate::workspace::Exceptions;
+use crate::{
+    ControlMode, Envelope, Gains, Joint, Limit, Loads, REDUCED_SPEED, Range, Settings, Vibration, Violation,
+};
+
+/// Our ways to stop, in order of preference: the share of the braking acceleration, and whether all joints finish
+/// together. That keeps the arm near its path; each joint by itself is shorter; and gently takes less torque.
+const STYLES: [(f64, bool); 5] =
+    [(1.0, true), (1.0, false), (2.0 / 3.0, true), (2.0 / 3.0, false), (1.0 / 3.0, true)];
+/// A drive's own ramp has no jerk limit. This builds its deceleration up in a microsecond.
+const INSTANT: f64 = 1e6;
+/// A drive that has less than this share of the torque for its own ramp is not counted on to stop at all.
+const LEAST_QUICK_STOP: f64 = 0.25;
+
+/// What an arm is allowed beyond its limits and margins, because it started there. It may only move toward safety.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct RecoveryAllowance {
+    pub(crate) envelope: Envelope,
+    pub(crate) clearances: Exceptions,
+    /// The arm has been started since the operator's last reset. A planner gets no more by stopping and starting.
+    is_spent: bool,
+}
+
+impl RecoveryAllowance {
+    /// None at all.
+    pub fn none(settings: &Settings) -> Self {
+        let envelope = Envelope(per_joint(settings.joints.iter().map(|joint| Range::hard(joint).nominal)));
+        Self { envelope, clearances: Exceptions::default(), is_spent: true }
+    }
+
+    /// Make room for an arm that stands at `pose`. It is refused if that is further out than a restart may be.
+    pub fn start_at(&mut self, settings: &Settings, loads: Loads, pose: &Joints) -> Result<(), Violation> {
+        let (restart, ranges) =
+            (core::mem::replace(&mut self.is_spent, true), settings.joints.iter().map(Range::hard));
+        if restart {
+            self.envelope.restart(ranges.clone(), pose);
+        } else {
+            self.envelope = Envelope::around(ranges.clone(), pose);
+        }
+        self.clearances.start_at(settings, loads, pose, restart)?;
+        izip!(0.., ranges, self.envelope.0, pose).try_for_each(|(j, range, allowed, &q)| {
+            // Half of the slack is left, for the stop from there.
+            Limit::Position.within(j, q, allowed.widened(0.5 * range.slack))
+        })
+    }
+
+    /// Give up what an arm at `pose` no longer needs.
+    pub fn close_in(&mut self, settings: &Settings, loads: Loads, pose: &Joints) {
+        self.envelope.close_in(settings.joints.iter().map(Range::hard), pose);
+        self.clearances.close_in(settings, loads, pose);
+    }
+
+    /// Whether the arm has yet to be backed inside a hard limit, or out of a zone.
+    fn is_backing_out(&self, settings: &Settings) -> bool {
+        let is_past = |(joint, allowed): (&Joint, Interval)| {
+            let allowed = allowed.widened(-joint.resolution.position);
+            allowed.lower < joint.hard.lower || allowed.upper > joint.hard.upper
+        };
+        izip!(&settings.joints, self.envelope.0).any(is_past) || self.clearances.any_is_deep()
+    }
+}
+
+/// What a stop is verified under, beside the settings.
+#[derive(Clone, Copy)]
+pub struct Conditions<'a> {
+    /// For where the arm started.
+    pub allowance: &'a RecoveryAllowance,
+    /// What its links are ringing with.
+    pub vibration: &'a Vibration,
+    /// What its tool may be carrying.
+    pub loads: Loads,
+    /// Whether reduced mode is set.
+    pub reduced: bool,
+}
+
+/// The state that a stop would begin from.
+#[derive(Clone, Copy, Debug)]
+pub struct StopStart {
+    /// As estimated.
+    pub motion: Motions,
+    /// How far each acceleration may be off. If no stop fits otherwise, ours begins with the one nearest to braking.
+    pub uncertainty: Joints,
+    /// The seconds of its speed that each joint would travel, without us, before its drive brakes.
+    pub run_on: Joints,
+}
+
+impl StopStart {
+    /// In a `motion` that is estimated from positions, for which we make the commands.
+    pub fn of_positions(settings: &Settings, motion: Motions) -> Self {
+        let uncertainty =
+            per_joint(settings.joints.iter().map(|joint| joint.estimation.acceleration_uncertainty));
+        Self::new(settings, motion, uncertainty, per_joint(settings.joints.iter().map(|joint| joint.gains)))
+    }
+
+    /// In a `motion` that the drives follow with these `gains`.
+    ///
+    /// A CiA 402 drive runs on until its watchdog acts, which it may notice a cycle late. A spring stays where it
+    /// is. Its damper still pulls toward the last speed `v`, which shifts its rest by `x = v kd / kp`, and since no
+    /// energy is added, a joint of inertia `m` swings past that by at most `√(x² + v² m / kp)`.
+    pub(crate) fn new(
+        settings: &Settings,
+        motion: Motions,
+        uncertainty: Joints,
+        gains: [Gains; MAX_JOINTS],
+    ) -> Self {
+        let mut run_on = [settings.watchdog + settings.cycle; MAX_JOINTS];
+        if settings.mode == ControlMode::Impedance {
+            let inertia = settings.workspace.model.mass_matrix(&motion.map(|it| it.q)).diagonal();
+            run_on = per_joint(izip!(&settings.joints, gains, &inertia).map(|(joint, gains, inertia)| {
+                // A slack spring is allowed only where the arm is to fall without us, and then counts as our own.
+                let Gains { kp, kd } = if gains.kp > 0.0 { gains } else { joint.gains };
+                kd / kp + ((kd / kp).powi(2) + inertia / kp).sqrt()
+            }));
+        }
+        Self { motion, uncertainty, run_on }
+    }
+
+    /// Its motion with the accelerations, within their uncertainty, that are nearest to braking as the job may.
+    /// A planner with no jerk limit may switch to that at once, and so comes closer to a limit than a ramp allows.
+    pub fn nearest_to_braking(&self, settings: &Settings) -> Motions {
+        per_joint(izip!(&settings.joints, self.motion, self.uncertainty).map(|(joint, motion, error)| {
+            let without_reversing = (2.0 * joint.braking().jerk * motion.v.abs()).sqrt();
+            let braking = -joint.job.acceleration.min(without_reversing).copysign(motion.v);
+            Motion { a: between(braking, motion.a - error, motion.a + error), ..motion }
+        }))
+    }
+}
+
+/// A stop of the whole arm that keeps every limit and zone.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub struct VerifiedStop {
+    joints: [Stop; MAX_JOINTS],
+    /// In seconds.
+    duration: f64,
+}
+
+/// A stop's states at some times. Those crowd toward its start, where the ramps are and where joints with little
+/// speed finish. The first two are both of its first moment.
+struct Samples {
+    times: [f64; BATCH],
+    states: States,
+}
+
+impl VerifiedStop {
+    /// That of an arm which already stands at `pose`.
+    pub(crate) fn standing(pose: &Joints) -> Self {
+        let any = Braking { acceleration: 1.0, jerk: 1.0 };
+        Self { joints: pose.map(|q| Stop::quickest(Motion::rest(q), any)), duration: 0.0 }
+    }
+
+    /// Verify the effort of the motion at `start`, the drives' own stop from it, and one of ours, which is returned.
+    /// If none of ours fits, the violation is that of the shortest.
+    pub fn verify(
+        settings: &Settings,
+        conditions: &Conditions,
+        start: &StopStart,
+    ) -> Result<Self, Violation> {
+        let check = Check { settings, conditions, start };
+        let quick_stop = check.drives_own_stop();
+        let braking = quick_stop.as_ref().map_or([1.0; MAX_JOINTS], |&shares| shares);
+        let any_style = |from: &Motions| {
+            let [preferred, shortest, gentler @ ..] = STYLES;
+            let attempt = |style| check.our_stop(Self::plan(settings, from, style), &braking);
+            attempt(preferred).or_else(|_| attempt(shortest)).or_else(|violation| {
+                gentler.into_iter().find_map(|style| attempt(style).ok()).ok_or(violation)
+            })
+        };
+        let ours = any_style(&start.motion).or_else(|_| any_style(&start.nearest_to_braking(settings)))?;
+        quick_stop.map(|_| ours)
+    }
+
+    fn plan(settings: &Settings, from: &Motions, (strength, together): (f64, bool)) -> Self {
+        let quickest = |(joint, &from): (&Joint, &Motion)| {
+            Stop::quickest(
+                from,
+                Braking { acceleration: strength * joint.hard.acceleration, ..joint.braking() },
+            )
+        };
+        let stop = Self::of(izip!(&settings.joints, from).map(quickest));
+        let stretched =
+            stop.joints.iter().take(settings.joints.len()).map(|joint| joint.stretched(stop.duration));
+        if together { Self { joints: per_joint(stretched), ..stop } } else { stop }
+    }
+
+    fn of(joints: impl Iterator<Item = Stop>) -> Self {
+        let joints = per_joint(joints);
+        Self { joints, duration: joints.iter().map(Stop::duration).fold(0.0, f64::max) }
+    }
+
+    fn sample(&self, settings: &Settings) -> Samples {
+        let share = |n: usize| n.saturating_sub(1) as f64 / (BATCH - 2) as f64;
+        let (times, mut states) =
+            (core::array::from_fn(|n| self.duration * share(n) * share(n)), States::default());
+        let joints = self.joints.get(..settings.joints.len()).unwrap_or_default();
+        Stop::sample(joints, &times, &mut states, settings.workspace.model.vector_width());
+        Samples { times, states }
+    }
+
+    /// Whether the arm rests `seconds` into it.
+    pub fn is_over(&self, seconds: f64) -> bool {
+        seconds >= self.duration
+    }
+
+    /// The motion `seconds` into it.
+    pub fn at(&self, seconds: f64) -> Motions {
+        if self.is_over(seconds) {
+            self.end().map(Motion::rest)
+        } else {
+            self.joints.map(|stop| stop.at(seconds))
+        }
+    }
+
+    /// Where the arm comes to rest.
+    pub fn end(&self) -> Joints {
+        self.joints.map(|stop| stop.end())
+    }
+}
+
+/// The verification of the stops from one start.
+#[derive(Clone, Copy)]
+struct Check<'a> {
+    settings: &'a Settings,
+    conditions: &'a Conditions<'a>,
+    start: &'a StopStart,
+}
+
+impl Check<'_> {
+    /// `braking` is the share of its deceleration that each drive would reach in its own stop.
+    fn our_stop(&self, stop: VerifiedStop, braking: &Joints) -> Result<VerifiedStop, Violation> {
+        let Self { settings, conditions, start } = *self;
+        for (j, joint, stop) in izip!(0.., &settings.joints, &stop.joints) {
+            self.check_range(j, joint, stop.reach())?;
+            Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.top_speed())?;
+        }
+        let mut samples = stop.sample(settings);
+        self.check_death_in(&samples.states, braking)?;
+
+        let error = self.tracking_error(&stop);
+        let is_reduced = conditions.reduced || conditions.allowance.is_backing_out(settings);
+        let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
+        let vibration = |link| conditions.vibration.speed_of(settings, link, &start.motion);
+        settings.workspace.check_speeds(most, (&samples.times, &samples.states), &error, vibration)?;
+        self.check_clearance(&stop, &samples, &error)?;
+
+        // The first of the two samples of the start stands for the setpoint itself, however the stop was eased.
+        for (column, motion) in izip!(&mut samples.states.a, start.motion) {
+            let [first, ..] = column;
+            *first = motion.a;
+        }
+        self.each_effort(&samples.states, |j, joint, [first, rest @ ..], ringing| {
+            let usable = settings.usable_effort(joint) - ringing;
+            Limit::Effort.at_most(j, *first, usable)?;
+            rest.iter().try_for_each(|&effort| Limit::StopEffort.at_most(j, effort, usable))
+        })?;
+        Ok(stop)
+    }
+
+    /// Gives the share of its deceleration that each drive has the torque for.
+    fn drives_own_stop(&self) -> Result<Joints, Violation> {
+        let Self { settings, start, .. } = *self;
+        let quick_stop = |(joint, motion, run_on): (&Joint, Motion, f64)| {
+            // A torque that stays on goes on accelerating its joint.
+            let gains_speed = settings.mode == ControlMode::Torque && motion.a * motion.v > 0.0;
+            let from =
+                Motion { v: motion.v + if gains_speed { motion.a * run_on } else { 0.0 }, a: 0.0, ..motion };
+            let acceleration = self.quick_stop_deceleration(joint);
+            Stop::quickest(from, Braking { acceleration, jerk: INSTANT * acceleration })
+        };
+        let stop = VerifiedStop::of(izip!(&settings.joints, start.motion, start.run_on).map(quick_stop));
+        let (samples, mut shares) = (stop.sample(settings), [1.0; MAX_JOINTS]);
+
+        // In torque mode it is also our way out when the feedback fails, so there it must keep the effort limits.
+        let least = if settings.mode == ControlMode::Torque { 1.0 } else { LEAST_QUICK_STOP };
+        if settings.mode != ControlMode::Impedance {
+            self.each_effort(&samples.states, |j, joint, efforts @ [.., holding], ringing| {
+                let peak = efforts
+                    .iter()
+                    .fold(*holding, |peak, &effort| if effort.abs() > peak.abs() { effort } else { peak });
+                let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak.signum());
+                let share =
+                    if peak.abs() > usable { (usable - holding) / (peak.abs() - holding) } else { 1.0 };
+                if let Some(least_so_far) = shares.get_mut(j) {
+                    *least_so_far = share.min(*least_so_far);
+                }
+                if share >= least { Ok(()) } else { Limit::StopEffort.at_most(j, peak, usable) }
+            })?;
+        }
+
+        let mut error = self.tracking_error(&stop);
+        for (j, joint, stop, share, error) in izip!(0.., &settings.joints, &stop.joints, shares, &mut error) {
+            Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.hard.speed)?;
+            let (lowest, highest) = stop.reach();
+            *error += (highest - lowest) * (share.recip() - 1.0);
+        }
+        self.check_death_in(&samples.states, &shares)?;
+        self.check_clearance(&stop, &samples, &error).map(|()| shares)
+    }
+
+    /// A CiA 402 drive is set to brake at the hard limit. A spring has caught its joint by the end of the run-on.
+    fn quick_stop_deceleration(&self, joint: &Joint) -> f64 {
+        joint.hard.acceleration * if self.settings.mode == ControlMode::Impedance { INSTANT } else { 1.0 }
+    }
+
+    fn check_range(&self, j: usize, joint: &Joint, (lowest, highest): (f64, f64)) -> Result<(), Violation> {
+        let allowed = self.conditions.allowance.envelope.0.get(j).copied().unwrap_or_default();
+        let allowed = allowed.widened(Range::hard(joint).slack);
+        Limit::StopPosition.within(j, lowest, allowed)?;
+        Limit::StopPosition.within(j, highest, allowed)
+    }
+
+    /// The host may die at any moment of a stop, too. From each, the joints must run on and brake within their ranges.
+    fn check_death_in(&self, states: &States, braking: &Joints) -> Result<(), Violation> {
+        for (j, joint, q, v, run_on, share) in
+            izip!(0.., &self.settings.joints, &states.q, &states.v, self.start.run_on, braking)
+        {
+            let per_speed_squared = 0.5 / (share * self.quick_stop_deceleration(joint));
+            let ends = izip!(q, v).map(|(q, v)| q + v * (run_on + v.abs() * per_speed_squared));
+            // A sum keeps the NaN that the least and the greatest would lose.
+            let (lowest, highest, sum) =
+                ends.fold((f64::MAX, f64::MIN, 0.0), |(low, high, sum), end: f64| {
+                    (if end < low { end } else { low }, if end > high { end } else { high }, sum + end)
+                });
+            self.check_range(j, joint, (lowest, highest + 0.0 * sum))?;
+        }
+        Ok(())
+    }
+
+    fn tracking_error(&self, stop: &VerifiedStop) -> Joints {
+        per_joint(
+            izip!(&self.settings.joints, &stop.joints)
+                .map(|(joint, stop)| self.settings.tracking_error(joint, stop.peak_speed())),
+        )
+    }
+
+    /// Each sample answers for every pose in which each joint is within an uncertainty of it: its `error`, half of
+    /// the longer step to a neighbouring sample, and its run-on. A drive that is left to itself falls behind in
+    /// braking by the run-on's time at most, so by then it is further on by up to that time times the speed lost.
+    fn check_clearance(
+        &self,
+        stop: &VerifiedStop,
+        samples: &Samples,
+        error: &Joints,
+    ) -> Result<(), Violation> {
+        let (Self { settings, conditions, start }, Samples { times, states }) = (*self, samples);
+        if !settings.workspace.has_body() {
+            return Ok(());
+        }
+        let [mut centres, mut uncertainty] = [[[0.0; BATCH]; MAX_JOINTS]; 2];
+        let joints = izip!(&settings.joints, &stop.joints, start.run_on, error, &states.q, &states.v);
+        for ((joint, stop, run_on, error, q, v), centres, uncertainty) in
+            izip!(joints, &mut centres, &mut uncertainty)
+        {
+            let steps = izip!(q.array_windows(), times.array_windows()).map(|([from, to], [start, end])| {
+                // A joint that turns round between two samples goes further than from one to the other.
+                (to - from).abs() + 0.25 * joint.hard.acceleration * (end - start) * (end - start)
+            });
+            // The first step is from the setpoint before this one.
+            let (first, mut step_before) = (stop.at(0.0), stop.at(0.0).v.abs() * settings.cycle);
+            let peak = stop.peak_speed().copysign(stop.end() - first.q);
+            for (centre, uncertainty, q, v, step) in izip!(centres, uncertainty, q, v, steps.chain([0.0])) {
+                let further = 0.5 * run_on * (peak - v);
+                (*centre, *uncertainty) = (q + further, error + 0.5 * step.max(step_before) + further.abs());
+                step_before = step;
+            }
+        }
+        let resting = per_joint(settings.joints.iter().map(Joint::resting_error));
+        settings.workspace.check_clearance(conditions, [&centres, &uncertainty], &resting)
+    }
+
+    /// Hand `check` each joint's index, its efforts in `states` and its ringing, for each load that it may carry.
+    fn each_effort(
+        &self,
+        states: &States,
+        mut check: impl FnMut(usize, &Joint, &[f64; BATCH], f64) -> Result<(), Violation>,
+    ) -> Result<(), Violation> {
+        let mut efforts: Columns = [[0.0; BATCH]; MAX_JOINTS];
+        for model in self.conditions.loads.pick(&self.settings.models) {
+            model.inverse_batch(states, &mut efforts);
+            for (j, joint, efforts, &ringing) in
+                izip!(0.., &self.settings.joints, &efforts, self.conditions.vibration.amplitudes())
+            {
+                check(j, joint, efforts, ringing)?;
+            }
+        }
+        Ok(())
+    }
+}
