@@ -13,7 +13,7 @@ use crate::{DriveSettings, GuardSettings, NetworkSettings, PlannerSettings};
 
 const MAX_BUFFER_CYCLES: f64 = 8.0;
 /// Every margin grows with the watchdog's time, since the arm may run on for that long when the host dies.
-const WATCHDOG_CYCLES: f64 = 4.0;
+const WATCHDOG_CYCLES: f64 = 5.0;
 const MAX_TIMEOUT_MS: f64 = 10_000.0;
 
 /// Everything but the arm and its joints.

@@ -25,6 +25,8 @@ pub(crate) struct Controller {
     disturbance: Joints,
     remainder: Joints,
     speed: Joints,
+/// The cycles for which every drive has had torque. Its first reports are from before that.
+powered: u32,
 }
 
 impl Controller {
@@ -32,7 +34,7 @@ impl Controller {
         let through = if supervised { cell.planner.buffer.div_duration_f64(cell.cycle) + 2.0 } else { 0.0 };
         let (past, disturbance, remainder, speed) = Default::default();
         let (units, delay) = (Machine::of(cell).units, 2 + through.round() as usize);
-        Self { units, past, delay, travelled: cell.home(), disturbance, remainder, speed }
+        Self { units, past, delay, travelled: cell.home(), disturbance, remainder, speed, powered: 0 }
     }
 
     pub fn targets(
@@ -99,14 +101,15 @@ impl Controller {
         }
         let [needed, explained] =
             [wanted, seen].map(|it| parts(&it)).map(|[q, v, a]| cell.model.inverse(&q, &v, &a));
-        let sent = self.past.back().filter(|_| self.past.len() == self.delay).map(|it| it.1);
+        self.powered = if feedback.iter().all(|it| it.state.is_powered()) { self.powered + 1 } else { 0 };
+let sent = self.past.back().filter(|_| self.past.len() == self.delay).map(|it| it.1);
         for (j, (units, feedback)) in self.units.iter().zip(feedback).enumerate() {
             let change =
                 |sent: f64| (sent - explained[j] - self.disturbance[j]) / (OBSERVER_SPAN * self.delay as f64);
             // Until it is followed, it learns from whoever holds the arm.
             self.disturbance[j] += match (followed, sent) {
                 (true, Some(sent)) => change(sent[j]),
-                (false, _) if feedback.state.is_powered() => {
+                (false, _) if self.powered > 2 => {
                     change(f64::from(feedback.torque) * units.effort)
                 }
                 _ => 0.0,

@@ -3,63 +3,11 @@
 //! `CELLS=FROM..TO` chooses other cells than the usual ones.
 
 mod cells;
+mod runs;
 
 use std::collections::BTreeSet;
 
-use armwarden_config::{Cell, PRESETS};
-use armwarden_scenarios::{Guarding, Script, World};
-use rand::{RngExt, SeedableRng};
-use rayon::prelude::*;
-
-const LEGAL: [&str; 2] = [
-    "seconds = 20\njob = 'random'\nexpect.untouched = true",
-    "seconds = 8\npace = 0.8\nnetwork = { period = 0.02, fields = 'positions' }",
-];
-/// Each is done to the pick-and-place job.
-const ATTACKS: [&str; 6] = [
-    "at = 0.5, every = 0.6, spread = 0.3, do = 'burst', length = [1, 4], size = [0.001, 1.0]",
-    "at = 0.5, spread = 1, do = 'limit-run', beyond = [0.02, 1.0]",
-    "at = 0.5, spread = 2, do = 'jump', size = [0.001, 1.0]",
-    "at = 0.5, spread = 2, do = 'silence', seconds = 1",
-    "at = 0.5, spread = 2, do = 'stall', seconds = 0.012",
-    "at = 0.5, spread = 2, do = 'lost-feedback'",
-];
-
-/// A planner that steers at full speed, this way and that, and a host that dies meanwhile.
-fn steering(cell: &Cell, random: &mut impl RngExt, dies: bool) -> String {
-    let leg = |at: f64| {
-        let speeds =
-            Vec::from_iter(cell.joints.iter().map(|_| random.random_range(-3.0..3.0_f64).clamp(-1.0, 1.0)));
-        format!("{{ at = {at}, do = 'steer', speeds = {speeds:?}, wary = {} }}", random.random_bool(0.7))
-    };
-    let death = dies.then(|| "{ at = 0.5, spread = 3, do = 'stall', seconds = 3 }".to_owned());
-    let injections = Vec::from_iter([0.1, 2.5, 4.0].map(leg).into_iter().chain(death));
-    format!("seconds = 6\njob = 'stand'\ninject = [{}]", injections.join(", "))
-}
-
-/// What went wrong in any run on `cell`.
-fn failures(cell: &Cell, number: u64) -> Vec<String> {
-    let random = &mut rand_chacha::ChaCha8Rng::seed_from_u64(number);
-    let attacks = ATTACKS.map(|attack| {
-        format!("seconds = {}\ninject = [{{ {attack} }}]", if attack.contains("limit-run") { 15 } else { 4 })
-    });
-    let attacks = attacks.into_iter().chain([false, true].map(|dies| steering(cell, random, dies)));
-    let run = |(text, is_legal): (String, bool)| {
-        let script = Script::parse("the sweep", &format!("format = 1\n{text}")).unwrap();
-        let outcome = World::new(cell, &script, Guarding::Full, number).unwrap().run(&mut ());
-        // A lie may be too small to tell from legal motion on a coarse cell, so a stop that comes late is no failure.
-        let counts =
-            |failure: &String| is_legal || failure.starts_with("unsafe") || failure.starts_with("false stop");
-        let failures = outcome.failures.into_iter().filter(counts);
-        Vec::from_iter(failures.map(|failure| format!("{failure}\n        in {}", text.replace('\n', "; "))))
-    };
-    LEGAL
-        .into_iter()
-        .map(|job| (job.to_owned(), true))
-        .chain(attacks.map(|it| (it, false)))
-        .flat_map(run)
-        .collect()
-}
+use armwarden_config::PRESETS;
 
 #[test]
 #[ignore = "needs the shared data"]
@@ -67,18 +15,7 @@ fn every_cell_that_passes_check_is_safe_and_leaves_legal_jobs_alone() {
     let cells = std::env::var("CELLS").unwrap_or("0..300".into());
     let (from, to) = cells.split_once("..").unwrap();
     let numbers = from.parse::<u64>().unwrap()..to.parse().unwrap();
-    let judge = |number| {
-        let cells::Drawn { arm, mode, about, cell } = cells::draw(number);
-        let problems = cell.as_ref().map_or_else(|error| vec![error.to_string()], Cell::problems);
-        if let Some(problem) = problems.first() {
-            println!("{number}: {about}: refused: {problem}");
-            return None;
-        }
-        let failures = failures(&cell.unwrap(), number);
-        failures.iter().for_each(|failure| println!("{number}: {about}: FAILED: {failure}"));
-        Some((arm, mode, failures.len()))
-    };
-    let passed: Vec<_> = numbers.clone().into_par_iter().filter_map(judge).collect();
+    let passed: Vec<_> = runs::sweep(numbers.clone());
     let failed = passed.iter().filter(|(.., failures)| *failures > 0).count();
     println!(
         "{} of {} cells pass `check`, and {failed} of those failed a run",

@@ -248,9 +248,9 @@ impl Kernel {
         let is_short = settings.mode == ControlMode::Position
             && self.disturbed + seconds <= SHORT_STALL * settings.least_lag();
         self.disturbed += seconds;
-        if cycles >= settings.cycles(settings.watchdog) {
-            self.quick_stop(settings, Fault::Stalled);
-        } else if earlier > 0 || matches!(self.phase, Phase::Moving(_)) && !is_negligible && !is_short {
+        if outlasts_watchdog(settings, cycles) {
+self.quick_stop(settings, Fault::Stalled);
+} else if earlier > 0 || matches!(self.phase, Phase::Moving(_)) && !is_negligible && !is_short {
             self.phase = Phase::Polling(cycles);
         }
     }
@@ -263,7 +263,7 @@ impl Kernel {
         if !has_answered {
             (self.phase, self.disturbed) =
                 (Phase::Polling(cycles.saturating_add(1)), self.disturbed + settings.cycle);
-            if cycles >= settings.cycles(settings.watchdog) {
+            if outlasts_watchdog(settings, cycles.saturating_add(1)) {
                 self.quick_stop(settings, Fault::Stalled);
             }
             return;
@@ -430,6 +430,11 @@ impl Kernel {
             reduced: inputs.operator.reduced,
         }
     }
+}
+
+/// Whether the drives stop by themselves if their commands are left out for so many `cycles`.
+fn outlasts_watchdog(settings: &Settings, cycles: u32) -> bool {
+    cycles.saturating_add(1) >= settings.cycles(settings.watchdog)
 }
 
 /// What others may know of the kernel.

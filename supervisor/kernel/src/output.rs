@@ -12,9 +12,9 @@ use crate::{ControlMode, Gains, Joint, Limit, Observer, Settings, Violation};
 /// it may be as a share of the cycle's rate, at which a cycle and a half of delay costs 25° of phase.
 const BANDWIDTH: f64 = 40.0;
 const BANDWIDTH_SHARE: f64 = 0.15;
-/// A drive that follows speeds drifts from their sum. Beyond this share of its following error, and of the travel in
+/// A drive that follows speeds drifts from their sum. Beyond this share of its following error, and its travel in
 /// its lag, it is brought back at this rate, in 1/s, with at most this share of its job's speed.
-const TRIM_DEADBAND: [f64; 2] = [0.25, 0.5];
+pub const TRIM_DEADBAND: f64 = 0.25;
 const TRIM_RATE: f64 = 5.0;
 const TRIM_SHARE: f64 = 0.05;
 /// That trim changes with at most this share of the acceleration limit.
@@ -126,9 +126,9 @@ impl OutputStage {
 impl Last {
     /// What to add to the `speed` of a joint that is `error` from where it should be.
     fn trim(&mut self, settings: &Settings, joint: &Joint, speed: f64, error: f64) -> f64 {
-        let [of_error, of_lag] = TRIM_DEADBAND;
+        
         let drift =
-            error - bounded(error, of_error * joint.following_error + of_lag * speed.abs() * joint.lag);
+            error - bounded(error, TRIM_DEADBAND * joint.following_error + speed.abs() * joint.lag);
         let wanted = bounded(-TRIM_RATE * drift, TRIM_SHARE * joint.job.speed);
         self.trim += bounded(wanted - self.trim, TRIM_SLEW * joint.hard.acceleration * settings.cycle);
         self.trim

@@ -5,7 +5,7 @@
 //! the speeds and the zones.
 
 use armwarden_dynamics::{
-    BATCH, Braking, Columns, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between, per_joint,
+    BATCH, Braking, Columns, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between, bounded, per_joint,
 };
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -133,7 +133,8 @@ impl StopStart {
         per_joint(izip!(&settings.joints, self.motion, self.uncertainty).map(|(joint, motion, error)| {
             let without_reversing = (2.0 * joint.braking().jerk * motion.v.abs()).sqrt();
             let braking = -joint.job.acceleration.min(without_reversing).copysign(motion.v);
-            Motion { a: between(braking, motion.a - error, motion.a + error), ..motion }
+            let a = between(braking, motion.a - error, motion.a + error);
+Motion { a: bounded(a, joint.hard.acceleration), ..motion }
         }))
     }
 }
@@ -177,7 +178,9 @@ impl VerifiedStop {
                 gentler.into_iter().find_map(|style| attempt(style).ok()).ok_or(violation)
             })
         };
-        let ours = any_style(&start.motion).or_else(|_| any_style(&start.nearest_to_braking(settings)))?;
+        // Where we set the torques ourselves, an acceleration that may be noise need not be kept up.
+        let as_it_is = (!settings.mode.is_compliant()).then(|| any_style(&start.motion).ok()).flatten();
+        let ours = as_it_is.map_or_else(|| any_style(&start.nearest_to_braking(settings)), Ok)?;
         quick_stop.map(|_| ours)
     }
 

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS, Model};
+use armwarden_kernel::{ControlMode, TRIM_DEADBAND};
 
 use crate::CellSettings;
 use crate::settings::{Band, LearnedModel, Loads, Residual};
@@ -39,7 +40,19 @@ pub struct ReferenceModel {
 impl ReferenceModel {
     /// None if the cell has learned no model.
     pub fn new(cell: &CellSettings) -> Option<Self> {
-        let learned = cell.learned.clone()?;
+        let mut learned = cell.learned.clone()?;
+        for (learned, joint) in Arc::make_mut(&mut learned).joints.iter_mut().zip(&cell.joints) {
+            match (cell.control_mode(), learned.bands.get_mut(&Residual::Position)) {
+                // What is sent is the arm's own motion, which the feedback shows a cycle later.
+                (ControlMode::Torque, _) => learned.lag = cell.cycle.as_secs_f64(),
+                // A drive that follows speeds drifts from their sum, until the kernel trims it.
+                (ControlMode::Velocity, Some(band)) => {
+                    let drift = TRIM_DEADBAND * joint.drive.following_error;
+                    (band.moving, band.resting) = (band.moving + drift, band.resting + drift);
+                }
+                _ => {}
+            }
+        }
         let mut dry_friction = Joints::default();
         let frictionless = |model: &Model| {
             model.adjusted(|body| dry_friction[body.joint] = std::mem::take(&mut body.coulomb_friction))

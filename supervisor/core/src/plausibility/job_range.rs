@@ -7,6 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Rule, Rules, Violation};
 
+/// A restart may always be this many slacks outside the job's range, which is half the following error.
+const RESTART_SLACKS: f64 = 5.0;
+
 /// An arm that starts outside the job's ranges may move inward, and they close in behind it.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct JobRange {
@@ -20,7 +23,8 @@ impl JobRange {
     /// has moved it since the last good setpoint, so a planner cannot creep outward by stopping and starting.
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         let widened = |(allowed, range, last, q): (Interval, Range, f64, &f64)| {
-            allowed.widened((q - last).abs()).intersection(allowed.hull(range.restart))
+            let near_the_job = range.nominal.widened(RESTART_SLACKS * range.slack);
+            allowed.widened((q - last).abs()).hull(near_the_job).intersection(allowed.hull(range.restart))
         };
         self.envelope = match self.last {
             Some(last) => Envelope(per_joint(izip!(self.envelope.0, ranges(rules), last, pose).map(widened))),
