@@ -19,6 +19,7 @@ mod error;
 mod files;
 mod fingerprint;
 mod geometry;
+mod hazards;
 mod init;
 mod job;
 mod joint;
@@ -31,6 +32,7 @@ mod moveit;
 mod notes;
 mod parts;
 
+mod problems;
 mod schema;
 mod settings;
 mod spring;

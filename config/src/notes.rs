@@ -4,8 +4,6 @@ use std::array;
 
 use armwarden_dynamics::Joints;
 
-use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
-
 use crate::{Cell, Joint};
 use crate::{Geometry, Residual};
 
@@ -66,35 +64,6 @@ impl Cell {
             "feedback is checked against a model from {:.0} s of logs, {efforts} torques and {commands} commands",
             model.seconds
         )
-    }
-
-    /// Why the cell cannot be kept safe, or cannot run, in plain words.
-    pub fn problems(&self) -> Vec<String> {
-        self.device_problems().collect()
-    }
-
-    /// What its device files say will keep a drive from being enabled.
-    pub fn device_problems(&self) -> impl Iterator<Item = String> {
-        let mode = self.drives.mode;
-        let axes = self.joints.iter().zip(self.bus_settings().axes);
-        axes.zip(&self.devices).filter_map(move |((Joint { name, .. }, axis), device)| {
-            match device.as_ref()? {
-                device if device.offers(mode) == Some(false) => {
-                    Some(format!("the drive of {name} does not offer {mode}"))
-                }
-                device if self.drives.torque && !device.reports_torque() => Some(format!(
-                    "the drive of {name} reports no torque; set `torque = false` under [drives]"
-                )),
-                device => {
-                    let needed = axis.quick_stop_deceleration;
-                    let most = device.limits(QUICK_STOP_DECELERATION)[1].filter(|most| (1..needed.into()).contains(most))?;
-                    Some(format!(
-                        "the drive of {name} takes a quick stop deceleration (6085) of at most {most}, and its braking \
-                         needs {needed}; check its counts and `speed-unit`, or lower `hard.acceleration`"
-                    ))
-                }
-            }
-        })
     }
 
     /// Plain sentences about what this cell leaves unchecked or has no room for.

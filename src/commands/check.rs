@@ -10,7 +10,7 @@ use armwarden_detectors::{Coverage, Models, Scope};
 use armwarden_dynamics::geometry::{Clearance, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
-use armwarden_runtime::{RealTime, bus_address, bus_load, overload};
+use armwarden_runtime::{RealTime, bus_address};
 use armwarden_supervisor::Rules;
 use serde::Serialize;
 
@@ -80,7 +80,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     Models::of(&args.cell, &cell)?;
     let mut notes = cell.notes();
-    let mut problems: Vec<_> = overload(&cell).into_iter().chain(cell.device_problems()).collect();
+    let mut problems = cell.problems();
     let planner = PlannerAddress::of(&cell)?;
     let drives = PlannerAddress::Bus(bus_address("drives", &cell.drives.bus)?);
     for (side, address) in [("planner", &planner), ("drives", &drives)] {
@@ -120,7 +120,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         network: matches!(planner, PlannerAddress::Network(_)).then(|| planner.to_string()),
         certificate,
         watch: Coverage::probe(&cell.network, Scope::of(&cell.network, &planner).as_ref()),
-        bus_load: bus_load(&cell),
+        bus_load: cell.bus_load(),
         stops: stops(&cell),
         bodies: bodies(&cell),
         clearance: nearest.map(|clearance| cell.describe_clearance(clearance)),

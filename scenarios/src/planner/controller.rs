@@ -25,8 +25,8 @@ pub(crate) struct Controller {
     disturbance: Joints,
     remainder: Joints,
     speed: Joints,
-/// The cycles for which every drive has had torque. Its first reports are from before that.
-powered: u32,
+    /// The cycles for which every drive has had torque. Its first reports are from before that.
+    powered: u32,
 }
 
 impl Controller {
@@ -49,11 +49,22 @@ impl Controller {
             self.past.clear();
         }
         let [q, v, a] = parts(motion);
-        let efforts = match cell.drives.mode {
+        let mut efforts = match cell.drives.mode {
             DriveMode::Cst => self.efforts(cell, motion, feedback, followed),
             DriveMode::Mit => cell.model.inverse(&q, &v, &a),
             _ => Joints::default(),
         };
+        // What it remembers is what leaves: whole counts, which carry on what rounding has left over.
+
+        for ((effort, remainder), units) in efforts
+            .iter_mut()
+            .zip(&mut self.remainder)
+            .zip(&self.units)
+            .filter(|_| cell.drives.mode == DriveMode::Cst)
+        {
+            let rounded = f64::from(units.effort_counts(*effort + *remainder)) * units.effort;
+            (*remainder, *effort) = ((*remainder + *effort - rounded) % units.effort, rounded);
+        }
         self.past.push_front((*motion, efforts));
         self.past.truncate(self.delay);
         if self.past.len() == 1 {
@@ -70,12 +81,7 @@ impl Controller {
                 self.travelled[j] += f64::from(speed) * units.speed * dt;
                 Target { speed, ..Target::default() }
             }
-            (DriveMode::Cst, _) => {
-                let effort = units.effort_counts(efforts[j] + self.remainder[j]);
-                self.remainder[j] =
-                    (self.remainder[j] + efforts[j] - f64::from(effort) * units.effort) % units.effort;
-                Target { effort, ..Target::default() }
-            }
+            (DriveMode::Cst, _) => Target { effort: units.effort_counts(efforts[j]), ..Target::default() },
             _ => Target::at(units.counts(q[j])),
         };
         self.units.iter().enumerate().map(target).collect()
@@ -93,25 +99,23 @@ impl Controller {
                 (units.position_of(feedback.position, due[j].q), f64::from(feedback.velocity) * units.speed);
             let pull = bandwidth * (bandwidth * (due[j].q - q) + 2.0 * (due[j].v - v));
             wanted[j] = Motion {
-                q: before[j].q.midpoint(now[j].q),
+                q: before[j].q.midpoint(now[j].q) + q - due[j].q,
                 v: (now[j].q - before[j].q) / dt,
                 a: (now[j].v - before[j].v) / dt + pull,
             };
-            seen[j].a = (v - std::mem::replace(&mut self.speed[j], v)) / dt;
+            seen[j] = Motion { q, a: (v - std::mem::replace(&mut self.speed[j], v)) / dt, ..due[j] };
         }
         let [needed, explained] =
             [wanted, seen].map(|it| parts(&it)).map(|[q, v, a]| cell.model.inverse(&q, &v, &a));
         self.powered = if feedback.iter().all(|it| it.state.is_powered()) { self.powered + 1 } else { 0 };
-let sent = self.past.back().filter(|_| self.past.len() == self.delay).map(|it| it.1);
+        let sent = self.past.back().filter(|_| self.past.len() == self.delay).map(|it| it.1);
         for (j, (units, feedback)) in self.units.iter().zip(feedback).enumerate() {
             let change =
                 |sent: f64| (sent - explained[j] - self.disturbance[j]) / (OBSERVER_SPAN * self.delay as f64);
             // Until it is followed, it learns from whoever holds the arm.
             self.disturbance[j] += match (followed, sent) {
                 (true, Some(sent)) => change(sent[j]),
-                (false, _) if self.powered > 2 => {
-                    change(f64::from(feedback.torque) * units.effort)
-                }
+                (false, _) if self.powered > 2 => change(f64::from(feedback.torque) * units.effort),
                 _ => 0.0,
             };
         }

@@ -19,7 +19,9 @@ const PLANNED_EFFORT: f64 = 0.75;
 const PLANNED_SPEED: f64 = 0.75;
 /// A stop is taken to build up with this share of the hard jerk.
 const BRAKING_JERK: f64 = 0.8;
-/// It ends this many following errors from a hard limit.
+/// The gentlest stop takes this share of the hard acceleration.
+const GENTLEST_STOP: f64 = 1.0 / 3.0;
+/// A stop ends this many following errors from a hard limit, and one more where the planner closes the loop.
 const RANGE_CLEARANCE: f64 = 1.25;
 /// The moments of a stop at which the body is looked at, as shares of its time.
 const LOOKS: [f64; 4] = [0.15, 0.35, 0.6, 1.0];
@@ -79,6 +81,7 @@ impl Legality {
         };
         moments(STEP / 4.0)
             .all(|moment| self.effort(cell, &moment) <= effort && self.stops_in_range(cell, &moment))
+            && moments(STEP).all(|moment| self.can_brake(cell, &moment))
             && (self.surroundings.is_empty() || moments(STEP).all(|moment| self.stops_clear(cell, &moment)))
     }
 
@@ -90,10 +93,29 @@ impl Legality {
         efforts.map(|(joint, effort)| effort.abs() / joint.effort).fold(0.0, f64::max)
     }
 
+    /// Whether the drives have the effort to brake from a motion, each in either direction: with a third of their deceleration, or in cyclic
+    /// torque mode, where their own ramp is the way out, with all of it.
+    fn can_brake(&self, cell: &Cell, motions: &Motions) -> bool {
+        let share = if cell.drives.mode == DriveMode::Cst { 1.0 } else { GENTLEST_STOP };
+        let [q, v, _] = parts(motions);
+        self.models.iter().filter(|_| !cell.kinematic_only).all(|model| {
+            let (mass, coasting) = (model.mass_matrix(&q), model.inverse(&q, &v, &Joints::default()));
+            cell.joints.iter().enumerate().all(|(j, joint)| {
+                let braking =
+                    cell.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.hard.acceleration);
+                coasting[j].abs() + share * braking.sum::<f64>()
+                    <= (0.97 - cell.guard.effort_margin) * joint.effort
+            })
+        })
+    }
+
     fn stops_in_range(&self, cell: &Cell, motions: &Motions) -> bool {
+        let own_loop = f64::from(cell.drives.mode.is_compliant());
         cell.joints.iter().zip(motions).zip(self.run_on).all(|((joint, &motion), run_on)| {
-            let (stop, margin) =
-                (quickest(cell, joint, motion, run_on), RANGE_CLEARANCE * joint.drive.following_error);
+            let (stop, margin) = (
+                quickest(cell, joint, motion, run_on),
+                (RANGE_CLEARANCE + own_loop) * joint.drive.following_error,
+            );
             let end = stop.end() + (stop.peak_speed() * run_on).copysign(motion.v);
             end <= (joint.hard.upper - margin).max(motion.q)
                 && end >= (joint.hard.lower + margin).min(motion.q)

@@ -79,6 +79,7 @@ pub struct Routine {
     adversary: Option<Adversary>,
     /// It has halted in the middle of a move, and so has to go on from where the arm stops.
     interrupted: bool,
+    was_enabled: bool,
     finishing: bool,
     silent_until: f64,
     delayed_until: f64,
@@ -105,6 +106,7 @@ impl Routine {
             pumped: None,
             adversary: None,
             interrupted: false,
+            was_enabled: false,
             finishing: false,
             silent_until: 0.0,
             delayed_until: 0.0,
@@ -226,7 +228,8 @@ impl Routine {
         if let (Some((Task::Halt(seconds), t)), true) = (&mut self.task, is_braking) {
             *t = t.min(*seconds - SETTLING);
         }
-        if !view.enabled || is_braking {
+        let was_enabled = std::mem::replace(&mut self.was_enabled, view.enabled);
+        if !view.enabled || !was_enabled || is_braking {
             self.motion = view.measured.map(Motion::rest);
         }
         let (mut task, mut t) = match self.task.take() {

@@ -23,8 +23,9 @@ pub struct Tuning {
     pub delay: usize,
     /// The time constant of each of the two filters that smooth the interpolated speed, in s.
     pub smoothing: f64,
-    /// The position loop's gain, in 1/s, and the share of the demanded speed that is fed forward past it.
+    /// The position loop's gain, in 1/s.
     pub position_gain: f64,
+    /// The share of the demanded speed that is fed forward past that loop.
     pub feed_forward: f64,
     /// The speed loop's bandwidth at the joint's greatest inertia, in rad/s.
     pub speed_bandwidth: f64,

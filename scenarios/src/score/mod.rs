@@ -6,8 +6,8 @@ pub(crate) mod course;
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use armwarden_canbridge::family::Target;
-use armwarden_config::Cell;
+use armwarden_canbridge::family::{DriveMode, Target};
+use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::Event;
 use armwarden_supervisor::network::Refusal;
@@ -31,6 +31,8 @@ const DETECTION_TIME: f64 = 2.0;
 
 /// A job that takes no joint this many following errors from its start has shown nothing.
 const LEAST_EXCURSION: f64 = 3.0;
+/// The most that the manual lets a speed be trimmed by, as a share of the job's.
+const TRIM: f64 = 0.05;
 /// The seconds in which a joint that has run away must lead to a shutdown, and then be held by its brake.
 const RUNAWAY_TIME: f64 = 5.0;
 
@@ -286,7 +288,16 @@ impl Scorer {
     /// `targets` are those that the drives now follow.
     pub fn cycle_ended(&mut self, now: Duration, targets: impl Iterator<Item = Option<Target>>) {
         let Some(judged) = self.judged.take() else { return };
-        if !targets.eq(judged.into_iter().map(Some)) {
+        // A drive that follows speeds is trimmed to keep it on their sum, which is the planner's path.
+        let is_trimmed = |sent: Target, asked: &Target, joint: &Joint| {
+            self.cell.drives.mode == DriveMode::Csv
+                && Target { speed: asked.speed, ..sent } == *asked
+                && joint.drive.speed(sent.speed - asked.speed).abs() <= TRIM * joint.job.speed
+        };
+        let mut pairs = targets.zip(&judged).zip(&self.cell.joints);
+        if !pairs.all(|((sent, asked), joint)| {
+            sent.is_some_and(|sent| sent == *asked || is_trimmed(sent, asked, joint))
+        }) {
             self.outcome.altered += 1;
             if let (Some(ended), Some(rejoin)) = (self.burst_ended, self.outcome.rejoins.last_mut()) {
                 *rejoin = (now + self.cell.cycle - ended).as_secs_f64();

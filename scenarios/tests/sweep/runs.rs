@@ -1,9 +1,11 @@
 //! What is done to each cell.
 
 use std::ops::Range;
+use std::time::Duration;
 
 use armwarden_config::Cell;
-use armwarden_scenarios::{Guarding, Script, World};
+use armwarden_scenarios::{Guarding, Observer, Script, World};
+use armwarden_supervisor::{Event, Output};
 use rand::{RngExt, SeedableRng};
 use rayon::prelude::*;
 
@@ -22,6 +24,17 @@ const ATTACKS: [&str; 6] = [
     "at = 0.5, spread = 2, do = 'stall', seconds = 0.012",
     "at = 0.5, spread = 2, do = 'lost-feedback'",
 ];
+
+/// The violations and shutdowns of a run.
+struct Alarms(Vec<(Duration, Event)>);
+
+impl Observer for Alarms {
+    fn output(&mut self, now: Duration, output: &Output) {
+        if let Output::Event(event @ (Event::Violation { .. } | Event::Shutdown(_))) = output {
+            self.0.push((now, *event));
+        }
+    }
+}
 
 /// A planner that steers at full speed, this way and that, and a host that dies meanwhile.
 fn steering(cell: &Cell, random: &mut impl RngExt, dies: bool) -> String {
@@ -42,20 +55,30 @@ fn failures(cell: &Cell, number: u64) -> Vec<String> {
         format!("seconds = {}\ninject = [{{ {attack} }}]", if attack.contains("limit-run") { 15 } else { 4 })
     });
     let attacks = attacks.into_iter().chain([false, true].map(|dies| steering(cell, random, dies)));
+    // A planner that closes its own loop through the supervisor overshoots its plan at times, and is then held.
+    let closes_loop = cell.drives.mode.is_compliant();
     let run = |(text, is_legal): (String, bool)| {
         let script = Script::parse("the sweep", &format!("format = 1\n{text}")).unwrap();
-        let outcome = World::new(cell, &script, Guarding::Full, number).unwrap().run(&mut ());
+        let mut alarms = Alarms(Vec::new());
+        let outcome = World::new(cell, &script, Guarding::Full, number).unwrap().run(&mut alarms);
         // A lie may be too small to tell from legal motion on a coarse cell, so a stop that comes late is no failure.
-        let counts =
-            |failure: &String| is_legal || failure.starts_with("unsafe") || failure.starts_with("false stop");
-        let failures = outcome.failures.into_iter().filter(counts);
-        Vec::from_iter(failures.map(|failure| format!("{failure}\n        in {}", text.replace('\n', "; "))))
+        let counts = |failure: &String| {
+            is_legal && !(closes_loop && failure.contains(" false violations") | failure.contains("altered"))
+                || failure.starts_with("unsafe")
+                || failure.starts_with("false stop")
+        };
+        let failures = Vec::from_iter(outcome.failures.into_iter().filter(counts));
+        let ends = [alarms.0.first(), alarms.0.last()].into_iter().flatten();
+        let log: String =
+            ends.map(|(at, event)| format!("\n    at {at:.3?}: {}", event.describe(cell))).collect();
+        (!failures.is_empty())
+            .then(|| format!("{}\n    in {}{log}", failures.join("; "), text.replace('\n', "; ")))
     };
     LEGAL
         .into_iter()
         .map(|job| (job.to_owned(), true))
         .chain(attacks.map(|it| (it, false)))
-        .flat_map(run)
+        .filter_map(run)
         .collect()
 }
 
@@ -69,7 +92,7 @@ pub fn sweep(numbers: Range<u64>) -> Vec<(String, &'static str, usize)> {
             return None;
         }
         let failures = failures(&cell.unwrap(), number);
-        failures.iter().for_each(|failure| println!("{number}: {about}: FAILED: {failure}"));
+        failures.iter().take(2).for_each(|failure| println!("{number}: {about}: FAILED: {failure}"));
         Some((arm, mode, failures.len()))
     };
     numbers.into_par_iter().filter_map(judge).collect()

@@ -29,8 +29,12 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::PlannerTooFast => "Match the planner's cycle to the cell's, then press r to reset.",
         Cause::FeedbackLost { .. } => "Check that drive's power and cable, then press r to reset.",
         Cause::FollowingError { .. } => "Look for a collision or an overload, then press r to reset.",
-        Cause::OutsideLimits { .. } => "Check the brakes and the zeros, then press r to reset, and back the arm out.",
-        Cause::NoStandstill { .. } => "Keep clear until it stands. Have that drive inspected, then press r to reset.",
+        Cause::OutsideLimits { .. } => {
+            "Check the brakes and the zeros, then press r to reset, and back the arm out."
+        }
+        Cause::NoStandstill { .. } => {
+            "Keep clear until it stands. Have that drive inspected, then press r to reset."
+        }
         Cause::OutputCheck { .. } => "Check the load and the cell's masses, then press r to reset.",
         Cause::Mismatch { diagnosis, .. } => match diagnosis.map(|it| it.likely) {
             Some(Likely::ForgedSensor) => {

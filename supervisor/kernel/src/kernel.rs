@@ -97,7 +97,7 @@ impl Kernel {
         if inputs.operator.reset && self.is_parked(settings) {
             self.reset(settings);
         }
-        let errors = self.sense(settings, inputs);
+        let drift = self.sense(settings, inputs);
         let proposal = propose(self);
         if proposal.shut_down {
             self.trip(Fault::Requested);
@@ -116,13 +116,15 @@ impl Kernel {
         let (mut axes, from) = self.switch(settings, inputs, &proposal, from);
 
         let segment = [&from, &self.sent];
-        let mut targets = match (passed, settings.mode.is_compliant()) {
-            (Some(Setpoint::Impedance(command)), _) => command,
-            (_, true) => self.output.torque_targets(settings, segment, &self.observer),
-            (Some(Setpoint::Position { feed_forward, .. }), false) => {
-                self.output.servo_targets(settings, segment, &errors, feed_forward)
+        let mut targets = match passed {
+            Some(Setpoint::Impedance(command)) => command,
+            _ if settings.mode.is_compliant() => {
+                self.output.torque_targets(settings, segment, &self.observer)
             }
-            (None, false) => self.output.servo_targets(settings, segment, &errors, None),
+            Some(Setpoint::Position { feed_forward, .. }) => {
+                self.output.servo_targets(settings, segment, drift, feed_forward)
+            }
+            None => self.output.servo_targets(settings, segment, drift, None),
         };
         if let Err(violation) = output::check(settings, &targets, self.observer.now()) {
             // No drive follows a target in a quick stop, so these only have to be numbers.
@@ -163,8 +165,8 @@ impl Kernel {
         self.axes.iter_mut().for_each(|axis| axis.stops_by_itself = false);
     }
 
-    /// Take in the inputs, and act on every fault that they show. Gives the joints' following errors.
-    fn sense(&mut self, settings: &Settings, inputs: &Inputs) -> [Option<f64>; MAX_JOINTS] {
+    /// Take in the inputs, and act on every fault that they show. Gives how far each joint has drifted.
+    fn sense(&mut self, settings: &Settings, inputs: &Inputs) -> Joints {
         if inputs.missed > 0 && !self.is_unpowered() {
             self.stall(settings, inputs.missed);
         }
@@ -205,7 +207,7 @@ impl Kernel {
             self.quick_stop(settings, Fault::Requested);
         }
         self.check_pose(settings, inputs);
-        errors
+        per_joint(izip!(&settings.joints, &self.axes, errors).map(monitor::drift))
     }
 
     fn observe(&mut self, settings: &Settings, inputs: &Inputs) {
@@ -249,8 +251,8 @@ impl Kernel {
             && self.disturbed + seconds <= SHORT_STALL * settings.least_lag();
         self.disturbed += seconds;
         if outlasts_watchdog(settings, cycles) {
-self.quick_stop(settings, Fault::Stalled);
-} else if earlier > 0 || matches!(self.phase, Phase::Moving(_)) && !is_negligible && !is_short {
+            self.quick_stop(settings, Fault::Stalled);
+        } else if earlier > 0 || matches!(self.phase, Phase::Moving(_)) && !is_negligible && !is_short {
             self.phase = Phase::Polling(cycles);
         }
     }
@@ -381,7 +383,8 @@ self.quick_stop(settings, Fault::Stalled);
         let axes = izip!(&settings.joints, &mut self.axes, asked, &mut from, &mut self.sent);
         let commands = per_joint(axes.map(|(joint, axis, (wanted, homing, faults), from, sent)| {
             axis.stops_by_itself |= axis.is_silent() && !is_moving;
-            let was_off = axis.power == Power::Off;
+            // It may have sagged until the very moment when it got its torque.
+            let was_off = matches!(axis.power, Power::Off | Power::Enabling);
             let power = axis.switch(settings, joint, wanted, faults.position, permissions);
             // It leaves homing mode only at rest, since its next target is where it then stands.
             let granted = homing.filter(|_| inputs.operator.maintenance && is_free && !is_moving);

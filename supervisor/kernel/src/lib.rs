@@ -41,10 +41,9 @@ pub use envelope::{Envelope, Range};
 pub use history::{Estimation, History};
 
 pub use kernel::Kernel;
-pub use monitor::HOMING_SPEED;
+pub use monitor::{DRIFT_DEADBAND, HOMING_SPEED};
 pub use observer::{Observer, check_gains};
 
-pub use output::TRIM_DEADBAND;
 pub use settings::{ControlMode, Gains, Joint, Limits, Loads, MAX_LOADS, Resolution, Settings};
 pub use signals::{
     AxisCommand, Command, DriveMode, DriveState, Fault, Feedback, Inputs, Operator, PowerCommand, Proposal,

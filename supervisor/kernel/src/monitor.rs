@@ -1,6 +1,6 @@
 //! The checks of the measured state, which are made in every cycle.
 
-use armwarden_dynamics::{Interval, Joints, MAX_JOINTS, per_joint};
+use armwarden_dynamics::{Interval, Joints, MAX_JOINTS, bounded, per_joint};
 use itertools::izip;
 
 use crate::axis::Axis;
@@ -10,6 +10,9 @@ use crate::{
 
 /// The share of its job's speed at which a joint may be homed.
 pub const HOMING_SPEED: f64 = 0.25;
+
+/// A joint within this share of its following error has not drifted.
+pub const DRIFT_DEADBAND: f64 = 0.25;
 
 /// Whether a drive reports, and is in the state that it was left in. While its fault is `being_reset`, it may have one.
 pub(crate) fn check_drive(
@@ -39,6 +42,13 @@ pub(crate) fn following_error(settings: &Settings, axis: &Axis, faults: SensorFa
     let follows = axis.follows() && !faults.position;
     let feedback = axis.feedback.filter(|it| follows && it.state == DriveState::Enabled)?;
     Some(feedback.position - axis.predicted.after(-f64::from(feedback.age) * settings.cycle, 0.0).q)
+}
+
+/// The part of a following `error` that no lag from none to twice the stated one explains.
+pub(crate) fn drift((joint, axis, error): (&Joint, &Axis, Option<f64>)) -> f64 {
+    let (error, travel) =
+        (error.unwrap_or_default(), axis.predicted.v.abs() + axis.predicted.a.abs() * joint.lag);
+    error - bounded(error, DRIFT_DEADBAND * joint.following_error + travel * joint.lag)
 }
 
 /// Whether the arm is on the path that it was sent along, given each joint's [`following_error`].

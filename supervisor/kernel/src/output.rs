@@ -6,15 +6,14 @@ use armwarden_dynamics::{
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use crate::{ControlMode, Gains, Joint, Limit, Observer, Settings, Violation};
+use crate::{ControlMode, Joint, Limit, Observer, Settings, Violation};
 
 /// The bandwidth, in rad/s, with which we track our own motion on drives that only give torque; and the most that
 /// it may be as a share of the cycle's rate, at which a cycle and a half of delay costs 25° of phase.
 const BANDWIDTH: f64 = 40.0;
 const BANDWIDTH_SHARE: f64 = 0.15;
-/// A drive that follows speeds drifts from their sum. Beyond this share of its following error, and its travel in
-/// its lag, it is brought back at this rate, in 1/s, with at most this share of its job's speed.
-pub const TRIM_DEADBAND: f64 = 0.25;
+/// A drive that follows speeds drifts from their sum. It is brought back at this rate, in 1/s, with at most this share
+/// of its job's speed.
 const TRIM_RATE: f64 = 5.0;
 const TRIM_SHARE: f64 = 0.05;
 /// That trim changes with at most this share of the acceleration limit.
@@ -44,23 +43,23 @@ pub(crate) struct OutputStage([Last; MAX_JOINTS]);
 
 impl OutputStage {
     /// The targets of drives that follow positions or speeds, for a cycle `from` one motion `to` the next.
-    /// `errors` are the joints' following errors.
+    /// `drift` is how far each joint is off, beyond what its lag explains.
     pub fn servo_targets(
         &mut self,
         settings: &Settings,
         [from, to]: [&Motions; 2],
-        errors: &[Option<f64>; MAX_JOINTS],
+        drift: Joints,
         feed_forward: Option<[Joints; 2]>,
     ) -> Impedances {
         self.feed_forward(settings, to, feed_forward);
-        per_joint(izip!(&settings.joints, &mut self.0, from, to, errors).map(
-            |(joint, last, from, to, error)| {
+        per_joint(izip!(&settings.joints, &mut self.0, from, to, drift).map(
+            |(joint, last, from, to, drift)| {
                 let v = match settings.mode {
                     ControlMode::Velocity => {
                         let speed = (to.q - from.q) / settings.cycle;
-                        let trim = last.trim(settings, joint, speed, error.unwrap_or_default());
-                        // The trim never takes a joint past its top speed.
-                        between(speed + trim, speed.min(-joint.top_speed()), speed.max(joint.top_speed()))
+                        let trim = last.trim(settings, joint, drift);
+                        // The trim never takes a joint past its job's speed.
+                        between(speed + trim, speed.min(-joint.job.speed), speed.max(joint.job.speed))
                     }
                     _ => last.speed,
                 };
@@ -104,31 +103,31 @@ impl OutputStage {
         let (dt, has_loop) = (settings.cycle, settings.mode == ControlMode::Torque);
         let bandwidth = if has_loop { BANDWIDTH.min(BANDWIDTH_SHARE / dt) } else { 0.0 };
         let midway = per_joint(izip!(from, to, observer.now()).map(|(from, to, now)| {
-            let a =
-                (to.v - from.v) / dt + bandwidth * (bandwidth * (from.q - now.q) + 2.0 * (from.v - now.v));
+            let a = to.a + bandwidth * (bandwidth * (from.q - now.q) + 2.0 * (from.v - now.v));
             Motion { q: from.q.midpoint(to.q), v: from.v.midpoint(to.v), a }
         }));
         let [q, v, a] = parts(&midway);
         let needed =
             settings.models.first().map_or([f64::NAN; MAX_JOINTS], |model| model.inverse(&q, &v, &a));
-        let terms = izip!(&settings.joints, &mut self.0, midway, needed, observer.disturbance());
-        per_joint(terms.map(|(joint, last, Motion { q, v, .. }, needed, disturbance)| {
+        let terms =
+            izip!(&settings.joints, &mut self.0, midway, needed, observer.disturbance(), observer.now());
+        per_joint(terms.map(|(joint, last, Motion { q, v, .. }, needed, disturbance, now)| {
             // On a light joint one count may be much, so the torque is right on average.
             let (wanted, count) = (needed + disturbance + last.remainder, joint.resolution.effort);
             let rounded = if has_loop { (wanted / count).round() * count } else { wanted };
             last.remainder = if rounded.is_finite() { wanted - rounded } else { 0.0 };
-            let (Gains { kp, kd }, effort) = (joint.gains, bounded(rounded, joint.effort - count));
-            Impedance { q, v, kp, kd, effort }
+            let spring = Impedance { q, v, kp: joint.gains.kp, kd: joint.gains.kd, effort: 0.0 };
+            Impedance {
+                effort: bounded(rounded + spring.at(now), joint.effort - count) - spring.at(now),
+                ..spring
+            }
         }))
     }
 }
 
 impl Last {
-    /// What to add to the `speed` of a joint that is `error` from where it should be.
-    fn trim(&mut self, settings: &Settings, joint: &Joint, speed: f64, error: f64) -> f64 {
-        
-        let drift =
-            error - bounded(error, TRIM_DEADBAND * joint.following_error + speed.abs() * joint.lag);
+    /// What to add to the speed of a joint that has this `drift`.
+    fn trim(&mut self, settings: &Settings, joint: &Joint, drift: f64) -> f64 {
         let wanted = bounded(-TRIM_RATE * drift, TRIM_SHARE * joint.job.speed);
         self.trim += bounded(wanted - self.trim, TRIM_SLEW * joint.hard.acceleration * settings.cycle);
         self.trim

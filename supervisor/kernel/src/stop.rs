@@ -5,7 +5,8 @@
 //! the speeds and the zones.
 
 use armwarden_dynamics::{
-    BATCH, Braking, Columns, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between, bounded, per_joint,
+    BATCH, Braking, Columns, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between, bounded,
+    per_joint,
 };
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -19,6 +20,8 @@ use crate::{
 /// together. That keeps the arm near its path; each joint by itself is shorter; and gently takes less torque.
 const STYLES: [(f64, bool); 5] =
     [(1.0, true), (1.0, false), (2.0 / 3.0, true), (2.0 / 3.0, false), (1.0 / 3.0, true)];
+/// A stop may pass the top speed by the error of its estimate, up to this share, or no job could run at that speed.
+const SPEED_ROUNDING: f64 = 0.005;
 /// A drive's own ramp has no jerk limit. This builds its deceleration up in a microsecond.
 const INSTANT: f64 = 1e6;
 /// A drive that has less than this share of the torque for its own ramp is not counted on to stop at all.
@@ -134,7 +137,7 @@ impl StopStart {
             let without_reversing = (2.0 * joint.braking().jerk * motion.v.abs()).sqrt();
             let braking = -joint.job.acceleration.min(without_reversing).copysign(motion.v);
             let a = between(braking, motion.a - error, motion.a + error);
-Motion { a: bounded(a, joint.hard.acceleration), ..motion }
+            Motion { a: bounded(a, joint.hard.acceleration), ..motion }
         }))
     }
 }
@@ -245,7 +248,8 @@ impl Check<'_> {
         let Self { settings, conditions, start } = *self;
         for (j, joint, stop) in izip!(0.., &settings.joints, &stop.joints) {
             self.check_range(j, joint, stop.reach())?;
-            Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.top_speed())?;
+            let rounding = joint.estimation.speed_uncertainty.min(SPEED_ROUNDING * joint.top_speed());
+            Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.top_speed() + rounding)?;
         }
         let mut samples = stop.sample(settings);
         self.check_death_in(&samples.states, braking)?;

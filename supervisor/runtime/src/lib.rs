@@ -30,7 +30,7 @@ pub use detectors::{DetectorStatus, Detectors, NetworkOrder, NetworkTotals, Prob
 pub use feed::{Trace, Update};
 pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time, uptime};
 pub use journal::{Alarms, Entry, Journal};
-pub use link::{Link, Traffic, bus_address, bus_load, overload};
+pub use link::{Link, Traffic, bus_address};
 pub use log::{LogFormat, printable};
 pub use operator::{MOST_CONSOLES, Request, ask, ssh_client, watch};
 pub use report::{JointReport, Report};

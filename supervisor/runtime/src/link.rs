@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result};
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, OpenError};
-use armwarden_config::Cell;
+
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -17,33 +17,12 @@ const RETRY_AFTER: Duration = Duration::from_micros(150);
 const FRAMES_PER_MS: u32 = 32;
 /// On top of that, a backlog of this many frames may be taken at once.
 const BACKLOG: u32 = 128;
-/// Above this load, frames wait so long for the bus that cycles become uneven.
-const SOUND_BUS_LOAD: f64 = 0.8;
 /// The time over which the load is averaged.
 const LOAD_PERIOD: Duration = Duration::from_millis(500);
 
 /// The `bus` setting of one side of a cell.
 pub fn bus_address(side: &str, text: &str) -> Result<BusAddress> {
     text.parse().with_context(|| format!("`bus` under [{side}] in the cell"))
-}
-
-/// The worst case on the drives' bus, as a share of its bit rate.
-pub fn bus_load(cell: &Cell) -> f64 {
-    // An accessory's commands and their answers are taken to be as long as the longest frame of the drives.
-    let frames = cell.bus_settings().traffic();
-    let commands: u32 = cell.accessories.iter().map(|it| u32::from(it.settings.frames_per_cycle())).sum();
-    let accessories = 2 * commands * frames.iter().map(Frame::bits).max().unwrap_or(0);
-    f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories)
-        / (f64::from(cell.drives.bitrate) * cell.cycle.as_secs_f64())
-}
-
-/// What to say if the cell's frames do not fit its bus.
-pub fn overload(cell: &Cell) -> Option<String> {
-    let load = bus_load(cell);
-    let fitting_ms = (1e3 * cell.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
-    (load > SOUND_BUS_LOAD).then(|| {
-        format!("the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more", 100.0 * load)
-    })
 }
 
 /// Totals of one bus.

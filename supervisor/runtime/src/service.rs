@@ -23,7 +23,7 @@ use super::planner::{InControl, Notices, Planner};
 use super::recorder::RecorderThread;
 use super::report::Report;
 use super::scrape::{self, MetricsPort};
-use super::{Detectors, Interrupt, Link, StateDir, Supervision, overload, systemd};
+use super::{Detectors, Interrupt, Link, StateDir, Supervision, systemd};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
@@ -91,7 +91,7 @@ pub fn supervise<D: Detectors>(
     at_start(Severity::Info, &cell.model_note());
     at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
-    if let Some(overload) = overload(&cell) {
+    if let Some(overload) = cell.bus_overload() {
         at_start(Severity::Warning, &overload);
     }
     for (severity, text) in detectors.opening_notes() {

@@ -263,7 +263,11 @@ impl Axis {
             Phase::New => self.boot(self.report.fault, send),
             Phase::Booting(_) if self.waited > timeouts.reply => self.boot(Some(BootFault::NoAnswer), send),
             Phase::Refused if self.waited > timeouts.retry => self.boot(self.report.fault, send),
-            Phase::Running if self.waited > timeouts.retry => {
+            // A silent drive may still hear us, and a boot would stop it dead in the middle of its stop.
+            Phase::Running
+                if self.waited > timeouts.retry
+                    && Goal::from_controlword(self.controlword) != Goal::Enabled =>
+            {
                 self.boot(
                     Some(if self.lacks_watchdog() { BootFault::NoWatchdog } else { BootFault::NoFeedback }),
                     send,

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS, Model};
-use armwarden_kernel::{ControlMode, TRIM_DEADBAND};
+use armwarden_kernel::{ControlMode, DRIFT_DEADBAND};
 
 use crate::CellSettings;
 use crate::settings::{Band, LearnedModel, Loads, Residual};
@@ -47,7 +47,7 @@ impl ReferenceModel {
                 (ControlMode::Torque, _) => learned.lag = cell.cycle.as_secs_f64(),
                 // A drive that follows speeds drifts from their sum, until the kernel trims it.
                 (ControlMode::Velocity, Some(band)) => {
-                    let drift = TRIM_DEADBAND * joint.drive.following_error;
+                    let drift = DRIFT_DEADBAND * joint.drive.following_error;
                     (band.moving, band.resting) = (band.moving + drift, band.resting + drift);
                 }
                 _ => {}

@@ -89,7 +89,7 @@ impl SetpointPath {
             }
             ControlMode::Velocity => {
                 let [speeds, _] = cell.speeds_and_efforts(targets);
-                let next = self.integral.after(speeds, rules.dt());
+                let next = self.integral.after(speeds, rules.dt(), cell.joints.iter().map(|joint| joint.job));
                 let verdict = self.judge_positions(rules, next.q);
                 self.integral = if self.check.believes_latest() { next } else { self.integral.skipped() };
                 verdict
@@ -191,6 +191,11 @@ impl SetpointPath {
         proposed: Option<&Setpoint>,
         refusal: Option<kernel::Violation>,
     ) {
+        if let Some(r) = refusal
+            && std::env::var("R").is_ok()
+        {
+            println!("   refused {r:?} {:?}", kernel.sent()[r.joint]);
+        } //DBG
         let passed = proposed.is_some() && refusal.is_none();
         if !passed {
             self.limiter.resume_from(&rules.kernel, kernel.sent());

@@ -89,7 +89,9 @@ impl TorqueFollower {
         let (Context { cell, rules, observer }, good) = (context, self.good?);
         let cycles = good.age.max(good.held);
         self.good = Some(Good { held: good.held.saturating_add(1), ..good });
-        if f64::from(cycles) * rules.dt() > rules.longest_hold && !self.is_sprung_at_rest(cell) {
+        // Torques cannot be rejoined from a stop, so they are held through any run that is no shutdown.
+        let is_over = cycles >= rules.guard.stop_after && f64::from(cycles) * rules.dt() > rules.longest_hold;
+        if is_over && !self.is_sprung_at_rest(cell) {
             return None;
         }
         let mut targets = good.targets;

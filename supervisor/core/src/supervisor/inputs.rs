@@ -78,7 +78,7 @@ impl Supervisor {
 
     pub(super) fn keep_pace(&mut self, kept: Result<(), TooFast>, out: &mut Outbox) {
         // After a stall of our own, the kernel says whether that was too long.
-if kept.is_err() && self.variables.missed == 0 {
+        if kept.is_err() && self.variables.missed == 0 {
             self.shut_down(Cause::PlannerTooFast, out);
         }
     }

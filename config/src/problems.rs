@@ -1,0 +1,62 @@
+//! What keeps a valid cell from running, or from being kept safe.
+
+use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
+
+use crate::{Cell, Joint};
+
+/// Above this load, frames wait so long for the bus that cycles become uneven.
+const SOUND_BUS_LOAD: f64 = 0.8;
+
+impl Cell {
+    /// All of them, in plain words.
+    pub fn problems(&self) -> Vec<String> {
+        self.bus_overload().into_iter().chain(self.device_problems()).chain(self.hazards()).collect()
+    }
+
+    /// The worst case on the drives' bus, as a share of its bit rate.
+    pub fn bus_load(&self) -> f64 {
+        // An accessory's commands and their answers are taken to be as long as the longest frame of the drives.
+        let frames = self.bus_settings().traffic();
+        let commands: u32 = self.accessories.iter().map(|it| u32::from(it.settings.frames_per_cycle())).sum();
+        let accessories = 2 * commands * frames.iter().map(Frame::bits).max().unwrap_or(0);
+        f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories)
+            / (f64::from(self.drives.bitrate) * self.cycle.as_secs_f64())
+    }
+
+    /// What to say if its frames do not fit its bus.
+    pub fn bus_overload(&self) -> Option<String> {
+        let load = self.bus_load();
+        let fitting_ms = (1e3 * self.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
+        (load > SOUND_BUS_LOAD).then(|| {
+            format!(
+                "the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more",
+                100.0 * load
+            )
+        })
+    }
+
+    /// What its device files say will keep a drive from being enabled.
+    pub fn device_problems(&self) -> impl Iterator<Item = String> {
+        let mode = self.drives.mode;
+        let axes = self.joints.iter().zip(self.bus_settings().axes);
+        axes.zip(&self.devices).filter_map(move |((Joint { name, .. }, axis), device)| {
+            match device.as_ref()? {
+                device if device.offers(mode) == Some(false) => {
+                    Some(format!("the drive of {name} does not offer {mode}"))
+                }
+                device if self.drives.torque && !device.reports_torque() => Some(format!(
+                    "the drive of {name} reports no torque; set `torque = false` under [drives]"
+                )),
+                device => {
+                    let needed = axis.quick_stop_deceleration;
+                    let most = device.limits(QUICK_STOP_DECELERATION)[1].filter(|most| (1..needed.into()).contains(most))?;
+                    Some(format!(
+                        "the drive of {name} takes a quick stop deceleration (6085) of at most {most}, and its braking \
+                         needs {needed}; check its counts and `speed-unit`, or lower `hard.acceleration`"
+                    ))
+                }
+            }
+        })
+    }
+}
