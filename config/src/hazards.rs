@@ -1,13 +1,9 @@
 //! The cells that the supervisor cannot keep within their limits, and so refuses.
 
-use armwarden_dynamics::{Joints, Model};
+use armwarden_dynamics::{Impedance, Joints, Model, Motion};
 
 use crate::{Cell, ControlMode, Joint};
 
-/// The gentlest stop takes this share of the hard acceleration.
-const GENTLEST_STOP: f64 = 1.0 / 3.0;
-/// A stop from the home pose may take this share of the usable effort. The rest is for moving at all.
-const STOPPING_SHARE: f64 = 0.9;
 /// A servo takes up a step of its target in about a third of its own lag, and in no less than this many seconds.
 const QUICKEST_RESPONSE: f64 = 0.002;
 /// The share of an effort limit that the steps of an encoder may cause, beside the cell's effort margin.
@@ -24,28 +20,13 @@ impl Cell {
     pub fn hazards(&self) -> Vec<String> {
         let models = if self.kinematic_only { Vec::new() } else { self.laden_models() };
         let hazard = |(j, joint): (usize, &Joint)| {
-            let of_model = |model| self.too_weak(model, j).or_else(|| self.too_coarse(model, j));
-            let hazard = models.iter().find_map(of_model).or_else(|| self.overshoots(joint))?;
+            let hazard = models
+                .iter()
+                .find_map(|model| self.too_coarse(model, j))
+                .or_else(|| self.overshoots(joint))?;
             Some(format!("{} {hazard}", joint.name))
         };
         self.joints.iter().enumerate().filter_map(hazard).collect()
-    }
-
-    /// Even at the home pose, there are motions from which the joint has not the effort to stop.
-    fn too_weak(&self, model: &Model, j: usize) -> Option<String> {
-        // In torque mode the drives' own ramp is the way out when the feedback fails.
-        let share = if self.control_mode() == ControlMode::Torque { 1.0 } else { GENTLEST_STOP };
-        let (joint, mass) = (&self.joints[j], model.mass_matrix(&self.home()));
-        let braking = self.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.hard.acceleration);
-        let (holding, braking) = (model.gravity(&self.home())[j].abs(), share * braking.sum::<f64>());
-        let (usable, unit) =
-            (STOPPING_SHARE * joint.effort * (1.0 - self.guard.effort_margin), joint.effort_unit());
-        (holding + braking > usable).then(|| {
-            format!(
-                "takes {holding:.1} {unit} to stand at the home pose and up to {braking:.1} more to stop there, and \
-                 has {usable:.1}; check the payload and its `effort`, or lower the accelerations"
-            )
-        })
     }
 
     /// One count of what the drive is sent is already too much.
@@ -66,9 +47,14 @@ impl Cell {
                 })
             }
             ControlMode::Torque => {
-                let (mut efforts, rest) = (model.gravity(&home), Joints::default());
-                efforts[j] += drive.effort(1).abs();
-                let step = model.forward(&home, &rest, &efforts)?[j].abs() * cycle;
+                let mut command =
+                    model.gravity(&home).map(|effort| Impedance { effort, ..Impedance::default() });
+                command[j].effort += drive.effort(1).abs();
+                let frictionless = model.adjusted(|body| body.coulomb_friction = 0.0);
+                let step = frictionless
+                    .implicit_step(&home.map(Motion::rest), &command, &Joints::default(), cycle)?
+                    .motion[j]
+                    .v;
                 (step > COUNT_TIME * hard.acceleration).then(|| {
                     format!(
                         "is so light that one count of torque changes its speed by {step:.3} {}/s in a cycle; give its \

@@ -2,16 +2,29 @@
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
+use armwarden_dynamics::Model;
 
-use crate::{Cell, Joint};
+use crate::{Cell, ControlMode, Joint};
 
+/// The gentlest stop takes this share of the hard acceleration.
+const GENTLEST_STOP: f64 = 1.0 / 3.0;
+/// A stop from the home pose may take this share of the usable effort. The rest is for moving at all.
+const STOPPING_SHARE: f64 = 0.85;
 /// Above this load, frames wait so long for the bus that cycles become uneven.
 const SOUND_BUS_LOAD: f64 = 0.8;
 
 impl Cell {
     /// All of them, in plain words.
     pub fn problems(&self) -> Vec<String> {
-        self.bus_overload().into_iter().chain(self.device_problems()).chain(self.hazards()).collect()
+        let models = if self.kinematic_only { Vec::new() } else { self.laden_models() };
+        let weak =
+            (0..self.joints.len()).filter_map(|j| models.iter().find_map(|model| self.too_weak(model, j)));
+        self.bus_overload()
+            .into_iter()
+            .chain(self.device_problems())
+            .chain(weak)
+            .chain(self.hazards())
+            .collect()
     }
 
     /// The worst case on the drives' bus, as a share of its bit rate.
@@ -32,6 +45,23 @@ impl Cell {
             format!(
                 "the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more",
                 100.0 * load
+            )
+        })
+    }
+
+    /// Even at the home pose, there are motions from which the joint has not the effort to stop.
+    fn too_weak(&self, model: &Model, j: usize) -> Option<String> {
+        // In torque mode the drives' own ramp is the way out when the feedback fails.
+        let share = if self.control_mode() == ControlMode::Torque { 1.0 } else { GENTLEST_STOP };
+        let (joint, mass) = (&self.joints[j], model.mass_matrix(&self.home()));
+        let braking = self.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.hard.acceleration);
+        let (holding, braking) = (model.gravity(&self.home())[j].abs(), share * braking.sum::<f64>());
+        let (usable, unit) =
+            (STOPPING_SHARE * joint.effort * (1.0 - self.guard.effort_margin), joint.effort_unit());
+        (holding + braking > usable).then(|| {
+            format!(
+                "{} takes {holding:.1} {unit} to stand at the home pose and up to {braking:.1} more to stop there, and \
+                 has {usable:.1}; check the payload and its `effort`, or lower the accelerations", joint.name
             )
         })
     }

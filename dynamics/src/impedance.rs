@@ -35,7 +35,7 @@ impl Impedance {
 pub struct ImplicitStep {
     /// At its end.
     pub motion: Motions,
-    /// The mass matrix, with what the springs and dampers add to it over the step.
+    /// The mass matrix, with what the springs, dampers and viscous friction add to it over the step.
     inertia: Cholesky<f64, Const<MAX_JOINTS>>,
 }
 
@@ -65,7 +65,7 @@ impl Model {
     }
 
     /// Where `command` takes the arm in `dt` seconds, against a `disturbance` in each effort. The step is implicit,
-    /// since a spring may be stiff for that time. None if the inertia is singular, or not a number.
+    /// since a spring or a friction may be stiff for that time. None if the inertia is singular, or not a number.
     pub fn implicit_step(
         &self,
         from: &Motions,
@@ -76,6 +76,7 @@ impl Model {
         let coasting = from.map(|Motion { q, v, .. }| Motion { q: q + 0.5 * v * dt, v, a: 0.0 });
         let (needed, friction) = (self.inverse_without_dry_friction(&coasting), self.dry_friction());
         let (mut inertia, mut net) = (self.mass_matrix(&from.map(|it| it.q)), SVector::zeros());
+        self.bodies().iter().for_each(|body| inertia[(body.joint, body.joint)] += dt * body.viscous_friction);
         for (j, command) in command.iter().enumerate() {
             if j >= self.joint_count() {
                 inertia[(j, j)] = 1.0;

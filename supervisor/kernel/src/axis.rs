@@ -135,7 +135,15 @@ impl Axis {
             Some(Feedback { state, .. }) => self.step_power(settings, joint, state, wanted, now),
             // A drive that we cannot see is not confirmed to stand still, so it keeps its torque.
             None if self.power == Power::On => PowerCommand::Enable,
-            None => PowerCommand::CloseBrake,
+            None if self.stops_by_itself => PowerCommand::QuickStop,
+            None if joint.brake_time.is_none() && !matches!(self.power, Power::Closing(_)) => {
+                PowerCommand::Off
+            }
+            None => {
+                // It may have been enabled unseen, and must not be taken to follow while its brake closes.
+                self.power = if self.power == Power::Enabling { Power::Closing(0) } else { self.power };
+                PowerCommand::CloseBrake
+            }
         };
         let is_withheld = self.stops_by_itself && command == PowerCommand::Enable;
         if is_withheld { PowerCommand::QuickStop } else { command }
@@ -161,7 +169,7 @@ impl Axis {
             // A drive that was left holding by a quick stop is taken back in hand, to be put down properly.
             _ if now.may_enable && (wanted || holds && now.still) => Power::Enabling,
             // The order to enable may have been carried out without our knowing yet.
-            Power::Enabling if !holds => Power::Closing(0),
+            Power::Enabling if !holds && joint.brake_time.is_some() => Power::Closing(0),
             _ => Power::Off,
         };
         match (self.power, state) {

@@ -117,7 +117,7 @@ impl Kernel {
 
         let segment = [&from, &self.sent];
         let mut targets = match passed {
-            Some(Setpoint::Impedance(command)) => command,
+            Some(Setpoint::Impedance(command)) => per_joint(command.into_iter().take(settings.joints.len())),
             _ if settings.mode.is_compliant() => {
                 self.output.torque_targets(settings, segment, &self.observer)
             }
@@ -224,7 +224,9 @@ impl Kernel {
     fn check_pose(&mut self, settings: &Settings, inputs: &Inputs) {
         let all_follow = self.joints(settings).all(Axis::follows);
         let measured = self.axes.get(..settings.joints.len()).and_then(monitor::measured_pose);
-        let Some(measured) = measured.filter(|_| all_follow && !inputs.operator.maintenance) else {
+        // Maintenance begins once the arm stands. Before that, a new start would take it to be at rest.
+        let is_maintained = inputs.operator.maintenance && self.phase == Phase::Standstill;
+        let Some(measured) = measured.filter(|_| all_follow && !is_maintained) else {
             self.is_started = false;
             return;
         };
@@ -387,7 +389,8 @@ impl Kernel {
             let was_off = matches!(axis.power, Power::Off | Power::Enabling);
             let power = axis.switch(settings, joint, wanted, faults.position, permissions);
             // It leaves homing mode only at rest, since its next target is where it then stands.
-            let granted = homing.filter(|_| inputs.operator.maintenance && is_free && !is_moving);
+            let granted =
+                homing.filter(|_| inputs.operator.maintenance && is_free && self.phase == Phase::Standstill);
             let homing = granted.or((axis.is_in_homing_mode() && !still).then_some(false));
             axis.homing = homing.is_some() || axis.is_in_homing_mode();
             let is_on_its_own = was_off || axis.is_in_homing_mode() || axis.stops_by_itself;

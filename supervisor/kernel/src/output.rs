@@ -111,16 +111,16 @@ impl OutputStage {
             settings.models.first().map_or([f64::NAN; MAX_JOINTS], |model| model.inverse(&q, &v, &a));
         let terms =
             izip!(&settings.joints, &mut self.0, midway, needed, observer.disturbance(), observer.now());
-        per_joint(terms.map(|(joint, last, Motion { q, v, .. }, needed, disturbance, now)| {
+        per_joint(terms.map(|(joint, last, Motion { q, v, a }, needed, disturbance, now)| {
             // On a light joint one count may be much, so the torque is right on average.
             let (wanted, count) = (needed + disturbance + last.remainder, joint.resolution.effort);
             let rounded = if has_loop { (wanted / count).round() * count } else { wanted };
             last.remainder = if rounded.is_finite() { wanted - rounded } else { 0.0 };
             let spring = Impedance { q, v, kp: joint.gains.kp, kd: joint.gains.kd, effort: 0.0 };
-            Impedance {
-                effort: bounded(rounded + spring.at(now), joint.effort - count) - spring.at(now),
-                ..spring
-            }
+            // With the spring's, at either end of the cycle, it stays within the limit.
+            let held =
+                |effort, at: &Motion| bounded(effort + spring.at(at), joint.effort - count) - spring.at(at);
+            Impedance { effort: held(held(rounded, &Motion { a, ..*now }.after(dt, 0.0)), now), ..spring }
         }))
     }
 }

@@ -245,7 +245,7 @@ struct Check<'a> {
 impl Check<'_> {
     /// `braking` is the share of its deceleration that each drive would reach in its own stop.
     fn our_stop(&self, stop: VerifiedStop, braking: &Joints) -> Result<VerifiedStop, Violation> {
-        let Self { settings, conditions, start } = *self;
+        let Self { settings, start, .. } = *self;
         for (j, joint, stop) in izip!(0.., &settings.joints, &stop.joints) {
             self.check_range(j, joint, stop.reach())?;
             let rounding = joint.estimation.speed_uncertainty.min(SPEED_ROUNDING * joint.top_speed());
@@ -255,10 +255,7 @@ impl Check<'_> {
         self.check_death_in(&samples.states, braking)?;
 
         let error = self.tracking_error(&stop);
-        let is_reduced = conditions.reduced || conditions.allowance.is_backing_out(settings);
-        let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
-        let vibration = |link| conditions.vibration.speed_of(settings, link, &start.motion);
-        settings.workspace.check_speeds(most, (&samples.times, &samples.states), &error, vibration)?;
+        self.check_speeds(&samples, &error)?;
         self.check_clearance(&stop, &samples, &error)?;
 
         // The first of the two samples of the start stands for the setpoint itself, however the stop was eased.
@@ -267,7 +264,10 @@ impl Check<'_> {
             *first = motion.a;
         }
         self.each_effort(&samples.states, |j, joint, [first, rest @ ..], ringing| {
-            let usable = settings.usable_effort(joint) - ringing;
+            // A spring's target stands still for a cycle, in which its joint moves on.
+            let speed = stop.joints.get(j).map_or(f64::NAN, Stop::peak_speed);
+            let ripple = joint.gains.kp * speed + joint.gains.kd * joint.hard.acceleration;
+            let usable = settings.usable_effort(joint) - ringing - 0.5 * ripple * settings.cycle;
             Limit::Effort.at_most(j, *first, usable)?;
             rest.iter().try_for_each(|&effort| Limit::StopEffort.at_most(j, effort, usable))
         })?;
@@ -312,7 +312,18 @@ impl Check<'_> {
             *error += (highest - lowest) * (share.recip() - 1.0);
         }
         self.check_death_in(&samples.states, &shares)?;
+        let ran_on =
+            izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);
+        self.check_speeds(&samples, &per_joint(ran_on))?;
         self.check_clearance(&stop, &samples, &error).map(|()| shares)
+    }
+
+    fn check_speeds(&self, samples: &Samples, error: &Joints) -> Result<(), Violation> {
+        let Self { settings, conditions, start } = *self;
+        let is_reduced = conditions.reduced || conditions.allowance.is_backing_out(settings);
+        let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
+        let vibration = |link| conditions.vibration.speed_of(settings, link, &start.motion);
+        settings.workspace.check_speeds(most, (&samples.times, &samples.states), error, vibration)
     }
 
     /// A CiA 402 drive is set to brake at the hard limit. A spring has caught its joint by the end of the run-on.
