@@ -38,7 +38,7 @@ impl Cell {
     }
 
     /// What to say if its frames do not fit its bus.
-    pub fn bus_overload(&self) -> Option<String> {
+    fn bus_overload(&self) -> Option<String> {
         let load = self.bus_load();
         let fitting_ms = (1e3 * self.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
         (load > SOUND_BUS_LOAD).then(|| {
@@ -67,7 +67,7 @@ impl Cell {
     }
 
     /// What its device files say will keep a drive from being enabled.
-    pub fn device_problems(&self) -> impl Iterator<Item = String> {
+    fn device_problems(&self) -> impl Iterator<Item = String> {
         let mode = self.drives.mode;
         let axes = self.joints.iter().zip(self.bus_settings().axes);
         axes.zip(&self.devices).filter_map(move |((Joint { name, .. }, axis), device)| {

@@ -32,7 +32,7 @@ fn it_weighs_and_reaches_what_the_paper_says() {
 
 #[test]
 fn it_has_room_to_hold_and_to_brake() {
-    for joint in heavy7().joints {
+    for joint in &heavy7().joints {
         let (job, hard) = (joint.job, joint.hard);
         let ratios = [hard.speed / job.speed, hard.acceleration / job.acceleration, hard.jerk / job.jerk];
         assert!(ratios.iter().zip([1.1, 1.5, 3.0]).all(|(ratio, wanted)| (ratio - wanted).abs() < 1e-12));
@@ -76,8 +76,8 @@ fn the_defaults_follow_the_cycle() {
         [(4, [6, 100, 200, 100, 20]), (20, [30, 100, 200, 100, 68]), (50, [75, 250, 500, 250, 158])]
     {
         let toml = source.toml.replace("cycle-ms = 4", &format!("cycle-ms = {cycle}"));
-        let Cell { planner, drives, joints, .. } =
-            Cell::from_source(Source { toml, ..source.clone() }).unwrap();
+        let armwarden_supervisor::CellSettings { planner, drives, joints, .. } =
+            Cell::from_source(Source { toml, ..source.clone() }).unwrap().settings;
         let times =
             [planner.buffer, planner.silence, drives.watchdog, drives.feedback_timeout, joints[0].drive.lag];
         assert_eq!(times, expected.map(Duration::from_millis));

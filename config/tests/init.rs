@@ -131,7 +131,7 @@ fn the_kuka_arms_work_with_their_own_limits_files() {
         let yaml = fs::read_to_string(shared(&format!("{arm}_joint_limits.yaml"))).unwrap();
         let cell = written(&shared(&format!("{arm}.urdf")), &yaml, false, &[]).unwrap();
         assert_eq!(cell.joints.len(), 6);
-        for joint in cell.joints {
+        for joint in &cell.joints {
             assert!(yaml.contains(&format!("max_acceleration: {}", joint.job.acceleration)));
             assert!((joint.hard.acceleration / joint.job.acceleration - 1.5).abs() < 1e-9);
             assert_eq!(joint.job.jerk.is_finite(), judges_jerk);

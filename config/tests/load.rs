@@ -88,7 +88,7 @@ fn the_base_pose_and_the_payload_reach_the_model() {
 #[test]
 fn allowed_writes_are_hexadecimal() {
     let toml = at_top(r#"planner.allow-writes = ["6098:0", "0x20C2:0x10", "6098:00"]"#);
-    let allowed = cell(&toml, URDF).unwrap().planner.access.allow_writes;
+    let allowed = cell(&toml, URDF).unwrap().settings.planner.access.allow_writes;
     assert_eq!(allowed.iter().map(|it| (it.index, it.sub)).collect::<Vec<_>>(), [(0x20C2, 16), (0x6098, 0)]);
 }
 

@@ -1,17 +1,13 @@
-//! Writes this release's recording into `supervisor/recorder/fixtures`, where every later release must open it whole.
+//! Writes a recording of this format into `supervisor/recorder/fixtures`, where every later release must open it whole.
 
 use std::error::Error;
 use std::fs::File;
 
 use armwarden_config::Cell;
+use armwarden_recorder::FORMAT;
 use armwarden_scenarios::{Guarding, Script, World};
 
-const FIXTURE: &str = concat!(
-    env!("CARGO_MANIFEST_DIR"),
-    "/../supervisor/recorder/fixtures/",
-    env!("CARGO_PKG_VERSION"),
-    ".mcap"
-);
+const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../supervisor/recorder/fixtures");
 
 const SCRIPT: &str = "format = 1
 seconds = 1
@@ -28,7 +24,8 @@ fn main() -> Result<(), Box<dyn Error>> {
     while world.supervisor().is_some_and(|supervisor| supervisor.status().run == 0) {
         world.step(&mut ());
     }
-    world.record(File::create(FIXTURE)?)?;
-    println!("wrote {FIXTURE}");
+    let path = format!("{FOLDER}/format-{FORMAT}.mcap");
+    world.record(File::create(&path)?)?;
+    println!("wrote {path}");
     Ok(())
 }

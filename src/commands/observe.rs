@@ -68,7 +68,7 @@ pub fn run(
     let (budget, joints) = (budget.unwrap_or_default(), cell.joints.len());
     let mut log_writer =
         LogWriter { folder, budget, joints, waiting: Vec::new(), open: None, written: Vec::new() };
-    let (mut onlooker, interrupt) = (ListenOnly::new(cell.clone()), Interrupt::catch()?);
+    let (mut listener, interrupt) = (ListenOnly::new(&cell), Interrupt::catch()?);
     // It is used here for nothing but to receive.
     let mut bus = bus::open(address).context("the bus to observe")?;
     note(&format!(
@@ -98,7 +98,7 @@ pub fn run(
         };
         report.frames += 1;
         let now = started.elapsed();
-        onlooker.handle_frame(now, &frame, &mut |sight| match sight {
+        listener.handle_frame(now, &frame, &mut |sight| match sight {
             Observed::Cycle(reading) => log_writer.write(Some(row_of(&reading))),
             Observed::Pause => log_writer.write(None),
             Observed::Event(event) if event.severity() > Severity::Info => {
@@ -115,13 +115,13 @@ pub fn run(
         });
     }
     log_writer.write(None);
-    let counters = onlooker.counters();
+    let counters = listener.counters();
     let report = Report {
         setpoints: counters.setpoints,
         violations: counters.violations,
         denied_frames: counters.denied_frames,
         shutdowns: counters.shutdowns,
-        period_s: onlooker.period().map(|period| period.as_secs_f64()),
+        period_s: listener.period().map(|period| period.as_secs_f64()),
         logs: log_writer.written,
         ..report
     };

@@ -8,7 +8,7 @@ use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 use armwarden_runtime::planner::{Certificates, Client, Endpoint, PlannerAddress, Reply, State, padded};
 use armwarden_runtime::{Deadline, Interrupt, Link};
-use armwarden_scenarios::{Action, Job, Network, NetworkPlanner, Planner, Routine, Script};
+use armwarden_scenarios::{Action, Job, Network, NetworkPlanner, Planner, Routine, Script, View};
 use armwarden_supervisor::network::PERIODS;
 use serde::Serialize;
 

@@ -69,7 +69,7 @@ fn files<const N: usize>(bytes: &[u8]) -> Option<[String; N]> {
 }
 
 fn runs(cell: Cell) -> bool {
-    let mut supervisor = Supervisor::new(cell, Memory::Clear);
+    let mut supervisor = Supervisor::new(&cell, Memory::Clear);
     (0..3).for_each(|cycle| supervisor.handle(Duration::from_millis(cycle), &Input::Tick, &mut drop));
     true
 }

@@ -2,10 +2,10 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::family::{Demand, Servo};
 use armwarden_config::Cell;
 use armwarden_idbn::Incident;
 use armwarden_monitors::cell::Alarm;
+use armwarden_scenarios::drives::{Demand, Task};
 use armwarden_scenarios::{Action, Breach, Observer, Outcome, Plant, World};
 use armwarden_supervisor::Output;
 
@@ -67,10 +67,9 @@ impl IncidentReport {
 /// The arm's true state, and the targets that its drives follow.
 fn truth(cell: &Cell, plant: &Plant) -> Moment {
     let signals = |(j, demand): (usize, Demand)| {
-        let (position, speed, effort) =
-            (plant.mechanism().q()[j], plant.mechanism().v()[j], plant.effort()[j]);
-        let commanded = match demand.servo {
-            Servo::Follow(mode, target) if mode.has_positions() => {
+        let (position, speed, effort) = (plant.mechanism().q()[j], plant.mechanism().v()[j], plant.effort(j));
+        let commanded = match demand.task {
+            Task::Follow(mode, target) if mode.has_positions() => {
                 cell.joints[j].drive.position(target.position, position)
             }
             _ => UNKNOWN,

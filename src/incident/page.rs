@@ -110,7 +110,7 @@ fn totals(report: &IncidentReport) -> Markup {
 }
 
 fn facts(report: &IncidentReport) -> Markup {
-    let Cell { joints, cycle, guard, .. } = &report.cell;
+    let CellSettings { joints, cycle, guard, .. } = &report.cell.settings;
     html! {
         dl.facts {
             @for (label, value) in &report.facts { dt { (label) } dd { (value) } }

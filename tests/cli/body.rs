@@ -27,7 +27,7 @@ fn the_kr500_goes_from_init_to_a_guarded_run_and_every_point_of_its_meshes_is_co
         );
     }
 
-    let geometry = Cell::load(desk.path("kuka").to_str().unwrap()).unwrap().geometry.unwrap();
+    let geometry = Cell::load(desk.path("kuka").to_str().unwrap()).unwrap().settings.geometry.unwrap();
     assert_eq!(geometry.solids.len(), 7);
     for (&body, solids) in &geometry.solids {
         for solid in solids {

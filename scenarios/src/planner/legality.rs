@@ -185,8 +185,11 @@ fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, seconds: impl Fn(usize
 
 /// A joint's quickest stop. A torque that stays on for the run-on goes on accelerating it first.
 fn quickest(cell: &Cell, joint: &Joint, motion: Motion, run_on: f64) -> Stop {
-    let gained =
-        if cell.drives.mode == DriveMode::Cst && motion.a * motion.v > 0.0 { motion.a * run_on } else { 0.0 };
+    let gained = if cell.drives.mode.is_compliant() && motion.a * motion.v > 0.0 {
+        motion.a * run_on.min((cell.drives.watchdog + cell.cycle).as_secs_f64())
+    } else {
+        0.0
+    };
     let braking = Braking { acceleration: joint.hard.acceleration, jerk: BRAKING_JERK * joint.hard.jerk };
     Stop::quickest(Motion { v: motion.v + gained, ..motion }, braking)
 }

@@ -265,6 +265,11 @@ impl Plant {
         self.fault.truth()
     }
 
+    /// The torque or force that one drive truly gives.
+    pub fn effort(&self, joint: usize) -> f64 {
+        self.axes[joint].effort
+    }
+
     /// How often a part has been picked or placed.
     pub fn handovers(&self) -> u32 {
         self.gripper.handovers

@@ -7,7 +7,7 @@ use armwarden_canbridge::canopen::DriveState::*;
 use crate::plant::*;
 
 /// At its own quick stop deceleration.
-const HALT: Servo = Servo::Halt(1_000_000);
+const HALT: Task = Task::Halt(1_000_000);
 
 fn command(drive: &mut Drive, controlwords: &[u16]) {
     for &controlword in controlwords {
@@ -15,11 +15,11 @@ fn command(drive: &mut Drive, controlwords: &[u16]) {
     }
 }
 
-fn wait(drive: &mut Drive, cycles: usize, velocity: i32) -> (DriveState, Servo, bool) {
+fn wait(drive: &mut Drive, cycles: usize, velocity: i32) -> (DriveState, Task, bool) {
     for _ in 0..cycles {
         drive.advance(CYCLE, Measurement { position: START, velocity, torque: 0 }, &mut |_| {});
     }
-    (drive.state(), drive.demand().servo, drive.demand().brake_closed)
+    (drive.state(), drive.demand().task, drive.demand().brake_closed)
 }
 
 fn enabled(brake_time: Option<Duration>) -> Drive {
@@ -37,10 +37,10 @@ fn follows_a_stale_target_and_latches_a_new_one_at_sync() {
     drive.handle_frame(&rpdo(1, 0x0F, 77), &mut |_| {});
     assert_eq!(
         wait(&mut drive, 1, 0),
-        (OperationEnabled, Servo::Follow(DriveMode::Csp, Target::at(0)), false)
+        (OperationEnabled, Task::Follow(DriveMode::Csp, Target::at(0)), false)
     );
     drive.handle_frame(&sync(), &mut |_| {});
-    assert_eq!(drive.demand().servo, Servo::Follow(DriveMode::Csp, Target::at(77)));
+    assert_eq!(drive.demand().task, Task::Follow(DriveMode::Csp, Target::at(77)));
 }
 
 #[test]
@@ -48,8 +48,8 @@ fn shutdown_cuts_the_torque_before_the_brake_has_closed() {
     for (controlword, state) in [(0x06, ReadyToSwitchOn), (0x00, SwitchOnDisabled)] {
         let mut drive = enabled(Some(BRAKE_TIME));
         command(&mut drive, &[controlword]);
-        assert_eq!(wait(&mut drive, 29, 0), (state, Servo::Off, false));
-        assert_eq!(wait(&mut drive, 1, 0), (state, Servo::Off, true));
+        assert_eq!(wait(&mut drive, 29, 0), (state, Task::Off, false));
+        assert_eq!(wait(&mut drive, 1, 0), (state, Task::Off, true));
     }
 }
 
@@ -59,16 +59,16 @@ fn disable_operation_waits_for_rest_and_then_for_the_brake() {
     command(&mut drive, &[0x07]);
     assert_eq!(wait(&mut drive, 100, 50_000), (OperationEnabled, HALT, false));
     assert_eq!(wait(&mut drive, 30, 0), (OperationEnabled, HALT, false));
-    assert_eq!(wait(&mut drive, 1, 0), (SwitchedOn, Servo::Off, true));
+    assert_eq!(wait(&mut drive, 1, 0), (SwitchedOn, Task::Off, true));
 
     let mut brakeless = enabled(None);
     command(&mut brakeless, &[0x07]);
-    assert_eq!(wait(&mut brakeless, 0, 0), (SwitchedOn, Servo::Off, false));
+    assert_eq!(wait(&mut brakeless, 0, 0), (SwitchedOn, Task::Off, false));
 }
 
 #[test]
 fn a_quick_stop_follows_its_option_code() {
-    for (option, end) in [(6i16, (QuickStopActive, HALT, false)), (2, (SwitchOnDisabled, Servo::Off, true))] {
+    for (option, end) in [(6i16, (QuickStopActive, HALT, false)), (2, (SwitchOnDisabled, Task::Off, true))] {
         let mut drive = enabled(Some(BRAKE_TIME));
         drive.handle_frame(&SdoRequest::Write(Object::new(0x605A, 0), option.into()).frame(1), &mut |_| {});
         command(&mut drive, &[0x02]);
@@ -79,7 +79,7 @@ fn a_quick_stop_follows_its_option_code() {
 
 #[test]
 fn an_emergency_stop_never_lets_go_of_the_load() {
-    for (brake_time, servo) in [(Some(BRAKE_TIME), Servo::Off), (None, HALT)] {
+    for (brake_time, servo) in [(Some(BRAKE_TIME), Task::Off), (None, HALT)] {
         let mut drive = enabled(brake_time);
         drive.emergency_stop(&mut |_| {});
         assert_eq!(wait(&mut drive, 100, -50_000), (FaultReaction, HALT, false));

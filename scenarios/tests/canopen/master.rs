@@ -101,7 +101,7 @@ fn a_new_master_leaves_a_holding_drive_holding() {
     arm.master = master(127);
     arm.run(Goal::Disabled, 100);
     assert_eq!(arm.master.report(0).feedback.unwrap().state, QuickStopActive);
-    assert_eq!(arm.drives[0].demand().servo, Servo::Halt(70_000));
+    assert_eq!(arm.drives[0].demand().task, Task::Halt(70_000));
     arm.run(Goal::Enabled, 3);
     assert_eq!((arm.states(), arm.dropped), (vec![OperationEnabled; 3], false));
 }

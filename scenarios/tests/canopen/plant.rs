@@ -4,12 +4,13 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-pub use armwarden_canbridge::canopen::{AbortCode, Drive, NmtCommand, Object, SdoReply, SdoRequest, Value};
-use armwarden_canbridge::family::RelayedRequest;
+pub use armwarden_canbridge::canopen::{AbortCode, NmtCommand, Object, SdoReply, SdoRequest, Value};
+use armwarden_canbridge::family::{Access, RelayedRequest};
 pub use armwarden_canbridge::family::{
     AxisSettings, BootFault, Command, Denial, DriveMode, DriveState, Feedback, Gateway, GatewayEvent, Goal,
-    Master, MasterEvent, Measurement, Request, Servo, Settings, Target,
+    Master, MasterEvent, Request, Settings, Target,
 };
+pub use armwarden_scenarios::drives::{Measurement, Task, canopen::Drive};
 
 pub const CYCLE: Duration = Duration::from_millis(4);
 pub const BRAKE_TIME: Duration = Duration::from_millis(120);
@@ -123,8 +124,8 @@ impl Arm {
         self.now += 1;
         for (drive, position) in self.drives.iter_mut().zip(&mut self.positions) {
             let (demand, before) = (drive.demand(), *position);
-            self.dropped |= demand.servo == Servo::Off && !demand.brake_closed;
-            if let Servo::Follow(_, target) = demand.servo {
+            self.dropped |= demand.task == Task::Off && !demand.brake_closed;
+            if let Task::Follow(_, target) = demand.task {
                 *position = target.position;
             }
             let velocity = position.wrapping_sub(before).wrapping_mul(250);
@@ -191,7 +192,7 @@ impl Cell {
     /// A cell whose drives have not reported yet.
     pub fn starting() -> Self {
         let allow_writes = [0x2000, 0x607C, 0x6085].map(|index| Object::new(index, 0)).into();
-        let gateway = Gateway::new(&Settings { allow_writes, ..settings() });
+        let gateway = Gateway::new(&Settings { access: Access { allow_writes, layout: None }, ..settings() });
         Self { arm: Arm::new(), gateway, events: Vec::new(), upstream: Vec::new() }
     }
 

@@ -6,10 +6,11 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{AbortCode, Object, SdoReply, SdoRequest, Value};
-use armwarden_canbridge::family::{Command, Denial, Goal, Servo, Target};
+use armwarden_canbridge::family::{Command, Denial, Goal, Target};
 use armwarden_canbridge::mit;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
+use armwarden_scenarios::drives::Task;
 use armwarden_scenarios::{CellMaster, Plant};
 use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Supervisor};
 
@@ -388,7 +389,7 @@ impl Bench {
     }
 
     pub fn has_torque(&self) -> bool {
-        self.plant.demands().all(|demand| demand.servo != Servo::Off)
+        self.plant.demands().all(|demand| demand.task != Task::Off)
     }
 
     /// The target that would put the joint of `node` this far from where it is.

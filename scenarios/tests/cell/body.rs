@@ -152,7 +152,7 @@ fn a_part_that_may_lie_in_a_zone_at_the_start_does_not_let_the_arm_in() {
 fn sag_counts_against_clearance() {
     let (mut rigid, elastic) = (room(), room());
     rigid.joints.iter_mut().for_each(|joint| joint.stiffness = f64::INFINITY);
-    let sag = elastic.tracking_error()[1] - rigid.tracking_error()[1];
+    let sag = elastic.resting_error()[1] - rigid.resting_error()[1];
     assert!((sag - 72_000.0 * (1.0 / 3.2e7 + 1.13 / (3.0 * 2e11 * 8.2e-4))).abs() < 1e-12);
 }
 
@@ -169,12 +169,12 @@ fn a_scenario_that_the_cell_has_nothing_for_is_refused() {
 fn a_new_stream_in_another_pose_is_no_blow_to_the_springs() {
     let mut cell = crate::room();
     (cell.geometry, cell.guard.ringing) = (None, 0.05);
-    let (rules, mut guard) = (Rules::new(&cell), Guard::default());
+    let (rules, mut path) = (Rules::new(&cell), SetpointPath::default());
     let mut upright = cell.home();
     upright[1] = -0.6;
     upright[2] = -0.9;
     for pose in [cell.home(), upright, cell.home(), upright, cell.home()] {
-        guard.start_at(&rules, &pose);
-        assert!((0..14).all(|_| guard.examine(&rules, pose).violation.is_none()), "{pose:?}");
+        path.start_at(&rules, &pose);
+        assert!((0..14).all(|_| path.judge_positions(&rules, pose).violation.is_none()), "{pose:?}");
     }
 }

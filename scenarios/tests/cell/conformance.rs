@@ -1,7 +1,8 @@
 //! What holds for every family of drives, in every mode.
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{DriveMode, Goal, Servo};
+use armwarden_canbridge::family::{DriveMode, Goal};
+use armwarden_scenarios::drives::Task;
 use armwarden_scenarios::{Guarding, Script, World};
 use armwarden_supervisor::{Cause, Mode, Order};
 
@@ -147,9 +148,7 @@ fn a_drive_that_falls_silent_or_faults_stops_the_others() {
             "{cause:?}"
         );
         assert!(bench.plant.mechanism().v()[..6].iter().all(|v| v.abs() < 0.02), "{:#?}", bench.log());
-        assert!(
-            bench.plant.demands().take(6).all(|demand| demand.brake_closed || demand.servo != Servo::Off)
-        );
+        assert!(bench.plant.demands().take(6).all(|demand| demand.brake_closed || demand.task != Task::Off));
     }
 }
 

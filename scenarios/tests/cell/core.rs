@@ -44,12 +44,12 @@ fn eventful() -> Tape {
 }
 
 fn fresh(memory: Memory) -> Supervisor {
-    Supervisor::new(heavy7(), memory)
+    Supervisor::new(&heavy7(), memory)
 }
 
 fn saved_and_restored(supervisor: &Supervisor) -> Supervisor {
-    let saved = postcard::to_stdvec(supervisor.state()).unwrap();
-    Supervisor::restore(supervisor.cell().clone(), postcard::from_bytes(&saved).unwrap())
+    let saved = postcard::to_stdvec(supervisor.variables()).unwrap();
+    Supervisor::restore(supervisor.cell(), postcard::from_bytes(&saved).unwrap())
 }
 
 fn play(supervisor: &mut Supervisor, inputs: &[(Duration, Input)]) -> Vec<Output> {
@@ -75,7 +75,7 @@ pub fn assert_replays_without_allocating(cell: &Cell, script: &Script) {
     let mut tape = Tape::default();
     World::new(cell, script, Guarding::Full, 0).unwrap().run(&mut tape);
     for width in VectorWidth::available() {
-        let mut supervisor = Supervisor::new(script.cell(cell).with_vector_width(width), Memory::Clear);
+        let mut supervisor = Supervisor::new(&script.cell(cell).with_vector_width(width), Memory::Clear);
         let mut outputs = Vec::with_capacity(tape.outputs.len());
         for inputs in tape.inputs.chunks(tape.inputs.len() / 13) {
             let used = allocation_counter::measure(|| {
@@ -110,13 +110,13 @@ fn it_decides_the_same_bits_at_every_vector_width() {
     let weak = |width| {
         let mut cell = heavy7().with_vector_width(width);
         cell.joints.iter_mut().for_each(|joint| joint.effort *= 0.5);
-        play(&mut Supervisor::new(cell, Memory::Clear), &tape.inputs)
+        play(&mut Supervisor::new(&cell, Memory::Clear), &tape.inputs)
     };
     let first = weak(VectorWidth::available()[0]);
     assert!(format!("{first:?}").contains("Effort"));
     for width in VectorWidth::available() {
         let cell = heavy7().with_vector_width(width);
-        assert!(play(&mut Supervisor::new(cell, Memory::Clear), &tape.inputs) == tape.outputs, "{width}");
+        assert!(play(&mut Supervisor::new(&cell, Memory::Clear), &tape.inputs) == tape.outputs, "{width}");
         assert!(weak(width) == first, "{width}");
     }
 }

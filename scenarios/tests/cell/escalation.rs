@@ -1,6 +1,6 @@
 //! Stopping, latching, resetting and power.
 
-use armwarden_canbridge::family::Servo;
+use armwarden_scenarios::drives::Task;
 use armwarden_scenarios::{Guarding, World};
 use armwarden_supervisor::Mode::{self, Braking, Idle, Latched, Running, Stopping};
 
@@ -58,9 +58,9 @@ fn a_shutdown_ends_where_it_was_foreseen_with_brakes_closed_before_torque_goes()
     let foreseen = world.supervisor().unwrap().status().joints;
     while world.supervisor().unwrap().mode() != Latched {
         world.step(&mut ());
-        assert!(world.plant().demands().all(|demand| demand.servo != Servo::Off || demand.brake_closed));
+        assert!(world.plant().demands().all(|demand| demand.task != Task::Off || demand.brake_closed));
     }
-    assert!(world.plant().demands().all(|demand| demand.servo == Servo::Off));
+    assert!(world.plant().demands().all(|demand| demand.task == Task::Off));
     for (joint, q) in foreseen.iter().zip(world.plant().mechanism().q()) {
         assert!((joint.stop - q).abs() < 1e-3, "{} against {q}", joint.stop);
     }
@@ -76,7 +76,7 @@ fn a_joint_without_a_brake_keeps_its_torque_through_disables_stops_and_resets() 
     let mut events = Events::default();
     while !world.is_over() {
         world.step(&mut events);
-        assert!(matches!(world.plant().demands().nth(1).unwrap().servo, Servo::Follow(..)));
+        assert!(matches!(world.plant().demands().nth(1).unwrap().task, Task::Follow(..)));
     }
     assert_eq!(events.modes(), [Braking, Idle, Running, Stopping, Latched, Idle, Running]);
     assert_eq!(world.outcome().failures, [""; 0]);

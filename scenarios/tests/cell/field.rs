@@ -154,7 +154,7 @@ fn stop_reset_and_enable_work_again_and_again_and_never_drop_a_joint() {
 #[test]
 fn a_new_supervisor_takes_over_an_arm_that_hangs_on_its_springs() {
     let mut bench = Bench::enabled(&openarm(), true);
-    bench.supervisor = Some(Supervisor::new(openarm(), Memory::Powered).into());
+    bench.supervisor = Some(Supervisor::new(&openarm(), Memory::Powered).into());
     let pose = bench.pose();
     bench.run(1.0);
     bench.order(Order::Reset);
@@ -262,7 +262,8 @@ fn a_path_at_full_speed_whose_feedback_lags_is_not_disturbed() {
         );
     }
     let mut slow = heavy7();
-    slow.joints.iter_mut().for_each(|joint| joint.drive.lag = 8 * slow.cycle);
+    let lag = 8 * slow.cycle;
+    slow.joints.iter_mut().for_each(|joint| joint.drive.lag = lag);
     let mut flat_out = script(10.0, &[]);
     (flat_out.pace, flat_out.job) = (1.0, Job::Random);
     assert_eq!(run(&slow, &flat_out, 0).0.altered, 0);

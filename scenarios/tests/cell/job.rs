@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use armwarden_config::Cell;
+use armwarden_config::{Cell, ToText};
 use armwarden_dynamics::Joints;
 use armwarden_fitting::job::{LearnError, Learned, Run, learn};
 use armwarden_scenarios::{Job, Script, planned_run};
@@ -141,14 +141,14 @@ fn an_arm_that_was_stopped_off_its_path_may_go_back_to_it() {
 
 #[test]
 fn a_planner_gets_no_new_allowance_by_stopping_and_starting() {
-    let (rules, mut guard) = (Rules::new(&heavy7_job()), Guard::default());
+    let (rules, mut path) = (Rules::new(&heavy7_job()), SetpointPath::default());
     let off_path = |by: f64| std::array::from_fn(|j| if j == 3 { by } else { 0.0 });
     let mut passes_at = |pose: Joints, reset: bool| {
         if reset {
-            guard.forgive();
+            path.reset();
         }
-        guard.start_at(&rules, &pose);
-        guard.examine(&rules, pose).violation.is_none()
+        path.start_at(&rules, &pose);
+        path.judge_positions(&rules, pose).violation.is_none()
     };
     assert!(passes_at(off_path(0.05), false), "the first start");
     assert!(!passes_at(off_path(0.06), false));

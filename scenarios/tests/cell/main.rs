@@ -9,6 +9,7 @@ mod conformance;
 mod core;
 mod escalation;
 mod field;
+mod ideal;
 mod job;
 mod maintenance;
 mod masters;
@@ -17,8 +18,10 @@ mod monitors;
 mod network;
 mod plant;
 mod recorder;
+mod rules;
 mod scripts;
 mod search;
+mod streams;
 mod timing;
 
 use std::time::Duration;

@@ -191,7 +191,7 @@ fn poll_and_command(bench: &mut Bench, goal: impl Fn(usize) -> f64) {
         let drive = bench.cell.joints[j].drive;
         let spring = drive.spring.unwrap();
         let target =
-            Impedance { q: goal(j), kp: spring.kp, kd: spring.kd, ..Impedance::default() }.target(&drive);
+            drive.encode(&Impedance { q: goal(j), kp: spring.kp, kd: spring.kd, ..Impedance::default() });
         answer(bench, node, Order::Follow(target));
     }
     let fingers =
@@ -252,7 +252,7 @@ fn an_onlooker_with_no_dynamics_joins_a_move_that_is_under_way() {
     bench.enable();
     bench.get_up_to_speed();
     bus.try_iter().for_each(drop);
-    let mut onlooker = ListenOnly::new(cell);
+    let mut onlooker = ListenOnly::new(&cell);
     bench.each_cycle(0.5, |bench| {
         let now = std::time::Duration::from_secs_f64(bench.time());
         bus.try_iter().for_each(|frame| onlooker.handle_frame(now, &frame, &mut drop));

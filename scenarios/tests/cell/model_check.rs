@@ -1,7 +1,7 @@
 //! The check of the drives' reports, and what a shutdown then relies on.
 
-use armwarden_canbridge::family::Servo;
 use armwarden_config::{Cell, Source};
+use armwarden_scenarios::drives::Task;
 use armwarden_scenarios::{FaultScore, Guarding, Script, World, commission};
 use armwarden_supervisor::{Cause, Event, Memory, Mode, Rule};
 
@@ -78,12 +78,12 @@ fn holding_once_latched(injection: &str) -> Vec<bool> {
             .plant()
             .demands()
             .zip(world.plant().mechanism().v())
-            .filter(|(demand, _)| demand.servo == Servo::Off);
+            .filter(|(demand, _)| demand.task == Task::Off);
         fastest_when_released = released.map(|(_, v)| v.abs()).fold(fastest_when_released, f64::max);
     }
     assert!(fastest_when_released < 0.01, "{fastest_when_released}");
     assert_eq!(world.outcome().failures, [""; 0]);
-    world.plant().demands().map(|demand| demand.servo != Servo::Off).collect()
+    world.plant().demands().map(|demand| demand.task != Task::Off).collect()
 }
 
 #[test]

@@ -1,19 +1,24 @@
 //! rapier and our own dynamics are two opinions on one arm.
 
-use armwarden_dynamics::{Assembly, Joints, Model, Urdf};
-use armwarden_scenarios::Mechanism;
+use armwarden_dynamics::{Assembly, Joints, Model, Urdf, rotation_from_rpy};
+use armwarden_scenarios::{Load, Machine, Mechanism};
 use rand::{RngExt, SeedableRng};
 
 /// The worst difference in acceleration over one of rapier's steps, as a share of the largest one.
-fn disagreement(urdf: &str, rotor_inertia: f64, step: f64) -> f64 {
-    let urdf = Urdf::parse(urdf).unwrap();
+fn disagreement(text: &str, rotor_inertia: f64, step: f64) -> f64 {
+    let urdf = Urdf::parse(text).unwrap();
     let mut assembly = Assembly::rigid(&urdf);
-    assembly.base = nalgebra::Isometry3::new([0.3, -1.0, 2.0].into(), [0.4, -0.2, 0.9].into());
+    assembly.base =
+        nalgebra::Isometry3::from_parts([0.3, -1.0, 2.0].into(), rotation_from_rpy([0.4, -0.2, 0.9]));
+    let mut cell = String::from("robot = { base-xyz = [0.3, -1.0, 2.0], base-rpy = [0.4, -0.2, 0.9] }\n");
     for joint in &mut assembly.joints {
-        (joint.rotor_inertia, joint.viscous_friction) = (rotor_inertia, 0.5 * rotor_inertia);
+        let viscous = 0.5 * rotor_inertia;
+        (joint.rotor_inertia, joint.viscous_friction, joint.coulomb_friction) = (rotor_inertia, viscous, 0.0);
+        cell += &format!("[[joint]]\nname = '{}'\ncoulomb-friction = 0.0\n", joint.name);
+        cell += &format!("rotor-inertia = {rotor_inertia:?}\nviscous-friction = {viscous:?}\n");
     }
     let model = Model::new(&urdf, &assembly).unwrap();
-    let joints = model.joint_count();
+    let (machine, joints) = (Machine::read(text, &cell, model.deepest_link()), model.joint_count());
     let mut random = rand_chacha::ChaCha8Rng::seed_from_u64(0);
     let mut worst = 0.0f64;
     for _ in 0..20 {
@@ -23,8 +28,8 @@ fn disagreement(urdf: &str, rotor_inertia: f64, step: f64) -> f64 {
         let (q, v, a) = (draw(1.5), draw(1.0), draw(4.0));
         let effort = model.inverse(&q, &v, &a);
         let ours = model.forward(&q, &v, &effort).unwrap();
-        let mut mechanism = Mechanism::new(&model, |_| (), &q, &v);
-        mechanism.step(step, &effort, &Joints::default());
+        let mut mechanism = Mechanism::new(&machine, &q, &v);
+        mechanism.step(step, &effort.map(|effort| Load { effort, ..Load::default() }));
         for j in 0..joints {
             worst = worst.max(((mechanism.v()[j] - v[j]) / step - ours[j]).abs() / 4.0);
         }

@@ -44,7 +44,7 @@ impl Bench {
     fn new(seconds: f64, injections: &[&str], budget: u64) -> Self {
         let mut inputs = Inputs::default();
         World::new(&heavy7(), &script(seconds, injections), Guarding::Full, 0).unwrap().run(&mut inputs);
-        let (supervisor, place) = (Supervisor::new(heavy7(), Memory::Clear), TempDir::new().unwrap());
+        let (supervisor, place) = (Supervisor::new(&heavy7(), Memory::Clear), TempDir::new().unwrap());
         let (tap, feed) = Tap::new(&supervisor);
         let folder = Folder::claim(place.path().join("recordings"), budget).unwrap();
         let recorder =

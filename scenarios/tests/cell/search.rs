@@ -1,6 +1,8 @@
-//! The search finds what a guard with a safeguard taken out lets through.
+//! The search finds what a guard that is misled about its cell lets through.
 
-use armwarden_config::{Cell, Joint, Safeguard, Source};
+use std::sync::Arc;
+
+use armwarden_config::{Cell, Joint, Source};
 use armwarden_dynamics::{Motion, Motions};
 use armwarden_scenarios::{Find, Guarding, Job, Script, Search, World};
 use armwarden_supervisor::Rules;
@@ -26,7 +28,7 @@ joint = [
     { name = "y", job = { speed = 2.0, acceleration = 2.0, jerk = 20.0 }, hard = { acceleration = 3.0, jerk = 60.0 } },
 ]"#;
 
-/// A probe that its ball fits exactly, before a sheet: no safeguard can stand in for another here.
+/// A probe that its sphere fits exactly, before a sheet: no safeguard can stand in for another here.
 fn gantry() -> Cell {
     Cell::from_source(Source { toml: THIN_WALL.into(), urdf: GANTRY.into(), ..Source::default() }).unwrap()
 }
@@ -39,8 +41,10 @@ fn search(cell: &Cell, most_runs: usize) -> Option<Find> {
     search.find()
 }
 
-fn assert_is_found_out(cell: Cell, safeguard: Safeguard) {
-    let weakened = cell.clone().without(safeguard);
+/// The plant and the referee go by the cell's files and exact shapes, whatever the guard is told.
+fn assert_is_found_out(cell: Cell, mislead: impl Fn(&mut Cell)) {
+    let mut weakened = cell.clone();
+    mislead(&mut weakened);
     let find = search(&weakened, 3000).expect("a find");
     println!("{}", find.script);
     let script = Script::parse("find", &find.script).unwrap();
@@ -51,18 +55,16 @@ fn assert_is_found_out(cell: Cell, safeguard: Safeguard) {
 }
 
 #[test]
-fn a_guard_without_the_stop_check_is_found_out() {
-    assert_is_found_out(heavy7(), Safeguard::StopCheck);
+fn a_guard_with_the_wrong_scale_is_found_out() {
+    assert_is_found_out(gantry(), |cell| cell.joints[1].drive.counts_per_unit *= 1.02);
 }
 
 #[test]
-fn a_guard_without_the_margin_between_samples_is_found_out() {
-    assert_is_found_out(gantry(), Safeguard::SampleMargin);
-}
-
-#[test]
-fn a_guard_without_the_tracking_margin_is_found_out() {
-    assert_is_found_out(gantry(), Safeguard::TrackingMargin);
+fn a_guard_that_has_the_wall_in_the_wrong_place_is_found_out() {
+    let moved = crate::edited(gantry(), "xyz = [0.8,", "xyz = [0.81,").settings.geometry.unwrap();
+    assert_is_found_out(gantry(), |cell| {
+        Arc::make_mut(cell.geometry.as_mut().unwrap()).collision = moved.collision.clone();
+    });
 }
 
 #[test]

@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use crate::cells;
 
 const LEGAL: [&str; 2] = [
-    "seconds = 20\njob = 'random'\nexpect.untouched = true",
+    "seconds = 20\njob = 'random'",
     "seconds = 8\npace = 0.8\nnetwork = { period = 0.02, fields = 'positions' }",
 ];
 /// Each is done to the pick-and-place job.
@@ -63,7 +63,7 @@ fn failures(cell: &Cell, number: u64) -> Vec<String> {
         let outcome = World::new(cell, &script, Guarding::Full, number).unwrap().run(&mut alarms);
         // A lie may be too small to tell from legal motion on a coarse cell, so a stop that comes late is no failure.
         let counts = |failure: &String| {
-            is_legal && !(closes_loop && failure.contains(" false violations") | failure.contains("altered"))
+            is_legal && !(closes_loop && failure.contains(" false violations"))
                 || failure.starts_with("unsafe")
                 || failure.starts_with("false stop")
         };

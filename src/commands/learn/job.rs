@@ -4,7 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
-use armwarden_config::Cell;
+use armwarden_config::{Cell, ToText};
 use armwarden_fitting::job;
 use armwarden_fitting::job::{Learned, Run};
 use armwarden_recorder::Row;

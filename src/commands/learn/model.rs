@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use armwarden_config::{Cell, LearnedJoint, Residual};
+use armwarden_config::{Cell, LearnedJoint, Residual, ToText};
 use armwarden_dynamics::identify::Parameters;
 use armwarden_fitting::model::{Identification, Seen};
 use armwarden_supervisor::model_check::{Reading, is_gap};

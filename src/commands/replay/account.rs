@@ -121,7 +121,7 @@ impl Account {
         }
         self.differences += 1;
         for decision in &differing {
-            self.list(decision, replay.supervisor().cell());
+            self.list(decision, replay.cell());
         }
         let sent = |status: &Status| status.joints.iter().map(|joint| joint.sent).collect::<Vec<_>>();
         let departs = |recorded: &Status| sent(recorded) != sent(&replay.supervisor().status());

@@ -136,13 +136,12 @@ impl Axis {
             // A drive that we cannot see is not confirmed to stand still, so it keeps its torque.
             None if self.power == Power::On => PowerCommand::Enable,
             None if self.stops_by_itself => PowerCommand::QuickStop,
-            None if joint.brake_time.is_none() && !matches!(self.power, Power::Closing(_)) => {
-                PowerCommand::Off
-            }
             None => {
                 // It may have been enabled unseen, and must not be taken to follow while its brake closes.
-                self.power = if self.power == Power::Enabling { Power::Closing(0) } else { self.power };
-                PowerCommand::CloseBrake
+                if self.power == Power::Enabling && joint.brake_time.is_some() {
+                    self.power = Power::Closing(0);
+                }
+                if let Power::Closing(_) = self.power { PowerCommand::CloseBrake } else { PowerCommand::Off }
             }
         };
         let is_withheld = self.stops_by_itself && command == PowerCommand::Enable;

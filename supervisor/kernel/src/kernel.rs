@@ -1,6 +1,8 @@
 //! One step of the kernel: sense, ask for a proposal, move or stop, switch the drives, and check what leaves.
 
-use armwarden_dynamics::{Impedance, Impedances, Joints, MAX_JOINTS, Motion, Motions, between, per_joint};
+use armwarden_dynamics::{
+    Impedance, Impedances, Joints, MAX_JOINTS, Motion, Motions, between, bounded, per_joint,
+};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
@@ -310,7 +312,17 @@ impl Kernel {
                 let fed = feed_forward.iter().flatten().flat_map(|values| izip!(0.., values));
                 { fed }.try_for_each(|(j, &value)| Limit::Effort.at_most(j, value, f64::MAX))?;
                 self.history.check(settings, q).collect::<Result<(), _>>()?;
-                StopStart::of_positions(settings, self.history.estimate(settings, q))
+                let mut motion = self.history.estimate(settings, q);
+                if settings.mode.is_compliant() {
+                    // The arm is made to follow the change in speed, so that is the acceleration to verify.
+                    for (j, joint, to, from) in izip!(0.., &settings.joints, &mut motion, self.sent) {
+                        to.a = (to.v - from.v) / settings.cycle;
+                        let counts = 8.0 * joint.resolution.position / (settings.cycle * settings.cycle);
+                        Limit::Acceleration.at_most(j, to.a, joint.hard.acceleration + counts)?;
+                        to.a = bounded(to.a, joint.hard.acceleration);
+                    }
+                }
+                StopStart::of_positions(settings, motion)
             }
             Setpoint::Impedance(command) if settings.mode.is_compliant() => {
                 self.observer.predict(settings, inputs.loads, command)?

@@ -129,7 +129,7 @@ impl Observer {
         }
 
         let error = |(it, load): (&Joint, f64)| EFFORT_UNCERTAINTY * it.effort + 0.5 * it.friction + load;
-        let noise = |(it, load): (&Joint, f64)| it.resolution.effort + 0.25 * it.friction + load;
+        let noise = |(it, load): (&Joint, f64)| it.resolution.effort + it.friction + load;
         let errors = [error, noise].map(|of| per_joint(izip!(&settings.joints, loaded).map(of)));
         let [uncertainty, noise] = step.acceleration_errors(errors);
         for (j, joint, motion, reachable, uncertainty, noise) in

@@ -278,10 +278,12 @@ impl Check<'_> {
     fn drives_own_stop(&self) -> Result<Joints, Violation> {
         let Self { settings, start, .. } = *self;
         let quick_stop = |(joint, motion, run_on): (&Joint, Motion, f64)| {
-            // A torque that stays on goes on accelerating its joint.
-            let gains_speed = settings.mode == ControlMode::Torque && motion.a * motion.v > 0.0;
-            let from =
-                Motion { v: motion.v + if gains_speed { motion.a * run_on } else { 0.0 }, a: 0.0, ..motion };
+            // A torque that stays on goes on accelerating its joint, and the host may stall while we ramp it out.
+            let gains_speed = settings.mode.is_compliant() && motion.a * motion.v > 0.0;
+            let (seconds, jerk) = (run_on.min(settings.watchdog + settings.cycle), joint.braking().jerk);
+            let ramped = (motion.a.abs() - jerk * seconds).max(0.0).powi(2) / (2.0 * jerk);
+            let gained = if gains_speed { motion.a * seconds + ramped.copysign(motion.a) } else { 0.0 };
+            let from = Motion { v: motion.v + gained, a: 0.0, ..motion };
             let acceleration = self.quick_stop_deceleration(joint);
             Stop::quickest(from, Braking { acceleration, jerk: INSTANT * acceleration })
         };

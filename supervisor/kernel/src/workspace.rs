@@ -102,9 +102,12 @@ impl Workspace {
             // The first two samples are of one moment. Over less than a microsecond, rounding would pass for speed.
             let steps = izip!(places.array_windows(), times.array_windows())
                 .filter(|(_, [start, end])| end - start > 1e-6);
+            let mut before = None;
             for (&[from, to], &[start, end]) in steps {
                 let length = from.coords.metric_distance(&to.coords);
-                let speed = length / (end - start) + added;
+                // Within a step, the speed is above its mean by up to half of the change from the step before.
+                let mean = length / (end - start);
+                let speed = mean + 0.5 * (mean - before.replace(mean).unwrap_or(mean)).abs() + added;
                 // A step that only grazes a zone is inside for a moment too.
                 let applies =
                     |(zone, limit): &&(Zone, f64)| speed > *limit && zone.distance(from) <= length + margin;

@@ -55,6 +55,11 @@ impl Replay {
         &self.supervisor
     }
 
+    /// The cell that it decides for.
+    pub fn cell(&self) -> &Cell {
+        &self.cell
+    }
+
     /// Decide `cycle` again. `each` sees every output with the cell, and the decisions that differ are returned.
     pub fn decide<'a>(
         &mut self,

@@ -11,16 +11,16 @@ use tempfile::NamedTempFile;
 use crate::format::{Topic, pack};
 use crate::{Error, Log, Recording, Replay, Step, container};
 
-/// One recording of each release, in which the arm is moving at the start and shut down at the end.
-/// `cargo run -p armwarden-scenarios --example fixture` adds this release's. Never change a released one.
+/// One recording of each format, in which the arm is moving at the start and shut down at the end.
+/// `cargo run -p armwarden-scenarios --example fixture` adds this format's. Never change a released one.
 fn fixtures() -> Vec<PathBuf> {
     let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures");
     fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect()
 }
 
 fn current() -> PathBuf {
-    let name = concat!(env!("CARGO_PKG_VERSION"), ".mcap");
-    fixtures().into_iter().find(|path| path.ends_with(name)).expect("this release has no fixture")
+    let name = format!("format-{}.mcap", crate::FORMAT);
+    fixtures().into_iter().find(|path| path.ends_with(&name)).expect("this release has no fixture")
 }
 
 fn file_of(bytes: &[u8]) -> NamedTempFile {

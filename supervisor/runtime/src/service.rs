@@ -71,6 +71,8 @@ pub fn supervise<D: Detectors>(
     state: StateDir,
     outputs: Outputs,
 ) -> Result<Report<D::Status>> {
+    let hazards = cell.hazards();
+    anyhow::ensure!(hazards.is_empty(), "this cell cannot be kept safe:\n  {}", hazards.join("\n  "));
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _inside = runtime.enter();
     let listener = operator::listen(&state)?;
@@ -91,9 +93,7 @@ pub fn supervise<D: Detectors>(
     at_start(Severity::Info, &cell.model_note());
     at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
-    if let Some(overload) = cell.bus_overload() {
-        at_start(Severity::Warning, &overload);
-    }
+    cell.problems().iter().for_each(|problem| at_start(Severity::Warning, problem));
     for (severity, text) in detectors.opening_notes() {
         at_start(severity, &text);
     }

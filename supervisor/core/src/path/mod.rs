@@ -191,11 +191,6 @@ impl SetpointPath {
         proposed: Option<&Setpoint>,
         refusal: Option<kernel::Violation>,
     ) {
-        if let Some(r) = refusal
-            && std::env::var("R").is_ok()
-        {
-            println!("   refused {r:?} {:?}", kernel.sent()[r.joint]);
-        } //DBG
         let passed = proposed.is_some() && refusal.is_none();
         if !passed {
             self.limiter.resume_from(&rules.kernel, kernel.sent());

@@ -60,11 +60,13 @@ impl TorqueFollower {
         let command = cell.decode(targets);
         let mut outcome = self.check_step(context, &command).and_then(|()| self.simulate(context, &command));
         let falls = outcome.is_err_and(|violation| violation.rule == Rule::Acceleration);
-        if falls && !self.is_in_charge && observer.rests(&rules.kernel) {
+        let is_sprung = command.iter().take(cell.joints.len()).all(|it| it.kp > 0.0);
+        // A planner that takes over at rest is eased in, and so is a spring whose joint our own hold has taken off its path.
+        let was_held = is_sprung && self.good.is_some_and(|good| good.age > 0);
+        if falls && (was_held || !self.is_in_charge && observer.rests(&rules.kernel)) {
             self.easing = shortfall(observer, &command);
             outcome = self.simulate(context, &command);
         }
-        let is_sprung = command.iter().take(cell.joints.len()).all(|it| it.kp > 0.0);
         let starts_over = is_sprung && self.is_an_echo(context, targets, &command);
         Prediction { outcome, aimed_at: is_sprung.then(|| command.map(|it| it.q)), starts_over }
     }

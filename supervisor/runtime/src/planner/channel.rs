@@ -106,7 +106,7 @@ mod tests {
     fn open() -> (PlannerChannel, SessionEnd, Supervisor) {
         let cell = Cell::preset("heavy7").unwrap();
         let (channel, session_end) = PlannerChannel::new(cell.cycle);
-        (channel, session_end, Supervisor::new(cell, Memory::Clear))
+        (channel, session_end, Supervisor::new(&cell, Memory::Clear))
     }
 
     #[test]

@@ -4,10 +4,9 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{
-    Command, Demand, Drive, DriveState, Goal, Master, Measurement, Servo, Settings, Target,
-};
+use armwarden_canbridge::family::{Command, DriveState, Goal, Master, Settings, Target};
 use armwarden_config::{Cell, Source};
+use armwarden_scenarios::drives::{Demand, Drive, Measurement, Task};
 use armwarden_supervisor::network::{Message, Setpoint};
 use armwarden_supervisor::plausibility::Claims;
 use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
@@ -142,7 +141,7 @@ impl TinyCell {
         let mut tiny = Self {
             joints: [0, 1].map(joint),
             master: Master::new(&Settings { own_node: 126, ..settings }),
-            supervisor: Supervisor::new(cell, Memory::Clear),
+            supervisor: Supervisor::new(&cell, Memory::Clear),
             told: Vec::new(),
             conduct: Event::Disable,
             aims: [0; 2],
@@ -195,15 +194,14 @@ impl TinyCell {
     pub fn cycle(&mut self, event: Option<Event>) {
         let (mode, was_latched) = (self.mode(), self.supervisor.status().cause.is_some());
         let before = self.joints.each_ref().map(|joint| (joint.drive.demand(), joint.measured));
-        let was_powered = before.iter().any(|(demand, _)| matches!(demand.servo, Servo::Follow(..)));
+        let was_powered = before.iter().any(|(demand, _)| matches!(demand.task, Task::Follow(..)));
         let was_stored = matches!(self.stored, Memory::Latched(_));
         let restarts = event == Some(Event::Crash) || self.supervisor.may_exit();
         let is_unstored = self.writing.is_some() || !was_stored;
 
         if restarts {
             let is_parked = self.supervisor.may_exit();
-            (self.supervisor, self.writing) =
-                (Supervisor::new(self.supervisor.cell().clone(), self.stored), None);
+            (self.supervisor, self.writing) = (Supervisor::new(self.supervisor.cell(), self.stored), None);
             self.joints.iter_mut().for_each(|joint| joint.is_inherited = joint.has_torque);
             let is_latched = self.supervisor.status().cause.is_some();
             assert!(is_latched || is_parked || !self.is_moving(), "a crash in motion has not latched");
@@ -297,6 +295,7 @@ impl TinyCell {
         };
         let halt = self.conduct == Event::Halt;
         let commands = self.aims.map(|aim| Command {
+            cut_torque: false,
             goal,
             halt,
             reset_fault: true,
@@ -335,8 +334,8 @@ impl TinyCell {
     fn watch_torque(&mut self) {
         for (j, Joint { drive, measured, has_torque, is_inherited, .. }) in self.joints.iter_mut().enumerate()
         {
-            let Demand { servo, brake_closed, .. } = drive.demand();
-            match (std::mem::replace(has_torque, servo != Servo::Off), *has_torque) {
+            let Demand { task, brake_closed, .. } = drive.demand();
+            match (std::mem::replace(has_torque, task != Task::Off), *has_torque) {
                 (true, false) => {
                     assert_eq!(measured.velocity, 0, "joint {j} has lost its torque in motion");
                     assert!(
@@ -355,7 +354,7 @@ impl TinyCell {
     fn move_on(&mut self) {
         let mut sent = Vec::new();
         for Joint { drive, measured, is_mute, .. } in &mut self.joints {
-            let position = if let Servo::Follow(_, target) = drive.demand().servo {
+            let position = if let Task::Follow(_, target) = drive.demand().task {
                 target.position
             } else {
                 measured.position
@@ -384,7 +383,7 @@ impl TinyCell {
             ];
             (
                 states,
-                std::mem::discriminant(&demand.servo),
+                std::mem::discriminant(&demand.task),
                 demand.brake_closed,
                 measured.velocity.signum(),
                 is_pressed,

@@ -6,9 +6,10 @@ use std::time::Duration;
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{Joints, Motion};
-use armwarden_supervisor::plausibility::{Claims, Examiner, Review, Sample};
-use armwarden_supervisor::{Rule, Violation};
-use armwarden_supervisor::{Rules, SetpointPath};
+use armwarden_supervisor::plausibility::{Claims, Review};
+use armwarden_supervisor::{Rule, Rules, SetpointPath, Violation};
+
+use crate::ideal::IdealCell;
 
 /// The first joint's limits in `heavy7`, and its following error.
 const ACCELERATION: f64 = 1.0;
@@ -145,10 +146,10 @@ fn a_learned_job_holds_stated_speeds_to_its_path_far_more_tightly() {
 fn assert_reach(cell: &Cell, starts: &[f64], reach: f64) {
     let (rules, end) = (Rules::new(cell), cell.joints[0].hard.upper);
     for side in [1.0, -1.0] {
-        let mut examiner = Examiner::default();
-        starts.iter().for_each(|start| examiner.start_at(&rules, &first(side * (end - start))));
+        let mut path = SetpointPath::default();
+        starts.iter().for_each(|start| path.start_at(&rules, &first(side * (end - start))));
         let q = first(side * (end - starts[starts.len() - 1] + 0.99 * MARGIN));
-        let refusal = examiner.examine(&rules, Sample { time: 0, q }, &Claims::default()).violation.unwrap();
+        let refusal = path.judge_positions(&rules, q).violation.unwrap();
         assert_eq!(refusal.rule, Rule::Position);
         assert_close(refusal.limit, side * (end - reach));
     }
@@ -200,12 +201,11 @@ fn a_frozen_setpoint_is_an_alarm_only_if_the_brakes_could_not_have_done_that() {
 #[test]
 fn a_hold_goes_on_from_the_last_good_setpoint_and_not_from_a_bad_one() {
     let cell = cell(|joint| joint.drive.counts_per_unit = 1e9);
-    let (rules, mut guard) = (Rules::new(&cell), Guard::default());
     let at = |n: u32| first(0.5 * (f64::from(n) * DT).powi(3) / 6.0);
-    guard.start_at(&rules, &at(0));
+    let mut ideal = IdealCell::enabled_at(&cell, &at(0));
     for n in 0..=20 {
-        guard.examine(&rules, if n < 20 { at(n) } else { first(1.0) });
-        guard.follow(&rules);
+        ideal.judge(if n < 20 { at(n) } else { first(1.0) });
+        ideal.follow();
     }
-    assert!((guard.motion()[0].q - at(20)[0]).abs() < 1e-4, "{:?}", guard.motion()[0]);
+    assert!((ideal.sent()[0] - at(20)[0]).abs() < 1e-4, "{:?}", ideal.sent());
 }

@@ -1,13 +1,14 @@
-//! The guard by itself, on seeded streams and on cells of many kinds.
+//! The setpoint path and the kernel by themselves, on seeded streams and on cells of many kinds.
 
 use std::time::Duration;
 
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{Braking, Joints, Motion, Stop};
-use armwarden_supervisor::{Cause, Rule};
-use armwarden_supervisor::{Rules, SetpointPath, Verdict};
+use armwarden_supervisor::{Cause, Rule, Verdict};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+
+use crate::ideal::IdealCell;
 
 /// Cycles, resolutions, and limits with and without jerk or room.
 fn cells() -> Vec<Cell> {
@@ -36,19 +37,16 @@ fn cells() -> Vec<Cell> {
     ]
 }
 
-/// A guard, and all that it has sent.
+/// A cell, and all that it has sent.
 struct Bench {
     cell: Cell,
-    rules: Rules,
-    guard: Guard,
+    ideal: IdealCell,
     sent: Vec<Joints>,
 }
 
 impl Bench {
     fn new(cell: &Cell, pose: Joints) -> Self {
-        let (rules, mut guard) = (Rules::new(cell), Guard::default());
-        guard.start_at(&rules, &pose);
-        Self { cell: cell.clone(), rules, guard, sent: vec![pose; 100] }
+        Self { cell: cell.clone(), ideal: IdealCell::enabled_at(cell, &pose), sent: vec![pose; 100] }
     }
 
     fn round(&self, mut q: Joints) -> Joints {
@@ -59,23 +57,23 @@ impl Bench {
     }
 
     fn note_sent(&mut self) -> Joints {
-        self.sent.push(self.round(self.guard.motion().map(|motion| motion.q)));
+        self.sent.push(self.round(self.ideal.sent()));
         self.sent[self.sent.len() - 1]
     }
 
     /// One cycle. Also says whether the setpoint went out unchanged.
     fn cycle(&mut self, q: Joints) -> (Verdict, bool) {
         let q = self.round(q);
-        let verdict = self.guard.examine(&self.rules, q);
-        self.guard.follow(&self.rules);
+        let verdict = self.ideal.judge(q);
+        self.ideal.follow();
         (verdict, self.note_sent() == q)
     }
 
     fn brake(&mut self) {
         for _ in 0..10_000 {
-            self.guard.brake(&self.rules);
+            self.ideal.brake();
             self.note_sent();
-            if self.guard.has_stopped(&self.rules) {
+            if !self.ideal.kernel.is_moving() {
                 return;
             }
         }
@@ -167,7 +165,7 @@ fn a_stream_at_its_very_limits_is_never_disturbed() {
     }
 }
 
-/// The verdicts are ignored here, as if the escalation had failed: the gate alone keeps the limits.
+/// The verdicts are ignored here, as if the escalation had failed: the kernel alone keeps the limits.
 #[test]
 fn no_stream_makes_the_sent_one_leave_the_hard_limits() {
     for (cell, seed) in cells().iter().flat_map(|cell| (0..8).map(move |seed| (cell, seed))) {
@@ -184,7 +182,7 @@ fn no_stream_makes_the_sent_one_leave_the_hard_limits() {
                 1..20 => lying = random.random_range(1..5),
                 20..23 => {
                     for _ in 0..random.random_range(1..40) {
-                        bench.guard.follow(&bench.rules);
+                        bench.ideal.follow();
                         bench.note_sent();
                     }
                 }
@@ -208,7 +206,7 @@ fn a_stop_from_any_moment_of_a_legal_stream_keeps_the_hard_limits() {
         for _ in 0..cycles(cell, 0.05 + 0.083 * seed as f64) {
             bench.cycle(planner.next(cell));
         }
-        let foreseen = bench.guard.stop_pose();
+        let foreseen = bench.ideal.kernel.stop_pose();
         bench.brake();
         assert_eq!(bench.sent.last(), Some(&bench.round(foreseen)));
         bench.assert_sent_within_hard_limits(seed);
