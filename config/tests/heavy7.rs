@@ -73,7 +73,7 @@ fn the_settings_that_are_written_out_are_the_defaults() {
 fn the_defaults_follow_the_cycle() {
     let source = heavy7().source;
     for (cycle, expected) in
-        [(4, [6, 100, 200, 100, 20]), (20, [30, 100, 200, 100, 68]), (50, [75, 250, 500, 250, 158])]
+        [(4, [6, 100, 20, 100, 20]), (20, [30, 100, 100, 100, 68]), (50, [75, 250, 250, 250, 158])]
     {
         let toml = source.toml.replace("cycle-ms = 4", &format!("cycle-ms = {cycle}"));
         let armwarden_supervisor::CellSettings { planner, drives, joints, .. } =

@@ -110,7 +110,7 @@ fn totals(report: &IncidentReport) -> Markup {
 }
 
 fn facts(report: &IncidentReport) -> Markup {
-    let CellSettings { joints, cycle, guard, .. } = &report.cell.settings;
+    let (joints, cycle, guard) = (&report.cell.joints, report.cell.cycle, &report.cell.guard);
     html! {
         dl.facts {
             @for (label, value) in &report.facts { dt { (label) } dd { (value) } }

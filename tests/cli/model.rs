@@ -94,7 +94,7 @@ fn only_a_healthy_recording_teaches_and_a_slow_one_tells_little() {
     desk.run("verify heavy7-room hit.mcap").exits(1).prints(&["looks like a contact"]);
 
     desk.write("short.toml", "format = 1\nseconds = 3\npace = 0.01");
-    desk.run("scenario run short.toml --cell cell --record slow.mcap").exits(0);
+    desk.run("scenario run short.toml --cell cell --record slow.mcap").exits(1).prints(&["hardly moved"]);
     desk.run("learn cell slow.mcap")
         .exits(0)
         .prints(&["too poor to tell the payload", "too poor to tell the rotor inertia"]);

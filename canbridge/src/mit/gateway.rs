@@ -35,7 +35,8 @@ struct ProxyNode {
 /// The [`Gateway`](crate::family::Gateway) of MIT-type drives.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gateway {
-    proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
+    #[serde(alias = "stand_ins")]
+proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
     /// Whether CAN FD frames are taken. Classic ones always are, since the maker's tools send them.
     fd: bool,
     maintenance: bool,

@@ -23,6 +23,7 @@ struct Axis {
     /// How many of the [`CHECKED`] registers have been found right.
     checked: usize,
     /// Cycles until the next of them is asked for again.
+    #[serde(alias = "patience")]
     timeouts: u32,
     report: Report,
     /// The spring that it was last given, while it may be enabled.
@@ -36,6 +37,7 @@ pub struct Master {
     /// In the drives' ticks.
     timeout: u32,
     fd: bool,
+    #[serde(alias = "patience")]
     timeouts: Timeouts,
 }
 

@@ -25,8 +25,10 @@ const GENTLEST_STOP: f64 = 1.0 / 3.0;
 const RANGE_CLEARANCE: f64 = 1.25;
 /// The moments of a stop at which the body is looked at, as shares of its time.
 const LOOKS: [f64; 4] = [0.15, 0.35, 0.6, 1.0];
-/// Beside the run-on, the clearance grows by each joint's travel in this share of the stop's time.
+/// Beside the run-on, the clearance grows by each joint's travel in this share of the stop's time, and in these
+/// seconds at its greatest speed.
 const SAMPLING_SHARE: f64 = 1.0 / 30.0;
+const SAMPLING_TIME: f64 = 0.006;
 /// A slow zone's limit is kept from this far outside, in m.
 const SLOW_ZONE_REACH: f64 = 0.25;
 
@@ -129,14 +131,15 @@ impl Legality {
         let apart: Vec<_> = cell.joints.iter().zip(motions).zip(self.run_on).map(stop).collect();
         let seconds = apart.iter().map(Stop::duration).fold(0.0, f64::max);
         let together: Vec<_> = apart.iter().map(|stop| stop.stretched(seconds)).collect();
-        let travel_time = |j: usize| self.run_on[j] + SAMPLING_SHARE * seconds + STEP / 4.0;
-        let uncertainty = uncertainty(cell, |j| apart[j].peak_speed(), travel_time);
         let is_legal = |stops: &[Stop], t: f64, keeps_speeds: bool| {
-            let [q, v, _] =
-                parts(&std::array::from_fn(|j| stops.get(j).map(|stop| stop.at(t)).unwrap_or_default()));
+            let [q, v, _] = parts(&per_joint(stops.iter().map(|stop| stop.at(t))));
+            // A drive that runs on first is further along, by up to that time of the speed that has been lost since.
+            let peak = |j: usize| apart[j].peak_speed();
+            let further = per_joint((0..stops.len()).map(|j| 0.5 * self.run_on[j] * (peak(j).copysign(motions[j].v) - v[j])));
+            let travel = |j: usize| further[j].abs() + SAMPLING_SHARE * seconds * v[j].abs() + SAMPLING_TIME * peak(j);
+            let (q, uncertainty) = (std::array::from_fn(|j| q[j] + further[j]), uncertainty(cell, peak, travel));
             let poses = self.machine.poses(&q);
-            self.is_clear(cell, &q, &poses, &uncertainty)
-                && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
+self.is_clear(cell, &q, &poses, &uncertainty) && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
         };
         is_legal(&together, 0.0, true)
             && LOOKS.iter().all(|share| {
@@ -158,7 +161,7 @@ impl Legality {
                 are_apart &= matches!(found.obstacle, Obstacle::Zone(_))
             });
         }
-        are_apart && self.surroundings.iter().all(|surroundings| surroundings.keeps(poses, &clearance))
+are_apart && self.surroundings.iter().all(|surroundings| surroundings.keeps(poses, &clearance))
     }
 
     fn is_slow_enough(&self, cell: &Cell, poses: &Poses, v: &Joints) -> bool {
@@ -171,15 +174,15 @@ impl Legality {
 }
 
 /// How far each joint may be from its path at some `speed`: its following error and its sag, what it trails the
-/// quickest joint by, what it gains while twice its lag is noticed, and its travel in some `seconds`.
-fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, seconds: impl Fn(usize) -> f64) -> Joints {
+/// quickest joint by, what it gains while twice its lag is noticed, and some `travel`.
+fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, travel: impl Fn(usize) -> f64) -> Joints {
     let least_lag = cell.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
     per_joint(cell.joints.iter().enumerate().map(|(j, Joint { drive, hard, effort, stiffness, .. })| {
         let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
         let noticing =
             (drive.lag + 2 * cell.cycle).as_secs_f64() + 0.5 * hard.acceleration / (BRAKING_JERK * hard.jerk);
         let gained = drive.lag.as_secs_f64() * speed(j).min(hard.acceleration * noticing);
-        drive.following_error + sag + gained + speed(j) * ((drive.lag - least_lag).as_secs_f64() + seconds(j))
+        drive.following_error + sag + gained + speed(j) * (drive.lag - least_lag).as_secs_f64() + travel(j)
     }))
 }
 

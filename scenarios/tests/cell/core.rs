@@ -137,9 +137,9 @@ fn enables(outputs: &[Output]) -> bool {
     outputs.iter().any(|output| matches!(output, Output::Drives(frame) if is_enable(frame)))
 }
 
-/// The inputs up to the first word that the drives are enabled.
+/// The inputs up to the first word that a drive is enabled.
 fn boot() -> Vec<(Duration, Input)> {
-    let is_enabled = |frame: &Frame| frame.id == 0x181 && frame.data[0] & 0x6F == 0x27;
+    let is_enabled = |frame: &Frame| (0x181..=0x187).contains(&frame.id) && frame.data[0] & 0x6F == 0x27;
     let mut inputs = eventful().inputs;
     inputs.truncate(
         inputs

@@ -4,7 +4,7 @@ use armwarden_scenarios::drives::Task;
 use armwarden_scenarios::{Guarding, World};
 use armwarden_supervisor::Mode::{self, Braking, Idle, Latched, Running, Stopping};
 
-use crate::{Events, heavy7, run, script};
+use crate::{BRAKE_SAG, Events, heavy7, run, script};
 
 fn step_until(world: &mut World, mode: Mode) {
     while world.supervisor().unwrap().mode() != mode {
@@ -62,7 +62,7 @@ fn a_shutdown_ends_where_it_was_foreseen_with_brakes_closed_before_torque_goes()
     }
     assert!(world.plant().demands().all(|demand| demand.task == Task::Off));
     for (joint, q) in foreseen.iter().zip(world.plant().mechanism().q()) {
-        assert!((joint.stop - q).abs() < 1e-3, "{} against {q}", joint.stop);
+        assert!((joint.stop - q).abs() < BRAKE_SAG, "{} against {q}", joint.stop);
     }
 }
 

@@ -31,6 +31,9 @@ use armwarden_config::{Cell, Source};
 use armwarden_scenarios::{Guarding, Observer, Outcome, Script, World};
 use armwarden_supervisor::{Event, Mode, Output};
 
+/// The most that a simulated joint sinks each time that its brake closes or opens, in rad.
+const BRAKE_SAG: f64 = 3e-3;
+
 fn heavy7() -> Cell {
     Cell::preset("heavy7").unwrap()
 }

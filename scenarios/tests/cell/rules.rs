@@ -175,8 +175,8 @@ fn a_spring_may_aim_a_little_further_but_gains_nothing_by_a_restart() {
 }
 
 #[test]
-fn a_stop_may_end_in_the_jobs_range_or_a_little_within_the_following_error_of_an_end() {
-    for (cell, least) in [(cell(|_| {}), 0.9), (cell(with_the_whole_range), -0.1)] {
+fn a_stop_may_end_a_little_within_the_following_error_of_an_end_whatever_the_jobs_range() {
+    for (cell, least) in [(cell(|_| {}), 0.9), (cell(with_the_whole_range), 0.9)] {
         let (rules, end) = (Rules::new(&cell), cell.joints[0].hard.upper);
         let can_rest =
             |side: f64, room: f64| rules.can_stop(&first(side * (end - room * MARGIN)).map(Motion::rest));

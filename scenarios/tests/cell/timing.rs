@@ -69,8 +69,8 @@ fn late_setpoints_are_no_violation_and_leave_the_sync_steady() {
 
 #[test]
 fn missed_deadlines_are_counted_and_never_blamed_on_the_planner() {
-    // The simulated drives stop dead without SYNC. The arm rides out one cycle of that, and not seven.
-    for (seconds, cause) in [(0.004, None), (0.028, Some("following-error"))] {
+    // The arm rides out one cycle without SYNC. Seven outlast the drives' watchdogs.
+    for (seconds, cause) in [(0.004, None), (0.028, Some("stalled"))] {
         let script = script(8.0, &[&format!("at = 0.5, every = 0.1, do = 'stall', seconds = {seconds}")]);
         let mut world = World::new(&heavy7(), &script, Guarding::Full, 0).unwrap();
         while !world.is_over() {

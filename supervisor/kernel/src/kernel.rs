@@ -339,8 +339,10 @@ impl Kernel {
     /// Go one cycle along the stop sequence: the verified stop, the wait for standstill, and if that does not come,
     /// the drives' own stop and then their brakes.
     fn brake(&mut self, settings: &Settings, inputs: &Inputs) {
-        let moving = izip!(0.., self.joints(settings))
-            .find(|(_, axis)| !axis.homing && !axis.is_still(settings))
+        // A joint that settles into its closed brake does not start the sequence again.
+let counts = |axis: &Axis| !axis.homing && (self.phase != Phase::Standstill || axis.power == Power::On);
+let moving = izip!(0.., self.joints(settings))
+            .find(|(_, axis)| counts(axis) && !axis.is_still(settings))
             .map(|(joint, _)| joint);
         let longest_lag = settings.joints.iter().map(|joint| joint.lag).fold(0.0, f64::max);
         self.sent = self.sent.map(|motion| Motion::rest(motion.q));

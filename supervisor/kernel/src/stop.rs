@@ -277,9 +277,12 @@ impl Check<'_> {
     /// Gives the share of its deceleration that each drive has the torque for.
     fn drives_own_stop(&self) -> Result<Joints, Violation> {
         let Self { settings, start, .. } = *self;
-        let quick_stop = |(joint, motion, run_on): (&Joint, Motion, f64)| {
+        let quick_stop = |(joint, motion, run_on, uncertainty): (&Joint, Motion, f64, f64)| {
             // A torque that stays on goes on accelerating its joint, and the host may stall while we ramp it out.
-            let gains_speed = settings.mode.is_compliant() && motion.a * motion.v > 0.0;
+            // A spring does not keep up what may be noise.
+            let noise = if settings.mode == ControlMode::Impedance { bounded(motion.a, uncertainty) } else { 0.0 };
+            let motion = Motion { a: motion.a - noise, ..motion };
+            let gains_speed = settings.mode.is_compliant() && motion.a * motion.v >= 0.0;
             let (seconds, jerk) = (run_on.min(settings.watchdog + settings.cycle), joint.braking().jerk);
             let ramped = (motion.a.abs() - jerk * seconds).max(0.0).powi(2) / (2.0 * jerk);
             let gained = if gains_speed { motion.a * seconds + ramped.copysign(motion.a) } else { 0.0 };
@@ -287,17 +290,15 @@ impl Check<'_> {
             let acceleration = self.quick_stop_deceleration(joint);
             Stop::quickest(from, Braking { acceleration, jerk: INSTANT * acceleration })
         };
-        let stop = VerifiedStop::of(izip!(&settings.joints, start.motion, start.run_on).map(quick_stop));
+        let stop = VerifiedStop::of(izip!(&settings.joints, start.motion, start.run_on, start.uncertainty).map(quick_stop));
         let (samples, mut shares) = (stop.sample(settings), [1.0; MAX_JOINTS]);
 
         // In torque mode it is also our way out when the feedback fails, so there it must keep the effort limits.
         let least = if settings.mode == ControlMode::Torque { 1.0 } else { LEAST_QUICK_STOP };
         if settings.mode != ControlMode::Impedance {
             self.each_effort(&samples.states, |j, joint, efforts @ [.., holding], ringing| {
-                let peak = efforts
-                    .iter()
-                    .fold(*holding, |peak, &effort| if effort.abs() > peak.abs() { effort } else { peak });
-                let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak.signum());
+                let peak = efforts.iter().copied().max_by(|one, other| one.abs().total_cmp(&other.abs())).unwrap_or(f64::NAN);
+let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak.signum());
                 let share =
                     if peak.abs() > usable { (usable - holding) / (peak.abs() - holding) } else { 1.0 };
                 if let Some(least_so_far) = shares.get_mut(j) {
@@ -346,7 +347,9 @@ impl Check<'_> {
             izip!(0.., &self.settings.joints, &states.q, &states.v, self.start.run_on, braking)
         {
             let per_speed_squared = 0.5 / (share * self.quick_stop_deceleration(joint));
-            let ends = izip!(q, v).map(|(q, v)| q + v * (run_on + v.abs() * per_speed_squared));
+            // The noise of a measured speed goes nowhere.
+            let noise = if self.settings.mode == ControlMode::Impedance { joint.creep_speed() } else { 0.0 };
+            let ends = izip!(q, v).map(|(q, v)| q + (v.abs() - noise).max(0.0).copysign(*v) * run_on + v * v.abs() * per_speed_squared);
             // A sum keeps the NaN that the least and the greatest would lose.
             let (lowest, highest, sum) =
                 ends.fold((f64::MAX, f64::MIN, 0.0), |(low, high, sum), end: f64| {

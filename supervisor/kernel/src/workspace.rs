@@ -11,8 +11,9 @@ use crate::{Conditions, Joint, Limit, Loads, MAX_LOADS, Settings, Violation};
 /// The speed of the tool and the elbow in reduced mode, and while the arm is backed out. In m/s, after ISO 10218-1.
 pub const REDUCED_SPEED: f64 = 0.25;
 /// How much nearer than at its best an arm that is too near may come again, in m. It is room for rounding, and for
-/// the margins that grow as the arm gets going. One that is still clear gets half its clearance, but no less than this.
-const SLACK: f64 = 0.003;
+/// the margins that grow as the arm gets to the reduced speed: its travel in a run-on of 24 ms and a lag of 20.
+/// One that is still clear gets half its clearance, but no less than this.
+const SLACK: f64 = 0.012;
 const LEAST_SLACK: f64 = 0.0005;
 /// An arm that starts too near to more things than this is allowed nothing for the others, and cannot move.
 const MOST_EXCEPTIONS: usize = 32;

@@ -90,12 +90,12 @@ fn what_any_release_recorded_opens_whole() {
 fn a_state_that_does_not_fit_leaves_all_else_readable() {
     let file = rewritten(|topic, message| {
         if topic == Topic::State {
-            replace(message, b"activity", b"pastimes");
+            replace(message, b"following", b"pastimes_");
         }
     });
     let recording = Recording::open(file.path()).unwrap();
     let why = Replay::new(&recording, recording.cell().unwrap()).err().unwrap();
-    assert!(why.contains("does not fit this release") && why.contains("activity"), "{why}");
+    assert!(why.contains("does not fit this release") && why.contains("following"), "{why}");
     assert_eq!(read(file.path()).unwrap(), read(&current()).unwrap());
     assert_eq!(samples(file.path()).unwrap(), samples(&current()).unwrap());
 }
@@ -109,11 +109,11 @@ fn an_input_of_a_later_release_is_skipped_and_a_later_format_is_refused() {
 
     let file = rewritten(|topic, message| {
         if topic == Topic::Header {
-            *message = json!({ "format": 2 }).to_string().into();
+            *message = json!({ "format": 3 }).to_string().into();
         }
     });
     assert!(
-        read(file.path()).unwrap_err().to_string().contains("format 2, and this Armwarden reads up to 1")
+        read(file.path()).unwrap_err().to_string().contains("format 3, and this Armwarden reads up to 2")
     );
 }
 

@@ -25,7 +25,8 @@ const RELAY_TIMEOUT: Duration = Duration::from_secs(1);
 /// The [`Gateway`](crate::family::Gateway) of CiA 402 drives. A proxy node sends its boot-up when its drive first reports.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gateway {
-    proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
+    #[serde(alias = "stand_ins")]
+proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
     allow_writes: ArrayVec<Object, MAX_LISTED>,
     cycle_us: u32,
     /// In cycles.

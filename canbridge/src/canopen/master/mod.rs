@@ -18,6 +18,7 @@ use crate::{Frame, FrameKind};
 pub struct Master {
     axes: ArrayVec<Axis, MAX_AXES>,
     own_node: u8,
+    #[serde(alias = "patience")]
     timeouts: Timeouts,
     /// In cycles.
     heartbeat_period: u32,

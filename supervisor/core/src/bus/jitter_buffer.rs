@@ -9,7 +9,7 @@ use crate::CellSettings;
 use crate::settings::Targets;
 
 const CAPACITY: usize = 256;
-/// After this many equal setpoints the planner rests, and waiting or skipping changes nothing.
+/// After this many equal setpoints of a planner that rests, waiting or skipping changes nothing.
 const REPEATS_AT_REST: u32 = 8;
 /// The most that the cycle is stretched or shortened to follow the planner's clock. Two crystals
 /// differ by a tenth of this.
@@ -86,7 +86,7 @@ impl JitterBuffer {
         let mut due = Due::new();
         let waited = |setpoint: &Setpoint| now.saturating_sub(setpoint.arrived);
         let starting = self.last_played.is_none() || resting && self.overdue > 0;
-        if starting || self.repeats >= REPEATS_AT_REST {
+        if starting || resting && self.repeats >= REPEATS_AT_REST {
             // At rest the delay can be set right for free: wait for it, and skip repeats beyond it.
             let is_ripe = |setpoint: &Setpoint| waited(setpoint) + cell.cycle / 2 >= cell.planner.buffer;
             let is_repeat = |setpoint: &Setpoint| Some(setpoint.targets) == self.last_played;

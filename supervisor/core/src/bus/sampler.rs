@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::CellSettings;
 use crate::settings::Targets;
 
-/// A master that has sent no SYNC for this many cycles goes by its targets alone.
+/// A master that has sent targets and no SYNC for this many cycles goes by its targets alone.
 const CYCLES_WITHOUT_SYNC: u32 = 8;
 /// Such a master has finished with a setpoint this many cycles after its last target.
 const CYCLES_WITHOUT_TARGET: u32 = 2;
@@ -82,7 +82,7 @@ impl Sampler {
             true => !is_sending && std::mem::take(&mut self.fresh) != 0,
             false => is_sending && self.since_sync >= CYCLES_WITHOUT_SYNC,
         };
-        self.since_sync = self.since_sync.saturating_add(1);
+        self.since_sync = self.since_sync.saturating_add(is_sending.into());
         self.since_target = self.since_target.saturating_add(1);
         is_due.then(|| targets(cell, gateway))
     }
