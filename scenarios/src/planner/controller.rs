@@ -116,8 +116,9 @@ impl Controller {
             self.disturbance[j] += match (followed, sent) {
                 (true, Some(sent)) => change(sent[j]),
                 (false, _) if self.powered > 2 => change(f64::from(feedback.torque) * units.effort),
-                _ => 0.0,
-            };
+                (false, _) => -self.disturbance[j],
+(true, None) => 0.0,
+};
         }
         std::array::from_fn(|j| needed[j] + self.disturbance[j])
     }

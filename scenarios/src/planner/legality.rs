@@ -37,8 +37,8 @@ pub(crate) struct Legality {
     /// The arm with each load.
     models: Vec<Model>,
     surroundings: Vec<Surroundings>,
-    /// For the link of each joint, the length of the arm from each joint to that link's far end.
-    levers: Vec<Joints>,
+    /// For each of those and the link of each joint, the length of the arm from each joint to that link's far end.
+    levers: Vec<Vec<Joints>>,
     /// The seconds for which each joint runs on if the supervisor dies.
     run_on: Joints,
 }
@@ -48,8 +48,8 @@ impl Legality {
         let machine = Machine::of(cell);
         let surroundings: Vec<_> =
             (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, &machine, load)).collect();
-        let levers = |link: usize| {
-            let mut length = surroundings.iter().map(|it| it.extent(link)).fold(0.0, f64::max);
+        let levers = |shapes: &Surroundings, link: usize| {
+let mut length = shapes.extent(link);
             let mut levers = Joints::default();
             for body in machine.chain(Some(link)) {
                 let hard = cell.joints[body.joint].hard;
@@ -60,7 +60,7 @@ impl Legality {
             levers
         };
         Self {
-            levers: (0..cell.joints.len()).map(levers).collect(),
+            levers: surroundings.iter().map(|it| (0..cell.joints.len()).map(|link| levers(it, link)).collect()).collect(),
             run_on: run_on(cell),
             models: cell.laden_models(),
             machine,
@@ -151,17 +151,15 @@ self.is_clear(cell, &q, &poses, &uncertainty) && (!keeps_speeds || self.is_slow_
     /// Two links of a wrist are always closer than that, so between links it is the spheres that must be apart.
     fn is_clear(&self, cell: &Cell, q: &Joints, poses: &Poses, uncertainty: &Joints) -> bool {
         let Some(geometry) = &cell.geometry else { return true };
-        let margin = |link: usize| {
-            self.levers[link].iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>()
-        };
-        let (clearance, mut are_apart) =
-            (per_joint((0..cell.joints.len()).map(|link| geometry.excess[link] + margin(link))), true);
+        let margin = |levers: &Joints| levers.iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>();
+        let clearance = |levers: &[Joints]| per_joint(levers.iter().zip(geometry.excess).map(|(it, excess)| excess + margin(it)));
+        let mut are_apart = true;
         for (_, spheres) in geometry.collision_models(Default::default()) {
             spheres.clearances_at(q, uncertainty, 0.0, &mut |found| {
                 are_apart &= matches!(found.obstacle, Obstacle::Zone(_))
             });
         }
-are_apart && self.surroundings.iter().all(|surroundings| surroundings.keeps(poses, &clearance))
+are_apart && self.surroundings.iter().zip(&self.levers).all(|(it, levers)| it.keeps(poses, &clearance(levers)))
     }
 
     fn is_slow_enough(&self, cell: &Cell, poses: &Poses, v: &Joints) -> bool {

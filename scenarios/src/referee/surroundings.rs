@@ -75,8 +75,8 @@ impl Surroundings {
     /// The narrowest gap to a zone, if any is under `enough`, or two links that touch. It is then zero or less.
     pub fn nearest(&self, poses: &Poses, mut enough: f64) -> Option<Clearance> {
         let mut nearest = None;
-        self.each_pair(poses, &mut |joint, obstacle, measure| {
-            let metres = match obstacle {
+        self.each_pair(poses, 0, &mut |joint, obstacle, measure| {
+let metres = match obstacle {
                 Obstacle::Zone(_) => measure(enough, true),
                 Obstacle::Body(_) if measure(f64::MIN_POSITIVE, true) <= 0.0 => 0.0,
                 Obstacle::Body(_) => enough,
@@ -88,10 +88,11 @@ impl Surroundings {
         nearest
     }
 
-    /// Whether each joint's link keeps its `clearance` from each zone. A mesh counts as its convex hull.
+    /// Whether each joint's link keeps its `clearance` from each zone; or if the tool has a part, whether that does.
+/// A mesh counts as its convex hull.
     pub fn keeps(&self, poses: &Poses, clearance: &Joints) -> bool {
-        let mut is_clear = true;
-        self.each_pair(poses, &mut |joint, obstacle, measure| {
+        let (mut is_clear, skipped) = (true, if self.load > 0 { self.pieces.len() - 1 } else { 0 });
+self.each_pair(poses, skipped, &mut |joint, obstacle, measure| {
             is_clear = is_clear
                 && (matches!(obstacle, Obstacle::Body(_))
                     || measure(clearance[joint], false) >= clearance[joint]);
@@ -108,11 +109,11 @@ impl Surroundings {
         reaches.fold(0.0, f64::max)
     }
 
-    /// Visit each shape with each obstacle.
-    fn each_pair(&self, poses: &Poses, visit: &mut dyn FnMut(usize, Obstacle, Measure)) {
+    /// Visit each shape but the first so many with each obstacle.
+    fn each_pair(&self, poses: &Poses, skipped: usize, visit: &mut dyn FnMut(usize, Obstacle, Measure)) {
         let frame = |body: Option<usize>| body.map_or(Pose::IDENTITY, |joint| poses[joint].into());
         let places: Vec<_> = self.pieces.iter().map(|(body, piece, _)| frame(*body) * piece.pose).collect();
-        for (((body, piece, corners), at), number) in self.pieces.iter().zip(&places).zip(1..) {
+        for (((body, piece, corners), at), number) in self.pieces.iter().zip(&places).zip(1..).skip(skipped) {
             let Some(joint) = *body else { continue };
             let is_part = self.load > 0 && number == self.pieces.len();
             let holds = |zone: &CellZone| {

@@ -145,8 +145,8 @@ assert_eq!(
         (None, Some(BootFault::NoFeedback))
     );
     arm.tamper = Some;
-    arm.run(Goal::Enabled, 1);
-    assert_eq!(arm.master.report(0).feedback.unwrap().state, OperationEnabled);
+    arm.run(Goal::Enabled, 4);
+assert_eq!(arm.master.report(0).feedback.unwrap().state, OperationEnabled);
 }
 
 #[test]

@@ -173,7 +173,7 @@ fn an_arm_just_past_a_limit_may_move_inward_only() {
         bench.swing(if inward { -0.1 } else { 0.1 }, 4.0);
         bench.run(4.5);
         let gone = bench.pose()[0] - pose[0];
-        assert!(if inward { gone < -0.09 } else { gone < 0.005 }, "{gone} after {:#?}", bench.log());
+        assert!(if inward { gone < -0.09 } else { gone < 0.5 * cell.joints[0].drive.following_error }, "{gone} after {:#?}", bench.log());
         assert_eq!(bench.cause().is_none(), inward);
     }
 }

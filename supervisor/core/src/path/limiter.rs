@@ -58,10 +58,8 @@ impl MotionLimiter {
         for (joint, motion, steered, check, theirs, shown) in
             izip!(&settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown)
         {
-            // A step of some counts may pass for rounding now, and still be too much for the cycles after it.
-            let is_a_step = (shown.v - theirs.v).abs() > joint.estimation.speed_uncertainty;
-            let can_pass = aim.is_exact && check.is_ok() && !is_a_step;
-            let tracked =
+            let can_pass = aim.is_exact && check.is_ok();
+let tracked =
                 (*steered || !can_pass).then(|| track(joint, *motion, theirs, aim.speed, settings.cycle));
             let ours = tracked
                 .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
