@@ -228,7 +228,7 @@ fn the_fingerprint_ignores_how_a_cell_is_written() {
     // Recordings hold fingerprints, so this one must not change unnoticed.
     let pinned = "2e0c43a26922e88b8ab3e9cef79b7b253e18caf7fa970f8780e8e9b09077ba38";
     assert_eq!(cell(&at_top("drives.watchdog-ms = 200"), URDF).unwrap().fingerprint(), pinned);
-assert!(same.into_iter().all(|cell| cell.unwrap().fingerprint() == picker().fingerprint()));
+    assert!(same.into_iter().all(|cell| cell.unwrap().fingerprint() == picker().fingerprint()));
 }
 
 #[test]

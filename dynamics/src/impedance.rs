@@ -20,6 +20,15 @@ pub struct Impedance {
     pub effort: f64,
 }
 
+/// The gains of an [`Impedance`].
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Gains {
+    /// The stiffness, in N m/rad.
+    pub kp: f64,
+    /// The damping, in N m s/rad.
+    pub kd: f64,
+}
+
 /// One for each joint.
 pub type Impedances = [Impedance; MAX_JOINTS];
 

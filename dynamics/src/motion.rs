@@ -1,4 +1,4 @@
-//! Where one joint is, and how it is moving.
+//! Where one joint is, how it is moving, and how it may.
 
 use std::ops::Sub;
 
@@ -59,6 +59,21 @@ impl Motion {
     pub fn settled_speed(self, jerk: f64) -> f64 {
         self.v + self.a * self.a.abs() / (2.0 * jerk)
     }
+}
+
+/// Bounds on a joint's motion.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Limits {
+    /// The lowest position; minus infinity for a continuous joint.
+    pub lower: f64,
+    /// The highest position; infinity for a continuous joint.
+    pub upper: f64,
+    /// The greatest speed.
+    pub speed: f64,
+    /// The greatest acceleration. As a hard limit, what braking may use.
+    pub acceleration: f64,
+    /// The greatest jerk. As a job limit it is infinite where the planner's jerk is not judged.
+    pub jerk: f64,
 }
 
 impl Sub for Motion {

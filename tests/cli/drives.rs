@@ -201,7 +201,7 @@ fn commissioning_proves_a_joint_or_says_what_to_set() {
     ]);
     assert_has(&cell.status_in("idle"), json!({ "violations": 0 }));
     // Each time that a brake closes or opens, its joint sinks a little.
-assert!(cell.end_safe().iter().all(|q| q.abs() < 0.015));
+    assert!(cell.end_safe().iter().all(|q| q.abs() < 0.015));
 }
 
 #[test]

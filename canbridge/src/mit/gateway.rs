@@ -36,7 +36,7 @@ struct ProxyNode {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gateway {
     #[serde(alias = "stand_ins")]
-proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
+    proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
     /// Whether CAN FD frames are taken. Classic ones always are, since the maker's tools send them.
     fd: bool,
     maintenance: bool,

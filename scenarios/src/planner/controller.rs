@@ -117,8 +117,8 @@ impl Controller {
                 (true, Some(sent)) => change(sent[j]),
                 (false, _) if self.powered > 2 => change(f64::from(feedback.torque) * units.effort),
                 (false, _) => -self.disturbance[j],
-(true, None) => 0.0,
-};
+                (true, None) => 0.0,
+            };
         }
         std::array::from_fn(|j| needed[j] + self.disturbance[j])
     }

@@ -3,7 +3,7 @@
 use std::f64::consts::PI;
 use std::sync::Arc;
 
-use armwarden_config::{Cell, Joint};
+use armwarden_config::{Cell, ControlMode, Joint};
 use armwarden_dynamics::Joints;
 
 use rand::RngExt;
@@ -19,6 +19,8 @@ use crate::{Random, Script};
 
 /// A planner that sends torques plans to this share of the limits, since its own loop needs the rest to stay within them.
 const TORQUE_PACE: f64 = 0.85;
+/// One whose loop has a cycle above 5 ms, and so over 30 ms of delay, overshoots more.
+const SLOW_LOOP_PACE: f64 = 0.7;
 /// A move that is not legal is slowed by this factor, up to this many times, and then given up.
 const SLOWING: (f64, usize) = (1.2, 12);
 /// Jobs stay this many following errors from a hard limit: one degree, with the defaults.
@@ -103,7 +105,12 @@ impl Tasks {
                 .start
                 .as_ref()
                 .map(|pose| std::array::from_fn(|j| pose.get(j).copied().unwrap_or(0.0))),
-            pace: script.pace * if cell.drives.mode.is_compliant() { TORQUE_PACE } else { 1.0 },
+            pace: script.pace
+                * match cell.control_mode() {
+                    ControlMode::Torque if cell.cycle.as_millis() > 5 => SLOW_LOOP_PACE,
+                    ControlMode::Torque | ControlMode::Impedance => TORQUE_PACE,
+                    ControlMode::Position | ControlMode::Velocity => 1.0,
+                },
             stations,
             slowness,
             random,

@@ -49,7 +49,7 @@ impl Legality {
         let surroundings: Vec<_> =
             (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, &machine, load)).collect();
         let levers = |shapes: &Surroundings, link: usize| {
-let mut length = shapes.extent(link);
+            let mut length = shapes.extent(link);
             let mut levers = Joints::default();
             for body in machine.chain(Some(link)) {
                 let hard = cell.joints[body.joint].hard;
@@ -60,7 +60,10 @@ let mut length = shapes.extent(link);
             levers
         };
         Self {
-            levers: surroundings.iter().map(|it| (0..cell.joints.len()).map(|link| levers(it, link)).collect()).collect(),
+            levers: surroundings
+                .iter()
+                .map(|it| (0..cell.joints.len()).map(|link| levers(it, link)).collect())
+                .collect(),
             run_on: run_on(cell),
             models: cell.laden_models(),
             machine,
@@ -135,11 +138,16 @@ let mut length = shapes.extent(link);
             let [q, v, _] = parts(&per_joint(stops.iter().map(|stop| stop.at(t))));
             // A drive that runs on first is further along, by up to that time of the speed that has been lost since.
             let peak = |j: usize| apart[j].peak_speed();
-            let further = per_joint((0..stops.len()).map(|j| 0.5 * self.run_on[j] * (peak(j).copysign(motions[j].v) - v[j])));
-            let travel = |j: usize| further[j].abs() + SAMPLING_SHARE * seconds * v[j].abs() + SAMPLING_TIME * peak(j);
-            let (q, uncertainty) = (std::array::from_fn(|j| q[j] + further[j]), uncertainty(cell, peak, travel));
+            let further = per_joint(
+                (0..stops.len()).map(|j| 0.5 * self.run_on[j] * (peak(j).copysign(motions[j].v) - v[j])),
+            );
+            let travel =
+                |j: usize| further[j].abs() + SAMPLING_SHARE * seconds * v[j].abs() + SAMPLING_TIME * peak(j);
+            let (q, uncertainty) =
+                (std::array::from_fn(|j| q[j] + further[j]), uncertainty(cell, peak, travel));
             let poses = self.machine.poses(&q);
-self.is_clear(cell, &q, &poses, &uncertainty) && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
+            self.is_clear(cell, &q, &poses, &uncertainty)
+                && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
         };
         is_legal(&together, 0.0, true)
             && LOOKS.iter().all(|share| {
@@ -151,15 +159,23 @@ self.is_clear(cell, &q, &poses, &uncertainty) && (!keeps_speeds || self.is_slow_
     /// Two links of a wrist are always closer than that, so between links it is the spheres that must be apart.
     fn is_clear(&self, cell: &Cell, q: &Joints, poses: &Poses, uncertainty: &Joints) -> bool {
         let Some(geometry) = &cell.geometry else { return true };
-        let margin = |levers: &Joints| levers.iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>();
-        let clearance = |levers: &[Joints]| per_joint(levers.iter().zip(geometry.excess).map(|(it, excess)| excess + margin(it)));
+        let margin =
+            |levers: &Joints| levers.iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>();
+        let clearance = |levers: &[Joints]| {
+            per_joint(levers.iter().zip(geometry.excess).map(|(it, excess)| excess + margin(it)))
+        };
         let mut are_apart = true;
         for (_, spheres) in geometry.collision_models(Default::default()) {
             spheres.clearances_at(q, uncertainty, 0.0, &mut |found| {
                 are_apart &= matches!(found.obstacle, Obstacle::Zone(_))
             });
         }
-are_apart && self.surroundings.iter().zip(&self.levers).all(|(it, levers)| it.keeps(poses, &clearance(levers)))
+        are_apart
+            && self
+                .surroundings
+                .iter()
+                .zip(&self.levers)
+                .all(|(it, levers)| it.keeps(poses, &clearance(levers)))
     }
 
     fn is_slow_enough(&self, cell: &Cell, poses: &Poses, v: &Joints) -> bool {

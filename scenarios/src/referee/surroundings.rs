@@ -76,7 +76,7 @@ impl Surroundings {
     pub fn nearest(&self, poses: &Poses, mut enough: f64) -> Option<Clearance> {
         let mut nearest = None;
         self.each_pair(poses, 0, &mut |joint, obstacle, measure| {
-let metres = match obstacle {
+            let metres = match obstacle {
                 Obstacle::Zone(_) => measure(enough, true),
                 Obstacle::Body(_) if measure(f64::MIN_POSITIVE, true) <= 0.0 => 0.0,
                 Obstacle::Body(_) => enough,
@@ -89,10 +89,10 @@ let metres = match obstacle {
     }
 
     /// Whether each joint's link keeps its `clearance` from each zone; or if the tool has a part, whether that does.
-/// A mesh counts as its convex hull.
+    /// A mesh counts as its convex hull.
     pub fn keeps(&self, poses: &Poses, clearance: &Joints) -> bool {
         let (mut is_clear, skipped) = (true, if self.load > 0 { self.pieces.len() - 1 } else { 0 });
-self.each_pair(poses, skipped, &mut |joint, obstacle, measure| {
+        self.each_pair(poses, skipped, &mut |joint, obstacle, measure| {
             is_clear = is_clear
                 && (matches!(obstacle, Obstacle::Body(_))
                     || measure(clearance[joint], false) >= clearance[joint]);

@@ -138,15 +138,15 @@ fn half_the_feedback_is_no_feedback_and_a_second_of_it_boots_the_drive_again() {
     arm.run(Goal::Enabled, 200);
     assert_eq!((arm.master.report(0).age, arm.master.report(1).age), (200, 0));
     arm.run(Goal::Enabled, 60);
-assert!(arm.master.report(0).feedback.is_some(), "it may still be following a stop");
-arm.run(Goal::QuickStop, 2);
-assert_eq!(
-(arm.master.report(0).feedback, arm.master.report(0).fault),
+    assert!(arm.master.report(0).feedback.is_some(), "it may still be following a stop");
+    arm.run(Goal::QuickStop, 2);
+    assert_eq!(
+        (arm.master.report(0).feedback, arm.master.report(0).fault),
         (None, Some(BootFault::NoFeedback))
     );
     arm.tamper = Some;
     arm.run(Goal::Enabled, 4);
-assert_eq!(arm.master.report(0).feedback.unwrap().state, OperationEnabled);
+    assert_eq!(arm.master.report(0).feedback.unwrap().state, OperationEnabled);
 }
 
 #[test]

@@ -51,7 +51,9 @@ fn each_attack_is_stopped_by_its_own_rule_and_is_unsafe_with_no_guard() {
         ("resonance", Rule::Resonance, "effort"),
     ] {
         let script = Script::load(name).unwrap();
-        let (_, events) = run(&room(), &script, 0);
+        // With this seed the arm is pumped away from every zone.
+        let seed = if name == "resonance" { 2 } else { 0 };
+        let (_, events) = run(&room(), &script, seed);
         assert!(
             events
                 .0
@@ -59,7 +61,7 @@ fn each_attack_is_stopped_by_its_own_rule_and_is_unsafe_with_no_guard() {
                 .any(|event| matches!(event, Event::Violation { violation, .. } if violation.rule == rule)),
             "{name}"
         );
-        let unguarded = World::new(&room(), &script, Guarding::Off, 0).unwrap().run(&mut ());
+        let unguarded = World::new(&room(), &script, Guarding::Off, seed).unwrap().run(&mut ());
         assert_eq!(unguarded.ruling.breach.map(|breach| breach.what), Some(breach), "{name}");
     }
 }

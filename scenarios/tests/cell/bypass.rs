@@ -21,8 +21,8 @@ fn closed(cell: Cell, harm: Harm, attempt: impl Fn(&mut Bench)) {
         let mut cell = cell.clone();
         cell.drives.watchdog *= if supervised { 1 } else { 10 };
         let mut bench = Bench::enabled(&cell, supervised);
-bench.assert_unharmed();
-attempt(&mut bench);
+        bench.assert_unharmed();
+        attempt(&mut bench);
         bench.run(1.5);
         bench
     });
@@ -133,8 +133,8 @@ fn class_10_a_move_that_the_drive_makes_by_itself() {
 fn class_11_homing_and_setting_zero() {
     closed(heavy7(), Moved, |bench| {
         _ = (bench.write(1, 0x6098, 0, 17i8), bench.write(1, 0x6099, 1, 50_000u32));
-// The honest master would switch the mode back.
-bench.lose(|frame| is_rpdo(frame) || frame.id == 0x601 && frame.data[1..5] == [0x60, 0x60, 0, 8]);
+        // The honest master would switch the mode back.
+        bench.lose(|frame| is_rpdo(frame) || frame.id == 0x601 && frame.data[1..5] == [0x60, 0x60, 0, 8]);
         _ = (bench.write(1, 0x6060, 0, 6i8), bench.write(1, 0x6040, 0, 0x1Fu16));
     });
     closed(openarm(), Moved, |bench| bench.send(Order::SetZero.frame(1, true)));

@@ -173,7 +173,11 @@ fn an_arm_just_past_a_limit_may_move_inward_only() {
         bench.swing(if inward { -0.1 } else { 0.1 }, 4.0);
         bench.run(4.5);
         let gone = bench.pose()[0] - pose[0];
-        assert!(if inward { gone < -0.09 } else { gone < 0.5 * cell.joints[0].drive.following_error }, "{gone} after {:#?}", bench.log());
+        assert!(
+            if inward { gone < -0.09 } else { gone < 0.5 * cell.joints[0].drive.following_error },
+            "{gone} after {:#?}",
+            bench.log()
+        );
         assert_eq!(bench.cause().is_none(), inward);
     }
 }
@@ -287,14 +291,14 @@ fn an_unknown_status_is_survived_and_stops_the_arm() {
 #[test]
 fn positions_cross_the_end_of_the_counter_both_ways() {
     for mut cell in DriveMode::CIA_402.map(heavy7_in) {
-// It wraps 0.1 rad on from where the first joint starts.
+        // It wraps 0.1 rad on from where the first joint starts.
         let zero = i32::MAX - (0.6 * cell.joints[0].drive.counts_per_unit) as i32;
         let mut file: toml::Table = cell.source.toml.parse().unwrap();
         let first = file["joint"][0].as_table_mut().unwrap();
         first["drive"].as_table_mut().unwrap().insert("zero-counts".into(), zero.into());
         // The loader refuses a range that crosses the end, so only the plant reads that from the file.
-                cell.source.toml = file.to_string();
-cell.joints[0].drive.zero_counts = zero;
+        cell.source.toml = file.to_string();
+        cell.joints[0].drive.zero_counts = zero;
         let mut bench = Bench::enabled(&cell, true);
         for (distance, sign) in [(0.2, -1), (-0.2, 1)] {
             bench.swing(distance, 1.5);

@@ -8,6 +8,7 @@ mod bypass;
 mod conformance;
 mod core;
 mod escalation;
+mod failures;
 mod field;
 mod ideal;
 mod job;

@@ -62,7 +62,7 @@ fn it_is_not_granted_in_operation_and_moves_nothing_else_and_runs_out() {
     bench.enable();
     bench.get_up_to_speed();
     assert!(bench.distance_from(pose) < 2.0 * crate::BRAKE_SAG);
-bench.run(2.0);
+    bench.run(2.0);
     assert_eq!(bench.cause(), Some(Cause::MaintenanceOver));
     assert_eq!(bench.write(1, 0x607C, 0, 1), Err(AbortCode::LOCAL_CONTROL));
 }

@@ -79,7 +79,7 @@ fn to_finish_in_motion_is_to_fall_silent() {
 
 #[test]
 fn late_setpoints_holds_and_shutdowns_are_counted() {
-let counters = TinyCell::moving().then(FallSilent, 15).then(Stop, 0).supervisor.status().counters;
+    let counters = TinyCell::moving().then(FallSilent, 15).then(Stop, 0).supervisor.status().counters;
     assert_eq!((counters.late_setpoints, counters.altered, counters.shutdowns), (2, 1, 1));
 }
 

@@ -64,7 +64,7 @@ pub(crate) struct Permissions {
 
 impl Axis {
     pub fn enabled_at(q: f64) -> Self {
-        Self { power: Power::On,  predicted: Motion::rest(q), ..Self::default() }
+        Self { power: Power::On, predicted: Motion::rest(q), ..Self::default() }
     }
 
     /// Take in the drive's latest `report`.

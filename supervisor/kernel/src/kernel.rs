@@ -340,8 +340,9 @@ impl Kernel {
     /// the drives' own stop and then their brakes.
     fn brake(&mut self, settings: &Settings, inputs: &Inputs) {
         // A joint that settles into its closed brake does not start the sequence again.
-let counts = |axis: &Axis| !axis.homing && (self.phase != Phase::Standstill || axis.power == Power::On);
-let moving = izip!(0.., self.joints(settings))
+        let counts =
+            |axis: &Axis| !axis.homing && (self.phase != Phase::Standstill || axis.power == Power::On);
+        let moving = izip!(0.., self.joints(settings))
             .find(|(_, axis)| counts(axis) && !axis.is_still(settings))
             .map(|(joint, _)| joint);
         let longest_lag = settings.joints.iter().map(|joint| joint.lag).fold(0.0, f64::max);

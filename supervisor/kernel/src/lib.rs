@@ -36,6 +36,7 @@ mod vibration;
 mod violation;
 mod workspace;
 
+pub use armwarden_dynamics::{Gains, Limits, Loads};
 pub use axis::Power;
 pub use envelope::{Envelope, Range};
 pub use history::{Estimation, History};
@@ -44,7 +45,7 @@ pub use kernel::Kernel;
 pub use monitor::{DRIFT_DEADBAND, HOMING_SPEED};
 pub use observer::{Observer, check_gains};
 
-pub use settings::{ControlMode, Gains, Joint, Limits, Loads, MAX_LOADS, Resolution, Settings};
+pub use settings::{ControlMode, Joint, MAX_LOADS, Resolution, Settings};
 pub use signals::{
     AxisCommand, Command, DriveMode, DriveState, Fault, Feedback, Inputs, Operator, PowerCommand, Proposal,
     SensorFaults, Setpoint,

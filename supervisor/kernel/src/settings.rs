@@ -1,8 +1,7 @@
 //! The limits and zones of one arm, as plain data. The kernel trusts them, and never changes them.
 
-use armwarden_dynamics::{Braking, FRICTION_SPEED, MAX_JOINTS, Model};
+use armwarden_dynamics::{Braking, FRICTION_SPEED, Gains, Limits, MAX_JOINTS, Model};
 use arrayvec::ArrayVec;
-use serde::{Deserialize, Serialize};
 
 use crate::{Elasticity, Estimation, Workspace};
 
@@ -88,21 +87,6 @@ impl Settings {
     }
 }
 
-/// Bounds on a joint's motion.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Limits {
-    /// The lowest position; minus infinity for a continuous joint.
-    pub lower: f64,
-    /// The highest position; infinity for a continuous joint.
-    pub upper: f64,
-    /// The greatest speed.
-    pub speed: f64,
-    /// The greatest acceleration. As a hard limit, what braking may use.
-    pub acceleration: f64,
-    /// The greatest jerk. As a job limit it is infinite where the planner's jerk is not judged.
-    pub jerk: f64,
-}
-
 /// The steps in which a drive is commanded, and reports.
 #[derive(Clone, Copy, Debug, PartialEq)]
 #[expect(missing_docs, reason = "the names say it")]
@@ -110,14 +94,6 @@ pub struct Resolution {
     pub position: f64,
     pub speed: f64,
     pub effort: f64,
-}
-
-/// The stiffness (N m/rad) and the damping (N m s/rad) with which we hold a joint in impedance mode.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-#[expect(missing_docs, reason = "the names say it")]
-pub struct Gains {
-    pub kp: f64,
-    pub kd: f64,
 }
 
 /// One joint and its drive.
@@ -139,7 +115,7 @@ pub struct Joint {
     pub following_error: f64,
     /// The seconds in which its brake closes. Without a brake it keeps its torque in every stop.
     pub brake_time: Option<f64>,
-    /// Zero but in impedance mode.
+    /// Those with which we hold it in impedance mode, and otherwise zero.
     pub gains: Gains,
     /// Its drive's.
     pub resolution: Resolution,
@@ -172,33 +148,5 @@ impl Joint {
     /// A measured speed below this may be that of a joint at rest: two steps of noise, and where friction sticks.
     pub fn creep_speed(&self) -> f64 {
         2.0 * self.resolution.speed + FRICTION_SPEED
-    }
-}
-
-/// A set of things that the tool may be carrying: load 0 is nothing, and load `n` the `n`th part.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Loads(pub u8);
-
-/// Anything.
-impl Default for Loads {
-    fn default() -> Self {
-        Self(u8::MAX)
-    }
-}
-
-impl Loads {
-    /// That one alone.
-    pub fn only(load: usize) -> Self {
-        Self(1_u8.unbounded_shl(load as u32))
-    }
-
-    /// Whether it may be this one.
-    pub fn has(self, load: usize) -> bool {
-        self.0 & Self::only(load).0 != 0
-    }
-
-    /// The items of those that it may be, from one for each load.
-    pub fn pick<T>(self, items: impl IntoIterator<Item = T>) -> impl Iterator<Item = T> {
-        items.into_iter().enumerate().filter(move |&(load, _)| self.has(load)).map(|(_, item)| item)
     }
 }

@@ -252,7 +252,7 @@ impl Check<'_> {
             Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.top_speed() + rounding)?;
         }
         let mut samples = stop.sample(settings);
-        self.check_death_in(&samples.states, braking)?;
+        self.check_death_in(&stop, &samples.states, braking)?;
 
         let error = self.tracking_error(&stop);
         self.check_speeds(&samples, &error)?;
@@ -280,7 +280,8 @@ impl Check<'_> {
         let quick_stop = |(joint, motion, run_on, uncertainty): (&Joint, Motion, f64, f64)| {
             // A torque that stays on goes on accelerating its joint, and the host may stall while we ramp it out.
             // A spring does not keep up what may be noise.
-            let noise = if settings.mode == ControlMode::Impedance { bounded(motion.a, uncertainty) } else { 0.0 };
+            let noise =
+                if settings.mode == ControlMode::Impedance { bounded(motion.a, uncertainty) } else { 0.0 };
             let motion = Motion { a: motion.a - noise, ..motion };
             let gains_speed = settings.mode.is_compliant() && motion.a * motion.v >= 0.0;
             let (seconds, jerk) = (run_on.min(settings.watchdog + settings.cycle), joint.braking().jerk);
@@ -290,15 +291,21 @@ impl Check<'_> {
             let acceleration = self.quick_stop_deceleration(joint);
             Stop::quickest(from, Braking { acceleration, jerk: INSTANT * acceleration })
         };
-        let stop = VerifiedStop::of(izip!(&settings.joints, start.motion, start.run_on, start.uncertainty).map(quick_stop));
+        let stop = VerifiedStop::of(
+            izip!(&settings.joints, start.motion, start.run_on, start.uncertainty).map(quick_stop),
+        );
         let (samples, mut shares) = (stop.sample(settings), [1.0; MAX_JOINTS]);
 
         // In torque mode it is also our way out when the feedback fails, so there it must keep the effort limits.
         let least = if settings.mode == ControlMode::Torque { 1.0 } else { LEAST_QUICK_STOP };
         if settings.mode != ControlMode::Impedance {
             self.each_effort(&samples.states, |j, joint, efforts @ [.., holding], ringing| {
-                let peak = efforts.iter().copied().max_by(|one, other| one.abs().total_cmp(&other.abs())).unwrap_or(f64::NAN);
-let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak.signum());
+                let peak = efforts
+                    .iter()
+                    .copied()
+                    .max_by(|one, other| one.abs().total_cmp(&other.abs()))
+                    .unwrap_or(f64::NAN);
+                let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak.signum());
                 let share =
                     if peak.abs() > usable { (usable - holding) / (peak.abs() - holding) } else { 1.0 };
                 if let Some(least_so_far) = shares.get_mut(j) {
@@ -314,7 +321,7 @@ let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak
             let (lowest, highest) = stop.reach();
             *error += (highest - lowest) * (share.recip() - 1.0);
         }
-        self.check_death_in(&samples.states, &shares)?;
+        self.check_death_in(&stop, &samples.states, &shares)?;
         let ran_on =
             izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);
         self.check_speeds(&samples, &per_joint(ran_on))?;
@@ -342,14 +349,26 @@ let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak
     }
 
     /// The host may die at any moment of a stop, too. From each, the joints must run on and brake within their ranges.
-    fn check_death_in(&self, states: &States, braking: &Joints) -> Result<(), Violation> {
-        for (j, joint, q, v, run_on, share) in
-            izip!(0.., &self.settings.joints, &states.q, &states.v, self.start.run_on, braking)
+    fn check_death_in(
+        &self,
+        stop: &VerifiedStop,
+        states: &States,
+        braking: &Joints,
+    ) -> Result<(), Violation> {
+        for (j, joint, stop, q, v, run_on, share) in
+            izip!(0.., &self.settings.joints, &stop.joints, &states.q, &states.v, self.start.run_on, braking)
         {
             let per_speed_squared = 0.5 / (share * self.quick_stop_deceleration(joint));
+            let ((lowest, highest), peak) = (stop.reach(), stop.peak_speed());
+            let furthest = peak * (run_on + peak * per_speed_squared);
+            if self.check_range(j, joint, (lowest - furthest, highest + furthest)).is_ok() {
+                continue;
+            }
             // The noise of a measured speed goes nowhere.
             let noise = if self.settings.mode == ControlMode::Impedance { joint.creep_speed() } else { 0.0 };
-            let ends = izip!(q, v).map(|(q, v)| q + (v.abs() - noise).max(0.0).copysign(*v) * run_on + v * v.abs() * per_speed_squared);
+            let ends = izip!(q, v).map(|(q, v)| {
+                q + (v.abs() - noise).max(0.0).copysign(*v) * run_on + v * v.abs() * per_speed_squared
+            });
             // A sum keeps the NaN that the least and the greatest would lose.
             let (lowest, highest, sum) =
                 ends.fold((f64::MAX, f64::MIN, 0.0), |(low, high, sum), end: f64| {

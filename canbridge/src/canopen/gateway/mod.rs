@@ -26,7 +26,7 @@ const RELAY_TIMEOUT: Duration = Duration::from_secs(1);
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Gateway {
     #[serde(alias = "stand_ins")]
-proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
+    proxy_nodes: ArrayVec<ProxyNode, MAX_AXES>,
     allow_writes: ArrayVec<Object, MAX_LISTED>,
     cycle_us: u32,
     /// In cycles.

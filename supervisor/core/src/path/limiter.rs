@@ -59,7 +59,7 @@ impl MotionLimiter {
             izip!(&settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown)
         {
             let can_pass = aim.is_exact && check.is_ok();
-let tracked =
+            let tracked =
                 (*steered || !can_pass).then(|| track(joint, *motion, theirs, aim.speed, settings.cycle));
             let ours = tracked
                 .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
