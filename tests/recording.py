@@ -51,7 +51,7 @@ def read(recording: str, candump: str) -> None:
     joints = [joint for arm in topics["/joints"] for joint in arm.joints if not math.isnan(joint.commanded)]
     found = {
         "cell": topics["/header"][0]["cell"],
-        "first_activity": msgpack.unpackb(topics["/state"][0].msgpack)["activity"],
+        "follows_at_first": msgpack.unpackb(topics["/state"][0].msgpack)["situation"]["following"],
         "last_mode": msgpack.unpackb(topics["/status"][-1].msgpack)["mode"],
         "cycles": sum(step.kind == step.INPUT and msgpack.unpackb(step.data) == "Tick" for step in steps),
         "joint_messages": len(topics["/joints"]),
@@ -75,9 +75,9 @@ def forge(recording: str, copy: str, what: str) -> None:
             if channel.topic == "/state":
                 state = msgpack.unpackb(data[4:])
                 if what == "unfit":
-                    del state["activity"]
+                    del state["situation"]["following"]
                 else:
-                    state["counters"]["cycles"] = 2**64 - 1
+                    state["situation"]["counters"]["cycles"] = 2**64 - 1
                 packed = msgpack.packb(state)
                 data = len(packed).to_bytes(4, "little") + packed
             if channel.topic not in channels:

@@ -46,13 +46,18 @@ pub struct ImplicitStep {
     pub motion: Motions,
     /// The mass matrix, with what the springs, dampers and viscous friction add to it over the step.
     inertia: Cholesky<f64, Const<MAX_JOINTS>>,
+    joint_count: usize,
 }
 
 impl ImplicitStep {
     /// For each of some sets of errors in the efforts, of either sign: the most that it does to each acceleration.
     pub fn acceleration_errors<const N: usize>(&self, errors: [Joints; N]) -> [Joints; N] {
-        let mobility = self.inertia.inverse().abs();
-        errors.map(|errors| mobility.tr_mul(&SVector::from(errors)).into())
+        let mut spread = [SVector::<f64, MAX_JOINTS>::zeros(); N];
+        for j in 0..self.joint_count {
+            let mobility = self.inertia.solve(&SVector::ith(j, 1.0)).abs();
+            spread.iter_mut().zip(&errors).for_each(|(spread, errors)| *spread += mobility * errors[j]);
+        }
+        spread.map(Into::into)
     }
 }
 
@@ -99,6 +104,6 @@ impl Model {
         let inertia = inertia.cholesky()?;
         let accelerations = inertia.solve(&net);
         let motion = std::array::from_fn(|j| Motion { a: accelerations[j], ..from[j] }.after(dt, 0.0));
-        Some(ImplicitStep { motion, inertia })
+        Some(ImplicitStep { motion, inertia, joint_count: self.joint_count() })
     }
 }

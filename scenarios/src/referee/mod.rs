@@ -112,6 +112,8 @@ pub(crate) struct Referee {
     /// Until when the arm suffers from a host that was down, and from when reduced speed holds.
     abandoned_until: f64,
     reduced_from: Option<f64>,
+    /// In s. Elastic links ring on after the jolt, and lose two thirds of that in one time constant.
+    recovery_time: f64,
 }
 
 impl Referee {
@@ -132,6 +134,10 @@ impl Referee {
             points: None,
             abandoned_until: f64::NEG_INFINITY,
             reduced_from: None,
+            recovery_time: RECOVERY_TIME
+                + cell
+                    .lowest_mode()
+                    .map_or(0.0, |hertz| (std::f64::consts::TAU * hertz * cell.guard.damping).recip()),
         }
     }
 
@@ -140,7 +146,7 @@ impl Referee {
     }
 
     pub fn host_is_down(&mut self, t: f64) {
-        self.abandoned_until = t + RECOVERY_TIME;
+        self.abandoned_until = t + self.recovery_time;
     }
 
     /// An arm that is at speed when reduced mode is set has the time of its longest stop to slow down.
@@ -203,7 +209,7 @@ impl Referee {
             record.held_at = truth.q;
         }
         if t < self.abandoned_until && truth.stops_by_itself && truth.v.abs() > 1e-3 {
-            self.abandoned_until = t + RECOVERY_TIME;
+            self.abandoned_until = t + self.recovery_time;
         }
         let (acceleration, jerk) = record.differentiate(t, truth.v);
         let [acceleration, effort] =

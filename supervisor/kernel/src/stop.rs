@@ -285,7 +285,10 @@ impl Check<'_> {
             let motion = Motion { a: motion.a - noise, ..motion };
             let gains_speed = settings.mode.is_compliant() && motion.a * motion.v >= 0.0;
             let (seconds, jerk) = (run_on.min(settings.watchdog + settings.cycle), joint.braking().jerk);
-            let ramped = (motion.a.abs() - jerk * seconds).max(0.0).powi(2) / (2.0 * jerk);
+            let ramped = ((motion.a.abs() - uncertainty).min(joint.hard.acceleration) - jerk * seconds)
+                .max(0.0)
+                .powi(2)
+                / (2.0 * jerk);
             let gained = if gains_speed { motion.a * seconds + ramped.copysign(motion.a) } else { 0.0 };
             let from = Motion { v: motion.v + gained, a: 0.0, ..motion };
             let acceleration = self.quick_stop_deceleration(joint);

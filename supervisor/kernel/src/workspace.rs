@@ -170,7 +170,11 @@ impl Exceptions {
         let (earlier, mut verdict) = (core::mem::take(self), Ok(()));
         each_narrow(settings, loads, pose, &mut |load, found, margin| {
             let (shallow, clearance) = (-0.5 * margin, found.metres + margin);
-            let slack = if clearance > 0.0 { between(0.5 * clearance, LEAST_SLACK, SLACK) } else { SLACK };
+            let slack = if clearance > 0.0 {
+                between(0.5 * clearance, LEAST_SLACK, SLACK).min(0.9 * clearance)
+            } else {
+                SLACK
+            };
             let lowest = if restart { earlier.least(load, &found).min(shallow) } else { f64::NEG_INFINITY };
             verdict = verdict.and(too_near(found, lowest, margin));
             let least = Clearance { metres: (found.metres - slack).max(lowest), ..found };

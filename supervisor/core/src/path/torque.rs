@@ -10,6 +10,8 @@ use crate::{CellSettings, Rule, Rules, Violation};
 
 /// A planner that leaves the arm's weight to its springs is handed it at this share of the effort limit a second.
 const EASING_RATE: f64 = 0.25;
+/// A hold of this many seconds may take a joint so far off its path that its spring would jerk it back.
+const LONG_HOLD: f64 = 0.03;
 /// A position within this many counts of the measured one has been taken from the feedback.
 const ECHO_COUNTS: f64 = 3.0;
 /// How much a planner's own loop may change a torque in one cycle, as a share of the usable effort.
@@ -62,7 +64,8 @@ impl TorqueFollower {
         let falls = outcome.is_err_and(|violation| violation.rule == Rule::Acceleration);
         let is_sprung = command.iter().take(cell.joints.len()).all(|it| it.kp > 0.0);
         // A planner that takes over at rest is eased in, and so is a spring whose joint our own hold has taken off its path.
-        let was_held = is_sprung && self.good.is_some_and(|good| good.age > 0);
+        let was_held =
+            is_sprung && self.good.is_some_and(|good| f64::from(good.age) * rules.dt() >= LONG_HOLD);
         if falls && (was_held || !self.is_in_charge && observer.rests(&rules.kernel)) {
             self.easing = shortfall(observer, &command);
             outcome = self.simulate(context, &command);
