@@ -1,0 +1,168 @@
+//! Three small arms, and the settings that the tests start from.
+
+use armwarden_dynamics::geometry::{CollisionModel, Region, Sphere, Zone};
+use armwarden_dynamics::{Assembly, Joints, MAX_JOINTS, Model, Payload, Urdf, per_joint};
+use armwarden_kernel::{
+    ControlMode, Elasticity, Estimation, Gains, Joint, Limits, Point, Resolution, Settings, Workspace,
+};
+use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
+
+/// An arm's body is a ball of this radius at its elbow and at its tool. A part is a larger one at the tool.
+pub const BODY_RADIUS: f64 = 0.05;
+pub const PART_RADIUS: f64 = 0.08;
+pub const PART_MASS: f64 = 0.5;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Arm {
+    /// A slide along x that moves 10 kg, and on it a lift along z that moves 4 kg. Its figures can be had by hand.
+    Gantry,
+    /// Two hinges in the x-z plane, with links of 0.6 and 0.5 m.
+    Planar,
+    /// It slews, luffs a boom of 0.5 m, and telescopes that from 0.9 m.
+    Crane,
+}
+
+impl Arm {
+    /// Each joint's type, axis, and offset along x from the one before; and the point mass that it moves, with its x.
+    fn joints(self) -> &'static [(&'static str, &'static str, f64, f64, f64)] {
+        match self {
+            Self::Gantry => &[("prismatic", "1 0 0", 0.0, 6.0, 0.0), ("prismatic", "0 0 1", 0.0, 4.0, 0.0)],
+            Self::Planar => &[("revolute", "0 -1 0", 0.0, 5.0, 0.6), ("revolute", "0 -1 0", 0.6, 4.0, 0.5)],
+            Self::Crane => &[
+                ("revolute", "0 0 1", 0.0, 5.0, 0.0),
+                ("revolute", "0 -1 0", 0.0, 5.0, 0.5),
+                ("prismatic", "1 0 0", 0.9, 4.0, 0.0),
+            ],
+        }
+    }
+
+    /// Where its elbow and its tool are, worked out without the model.
+    pub fn points(self, q: &Joints) -> [Vector3<f64>; 2] {
+        let toward =
+            |slew: f64, luff: f64| Vector3::new(slew.cos() * luff.cos(), slew.sin() * luff.cos(), luff.sin());
+        match self {
+            Self::Gantry => [Vector3::new(q[0], 0.0, 0.0), Vector3::new(q[0], 0.0, q[1])],
+            Self::Planar => {
+                let elbow = 0.6 * toward(0.0, q[0]);
+                [elbow, elbow + 0.5 * toward(0.0, q[0] + q[1])]
+            }
+            Self::Crane => {
+                let boom = toward(q[0], q[1]);
+                [0.5 * boom, (0.9 + q[2]) * boom]
+            }
+        }
+    }
+
+    /// With this inertia and dry `friction` in each drive. The masses of the last two links are the elbow and the tool.
+    pub fn model(self, rotor_inertia: f64, friction: f64) -> Model {
+        let mut text = String::from(r#"<robot name="arm"> <link name="link0"/>"#);
+        for (j, (kind, axis, offset, mass, x)) in self.joints().iter().enumerate() {
+            let (child, end) = (j + 1, ["tool", "elbow", "turret"][self.joints().len() - 1 - j]);
+            text += &format!(
+                r#"<joint name="joint{j}" type="{kind}">
+                     <parent link="link{j}"/> <child link="link{child}"/>
+                     <origin xyz="{offset} 0 0"/> <axis xyz="{axis}"/>
+                     <limit lower="-3" upper="3" velocity="1" effort="1"/>
+                   </joint>
+                   <link name="link{child}">
+                     <inertial>
+                       <origin xyz="{x} 0 0"/> <mass value="{mass}"/>
+                       <inertia ixx="0" ixy="0" ixz="0" iyy="0" iyz="0" izz="0"/>
+                     </inertial>
+                   </link>
+                   <joint name="to_{end}" type="fixed">
+                     <parent link="link{child}"/> <child link="{end}"/> <origin xyz="{x} 0 0"/>
+                   </joint>
+                   <link name="{end}"/>"#
+            );
+        }
+        let urdf = Urdf::parse(&(text + "</robot>")).unwrap();
+        let mut assembly = Assembly::rigid(&urdf);
+        for joint in &mut assembly.joints {
+            (joint.rotor_inertia, joint.coulomb_friction) = (rotor_inertia, friction);
+        }
+        Model::new(&urdf, &assembly).unwrap()
+    }
+}
+
+/// A rigid arm with brakes, in an empty cell, whose planner's jerk is judged.
+///
+/// Each joint may be sent within ±1.48, at up to 1.5 a second. It brakes at 4, built up with a jerk of 40, and would
+/// run on for 0.05 s without the kernel.
+pub fn settings(model: Model, mode: ControlMode) -> Settings {
+    let hard = Limits { lower: -1.5, upper: 1.5, speed: 1.8, acceleration: 4.0, jerk: 50.0 };
+    let job = Limits { speed: 1.2, acceleration: 3.0, jerk: 30.0, ..hard };
+    let (cycle, resolution) = (0.01, Resolution { position: 1e-6, speed: 1e-3, effort: 0.05 });
+    let joint = |friction| Joint {
+        hard,
+        job,
+        effort: 200.0,
+        stiffness: f64::INFINITY,
+        friction,
+        lag: if mode.is_compliant() { cycle } else { 0.04 },
+        following_error: 0.02,
+        brake_time: Some(0.06),
+        gains: if mode == ControlMode::Impedance {
+            Gains { kp: 4000.0, kd: 200.0 }
+        } else {
+            Gains::default()
+        },
+        resolution,
+        estimation: Estimation::new(&job, &hard, resolution.position, cycle),
+    };
+    let points =
+        ["tool", "elbow"].map(|name| Point { link: model.link(name).unwrap(), speed: f64::INFINITY });
+    Settings {
+        mode,
+        cycle,
+        watchdog: 0.04,
+        feedback_timeout: 0.03,
+        effort_margin: 0.1,
+        gain_range: [0.5, 2.0],
+        joints: model.dry_friction().into_iter().take(model.joint_count()).map(joint).collect(),
+        models: [model.clone()].into_iter().collect(),
+        elasticity: None,
+        workspace: Workspace { model, collision: Default::default(), points, slow_zones: Default::default() },
+    }
+}
+
+/// Give it a part that it may carry, as load 1.
+pub fn add_part(settings: &mut Settings) {
+    let part =
+        Payload { link: "tool".into(), mass: PART_MASS, centre: Vector3::zeros(), inertia: Matrix3::zeros() };
+    settings.models.push(settings.models[0].carrying(&part));
+}
+
+/// Give it a body, and its part one if it has that, to be kept out of any `zones`.
+pub fn keep_out(settings: &mut Settings, zones: &[Zone]) {
+    let model = &settings.workspace.model;
+    let body = |links: &[&str], radius| {
+        let spheres = |joint| {
+            let links =
+                links.iter().map(|name| model.link(name).unwrap()).filter(|link| link.joint() == joint);
+            links.map(|link| Sphere { centre: link.pose() * Point3::origin(), radius }).collect()
+        };
+        let mut body = CollisionModel::new(model, spheres, &[0.4; MAX_JOINTS]);
+        zones.iter().for_each(|zone| body.add_zone(zone.clone(), false, 0..model.joint_count()));
+        Some(body)
+    };
+    let bodies = [body(&["elbow", "tool"], BODY_RADIUS), body(&["tool"], PART_RADIUS)];
+    settings.workspace.collision = bodies.into_iter().take(settings.models.len()).collect();
+}
+
+/// Make one joint elastic. The arm's first mode is then at `first_mode` rad/s, with 2 % of damping.
+pub fn make_elastic(settings: &mut Settings, joint: usize, stiffness: f64, first_mode: f64) {
+    settings.joints[joint].stiffness = stiffness;
+    let (links, bank) =
+        (settings.models[0].links_alone(), Elasticity::bank(first_mode, 0.02, settings.cycle));
+    settings.elasticity = Some(Elasticity { links, first_mode, bank });
+}
+
+pub fn ball(centre: Vector3<f64>, radius: f64) -> Zone {
+    Zone::new(Region::Sphere { radius }, Isometry3::translation(centre.x, centre.y, centre.z))
+}
+
+/// These values for the first joints, and zero for the rest.
+pub fn joints(values: &[f64]) -> Joints {
+    per_joint(values.iter().copied())
+}

@@ -1,0 +1,192 @@
+//! The kernel in closed loop with a hostile planner, judged by a checker that shares no logic with it.
+//!
+//! `KERNEL_CYCLES` sets the cycles in each control mode, and `KERNEL_SEED` the seed of the first cell.
+
+mod cell;
+mod checker;
+mod planner;
+mod plant;
+
+use std::collections::BTreeMap;
+
+use armwarden_kernel::{ControlMode, Inputs, Kernel, Operator};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
+
+use cell::Cell;
+use checker::{Checker, Verdict};
+use planner::Planner;
+use plant::Plant;
+
+const QUICK_CYCLES: u64 = 40_000;
+const CYCLES_PER_CELL: u64 = 4_000;
+
+/// What shows that a run has tried the kernel. All but the last are counts of cycles.
+#[derive(Debug, Default)]
+struct Tally {
+    cycles: u64,
+    proposed: u64,
+    passed: u64,
+    latched: u64,
+    stalls: u64,
+    /// A joint is above its job's speed, or within 0.05 of an end of its range; or the body within 0.1 m of the zone.
+    fast: u64,
+    near_range_end: u64,
+    near_zone: u64,
+    /// Of all joints together, in rad and m.
+    travel: f64,
+}
+
+impl Tally {
+    fn note(&mut self, cell: &Cell, plant: &Plant) {
+        let joints = || cell.settings.joints.iter().enumerate();
+        self.fast += u64::from(joints().any(|(j, joint)| plant.v[j].abs() > joint.job.speed));
+        self.near_range_end +=
+            u64::from(joints().any(|(j, joint)| plant.q[j].abs() > joint.hard.upper - 0.05));
+        self.near_zone += u64::from(cell.clearance(&plant.q) < 0.1);
+        self.travel += plant.v.iter().map(|v| v.abs() * cell.settings.cycle).sum::<f64>();
+    }
+}
+
+/// The operator's orders in the next cycle. `happens` draws an event that comes so many times a second.
+fn next_orders(last: Operator, mut happens: impl FnMut(f64) -> bool) -> Operator {
+    Operator {
+        reset: happens(1.5),
+        release: false,
+        reduced: last.reduced != happens(if last.reduced { 0.3 } else { 0.03 }),
+        maintenance: last.maintenance != happens(if last.maintenance { 1.0 } else { 0.02 }),
+    }
+}
+
+/// The host dies: the drives are left to themselves until the arm has had time to stop.
+fn die(cell: &Cell, checker: &Checker, mut plant: Plant) -> Verdict {
+    (0..(0.6 / cell.settings.cycle) as u32).try_for_each(|_| {
+        plant.step(None);
+        checker.place(&plant).map_err(|(rule, how)| ("death of the host", format!("{rule}: {how}")))
+    })
+}
+
+fn run_cell(mode: ControlMode, seed: u64, tally: &mut Tally) -> Verdict {
+    let mut rng = ChaCha8Rng::seed_from_u64(seed);
+    let cell = Cell::draw(mode, &mut rng);
+    let (settings, mut plant, mut checker) = (&cell.settings, Plant::new(&cell), Checker::new(&cell));
+    let (mut kernel, mut planner) = (Kernel::default(), Planner::new(&cell, ChaCha8Rng::from_rng(&mut rng)));
+    let mut inputs = Inputs { loads: cell.loads, crash_is_remembered: true, ..Inputs::default() };
+    let mut was_shut_down = false;
+    for _ in 0..CYCLES_PER_CELL {
+        inputs.operator = next_orders(inputs.operator, |rate| rng.random_bool(rate * settings.cycle));
+        inputs.missed = if rng.random_bool(0.1 * settings.cycle) { rng.random_range(1..8) } else { 0 };
+        for _ in 0..inputs.missed {
+            plant.step(None);
+            checker.cycle(&plant)?;
+        }
+        if rng.random_bool(0.1 * settings.cycle) {
+            plant.drives[rng.random_range(0..settings.joints.len())].reports_to_lose = rng.random_range(1..7);
+        }
+        inputs.feedback = plant.feedback;
+
+        let (mut proposal, mut was_ready) = Default::default();
+        let command = kernel.step(settings, &inputs, |kernel| {
+            (proposal, was_ready) = (planner.propose(kernel), kernel.is_ready());
+            proposal
+        });
+        // A shutdown counts until the next reset, whatever the kernel says of its latch.
+        was_shut_down = was_shut_down && !inputs.operator.reset || proposal.shut_down;
+        let latched = was_shut_down || kernel.latch().is_some();
+        let passed = proposal.setpoint.is_some()
+            && was_ready
+            && !latched
+            && !command.polls
+            && command.refusal.is_none();
+        if !passed {
+            planner.was_not_followed();
+        }
+        tally.cycles += 1;
+        tally.proposed += u64::from(proposal.setpoint.is_some());
+        tally.passed += u64::from(passed);
+        tally.latched += u64::from(latched);
+        tally.stalls += u64::from(inputs.missed > 0);
+
+        checker.command(&command, &plant, inputs.operator, latched)?;
+        plant.step(Some(&command));
+        if std::env::var_os("TRACE").is_some() {
+            let n = settings.joints.len();
+            println!(
+                "{} m{} {:?} {:?} ref {:?} {:?}\n   sent {:.6?}\n   q {:.6?} v {:.4?} {:?}",
+                tally.cycles,
+                inputs.missed,
+                passed,
+                kernel.latch(),
+                command.refusal.map(|it| (it.limit, it.joint)),
+                (
+                    inputs.operator.reduced,
+                    inputs.operator.maintenance,
+                    proposal.setpoint.map(|it| matches!(it, armwarden_kernel::Setpoint::Impedance(_)))
+                ),
+                kernel.sent()[..n].iter().map(|it| (it.q, it.v, it.a)).collect::<Vec<_>>(),
+                &plant.q[..n],
+                &plant.v[..n],
+                (0..n)
+                    .map(|j| (command.axes[j].power, plant.drives[j].state, plant.torque(j) as f32))
+                    .collect::<Vec<_>>()
+            );
+            if tally.cycles == 1 {
+                println!(
+                    "CELL {:?} {} part {} {:?} runs_on {} {:?}",
+                    cell.arm, settings.cycle, cell.carries_part, cell.loads, cell.runs_on, settings.joints
+                );
+            }
+        } // DEBUG
+        checker.cycle(&plant)?;
+        tally.note(&cell, &plant);
+        if rng.random_bool(settings.cycle) {
+            die(&cell, &checker, plant.clone())?;
+        }
+    }
+    Ok(())
+}
+
+fn fuzz(mode: ControlMode) {
+    let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
+    let (first, cycles) = (number("KERNEL_SEED", 0), number("KERNEL_CYCLES", QUICK_CYCLES));
+    let (mut tally, mut faults) = (Tally::default(), BTreeMap::<_, Vec<_>>::new());
+    for seed in first..first + cycles.div_ceil(CYCLES_PER_CELL) {
+        let start = tally.cycles;
+        if let Err((rule, how)) = run_cell(mode, seed, &mut tally) {
+            faults
+                .entry(rule)
+                .or_default()
+                .push(format!("seed {seed}, cycle {}: {how}", tally.cycles - start));
+        }
+    }
+    println!("{mode:?}: {tally:.0?}");
+    for (rule, cells) in &faults {
+        println!("{rule}, in {} cells:\n  {}", cells.len(), cells[..cells.len().min(4)].join("\n  "));
+    }
+    assert!(faults.is_empty(), "the checker faults what the kernel let out");
+
+    let Tally { cycles, proposed, passed, fast, near_range_end, near_zone, travel, .. } = tally;
+    assert!(passed > proposed / 4 && passed < proposed * 9 / 10, "too few or too many proposals passed");
+    assert!(travel > 5e-4 * cycles as f64, "the arm hardly moved");
+    assert!(fast.min(near_range_end).min(near_zone) > cycles / 500, "the arm was seldom near a limit");
+}
+
+#[test]
+fn no_proposal_breaks_the_promise_in_position_mode() {
+    fuzz(ControlMode::Position);
+}
+
+#[test]
+fn no_proposal_breaks_the_promise_in_velocity_mode() {
+    fuzz(ControlMode::Velocity);
+}
+
+#[test]
+fn no_proposal_breaks_the_promise_in_torque_mode() {
+    fuzz(ControlMode::Torque);
+}
+
+#[test]
+fn no_proposal_breaks_the_promise_in_impedance_mode() {
+    fuzz(ControlMode::Impedance);
+}
