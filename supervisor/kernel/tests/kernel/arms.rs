@@ -1,7 +1,9 @@
 //! Three small arms, and the settings that the tests start from.
 
 use armwarden_dynamics::geometry::{CollisionModel, Region, Sphere, Zone};
-use armwarden_dynamics::{Assembly, Joints, MAX_JOINTS, Model, Payload, Urdf, per_joint};
+use armwarden_dynamics::{
+    Assembly, Impedance, Impedances, Joints, MAX_JOINTS, Model, Motion, Motions, Payload, Urdf, per_joint,
+};
 use armwarden_kernel::{
     ControlMode, Elasticity, Estimation, Gains, Joint, Limits, Point, Resolution, Settings, Workspace,
 };
@@ -165,4 +167,32 @@ pub fn ball(centre: Vector3<f64>, radius: f64) -> Zone {
 /// These values for the first joints, and zero for the rest.
 pub fn joints(values: &[f64]) -> Joints {
     per_joint(values.iter().copied())
+}
+
+/// What the gantry's lift holds up, in N.
+pub const WEIGHT: f64 = 4.0 * 9.81;
+
+/// The gantry, with no friction.
+pub fn gantry(mode: ControlMode) -> Settings {
+    settings(Arm::Gantry.model(0.0, 0.0), mode)
+}
+
+/// All that is beyond this `x`.
+pub fn wall(x: f64) -> Zone {
+    Zone::new(Region::Box { size: [20.0; 3] }, Isometry3::translation(x + 10.0, 0.0, 0.0))
+}
+
+/// All that is above this `z`.
+pub fn ceiling(z: f64) -> Zone {
+    Zone::new(Region::Box { size: [20.0; 3] }, Isometry3::translation(0.0, 0.0, z + 10.0))
+}
+
+/// The position, speed and acceleration of the first joints. The others rest at zero.
+pub fn motions(values: &[[f64; 3]]) -> Motions {
+    per_joint(values.iter().map(|&[q, v, a]| Motion { q, v, a }))
+}
+
+/// Plain torques.
+pub fn torques(efforts: &[f64]) -> Impedances {
+    per_joint(efforts.iter().map(|&effort| Impedance { effort, ..Impedance::default() }))
 }

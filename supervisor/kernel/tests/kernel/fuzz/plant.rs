@@ -95,7 +95,8 @@ impl<'a> Plant<'a> {
 
     fn obey(&mut self, j: usize, command: &AxisCommand) {
         let (settings, drive) = (&self.cell.settings, &mut self.drives[j]);
-        let has_torque = drive.state != DriveState::Disabled;
+        let (has_torque, was_following) =
+            (drive.state != DriveState::Disabled, drive.state == DriveState::Enabled);
         drive.enabling = if command.power == PowerCommand::Enable { drive.enabling + 1 } else { 0 };
         match command.power {
             PowerCommand::Enable if drive.enabling >= ENABLING_CYCLES => drive.state = DriveState::Enabled,
@@ -110,7 +111,7 @@ impl<'a> Plant<'a> {
         }
         drive.is_homing = command.homing.is_some();
         if drive.state != DriveState::QuickStop {
-            drive.stride = if has_torque { command.target.q - drive.target.q } else { 0.0 };
+            drive.stride = if was_following { command.target.q - drive.target.q } else { 0.0 };
             drive.target = command.target;
         }
     }

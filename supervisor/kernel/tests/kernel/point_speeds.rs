@@ -1,0 +1,74 @@
+//! The speeds of the tool and the elbow: everywhere, in reduced mode and in a slow zone.
+
+use armwarden_kernel::{ControlMode::*, Limit};
+
+use crate::arms::{self, gantry, wall};
+use crate::bench::{Bench, Verifier};
+use crate::expect::{assert_edge, assert_near};
+
+/// With 0.3 m/s allowed from x = 1 on.
+fn before_a_slow_zone() -> Verifier {
+    let mut verifier = Verifier::new(gantry(Position));
+    verifier.settings.workspace.slow_zones.push((wall(1.0), 0.3));
+    verifier
+}
+
+#[test]
+fn the_tool_and_the_elbow_each_keep_their_speed() {
+    for (point, limit, joint, edge) in [(0, Limit::ToolSpeed, 1, 0.6), (1, Limit::ElbowSpeed, 0, 1.0)] {
+        let mut verifier = Verifier::new(gantry(Position));
+        verifier.settings.workspace.points[point].speed = 1.0;
+        let refusal = assert_edge(edge, 1e-4, |v| verifier.verify(&[[0.2, v, 0.0], [0.1, 0.8, 0.0]]));
+        assert_eq!((refusal.limit, refusal.joint, refusal.bound), (limit, joint, 1.0));
+    }
+}
+
+#[test]
+fn the_speed_that_is_gained_in_a_stop_counts() {
+    let mut verifier = Verifier::new(gantry(Position));
+    verifier.settings.workspace.points[0].speed = 1.0;
+    assert_edge(0.95, 1e-3, |v| verifier.verify(&[[0.0, v, 2.0]]));
+}
+
+#[test]
+fn the_speed_that_a_torque_adds_while_the_host_stalls_counts() {
+    let mut verifier = Verifier { run_on: 0.05, ..Verifier::new(gantry(Torque)) };
+    verifier.settings.workspace.points[0].speed = 1.0;
+    assert_edge(0.9, 1e-3, |v| verifier.verify(&[[0.0, v, 2.0]]));
+}
+
+#[test]
+fn reduced_mode_allows_a_quarter_of_a_metre_a_second() {
+    let verifier = Verifier { reduced: true, ..Verifier::new(gantry(Position)) };
+    assert_near(assert_edge(0.25, 1e-4, |v| verifier.verify(&[[0.0, v, 0.0]])).bound, 0.25);
+    let mut bench = Bench::moving(gantry(Position), &[[0.0, 0.3, 0.0]]);
+    bench.inputs.operator.reduced = true;
+    assert_eq!(bench.go_on().refusal.map(|it| it.limit), Some(Limit::ToolSpeed));
+}
+
+#[test]
+fn a_slow_zones_speed_holds_inside_it_and_not_far_from_it() {
+    let verifier = before_a_slow_zone();
+    assert_near(assert_edge(0.3, 1e-4, |v| verifier.verify(&[[1.1, v, 0.0]])).bound, 0.3);
+    assert!(verifier.verify(&[[0.0, 1.2, 0.0]]).is_ok());
+}
+
+#[test]
+fn the_arm_must_be_able_to_slow_down_before_a_slow_zone_by_its_margin() {
+    let mut verifier = before_a_slow_zone();
+    // From 1.2 m/s, the last step of the stop that is faster than 0.3 m/s begins 0.2208 m on, and is 0.0077 m long.
+    assert_edge(1.0 - 0.2285, 1e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
+    arms::keep_out(&mut verifier.settings, &[]);
+    let tracking = 0.04 + 0.04 * 0.44;
+    assert_edge(1.0 - 0.2285 - tracking, 1e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
+    // The drives' own ramp is down to that speed after 0.168 m.
+    verifier.run_on = 0.15;
+    assert_edge(1.0 - 0.168 - 0.18 - tracking, 4e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
+}
+
+#[test]
+fn the_rounding_in_a_stop_that_takes_no_time_is_not_taken_for_speed() {
+    let verifier = Verifier { reduced: true, ..Verifier::new(gantry(Position)) };
+    assert!(verifier.verify(&[[1.0, 0.0, 0.0]]).is_ok());
+    assert!(verifier.verify(&[[1.0, 1e-30, 0.0]]).is_ok());
+}

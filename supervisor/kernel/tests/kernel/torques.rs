@@ -1,0 +1,112 @@
+//! The torques and springs with which the kernel makes a motion itself.
+
+use armwarden_dynamics::{Impedance, Motion};
+use armwarden_kernel::{ControlMode, Fault, Limit, PowerCommand, Settings};
+
+use crate::arms::{self, Arm, WEIGHT, gantry};
+use crate::bench::Bench;
+use crate::expect::{assert_all_near, assert_near};
+
+fn fine(mode: ControlMode) -> Settings {
+    let mut settings = gantry(mode);
+    settings.joints.iter_mut().for_each(|joint| joint.resolution.effort = 1e-9);
+    settings
+}
+
+#[test]
+fn a_spring_is_set_to_the_middle_of_the_cycle_with_the_models_torque() {
+    let mut bench = Bench::moving(gantry(ControlMode::Impedance), &[[0.0; 3], [0.2, 0.5, 1.5]]);
+    let Impedance { q, v, kp, kd, effort } = bench.go_on().axes[1].target;
+    assert_all_near([q, v, kp, kd, effort], [0.2025375, 0.5075, 4000.0, 200.0, WEIGHT + 6.0]);
+}
+
+#[test]
+fn in_torque_mode_a_critically_damped_loop_brings_the_arm_back_to_its_path() {
+    for (cycle, bandwidth) in [(0.01, 15.0), (0.002, 40.0)] {
+        let mut bench = Bench::moving(Settings { cycle, ..fine(ControlMode::Torque) }, &[[0.2, 0.5, 0.0]]);
+        bench.report(0).position -= 0.002;
+        bench.report(0).speed -= 0.03;
+        let behind = 0.002 + 0.03 * cycle;
+        let expected = 10.0 * (bandwidth * bandwidth * behind + 2.0 * bandwidth * 0.03);
+        assert_near(bench.go_on().axes[0].target.effort, expected);
+    }
+}
+
+#[test]
+fn coarse_torques_are_right_on_average() {
+    // Friction holds the lift still meanwhile.
+    let mut settings = arms::settings(Arm::Gantry.model(0.0, 20.0), ControlMode::Torque);
+    settings.joints[1].resolution.effort = 5.0;
+    let mut bench = Bench::moving(settings, &[]);
+    assert_all_near([(); 5].map(|()| bench.step().axes[1].target.effort), [40.0, 40.0, 40.0, 35.0, 40.0]);
+}
+
+#[test]
+fn a_torque_stays_a_count_within_the_limit() {
+    let mut bench = Bench::moving(gantry(ControlMode::Torque), &[]);
+    bench.report(0).speed = 0.9;
+    assert_near(bench.step().axes[0].target.effort, -199.95);
+}
+
+#[test]
+fn a_spring_and_its_torque_together_stay_within_the_limit_throughout_the_cycle() {
+    for v in [1.2, -1.2] {
+        for (position_error, at) in [(0.015, 0.01), (-0.015, 0.0)] {
+            let mut bench = Bench::moving(gantry(ControlMode::Impedance), &[[0.0, v, 0.0]]);
+            bench.settings.joints[0].effort = 80.0;
+            bench.report(0).position += position_error * v.signum();
+            let target = bench.step().axes[0].target;
+            // The stop begins with the 0.34 m/s² that the estimate may be off by, and its first cycle adds 0.2.
+            let then = Motion { a: -0.54 * v.signum(), ..bench.kernel.observer().now()[0] }.after(at, 0.0);
+            assert_near(target.at(&then), -79.95 * (position_error * v).signum());
+        }
+    }
+}
+
+/// The force on a slide that stays at rest though it is pushed, after a `change` and two cycles.
+fn force_against_an_obstacle(mode: ControlMode, change: fn(&mut Bench)) -> f64 {
+    let mut bench = Bench::moving(fine(mode), &[]);
+    let mut push = arms::torques(&[7.0, WEIGHT]);
+    for (push, joint) in push.iter_mut().zip(&bench.settings.joints) {
+        (push.kp, push.kd) = (joint.gains.kp, joint.gains.kd);
+    }
+    bench.kernel = armwarden_kernel::Kernel::resume(&bench.settings, &[arms::joints(&[])], push);
+    bench.step();
+    change(&mut bench);
+    let (target, now) = (bench.step().axes[0].target, bench.kernel.observer().now()[0]);
+    // Less what the loop adds.
+    target.effort + if mode == ControlMode::Torque { 10.0 * (225.0 * now.q + 30.0 * now.v) } else { 0.0 }
+}
+
+#[test]
+fn what_the_observer_has_learned_is_added_to_the_models_torque() {
+    for mode in [ControlMode::Torque, ControlMode::Impedance] {
+        assert_near(force_against_an_obstacle(mode, |_| ()), 1.0);
+    }
+}
+
+#[test]
+fn nothing_is_learned_from_a_late_report_or_across_a_stall() {
+    assert_near(force_against_an_obstacle(ControlMode::Impedance, |it| it.report(1).age = 1), 0.0);
+    assert_near(force_against_an_obstacle(ControlMode::Impedance, |it| it.inputs.missed = 1), 0.0);
+    assert_near(
+        force_against_an_obstacle(ControlMode::Impedance, |it| it.inputs.sensor_faults[1].speed = true),
+        0.0,
+    );
+}
+
+#[test]
+fn once_latched_a_spring_learns_no_more_but_a_torque_loop_does() {
+    let latch = |it: &mut Bench| it.report(1).mode = armwarden_kernel::DriveMode::Other;
+    assert_near(force_against_an_obstacle(ControlMode::Impedance, latch), 0.0);
+    assert_near(force_against_an_obstacle(ControlMode::Torque, latch), 1.0);
+}
+
+#[test]
+fn a_torque_that_is_no_number_is_caught_as_it_leaves() {
+    let mut bench = Bench::moving(gantry(ControlMode::Torque), &[]);
+    bench.settings.models.clear();
+    let axis = bench.step().axes[1];
+    assert_eq!((axis.power, axis.target), (PowerCommand::QuickStop, Impedance::default()));
+    assert!(matches!(bench.kernel.latch(), Some(Fault::Output(it)) if it.limit == Limit::Effort));
+}
