@@ -12,7 +12,7 @@ fn started_at(x: f64, has_wall: bool) -> Verifier {
     let mut verifier =
         Verifier { allowance: RecoveryAllowance::default(), ..Verifier::new(gantry(Position)) };
     if has_wall {
-        arms::keep_out(&mut verifier.settings, &[wall(1.05)]);
+        arms::keep_out(&mut verifier.settings, &[wall(1.0625)]);
     }
     start(&mut verifier, x).unwrap();
     verifier
@@ -69,7 +69,11 @@ fn a_joint_that_starts_outside_its_range_may_go_no_further() {
 #[test]
 fn the_arm_is_slow_until_it_is_back_within_a_count_of_its_hard_range() {
     for sign in [1.0, -1.0] {
-        let slowed = [1.5 + 1.5e-6, 1.5 + 0.5e-6, 0.0].map(|x| is_slowed(&started_at(sign * x, false)));
+        let slowed = [1.5 + 2.0 / 1024.0, 1.5 + 1.0 / 1024.0, 0.0].map(|x| {
+            let mut verifier = started_at(sign * x, false);
+            verifier.settings.joints[0].resolution.position = 1.0 / 1024.0;
+            is_slowed(&verifier)
+        });
         assert_eq!(slowed, [true, false, false]);
     }
 }
@@ -104,7 +108,7 @@ fn the_allowance_at_a_zone_closes_in_and_is_given_up_once_the_arm_is_clear() {
 #[test]
 fn the_allowance_at_one_zone_is_none_at_another() {
     let mut verifier = started_at(0.99, true);
-    arms::keep_out(&mut verifier.settings, &[wall(1.05), ceiling(1.05)]);
+    arms::keep_out(&mut verifier.settings, &[wall(1.0625), ceiling(1.0625)]);
     let refusal = assert_edge(0.96, 1e-6, |z| verifier.verify(&[[0.99, 0.0, 0.0], [z, 0.0, 0.0]]));
     assert_eq!(refusal.limit, Limit::Clearance(Obstacle::Zone(1)));
     assert_violation(
@@ -164,4 +168,37 @@ fn a_joint_that_is_measured_beyond_its_hard_range_latches() {
     let bench = Bench::moving(settings, &[[1.4, -0.5, 0.0]]);
     let fault = assert_edge(1.5, 1e-6, |x| bench.fault_after(|it| it.report(0).position = x));
     assert!(matches!(fault, Fault::OutsideLimits(it) if it.limit == Limit::Position), "{fault:?}");
+}
+
+/// Before a wall and under a ceiling that the tool would touch at 1, with a margin of 1/32 m. Its sums are exact.
+fn in_a_corner(x: f64) -> Verifier {
+    let mut verifier =
+        Verifier { allowance: RecoveryAllowance::default(), ..Verifier::new(gantry(Position)) };
+    verifier.settings.joints.iter_mut().for_each(|joint| joint.following_error = 1.0 / 64.0);
+    arms::keep_out(&mut verifier.settings, &[wall(1.0625), ceiling(1.0625)]);
+    start(&mut verifier, x).unwrap();
+    verifier
+}
+
+#[test]
+fn a_body_that_starts_just_touching_gets_the_whole_slack() {
+    assert_may_stand_up_to(&in_a_corner(1.0), 1.003);
+}
+
+#[test]
+fn a_body_at_the_very_end_of_its_allowance_is_not_slowed_and_hides_no_other_zone() {
+    let (mut verifier, half_way) = (in_a_corner(0.0), 1.0 - 1.0 / 64.0);
+    start(&mut verifier, half_way).unwrap();
+    assert!(!is_slowed(&verifier));
+    assert_edge(1.0 - 1.0 / 32.0, 1e-6, |z| verifier.verify(&[[half_way, 0.0, 0.0], [z, 0.0, 0.0]]));
+}
+
+#[test]
+fn a_part_has_no_share_in_the_allowance_of_the_arm() {
+    let mut verifier = started_at(0.99, true);
+    let body = verifier.settings.workspace.collision[0].clone();
+    verifier.settings.workspace.collision.push(body);
+    // Where both are too near by as much, it is the arm that is reported.
+    let bounds = [0.99, 0.995].map(|x| verifier.verify(&[[x, 0.0, 0.0]]).unwrap_err().bound);
+    assert_all_near(bounds, [0.04, 0.007]);
 }

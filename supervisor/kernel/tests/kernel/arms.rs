@@ -10,8 +10,8 @@ use armwarden_kernel::{
 use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
 
 /// An arm's body is a ball of this radius at its elbow and at its tool. A part is a larger one at the tool.
-pub const BODY_RADIUS: f64 = 0.05;
-pub const PART_RADIUS: f64 = 0.08;
+pub const BODY_RADIUS: f64 = 0.0625;
+pub const PART_RADIUS: f64 = 0.0925;
 pub const PART_MASS: f64 = 0.5;
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -15,7 +15,7 @@ const FIRST_ZONE: Limit = Limit::Clearance(Obstacle::Zone(0));
 fn before_a_wall() -> Settings {
     let mut settings = gantry(Position);
     arms::add_part(&mut settings);
-    arms::keep_out(&mut settings, &[wall(1.05)]);
+    arms::keep_out(&mut settings, &[wall(1.0625)]);
     settings
 }
 
@@ -52,7 +52,7 @@ fn the_arms_own_body_counts_whatever_it_carries() {
 #[test]
 fn the_worst_of_several_clearances_is_reported() {
     let mut verifier = unladen();
-    arms::keep_out(&mut verifier.settings, &[wall(1.05), ceiling(1.05)]);
+    arms::keep_out(&mut verifier.settings, &[wall(1.0625), ceiling(1.0625)]);
     let refusal = |x, z| verifier.verify(&[[x, 0.0, 0.0], [z, 0.0, 0.0]]).unwrap_err();
     assert_violation(refusal(0.975, 0.97), FIRST_ZONE, 1, [0.025, 0.04]);
     assert_violation(refusal(0.97, 0.975), Limit::Clearance(Obstacle::Zone(1)), 1, [0.025, 0.04]);
@@ -92,7 +92,7 @@ fn a_body_that_is_measured_in_a_zone_latches() {
     bench.inputs.loads = Loads::only(0);
     // The wall is moved onto the arm, which is on its path, 0.1 m behind what was sent.
     let at = bench.report(0).position;
-    let fault = assert_edge(at + 0.05, -1e-6, |x| {
+    let fault = assert_edge(at + arms::BODY_RADIUS, -1e-6, |x| {
         bench.fault_after(|it| arms::keep_out(&mut it.settings, &[wall(x)]))
     });
     assert!(

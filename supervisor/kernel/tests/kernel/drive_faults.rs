@@ -1,13 +1,15 @@
 //! Drives that fail, fall silent or cannot be believed, and the reset.
 
 use armwarden_kernel::PowerCommand::*;
-use armwarden_kernel::{ControlMode::*, DriveMode, DriveState, Fault, Kernel, Power, SensorFaults};
+use armwarden_kernel::{
+    ControlMode, ControlMode::*, DriveMode, DriveState, Fault, Kernel, Power, SensorFaults,
+};
 
 use crate::arms::gantry;
 use crate::bench::Bench;
 use crate::expect::assert_near;
 
-fn cruising(mode: armwarden_kernel::ControlMode) -> Bench {
+fn cruising(mode: ControlMode) -> Bench {
     Bench::moving(gantry(mode), &[[0.0, 0.4, 0.0]])
 }
 
@@ -193,4 +195,13 @@ fn after_the_reset_a_drive_that_was_left_holding_is_taken_in_hand_and_put_down()
     assert_eq!(bench.powers(), [QuickStop; 2]);
     bench.inputs.operator.reset = true;
     assert_eq!([(); 3].map(|()| bench.powers()[0]), [Enable, Enable, CloseBrake]);
+}
+
+#[test]
+fn a_signal_that_is_believed_again_during_a_stop_does_not_take_the_arm_off_its_path() {
+    let mut bench = Bench::moving(gantry(Position), &[[0.3, 0.4, 0.0]]);
+    bench.inputs.sensor_faults[1].speed = true;
+    bench.step();
+    bench.inputs.sensor_faults[1].speed = false;
+    assert!((0.303..0.308).contains(&bench.step().axes[0].target.q));
 }

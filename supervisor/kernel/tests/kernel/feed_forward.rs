@@ -51,6 +51,8 @@ fn an_effort_may_be_the_weight_the_inertia_both_or_neither() {
 #[test]
 fn an_effort_changes_little_faster_than_the_motion_needs() {
     let mut bench = lifting(0.0, 0.0);
+    // The first may be there at once, however long nothing was fed forward.
+    bench.go_on();
     assert_near(feed(&mut bench, 0.0, 20.0).effort, 20.0);
     assert_all_near([40.0, 40.0, 0.0].map(|effort| feed(&mut bench, 0.0, effort).effort), [25.0, 30.0, 25.0]);
     // This is 0.3 m/s², which needs 1.2 N more.
@@ -110,9 +112,17 @@ fn a_speed_drive_that_drifts_is_brought_back_gently() {
 }
 
 #[test]
-fn the_trim_never_takes_a_joint_past_its_top_speed() {
-    assert_all_near(trimmed(1.494, -0.08), [1.498, 1.5, 1.5]);
-    assert_all_near(trimmed(-1.494, 0.08), [-1.498, -1.5, -1.5]);
+fn the_trim_never_takes_a_joint_past_its_jobs_speed() {
+    assert_all_near(trimmed(1.194, -0.07), [1.198, 1.2, 1.2]);
+    assert_all_near(trimmed(-1.194, 0.07), [-1.198, -1.2, -1.2]);
+    assert_all_near(trimmed(1.4, -0.07), [1.4; 2]);
+}
+
+#[test]
+fn the_deadband_of_a_joint_that_accelerates_is_wider_by_the_curve_in_its_lag() {
+    let mut bench = Bench::moving(gantry(Velocity), &[[0.0, 0.62, 3.0]]);
+    bench.report(0).position += 0.005 + 0.04 * (0.5 + 3.0 * 0.04) + 0.0005;
+    assert_near(bench.go_on().axes[0].target.v, 0.635 - 5.0 * 0.0005);
 }
 
 #[test]

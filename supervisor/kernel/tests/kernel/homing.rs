@@ -1,6 +1,6 @@
 //! Maintenance, in which the drives may home themselves.
 
-use armwarden_kernel::{ControlMode::Position, Fault, PowerCommand};
+use armwarden_kernel::{ControlMode::Position, DriveMode, Fault, PowerCommand};
 
 use crate::arms::gantry;
 use crate::bench::Bench;
@@ -63,7 +63,7 @@ fn a_drive_that_is_slow_to_leave_homing_mode_is_no_fault() {
     let mut bench = homing();
     (bench.inputs.operator.maintenance, bench.proposal.homing[0]) = (false, None);
     for _ in 0..3 {
-        bench.report(0).mode = armwarden_kernel::DriveMode::Homing;
+        bench.report(0).mode = DriveMode::Homing;
         bench.step();
         assert_eq!((bench.kernel.latch(), bench.kernel.is_ready()), (None, false));
     }

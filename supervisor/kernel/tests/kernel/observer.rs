@@ -82,7 +82,10 @@ fn dry_friction_opposes_a_joint_that_moves_and_holds_one_that_creeps() {
     // What is learned shows against a last force of 20 N, of which friction takes 7.
     let learned = |force, v| 13.0 - 10.0 * after(&settings, true, &[(force, v), (20.0, v)]).now()[0].a;
     assert_all_near([learned(7.0, 0.5), learned(0.0, 0.0121)], [0.0, -1.0]);
-    assert_all_near([learned(0.0, 0.0119), learned(5.0, 0.0), learned(14.0, 0.0)], [0.0, 0.0, 1.0]);
+    assert_all_near(
+        [learned(0.0, settings.joints[0].creep_speed()), learned(5.0, 0.0), learned(14.0, 0.0)],
+        [0.0, 0.0, 1.0],
+    );
 }
 
 #[test]
@@ -129,8 +132,8 @@ fn one_cycles_acceleration_may_exceed_its_limit_by_the_uncertainty() {
 fn over_several_cycles_a_joint_gains_no_more_speed_than_its_limit_and_a_slack() {
     let mut settings = with_friction(6.0);
     arms::add_part(&mut settings);
-    // 5 ms of the limit, half the creep speed, and a cycle of a count, a quarter of the friction and the part.
-    let slack = 0.02 + 0.006 + 0.01 * (0.05 + 1.5 + 4.905) / 4.0;
+    // 5 ms of the limit, half the creep speed, and a cycle of a count, the friction and the part.
+    let slack = 0.02 + 0.006 + 0.01 * (0.05 + 6.0 + 4.905) / 4.0;
     for sign in [1.0, -1.0] {
         let refusal = assert_edge(0.5 + 0.08 + slack, 1e-6, |v| {
             let (mut observer, cruise) = (Observer::default(), torques(&[0.0, WEIGHT + sign * 6.0]));

@@ -34,7 +34,9 @@ fn the_speed_that_is_gained_in_a_stop_counts() {
 fn the_speed_that_a_torque_adds_while_the_host_stalls_counts() {
     let mut verifier = Verifier { run_on: 0.05, ..Verifier::new(gantry(Torque)) };
     verifier.settings.workspace.points[0].speed = 1.0;
-    assert_edge(0.9, 1e-3, |v| verifier.verify(&[[0.0, v, 2.0]]));
+    assert_edge(1.0 - 1.5 * 0.05, 1e-3, |v| verifier.verify(&[[0.0, v, 1.5]]));
+    // From 3.5 m/s², the worst moment for a stall is when our stop has ramped that down to 2.
+    assert_edge(1.0 - 3.5 * 0.05 - 1.5 * 1.5 / 80.0, 1e-3, |v| verifier.verify(&[[0.0, v, 3.5]]));
 }
 
 #[test]

@@ -1,11 +1,11 @@
 //! The host leaves the drives without commands for some cycles.
 
 use armwarden_dynamics::Motion;
-use armwarden_kernel::{ControlMode, ControlMode::*, Fault, PowerCommand, Settings};
+use armwarden_kernel::{ControlMode, ControlMode::*, Fault, PowerCommand, Setpoint, Settings};
 
-use crate::arms::gantry;
+use crate::arms::{WEIGHT, gantry, joints, torques};
 use crate::bench::Bench;
-use crate::expect::{assert_all_near, assert_near};
+use crate::expect::{assert_all_near, assert_edge, assert_near};
 use crate::following_error::assert_trips_at;
 
 /// With the slide at 0.3 m and this speed, and a watchdog of eight cycles.
@@ -99,10 +99,7 @@ fn a_position_drive_is_taken_over_between_its_last_target_and_where_it_would_hav
 fn a_speed_drive_has_run_on_and_a_torque_drive_is_where_it_reports() {
     assert_all_near(taken_over(Velocity, 0.3, 0.25).0, [0.32, 0.5, 0.0]);
     let mut bench = cruising(Torque, 0.5);
-    bench.propose(Some(armwarden_kernel::Setpoint::Impedance(crate::arms::torques(&[
-        20.0,
-        crate::arms::WEIGHT,
-    ]))));
+    bench.propose(Some(Setpoint::Impedance(torques(&[20.0, WEIGHT]))));
     assert!(polls_after(&mut bench, 2));
     (bench.report(0).position, bench.report(0).speed) = (0.33, 0.6);
     bench.kernel.step(&bench.settings, &bench.inputs, |kernel| {
@@ -131,6 +128,24 @@ fn after_a_stall_a_joint_may_be_off_by_its_travel_in_that_time_which_dies_away()
 #[test]
 fn the_cycles_of_polling_count_in_that_time() {
     let (_, mut bench) = taken_over(Velocity, 0.3, 0.5);
-    assert_eq!(bench.go_to(crate::arms::joints(&[0.325])).refusal, None);
+    assert_eq!(bench.go_to(joints(&[0.325])).refusal, None);
     assert_trips_at(&bench, 0.04 + 0.5 * 0.04 * 16.0 / 17.0);
+}
+
+#[test]
+fn a_watchdog_of_one_cycle_latches_nothing_while_no_cycle_is_missed() {
+    let bench = Bench::standing(Settings { watchdog: 0.01, ..gantry(Position) }, &[]);
+    assert_eq!(
+        [0, 1].map(|missed| bench.fault_after(|it| it.inputs.missed = missed)),
+        [Ok(()), Err(Fault::Stalled)]
+    );
+}
+
+#[test]
+fn the_last_microsecond_of_a_stall_is_forgotten() {
+    let mut settings = Settings { cycle: 1e-6, ..gantry(Position) };
+    settings.joints.iter_mut().for_each(|joint| joint.lag = 4e-6);
+    let mut bench = Bench::moving(settings, &[[0.0, 0.5, 0.0]]);
+    assert!(!polls_after(&mut bench, 1));
+    assert_edge(0.02 + 0.5 * 4e-6, 1e-8, |error| bench.fault_after(|it| it.report(0).position += error));
 }

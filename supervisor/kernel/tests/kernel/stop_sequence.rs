@@ -1,14 +1,14 @@
 //! The way to rest: our stop, the wait for standstill, and if that does not come, the drives' stop and their brakes.
 
 use armwarden_kernel::PowerCommand::*;
-use armwarden_kernel::{ControlMode::Position, Fault, Power};
+use armwarden_kernel::{ControlMode::Position, DriveState, Fault, Power, PowerCommand};
 
 use crate::arms::{gantry, joints};
 use crate::bench::Bench;
 use crate::expect::{assert_edge, assert_near};
 
 /// One cycle in which the slide shakes by 4 mm, about where it was sent.
-fn shake(bench: &mut Bench, side: &mut f64) -> [armwarden_kernel::PowerCommand; 2] {
+fn shake(bench: &mut Bench, side: &mut f64) -> [PowerCommand; 2] {
     *side = -*side;
     bench.report(0).position = 0.002 * *side;
     bench.powers()
@@ -59,6 +59,7 @@ fn that_band_is_a_twentieth_of_the_following_error_or_four_counts() {
     for (count, band) in [(1e-6, 0.001), (0.001, 0.004)] {
         bench.settings.joints[0].resolution.position = count;
         assert_edge(band, 1e-7, |by| stands_after(&bench, |it| it.report(0).position -= by));
+        assert_eq!(stands_after(&bench, |it| it.report(1).position = 0.001), Ok(()));
     }
 }
 
@@ -70,6 +71,7 @@ fn a_joint_whose_position_is_wrong_is_judged_by_its_speed_and_one_with_no_sound_
         bench.settings.joints[0].resolution.speed = resolution;
         assert_edge(speed, 1e-7, |speed| stands_after(&bench, |it| it.report(0).speed = -speed));
     }
+    assert_eq!(stands_after(&bench, |it| it.report(0).speed = it.settings.joints[0].creep_speed()), Ok(()));
     bench.inputs.sensor_faults[0].speed = true;
     assert_eq!(stands_after(&bench, |it| it.report(0).speed = 1.0), Ok(()));
 }
@@ -102,10 +104,7 @@ fn a_joint_that_does_not_come_to_rest_is_left_to_its_drive_and_then_to_its_brake
     assert_eq!(bench.kernel.latch(), Some(Fault::NoStandstill { joint: 0 }));
     assert!(!bench.kernel.has_stopped());
     assert_eq!(bench.count(|it| shake(it, &mut side) != [QuickStop; 2]), 50);
-    assert_eq!(
-        (bench.report(0).state, bench.kernel.power()[0]),
-        (armwarden_kernel::DriveState::Disabled, Power::Off)
-    );
+    assert_eq!((bench.report(0).state, bench.kernel.power()[0]), (DriveState::Disabled, Power::Off));
     assert_eq!(shake(&mut bench, &mut side), [Off, QuickStop]);
     assert!(bench.kernel.has_stopped());
 }

@@ -1,7 +1,7 @@
 //! The torques and springs with which the kernel makes a motion itself.
 
 use armwarden_dynamics::{Impedance, Motion};
-use armwarden_kernel::{ControlMode, Fault, Limit, PowerCommand, Settings};
+use armwarden_kernel::{ControlMode, DriveMode, Fault, Kernel, Limit, PowerCommand, Settings};
 
 use crate::arms::{self, Arm, WEIGHT, gantry};
 use crate::bench::Bench;
@@ -53,12 +53,12 @@ fn a_spring_and_its_torque_together_stay_within_the_limit_throughout_the_cycle()
     for v in [1.2, -1.2] {
         for (position_error, at) in [(0.015, 0.01), (-0.015, 0.0)] {
             let mut bench = Bench::moving(gantry(ControlMode::Impedance), &[[0.0, v, 0.0]]);
-            bench.settings.joints[0].effort = 80.0;
+            bench.settings.joints[0].effort = 70.0;
             bench.report(0).position += position_error * v.signum();
             let target = bench.step().axes[0].target;
-            // The stop begins with the 0.34 m/s² that the estimate may be off by, and its first cycle adds 0.2.
-            let then = Motion { a: -0.54 * v.signum(), ..bench.kernel.observer().now()[0] }.after(at, 0.0);
-            assert_near(target.at(&then), -79.95 * (position_error * v).signum());
+            // The stop begins with the 0.34 m/s² that the estimate may be off by, and its first cycle adds 0.4.
+            let then = Motion { a: -0.74 * v.signum(), ..bench.kernel.observer().now()[0] }.after(at, 0.0);
+            assert_near(target.at(&then), -69.95 * (position_error * v).signum());
         }
     }
 }
@@ -70,7 +70,7 @@ fn force_against_an_obstacle(mode: ControlMode, change: fn(&mut Bench)) -> f64 {
     for (push, joint) in push.iter_mut().zip(&bench.settings.joints) {
         (push.kp, push.kd) = (joint.gains.kp, joint.gains.kd);
     }
-    bench.kernel = armwarden_kernel::Kernel::resume(&bench.settings, &[arms::joints(&[])], push);
+    bench.kernel = Kernel::resume(&bench.settings, &[arms::joints(&[])], push);
     bench.step();
     change(&mut bench);
     let (target, now) = (bench.step().axes[0].target, bench.kernel.observer().now()[0]);
@@ -97,7 +97,7 @@ fn nothing_is_learned_from_a_late_report_or_across_a_stall() {
 
 #[test]
 fn once_latched_a_spring_learns_no_more_but_a_torque_loop_does() {
-    let latch = |it: &mut Bench| it.report(1).mode = armwarden_kernel::DriveMode::Other;
+    let latch = |it: &mut Bench| it.report(1).mode = DriveMode::Other;
     assert_near(force_against_an_obstacle(ControlMode::Impedance, latch), 0.0);
     assert_near(force_against_an_obstacle(ControlMode::Torque, latch), 1.0);
 }
@@ -109,4 +109,26 @@ fn a_torque_that_is_no_number_is_caught_as_it_leaves() {
     let axis = bench.step().axes[1];
     assert_eq!((axis.power, axis.target), (PowerCommand::QuickStop, Impedance::default()));
     assert!(matches!(bench.kernel.latch(), Some(Fault::Output(it)) if it.limit == Limit::Effort));
+}
+
+#[test]
+fn learning_resumes_once_less_than_a_cycle_is_left_of_a_stall() {
+    let learns = |missed| {
+        // With this lag, what is left of a stall halves in each cycle.
+        let mut settings = Settings { cycle: 1.0 / 64.0, watchdog: 1.0, ..gantry(ControlMode::Impedance) };
+        settings.joints.iter_mut().for_each(|joint| joint.lag = 1.0 / 256.0);
+        let mut bench = Bench::moving(settings, &[]);
+        bench.inputs.missed = missed;
+        bench.run(2);
+        bench.report(0).speed = 0.01;
+        bench.step().axes[0].target.effort.abs() > 0.1
+    };
+    assert_eq!([3, 4].map(learns), [true, false]);
+}
+
+#[test]
+fn an_arm_whose_drives_are_off_is_not_taken_to_fall() {
+    let mut bench = Bench::unpowered(gantry(ControlMode::Torque), &[0.0, 0.3]);
+    bench.step();
+    assert_eq!(bench.kernel.observer().now()[1], Motion::rest(0.3));
 }

@@ -3,7 +3,7 @@
 //! From 1.2 m/s the gantry's quickest stop takes 0.4 s and 0.24 m. Its drives' own ramp takes 0.18 m.
 
 use armwarden_dynamics::Motion;
-use armwarden_kernel::{ControlMode::*, Gains, Limit, Loads, Settings, StopStart};
+use armwarden_kernel::{ControlMode, ControlMode::*, Gains, Limit, Loads, Settings, StopStart};
 
 use crate::arms::{self, WEIGHT, gantry, motions};
 use crate::bench::Verifier;
@@ -13,7 +13,7 @@ use crate::expect::{assert_all_near, assert_edge, assert_near, assert_violation}
 const END: f64 = 1.482;
 
 /// One whose joint `j` may use this effort.
-fn with_usable_effort(mode: armwarden_kernel::ControlMode, j: usize, usable: f64) -> Verifier {
+fn with_usable_effort(mode: ControlMode, j: usize, usable: f64) -> Verifier {
     let mut verifier = Verifier::new(gantry(mode));
     verifier.settings.joints[j].effort = usable / 0.9;
     verifier
@@ -58,10 +58,13 @@ fn the_host_may_die_at_the_worst_moment_of_our_stop() {
 
 #[test]
 fn a_joint_that_is_still_accelerating_must_not_pass_its_top_speed_in_the_stop() {
-    let verifier = Verifier::new(gantry(Position));
-    // Ramping 2 m/s² out at 40 m/s³ adds 0.05 m/s.
-    let refusal = assert_edge(1.45, 1e-6, |v| verifier.verify(&[[0.0, v, 2.0]]));
-    assert_violation(refusal, Limit::StopSpeed, 0, [1.500001, 1.5]);
+    let mut verifier = Verifier::new(gantry(Position));
+    // It is allowed the error of its estimate, up to 0.5 %. Ramping 2 m/s² out at 40 m/s³ adds 0.05 m/s.
+    for (error, most) in [(0.002, 1.502), (0.1, 1.5075)] {
+        verifier.settings.joints[0].estimation.speed_uncertainty = error;
+        let refusal = assert_edge(most - 0.05, 1e-6, |v| verifier.verify(&[[0.0, v, 2.0]]));
+        assert_violation(refusal, Limit::StopSpeed, 0, [most + 1e-6, most]);
+    }
 }
 
 #[test]
@@ -131,9 +134,9 @@ fn a_torque_that_stays_on_must_not_take_its_joint_past_the_hard_speed() {
 }
 
 #[test]
-fn a_torque_that_brakes_is_not_counted_on_if_the_host_dies() {
+fn a_torque_counts_as_speeding_its_joint_up_unless_it_brakes() {
     let verifier = Verifier { run_on: 0.7, ..Verifier::new(Settings { watchdog: 0.69, ..gantry(Torque) }) };
-    assert!(verifier.verify(&[[0.0, 0.2, -3.0]]).is_ok());
+    assert_eq!([0.2, 0.0].map(|v| verifier.verify(&[[0.0, v, -3.0]]).is_ok()), [true, false]);
 }
 
 #[test]

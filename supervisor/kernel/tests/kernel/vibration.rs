@@ -1,6 +1,6 @@
 //! The ringing of elastic links, and its share of the effort and of the tool's speed.
 
-use armwarden_kernel::{ControlMode::Position, Elasticity, Limit, Settings, Vibration};
+use armwarden_kernel::{ControlMode, ControlMode::Position, Elasticity, Limit, Settings, Vibration};
 
 use crate::arms::{self, Arm, WEIGHT, gantry, joints, motions};
 use crate::bench::{Bench, Verifier};
@@ -77,7 +77,7 @@ fn ringing_takes_its_share_of_the_effort() {
         assert_edge(holding, -1e-6, |usable| attempt(Position, usable, [0.0; 3])).limit,
         Limit::Effort
     );
-    let torque = armwarden_kernel::ControlMode::Torque;
+    let torque = ControlMode::Torque;
     let refusal = assert_edge(holding + 16.0, -1e-6, |usable| attempt(torque, usable, [0.0, -1.0, 0.0]));
     assert_eq!(refusal.limit, Limit::StopEffort);
 }
@@ -110,4 +110,12 @@ fn the_kernel_keeps_the_ringing_of_what_it_sends() {
         bench.go_to(joints(&[0.0, 7.5e-4])).refusal.map(|it| it.limit)
     };
     assert_eq!([refusal(None), refusal(elastic().elasticity)], [None, Some(Limit::Effort)]);
+}
+
+#[test]
+fn ringing_does_not_keep_an_arm_from_standing_still() {
+    let mut verifier = ringing();
+    verifier.settings.workspace.points[0].speed = 0.1;
+    // The first of these stops is over in ten microseconds.
+    assert_eq!([1e-9, 1e-3].map(|v| verifier.verify(&[[0.0, v, 0.0]]).is_ok()), [true, false]);
 }

@@ -109,34 +109,6 @@ fn run_cell(mode: ControlMode, seed: u64, tally: &mut Tally) -> Verdict {
 
         checker.command(&command, &plant, inputs.operator, latched)?;
         plant.step(Some(&command));
-        if std::env::var_os("TRACE").is_some() {
-            let n = settings.joints.len();
-            println!(
-                "{} m{} {:?} {:?} ref {:?} {:?}\n   sent {:.6?}\n   q {:.6?} v {:.4?} {:?}",
-                tally.cycles,
-                inputs.missed,
-                passed,
-                kernel.latch(),
-                command.refusal.map(|it| (it.limit, it.joint)),
-                (
-                    inputs.operator.reduced,
-                    inputs.operator.maintenance,
-                    proposal.setpoint.map(|it| matches!(it, armwarden_kernel::Setpoint::Impedance(_)))
-                ),
-                kernel.sent()[..n].iter().map(|it| (it.q, it.v, it.a)).collect::<Vec<_>>(),
-                &plant.q[..n],
-                &plant.v[..n],
-                (0..n)
-                    .map(|j| (command.axes[j].power, plant.drives[j].state, plant.torque(j) as f32))
-                    .collect::<Vec<_>>()
-            );
-            if tally.cycles == 1 {
-                println!(
-                    "CELL {:?} {} part {} {:?} runs_on {} {:?}",
-                    cell.arm, settings.cycle, cell.carries_part, cell.loads, cell.runs_on, settings.joints
-                );
-            }
-        } // DEBUG
         checker.cycle(&plant)?;
         tally.note(&cell, &plant);
         if rng.random_bool(settings.cycle) {
