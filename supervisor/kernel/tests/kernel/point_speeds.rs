@@ -1,5 +1,6 @@
 //! The speeds of the tool and the elbow: everywhere, in reduced mode and in a slow zone.
 
+use armwarden_dynamics::{Braking, Motion, Stop};
 use armwarden_kernel::{ControlMode::*, Limit};
 
 use crate::arms::{self, gantry, wall};
@@ -73,4 +74,19 @@ fn the_rounding_in_a_stop_that_takes_no_time_is_not_taken_for_speed() {
     let verifier = Verifier { reduced: true, ..Verifier::new(gantry(Position)) };
     assert!(verifier.verify(&[[1.0, 0.0, 0.0]]).is_ok());
     assert!(verifier.verify(&[[1.0, 1e-30, 0.0]]).is_ok());
+}
+
+#[test]
+fn a_step_of_just_one_microsecond_is_not_judged() {
+    // The first step is a 900th of the stop. From about 8.1 µm/s, some speed makes that a microsecond to the bit.
+    let first_step = |v| {
+        let stop = Stop::quickest(Motion { q: 0.0, v, a: 0.0 }, Braking { acceleration: 4.0, jerk: 40.0 });
+        stop.duration() * (1.0 / 30.0) * (1.0 / 30.0)
+    };
+    let mut speeds = (-20..20).map(|bits| f64::from_bits(8.1e-6_f64.to_bits().wrapping_add_signed(bits)));
+    let v = speeds.find(|&v| first_step(v) == 1e-6).unwrap();
+    // Only that step is faster than this.
+    let mut verifier = Verifier::new(gantry(Position));
+    verifier.settings.workspace.points[0].speed = v - 3e-11;
+    assert!(verifier.verify(&[[0.0, v, 0.0]]).is_ok());
 }
