@@ -91,7 +91,7 @@ fn a_restart_may_be_half_the_following_error_outside_and_no_more() {
 
 #[test]
 fn a_body_that_starts_too_near_may_come_half_its_clearance_nearer_within_bounds() {
-    for (x, slack) in [(0.97, 0.003), (0.996, 0.002), (0.9996, 0.0005), (1.02, 0.003)] {
+    for (x, slack) in [(0.97, 0.012), (0.996, 0.002), (0.9993, 0.0005), (1.02, 0.012)] {
         assert_may_stand_up_to(&started_at(x, true), x + slack);
     }
 }
@@ -99,7 +99,7 @@ fn a_body_that_starts_too_near_may_come_half_its_clearance_nearer_within_bounds(
 #[test]
 fn the_allowance_at_a_zone_closes_in_and_is_given_up_once_the_arm_is_clear() {
     let mut verifier = started_at(0.99, true);
-    for (x, edge) in [(0.992, 0.993), (0.97, 0.973), (0.99, 0.973), (0.9, 0.96), (0.99, 0.96)] {
+    for (x, edge) in [(0.992, 0.995), (0.97, 0.982), (0.99, 0.982), (0.9, 0.96), (0.99, 0.96)] {
         close_in(&mut verifier, x);
         assert_may_stand_up_to(&verifier, edge);
     }
@@ -112,10 +112,10 @@ fn the_allowance_at_one_zone_is_none_at_another() {
     let refusal = assert_edge(0.96, 1e-6, |z| verifier.verify(&[[0.99, 0.0, 0.0], [z, 0.0, 0.0]]));
     assert_eq!(refusal.limit, Limit::Clearance(Obstacle::Zone(1)));
     assert_violation(
-        verifier.verify(&[[0.995, 0.0, 0.0]]).unwrap_err(),
+        verifier.verify(&[[0.997, 0.0, 0.0]]).unwrap_err(),
         Limit::Clearance(Obstacle::Zone(0)),
         1,
-        [0.005, 0.007],
+        [0.003, 0.005],
     );
 }
 
@@ -128,7 +128,7 @@ fn the_arm_is_slow_if_it_starts_more_than_half_way_into_its_margin() {
 fn a_restart_at_a_zone_gets_half_the_margin_or_what_it_had() {
     let refusal = assert_edge(0.98, 1e-6, |x| start(&mut started_at(0.0, true), x));
     assert_violation(refusal, Limit::Clearance(Obstacle::Zone(0)), 1, [0.019999, 0.02]);
-    assert_edge(0.993, 1e-6, |x| start(&mut started_at(0.99, true), x));
+    assert_edge(0.995, 1e-6, |x| start(&mut started_at(0.99, true), x));
     let mut verifier = started_at(0.0, true);
     start(&mut verifier, 0.979).unwrap();
     assert_may_stand_up_to(&verifier, 0.98);
@@ -182,7 +182,7 @@ fn in_a_corner(x: f64) -> Verifier {
 
 #[test]
 fn a_body_that_starts_just_touching_gets_the_whole_slack() {
-    assert_may_stand_up_to(&in_a_corner(1.0), 1.003);
+    assert_may_stand_up_to(&in_a_corner(1.0), 1.012);
 }
 
 #[test]
@@ -199,6 +199,6 @@ fn a_part_has_no_share_in_the_allowance_of_the_arm() {
     let body = verifier.settings.workspace.collision[0].clone();
     verifier.settings.workspace.collision.push(body);
     // Where both are too near by as much, it is the arm that is reported.
-    let bounds = [0.99, 0.995].map(|x| verifier.verify(&[[x, 0.0, 0.0]]).unwrap_err().bound);
-    assert_all_near(bounds, [0.04, 0.007]);
+    let bounds = [0.99, 0.997].map(|x| verifier.verify(&[[x, 0.0, 0.0]]).unwrap_err().bound);
+    assert_all_near(bounds, [0.04, 0.005]);
 }

@@ -131,3 +131,11 @@ fn the_torque_of_a_joint_without_a_brake_is_never_cut() {
     (0..60).for_each(|_| assert_eq!(shake(&mut bench, &mut side), [QuickStop; 2]));
     assert!(bench.kernel.has_stopped());
 }
+
+#[test]
+fn a_joint_that_settles_into_its_closed_brake_does_not_start_the_sequence_again() {
+    let mut bench = Bench::standing(gantry(Position), &[]);
+    bench.proposal.enable[0] = false;
+    bench.run(15);
+    assert_eq!([0, 1].map(|j| stands_after(&bench, |it| it.report(j).position = 0.005)), [Ok(()), Err(())]);
+}

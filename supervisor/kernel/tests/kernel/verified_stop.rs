@@ -143,7 +143,8 @@ fn a_torque_counts_as_speeding_its_joint_up_unless_it_brakes() {
 fn a_spring_needs_no_ramp_after_its_run_on() {
     let verifier = Verifier { run_on: 0.5, ..Verifier::new(gantry(Impedance)) };
     // Along the stop, q + 0.5 v = 0.6 + 1.2 t - 10 t² - 20 t³ / 3. That is 0.63468 m at most, after 57 ms.
-    assert_edge(END - 0.63468, 3e-4, |q| verifier.verify(&[[q, 1.2, 0.0]]));
+    // The creep speed is taken for noise.
+    assert_edge(END - 0.63468 + 0.5 * 0.012, 3e-4, |q| verifier.verify(&[[q, 1.2, 0.0]]));
 }
 
 #[test]
@@ -195,4 +196,13 @@ fn a_servos_stop_is_eased_only_if_it_fits_no_other_way() {
 fn easing_a_stop_does_not_excuse_the_effort_of_the_setpoint() {
     let verifier = Verifier { uncertainty: 6.0, ..with_usable_effort(Position, 0, 35.0) };
     assert_violation(verifier.verify(&[[0.0, 0.5, 3.6]]).unwrap_err(), Limit::Effort, 0, [36.0, 35.0]);
+}
+
+#[test]
+fn a_spring_does_not_keep_up_an_acceleration_that_may_be_noise_but_a_torque_does() {
+    for (mode, kept) in [(Impedance, 2.5), (Torque, 3.5)] {
+        let settings = Settings { watchdog: 0.24, ..gantry(mode) };
+        let verifier = Verifier { run_on: 0.25, uncertainty: 1.0, ..Verifier::new(settings) };
+        assert_edge(1.8 - kept * 0.25, 1e-6, |v| verifier.verify(&[[0.0, v, 3.5]]));
+    }
 }
