@@ -1,4 +1,4 @@
-//! Three small arms, and the settings that the tests start from.
+//! Small arms, and the settings that the tests start from.
 
 use armwarden_dynamics::geometry::{CollisionModel, Region, Sphere, Zone};
 use armwarden_dynamics::{
@@ -22,6 +22,8 @@ pub enum Arm {
     Planar,
     /// It slews, luffs a boom of 0.5 m, and telescopes that from 0.9 m.
     Crane,
+    /// The gantry with both slides along x, so that braking one loads the other.
+    Telescope,
 }
 
 impl Arm {
@@ -29,6 +31,9 @@ impl Arm {
     fn joints(self) -> &'static [(&'static str, &'static str, f64, f64, f64)] {
         match self {
             Self::Gantry => &[("prismatic", "1 0 0", 0.0, 6.0, 0.0), ("prismatic", "0 0 1", 0.0, 4.0, 0.0)],
+            Self::Telescope => {
+                &[("prismatic", "1 0 0", 0.0, 6.0, 0.0), ("prismatic", "1 0 0", 0.0, 4.0, 0.0)]
+            }
             Self::Planar => &[("revolute", "0 -1 0", 0.0, 5.0, 0.6), ("revolute", "0 -1 0", 0.6, 4.0, 0.5)],
             Self::Crane => &[
                 ("revolute", "0 0 1", 0.0, 5.0, 0.0),
@@ -44,6 +49,7 @@ impl Arm {
             |slew: f64, luff: f64| Vector3::new(slew.cos() * luff.cos(), slew.sin() * luff.cos(), luff.sin());
         match self {
             Self::Gantry => [Vector3::new(q[0], 0.0, 0.0), Vector3::new(q[0], 0.0, q[1])],
+            Self::Telescope => [q[0] * Vector3::x(), (q[0] + q[1]) * Vector3::x()],
             Self::Planar => {
                 let elbow = 0.6 * toward(0.0, q[0]);
                 [elbow, elbow + 0.5 * toward(0.0, q[0] + q[1])]

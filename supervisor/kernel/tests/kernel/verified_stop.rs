@@ -5,7 +5,7 @@
 use armwarden_dynamics::Motion;
 use armwarden_kernel::{ControlMode, ControlMode::*, Gains, Limit, Loads, Settings, StopStart};
 
-use crate::arms::{self, WEIGHT, gantry, motions};
+use crate::arms::{self, Arm, WEIGHT, gantry, motions};
 use crate::bench::Verifier;
 use crate::expect::{assert_all_near, assert_edge, assert_near, assert_violation};
 
@@ -204,5 +204,21 @@ fn a_spring_does_not_keep_up_an_acceleration_that_may_be_noise_but_a_torque_does
         let settings = Settings { watchdog: 0.24, ..gantry(mode) };
         let verifier = Verifier { run_on: 0.25, uncertainty: 1.0, ..Verifier::new(settings) };
         assert_edge(1.8 - kept * 0.25, 1e-6, |v| verifier.verify(&[[0.0, v, 3.5]]));
+    }
+}
+
+#[test]
+fn a_drive_that_is_loaded_by_anothers_ramp_needs_far_more_room_than_our_stop() {
+    let mut settings = arms::settings(Arm::Telescope.model(0.0, 0.0), Position);
+    for joint in &mut settings.joints {
+        (joint.hard.lower, joint.hard.upper, joint.hard.speed, joint.hard.acceleration) =
+            (-200.0, 200.0, 9.0, 0.1);
+    }
+    // Both ramps together ask 0.8 N of the inner slide, which has 0.45. Ours brakes the outer one gently, in 80 m.
+    settings.joints[1].effort = 0.5;
+    let (verifier, room) = (Verifier::new(settings), 80.0 * 0.8 / 0.45);
+    for sign in [1.0, -1.0] {
+        let attempt = |q: f64| verifier.verify(&[[0.0, sign * 0.4, 0.0], [sign * q, sign * 4.0, 0.0]]);
+        assert_eq!(assert_edge(199.982 - room, 0.05, attempt).limit, Limit::StopPosition);
     }
 }
