@@ -222,3 +222,12 @@ fn a_drive_that_is_loaded_by_anothers_ramp_needs_far_more_room_than_our_stop() {
         assert_eq!(assert_edge(199.982 - room, 0.05, attempt).limit, Limit::StopPosition);
     }
 }
+
+#[test]
+fn a_spring_may_stand_at_the_very_end_of_its_range_with_a_speed_that_is_only_noise() {
+    let mut settings = gantry(Impedance);
+    (settings.joints[0].hard.upper, settings.joints[0].following_error) = (0.0, 0.0);
+    let verifier = Verifier { run_on: 0.5, ..Verifier::new(settings) };
+    // This speed is so low that its stop covers no distance at all.
+    assert!(verifier.verify(&[[0.0, 1e-300, 0.0]]).is_ok());
+}
