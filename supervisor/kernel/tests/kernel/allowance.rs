@@ -202,3 +202,8 @@ fn a_part_has_no_share_in_the_allowance_of_the_arm() {
     let bounds = [0.99, 0.997].map(|x| verifier.verify(&[[x, 0.0, 0.0]]).unwrap_err().bound);
     assert_all_near(bounds, [0.04, 0.005]);
 }
+
+#[test]
+fn no_number_of_resets_lets_a_body_that_is_clear_into_a_zone() {
+    assert_may_stand_up_to(&started_at(0.9999, true), 0.99999);
+}
