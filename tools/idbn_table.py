@@ -32,17 +32,39 @@ FAMILIES = [
     "normal",
     "apache2 back land mailbomb neptune pod processtable smurf teardrop udpstorm",
     "ipsweep mscan nmap portsweep saint satan",
-    "ftp_write guess_passwd imap multihop named phf sendmail snmpgetattack snmpguess spy warezclient "
-    "warezmaster worm xlock xsnoop",
+    (
+        "ftp_write guess_passwd imap multihop named phf sendmail snmpgetattack snmpguess spy warezclient "
+        "warezmaster worm xlock xsnoop"
+    ),
     "buffer_overflow httptunnel loadmodule perl ps rootkit sqlattack xterm",
 ]
 FAMILY = {name: index for index, names in enumerate(FAMILIES) for name in names.split()}
 
 # The paper's Table A2: rows of each type for training, and for testing.
-A2_TRAIN = dict(normal=6000, neptune=4000, smurf=3000, back=1000, satan=1000, ipsweep=1000, warezmaster=1000,
-                warezclient=700, snmpguess=300, ps=150, loadmodule=300)
-A2_TEST = dict(normal=4000, apache2=700, teardrop=900, processtable=200, nmap=700, portsweep=900,
-               guess_passwd=1000, perl=100, xterm=200)
+A2_TRAIN = {
+    "normal": 6000,
+    "neptune": 4000,
+    "smurf": 3000,
+    "back": 1000,
+    "satan": 1000,
+    "ipsweep": 1000,
+    "warezmaster": 1000,
+    "warezclient": 700,
+    "snmpguess": 300,
+    "ps": 150,
+    "loadmodule": 300,
+}
+A2_TEST = {
+    "normal": 4000,
+    "apache2": 700,
+    "teardrop": 900,
+    "processtable": 200,
+    "nmap": 700,
+    "portsweep": 900,
+    "guess_passwd": 1000,
+    "perl": 100,
+    "xterm": 200,
+}
 
 METHODS = ["default", "paper", "dbn", "bp", "SVM"]
 
@@ -163,8 +185,18 @@ def main() -> None:
         compare("Table A2, {:,} and {:,} rows".format(*map(len, splits[0])), splits)
     if "speed" in args.parts:
         splits = [stratified(small, 0.8, seed) for seed in seeds]
-        like_bp = dict(hidden_layer_sizes=(20, 20), activation="logistic", solver="sgd", learning_rate_init=0.04,
-                       momentum=0, nesterovs_momentum=False, alpha=0, batch_size=16, max_iter=20, n_iter_no_change=20)
+        like_bp = {
+            "hidden_layer_sizes": (20, 20),
+            "activation": "logistic",
+            "solver": "sgd",
+            "learning_rate_init": 0.04,
+            "momentum": 0,
+            "nesterovs_momentum": False,
+            "alpha": 0,
+            "batch_size": 16,
+            "max_iter": 20,
+            "n_iter_no_change": 20,
+        }
         theirs = [scikit(MLPClassifier(**like_bp, random_state=seed), split) for seed, split in enumerate(splits)]
         table("41-20-20-5", [*score("bp", splits), ("scikit-learn", theirs)])
 

@@ -24,7 +24,7 @@ impl Playback {
     pub fn new(cell: &Cell, pose: &Joints) -> Self {
         let (mut plant, mut inputs) = (Plant::new(cell, pose, 0), VecDeque::new());
         plant.start(&mut |frame| inputs.push_back(Input::Drives(frame)));
-        let supervisor = Supervisor::new(&cell, Memory::Clear);
+        let supervisor = Supervisor::new(cell, Memory::Clear);
         Self { supervisor, plant, inputs, next_tick: Duration::ZERO }
     }
 

@@ -160,7 +160,7 @@ impl World {
             seconds: script.seconds,
             abrupt_stop: script.abrupt_stop,
             planner,
-            supervisor: (guarding == Guarding::Full).then(|| Supervisor::new(&cell, Memory::Clear).into()),
+            supervisor: (guarding == Guarding::Full).then(|| Supervisor::new(cell, Memory::Clear).into()),
             baseline,
             plant,
             site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),

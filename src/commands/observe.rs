@@ -68,7 +68,7 @@ pub fn run(
     let (budget, joints) = (budget.unwrap_or_default(), cell.joints.len());
     let mut log_writer =
         LogWriter { folder, budget, joints, waiting: Vec::new(), open: None, written: Vec::new() };
-    let (mut listener, interrupt) = (ListenOnly::new(&cell), Interrupt::catch()?);
+    let (mut listener, interrupt) = (ListenOnly::new(cell), Interrupt::catch()?);
     // It is used here for nothing but to receive.
     let mut bus = bus::open(address).context("the bus to observe")?;
     note(&format!(

@@ -82,7 +82,7 @@ impl Bench {
         Self {
             cell: cell.clone(),
             plant: plant.into(),
-            supervisor: supervised.then(|| Supervisor::new(&cell, Memory::Clear).into()),
+            supervisor: supervised.then(|| Supervisor::new(cell, Memory::Clear).into()),
             frozen: false,
             command: None,
             capacity: u32::MAX,
