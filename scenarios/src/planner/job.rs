@@ -69,6 +69,20 @@ pub(crate) enum Task {
     Disable(f64),
 }
 
+/// How often the last setpoint of a move is sent before the stream may end.
+const RESTING_SETPOINTS: f64 = 3.0;
+
+impl Task {
+    /// Whether a stream with this `period` that ended with it would seem to end in motion.
+    pub fn ends_in_motion(&self, period: f64) -> bool {
+        match *self {
+            Self::Move(_) => true,
+            Self::Pause(seconds) => seconds > 0.0 && seconds < RESTING_SETPOINTS * period,
+            _ => false,
+        }
+    }
+}
+
 /// Hands out a job's tasks.
 pub(crate) struct Tasks {
     job: Job,
@@ -137,7 +151,7 @@ impl Tasks {
     /// Put `task` off until the last setpoint of a move has been sent a few times.
     pub fn after_a_rest(&mut self, task: Task, period: f64) -> Task {
         self.postponed = Some(task);
-        Task::Pause(3.0 * period)
+        Task::Pause(RESTING_SETPOINTS * period)
     }
 
     /// Where the arm stands when the job begins.

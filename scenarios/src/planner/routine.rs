@@ -270,7 +270,7 @@ impl Routine {
             let next = self.next_task();
             t = if matches!(next, Task::Move(_) | Task::Pause(_)) { t - length } else { 0.0 };
             task = match next {
-                Task::Halt(_) | Task::Disable(_) if matches!(task, Task::Move(_)) => {
+                Task::Halt(_) | Task::Disable(_) if task.ends_in_motion(self.period) => {
                     self.tasks.after_a_rest(next, self.period)
                 }
                 next => next,

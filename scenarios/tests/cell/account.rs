@@ -106,7 +106,6 @@ fn an_approach_waits_for_a_silent_planner() {
 
 #[test]
 fn a_host_that_stalls_is_not_taken_for_a_sensor_that_lies() {
-    // At a crawl, since the simulated drives stop dead without their SYNC.
     let mut stalls = script(5.0, &["at = 1, every = 0.7, do = 'stall', seconds = 0.008"]);
     stalls.pace = 0.5;
     let (_, events) = run(&room(), &crate::checked(stalls), 0);

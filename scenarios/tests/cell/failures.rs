@@ -44,7 +44,9 @@ fn drives_that_run_on_when_the_host_dies_stay_within_their_ranges() {
         let room_left = (0..12).map(|tenths| {
             let death = format!("at = {}, do = 'stall', seconds = 3", 0.9 + 0.1 * f64::from(tenths));
             let mut dying = script(4.0, &[steer, &death]);
-            (dying.job, dying.start) = (Job::Stand, Some(vec![cell.joints[0].hard.upper - 1.2]));
+            let mut start = cell.home()[..7].to_vec();
+            start[0] = cell.joints[0].hard.upper - 1.2;
+            (dying.job, dying.start) = (Job::Stand, Some(start));
             let mut world = World::new(&cell, &dying, Guarding::Full, 0).unwrap();
             world.plant_mut().drive_mut(0).1.runs_on = true;
             while !world.is_over() {
@@ -74,10 +76,9 @@ fn a_joint_that_will_not_come_to_rest_has_its_brake_closed() {
 #[test]
 fn an_arm_that_sags_in_its_brakes_is_not_ratcheted_past_a_limit() {
     let mut cell = heavy7();
-    let (mut pose, end) = (cell.home(), cell.joints[1].hard.upper);
-    pose[1] = end - 0.012;
-
-    cell.joints[1].job.upper = end;
+    let (mut pose, end) = (cell.home(), cell.joints[1].hard.lower);
+    pose[1] = end + 0.012;
+    cell.joints[1].job.lower = end;
     let mut bench = Bench::cold_at(&cell, true, pose);
     bench.plant.drive_mut(1).1.brake_sag = 0.002;
     for _ in 0..20 {
@@ -85,7 +86,12 @@ fn an_arm_that_sags_in_its_brakes_is_not_ratcheted_past_a_limit() {
         bench.want(Goal::Disabled, 0.3);
     }
     let is_measured = matches!(bench.cause(), Some(Cause::OutsideLimits { violation }) if violation.rule == Rule::MeasuredPosition);
-    assert!(is_measured && bench.pose()[1] < end, "{} to go after {:#?}", end - bench.pose()[1], bench.log());
+    assert!(
+        is_measured && bench.pose()[1] > end,
+        "{} to go after {:?}",
+        bench.pose()[1] - end,
+        bench.cause()
+    );
 }
 
 #[test]
@@ -171,7 +177,7 @@ fn a_cell_that_cannot_be_kept_safe_is_refused_with_the_cause() {
     let mut flat_out = heavy7_in(DriveMode::Csv);
     (flat_out.joints[0].job.speed, flat_out.joints[0].hard.speed) = (0.1, 0.1);
     for (cell, cause) in [
-        (changed(heavy7(), "1048576", "16384"), "so coarse an encoder"),
+        (changed(heavy7(), "1_048_576", "16_384"), "so coarse an encoder"),
         (overloaded, "to stand at the home pose"),
         (light, "one count of torque"),
         (flat_out, "overshoot"),

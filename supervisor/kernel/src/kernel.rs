@@ -340,8 +340,7 @@ impl Kernel {
     /// the drives' own stop and then their brakes.
     fn brake(&mut self, settings: &Settings, inputs: &Inputs) {
         // A joint that settles into its closed brake does not start the sequence again.
-        let counts =
-            |axis: &Axis| !axis.homing && (self.phase != Phase::Standstill || axis.power == Power::On);
+        let counts = |axis: &Axis| !axis.homing && (self.phase != Phase::Standstill || axis.has_torque);
         let moving = izip!(0.., self.joints(settings))
             .find(|(_, axis)| counts(axis) && !axis.is_still(settings))
             .map(|(joint, _)| joint);
@@ -393,13 +392,15 @@ impl Kernel {
             is_supported: self.releasing,
             is_overdue: self.phase == Phase::QuickStop(0),
         };
-        let (reset_fault, is_moving) = (self.resetting > 0, matches!(self.phase, Phase::Moving(_)));
+        // A silent drive is sent the rest of the stop, unless a spring would then throw it when it hears us again.
+        let is_led = matches!(self.phase, Phase::Moving(_)) && settings.mode != ControlMode::Impedance;
+        let reset_fault = self.resetting > 0;
         self.resetting = self.resetting.saturating_sub(1);
 
         let asked = izip!(wanted, proposal.homing, inputs.sensor_faults);
         let axes = izip!(&settings.joints, &mut self.axes, asked, &mut from, &mut self.sent);
         let commands = per_joint(axes.map(|(joint, axis, (wanted, homing, faults), from, sent)| {
-            axis.stops_by_itself |= axis.is_silent() && !is_moving;
+            axis.stops_by_itself |= axis.is_silent() && !is_led;
             // It may have sagged until the very moment when it got its torque.
             let was_off = matches!(axis.power, Power::Off | Power::Enabling);
             let power = axis.switch(settings, joint, wanted, faults.position, permissions);

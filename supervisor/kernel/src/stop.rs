@@ -303,11 +303,8 @@ impl Check<'_> {
         let least = if settings.mode == ControlMode::Torque { 1.0 } else { LEAST_QUICK_STOP };
         if settings.mode != ControlMode::Impedance {
             self.each_effort(&samples.states, |j, joint, efforts @ [.., holding], ringing| {
-                let peak = efforts
-                    .iter()
-                    .copied()
-                    .max_by(|one, other| one.abs().total_cmp(&other.abs()))
-                    .unwrap_or(f64::NAN);
+                let by_size = |one: &f64, other: &f64| one.abs().total_cmp(&other.abs());
+                let peak = efforts.iter().copied().max_by(by_size).unwrap_or(f64::NAN);
                 let (usable, holding) = (settings.usable_effort(joint) - ringing, holding * peak.signum());
                 let share =
                     if peak.abs() > usable { (usable - holding) / (peak.abs() - holding) } else { 1.0 };

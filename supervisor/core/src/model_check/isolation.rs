@@ -14,10 +14,12 @@ use super::residuals::Errors;
 use super::{Diagnosis, JointSet, Likely, Reading, ReferenceModel};
 use crate::CellSettings;
 use crate::Violation;
-use crate::settings::Residual;
+use crate::settings::{MAX_PARTS, Residual};
 
 /// Long enough for a step in an effort or a speed to show in full, in s.
 const LENGTH: f64 = 0.15;
+/// For this many seconds the stop that the mismatch has caused does not yet show in the efforts.
+const UNDISTURBED: f64 = 0.06;
 /// The share of its band that no residual passed while the model was learned.
 const UNUSUAL: f64 = 0.5;
 /// A change is sudden if this share of it came from one reading to the next.
@@ -37,9 +39,12 @@ pub(super) struct FaultIsolation {
     /// These are of the time before the mismatch, since braking disturbs them.
     effort_jump: Joints,
     jolted: JointSet,
-    /// The efforts' residuals when they were furthest out, and their limits then.
+    /// Some effort did not fit the commands, before that braking began to show.
+    is_pushed: bool,
+    /// The efforts' residuals when they were furthest out, their limits then, and what they were for each load.
     push: Joints,
     limits: Joints,
+    by_load: [Joints; MAX_PARTS + 1],
 }
 
 /// One account of the efforts' residuals.
@@ -64,7 +69,9 @@ impl FaultIsolation {
             jolted: JointSet::of(|j| {
                 errors.speed_peak[j] > UNUSUAL * errors.limit(reference, Residual::Speed, j)
             }),
+            is_pushed: false,
             push: Joints::default(),
+            by_load: Default::default(),
             limits: [f64::MAX; MAX_JOINTS],
         };
         isolation.hear(reference, errors);
@@ -97,8 +104,11 @@ impl FaultIsolation {
                     if is_out
                         && in_limits(&beyond, &bands).norm() > in_limits(&self.push, &self.limits).norm()
                     {
-                        (self.push, self.limits) = (beyond, bands);
+                        (self.push, self.limits, self.by_load) = (beyond, bands, errors.by_load);
                     }
+                }
+                Residual::CommandedEffort | Residual::CommandedEffortStep if self.seconds < UNDISTURBED => {
+                    self.is_pushed |= peaks.iter().any(|&peak| peak > 1.0);
                 }
                 _ => {}
             }
@@ -115,8 +125,7 @@ impl FaultIsolation {
             JointSet::of(|j| is_out([Residual::CommandedEffort, Residual::CommandedEffortStep], j));
 
         // A joint that is truly off its command is being pushed back, so one that is not has been forged whole.
-        let is_off_command =
-            |j| peak(Residual::Position, j) > 1.0 && (against_commands.0 == 0 || !reference.has_efforts());
+        let is_off_command = |j| peak(Residual::Position, j) > 1.0 && !self.is_pushed;
         let slips = |j| is_out([Residual::Jump, Residual::Slip], j);
         let is_suspect = |j| slips(j) || is_off_command(j);
         let is_off = |own, other, j| {
@@ -142,12 +151,12 @@ impl FaultIsolation {
                 effort: JointSet(against_motion.0 & against_commands.0),
             };
         }
-        let Account { likely, joints, .. } = self.best_account(cell, reference);
+        let Account { likely, joints, .. } = self.best_account(cell);
         Diagnosis { likely, position, speed, effort: joints }
     }
 
     /// The simplest that explains the efforts well.
-    fn best_account(&self, cell: &CellSettings, reference: &ReferenceModel) -> Account {
+    fn best_account(&self, cell: &CellSettings) -> Account {
         let push = in_limits(&self.push, &self.limits);
         let (total, tool) = (push.norm_squared(), JointSet::of(|j| Some(j) == cell.tool.joint()));
         let worst = if total > 0.0 { push.iamax() } else { self.mismatch.joint };
@@ -163,13 +172,13 @@ impl FaultIsolation {
             _ => own(Likely::CannotTell, JointSet::of(|j| j == worst)),
         };
 
-        // What each kg weighs on the joints: at the tool itself, and as each part.
+        // What each kg takes of the joints: its weight at the tool itself, and as each part its inertia too.
         let lifting = (cell.model.jacobian(cell.tool, &self.pose).row(2).transpose() * GRAVITY).into();
-        let empty = cell.model.gravity(&self.pose);
-        let as_parts = reference.models.iter().skip(1).zip(&cell.parts).map(|(laden, part)| {
-            let laden = laden.gravity(&self.pose);
-            each(|j| (laden[j] - empty[j]) / part.load.mass)
-        });
+        let [empty, laden @ ..] = &self.by_load;
+        let as_parts = laden
+            .iter()
+            .zip(&cell.parts)
+            .map(|(laden, part)| each(|j| (empty[j] - laden[j]) / part.load.mass));
         let loads = [lifting].into_iter().chain(as_parts).map(|each_kg: Joints| {
             let each_kg = in_limits(&each_kg, &self.limits);
             let mass = each_kg.dot(&push) / each_kg.norm_squared();

@@ -24,6 +24,8 @@ const GROWTH: f64 = 0.6;
 /// fade over this many seconds as the arm rings out.
 const ROUGHNESS: f64 = 1.5;
 const RINGING_TIME: f64 = 1.0;
+/// A stall of the host adds this many, since a drive that stops dead gives its whole effort.
+const JOLT: f64 = 12.0;
 /// The error of a position, in rad or m, against which an error in time is weighed.
 const POSITION_UNCERTAINTY: f64 = 3e-4;
 
@@ -133,7 +135,7 @@ impl Residuals {
     }
 
     pub(super) fn roughen(&mut self) {
-        self.roughness = 2.0 * ROUGHNESS;
+        self.roughness = JOLT;
     }
 
     pub(super) fn is_gap_until(&self, t: f64) -> bool {
