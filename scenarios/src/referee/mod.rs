@@ -134,10 +134,7 @@ impl Referee {
             points: None,
             abandoned_until: f64::NEG_INFINITY,
             reduced_from: None,
-            recovery_time: RECOVERY_TIME
-                + cell
-                    .lowest_mode()
-                    .map_or(0.0, |hertz| (std::f64::consts::TAU * hertz * cell.guard.damping).recip()),
+            recovery_time: RECOVERY_TIME + cell.ring_out_time(),
         }
     }
 

@@ -173,7 +173,7 @@ fn a_cell_that_cannot_be_kept_safe_is_refused_with_the_cause() {
     };
     let overloaded = edited(heavy7(), "[guard]\n", "[payload]\nmass = 900\ncentre = [0.1, 0, 0]\n[guard]\n");
     let mut light = heavy7_in(DriveMode::Cst);
-    light.joints[6].drive.rated_effort *= 1000.0;
+    light.joints[6].drive.rated_effort *= 10_000.0;
     let mut flat_out = heavy7_in(DriveMode::Csv);
     (flat_out.joints[0].job.speed, flat_out.joints[0].hard.speed) = (0.1, 0.1);
     for (cell, cause) in [

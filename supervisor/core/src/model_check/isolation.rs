@@ -39,8 +39,8 @@ pub(super) struct FaultIsolation {
     /// These are of the time before the mismatch, since braking disturbs them.
     effort_jump: Joints,
     jolted: JointSet,
-    /// Some effort did not fit the commands, before that braking began to show.
-    is_pushed: bool,
+    /// The joints whose efforts did not fit the commands, before that braking began to show.
+    pushed: JointSet,
     /// The efforts' residuals when they were furthest out, their limits then, and what they were for each load.
     push: Joints,
     limits: Joints,
@@ -69,7 +69,7 @@ impl FaultIsolation {
             jolted: JointSet::of(|j| {
                 errors.speed_peak[j] > UNUSUAL * errors.limit(reference, Residual::Speed, j)
             }),
-            is_pushed: false,
+            pushed: JointSet(0),
             push: Joints::default(),
             by_load: Default::default(),
             limits: [f64::MAX; MAX_JOINTS],
@@ -108,7 +108,7 @@ impl FaultIsolation {
                     }
                 }
                 Residual::CommandedEffort | Residual::CommandedEffortStep if self.seconds < UNDISTURBED => {
-                    self.is_pushed |= peaks.iter().any(|&peak| peak > 1.0);
+                    self.pushed.0 |= JointSet::of(|j| peaks[j] > 1.0).0;
                 }
                 _ => {}
             }
@@ -121,11 +121,9 @@ impl FaultIsolation {
         let peak = |residual: Residual, j: usize| self.peaks[residual as usize][j];
         let is_out = |pair: [Residual; 2], j| pair.iter().any(|&residual| peak(residual, j) > 1.0);
         let against_motion = JointSet::of(|j| is_out([Residual::Effort, Residual::EffortStep], j));
-        let against_commands =
-            JointSet::of(|j| is_out([Residual::CommandedEffort, Residual::CommandedEffortStep], j));
 
         // A joint that is truly off its command is being pushed back, so one that is not has been forged whole.
-        let is_off_command = |j| peak(Residual::Position, j) > 1.0 && !self.is_pushed;
+        let is_off_command = |j| peak(Residual::Position, j) > 1.0 && self.pushed.0 == 0;
         let slips = |j| is_out([Residual::Jump, Residual::Slip], j);
         let is_suspect = |j| slips(j) || is_off_command(j);
         let is_off = |own, other, j| {
@@ -144,12 +142,7 @@ impl FaultIsolation {
             }
         }
         if position.0 | speed.0 != 0 {
-            return Diagnosis {
-                likely,
-                position,
-                speed,
-                effort: JointSet(against_motion.0 & against_commands.0),
-            };
+            return Diagnosis { likely, position, speed, effort: JointSet(against_motion.0 & self.pushed.0) };
         }
         let Account { likely, joints, .. } = self.best_account(cell);
         Diagnosis { likely, position, speed, effort: joints }
@@ -208,8 +201,10 @@ impl FaultIsolation {
                 }
             });
 
-        // No model is exact, so a large push leaves more unexplained.
-        let cost = |account: &Account| account.misfit + f64::from(account.freedom) * (0.01 * total).max(0.1);
+        // No model is exact, so each fitted value may take up a usual residual, and more of a large push.
+        let cost = |account: &Account| {
+            account.misfit + f64::from(account.freedom) * (0.01 * total).max(UNUSUAL * UNUSUAL)
+        };
         let best = loads
             .chain(contacts)
             .fold(alone, |best, next| if cost(&next) < cost(&best) { next } else { best });

@@ -35,6 +35,7 @@ pub struct ReferenceModel {
     /// In s.
     pub(super) cycle: f64,
     pub(super) settling_time: f64,
+    pub(super) ring_out_time: f64,
 }
 
 impl ReferenceModel {
@@ -70,6 +71,7 @@ impl ReferenceModel {
             bands: RESIDUALS.map(|residual| std::array::from_fn(|j| band(residual, j))),
             cycle: cell.cycle.as_secs_f64(),
             settling_time: SETTLING_TIME + brakes.as_secs_f64().max(3.0 * lag),
+            ring_out_time: cell.ring_out_time(),
             learned,
         })
     }

@@ -24,8 +24,9 @@ const GROWTH: f64 = 0.6;
 /// fade over this many seconds as the arm rings out.
 const ROUGHNESS: f64 = 1.5;
 const RINGING_TIME: f64 = 1.0;
-/// A stall of the host adds this many, since a drive that stops dead gives its whole effort.
-const JOLT: f64 = 12.0;
+/// A drive that stops dead in a stall of the host gives its whole effort. On an elastic arm, that adds this many
+/// bands to the efforts' until it has rung out.
+const JOLT: f64 = 20.0;
 /// The error of a position, in rad or m, against which an error in time is weighed.
 const POSITION_UNCERTAINTY: f64 = 3e-4;
 
@@ -45,6 +46,7 @@ pub struct Errors {
     pub stillness: Joints,
     growth: Joints,
     roughness: f64,
+    ringing: f64,
     /// The factor on the bands of a jump and a slip, for the uncertainty of the reading's time.
     stretch: Joints,
     /// How far each joint goes in the time by which a report may be late unnoticed.
@@ -68,7 +70,12 @@ impl Errors {
 
     /// The factor on a learned band.
     pub(super) fn widening(&self, residual: Residual, j: usize) -> f64 {
-        self.growth[j] * if residual <= Residual::Slip { self.stretch[j] } else { 1.0 + self.roughness }
+        self.growth[j]
+            * match residual {
+                Residual::Jump | Residual::Slip => self.stretch[j],
+                Residual::Position | Residual::Speed => 1.0 + self.roughness,
+                _ => 1.0 + self.roughness + self.ringing,
+            }
     }
 
     pub(super) fn band(&self, reference: &ReferenceModel, residual: Residual, j: usize) -> f64 {
@@ -110,6 +117,7 @@ pub struct Residuals {
     unevenness: f64,
     late: f64,
     roughness: f64,
+    ringing: f64,
     balances: [Balance; 2],
     acceleration: Lowpass,
     stillness: Peak,
@@ -135,7 +143,7 @@ impl Residuals {
     }
 
     pub(super) fn roughen(&mut self) {
-        self.roughness = JOLT;
+        (self.roughness, self.ringing) = (2.0 * ROUGHNESS, JOLT);
     }
 
     pub(super) fn is_gap_until(&self, t: f64) -> bool {
@@ -205,7 +213,8 @@ impl Residuals {
         let is_rough = reading.steered && self.commanded[1].iter().any(|v| v.abs() > RESTING_SPEED);
         self.roughness =
             ((1.0 - share(dt, RINGING_TIME)) * self.roughness).max(if is_rough { ROUGHNESS } else { TINY });
-        errors.roughness = self.roughness;
+        self.ringing = ((1.0 - share(dt, reference.ring_out_time)) * self.ringing).max(TINY);
+        (errors.roughness, errors.ringing) = (self.roughness, self.ringing);
         errors
     }
 

@@ -123,6 +123,11 @@ impl CellSettings {
         pose
     }
 
+    /// The seconds in which the slowest mode loses two thirds of its amplitude; 0 if the arm is rigid.
+    pub fn ring_out_time(&self) -> f64 {
+        self.lowest_mode().map_or(0.0, |hertz| (TAU * hertz * self.guard.damping).recip())
+    }
+
     /// The lowest natural frequency in any pose and with any load, in Hz; None if the arm is rigid.
     pub fn lowest_mode(&self) -> Option<f64> {
         self.joints.iter().find(|joint| joint.stiffness.is_finite() && !self.kinematic_only)?;

@@ -114,11 +114,12 @@ fn only_in_torque_mode_does_doubt_about_the_feedback_leave_the_drives_to_stop() 
         |it| it.inputs.sensor_faults[1].position = true,
         |it| it.report(1).age = 9,
     ];
-    for doubt in doubts {
-        for (mode, power) in [(Impedance, Enable), (Torque, QuickStop)] {
+    // A silent drive keeps its last spring, while the others follow our stop.
+    for (doubt, with_springs) in doubts.into_iter().zip([Enable, Enable, Enable, QuickStop]) {
+        for (mode, powers) in [(Impedance, [Enable, with_springs]), (Torque, [QuickStop; 2])] {
             let mut bench = cruising(mode);
             doubt(&mut bench);
-            assert_eq!(bench.powers(), [power; 2]);
+            assert_eq!(bench.powers(), powers);
         }
     }
     assert_eq!(Bench::unpowered(gantry(Torque), &[]).fault_after(|it| it.report(1).age = 9), Ok(()));
