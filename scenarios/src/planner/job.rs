@@ -77,7 +77,7 @@ impl Task {
     pub fn ends_in_motion(&self, period: f64) -> bool {
         match *self {
             Self::Move(_) => true,
-            Self::Pause(seconds) => seconds > 0.0 && seconds < RESTING_SETPOINTS * period,
+            Self::Pause(seconds) => seconds < RESTING_SETPOINTS * period,
             _ => false,
         }
     }
