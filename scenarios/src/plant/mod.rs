@@ -285,9 +285,13 @@ impl Plant {
         self.axes[joint].drive.emergency_stop(send);
     }
 
-    /// Cut the wire on which one drive reports.
+    /// Cut the wire on which one drive reports. An MIT-type drive has no stop of its own to fall back on but its last
+    /// spring, so it counts as failed.
     pub fn mute(&mut self, joint: usize) {
         self.axes[joint].muted = true;
+        if self.axes[joint].units.is_mit {
+            self.referee.drive_has_failed(joint);
+        }
     }
 
     /// From now on one drive ignores its targets and any quick stop, for as long as it has torque. Its joint goes at

@@ -254,7 +254,7 @@ impl Kernel {
         let is_short = settings.mode == ControlMode::Position
             && self.disturbed + seconds <= SHORT_STALL * settings.least_lag();
         self.disturbed += seconds;
-        if outlasts_watchdog(settings, cycles) {
+        if settings.outlasts_watchdog(cycles) {
             self.quick_stop(settings, Fault::Stalled);
         } else if earlier > 0 || matches!(self.phase, Phase::Moving(_)) && !is_negligible && !is_short {
             self.phase = Phase::Polling(cycles);
@@ -269,7 +269,7 @@ impl Kernel {
         if !has_answered {
             (self.phase, self.disturbed) =
                 (Phase::Polling(cycles.saturating_add(1)), self.disturbed + settings.cycle);
-            if outlasts_watchdog(settings, cycles.saturating_add(1)) {
+            if settings.outlasts_watchdog(cycles.saturating_add(1)) {
                 self.quick_stop(settings, Fault::Stalled);
             }
             return;
@@ -452,11 +452,6 @@ impl Kernel {
             reduced: inputs.operator.reduced,
         }
     }
-}
-
-/// Whether the drives stop by themselves if their commands are left out for so many `cycles`.
-fn outlasts_watchdog(settings: &Settings, cycles: u32) -> bool {
-    cycles.saturating_add(1) >= settings.cycles(settings.watchdog)
 }
 
 /// What others may know of the kernel.

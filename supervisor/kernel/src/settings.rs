@@ -64,6 +64,11 @@ impl Settings {
         (seconds / self.cycle - 1e-9).ceil() as u32
     }
 
+    /// Whether the drives stop by themselves if their commands are left out for so many `cycles`.
+    pub fn outlasts_watchdog(&self, cycles: u32) -> bool {
+        cycles.saturating_add(1) >= self.cycles(self.watchdog)
+    }
+
     /// The effort that a motion may need of `joint`.
     pub fn usable_effort(&self, joint: &Joint) -> f64 {
         joint.effort * (1.0 - self.effort_margin)

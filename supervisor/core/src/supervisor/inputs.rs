@@ -151,5 +151,9 @@ impl Supervisor {
         variables.counters.missed_deadlines += u64::from(cycles);
         variables.follower.bus.buffer.excuse(cycles);
         self.rate_limited(Event::Missed(cycles), out);
+        // The stall came before whatever has queued up on the buses meanwhile, so it is the cause.
+        if self.rules.kernel.outlasts_watchdog(self.variables.missed) {
+            self.shut_down_if_powered(Cause::Stalled, out);
+        }
     }
 }
