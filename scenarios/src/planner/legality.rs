@@ -23,6 +23,8 @@ const BRAKING_JERK: f64 = 0.8;
 const GENTLEST_STOP: f64 = 1.0 / 3.0;
 /// A stop ends this many following errors from a hard limit, and one more where the planner closes the loop.
 const RANGE_CLEARANCE: f64 = 1.25;
+/// Where the planner closes the loop, the arm is this many following errors off its plan, and the guard judges the arm.
+const OWN_LOOP_ERROR: f64 = 0.5;
 /// The moments of a stop at which the body is looked at, as shares of its time.
 const LOOKS: [f64; 4] = [0.15, 0.35, 0.6, 1.0];
 /// Beside the run-on, the clearance grows by each joint's travel in this share of the stop's time, and in these
@@ -191,12 +193,17 @@ impl Legality {
 /// quickest joint by, what it gains while twice its lag is noticed, and some `travel`.
 fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, travel: impl Fn(usize) -> f64) -> Joints {
     let least_lag = cell.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
+    let errors = if cell.drives.mode.is_compliant() { 1.0 + OWN_LOOP_ERROR } else { 1.0 };
     per_joint(cell.joints.iter().enumerate().map(|(j, Joint { drive, hard, effort, stiffness, .. })| {
         let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
         let noticing =
             (drive.lag + 2 * cell.cycle).as_secs_f64() + 0.5 * hard.acceleration / (BRAKING_JERK * hard.jerk);
         let gained = drive.lag.as_secs_f64() * speed(j).min(hard.acceleration * noticing);
-        drive.following_error + sag + gained + speed(j) * (drive.lag - least_lag).as_secs_f64() + travel(j)
+        errors * drive.following_error
+            + sag
+            + gained
+            + speed(j) * (drive.lag - least_lag).as_secs_f64()
+            + travel(j)
     }))
 }
 
