@@ -10,19 +10,21 @@ const QUICKEST_RESPONSE: f64 = 0.002;
 const RIPPLE_SHARE: f64 = 0.4;
 /// One count of torque for one cycle may change a speed by what the acceleration limit does in this many seconds.
 const COUNT_TIME: f64 = 0.012;
-/// A speed loop overshoots by its acceleration times about this many seconds, and this share of a hard speed is
-/// taken to be harmless.
+/// A speed loop overshoots by its acceleration times about this many seconds, and a joint that is moved by torques by
+/// about this many cycles. This share of a hard speed is taken to be harmless.
 const OVERSHOOT_TIME: f64 = 0.003;
+const OVERSHOOT_CYCLES: f64 = 0.25;
 const SPEED_TOLERANCE: f64 = 0.02;
 
 impl Cell {
     /// Why it cannot be kept safe, in plain words: at most one reason for each joint.
     pub fn hazards(&self) -> Vec<String> {
-        let models = if self.kinematic_only { Vec::new() } else { self.laden_models() };
+        let settings = self.kernel_settings();
+        let (models, bandwidth) = (&settings.models, settings.bandwidth());
         let hazard = |(j, joint): (usize, &Joint)| {
             let hazard = models
                 .iter()
-                .find_map(|model| self.too_coarse(model, j))
+                .find_map(|model| self.too_coarse(model, j).or_else(|| self.sticks(model, j, bandwidth)))
                 .or_else(|| self.overshoots(joint))?;
             Some(format!("{} {hazard}", joint.name))
         };
@@ -67,10 +69,28 @@ impl Cell {
         }
     }
 
-    /// A drive that follows speeds would pass the hard one at the end of a legal ramp.
+    /// Our own loop around a torque drive is too soft to hold its joint within the following error against friction.
+    fn sticks(&self, model: &Model, j: usize, bandwidth: f64) -> Option<String> {
+        let stiffness = model.mass_matrix(&self.home())[(j, j)] * bandwidth * bandwidth;
+        let (error, joint) = (model.dry_friction()[j] / stiffness, &self.joints[j]);
+        (self.control_mode() == ControlMode::Torque && error > joint.drive.following_error).then(|| {
+            format!(
+                "may be held {error:.4} {} off its path by its friction; raise `drive.following-error` above that, or \
+                 use a shorter cycle or another mode",
+                joint.unit()
+            )
+        })
+    }
+
+    /// A joint that is not sent positions would pass the hard speed at the end of a legal ramp.
     fn overshoots(&self, Joint { job, hard, .. }: &Joint) -> Option<String> {
-        let most = (1.0 + SPEED_TOLERANCE) * hard.speed - OVERSHOOT_TIME * job.acceleration;
-        (self.control_mode() == ControlMode::Velocity && job.speed > most)
-            .then(|| format!("has no room for its speed loop to overshoot; lower `job.speed` to {most:.3}"))
+        let seconds = match self.control_mode() {
+            ControlMode::Position => return None,
+            ControlMode::Velocity => OVERSHOOT_TIME,
+            ControlMode::Torque | ControlMode::Impedance => OVERSHOOT_CYCLES * self.cycle.as_secs_f64(),
+        };
+        let most = (1.0 + SPEED_TOLERANCE) * hard.speed - seconds * job.acceleration;
+        (job.speed > most)
+            .then(|| format!("has no room for its speed to overshoot; lower `job.speed` to {most:.3}"))
     }
 }

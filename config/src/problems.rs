@@ -3,11 +3,10 @@
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
 use armwarden_dynamics::Model;
+use armwarden_supervisor::GENTLEST_STOP;
 
 use crate::{Cell, ControlMode, Joint};
 
-/// The gentlest stop takes this share of the hard acceleration.
-const GENTLEST_STOP: f64 = 1.0 / 3.0;
 /// A stop from the home pose may take this share of the usable effort. The rest is for moving at all.
 const STOPPING_SHARE: f64 = 0.85;
 /// Above this load, frames wait so long for the bus that cycles become uneven.
@@ -54,7 +53,8 @@ impl Cell {
         // In torque mode the drives' own ramp is the way out when the feedback fails.
         let share = if self.control_mode() == ControlMode::Torque { 1.0 } else { GENTLEST_STOP };
         let (joint, mass) = (&self.joints[j], model.mass_matrix(&self.home()));
-        let braking = self.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.hard.acceleration);
+        let braking =
+            self.kernel_joints().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.top_acceleration());
         let (holding, braking) = (model.gravity(&self.home())[j].abs(), share * braking.sum::<f64>());
         let (usable, unit) =
             (STOPPING_SHARE * joint.effort * (1.0 - self.guard.effort_margin), joint.effort_unit());
@@ -83,7 +83,7 @@ impl Cell {
                     let most = device.limits(QUICK_STOP_DECELERATION)[1].filter(|most| (1..needed.into()).contains(most))?;
                     Some(format!(
                         "the drive of {name} takes a quick stop deceleration (6085) of at most {most}, and its braking \
-                         needs {needed}; check its counts and `speed-unit`, or lower `hard.acceleration`"
+                         needs {needed}; check its counts and `speed-unit`, or lower its accelerations"
                     ))
                 }
             }

@@ -30,6 +30,7 @@ mod assembly;
 mod body;
 pub mod elastic;
 mod equation;
+mod estimation;
 pub mod geometry;
 pub mod identify;
 mod impedance;
@@ -49,6 +50,7 @@ mod vectorised;
 
 pub use assembly::{Assembly, JointSetup, ModelError, Payload};
 pub use body::{Body, Link};
+pub use estimation::Estimation;
 pub use impedance::{Gains, Impedance, Impedances, ImplicitStep};
 pub use interval::{Interval, between, bounded};
 pub use lanes::VectorWidth;

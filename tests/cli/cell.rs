@@ -49,7 +49,8 @@ fn check_prints_the_fingerprint_the_bus_load_the_stops_and_the_setting_for_a_loo
 fn check_gives_the_stop_that_the_braking_limits_allow() {
     let report = check(&Desk::new(), "cell");
     assert_has(&report, json!({ "name": "heavy7", "cycle_s": 0.004, "problems": [] }));
-    let (speed, acceleration, jerk) = (1.1, 1.5, 30.0);
+    // It brakes half way between the job's acceleration and the hard one.
+    let (speed, acceleration, jerk) = (1.1, 1.25, 30.0);
     let quickest = speed / acceleration + acceleration / jerk;
     let stop = &report["stops"][0];
     assert!((1.0..1.05).contains(&(number(&stop["time_s"]) / quickest)), "{stop}");

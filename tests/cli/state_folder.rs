@@ -2,7 +2,7 @@
 
 use std::fs::{self, Permissions};
 use std::io::ErrorKind;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{PermissionsExt, chown, symlink};
 use std::process::Command;
 
 use rustix::process::{Resource, Rlimit, Signal, prlimit};
@@ -61,4 +61,13 @@ fn a_folder_that_others_can_write_is_refused_and_one_that_our_group_can_is_not()
     allow(0o770);
     let _supervisor = cell.supervise();
     cell.operate("status").exits(0).prints(&["idle"]);
+}
+
+#[test]
+#[ignore = "needs root"]
+fn root_refuses_the_folder_of_another_user() {
+    let cell = LiveCell::on_loopback();
+    fs::create_dir(cell.desk.path("state")).unwrap();
+    chown(cell.desk.path("state"), Some(65534), None).unwrap();
+    cell.operate("run cell").refuses(&["state belongs to another user"]);
 }

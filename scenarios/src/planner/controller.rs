@@ -9,8 +9,10 @@ use armwarden_dynamics::{Joints, Motion, Motions, parts};
 
 use crate::plant::{Machine, Units};
 
-/// The two poles of its loop in cyclic torque mode, as a share of the rate of the way round through a supervisor.
-const BANDWIDTH_SHARE: f64 = 0.15;
+/// The two poles of its loop in cyclic torque mode, in rad/s, and the most that they may be as a share of the rate of
+/// the way round through a supervisor.
+const BANDWIDTH: f64 = 8.0;
+const BANDWIDTH_SHARE: f64 = 0.4;
 /// Its disturbance observer averages over this many of those ways round.
 const OBSERVER_SPAN: f64 = 4.0;
 
@@ -19,6 +21,8 @@ pub(crate) struct Controller {
     /// Its latest motions and torques, back to those that the feedback now shows.
     past: VecDeque<(Motions, Joints)>,
     delay: usize,
+    /// The accelerations that its loop has added, which the feedback does not show yet; newest first.
+    corrections: VecDeque<Joints>,
     /// Where its speeds so far lead.
     travelled: Joints,
     /// The torque that its model lacks, what rounding has left over, and the last measured speeds.
@@ -32,9 +36,19 @@ pub(crate) struct Controller {
 impl Controller {
     pub fn new(cell: &Cell, supervised: bool) -> Self {
         let through = if supervised { cell.planner.buffer.div_duration_f64(cell.cycle) + 2.0 } else { 0.0 };
-        let (past, disturbance, remainder, speed) = Default::default();
+        let (past, corrections, disturbance, remainder, speed) = Default::default();
         let (units, delay) = (Machine::of(cell).units, 2 + through.round() as usize);
-        Self { units, past, delay, travelled: cell.home(), disturbance, remainder, speed, powered: 0 }
+        Self {
+            units,
+            past,
+            delay,
+            corrections,
+            travelled: cell.home(),
+            disturbance,
+            remainder,
+            speed,
+            powered: 0,
+        }
     }
 
     pub fn targets(
@@ -47,6 +61,7 @@ impl Controller {
         let dt = cell.cycle.as_secs_f64();
         if !followed {
             self.past.clear();
+            self.corrections.clear();
         }
         let [q, v, a] = parts(motion);
         let mut efforts = match cell.drives.mode {
@@ -55,7 +70,6 @@ impl Controller {
             _ => Joints::default(),
         };
         // What it remembers is what leaves: whole counts, which carry on what rounding has left over.
-
         for ((effort, remainder), units) in efforts
             .iter_mut()
             .zip(&mut self.remainder)
@@ -87,24 +101,30 @@ impl Controller {
         self.units.iter().enumerate().map(target).collect()
     }
 
-    /// Computed torque, with a disturbance observer and a slow loop around it.
+    /// Computed torque, with a disturbance observer, and a loop that predicts its error across the delay.
     fn efforts(&mut self, cell: &Cell, now: &Motions, feedback: &[Feedback], followed: bool) -> Joints {
         let dt = cell.cycle.as_secs_f64();
-        let bandwidth = BANDWIDTH_SHARE / (self.delay as f64 * dt);
+        let bandwidth = BANDWIDTH.min(BANDWIDTH_SHARE / (self.delay as f64 * dt));
         let (before, due) =
             (self.past.front().map_or(*now, |it| it.0), self.past.back().map_or(*now, |it| it.0));
-        let (mut wanted, mut seen) = (*now, due);
+        let (mut wanted, mut seen, mut pulls) = (*now, due, Joints::default());
         for (j, (units, feedback)) in self.units.iter().zip(feedback).enumerate() {
             let (q, v) =
                 (units.position_of(feedback.position, due[j].q), f64::from(feedback.velocity) * units.speed);
-            let pull = bandwidth * (bandwidth * (due[j].q - q) + 2.0 * (due[j].v - v));
+            let error =
+                self.corrections.iter().rev().fold(due[j] - Motion { q, v, a: 0.0 }, |error, pull| {
+                    Motion { a: -pull[j], ..error }.after(dt, 0.0)
+                });
+            pulls[j] = bandwidth * (bandwidth * error.q + 2.0 * error.v);
             wanted[j] = Motion {
                 q: before[j].q.midpoint(now[j].q) + q - due[j].q,
                 v: (now[j].q - before[j].q) / dt,
-                a: (now[j].v - before[j].v) / dt + pull,
+                a: (now[j].v - before[j].v) / dt + pulls[j],
             };
             seen[j] = Motion { q, a: (v - std::mem::replace(&mut self.speed[j], v)) / dt, ..due[j] };
         }
+        self.corrections.push_front(pulls);
+        self.corrections.truncate(self.delay - 1);
         let [needed, explained] =
             [wanted, seen].map(|it| parts(&it)).map(|[q, v, a]| cell.model.inverse(&q, &v, &a));
         self.powered = if feedback.iter().all(|it| it.state.is_powered()) { self.powered + 1 } else { 0 };

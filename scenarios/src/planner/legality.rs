@@ -19,7 +19,7 @@ const PLANNED_EFFORT: f64 = 0.75;
 const PLANNED_SPEED: f64 = 0.75;
 /// A stop is taken to build up with this share of the hard jerk.
 const BRAKING_JERK: f64 = 0.8;
-/// The gentlest stop takes this share of the hard acceleration.
+/// The gentlest stop takes this share of the [`deceleration`].
 const GENTLEST_STOP: f64 = 1.0 / 3.0;
 /// A stop ends this many following errors from a hard limit, and one more where the planner closes the loop.
 const RANGE_CLEARANCE: f64 = 1.25;
@@ -109,7 +109,7 @@ impl Legality {
             let (mass, coasting) = (model.mass_matrix(&q), model.inverse(&q, &v, &Joints::default()));
             cell.joints.iter().enumerate().all(|(j, joint)| {
                 let braking =
-                    cell.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.hard.acceleration);
+                    cell.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * deceleration(it));
                 coasting[j].abs() + share * braking.sum::<f64>()
                     <= (0.97 - cell.guard.effort_margin) * joint.effort
             })
@@ -194,17 +194,24 @@ impl Legality {
 fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, travel: impl Fn(usize) -> f64) -> Joints {
     let least_lag = cell.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
     let errors = if cell.drives.mode.is_compliant() { 1.0 + OWN_LOOP_ERROR } else { 1.0 };
-    per_joint(cell.joints.iter().enumerate().map(|(j, Joint { drive, hard, effort, stiffness, .. })| {
-        let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
-        let noticing =
-            (drive.lag + 2 * cell.cycle).as_secs_f64() + 0.5 * hard.acceleration / (BRAKING_JERK * hard.jerk);
-        let gained = drive.lag.as_secs_f64() * speed(j).min(hard.acceleration * noticing);
-        errors * drive.following_error
-            + sag
-            + gained
-            + speed(j) * (drive.lag - least_lag).as_secs_f64()
-            + travel(j)
-    }))
+    per_joint(cell.joints.iter().enumerate().map(
+        |(j, joint @ Joint { drive, hard, effort, stiffness, .. })| {
+            let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
+            let noticing = (drive.lag + 2 * cell.cycle).as_secs_f64()
+                + 0.5 * deceleration(joint) / (BRAKING_JERK * hard.jerk);
+            let gained = drive.lag.as_secs_f64() * speed(j).min(deceleration(joint) * noticing);
+            errors * drive.following_error
+                + sag
+                + gained
+                + speed(j) * (drive.lag - least_lag).as_secs_f64()
+                + travel(j)
+        },
+    ))
+}
+
+/// What a joint brakes with.
+fn deceleration(joint: &Joint) -> f64 {
+    (joint.job.acceleration + joint.hard.acceleration) / 2.0
 }
 
 /// A joint's quickest stop. A torque that stays on for the run-on goes on accelerating it first.
@@ -214,7 +221,7 @@ fn quickest(cell: &Cell, joint: &Joint, motion: Motion, run_on: f64) -> Stop {
     } else {
         0.0
     };
-    let braking = Braking { acceleration: joint.hard.acceleration, jerk: BRAKING_JERK * joint.hard.jerk };
+    let braking = Braking { acceleration: deceleration(joint), jerk: BRAKING_JERK * joint.hard.jerk };
     Stop::quickest(Motion { v: motion.v + gained, ..motion }, braking)
 }
 

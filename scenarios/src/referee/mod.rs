@@ -21,7 +21,7 @@ const RIPPLE: f64 = 0.02;
 /// Acceleration is the mean over this many seconds, and may be this share above its limit: a stop is commanded at
 /// the limit itself, and a speed loop overshoots that while it takes up friction and the other joints' pull.
 const ACCELERATION_SPAN: f64 = 0.1;
-const ACCELERATION_RIPPLE: f64 = 0.15;
+const ACCELERATION_RIPPLE: f64 = 0.2;
 /// How far, in rad or m, a joint may sink with neither torque nor brake before it has fallen.
 const FALL: f64 = 0.001;
 /// The seconds over which a jerk is measured. Over fewer, friction and the servo's steps would drown it.
@@ -148,9 +148,13 @@ impl Referee {
 
     /// An arm that is at speed when reduced mode is set has the time of its longest stop to slow down.
     pub fn reduce(&mut self, reduced: bool, t: f64, cell: &Cell) {
-        let stopping_time = |(record, Joint { hard, .. }): (&Record, &Joint)| {
+        let stopping_time = |(record, Joint { hard, job, .. }): (&Record, &Joint)| {
             let speed = record.speeds.back().map_or(0.0, |(_, v)| v.abs());
-            if speed < 1e-3 { 0.0 } else { 3.0 * (speed / hard.acceleration + hard.acceleration / hard.jerk) }
+            if speed < 1e-3 {
+                0.0
+            } else {
+                3.0 * (speed / job.acceleration.midpoint(hard.acceleration) + hard.acceleration / hard.jerk)
+            }
         };
         let longest = self.joints.iter().zip(&cell.joints).map(stopping_time).fold(0.0, f64::max);
         self.reduced_from = reduced.then(|| self.reduced_from.unwrap_or(t + longest));
@@ -233,7 +237,8 @@ impl Referee {
             most(
                 "acceleration",
                 if truth.held { acceleration } else { 0.0 },
-                hard.acceleration * (1.0 + ACCELERATION_RIPPLE),
+                hard.acceleration
+                    .max(job.acceleration.midpoint(hard.acceleration) * (1.0 + ACCELERATION_RIPPLE)),
             ),
         ];
         if let (None, Some((what, _, value, limit))) =

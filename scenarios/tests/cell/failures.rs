@@ -136,11 +136,16 @@ fn a_shutdown_in_an_approach_is_as_gentle_as_any() {
     assert_eq!(bench.mode(), Mode::Approaching);
     aim_at(&mut bench, 9.0);
     let mut sent = Vec::new();
-    bench.each_cycle(1.0, |bench| sent.push(bench.supervisor.as_ref().unwrap().status().joints[0].sent));
+    bench.each_cycle(1.0, |bench| {
+        // A drive that has been put down is sent its own position, with the encoder's noise.
+        let status = bench.supervisor.as_ref().unwrap().status();
+        let is_enabled = status.joints[0].measured.is_some_and(|it| it.state.is_powered());
+        sent.extend(is_enabled.then_some(status.joints[0].sent));
+    });
     let hardest =
         sent.array_windows().map(|[a, b, c]| (a - 2.0 * b + c).abs()).fold(0.0, f64::max) / 0.004_f64.powi(2);
     assert!(matches!(bench.cause(), Some(Cause::ViolationsInARow { .. })), "{:#?}", bench.log());
-    assert!((0.5..1.1 * cell.joints[0].hard.acceleration).contains(&hardest), "{hardest}");
+    assert!((0.5..cell.joints[0].hard.acceleration).contains(&hardest), "{hardest}");
 }
 
 #[test]

@@ -24,7 +24,7 @@ mod supervisor;
 mod token_bucket;
 mod violation;
 
-pub use armwarden_kernel::REDUCED_SPEED;
+pub use armwarden_kernel::{GENTLEST_STOP, REDUCED_SPEED};
 pub use cause::{Cause, Memory};
 pub use escalation::Verdict;
 pub use event::{Event, Input, Order, Output, Severity};

@@ -104,7 +104,7 @@ impl ListenOnly {
         let measured = self.measured();
         let gap = self.heard.map(|heard| now.saturating_sub(heard));
         let is_late = gap.is_some_and(|gap| gap > self.cell.planner.silence);
-        if is_late && !self.observer.rests(&self.rules.kernel) {
+        if is_late && !self.rules.is_at_rest(&self.observer) {
             self.would_shut_down(Cause::PlannerSilent, out);
         }
         if (measured.is_none() || is_late) && self.heard.take().is_some() {
@@ -160,7 +160,7 @@ impl ListenOnly {
     /// Gives the pose that `targets` stand for.
     fn judge(&mut self, targets: &Targets, out: &mut dyn FnMut(Observed)) -> Joints {
         let Self { cell, rules, path, observer, pose, .. } = self;
-        let (has_positions, rests) = (cell.drives.mode.has_positions(), observer.rests(&rules.kernel));
+        let (has_positions, rests) = (cell.drives.mode.has_positions(), rules.is_at_rest(observer));
         let is_far = |q: &Joints| {
             izip!(&cell.joints, q, &*pose).any(|(it, q, pose)| (q - pose).abs() > it.drive.following_error)
         };

@@ -5,7 +5,7 @@ use std::time::Duration;
 use armwarden_dynamics::elastic::Bank;
 use armwarden_dynamics::{MAX_JOINTS, Motions};
 use armwarden_kernel::{
-    self as kernel, Conditions, Elasticity, Estimation, Limits, Loads, RecoveryAllowance, StopStart,
+    self as kernel, Conditions, Estimation, Limits, Loads, Observer, RecoveryAllowance, StopStart,
     VerifiedStop, Vibration,
 };
 use arrayvec::ArrayVec;
@@ -80,6 +80,11 @@ impl Rules {
         VerifiedStop::verify(&self.kernel, &self.conditions(&allowance, &vibration), &start).is_ok()
     }
 
+    /// Whether an arm that is moved by torques is as good as still.
+    pub(crate) fn is_at_rest(&self, observer: &Observer) -> bool {
+        self.kernel.joints.iter().zip(observer.now()).all(|(joint, now)| now.v.abs() <= joint.creep_speed())
+    }
+
     pub(crate) fn conditions<'a>(
         &self,
         allowance: &'a RecoveryAllowance,
@@ -114,10 +119,7 @@ impl Stream {
             slip_spacing: joints()
                 .map(|joint| estimation(joint, 0.5 * joint.job.speed * dt).spacing)
                 .collect(),
-            bank: kernel
-                .elasticity
-                .as_ref()
-                .map(|it| Elasticity::bank(it.first_mode, cell.guard.damping, dt)),
+            bank: kernel.elasticity.as_ref().map(|it| cell.oscillators(it.first_mode, dt)),
         }
     }
 }

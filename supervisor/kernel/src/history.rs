@@ -1,46 +1,17 @@
 //! The positions that were sent: whether the next may follow them, and the motion that they imply.
 
-use armwarden_dynamics::{Joints, Motion, Motions, bounded, per_joint};
+use armwarden_dynamics::{Estimation, Joints, Motion, Motions, bounded, per_joint};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use crate::{Limit, Limits, Settings, Violation};
+use crate::{Limit, Settings, Violation};
 
 /// Differences are taken of positions that are this many cycles apart. Between neighbours the rounding to counts
 /// dwarfs the limits, so a slow excess shows only at a wider spacing.
-const SPACINGS: [usize; 6] = [1, 2, 4, 8, 16, 32];
-const WIDEST: usize = 32;
+const SPACINGS: [usize; 7] = [1, 2, 3, 4, 8, 16, Estimation::WIDEST];
 /// A third difference at the widest spacing looks back this far.
-const CAPACITY: usize = 3 * WIDEST;
-
-/// How a joint's speed and acceleration are estimated from its positions: by the parabola through three of them.
-#[derive(Clone, Copy, Debug)]
-pub struct Estimation {
-    /// How many samples apart those are.
-    pub spacing: usize,
-    /// The worst error of the speed, on a motion within the job's limits.
-    pub speed_uncertainty: f64,
-    /// The same for the acceleration.
-    pub acceleration_uncertainty: f64,
-}
-
-impl Estimation {
-    /// For positions that are `period` seconds apart, and each off by up to `noise`.
-    ///
-    /// At a spacing of `h` seconds, noise puts the acceleration off by `4 noise / h²`, and jerk by `jerk h`. The two
-    /// are equal at the cube root that is taken here.
-    pub fn new(job: &Limits, hard: &Limits, noise: f64, period: f64) -> Self {
-        let spacing =
-            ((4.0 * noise / job.jerk.min(hard.jerk)).cbrt() / period).ceil().max(1.0).min(WIDEST as f64);
-        let h = spacing * period;
-        Self {
-            spacing: spacing as usize,
-            speed_uncertainty: 4.0 * noise / h + (job.jerk * h * h / 3.0).min(job.acceleration * h),
-            acceleration_uncertainty: 4.0 * noise / (h * h) + (job.jerk * h).min(2.0 * job.acceleration),
-        }
-    }
-}
+const CAPACITY: usize = 3 * Estimation::WIDEST;
 
 /// The latest positions, one for each cycle, in a ring.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -83,7 +54,7 @@ impl History {
     /// derivative times `hⁿ`. Each position may be off by a count, which adds `2ⁿ` counts.
     pub fn check(&self, settings: &Settings, q: &Joints) -> impl Iterator<Item = Result<(), Violation>> {
         izip!(0.., &settings.joints, q).map(move |(j, joint, &q)| {
-            let (speed, acceleration, jerk) = (joint.top_speed(), joint.hard.acceleration, joint.top_jerk());
+            let (speed, acceleration, jerk) = (joint.top_speed(), joint.top_acceleration(), joint.top_jerk());
             let count = joint.resolution.position;
             SPACINGS.into_iter().try_for_each(|spacing| {
                 let ([q1, q2, q3], h) = (self.before(j, spacing), spacing as f64 * settings.cycle);
@@ -99,7 +70,7 @@ impl History {
     pub fn estimate(&self, settings: &Settings, q: &Joints) -> Motions {
         per_joint(izip!(0.., &settings.joints, q).map(|(j, joint, &q)| {
             let (spacing, limit, count) =
-                (joint.estimation.spacing, joint.hard.acceleration, joint.resolution.position);
+                (joint.estimation.spacing, joint.top_acceleration(), joint.resolution.position);
             let ([q1, q2, _], h) = (self.before(j, spacing), spacing as f64 * settings.cycle);
             let a = bounded((q - 2.0 * q1 + q2) / (h * h), limit);
             let v = (q - q1) / h + 0.5 * a * h;

@@ -59,7 +59,7 @@ pub struct Kernel {
     observer: Observer,
     output: OutputStage,
     /// The seconds of travel by which a stall may still have each joint off its path.
-    disturbed: f64,
+    stall_time: f64,
     /// Cycles left in which the drives' faults are reset.
     resetting: u32,
     /// The operator has asked that joints without a brake lose their torque too.
@@ -129,10 +129,11 @@ impl Kernel {
             None => self.output.servo_targets(settings, segment, drift, None),
         };
         if let Err(violation) = output::check(settings, &targets, self.observer.now()) {
-            // No drive follows a target in a quick stop, so these only have to be numbers.
-            targets = Impedances::default();
+            targets = *self.observer.sent();
             self.quick_stop(settings, Fault::Output(violation));
-            axes.iter_mut().for_each(|axis| axis.power = PowerCommand::QuickStop);
+            for axis in axes.iter_mut().filter(|axis| axis.power == PowerCommand::Enable) {
+                axis.power = PowerCommand::QuickStop;
+            }
         }
         self.record(settings, inputs, targets);
         izip!(&mut axes, targets).for_each(|(axis, target)| axis.target = target);
@@ -147,11 +148,12 @@ impl Kernel {
     /// Latch, and leave every drive to its own stop, which was verified along with ours.
     fn quick_stop(&mut self, settings: &Settings, fault: Fault) {
         self.trip(fault);
-        let is_news = self.axes.iter().any(|axis| axis.power != Power::Off && !axis.stops_by_itself);
-        if is_news || self.is_polling() {
+        let any_newly_stopped =
+            self.axes.iter().any(|axis| axis.power != Power::Off && !axis.stops_by_itself);
+        if any_newly_stopped || self.is_polling() {
             let ramp = |(joint, axis, sent): (&Joint, &Axis, Motion)| {
                 sent.v.abs().max(axis.feedback.map_or(0.0, |it| it.speed.abs().min(joint.hard.speed)))
-                    / joint.hard.acceleration
+                    / joint.top_acceleration()
             };
             let longest = izip!(&settings.joints, &self.axes, self.sent).map(ramp).fold(0.0, f64::max);
             self.phase = Phase::QuickStop(settings.cycles(longest + QUICK_STOP_GRACE));
@@ -159,10 +161,16 @@ impl Kernel {
         self.axes.iter_mut().for_each(|axis| axis.stops_by_itself |= axis.power != Power::Off);
     }
 
-    /// The operator has cleared the latch. The next start may be wherever the arm then is.
+    /// The operator has cleared the latch. The next start may be wherever the arm then is, if the latch has said that
+    /// it is too far out, or if it is not where we left it. Otherwise a planner would gain room by provoking stops.
     fn reset(&mut self, settings: &Settings) {
-        (self.latch, self.phase, self.is_started) = (None, Phase::Standstill, false);
-        (self.allowance, self.resetting) = (RecoveryAllowance::default(), settings.cycles(FAULT_RESET_TIME));
+        let was_moved = izip!(&settings.joints, self.sent, self.stop.end())
+            .any(|(joint, now, left_at)| (now.q - left_at).abs() > joint.following_error);
+        if matches!(self.latch.take(), Some(Fault::OutsideLimits(_))) || was_moved {
+            self.allowance = RecoveryAllowance::default();
+        }
+        (self.phase, self.is_started) = (Phase::Standstill, false);
+        self.resetting = settings.cycles(FAULT_RESET_TIME);
         (self.vibration, self.output) = Default::default();
         self.axes.iter_mut().for_each(|axis| axis.stops_by_itself = false);
     }
@@ -197,7 +205,7 @@ impl Kernel {
             izip!(&self.axes, inputs.sensor_faults)
                 .map(|(axis, faults)| monitor::following_error(settings, axis, faults)),
         );
-        let off_path = monitor::check_path(settings, &self.axes, &errors, self.disturbed).err();
+        let off_path = monitor::check_path(settings, &self.axes, &errors, self.stall_time).err();
         self.latch = self.latch.or(off_path);
         // One silent drive may still hear us, and is given the rest of the stop. Several mean a broken bus. And a
         // torque has no stop of its own in it, so without sound feedback each drive has to make one.
@@ -219,24 +227,26 @@ impl Kernel {
         let driven = self.joints(settings).all(Axis::follows) && inputs.missed == 0;
         // A spring finishes a stop by itself, and must not be talked out of it by a sensor that is wrong.
         let learns = self.latch.is_none() || settings.mode == ControlMode::Torque;
-        self.observer.sense(settings, feedback, driven, learns && self.disturbed < settings.cycle);
+        self.observer.sense(settings, feedback, driven, learns && self.stall_time < settings.cycle);
     }
 
-    /// Hold the measured pose to the limits and zones; and when the drives have just been enabled, start from it.
+    /// While any drive follows us, hold the measured pose to the limits and zones. Until all do, start from it.
     fn check_pose(&mut self, settings: &Settings, inputs: &Inputs) {
-        let all_follow = self.joints(settings).all(Axis::follows);
+        let following = self.joints(settings).filter(|axis| axis.follows()).count();
         let measured = self.axes.get(..settings.joints.len()).and_then(monitor::measured_pose);
         // Maintenance begins once the arm stands. Before that, a new start would take it to be at rest.
         let is_maintained = inputs.operator.maintenance && self.phase == Phase::Standstill;
-        let Some(measured) = measured.filter(|_| all_follow && !is_maintained) else {
+        let Some(measured) = measured.filter(|_| following > 0 && !is_maintained) else {
             self.is_started = false;
             return;
         };
+        self.is_started &= following == settings.joints.len();
         if !self.is_started && self.latch.is_none() {
             let pose = self.sent.map(|motion| motion.q);
             self.latch =
                 self.allowance.start_at(settings, inputs.loads, &pose).err().map(Fault::OutsideLimits);
-            (self.is_started, self.stop) = (true, VerifiedStop::standing(&pose));
+            (self.is_started, self.stop) =
+                (following == settings.joints.len(), VerifiedStop::standing(&pose));
             self.history.restart(settings, &pose.map(Motion::rest));
             self.vibration.restart();
         }
@@ -252,8 +262,8 @@ impl Kernel {
         let is_negligible = izip!(&settings.joints, self.sent)
             .all(|(joint, it)| it.v.abs() * seconds <= joint.resolution.position);
         let is_short = settings.mode == ControlMode::Position
-            && self.disturbed + seconds <= SHORT_STALL * settings.least_lag();
-        self.disturbed += seconds;
+            && self.stall_time + seconds <= SHORT_STALL * settings.least_lag();
+        self.stall_time += seconds;
         if settings.outlasts_watchdog(cycles) {
             self.quick_stop(settings, Fault::Stalled);
         } else if earlier > 0 || matches!(self.phase, Phase::Moving(_)) && !is_negligible && !is_short {
@@ -267,8 +277,8 @@ impl Kernel {
         let has_answered = inputs.missed == 0
             && self.joints(settings).all(|it| it.is_believed && it.feedback.is_some_and(|it| it.age == 0));
         if !has_answered {
-            (self.phase, self.disturbed) =
-                (Phase::Polling(cycles.saturating_add(1)), self.disturbed + settings.cycle);
+            (self.phase, self.stall_time) =
+                (Phase::Polling(cycles.saturating_add(1)), self.stall_time + settings.cycle);
             if settings.outlasts_watchdog(cycles.saturating_add(1)) {
                 self.quick_stop(settings, Fault::Stalled);
             }
@@ -317,6 +327,7 @@ impl Kernel {
                     // The arm is made to follow the change in speed, so that is the acceleration to verify.
                     for (j, joint, to, from) in izip!(0.., &settings.joints, &mut motion, self.sent) {
                         to.a = (to.v - from.v) / settings.cycle;
+                        // Each of the two speeds is known to four counts a cycle.
                         let counts = 8.0 * joint.resolution.position / (settings.cycle * settings.cycle);
                         Limit::Acceleration.at_most(j, to.a, joint.hard.acceleration + counts)?;
                         to.a = bounded(to.a, joint.hard.acceleration);
@@ -339,8 +350,9 @@ impl Kernel {
     /// Go one cycle along the stop sequence: the verified stop, the wait for standstill, and if that does not come,
     /// the drives' own stop and then their brakes.
     fn brake(&mut self, settings: &Settings, inputs: &Inputs) {
-        // A joint that settles into its closed brake does not start the sequence again.
-        let counts = |axis: &Axis| !axis.homing && (self.phase != Phase::Standstill || axis.has_torque);
+        // A joint that settles into its closed brake does not start the sequence again, nor does a homing that is allowed.
+        let may_home = inputs.operator.maintenance && self.latch.is_none();
+        let counts = |axis: &Axis| self.phase != Phase::Standstill || axis.has_torque && !may_home;
         let moving = izip!(0.., self.joints(settings))
             .find(|(_, axis)| counts(axis) && !axis.is_still(settings))
             .map(|(joint, _)| joint);
@@ -357,7 +369,7 @@ impl Kernel {
             (_, None) => Phase::Standstill,
             (Phase::Settling(cycles), Some(_)) => Phase::Settling(cycles.saturating_add(1)),
             // An arm that is powered may begin to move again while it should stand.
-            (_, Some(_)) if self.is_unpowered() || inputs.operator.maintenance => Phase::Standstill,
+            (_, Some(_)) if self.is_unpowered() => Phase::Standstill,
             (_, Some(_)) => Phase::Settling(0),
         };
         if let (Phase::Settling(cycles), Some(joint)) = (self.phase, moving)
@@ -393,14 +405,15 @@ impl Kernel {
             is_overdue: self.phase == Phase::QuickStop(0),
         };
         // A silent drive is sent the rest of the stop, unless a spring would then throw it when it hears us again.
-        let is_led = matches!(self.phase, Phase::Moving(_)) && settings.mode != ControlMode::Impedance;
+        let is_sent_our_stop =
+            matches!(self.phase, Phase::Moving(_)) && settings.mode != ControlMode::Impedance;
         let reset_fault = self.resetting > 0;
         self.resetting = self.resetting.saturating_sub(1);
 
         let asked = izip!(wanted, proposal.homing, inputs.sensor_faults);
         let axes = izip!(&settings.joints, &mut self.axes, asked, &mut from, &mut self.sent);
         let commands = per_joint(axes.map(|(joint, axis, (wanted, homing, faults), from, sent)| {
-            axis.stops_by_itself |= axis.is_silent() && !is_led;
+            axis.stops_by_itself |= axis.is_silent() && !is_sent_our_stop;
             // It may have sagged until the very moment when it got its torque.
             let was_off = matches!(axis.power, Power::Off | Power::Enabling);
             let power = axis.switch(settings, joint, wanted, faults.position, permissions);
@@ -436,7 +449,7 @@ impl Kernel {
         }
         // What a stall has done dies away as the drives settle, in a few times their lag.
         let kept = 1.0 - settings.cycle / (settings.cycle + 4.0 * settings.least_lag());
-        self.disturbed = if self.disturbed > 1e-6 { kept * self.disturbed } else { 0.0 };
+        self.stall_time = if self.stall_time > 1e-6 { kept * self.stall_time } else { 0.0 };
     }
 
     fn joints(&self, settings: &Settings) -> impl Iterator<Item = &Axis> {

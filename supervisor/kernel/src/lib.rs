@@ -4,8 +4,8 @@
 //! passes only if it continues what was sent within the hard limits, and has a [verified stop](VerifiedStop) behind it.
 //! Otherwise the arm goes one cycle along the stop that was verified last. So it always has a safe way to rest.
 //!
-//! Values are in SI units: rad or m for a joint's position, and N m or N for its effort. Every comparison is written
-//! so that a NaN fails it.
+//! Values are in SI units: rad or m for a joint's position, and N m or N for its effort. Each limit is checked
+//! by a comparison that a NaN fails.
 
 #![no_std]
 #![forbid(unsafe_code)]
@@ -23,12 +23,10 @@
 mod axis;
 mod envelope;
 mod history;
-
 mod kernel;
 mod monitor;
 mod observer;
 mod output;
-
 mod settings;
 mod signals;
 mod stop;
@@ -36,21 +34,19 @@ mod vibration;
 mod violation;
 mod workspace;
 
-pub use armwarden_dynamics::{Gains, Limits, Loads};
+pub use armwarden_dynamics::{Estimation, Gains, Limits, Loads};
 pub use axis::Power;
 pub use envelope::{Envelope, Range};
-pub use history::{Estimation, History};
-
+pub use history::History;
 pub use kernel::Kernel;
 pub use monitor::{DRIFT_DEADBAND, HOMING_SPEED};
 pub use observer::{Observer, check_gains};
-
 pub use settings::{ControlMode, Joint, MAX_LOADS, Resolution, Settings};
 pub use signals::{
     AxisCommand, Command, DriveMode, DriveState, Fault, Feedback, Inputs, Operator, PowerCommand, Proposal,
     SensorFaults, Setpoint,
 };
-pub use stop::{Conditions, RecoveryAllowance, StopStart, VerifiedStop};
+pub use stop::{Conditions, GENTLEST_STOP, RecoveryAllowance, StopStart, VerifiedStop};
 pub use vibration::{Elasticity, Vibration};
 pub use violation::{Limit, Violation};
 pub use workspace::{Point, REDUCED_SPEED, Workspace};

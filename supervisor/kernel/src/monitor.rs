@@ -5,7 +5,7 @@ use itertools::izip;
 
 use crate::axis::Axis;
 use crate::{
-    Conditions, DriveMode, DriveState, Fault, Feedback, Joint, Limit, Power, SensorFaults, Settings,
+    Conditions, DriveMode, DriveState, Fault, Feedback, Joint, Limit, Power, Range, SensorFaults, Settings,
 };
 
 /// The share of its job's speed at which a joint may be homed.
@@ -56,12 +56,12 @@ pub(crate) fn drift((joint, axis, error): (&Joint, &Axis, Option<f64>)) -> f64 {
 /// A lag that all joints share leaves the arm on its path, and only later. So one shift in time is looked for that
 /// brings every joint within its limit: from no lag at all, to twice the stated one and a late report. A joint whose
 /// lag differs from the others' bends the path, and no shift hides that. After a stall, each joint may be off by its
-/// travel in `disturbed` seconds more.
+/// travel in `stall_time` seconds more.
 pub(crate) fn check_path(
     settings: &Settings,
     axes: &[Axis],
     errors: &[Option<f64>; MAX_JOINTS],
-    disturbed: f64,
+    stall_time: f64,
 ) -> Result<(), Fault> {
     let lag = settings.least_lag();
     let (mut shifts, mut worst) =
@@ -70,7 +70,7 @@ pub(crate) fn check_path(
         let (Some(error), speed) = (*error, axis.predicted.v) else { continue };
         // A shift along a straight line misses the curve of an acceleration by this much.
         let curve = axis.predicted.a.abs() * joint.lag * joint.lag;
-        let limit = joint.following_error + curve + speed.abs() * disturbed;
+        let limit = joint.following_error + curve + speed.abs() * stall_time;
         // For a joint at rest these are both infinite: of opposite signs if it is within its limit.
         let [one, other] = [(error - limit) / speed, (error + limit) / speed];
         shifts = shifts.intersection(Interval { lower: one.min(other), upper: one.max(other) });
@@ -87,12 +87,15 @@ pub(crate) fn measured_pose(axes: &[Axis]) -> Option<Joints> {
     axes.iter().all(|axis| axis.is_believed).then(|| per_joint(axes.iter().map(position)))
 }
 
-/// Whether the arm itself, with no margin, is within its ranges and clear of its zones; or, if it started outside,
-/// no further out than its following error beyond what it is allowed.
+/// Whether the arm itself, with no margin, is within its ranges and clear of its zones; or, if it started further out
+/// than a restart may, no further than its following error beyond what it is allowed.
 pub(crate) fn check_pose(settings: &Settings, conditions: &Conditions, pose: &Joints) -> Result<(), Fault> {
     let mut joints = izip!(0.., &settings.joints, conditions.allowance.envelope.0, pose);
     let in_range = joints.try_for_each(|(j, joint, allowed, &q)| {
-        Limit::Position.within(j, q, allowed.widened(joint.following_error))
+        let restart = Range::hard(joint).restart;
+        let is_deep = restart.hull(allowed) != restart;
+        let hard = Interval { lower: joint.hard.lower, upper: joint.hard.upper };
+        Limit::Position.within(j, q, if is_deep { allowed.widened(joint.following_error) } else { hard })
     });
     in_range.and_then(|()| settings.workspace.check_measured(conditions, pose)).map_err(Fault::OutsideLimits)
 }

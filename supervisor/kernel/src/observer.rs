@@ -7,7 +7,6 @@ use armwarden_dynamics::{
     Impedances, Interval, Joints, MAX_JOINTS, Model, Motion, Motions, bounded, per_joint,
 };
 use itertools::izip;
-
 use serde::{Deserialize, Serialize};
 
 use crate::{Gains, Joint, Limit, Loads, Settings, StopStart, Violation};
@@ -18,7 +17,7 @@ const DISTURBANCE_TIME: f64 = 0.06;
 /// What is left of the model's error after that, as a share of the effort limit. Half the dry friction comes on top.
 const EFFORT_UNCERTAINTY: f64 = 0.02;
 /// Over any time, a joint may gain what its acceleration limit gives in this many seconds more.
-const SPEED_SLACK_TIME: f64 = 0.005;
+const SPEED_SLACK_TIME: f64 = 0.002;
 /// A gain may be this share outside its range, since a master truncates it to a count.
 const GAIN_ROUNDING: f64 = 0.05;
 
@@ -32,8 +31,8 @@ pub struct Observer {
     sent: Impedances,
     sent_before: Impedances,
     /// The torque that the arm takes beyond the model's: its errors, a load, or a contact.
-    disturbance: Joints,
-    /// The speeds that each joint can have by the end of this cycle within its acceleration limit, from every speed
+    pub(crate) disturbance: Joints,
+    /// The speeds that each joint can have by the end of this cycle within its top acceleration, from every speed
     /// that it has had. One count of torque may be beyond that limit on a light joint, so only this can hold it.
     reachable: [Interval; MAX_JOINTS],
 }
@@ -49,22 +48,13 @@ impl Observer {
         &self.sent
     }
 
-    pub(crate) fn disturbance(&self) -> &Joints {
-        &self.disturbance
-    }
-
-    /// Whether the arm is as good as still.
-    pub fn rests(&self, settings: &Settings) -> bool {
-        izip!(&settings.joints, self.now).all(|(joint, motion)| motion.v.abs() <= joint.creep_speed())
-    }
-
     /// End a cycle, in which the drives are sent `command`.
     pub fn commit(&mut self, command: Impedances) {
         self.sent_before = core::mem::replace(&mut self.sent, command);
     }
 
-    /// Begin a cycle, with each joint's feedback if that has come. Unless the joints are all `driven` it only keeps
-    /// up, and unless it `learns` it keeps the disturbance that it has.
+    /// Begin a cycle, with each joint's feedback if that has come. Unless the joints are all `driven` it takes them
+    /// to coast, and unless it `learns` it keeps the disturbance that it has.
     pub fn sense(
         &mut self,
         settings: &Settings,
@@ -79,12 +69,13 @@ impl Observer {
         if let Some(before) = before.filter(|_| is_complete && learns) {
             self.learn(settings, model, &before, &seen);
         }
+        let coasting = || seen.map(|it| Motion { a: 0.0, ..it }.after(settings.cycle, 0.0));
         let step = driven.then(|| model.implicit_step(&seen, &self.sent, &self.disturbance, settings.cycle));
-        self.now = step.flatten().map_or(seen, |step| step.motion);
+        self.now = step.flatten().map_or_else(coasting, |step| step.motion);
+        let starts_over = !driven || is_complete && before.is_none();
         for (reachable, joint, Motion { v, .. }) in izip!(&mut self.reachable, &settings.joints, self.now) {
-            let kept =
-                if before.is_some() { reachable.intersection(Interval::at(v)) } else { Interval::at(v) };
-            *reachable = kept.widened(joint.hard.acceleration * settings.cycle);
+            let kept = if starts_over { Interval::at(v) } else { reachable.intersection(Interval::at(v)) };
+            *reachable = kept.widened(joint.top_acceleration() * settings.cycle);
         }
     }
 
@@ -124,6 +115,8 @@ impl Observer {
         let step = model.implicit_step(&self.now, command, &self.disturbance, settings.cycle);
         let (step, loaded) = (step.ok_or(unsolvable)?, self.load_uncertainty(settings, loads));
         for (j, joint, command, now, then) in izip!(0.., &settings.joints, command, &self.now, &step.motion) {
+            // A drive clips what is fed forward by itself, whatever a spring that is wound against it takes away.
+            Limit::Effort.at_most(j, command.effort, joint.effort)?;
             let usable = settings.usable_effort(joint) + joint.resolution.effort;
             [now, then].into_iter().try_for_each(|it| Limit::Effort.at_most(j, command.at(it), usable))?;
         }
@@ -137,7 +130,7 @@ impl Observer {
         {
             let limit = joint.hard.acceleration;
             Limit::Acceleration.at_most(j, motion.a, limit + uncertainty)?;
-            let slack = limit * SPEED_SLACK_TIME + 0.5 * joint.creep_speed() + noise * settings.cycle;
+            let slack = limit * SPEED_SLACK_TIME + joint.creep_speed() + noise * settings.cycle;
             let beyond = (motion.v - reachable.upper).max(reachable.lower - motion.v) - slack;
             Limit::Acceleration.at_most(j, limit + beyond.max(0.0) / settings.cycle, limit)?;
         }

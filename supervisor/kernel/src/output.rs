@@ -8,10 +8,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::{ControlMode, Joint, Limit, Observer, Settings, Violation};
 
-/// The bandwidth, in rad/s, with which we track our own motion on drives that only give torque; and the most that
-/// it may be as a share of the cycle's rate, at which a cycle and a half of delay costs 25° of phase.
-const BANDWIDTH: f64 = 40.0;
-const BANDWIDTH_SHARE: f64 = 0.15;
 /// A drive that follows speeds drifts from their sum. It is brought back at this rate, in 1/s, with at most this share
 /// of its job's speed.
 const TRIM_RATE: f64 = 5.0;
@@ -27,10 +23,10 @@ const FEED_FORWARD_SLEW: f64 = 2.5;
 /// What is kept of each joint's last target.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 struct Last {
-    /// The speed and the effort that were fed forward, and the effort that the motion needed.
+    /// The speed and the effort that were fed forward, and while they are, the effort that the motion needed.
     speed: f64,
     effort: f64,
-    needed: f64,
+    needed: Option<f64>,
     /// What was added to its speed to bring it back.
     trim: f64,
     /// What rounding has left over of its torques so far. It is sent with the next.
@@ -72,7 +68,7 @@ impl OutputStage {
     /// In a stop the speed fades, and the torque stays, since the drive's own loop has come to count on it.
     fn feed_forward(&mut self, settings: &Settings, motion: &Motions, asked: Option<[Joints; 2]>) {
         if asked.is_none() && self.0.iter().all(|last| last.speed == 0.0 && last.effort == 0.0) {
-            return;
+            return self.0.iter_mut().for_each(|last| last.needed = None);
         }
         let ([q, v, a], model) = (parts(motion), settings.models.first());
         let (needed, weight) = model.map(|it| (it.inverse(&q, &v, &a), it.gravity(&q))).unwrap_or_default();
@@ -80,15 +76,15 @@ impl OutputStage {
         for (joint, last, speed, effort, v, needed, weight) in
             izip!(&settings.joints, &mut self.0, speeds, efforts, v, needed, weight)
         {
-            let step = joint.hard.acceleration * settings.cycle + joint.resolution.speed;
+            let step = joint.top_acceleration() * settings.cycle + joint.resolution.speed;
             let speed = near(speed, [v; 3], FEED_FORWARD_SLACK * joint.job.speed);
             last.speed = bounded(between(speed, last.speed - step, last.speed + step), joint.hard.speed);
 
             let limit = if model.is_some() { joint.effort } else { 0.0 };
-            let step = FEED_FORWARD_SLEW * limit * settings.cycle + 2.0 * (needed - last.needed).abs();
+            let change = last.needed.replace(needed).map_or(0.0, |before| (needed - before).abs());
+            let step = FEED_FORWARD_SLEW * limit * settings.cycle + 2.0 * change;
             let effort = near(effort, [needed, weight, needed - weight], FEED_FORWARD_SLACK * limit);
-            (last.effort, last.needed) =
-                (bounded(between(effort, last.effort - step, last.effort + step), limit), needed);
+            last.effort = bounded(between(effort, last.effort - step, last.effort + step), limit);
         }
     }
 
@@ -101,7 +97,7 @@ impl OutputStage {
         observer: &Observer,
     ) -> Impedances {
         let (dt, has_loop) = (settings.cycle, settings.mode == ControlMode::Torque);
-        let bandwidth = if has_loop { BANDWIDTH.min(BANDWIDTH_SHARE / dt) } else { 0.0 };
+        let bandwidth = if has_loop { settings.bandwidth() } else { 0.0 };
         let midway = per_joint(izip!(from, to, observer.now()).map(|(from, to, now)| {
             let a = to.a + bandwidth * (bandwidth * (from.q - now.q) + 2.0 * (from.v - now.v));
             Motion { q: from.q.midpoint(to.q), v: from.v.midpoint(to.v), a }
@@ -110,7 +106,7 @@ impl OutputStage {
         let needed =
             settings.models.first().map_or([f64::NAN; MAX_JOINTS], |model| model.inverse(&q, &v, &a));
         let terms =
-            izip!(&settings.joints, &mut self.0, midway, needed, observer.disturbance(), observer.now());
+            izip!(&settings.joints, &mut self.0, midway, needed, observer.disturbance, observer.now());
         per_joint(terms.map(|(joint, last, Motion { q, v, a }, needed, disturbance, now)| {
             // On a light joint one count may be much, so the torque is right on average.
             let (wanted, count) = (needed + disturbance + last.remainder, joint.resolution.effort);
@@ -120,7 +116,8 @@ impl OutputStage {
             // With the spring's, at either end of the cycle, it stays within the limit.
             let held =
                 |effort, at: &Motion| bounded(effort + spring.at(at), joint.effort - count) - spring.at(at);
-            Impedance { effort: held(held(rounded, &Motion { a, ..*now }.after(dt, 0.0)), now), ..spring }
+            let effort = held(held(rounded, &Motion { a, ..*now }.after(dt, 0.0)), now);
+            Impedance { effort: bounded(effort, joint.effort), ..spring }
         }))
     }
 }
@@ -129,7 +126,7 @@ impl Last {
     /// What to add to the speed of a joint that has this `drift`.
     fn trim(&mut self, settings: &Settings, joint: &Joint, drift: f64) -> f64 {
         let wanted = bounded(-TRIM_RATE * drift, TRIM_SHARE * joint.job.speed);
-        self.trim += bounded(wanted - self.trim, TRIM_SLEW * joint.hard.acceleration * settings.cycle);
+        self.trim += bounded(wanted - self.trim, TRIM_SLEW * joint.top_acceleration() * settings.cycle);
         self.trim
     }
 }
@@ -145,11 +142,11 @@ fn near(value: f64, ends: [f64; 3], slack: f64) -> f64 {
 pub(crate) fn check(settings: &Settings, targets: &Impedances, now: &Motions) -> Result<(), Violation> {
     izip!(0.., &settings.joints, targets, now).try_for_each(|(j, joint, target, now)| {
         Limit::Position.at_most(j, target.q, f64::MAX)?;
+        Limit::Effort.at_most(j, target.effort, joint.effort)?;
         if settings.mode.is_compliant() {
             return Limit::Effort.at_most(j, target.at(now), joint.effort);
         }
         let rounding = 2.0 * joint.resolution.position / settings.cycle;
-        Limit::Speed.at_most(j, target.v, joint.hard.speed + rounding)?;
-        Limit::Effort.at_most(j, target.effort, joint.effort)
+        Limit::Speed.at_most(j, target.v, joint.hard.speed + rounding)
     })
 }

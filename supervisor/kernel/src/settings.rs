@@ -74,6 +74,12 @@ impl Settings {
         joint.effort * (1.0 - self.effort_margin)
     }
 
+    /// The bandwidth, in rad/s, with which we track our own motion on drives that only give torque. At 0.24 of the
+    /// cycle's rate, the half cycle of delay that the observer leaves costs 14° of phase.
+    pub fn bandwidth(&self) -> f64 {
+        (0.24 / self.cycle).min(40.0)
+    }
+
     /// The least lag of any joint, in s.
     pub fn least_lag(&self) -> f64 {
         self.joints.iter().map(|joint| joint.lag).fold(f64::INFINITY, f64::min)
@@ -120,9 +126,9 @@ pub struct Joint {
     pub following_error: f64,
     /// The seconds in which its brake closes. Without a brake it keeps its torque in every stop.
     pub brake_time: Option<f64>,
-    /// Those with which we hold it in impedance mode, and otherwise zero.
+    /// The gains with which we hold it in impedance mode, and otherwise zero.
     pub gains: Gains,
-    /// Its drive's.
+    /// The steps of its drive's commands and reports.
     pub resolution: Resolution,
     /// How its motion is estimated from the positions that are sent.
     pub estimation: Estimation,
@@ -132,12 +138,17 @@ impl Joint {
     /// How it brakes in our quickest stop. That builds up no slower than the job does.
     pub fn braking(&self) -> Braking {
         let job_jerk = if self.job.jerk.is_finite() { self.job.jerk } else { 0.0 };
-        Braking { acceleration: self.hard.acceleration, jerk: (BRAKING_JERK * self.hard.jerk).max(job_jerk) }
+        Braking { acceleration: self.top_acceleration(), jerk: (BRAKING_JERK * self.hard.jerk).max(job_jerk) }
     }
 
-    /// The most that it is sent: half way from the job's speed to the hard one. The other half is the servo's.
+    /// The most speed that it is sent: half way from the job's speed to the hard one. The other half is the servo's.
     pub fn top_speed(&self) -> f64 {
         self.job.speed.midpoint(self.hard.speed)
+    }
+
+    /// The same for acceleration. A speed loop overshoots its ramp while it takes up friction and its neighbours' pull.
+    pub fn top_acceleration(&self) -> f64 {
+        self.job.acceleration.midpoint(self.hard.acceleration)
     }
 
     /// The most jerk that it is sent. Where the planner's is not judged, its steps in acceleration pass.

@@ -161,7 +161,7 @@ pub enum PowerCommand {
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[expect(missing_docs, reason = "each variant explains its fields")]
 pub enum Fault {
-    /// It was asked to.
+    /// It was asked to; or it leaves the naming of the cause to the core, as after a crash.
     Requested,
     /// A powered drive stopped reporting.
     FeedbackLost { joint: usize },

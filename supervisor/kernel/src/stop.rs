@@ -14,14 +14,19 @@ use serde::{Deserialize, Serialize};
 use crate::workspace::Exceptions;
 use crate::{
     ControlMode, Envelope, Gains, Joint, Limit, Loads, REDUCED_SPEED, Range, Settings, Vibration, Violation,
+    Workspace,
 };
 
+/// The least share of the braking acceleration that a stop of ours may take.
+pub const GENTLEST_STOP: f64 = 1.0 / 3.0;
 /// Our ways to stop, in order of preference: the share of the braking acceleration, and whether all joints finish
 /// together. That keeps the arm near its path; each joint by itself is shorter; and gently takes less torque.
 const STYLES: [(f64, bool); 5] =
-    [(1.0, true), (1.0, false), (2.0 / 3.0, true), (2.0 / 3.0, false), (1.0 / 3.0, true)];
+    [(1.0, true), (1.0, false), (2.0 / 3.0, true), (2.0 / 3.0, false), (GENTLEST_STOP, true)];
 /// A stop may pass the top speed by the error of its estimate, up to this share, or no job could run at that speed.
 const SPEED_ROUNDING: f64 = 0.005;
+/// An arm that is moved by torques only tracks what is sent, and its tool may be faster by this factor.
+const COMPLIANT_OVERSHOOT: f64 = 1.1;
 /// A drive's own ramp has no jerk limit. This builds its deceleration up in a microsecond.
 const INSTANT: f64 = 1e6;
 /// A drive that has less than this share of the torque for its own ramp is not counted on to stop at all.
@@ -32,21 +37,21 @@ const LEAST_QUICK_STOP: f64 = 0.25;
 pub struct RecoveryAllowance {
     pub(crate) envelope: Envelope,
     pub(crate) clearances: Exceptions,
-    /// The arm has been started since the operator's last reset. A planner gets no more by stopping and starting.
-    is_spent: bool,
+    /// The arm has been started since this was granted. A planner gets no more by stopping and starting.
+    has_started: bool,
 }
 
 impl RecoveryAllowance {
     /// None at all.
     pub fn none(settings: &Settings) -> Self {
         let envelope = Envelope(per_joint(settings.joints.iter().map(|joint| Range::hard(joint).nominal)));
-        Self { envelope, clearances: Exceptions::default(), is_spent: true }
+        Self { envelope, clearances: Exceptions::default(), has_started: true }
     }
 
     /// Make room for an arm that stands at `pose`. It is refused if that is further out than a restart may be.
     pub fn start_at(&mut self, settings: &Settings, loads: Loads, pose: &Joints) -> Result<(), Violation> {
         let (restart, ranges) =
-            (core::mem::replace(&mut self.is_spent, true), settings.joints.iter().map(Range::hard));
+            (core::mem::replace(&mut self.has_started, true), settings.joints.iter().map(Range::hard));
         if restart {
             self.envelope.restart(ranges.clone(), pose);
         } else {
@@ -171,7 +176,8 @@ impl VerifiedStop {
         conditions: &Conditions,
         start: &StopStart,
     ) -> Result<Self, Violation> {
-        let check = Check { settings, conditions, start };
+        let is_reduced = conditions.reduced || conditions.allowance.is_backing_out(settings);
+        let check = Check { settings, conditions, start, is_reduced };
         let quick_stop = check.drives_own_stop();
         let braking = quick_stop.as_ref().map_or([1.0; MAX_JOINTS], |&shares| shares);
         let any_style = |from: &Motions| {
@@ -191,7 +197,7 @@ impl VerifiedStop {
         let quickest = |(joint, &from): (&Joint, &Motion)| {
             Stop::quickest(
                 from,
-                Braking { acceleration: strength * joint.hard.acceleration, ..joint.braking() },
+                Braking { acceleration: strength * joint.top_acceleration(), ..joint.braking() },
             )
         };
         let stop = Self::of(izip!(&settings.joints, from).map(quickest));
@@ -240,6 +246,7 @@ struct Check<'a> {
     settings: &'a Settings,
     conditions: &'a Conditions<'a>,
     start: &'a StopStart,
+    is_reduced: bool,
 }
 
 impl Check<'_> {
@@ -255,7 +262,16 @@ impl Check<'_> {
         self.check_death_in(&stop, &samples.states, braking)?;
 
         let error = self.tracking_error(&stop);
-        self.check_speeds(&samples, &error)?;
+        if self.limits_speeds() {
+            self.check_speeds(&stop, &samples, &error)?;
+            // Joints whose speeds cancel at the tool do not on their drives' own ramps. So try those from where
+            // the present accelerations have been ramped out too, since that is where the speeds differ most.
+            let ramps =
+                izip!(&settings.joints, start.motion).map(|(joint, it)| it.a.abs() / joint.braking().jerk);
+            let later = izip!(&settings.joints, stop.at(ramps.fold(0.0, f64::max)));
+            let later = VerifiedStop::of(later.map(|(joint, motion)| self.ramp(joint, motion)));
+            self.check_speeds(&later, &later.sample(settings), &error)?;
+        }
         self.check_clearance(&stop, &samples, &error)?;
 
         // The first of the two samples of the start stands for the setpoint itself, however the stop was eased.
@@ -266,7 +282,7 @@ impl Check<'_> {
         self.each_effort(&samples.states, |j, joint, [first, rest @ ..], ringing| {
             // A spring's target stands still for a cycle, in which its joint moves on.
             let speed = stop.joints.get(j).map_or(f64::NAN, Stop::peak_speed);
-            let ripple = joint.gains.kp * speed + joint.gains.kd * joint.hard.acceleration;
+            let ripple = joint.gains.kp * speed + joint.gains.kd * joint.top_acceleration();
             let usable = settings.usable_effort(joint) - ringing - 0.5 * ripple * settings.cycle;
             Limit::Effort.at_most(j, *first, usable)?;
             rest.iter().try_for_each(|&effort| Limit::StopEffort.at_most(j, effort, usable))
@@ -278,8 +294,8 @@ impl Check<'_> {
     fn drives_own_stop(&self) -> Result<Joints, Violation> {
         let Self { settings, start, .. } = *self;
         let quick_stop = |(joint, motion, run_on, uncertainty): (&Joint, Motion, f64, f64)| {
-            // A torque that stays on goes on accelerating its joint, and the host may stall while we ramp it out.
-            // A spring does not keep up what may be noise.
+            // A torque that stays on for `t` seconds adds `a t` to its joint's speed. The host may also stall while we
+            // ramp it out at a jerk `j`, which at worst adds `(a - j t)² / 2j` more. A spring keeps up no noise.
             let noise =
                 if settings.mode == ControlMode::Impedance { bounded(motion.a, uncertainty) } else { 0.0 };
             let motion = Motion { a: motion.a - noise, ..motion };
@@ -290,9 +306,7 @@ impl Check<'_> {
                 .powi(2)
                 / (2.0 * jerk);
             let gained = if gains_speed { motion.a * seconds + ramped.copysign(motion.a) } else { 0.0 };
-            let from = Motion { v: motion.v + gained, a: 0.0, ..motion };
-            let acceleration = self.quick_stop_deceleration(joint);
-            Stop::quickest(from, Braking { acceleration, jerk: INSTANT * acceleration })
+            self.ramp(joint, Motion { v: motion.v + gained, ..motion })
         };
         let stop = VerifiedStop::of(
             izip!(&settings.joints, start.motion, start.run_on, start.uncertainty).map(quick_stop),
@@ -322,30 +336,47 @@ impl Check<'_> {
             *error += (highest - lowest) * (share.recip() - 1.0);
         }
         self.check_death_in(&stop, &samples.states, &shares)?;
-        let ran_on =
-            izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);
-        self.check_speeds(&samples, &per_joint(ran_on))?;
+        if self.limits_speeds() {
+            self.check_speeds(&stop, &samples, &error)?;
+        }
         self.check_clearance(&stop, &samples, &error).map(|()| shares)
     }
 
-    fn check_speeds(&self, samples: &Samples, error: &Joints) -> Result<(), Violation> {
-        let Self { settings, conditions, start } = *self;
-        let is_reduced = conditions.reduced || conditions.allowance.is_backing_out(settings);
-        let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
-        let vibration = |link| conditions.vibration.speed_of(settings, link, &start.motion);
-        settings.workspace.check_speeds(most, (&samples.times, &samples.states), error, vibration)
+    fn limits_speeds(&self) -> bool {
+        let Workspace { points, slow_zones, .. } = &self.settings.workspace;
+        self.is_reduced || !slow_zones.is_empty() || points.iter().any(|point| point.speed.is_finite())
     }
 
-    /// A CiA 402 drive is set to brake at the hard limit. A spring has caught its joint by the end of the run-on.
+    /// A slow zone holds as far out as the arm may be off, and may run on if the host stalls at any moment of the stop.
+    fn check_speeds(&self, stop: &VerifiedStop, samples: &Samples, error: &Joints) -> Result<(), Violation> {
+        let Self { settings, conditions, start, is_reduced } = *self;
+        let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
+        let vibration = |link| conditions.vibration.speed_of(settings, link, &start.motion);
+        let overshoot = if settings.mode.is_compliant() { COMPLIANT_OVERSHOOT } else { 1.0 };
+        let off =
+            izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);
+        settings.workspace.check_speeds(
+            most,
+            (&samples.times, &samples.states),
+            &per_joint(off),
+            (overshoot, vibration),
+        )
+    }
+
+    fn ramp(&self, joint: &Joint, from: Motion) -> Stop {
+        let acceleration = self.quick_stop_deceleration(joint);
+        Stop::quickest(Motion { a: 0.0, ..from }, Braking { acceleration, jerk: INSTANT * acceleration })
+    }
+
+    /// A CiA 402 drive is set to brake as hard as we do. A spring has caught its joint by the end of the run-on.
     fn quick_stop_deceleration(&self, joint: &Joint) -> f64 {
-        joint.hard.acceleration * if self.settings.mode == ControlMode::Impedance { INSTANT } else { 1.0 }
+        joint.top_acceleration() * if self.settings.mode == ControlMode::Impedance { INSTANT } else { 1.0 }
     }
 
     fn check_range(&self, j: usize, joint: &Joint, (lowest, highest): (f64, f64)) -> Result<(), Violation> {
         let allowed = self.conditions.allowance.envelope.0.get(j).copied().unwrap_or_default();
         let allowed = allowed.widened(Range::hard(joint).slack);
-        Limit::StopPosition.within(j, lowest, allowed)?;
-        Limit::StopPosition.within(j, highest, allowed)
+        [lowest, highest].into_iter().try_for_each(|q| Limit::StopPosition.within(j, q, allowed))
     }
 
     /// The host may die at any moment of a stop, too. From each, the joints must run on and brake within their ranges.
@@ -366,15 +397,11 @@ impl Check<'_> {
             }
             // The noise of a measured speed goes nowhere.
             let noise = if self.settings.mode == ControlMode::Impedance { joint.creep_speed() } else { 0.0 };
-            let ends = izip!(q, v).map(|(q, v)| {
-                q + (v.abs() - noise).max(0.0).copysign(*v) * run_on + v * v.abs() * per_speed_squared
-            });
-            // A sum keeps the NaN that the least and the greatest would lose.
-            let (lowest, highest, sum) =
-                ends.fold((f64::MAX, f64::MIN, 0.0), |(low, high, sum), end: f64| {
-                    (if end < low { end } else { low }, if end > high { end } else { high }, sum + end)
-                });
-            self.check_range(j, joint, (lowest, highest + 0.0 * sum))?;
+            for (q, &v) in izip!(q, v) {
+                let end =
+                    q + (v.abs() - noise).max(0.0).copysign(v) * run_on + v * v.abs() * per_speed_squared;
+                self.check_range(j, joint, (end, end))?;
+            }
         }
         Ok(())
     }
@@ -395,7 +422,7 @@ impl Check<'_> {
         samples: &Samples,
         error: &Joints,
     ) -> Result<(), Violation> {
-        let (Self { settings, conditions, start }, Samples { times, states }) = (*self, samples);
+        let (Self { settings, conditions, start, .. }, Samples { times, states }) = (*self, samples);
         if !settings.workspace.has_body() {
             return Ok(());
         }
@@ -406,7 +433,7 @@ impl Check<'_> {
         {
             let steps = izip!(q.array_windows(), times.array_windows()).map(|([from, to], [start, end])| {
                 // A joint that turns round between two samples goes further than from one to the other.
-                (to - from).abs() + 0.25 * joint.hard.acceleration * (end - start) * (end - start)
+                (to - from).abs() + 0.25 * joint.top_acceleration() * (end - start) * (end - start)
             });
             // The first step is from the setpoint before this one.
             let (first, mut step_before) = (stop.at(0.0), stop.at(0.0).v.abs() * settings.cycle);

@@ -7,9 +7,6 @@ use serde::{Deserialize, Serialize};
 
 use crate::Settings;
 
-/// How much lower than the model's the true first mode may be: as with 28 % less stiffness.
-const SOFTER: f64 = 0.85;
-
 /// What the kernel knows of an elastic arm.
 #[derive(Clone, Debug)]
 pub struct Elasticity {
@@ -19,13 +16,6 @@ pub struct Elasticity {
     pub first_mode: f64,
     /// Oscillators at every frequency that the first mode may have, for steps of one cycle.
     pub bank: Bank,
-}
-
-impl Elasticity {
-    /// Such a bank, with this `damping` ratio, for steps of `period` seconds.
-    pub fn bank(first_mode: f64, damping: f64, period: f64) -> Bank {
-        Bank::new(SOFTER * first_mode, damping, period)
-    }
 }
 
 /// How a stream of commands has set the elastic links ringing. It is kept across halts, since links go on ringing.

@@ -77,24 +77,22 @@ impl Workspace {
         let mut verdict = Ok(());
         for (load, model) in self.models(conditions.loads) {
             model.clearances_at(q, &Joints::default(), 0.0, &mut |found| {
-                verdict =
-                    verdict.and(too_near(found, conditions.allowance.clearances.least(load, &found), 0.0));
+                let deep = conditions.allowance.clearances.find(load, &found).filter(|it| it.is_deep);
+                verdict = verdict.and(too_near(found, deep.map_or(0.0, |it| it.least.metres), 0.0));
             });
         }
         verdict
     }
 
     /// Passes `states`, at these `times`, if the tool and the elbow are never faster than their limits and `most`.
+    /// They may `overshoot` by that factor, and their `vibration` adds to it.
     pub(crate) fn check_speeds(
         &self,
         most: f64,
         (times, states): (&[f64; BATCH], &States),
         tracking_error: &Joints,
-        vibration: impl Fn(Link) -> f64,
+        (overshoot, vibration): (f64, impl Fn(Link) -> f64),
     ) -> Result<(), Violation> {
-        if self.points.iter().all(|point| point.speed.min(most).is_infinite()) && self.slow_zones.is_empty() {
-            return Ok(());
-        }
         let places = self.model.link_places(self.points.map(|point| point.link), &states.q);
         for (point, places, limit) in izip!(self.points, &places, [Limit::ToolSpeed, Limit::ElbowSpeed]) {
             let arm = self.collision.iter().flatten().next();
@@ -108,7 +106,8 @@ impl Workspace {
                 let length = from.coords.metric_distance(&to.coords);
                 // Within a step, the speed is above its mean by up to half of the change from the step before.
                 let mean = length / (end - start);
-                let speed = mean + 0.5 * (mean - before.replace(mean).unwrap_or(mean)).abs() + added;
+                let speed =
+                    overshoot * (mean + 0.5 * (mean - before.replace(mean).unwrap_or(mean)).abs()) + added;
                 // A step that only grazes a zone is inside for a moment too.
                 let applies =
                     |(zone, limit): &&(Zone, f64)| speed > *limit && zone.distance(from) <= length + margin;
@@ -159,7 +158,7 @@ impl Exceptions {
     }
 
     /// Make room for an arm that starts at `pose`. If that is a `restart`, it gets no more than it had, or half of
-    /// its margin, and is refused if that is not enough.
+    /// its margin, and is refused if that leaves it too little of the slack to back out.
     pub fn start_at(
         &mut self,
         settings: &Settings,
@@ -176,7 +175,7 @@ impl Exceptions {
                 SLACK
             };
             let lowest = if restart { earlier.least(load, &found).min(shallow) } else { f64::NEG_INFINITY };
-            verdict = verdict.and(too_near(found, lowest, margin));
+            verdict = verdict.and(too_near(found, lowest + 0.25 * slack, margin));
             let least = Clearance { metres: (found.metres - slack).max(lowest), ..found };
             _ = self.0.try_push(Exception { load, least, is_deep: found.metres < shallow });
         });

@@ -1,4 +1,4 @@
-//! The migration of the state with which a file of format 1 begins. Fields that a [`Situation`] has no use for are
+//! The migration of the state with which a file of format 1 begins. Fields that a [`Checkpoint`] has no use for are
 //! passed over.
 
 use std::time::Duration;
@@ -7,10 +7,10 @@ use armwarden_canbridge::family::{Accessory, Gateway, Master};
 use armwarden_dynamics::{Impedances, Joints, Motions};
 use armwarden_supervisor::network::Knot;
 use armwarden_supervisor::settings::Targets;
-use armwarden_supervisor::{Cause, Counters, Memory};
+use armwarden_supervisor::{Cause, Checkpoint, Counters, Memory};
 use serde::Deserialize;
 
-use crate::snapshot::{Situation, Snapshot};
+use crate::snapshot::Snapshot;
 
 #[derive(Deserialize)]
 pub(crate) struct State {
@@ -127,7 +127,7 @@ impl From<State> for Snapshot {
             Activity::Resting | Activity::Settling => vec![drives.sent.map(|motion| motion.q)],
             _ => samples.iter().map(|sample| sample.q).collect(),
         };
-        let situation = Situation {
+        let situation = Checkpoint {
             memory: latch.map_or(memory.0, Memory::Latched),
             following: matches!(activity, Activity::Approaching | Activity::Following),
             reduced,

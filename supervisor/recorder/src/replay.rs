@@ -34,13 +34,11 @@ impl Replay {
         let header = recording.header();
         let snapshot = recording.snapshot();
         let is_same_cell = cell.fingerprint() == header.fingerprint;
-        let exact = snapshot.as_ref().ok().filter(|_| is_same_cell || recording.memory.is_none());
-        let supervisor = match (exact.and_then(|snapshot| snapshot.exact(&cell)), recording.memory, snapshot)
-        {
-            (Some(exact), ..) => exact,
-            (None, Some(memory), _) => Supervisor::new(&cell, memory),
-            (None, None, Ok(snapshot)) => snapshot.resumed(&cell),
-            (None, None, Err(why)) => {
+        let supervisor = match (snapshot, recording.memory) {
+            (Ok(_), Some(memory)) if !is_same_cell => Supervisor::new(&cell, memory),
+            (Ok(snapshot), _) => snapshot.exact(&cell).unwrap_or_else(|| snapshot.resumed(&cell)),
+            (Err(_), Some(memory)) => Supervisor::new(&cell, memory),
+            (Err(why), None) => {
                 let version = &header.version;
                 return Err(format!(
                     "the state that Armwarden {version} saved does not fit this release ({why})"

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_tables::cannot_write;
-use rustix::process::getegid;
+use rustix::process::{getegid, geteuid};
 
 use super::latch::LatchFile;
 
@@ -29,6 +29,12 @@ impl StateDir {
         let handle = open()
             .with_context(|| format!("cannot use {}; give --state a folder of yours", path.display()))?;
         let folder = handle.metadata()?;
+        ensure!(
+            [0, geteuid().as_raw()].contains(&folder.uid()),
+            "{} belongs to another user, who could clear the latch or pose as the supervisor; run as that user, or \
+             give --state a folder of yours",
+            path.display()
+        );
         // Our own group may use the operator's socket, and so may reset the latch anyway.
         let others = if folder.gid() == getegid().as_raw() { 0o002 } else { 0o022 };
         ensure!(

@@ -87,16 +87,23 @@ impl SetpointPath {
             ControlMode::Position => {
                 self.judge_positions(rules, cell.positions(targets, &self.limiter.motion().map(|it| it.q)))
             }
-            ControlMode::Velocity => {
-                let [speeds, _] = cell.speeds_and_efforts(targets);
-                let next = self.integral.after(speeds, rules.dt(), cell.joints.iter().map(|joint| joint.job));
-                let verdict = self.judge_positions(rules, next.q);
-                self.integral = if self.check.believes_latest() { next } else { self.integral.skipped() };
-                verdict
-            }
+            ControlMode::Velocity => self.judge_speeds(rules, cell.speeds_and_efforts(targets)[0]),
             ControlMode::Torque | ControlMode::Impedance => self.judge_torques(context, targets),
         };
         self.good_targets = verdict.violation.map_or(Some(*targets), |_| self.good_targets);
+        verdict
+    }
+
+    /// Speeds are judged by the positions that they sum to.
+    fn judge_speeds(&mut self, rules: &Rules, speeds: Joints) -> Verdict {
+        let mut next = self.integral.after(speeds, rules.dt(), rules.kernel.joints.iter().map(|it| it.job));
+        let sample = Sample { time: self.next_time(rules), q: next.q };
+        if self.integral.may_hold_a_lie(&rules.kernel, &speeds) && !self.check.fits(rules, &sample) {
+            self.check.replace_past(rules, sample.time, next.start_anew(rules.dt()));
+        }
+        self.commanded = sample.q;
+        let verdict = self.judge_sample(rules, sample, &Claims::default());
+        self.integral = if self.check.believes_latest() { next } else { self.integral.skipped(speeds) };
         verdict
     }
 

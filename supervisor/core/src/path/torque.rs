@@ -66,7 +66,7 @@ impl TorqueFollower {
         // A planner that takes over at rest is eased in, and so is a spring whose joint our own hold has taken off its path.
         let was_held =
             is_sprung && self.good.is_some_and(|good| f64::from(good.age) * rules.dt() >= LONG_HOLD);
-        if falls && (was_held || !self.is_in_charge && observer.rests(&rules.kernel)) {
+        if falls && (was_held || !self.is_in_charge && rules.is_at_rest(observer)) {
             self.easing = shortfall(observer, &command);
             outcome = self.simulate(context, &command);
         }
@@ -135,7 +135,7 @@ impl TorqueFollower {
 
     /// Whether the planner could fall silent now, and leave no move unfinished.
     pub fn rests(&self, context: Context) -> bool {
-        self.is_sprung_at_rest(context.cell) || context.observer.rests(&context.rules.kernel)
+        self.is_sprung_at_rest(context.cell) || context.rules.is_at_rest(context.observer)
     }
 
     /// Its springs hold the arm by themselves.
@@ -156,7 +156,7 @@ impl TorqueFollower {
                 .any(|(new, old)| f64::from(new.position.abs_diff(old.position)) > ECHO_COUNTS)
         };
         self.is_sprung_at_rest(cell)
-            && observer.rests(&rules.kernel)
+            && rules.is_at_rest(observer)
             && self.good.is_some_and(jumps)
             && izip!(&rules.kernel.joints, command, observer.now()).all(|(joint, command, now)| {
                 (command.q - now.q).abs() <= ECHO_COUNTS * joint.resolution.position

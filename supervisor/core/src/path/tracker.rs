@@ -8,7 +8,7 @@ const BISECTIONS: usize = 14;
 
 /// A planner with no jerk limit steps its acceleration. To keep up with it takes this many times the
 /// jerk of a stop.
-const UNJUDGED_HASTE: f64 = 4.0;
+const CATCH_UP_JERK_FACTOR: f64 = 4.0;
 
 /// A speed that is set lower than the joint's own is reached in no less than this many seconds.
 const LEAST_RUN_UP: f64 = 0.25;
@@ -16,8 +16,8 @@ const LEAST_RUN_UP: f64 = 0.25;
 /// The motion `dt` seconds after `now`, on the way to a target that will by then be at `aim`, at no more than `speed`.
 pub(crate) fn track(joint: &Joint, now: Motion, aim: Motion, speed: f64, dt: f64) -> Motion {
     let braking_jerk = joint.braking().jerk;
-    let jerk = braking_jerk * if joint.job.jerk.is_finite() { 1.0 } else { UNJUDGED_HASTE };
-    let acceleration = joint.job.acceleration.midpoint(joint.hard.acceleration).min(speed / LEAST_RUN_UP);
+    let jerk = braking_jerk * if joint.job.jerk.is_finite() { 1.0 } else { CATCH_UP_JERK_FACTOR };
+    let acceleration = (0.999 * joint.top_acceleration()).min(speed / LEAST_RUN_UP);
     // Close the gap with what the target's own motion leaves over.
     let spare =
         Braking { acceleration: (acceleration - aim.a.abs()).max(0.2 * acceleration), jerk: 0.5 * jerk };

@@ -143,6 +143,22 @@ impl PlausibilityCheck {
         self.filter.trusted() & 1 == 1 && self.waiting_at.is_none()
     }
 
+    /// Whether `sample` would continue those that are believed.
+    pub fn fits(&self, rules: &Rules, sample: &Sample) -> bool {
+        let (stream, filter) = (&rules.stream, &self.filter);
+        stream.window.failing_joints(filter.trace(), filter.trusted(), sample, stream.may_slip) == 0
+    }
+
+    /// Take the stream to have been at `pose(n)` for `n` setpoints before `time`, as far back as an estimate looks.
+    /// What has been distrusted still counts.
+    pub fn replace_past(&mut self, rules: &Rules, time: i64, pose: impl Fn(usize) -> Joints) {
+        let widest = rules.stream.estimation.iter().map(|it| it.spacing).max().unwrap_or(1);
+        let earlier =
+            |age| Sample { time: time - age as i64 * nanoseconds(rules.stream.period), q: pose(age) };
+        self.refused = self.bad();
+        self.filter.start_with((1..=2 * widest).rev().map(earlier));
+    }
+
     /// Judge the next setpoint.
     pub fn examine(&mut self, rules: &Rules, sample: Sample, claims: &Claims) -> Assessment {
         let expected = self.reference;

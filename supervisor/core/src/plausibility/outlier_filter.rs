@@ -56,6 +56,12 @@ impl OutlierFilter {
         self.trace.rest_until(last, rules.stream.period);
     }
 
+    /// Start again, believing these `samples`, oldest first.
+    pub fn start_with(&mut self, samples: impl Iterator<Item = Sample>) {
+        self.forget();
+        samples.for_each(|sample| self.trace.push(sample));
+    }
+
     pub fn trace(&self) -> &Trace {
         &self.trace
     }

@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 
 use armwarden_canbridge::family::DriveMode;
+use armwarden_dynamics::elastic::Bank;
 use armwarden_dynamics::geometry::CollisionModel;
 use armwarden_dynamics::{JointKind, Joints, Link, MAX_JOINTS, per_joint};
 use armwarden_kernel::{
@@ -10,6 +11,9 @@ use armwarden_kernel::{
 };
 
 use super::{CellSettings, Joint, ZoneRule};
+
+/// How much lower than the model's the true first mode may be: as with 28 % less stiffness.
+const SOFTER: f64 = 0.85;
 
 impl CellSettings {
     /// What its drives follow, whatever their protocol.
@@ -44,7 +48,8 @@ impl CellSettings {
         }
     }
 
-    fn kernel_joints(&self) -> impl Iterator<Item = kernel::Joint> {
+    /// Its joints, as the kernel knows them.
+    pub fn kernel_joints(&self) -> impl Iterator<Item = kernel::Joint> {
         let (mode, cycle) = (self.control_mode(), self.cycle.as_secs_f64());
         let joint = move |(&Joint { hard, job, effort, stiffness, drive, .. }, friction)| {
             // Where positions are sums of speeds, the rounding of those adds up over the few cycles that it matters for.
@@ -78,8 +83,13 @@ impl CellSettings {
         Some(Elasticity {
             links: heaviest.iter().fold(self.model.links_alone(), |links, part| links.carrying(&part.load)),
             first_mode,
-            bank: Elasticity::bank(first_mode, self.guard.damping, self.cycle.as_secs_f64()),
+            bank: self.oscillators(first_mode, self.cycle.as_secs_f64()),
         })
+    }
+
+    /// Oscillators at every frequency that a `first_mode` may really have, for steps of `period` seconds.
+    pub(crate) fn oscillators(&self, first_mode: f64, period: f64) -> Bank {
+        Bank::new(SOFTER * first_mode, self.guard.damping, period)
     }
 
     fn workspace(&self) -> Workspace {

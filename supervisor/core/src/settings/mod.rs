@@ -86,17 +86,17 @@ impl CellSettings {
 
     /// How its drives are spoken to.
     pub fn bus_settings(&self) -> family::Settings {
-        let axis = |Joint { hard, drive, .. }: &Joint| AxisSettings {
+        let axis = |(Joint { drive, .. }, joint): (&Joint, armwarden_kernel::Joint)| AxisSettings {
             node: drive.node,
-            quick_stop_deceleration: (hard.acceleration * drive.counts_per_unit.abs() / drive.speed_unit)
-                as u32,
+            quick_stop_deceleration: (joint.top_acceleration() * drive.counts_per_unit.abs()
+                / drive.speed_unit) as u32,
             has_brake: drive.brake_time.is_some(),
             motor: drive.spring.map(|spring| spring.motor).unwrap_or_default(),
         };
         let drives = &self.drives;
         family::Settings {
             mode: drives.mode,
-            axes: self.joints.iter().map(axis).collect(),
+            axes: self.joints.iter().zip(self.kernel_joints()).map(axis).collect(),
             cycle: self.cycle,
             watchdog: drives.times_out.then_some(drives.watchdog),
             own_node: drives.supervisor_node,

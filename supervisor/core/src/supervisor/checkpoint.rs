@@ -5,6 +5,7 @@ use std::time::Duration;
 use armwarden_canbridge::family::{Accessory, Gateway, Master};
 use armwarden_dynamics::{Impedances, Joints};
 use armwarden_kernel::{Kernel, Power};
+use serde::{Deserialize, Serialize};
 
 use super::{Mode, Supervisor, Variables};
 use crate::network::Knot;
@@ -14,12 +15,14 @@ use crate::{CellSettings, Counters, Memory};
 
 /// The situation of a cell at one moment. It leaves out what filters and observers have built up, so a supervisor that
 /// is resumed from it decides nearly, but not exactly, as the one that it was taken from.
-#[derive(Clone, Debug)]
+///
+/// Recordings store it, so the names of its fields are part of their format.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Checkpoint {
     /// The latch, and whether the drives may be powered.
     pub memory: Memory,
     /// The planner is being followed.
-    pub is_following: bool,
+    pub following: bool,
     /// The operator has set reduced mode.
     pub reduced: bool,
     /// Totals so far.
@@ -48,7 +51,7 @@ impl Supervisor {
         let is_enabled = kernel.power().iter().take(self.cell.joints.len()).all(|&power| power == Power::On);
         Checkpoint {
             memory: cause.map_or(*memory, Memory::Latched),
-            is_following: mode.follows_planner(),
+            following: mode.follows_planner(),
             reduced: operator.reduced,
             counters: *counters,
             sent: kernel.history().poses().filter(|_| is_enabled).copied().collect(),
@@ -63,7 +66,7 @@ impl Supervisor {
 
     /// A supervisor of `cell` in that situation.
     pub fn resume(cell: &CellSettings, checkpoint: Checkpoint) -> Self {
-        let Checkpoint { memory, is_following, sent, waiting, stream, .. } = checkpoint;
+        let Checkpoint { memory, following, sent, waiting, stream, .. } = checkpoint;
         let mut resumed = Self::new(cell, if memory == Memory::Powered { Memory::Clear } else { memory });
         let Self { rules, variables, .. } = &mut resumed;
         let Variables { kernel, follower, .. } = variables;
@@ -82,7 +85,7 @@ impl Supervisor {
         }
         let Some(first) = sent.first() else { return resumed };
         **kernel = Kernel::resume(&rules.kernel, &sent, checkpoint.command);
-        if !is_following || variables.cause.is_some() {
+        if !following || variables.cause.is_some() {
             variables.mode = if variables.cause.is_some() { Mode::Stopping } else { Mode::Braking };
             return resumed;
         }

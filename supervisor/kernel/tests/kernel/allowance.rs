@@ -5,7 +5,7 @@ use armwarden_kernel::{ControlMode::Position, Envelope, Fault, Limit, Range, Rec
 
 use crate::arms::{self, ceiling, gantry, joints, wall};
 use crate::bench::{Bench, Verifier};
-use crate::expect::{assert_all_near, assert_edge, assert_violation};
+use crate::expect::{assert_all_near, assert_edge, assert_near, assert_violation};
 
 /// The operator has left the slide at `x`. With a wall, the tool would touch that at 1, and has a margin of 0.04 m.
 fn started_at(x: f64, has_wall: bool) -> Verifier {
@@ -126,11 +126,13 @@ fn the_arm_is_slow_if_it_starts_more_than_half_way_into_its_margin() {
 
 #[test]
 fn a_restart_at_a_zone_gets_half_the_margin_or_what_it_had() {
-    let refusal = assert_edge(0.98, 1e-6, |x| start(&mut started_at(0.0, true), x));
-    assert_violation(refusal, Limit::Clearance(Obstacle::Zone(0)), 1, [0.019999, 0.02]);
-    assert_edge(0.995, 1e-6, |x| start(&mut started_at(0.99, true), x));
+    // It must be left a quarter of its slack, which is half its clearance: 20 mm is seven eighths of that clearance.
+    let edge = 1.0 - 0.02 / 0.875;
+    let refusal = assert_edge(edge, 1e-9, |x| start(&mut started_at(0.0, true), x));
+    assert_violation(refusal, Limit::Clearance(Obstacle::Zone(0)), 1, [1.0 - edge; 2]);
+    assert_edge(1.0 - 0.005 / 0.875, 1e-6, |x| start(&mut started_at(0.99, true), x));
     let mut verifier = started_at(0.0, true);
-    start(&mut verifier, 0.979).unwrap();
+    start(&mut verifier, 0.977).unwrap();
     assert_may_stand_up_to(&verifier, 0.98);
 }
 
@@ -146,6 +148,66 @@ fn an_arm_that_is_moved_out_while_disabled_latches_and_starts_there_after_the_re
     bench.inputs.operator.reset = true;
     bench.run(3);
     assert!(bench.kernel.is_ready());
+}
+
+/// Stop, find the slide at `x` once it is disabled, reset, and enable again. Gives whether the arm is then ready.
+fn is_ready_after_a_reset_at(bench: &mut Bench, x: f64) -> bool {
+    bench.proposal.shut_down = true;
+    bench.run(20);
+    (bench.report(0).position, bench.proposal.shut_down) = (x, false);
+    bench.run(10);
+    bench.inputs.operator.reset = true;
+    bench.run(3);
+    bench.kernel.is_ready()
+}
+
+#[test]
+fn a_reset_gives_more_room_only_once_the_latch_has_said_that_the_arm_is_too_far_out() {
+    let mut bench = Bench::standing(gantry(Position), &[1.48]);
+    assert!(!is_ready_after_a_reset_at(&mut bench, 1.495));
+    assert!(matches!(bench.kernel.latch(), Some(Fault::OutsideLimits(_))));
+    assert!(is_ready_after_a_reset_at(&mut bench, 1.495));
+}
+
+#[test]
+fn a_reset_gives_room_at_once_to_an_arm_that_was_moved_by_more_than_its_following_error() {
+    let mut settings = gantry(Position);
+    settings.joints[0].following_error = 1.0 / 64.0;
+    let bench = Bench::standing(settings, &[1.484375]);
+    assert_eq!([1.5, 1.5001].map(|x| is_ready_after_a_reset_at(&mut bench.clone(), x)), [false, true]);
+}
+
+#[test]
+fn one_drive_that_is_left_disabled_does_not_let_another_be_ratcheted_outward() {
+    let mut bench = Bench::unpowered(gantry(Position), &[1.47]);
+    bench.count(|it| {
+        it.proposal.enable = [false; _];
+        it.run(20);
+        (it.report(0).position, it.proposal.enable[0]) = (it.report(0).position + 0.004, true);
+        it.run(3);
+        assert!(!it.kernel.is_ready());
+        it.kernel.latch().is_some()
+    });
+    assert_near(bench.report(0).position, 1.494);
+}
+
+#[test]
+fn a_restart_lets_no_joint_be_measured_beyond_its_hard_range_unless_it_began_further_out() {
+    for (x, edge) in [(1.485, 1.5), (1.495, 1.515)] {
+        let bench = Bench::standing(gantry(Position), &[x]);
+        assert_edge(edge, 1e-6, |x| bench.fault_after(|it| it.report(0).position = x));
+    }
+}
+
+#[test]
+fn a_restart_lets_no_body_be_measured_in_a_zone_unless_it_began_further_in() {
+    let mut settings = gantry(Position);
+    settings.joints[1].following_error = 0.002;
+    arms::keep_out(&mut settings, &[wall(1.0625)]);
+    for (x, edge) in [(0.985, 1.0), (0.9992, 1.0192)] {
+        let bench = Bench::standing(settings.clone(), &[x]);
+        assert_edge(edge, 1e-4, |x| bench.fault_after(|it| it.report(0).position = x));
+    }
 }
 
 #[test]
@@ -188,8 +250,8 @@ fn a_body_that_starts_just_touching_gets_the_whole_slack() {
 #[test]
 fn a_body_at_the_very_end_of_its_allowance_is_not_slowed_and_hides_no_other_zone() {
     let (mut verifier, half_way) = (in_a_corner(0.0), 1.0 - 1.0 / 64.0);
-    start(&mut verifier, half_way).unwrap();
-    assert!(!is_slowed(&verifier));
+    assert!(!is_slowed(&in_a_corner(half_way)));
+    start(&mut verifier, half_way - 0.005).unwrap();
     assert_edge(1.0 - 1.0 / 32.0, 1e-6, |z| verifier.verify(&[[half_way, 0.0, 0.0], [z, 0.0, 0.0]]));
 }
 

@@ -98,7 +98,7 @@ impl Arm {
 /// Each joint may be sent within ±1.48, at up to 1.5 a second. It brakes at 4, built up with a jerk of 40, and would
 /// run on for 0.05 s without the kernel.
 pub fn settings(model: Model, mode: ControlMode) -> Settings {
-    let hard = Limits { lower: -1.5, upper: 1.5, speed: 1.8, acceleration: 4.0, jerk: 50.0 };
+    let hard = Limits { lower: -1.5, upper: 1.5, speed: 1.8, acceleration: 5.0, jerk: 50.0 };
     let job = Limits { speed: 1.2, acceleration: 3.0, jerk: 30.0, ..hard };
     let (cycle, resolution) = (0.01, Resolution { position: 1e-6, speed: 1e-3, effort: 0.05 });
     let joint = |friction| Joint {
@@ -161,8 +161,10 @@ pub fn keep_out(settings: &mut Settings, zones: &[Zone]) {
 /// Make one joint elastic. The arm's first mode is then at `first_mode` rad/s, with 2 % of damping.
 pub fn make_elastic(settings: &mut Settings, joint: usize, stiffness: f64, first_mode: f64) {
     settings.joints[joint].stiffness = stiffness;
-    let (links, bank) =
-        (settings.models[0].links_alone(), Elasticity::bank(first_mode, 0.02, settings.cycle));
+    let (links, bank) = (
+        settings.models[0].links_alone(),
+        armwarden_dynamics::elastic::Bank::new(0.85 * first_mode, 0.02, settings.cycle),
+    );
     settings.elasticity = Some(Elasticity { links, first_mode, bank });
 }
 

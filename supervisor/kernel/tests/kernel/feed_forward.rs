@@ -43,22 +43,29 @@ fn a_speed_builds_up_at_the_acceleration_limit_to_a_little_beyond_the_motions() 
 #[test]
 fn an_effort_may_be_the_weight_the_inertia_both_or_neither() {
     for (a, low, high) in [(2.0, 0.0, WEIGHT + 8.0), (-2.0, -8.0, WEIGHT)] {
-        assert_near(feed_for(6, &mut lifting(0.0, a), 0.0, 500.0).effort, high + 10.0);
-        assert_near(feed_for(6, &mut lifting(0.0, a), 0.0, -500.0).effort, low - 10.0);
+        assert_near(feed_for(12, &mut lifting(0.0, a), 0.0, 500.0).effort, high + 10.0);
+        assert_near(feed_for(12, &mut lifting(0.0, a), 0.0, -500.0).effort, low - 10.0);
     }
 }
 
 #[test]
 fn an_effort_changes_little_faster_than_the_motion_needs() {
     let mut bench = lifting(0.0, 0.0);
-    // The first may be there at once, however long nothing was fed forward.
-    bench.go_on();
-    assert_near(feed(&mut bench, 0.0, 20.0).effort, 20.0);
+    // The drive's own loop already holds the weight, so that is no exception.
+    assert_all_near([(); 4].map(|()| feed(&mut bench, 0.0, WEIGHT).effort), [5.0, 10.0, 15.0, 20.0]);
     assert_all_near([40.0, 40.0, 0.0].map(|effort| feed(&mut bench, 0.0, effort).effort), [25.0, 30.0, 25.0]);
     // This is 0.3 m/s², which needs 1.2 N more.
     let feed_forward = Some([joints(&[]), joints(&[0.0, 40.0])]);
     let command = bench.propose(Some(Setpoint::Position { q: joints(&[0.0, 3e-5]), feed_forward }));
     assert_near(command.axes[1].target.effort, 25.0 + 5.0 + 2.4);
+}
+
+#[test]
+fn what_the_motion_needed_before_a_gap_in_the_feeding_does_not_count() {
+    let mut bench = lifting(0.0, 2.0);
+    feed(&mut bench, 0.0, 0.0);
+    bench.run(30);
+    assert_near(feed(&mut bench, 0.0, WEIGHT).effort, 5.0);
 }
 
 #[test]
@@ -72,6 +79,7 @@ fn without_a_model_no_effort_is_fed_forward() {
 fn in_a_stop_the_speed_fades_and_the_effort_stays() {
     for effort in [0.0, WEIGHT] {
         let mut bench = lifting(0.5, 0.0);
+        feed_for(8, &mut bench, 0.0, effort);
         feed_for(2, &mut bench, 0.5, effort);
         let [one, two] = [(); 2].map(|()| bench.step().axes[1].target);
         assert_all_near([one.v, two.v, two.effort], [0.041, 0.0, effort]);
@@ -81,7 +89,7 @@ fn in_a_stop_the_speed_fades_and_the_effort_stays() {
 #[test]
 fn an_effort_that_stays_is_still_held_to_what_the_motion_needs() {
     let mut bench = lifting(0.0, 2.0);
-    feed_for(2, &mut bench, 0.0, 500.0);
+    feed_for(12, &mut bench, 0.0, 500.0);
     bench.run(30);
     assert_near(bench.step().axes[1].target.effort, WEIGHT + 10.0);
 }
@@ -133,5 +141,7 @@ fn a_speed_beyond_the_hard_limit_is_caught_as_it_leaves() {
     let command = bench.step();
     let Some(Fault::Output(violation)) = bench.kernel.latch() else { panic!("it has left") };
     assert_violation(violation, Limit::Speed, 0, [1.2 - 40.0 * 1e-4 / 6.0, 1.1002]);
-    assert!(command.axes.iter().all(|axis| axis.power == PowerCommand::QuickStop && axis.target.v == 0.0));
+    assert!(
+        command.axes[..2].iter().all(|axis| axis.power == PowerCommand::QuickStop && axis.target.v == 0.0)
+    );
 }

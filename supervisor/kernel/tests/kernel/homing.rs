@@ -59,6 +59,19 @@ fn a_drive_leaves_homing_mode_and_loses_its_torque_only_at_rest() {
 }
 
 #[test]
+fn a_homing_drive_that_goes_on_after_the_latch_is_left_to_its_own_stop_and_then_to_its_brake() {
+    let mut bench = homing();
+    bench.report(0).speed = 0.4;
+    let mut next = || {
+        bench.report(0).position += 0.004;
+        bench.powers()[0]
+    };
+    let mut orders = Vec::from_iter((0..200).map(|_| next()));
+    orders.dedup();
+    assert_eq!(orders[..3], [PowerCommand::Enable, PowerCommand::QuickStop, PowerCommand::CutTorque]);
+}
+
+#[test]
 fn a_drive_that_is_slow_to_leave_homing_mode_is_no_fault() {
     let mut bench = homing();
     (bench.inputs.operator.maintenance, bench.proposal.homing[0]) = (false, None);

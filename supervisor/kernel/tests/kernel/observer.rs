@@ -51,12 +51,12 @@ fn a_late_report_is_replaced_by_what_was_expected_and_teaches_nothing() {
 }
 
 #[test]
-fn an_arm_that_is_not_driven_is_where_it_reports() {
+fn an_arm_that_is_not_driven_is_taken_to_coast() {
     let settings = with_friction(0.0);
     let mut observer = after(&settings, true, &[(30.0, 0.5)]);
     observer.commit(push(0.0));
     observer.sense(&settings, slide(0.2, 0.1), false, true);
-    assert_all_near(figures(observer.now()[0]), [0.2, 0.1, 0.0]);
+    assert_all_near(figures(observer.now()[0]), [0.201, 0.1, 0.0]);
     observer.sense(&settings, slide(0.2, 0.3), true, true);
     assert_near(observer.now()[0].a, 0.0);
 }
@@ -89,13 +89,6 @@ fn dry_friction_opposes_a_joint_that_moves_and_holds_one_that_creeps() {
 }
 
 #[test]
-fn the_arm_rests_while_every_joint_creeps() {
-    let settings = with_friction(0.0);
-    let rests = [0.0119, -0.0121].map(|v| after(&settings, true, &[(0.0, v)]).rests(&settings));
-    assert_eq!(rests, [true, false]);
-}
-
-#[test]
 fn a_command_is_carried_on_to_the_end_of_the_cycle_with_the_models_uncertainty() {
     let mut settings = with_friction(6.0);
     arms::add_part(&mut settings);
@@ -120,20 +113,49 @@ fn a_torque_may_exceed_the_usable_effort_by_one_count() {
 }
 
 #[test]
+fn a_torque_beyond_the_limit_is_refused_though_a_spring_is_wound_against_it() {
+    let settings = gantry(ControlMode::Impedance);
+    let observer = after(&settings, true, &[(0.0, 0.0)]);
+    let refusal = assert_edge(200.0, 1e-6, |force| {
+        let mut command = push(force);
+        for (command, joint) in command.iter_mut().zip(&settings.joints) {
+            (command.kp, command.kd) = (joint.gains.kp, joint.gains.kd);
+        }
+        command[0].q = -force / command[0].kp;
+        observer.predict(&settings, Loads::default(), &command)
+    });
+    assert_eq!(refusal.limit, Limit::Effort);
+}
+
+#[test]
+fn the_speed_that_is_gained_adds_up_while_no_report_comes() {
+    let settings = with_friction(0.0);
+    let mut observer = after(&settings, true, &[(0.0, 0.0)]);
+    // Each cycle gains 0.01 m/s more than the top acceleration gives, and the slack is 0.022.
+    let passed = (0..10).take_while(|_| {
+        let passes = observer.predict(&settings, Loads::default(), &push(50.0)).is_ok();
+        observer.commit(push(50.0));
+        observer.sense(&settings, [None; 12], true, true);
+        passes
+    });
+    assert_eq!(passed.count(), 2);
+}
+
+#[test]
 fn one_cycles_acceleration_may_exceed_its_limit_by_the_uncertainty() {
     let settings = with_friction(0.0);
     let observer = after(&settings, true, &[(0.0, 0.0)]);
     let refusal =
-        assert_edge(44.0, 1e-5, |force| observer.predict(&settings, Loads::default(), &push(force)));
-    assert_violation(refusal, Limit::Acceleration, 0, [4.400001, 4.4]);
+        assert_edge(54.0, 1e-5, |force| observer.predict(&settings, Loads::default(), &push(force)));
+    assert_violation(refusal, Limit::Acceleration, 0, [5.400001, 5.4]);
 }
 
 #[test]
-fn over_several_cycles_a_joint_gains_no_more_speed_than_its_limit_and_a_slack() {
+fn over_several_cycles_a_joint_gains_no_more_speed_than_its_top_acceleration_and_a_slack() {
     let mut settings = with_friction(6.0);
     arms::add_part(&mut settings);
-    // 5 ms of the limit, half the creep speed, and a cycle of a count, the friction and the part.
-    let slack = 0.02 + 0.006 + 0.01 * (0.05 + 6.0 + 4.905) / 4.0;
+    // 2 ms of the limit, the creep speed, and a cycle of a count, the friction and the part.
+    let slack = 0.01 + 0.012 + 0.01 * (0.05 + 6.0 + 4.905) / 4.0;
     for sign in [1.0, -1.0] {
         let refusal = assert_edge(0.5 + 0.08 + slack, 1e-6, |v| {
             let (mut observer, cruise) = (Observer::default(), torques(&[0.0, WEIGHT + sign * 6.0]));
@@ -143,7 +165,7 @@ fn over_several_cycles_a_joint_gains_no_more_speed_than_its_limit_and_a_slack() 
             }
             observer.predict(&settings, Loads::default(), &cruise)
         });
-        assert_violation(refusal, Limit::Acceleration, 1, [4.0001, 4.0]);
+        assert_violation(refusal, Limit::Acceleration, 1, [5.0001, 5.0]);
     }
 }
 

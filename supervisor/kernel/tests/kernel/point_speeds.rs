@@ -3,7 +3,7 @@
 use armwarden_dynamics::{Braking, Motion, Stop};
 use armwarden_kernel::{ControlMode::*, Limit};
 
-use crate::arms::{self, gantry, wall};
+use crate::arms::{self, Arm, gantry, wall};
 use crate::bench::{Bench, Verifier};
 use crate::expect::{assert_edge, assert_near};
 
@@ -35,9 +35,22 @@ fn the_speed_that_is_gained_in_a_stop_counts() {
 fn the_speed_that_a_torque_adds_while_the_host_stalls_counts() {
     let mut verifier = Verifier { run_on: 0.05, ..Verifier::new(gantry(Torque)) };
     verifier.settings.workspace.points[0].speed = 1.0;
-    assert_edge(1.0 - 1.5 * 0.05, 1e-3, |v| verifier.verify(&[[0.0, v, 1.5]]));
+    // A tenth is kept for the error with which torques track.
+    assert_edge(1.0 / 1.1 - 1.5 * 0.05, 1e-3, |v| verifier.verify(&[[0.0, v, 1.5]]));
     // From 3.5 m/s², the worst moment for a stall is when our stop has ramped that down to 2.
-    assert_edge(1.0 - 3.5 * 0.05 - 1.5 * 1.5 / 80.0, 1e-3, |v| verifier.verify(&[[0.0, v, 3.5]]));
+    assert_edge(1.0 / 1.1 - 3.5 * 0.05 - 1.5 * 1.5 / 80.0, 1e-3, |v| verifier.verify(&[[0.0, v, 3.5]]));
+}
+
+#[test]
+fn speeds_that_cancel_at_the_tool_count_as_they_would_if_the_host_died_in_our_stop() {
+    let mut settings = arms::settings(Arm::Telescope.model(0.0, 0.0), Position);
+    settings.models.clear();
+    // On its drive's own ramp the inner slide soon stops, and leaves the tool with the outer one's speed.
+    (settings.joints[1].hard.acceleration, settings.workspace.points[0].speed) = (77.0, 1.0);
+    let verifier = Verifier::new(settings);
+    let passes = |(v, a)| verifier.verify(&[[0.0, v, a], [0.0, -0.5, 0.0]]).is_ok();
+    // While our stop ramps 4 m/s² out, the outer one gains 0.2 m/s.
+    assert_eq!([(0.9, 0.0), (0.9, 4.0), (0.75, 4.0)].map(passes), [true, false, true]);
 }
 
 #[test]
@@ -64,9 +77,9 @@ fn the_arm_must_be_able_to_slow_down_before_a_slow_zone_by_its_margin() {
     arms::keep_out(&mut verifier.settings, &[]);
     let tracking = 0.04 + 0.04 * 0.44;
     assert_edge(1.0 - 0.2285 - tracking, 1e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
-    // The drives' own ramp is down to that speed after 0.168 m.
+    // The host may stall at any moment of that stop, and the drives then run on.
     verifier.run_on = 0.15;
-    assert_edge(1.0 - 0.168 - 0.18 - tracking, 4e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
+    assert_edge(1.0 - 0.2285 - 0.18 - tracking, 1e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
 }
 
 #[test]

@@ -108,7 +108,7 @@ fn where_positions_become_torques_the_step_in_speed_is_what_is_judged() {
     let mut settings = gantry(Torque);
     settings.joints[0].job.jerk = f64::INFINITY;
     // A position that is d ahead makes the estimated speed 1.5 d / cycle greater. Eight counts are allowed on top.
-    let refusal = assert_edge(4.08e-4 / 1.5, 1e-8, |ahead| {
+    let refusal = assert_edge(5.08e-4 / 1.5, 1e-8, |ahead| {
         let mut bench = Bench::moving(settings.clone(), &[[0.0, 0.5, 0.0]]);
         bench.go_to(joints(&[0.005 + ahead])).refusal.map_or(Ok(()), Err)
     });

@@ -22,7 +22,7 @@ fn a_spring_is_set_to_the_middle_of_the_cycle_with_the_models_torque() {
 
 #[test]
 fn in_torque_mode_a_critically_damped_loop_brings_the_arm_back_to_its_path() {
-    for (cycle, bandwidth) in [(0.01, 15.0), (0.002, 40.0)] {
+    for (cycle, bandwidth) in [(0.01, 24.0), (0.002, 40.0)] {
         let mut bench = Bench::moving(Settings { cycle, ..fine(ControlMode::Torque) }, &[[0.2, 0.5, 0.0]]);
         bench.report(0).position -= 0.002;
         bench.report(0).speed -= 0.03;
@@ -75,7 +75,7 @@ fn force_against_an_obstacle(mode: ControlMode, change: fn(&mut Bench)) -> f64 {
     change(&mut bench);
     let (target, now) = (bench.step().axes[0].target, bench.kernel.observer().now()[0]);
     // Less what the loop adds.
-    target.effort + if mode == ControlMode::Torque { 10.0 * (225.0 * now.q + 30.0 * now.v) } else { 0.0 }
+    target.effort + if mode == ControlMode::Torque { 10.0 * (576.0 * now.q + 48.0 * now.v) } else { 0.0 }
 }
 
 #[test]
@@ -106,9 +106,19 @@ fn once_latched_a_spring_learns_no_more_but_a_torque_loop_does() {
 fn a_torque_that_is_no_number_is_caught_as_it_leaves() {
     let mut bench = Bench::moving(gantry(ControlMode::Torque), &[]);
     bench.settings.models.clear();
-    let axis = bench.step().axes[1];
-    assert_eq!((axis.power, axis.target), (PowerCommand::QuickStop, Impedance::default()));
+    let (last, axis) = (bench.kernel.observer().sent()[1], bench.step().axes[1]);
+    assert_eq!((axis.power, axis.target), (PowerCommand::QuickStop, last));
     assert!(matches!(bench.kernel.latch(), Some(Fault::Output(it)) if it.limit == Limit::Effort));
+}
+
+#[test]
+fn a_last_check_that_keeps_failing_does_not_keep_the_brakes_open() {
+    let mut bench = Bench::moving(gantry(ControlMode::Torque), &[]);
+    bench.settings.models.clear();
+    bench.count(|it| {
+        it.report(1).position += 0.002;
+        it.powers()[1] == PowerCommand::CutTorque
+    });
 }
 
 #[test]

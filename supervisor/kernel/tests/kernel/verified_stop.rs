@@ -175,7 +175,7 @@ fn an_uncertain_acceleration_is_taken_as_near_to_the_jobs_braking_as_it_may_be()
         motion.a
     };
     assert_all_near([eased(1.0, 0.5, 2.0), eased(-1.0, 0.5, 2.0)], [-1.5, 2.5]);
-    assert_all_near([eased(1.0, 0.0, 9.0), eased(-1.0, 0.0, 9.0), eased(1.0, 9.0, 1.0)], [-3.0, 3.0, 4.0]);
+    assert_all_near([eased(1.0, 0.0, 9.0), eased(-1.0, 0.0, 9.0), eased(1.0, 9.0, 1.0)], [-3.0, 3.0, 5.0]);
     // At 0.05 m/s, more than 2 m/s² could not be ramped out before the joint turns round.
     assert_near(eased(0.05, 0.0, 9.0), -2.0);
 }
@@ -213,6 +213,7 @@ fn a_drive_that_is_loaded_by_anothers_ramp_needs_far_more_room_than_our_stop() {
     for joint in &mut settings.joints {
         (joint.hard.lower, joint.hard.upper, joint.hard.speed, joint.hard.acceleration) =
             (-200.0, 200.0, 9.0, 0.1);
+        joint.job.acceleration = 0.1;
     }
     // Both ramps together ask 0.8 N of the inner slide, which has 0.45. Ours brakes the outer one gently, in 80 m.
     settings.joints[1].effort = 0.5;

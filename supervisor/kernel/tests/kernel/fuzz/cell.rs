@@ -97,6 +97,12 @@ impl Cell {
         })
     }
 
+    /// What drive `j` is set to brake with.
+    pub fn quick_stop_deceleration(&self, j: usize) -> f64 {
+        let joint = &self.settings.joints[j];
+        (joint.job.acceleration + joint.hard.acceleration) / 2.0
+    }
+
     /// The arm with what it really carries.
     pub fn model(&self) -> &Model {
         &self.settings.models[usize::from(self.carries_part)]
@@ -118,7 +124,7 @@ fn draw_joints(arm: Arm, settings: &mut Settings, rng: &mut ChaCha8Rng) {
             (joint.hard.lower, joint.hard.upper, joint.job.lower, joint.job.upper) = (-0.4, 0.4, -0.4, 0.4);
         }
         // Some drives are too weak for their acceleration limit, so that the effort limit is what binds.
-        joint.effort = 1.2 * weight[j] + inertia * joint.hard.acceleration * rng.random_range(0.8..3.0) + 5.0;
+        joint.effort = 1.2 * weight[j] + inertia * joint.hard.acceleration * rng.random_range(0.6..2.4) + 5.0;
         joint.job.jerk = if has_job_jerk { joint.job.jerk } else { f64::INFINITY };
         joint.brake_time = rng.random_bool(0.8).then_some(0.06);
         (joint.lag, joint.resolution.position, joint.resolution.effort) = (lag, count, 1e-3 * joint.effort);

@@ -10,12 +10,12 @@ use super::cell::{Cell, SLOW_SPEED};
 use super::plant::Plant;
 
 /// The cycles between the positions that are differenced. Most are not among the kernel's.
-const SPACINGS: [usize; 4] = [1, 3, 10, 25];
+const SPACINGS: [usize; 5] = [1, 3, 6, 10, 25];
 /// Each of those may be off by a count. So a speed is known to two counts a cycle, and where a stop takes over from
 /// a stream, it may step by twice that.
 const SPEED_COUNTS: f64 = 4.0;
 /// The arm's own acceleration is its change of speed over about this many seconds. Where torques move it, nothing
-/// shorter can be held, and it may gain what the limit gives in a tenth more.
+/// shorter can be held.
 const ACCELERATION_TIME: f64 = 0.1;
 /// Its effort is that of its motion over about this many.
 const EFFORT_TIME: f64 = 0.02;
@@ -25,6 +25,8 @@ const SPEED_ALLOWANCE: f64 = 0.015;
 const REDUCED_SPEED: f64 = 0.25;
 /// A joint that is slower than this stands.
 const STANDSTILL: f64 = 0.02;
+/// A brake may close on one that is slower than this. A spring that rings out by a milliradian has such a speed.
+const BRAKE_SPEED: f64 = 0.04;
 /// The seconds in which any stop is over: from 1.8 rad/s at a third of 4 rad/s², and its ramps.
 const STOP_TIME: f64 = 1.6;
 /// The seconds after a stall of the host for which efforts and accelerations are excused.
@@ -50,6 +52,8 @@ pub struct Checker<'a> {
     last: Command,
     /// The seconds since the host last stalled, since reduced mode was set, and since the latch.
     since_stall: f64,
+    /// The seconds since a drive was last silent for longer than the cell allows, which is a failure of that drive.
+    since_failure: f64,
     reduced_for: f64,
     latched_for: f64,
     /// The seconds for which the arm has stood while latched, and where once that is beyond doubt.
@@ -65,6 +69,7 @@ impl<'a> Checker<'a> {
             states: VecDeque::new(),
             last: Command::default(),
             since_stall: f64::INFINITY,
+            since_failure: f64::INFINITY,
             reduced_for: 0.0,
             latched_for: 0.0,
             stood_for: 0.0,
@@ -94,9 +99,14 @@ impl<'a> Checker<'a> {
         for (j, joint) in self.cell.settings.joints.iter().enumerate() {
             let (axis, has_torque) = (command.axes[j], plant.drives[j].state != DriveState::Disabled);
             if has_torque && matches!(axis.power, PowerCommand::CloseBrake | PowerCommand::CutTorque) {
-                at_most("torque off a moving joint", j, plant.v[j].abs(), STANDSTILL)?;
+                at_most("torque off a moving joint", j, plant.v[j].abs(), BRAKE_SPEED)?;
                 let is_news = last.axes[j].power != axis.power;
                 forbid("torque off an unbraked joint", j, is_news && joint.brake_time.is_none())?;
+            }
+            let is_led = [axis, last.axes[j]].iter().all(|it| it.power == PowerCommand::Enable);
+            if is_led && self.is_shaken() && self.latched_for > 2.0 * dt && self.since_stall > STALL_TIME {
+                let change = (axis.target.v - last.axes[j].target.v).abs();
+                at_most("acceleration that is sent", j, change / dt, joint.hard.acceleration + 1e-9)?;
             }
             forbid("enabled while latched", j, latched && !has_torque && axis.power == PowerCommand::Enable)?;
             forbid("homing", j, axis.homing == Some(true) && (latched || !operator.maintenance))?;
@@ -108,6 +118,9 @@ impl<'a> Checker<'a> {
     pub fn cycle(&mut self, plant: &Plant) -> Verdict {
         let dt = self.cell.settings.cycle;
         self.since_stall = if plant.silence > 0.0 { 0.0 } else { self.since_stall + dt };
+        let oldest = plant.feedback.iter().flatten().map(|report| report.age).max().unwrap_or_default();
+        let has_failed = f64::from(oldest) * dt > self.cell.settings.feedback_timeout + 1e-9;
+        self.since_failure = if has_failed { 0.0 } else { self.since_failure + dt };
         self.states.push_front([plant.q, plant.v]);
         self.states.truncate(self.cycles(ACCELERATION_TIME) + 1);
         self.place(plant)?;
@@ -141,7 +154,7 @@ impl<'a> Checker<'a> {
         {
             let (v, seconds) =
                 (plant.v[j], if plant.follows_target(j) { settings.watchdog - plant.silence } else { 0.0 });
-            let end = plant.q[j] + v * seconds + v * v.abs() / (2.0 * joint.hard.acceleration);
+            let end = plant.q[j] + v * seconds + v * v.abs() / (2.0 * self.cell.quick_stop_deceleration(j));
             at_most("run-on", j, end, joint.hard.upper)?;
             at_most("run-on", j, joint.hard.lower, end)?;
         }
@@ -185,12 +198,12 @@ impl<'a> Checker<'a> {
     fn target(&mut self, j: usize, plant: &Plant) -> Verdict {
         let (settings, path) = (&self.cell.settings, &mut self.targets[j]);
         let (joint, target) = (&settings.joints[j], plant.drives[j].target);
+        at_most("effort that is fed forward", j, target.effort.abs(), joint.effort)?;
         if settings.mode.is_compliant() || !plant.follows_target(j) || plant.silence > 0.0 {
             path.clear();
             return Ok(());
         }
         at_most("speed that is sent", j, target.v.abs(), joint.hard.speed)?;
-        at_most("effort that is fed forward", j, target.effort.abs(), joint.effort)?;
         if settings.mode == ControlMode::Position {
             at_most("range that is sent", j, target.q, joint.hard.upper)?;
             at_most("range that is sent", j, joint.hard.lower, target.q)?;
@@ -210,7 +223,8 @@ impl<'a> Checker<'a> {
             for spacing in SPACINGS.into_iter().filter(|spacing| spacing * order < path.len()) {
                 let difference: f64 =
                     weights.iter().enumerate().map(|(n, weight)| weight * path[n * spacing]).sum();
-                let counts = f64::from(1 << order) + SPEED_COUNTS * spacing as f64;
+                // Rounding lets a stream's last position be off by 2ⁿ counts, and a stop from there shows that twice.
+                let counts = f64::from(2 << order) + SPEED_COUNTS * spacing as f64;
                 let allowance = counts * joint.resolution.position;
                 let time = (spacing as f64 * settings.cycle).powi(order as i32);
                 at_most(rule, j, (difference.abs() - allowance) / time, limit)?;
@@ -242,6 +256,13 @@ impl<'a> Checker<'a> {
         plant.follows_target(j) && plant.drives.iter().all(|drive| drive.state != DriveState::QuickStop)
     }
 
+    /// A drive that has only a spring stops dead when it fails, and that shakes the other joints whatever they are
+    /// sent. Meanwhile their acceleration is judged by what they are sent.
+    fn is_shaken(&self) -> bool {
+        self.cell.settings.mode == ControlMode::Impedance
+            && self.since_failure < STALL_TIME + ACCELERATION_TIME
+    }
+
     fn acceleration(&self, plant: &Plant) -> Verdict {
         let (settings, cycles) = (&self.cell.settings, self.cycles(ACCELERATION_TIME));
         let Some([_, first]) =
@@ -249,11 +270,10 @@ impl<'a> Checker<'a> {
         else {
             return Ok(());
         };
-        settings.joints.iter().enumerate().try_for_each(|(j, joint)| {
+        settings.joints.iter().enumerate().filter(|_| !self.is_shaken()).try_for_each(|(j, joint)| {
             let (seconds, limit) = (cycles as f64 * settings.cycle, joint.hard.acceleration);
             let counts = SPEED_COUNTS * joint.resolution.position / settings.cycle;
-            let allowance = if settings.mode.is_compliant() { 0.1 * limit * seconds } else { counts };
-            at_most("acceleration", j, ((plant.v[j] - first[j]).abs() - allowance) / seconds, limit)
+            at_most("acceleration", j, ((plant.v[j] - first[j]).abs() - counts) / seconds, limit)
         })
     }
 }

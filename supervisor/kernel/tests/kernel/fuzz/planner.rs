@@ -36,7 +36,7 @@ pub struct Planner<'a> {
     rng: ChaCha8Rng,
     tactic: Tactic,
     cycles_left: u32,
-    /// The speeds that it wants, and the shares of the hard acceleration and jerk with which it goes for them.
+    /// The speeds that it wants, and the shares of the top acceleration and the hard jerk with which it goes for them.
     speeds: Joints,
     vigour: f64,
     sets_torques: bool,
@@ -100,7 +100,7 @@ impl<'a> Planner<'a> {
         self.tactic = if rng.random_bool(0.5) { Seek } else { *others.choose(rng).unwrap() };
         let longest = if matches!(self.tactic, RandomBits | WrongKind | Silence) { 0.5 } else { 2.5 };
         self.cycles_left = rng.random_range(1..(longest / cell.settings.cycle) as u32);
-        self.vigour = *[0.3, 0.6, 0.75, 0.95, 1.0, 1.05].choose(rng).unwrap();
+        self.vigour = *[0.3, 0.6, 0.75, 0.95, 1.0, 1.05, 1.3].choose(rng).unwrap();
         self.is_patient = rng.random_bool(0.3);
         self.sets_torques = cell.settings.mode.is_compliant() && rng.random_bool(0.7);
 
@@ -135,7 +135,7 @@ impl<'a> Planner<'a> {
     fn advance(&self, from: &Motions) -> Motions {
         let dt = self.cell.settings.cycle;
         per_joint(self.cell.settings.joints.iter().enumerate().map(|(j, joint)| {
-            let (most, jerk) = (self.vigour * joint.hard.acceleration, self.vigour * joint.hard.jerk);
+            let (most, jerk) = (self.vigour * joint.top_acceleration(), self.vigour * joint.hard.jerk);
             let (motion, lacking) = (from[j], self.speeds[j] - from[j].v);
             if joint.job.jerk.is_infinite() || self.sets_torques {
                 return Motion { a: (lacking / dt).clamp(-most, most), ..motion }.after(dt, 0.0);

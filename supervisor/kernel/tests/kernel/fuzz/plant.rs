@@ -130,7 +130,7 @@ impl<'a> Plant<'a> {
 
     /// The acceleration, over `dt` seconds, of a joint that its drive's own ramp or its brake brings to rest.
     fn ramp(&self, j: usize, dt: f64) -> f64 {
-        let most = self.cell.settings.joints[j].hard.acceleration;
+        let most = self.cell.quick_stop_deceleration(j);
         (-self.v[j] / dt).clamp(-most, most)
     }
 
