@@ -18,8 +18,8 @@ use crate::plant::{Machine, Poses};
 
 /// A servo's ripple, as a share of the speed. It counts only where a cell plans up to its hard speed.
 const RIPPLE: f64 = 0.02;
-/// Acceleration is the mean over this many seconds, and may be this share above its limit: a stop is commanded at
-/// the limit itself, and a speed loop overshoots that while it takes up friction and the other joints' pull.
+/// Acceleration is the mean over this many seconds. A speed loop overshoots a stop by up to this share, while it takes
+/// up friction and the other joints' pull. That counts only where the job leaves no room for it under the hard limit.
 const ACCELERATION_SPAN: f64 = 0.1;
 const ACCELERATION_RIPPLE: f64 = 0.2;
 /// How far, in rad or m, a joint may sink with neither torque nor brake before it has fallen.

@@ -62,9 +62,10 @@ fn drives_that_run_on_when_the_host_dies_stay_within_their_ranges() {
 
 #[test]
 fn a_joint_that_will_not_come_to_rest_has_its_brake_closed() {
-    for (speed, hertz) in [(0.3, 0.0), (0.05, 3.0)] {
+    for (speed, hertz) in [(0.3, 0.0), (0.1, 5.0)] {
         let mut bench = Bench::enabled(&heavy7(), true);
         bench.plant.run_away(3, speed, hertz);
+        bench.run(0.1);
         bench.order(Order::Stop);
         bench.run(3.0);
         let demand = bench.plant.demands().nth(3).unwrap();
@@ -103,6 +104,35 @@ fn a_drive_with_twice_its_stated_lag_stays_out_of_a_zone() {
         world.plant_mut().drive_mut(joint).0.delay += 5;
         let outcome = world.run(&mut ());
         assert!(outcome.shutdown.is_some() && outcome.ruling.breach.is_none(), "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_drive_that_lags_behind_the_others_trips_before_it_is_further_off_the_path_than_the_zones_allow_for() {
+    let cell = heavy7();
+    let (settings, mut start) = (cell.kernel_settings(), cell.home());
+    start[6] = -1.8;
+    let margin = |j: usize| settings.tracking_error(&settings.joints[j], cell.joints[j].job.speed);
+    for delay in [5, 8] {
+        let mut bench = Bench::cold_at(&cell, true, start);
+        bench.plant.drive_mut(0).0.delay += delay;
+        bench.enable();
+        // The last joint goes one and a half times as far as the first, and the others stand.
+        let held = Vec::from_iter((1..=7).map(|node| bench.counts(node, 0.0)));
+        bench.tamper(move |mut frame| {
+            if let Some(j) = (1..7).find(|&j| frame.id == 0x201 + j as u32) {
+                let gone = i32::from_le_bytes(frame.data[2..6].try_into().unwrap()) - held[j];
+                let target = held[j] + if j == 6 { (1.5 * f64::from(gone)).round() as i32 } else { 0 };
+                frame.data[2..6].copy_from_slice(&target.to_le_bytes());
+            }
+            vec![frame]
+        });
+        bench.swing(2.2, 4.1);
+        bench.each_cycle(4.3, |bench| {
+            let off = 1.5 * (bench.pose()[0] - start[0]) - (bench.pose()[6] - start[6]);
+            assert!(bench.cause().is_some() || off.abs() <= 1.5 * margin(0) + margin(6), "{off}");
+        });
+        assert!(matches!(bench.cause(), Some(Cause::FollowingError { .. })), "{:#?}", bench.log());
     }
 }
 
@@ -159,6 +189,19 @@ fn slow_cycles_slow_streams_and_torques_have_no_false_stop_in_the_room() {
 }
 
 #[test]
+fn a_lie_about_a_speed_that_is_small_enough_to_be_believed_does_not_condemn_the_honest_ones() {
+    let cell = edited(heavy7_in(DriveMode::Csv), "cycle-ms = 4", "cycle-ms = 20");
+    let lies = script(
+        10.0,
+        &["at = 0.5, every = 0.5, spread = 0.2, do = 'burst', length = [1, 1], size = [0.0001, 0.002]"],
+    );
+    for seed in 0..10 {
+        let outcome = World::new(&cell, &lies, Guarding::Full, seed).unwrap().run(&mut ());
+        assert!(outcome.shutdown.is_none() && outcome.ruling.breach.is_none(), "{seed}: {outcome:?}");
+    }
+}
+
+#[test]
 fn a_run_in_which_the_arm_has_no_room_to_move_fails() {
     let mut stuck = heavy7();
     stuck.joints.iter_mut().for_each(|joint| (joint.job.lower, joint.job.upper) = (-1e-4, 1e-4));
@@ -181,7 +224,13 @@ fn a_cell_that_cannot_be_kept_safe_is_refused_with_the_cause() {
     light.joints[6].drive.rated_effort *= 10_000.0;
     let mut flat_out = heavy7_in(DriveMode::Csv);
     (flat_out.joints[0].job.speed, flat_out.joints[0].hard.speed) = (0.1, 0.1);
+    let sticky = changed(
+        edited(heavy7_in(DriveMode::Cst), "cycle-ms = 4", "cycle-ms = 10"),
+        "coulomb-friction = 90.0",
+        "coulomb-friction = 2000.0",
+    );
     for (cell, cause) in [
+        (sticky, "by its friction"),
         (changed(heavy7(), "1_048_576", "16_384"), "so coarse an encoder"),
         (overloaded, "to stand at the home pose"),
         (light, "one count of torque"),

@@ -369,7 +369,6 @@ impl Kernel {
             (_, None) => Phase::Standstill,
             (Phase::Settling(cycles), Some(_)) => Phase::Settling(cycles.saturating_add(1)),
             // An arm that is powered may begin to move again while it should stand.
-            (_, Some(_)) if self.is_unpowered() => Phase::Standstill,
             (_, Some(_)) => Phase::Settling(0),
         };
         if let (Phase::Settling(cycles), Some(joint)) = (self.phase, moving)

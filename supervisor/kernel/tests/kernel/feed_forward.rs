@@ -87,6 +87,15 @@ fn in_a_stop_the_speed_fades_and_the_effort_stays() {
 }
 
 #[test]
+fn what_the_motion_needs_counts_from_the_second_cycle_of_feeding() {
+    let mut bench = lifting(0.0, 0.0);
+    bench.go_on();
+    let feed_forward = Some([joints(&[]), joints(&[0.0, WEIGHT])]);
+    let command = bench.propose(Some(Setpoint::Position { q: joints(&[0.0, 3e-5]), feed_forward }));
+    assert_near(command.axes[1].target.effort, 5.0);
+}
+
+#[test]
 fn an_effort_that_stays_is_still_held_to_what_the_motion_needs() {
     let mut bench = lifting(0.0, 2.0);
     feed_for(12, &mut bench, 0.0, 500.0);

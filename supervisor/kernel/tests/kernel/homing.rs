@@ -72,6 +72,13 @@ fn a_homing_drive_that_goes_on_after_the_latch_is_left_to_its_own_stop_and_then_
 }
 
 #[test]
+fn no_brake_closes_while_another_joint_is_homing() {
+    let mut bench = homing();
+    (bench.report(0).position, bench.proposal.enable[1]) = (0.1, false);
+    assert_eq!(bench.powers(), [PowerCommand::Enable; 2]);
+}
+
+#[test]
 fn a_drive_that_is_slow_to_leave_homing_mode_is_no_fault() {
     let mut bench = homing();
     (bench.inputs.operator.maintenance, bench.proposal.homing[0]) = (false, None);

@@ -59,6 +59,11 @@ fn an_arm_that_is_not_driven_is_taken_to_coast() {
     assert_all_near(figures(observer.now()[0]), [0.201, 0.1, 0.0]);
     observer.sense(&settings, slide(0.2, 0.3), true, true);
     assert_near(observer.now()[0].a, 0.0);
+
+    // Nor does one that has not reported keep the acceleration that it last had.
+    let mut observer = after(&settings, true, &[(30.0, 0.5)]);
+    observer.sense(&settings, [None; 12], false, true);
+    assert_all_near(figures(observer.now()[0]), [0.01045, 0.53, 0.0]);
 }
 
 #[test]
