@@ -15,6 +15,10 @@ const COUNT_TIME: f64 = 0.012;
 const OVERSHOOT_TIME: f64 = 0.003;
 const OVERSHOOT_CYCLES: f64 = 0.25;
 const SPEED_TOLERANCE: f64 = 0.02;
+/// An acceleration is held to its limit as a mean over this many seconds. Where the job leaves no room under that
+/// limit, this share of it is taken to be harmless.
+const ACCELERATION_TIME: f64 = 0.1;
+const ACCELERATION_TOLERANCE: f64 = 0.15;
 
 impl Cell {
     /// Why it cannot be kept safe, in plain words: at most one reason for each joint.
@@ -25,7 +29,8 @@ impl Cell {
             let hazard = models
                 .iter()
                 .find_map(|model| self.too_coarse(model, j).or_else(|| self.sticks(model, j, bandwidth)))
-                .or_else(|| self.overshoots(joint))?;
+                .or_else(|| self.overshoots(joint))
+                .or_else(|| self.ripples(joint))?;
             Some(format!("{} {hazard}", joint.name))
         };
         self.joints.iter().enumerate().filter_map(hazard).collect()
@@ -77,6 +82,22 @@ impl Cell {
             format!(
                 "may be held {error:.4} {} off its path by its friction; raise `drive.following-error` above that, or \
                  use a shorter cycle or another mode",
+                joint.unit()
+            )
+        })
+    }
+
+    /// A servo that follows coarse positions varies its speed by about a count in its lag, and there is no room for that.
+    fn ripples(&self, joint @ Joint { job, hard, drive, .. }: &Joint) -> Option<String> {
+        let ripple = 1.0 / drive.counts_per_unit.abs() / drive.lag.max(3 * self.cycle).as_secs_f64();
+        let in_speed = (0.5 * (hard.speed - job.speed)).max(SPEED_TOLERANCE * hard.speed);
+        let in_acceleration =
+            (0.5 * (hard.acceleration - job.acceleration)).max(ACCELERATION_TOLERANCE * hard.acceleration);
+        let room = in_speed.min(in_acceleration * ACCELERATION_TIME);
+        (self.control_mode() == ControlMode::Position && ripple > room).then(|| {
+            format!(
+                "has so coarse an encoder that its speed varies by about {ripple:.3} {}/s, and its hard limits leave \
+                 {room:.3}; use finer counts, or lower the job's speed and acceleration",
                 joint.unit()
             )
         })

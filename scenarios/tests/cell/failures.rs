@@ -229,7 +229,10 @@ fn a_cell_that_cannot_be_kept_safe_is_refused_with_the_cause() {
         "coulomb-friction = 90.0",
         "coulomb-friction = 2000.0",
     );
+    let mut rippling = changed(heavy7(), "1_048_576", "8_192");
+    rippling.kinematic_only = true;
     for (cell, cause) in [
+        (rippling, "its speed varies"),
         (sticky, "by its friction"),
         (changed(heavy7(), "1_048_576", "16_384"), "so coarse an encoder"),
         (overloaded, "to stand at the home pose"),

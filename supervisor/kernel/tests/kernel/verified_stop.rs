@@ -232,3 +232,12 @@ fn a_spring_may_stand_at_the_very_end_of_its_range_with_a_speed_that_is_only_noi
     // This speed is so low that its stop covers no distance at all.
     assert!(verifier.verify(&[[0.0, 1e-300, 0.0]]).is_ok());
 }
+
+#[test]
+fn a_spring_that_is_left_alone_keeps_up_no_acceleration_that_may_be_noise() {
+    let passes = [2.0, 0.0].map(|uncertainty| {
+        let verifier = Verifier { uncertainty, run_on: 0.5, ..Verifier::new(gantry(Impedance)) };
+        verifier.verify(&[[END - 0.08, 0.1, 2.5]]).is_ok()
+    });
+    assert_eq!(passes, [true, false]);
+}
