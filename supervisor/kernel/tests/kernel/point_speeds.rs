@@ -39,6 +39,9 @@ fn the_speed_that_a_torque_adds_while_the_host_stalls_counts() {
     assert_edge(1.0 / 1.1 - 1.5 * 0.05, 1e-3, |v| verifier.verify(&[[0.0, v, 1.5]]));
     // From 3.5 m/s², the worst moment for a stall is when our stop has ramped that down to 2.
     assert_edge(1.0 / 1.1 - 3.5 * 0.05 - 1.5 * 1.5 / 80.0, 1e-3, |v| verifier.verify(&[[0.0, v, 3.5]]));
+    // What may be noise is not ramped out, since our stop begins without it.
+    verifier.uncertainty = 0.5;
+    assert_edge(1.0 / 1.1 - 3.5 * 0.05 - 1.0 / 80.0, 1e-3, |v| verifier.verify(&[[0.0, v, 3.5]]));
 }
 
 #[test]
