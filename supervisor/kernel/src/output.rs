@@ -117,7 +117,9 @@ impl OutputStage {
             let held =
                 |effort, at: &Motion| bounded(effort + spring.at(at), joint.effort - count) - spring.at(at);
             let effort = held(held(rounded, &Motion { a, ..*now }.after(dt, 0.0)), now);
-            Impedance { effort: bounded(effort, joint.effort), ..spring }
+            // A drive takes no more than that as a torque, so the rest comes off its spring.
+            let fed = bounded(effort, joint.effort);
+            Impedance { q: if has_loop { q } else { q + (effort - fed) / spring.kp }, effort: fed, ..spring }
         }))
     }
 }

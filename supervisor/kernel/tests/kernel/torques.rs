@@ -63,6 +63,15 @@ fn a_spring_and_its_torque_together_stay_within_the_limit_throughout_the_cycle()
     }
 }
 
+#[test]
+fn a_spring_that_no_torque_could_hold_within_the_limit_is_shortened() {
+    let mut bench = Bench::moving(gantry(ControlMode::Impedance), &[]);
+    (bench.settings.joints[0].effort, bench.report(0).position) = (5.0, 0.019);
+    let target = bench.step().axes[0].target;
+    assert_eq!((target.effort, bench.kernel.latch()), (5.0, None));
+    assert!((-4.951..-4.0).contains(&target.at(&bench.kernel.observer().now()[0])), "{target:?}");
+}
+
 /// The force on a slide that stays at rest though it is pushed, after a `change` and two cycles.
 fn force_against_an_obstacle(mode: ControlMode, change: fn(&mut Bench)) -> f64 {
     let mut bench = Bench::moving(fine(mode), &[]);
