@@ -326,6 +326,7 @@ impl Kernel {
                 if settings.mode.is_compliant() {
                     // The arm is made to follow the change in speed, so that is the acceleration to verify.
                     for (j, joint, to, from) in izip!(0.., &settings.joints, &mut motion, self.sent) {
+                        self.output.check_headroom(j, joint)?;
                         to.a = (to.v - from.v) / settings.cycle;
                         // Each of the two speeds is known to four counts a cycle.
                         let counts = 8.0 * joint.resolution.position / (settings.cycle * settings.cycle);

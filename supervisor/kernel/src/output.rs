@@ -31,6 +31,8 @@ struct Last {
     trim: f64,
     /// What rounding has left over of its torques so far. It is sent with the next.
     remainder: f64,
+    /// What the effort limit took off its torque.
+    clipped: f64,
 }
 
 /// Makes targets.
@@ -38,6 +40,12 @@ struct Last {
 pub(crate) struct OutputStage([Last; MAX_JOINTS]);
 
 impl OutputStage {
+    /// Passes unless the last torque of joint `j` was clipped. It is then falling behind, and may be asked for no more.
+    pub fn check_headroom(&self, j: usize, joint: &Joint) -> Result<(), Violation> {
+        let clipped = self.0.get(j).map_or(f64::NAN, |last| last.clipped.abs());
+        Limit::Effort.at_most(j, joint.effort + clipped, joint.effort + joint.resolution.effort)
+    }
+
     /// The targets of drives that follow positions or speeds, for a cycle `from` one motion `to` the next.
     /// `drift` is how far each joint is off, beyond what its lag explains.
     pub fn servo_targets(
@@ -48,20 +56,19 @@ impl OutputStage {
         feed_forward: Option<[Joints; 2]>,
     ) -> Impedances {
         self.feed_forward(settings, to, feed_forward);
-        per_joint(izip!(&settings.joints, &mut self.0, from, to, drift).map(
-            |(joint, last, from, to, drift)| {
-                let v = match settings.mode {
-                    ControlMode::Velocity => {
-                        let speed = (to.q - from.q) / settings.cycle;
-                        let trim = last.trim(settings, joint, drift);
-                        // The trim never takes a joint past its job's speed.
-                        between(speed + trim, speed.min(-joint.job.speed), speed.max(joint.job.speed))
-                    }
-                    _ => last.speed,
-                };
-                Impedance { q: to.q, v, effort: last.effort, ..Impedance::default() }
-            },
-        ))
+        let terms = izip!(&settings.joints, &mut self.0, from, to, drift);
+        per_joint(terms.map(|(joint, last, from, to, drift)| {
+            let mut v = last.speed;
+            if settings.mode == ControlMode::Velocity {
+                let speed = (to.q - from.q) / settings.cycle;
+                let wanted = bounded(-TRIM_RATE * drift, TRIM_SHARE * joint.job.speed);
+                last.trim +=
+                    bounded(wanted - last.trim, TRIM_SLEW * joint.top_acceleration() * settings.cycle);
+                // The trim never takes a joint past its job's speed.
+                v = between(speed + last.trim, speed.min(-joint.job.speed), speed.max(joint.job.speed));
+            }
+            Impedance { q: to.q, v, effort: last.effort, ..Impedance::default() }
+        }))
     }
 
     /// A planner may feed forward all of a speed or none, and of a torque its weight, its inertia, both or neither.
@@ -117,19 +124,11 @@ impl OutputStage {
             let held =
                 |effort, at: &Motion| bounded(effort + spring.at(at), joint.effort - count) - spring.at(at);
             let effort = held(held(rounded, &Motion { a, ..*now }.after(dt, 0.0)), now);
+            last.clipped = rounded - effort;
             // A drive takes no more than that as a torque, so the rest comes off its spring.
             let fed = bounded(effort, joint.effort);
             Impedance { q: if has_loop { q } else { q + (effort - fed) / spring.kp }, effort: fed, ..spring }
         }))
-    }
-}
-
-impl Last {
-    /// What to add to the speed of a joint that has this `drift`.
-    fn trim(&mut self, settings: &Settings, joint: &Joint, drift: f64) -> f64 {
-        let wanted = bounded(-TRIM_RATE * drift, TRIM_SHARE * joint.job.speed);
-        self.trim += bounded(wanted - self.trim, TRIM_SLEW * joint.top_acceleration() * settings.cycle);
-        self.trim
     }
 }
 

@@ -5,7 +5,7 @@ use armwarden_kernel::{ControlMode, DriveMode, Fault, Kernel, Limit, PowerComman
 
 use crate::arms::{self, Arm, WEIGHT, gantry};
 use crate::bench::Bench;
-use crate::expect::{assert_all_near, assert_near};
+use crate::expect::{assert_all_near, assert_edge, assert_near};
 
 fn fine(mode: ControlMode) -> Settings {
     let mut settings = gantry(mode);
@@ -46,6 +46,19 @@ fn a_torque_stays_a_count_within_the_limit() {
     let mut bench = Bench::moving(gantry(ControlMode::Torque), &[]);
     bench.report(0).speed = 0.9;
     assert_near(bench.step().axes[0].target.effort, -199.95);
+}
+
+#[test]
+fn a_joint_whose_torque_was_clipped_by_more_than_a_count_is_given_no_new_position() {
+    // The loop asks 537.6 N of the slide for each m/s that it is too fast by.
+    let refusal = assert_edge(200.0 / 537.6, 1e-3, |speed| {
+        let mut bench = Bench::moving(gantry(ControlMode::Torque), &[]);
+        bench.report(0).speed = speed;
+        bench.go_on();
+        bench.go_on().refusal.map_or(Ok(()), Err)
+    });
+    assert_eq!((refusal.limit, refusal.bound), (Limit::Effort, 200.05));
+    assert!(refusal.value > refusal.bound);
 }
 
 #[test]
