@@ -12,7 +12,7 @@ use crate::error::{CellError, suggest};
 use crate::fingerprint::digest;
 use crate::key::Key;
 use crate::learned::MODEL_FILE;
-use crate::meshes::{self, MAX_MESH_BYTES};
+use crate::meshes;
 use crate::schema::Document;
 use crate::{Cell, Source};
 use crate::{JOB_FILE, JobThresholds};
@@ -119,10 +119,7 @@ impl Cell {
                     .map_err(|error| error.message);
             }
             let beside = if srdf == Some(name) { path } else { &urdf_path };
-            let found = meshes::find(beside.parent().unwrap_or(Path::new(".")), name).ok_or(
-                "is not found; put its package beside the URDF or above it, or source the workspace that has it",
-            )?;
-            read_bytes(&found, MAX_MESH_BYTES).map_err(|error| error.message)
+            meshes::read(beside, name)
         };
         Ok((build(document, &file, &urdf_path, &urdf, &mut fetch)?, path.clone()))
     }

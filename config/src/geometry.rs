@@ -164,7 +164,7 @@ fn read_shapes(file: &CellFile, cell: &Cell, fetch: Fetch) -> Result<Vec<Shaped>
         let form = match shape {
             Shape::Given(form) => form,
             Shape::MeshFile(name, scale) => {
-                let mesh = fetch(&name).and_then(|bytes| triangles(&bytes, scale));
+                let mesh = fetch(&name).and_then(|bytes| triangles(&name, &bytes, scale));
                 Form::Mesh(mesh.map_err(|problem| at.fault(format!("the mesh {name:?} {problem}")))?.into())
             }
         };

@@ -5,7 +5,7 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use armwarden_dynamics::{Shape, Urdf, collisions};
+use armwarden_dynamics::{Collision, Shape, Urdf, collisions};
 
 use crate::build::{build, parse_urdf};
 use crate::cell::Source;
@@ -42,7 +42,7 @@ pub enum Origin<'a> {
 pub struct Initialised {
     /// Its `cell.toml`.
     pub path: PathBuf,
-    /// What the integrator should know of how its drives' settings were derived.
+    /// What the integrator should know of how its drives' settings were derived, and of its meshes.
     pub notes: Vec<String>,
 }
 
@@ -56,9 +56,10 @@ pub fn init(dir: &Path, origin: Origin) -> Result<Initialised, CellError> {
         }
         Origin::Urdf { urdf, limits, kinematic_only, joints, drives } => {
             let name = urdf.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let (source, wiring) =
+            let (source, mut wiring) =
                 from_urdf(&name, urdf, limits, kinematic_only, joints.as_deref(), &drives)?;
-            (name, Source { files: meshes_of(urdf, &source.urdf), ..source }, wiring)
+            let files = meshes_of(urdf, &source.urdf, &mut wiring.notes);
+            (name, Source { files, ..source }, wiring)
         }
     };
     let (cell_path, urdf_path) = (dir.join(CELL_FILE), dir.join(format!("{name}.urdf")));
@@ -118,15 +119,28 @@ fn from_urdf(
     Ok((cell.map_err(|error| CellError { position: None, ..error })?.source, wiring))
 }
 
-/// The collision meshes that can be found. A cell needs them only once it guards its body, and then names any
-/// that is missing.
-fn meshes_of(path: &Path, urdf: &str) -> BTreeMap<String, Vec<u8>> {
-    let mesh = |shape: Shape| {
-        let Shape::MeshFile(name, _) = shape else { return None };
-        let bytes = read_bytes(&meshes::find(path.parent()?, &name)?, MAX_MESH_BYTES).ok()?;
-        Some((name, bytes))
-    };
-    collisions(urdf).into_iter().flatten().filter_map(|collision| mesh(collision.shape)).collect()
+/// The collision meshes that can be found. Each link that could not be guarded is named in the `notes`.
+fn meshes_of(path: &Path, urdf: &str, notes: &mut Vec<String>) -> BTreeMap<String, Vec<u8>> {
+    let shapes = collisions(urdf).unwrap_or_else(|error| {
+        notes.push(format!("the body cannot be guarded: {error}"));
+        Vec::new()
+    });
+    let mut files = BTreeMap::new();
+    for Collision { link, shape, .. } in shapes {
+        let Shape::MeshFile(name, scale) = shape else { continue };
+        let mesh = meshes::read(path, &name)
+            .and_then(|bytes| meshes::triangles(&name, files.entry(name.clone()).or_insert(bytes), scale));
+        notes.extend(
+            mesh.err().map(|problem| format!("{link} cannot be guarded: its mesh {name:?} {problem}")),
+        );
+    }
+    if files.values().map(Vec::len).sum::<usize>() > MAX_MESH_BYTES {
+        notes.push(format!(
+            "the body cannot be guarded: its meshes take over {} MiB; use coarser ones",
+            MAX_MESH_BYTES >> 20
+        ));
+    }
+    files
 }
 
 /// What has been created so far. Unless it is kept, it is removed again.

@@ -13,6 +13,9 @@ pub(crate) const ANY: RangeInclusive<f64> = -1e9..=1e9;
 pub(crate) const NOT_NEGATIVE: RangeInclusive<f64> = 0.0..=1e9;
 pub(crate) const POSITIVE: RangeInclusive<f64> = 1e-6..=1e9;
 
+/// No cell reaches this many metres from its origin, so such a figure is in millimetres.
+pub(crate) const FARTHEST: f64 = 100.0;
+
 const MAX_NAME_CHARS: usize = 200;
 
 /// The way from the top of the file to a table or value.
@@ -87,7 +90,12 @@ impl Key {
                 turn.last()
             )));
         }
-        Ok(Isometry3::from_parts(place.numbers::<3>(xyz)?.into(), rotation_from_rpy(rpy)))
+        let xyz: [f64; 3] = place.numbers(xyz)?;
+        if xyz.iter().any(|metres| metres.abs() >= FARTHEST) {
+            return Err(place
+                .fault(format!("`{}` is {FARTHEST} m or more; give it in m, and not in mm", place.last())));
+        }
+        Ok(Isometry3::from_parts(xyz.into(), rotation_from_rpy(rpy)))
     }
 
     /// Turns milliseconds in the range into a duration, to the nearest nanosecond.

@@ -54,7 +54,11 @@ pub(crate) fn motion(
     if hard.jerk.is_infinite() {
         hard.jerk = hard.acceleration / ramp_time.as_secs_f64();
     }
-    let job = table.job.or(LimitsTable { jerk: None, ..machine }).or_unlimited();
+    // The maker's soft limits are the job's range, unless the cell gives it another.
+    let [lower, upper] = urdf.soft_limits;
+    let (lower, upper) = (lower.map(|soft| soft.max(hard.lower)), upper.map(|soft| soft.min(hard.upper)));
+    let soft = LimitsTable { lower, upper, ..LimitsTable::default() };
+    let job = table.job.or(soft).or(LimitsTable { jerk: None, ..machine }).or_unlimited();
     if job.lower >= job.upper {
         return Err(
             at.fault(format!("its range from {} to {} is empty; `lower` comes first", job.lower, job.upper))

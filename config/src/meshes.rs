@@ -1,10 +1,13 @@
-//! Finding and reading the STL files that a URDF names.
+//! Finding and reading the meshes that a URDF names.
 
 use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
+use armwarden_dynamics::collada_triangles;
 use armwarden_dynamics::geometry::Triangle;
-use nalgebra::Point3;
+use nalgebra::{Point3, Vector3};
+
+use crate::files::read_bytes;
 
 /// The most that a cell's meshes may take together, in bytes. Those of a large arm take a third of a MiB.
 pub const MAX_MESH_BYTES: usize = 8 << 20;
@@ -17,10 +20,20 @@ pub(crate) fn local_copy(name: &str) -> PathBuf {
     Path::new("meshes").join(name.replace(|c: char| !c.is_alphanumeric() && !"._-".contains(c), "-"))
 }
 
+/// The bytes of what the file at `path` calls `name`, or why there are none.
+pub(crate) fn read(path: &Path, name: &str) -> Result<Vec<u8>, String> {
+    let found = find(path.parent().unwrap_or(Path::new(".")), name).ok_or(
+        "is not found; put its package beside the URDF or above it, or source the workspace that has it",
+    )?;
+    read_bytes(&found, MAX_MESH_BYTES).map_err(|error| error.message)
+}
+
 /// The file that the URDF in `folder` calls `name`. A package is looked for in and above that folder, and
 /// where a sourced ROS workspace says.
-pub(crate) fn find(folder: &Path, name: &str) -> Option<PathBuf> {
+fn find(folder: &Path, name: &str) -> Option<PathBuf> {
     let mut places = vec![folder.join(local_copy(name))];
+    // A URDF that was exported on Windows has its separators.
+    let name = &name.replace('\\', "/");
     if let Some(in_package) = name.strip_prefix("package://") {
         let roots =
             |variable| std::env::split_paths(&std::env::var_os(variable).unwrap_or_default()).collect();
@@ -34,15 +47,20 @@ pub(crate) fn find(folder: &Path, name: &str) -> Option<PathBuf> {
     places.into_iter().find(|place| place.is_file())
 }
 
-/// The triangles of a binary or ASCII STL file, or what is wrong with it.
-pub(crate) fn triangles(bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, String> {
-    let unreadable = |error| format!("is not an STL file ({error}); convert it to one");
-    let mut triangles = Vec::new();
-    for triangle in stl_io::create_stl_reader(&mut Cursor::new(bytes)).map_err(unreadable)? {
-        let scaled =
-            |corner: stl_io::Vertex| Point3::from([0, 1, 2].map(|at| f64::from(corner[at]) * scale[at]));
-        triangles.push(triangle.map_err(unreadable)?.vertices.map(scaled));
-    }
+/// The triangles of the mesh that a URDF calls `name`, or what is wrong with it.
+pub(crate) fn triangles(name: &str, bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, String> {
+    let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
+    let mut triangles = match extension.as_str() {
+        "dae" => collada_triangles(&String::from_utf8_lossy(bytes))
+            .map_err(|error| format!("cannot be read as Collada: {error}")),
+        "obj" => obj(bytes).map_err(|error| format!("is not an OBJ file ({error}); export it again")),
+        _ => stl(bytes)
+            .map_err(|error| format!("is not an STL file ({error}); convert it to STL, OBJ or Collada")),
+    }?;
+    triangles
+        .iter_mut()
+        .flatten()
+        .for_each(|corner| corner.coords.component_mul_assign(&Vector3::from(scale)));
     if triangles.is_empty() {
         return Err("has no triangles; export it again".into());
     }
@@ -52,4 +70,30 @@ pub(crate) fn triangles(bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, 
             Err(format!("reaches beyond {FARTHEST} m; if it is in mm, give its <mesh> a scale of 0.001"))
         }
     }
+}
+
+fn stl(bytes: &[u8]) -> std::io::Result<Vec<Triangle>> {
+    let point = |corner: stl_io::Vertex| Point3::from(corner.0).cast();
+    stl_io::create_stl_reader(&mut Cursor::new(bytes))?
+        .map(|triangle| Ok(triangle?.vertices.map(point)))
+        .collect()
+}
+
+fn obj(bytes: &[u8]) -> Result<Vec<Triangle>, tobj::LoadError> {
+    let options = tobj::LoadOptions {
+        triangulate: true,
+        ignore_points: true,
+        ignore_lines: true,
+        ..Default::default()
+    };
+    let text = String::from_utf8_lossy(bytes);
+    let (models, _) =
+        tobj::load_obj_buf(&mut text.trim_start_matches('\u{feff}').as_bytes(), &options, |_| {
+            Ok(Default::default())
+        })?;
+    let triangles = |tobj::Model { mesh, .. }: &tobj::Model| {
+        let point = |index: u32| Point3::from(mesh.positions.as_chunks::<3>().0[index as usize]);
+        Vec::from_iter(mesh.indices.as_chunks::<3>().0.iter().map(|corners| corners.map(point)))
+    };
+    Ok(models.iter().flat_map(triangles).collect())
 }

@@ -2,7 +2,7 @@
 
 use armwarden_dynamics::geometry::{CollisionModel, Form, Region, Solid, Zone};
 
-use crate::key::{Fault, Key};
+use crate::key::{FARTHEST, Fault, Key};
 use crate::schema::{Keep, ShapeTable, ZoneTable};
 use crate::{CellZone, Loads, ZoneRule};
 
@@ -23,6 +23,13 @@ pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>, loads: Loads
         (None, true) => Region::Below,
         _ => return Err(at.fault(format!("a zone has {SHAPES}, or `plane = true`"))),
     };
+    let least =
+        table.cuboid.iter().flatten().chain(&table.radius).chain(&table.length).copied().reduce(f64::min);
+    if least.is_some_and(|least| least >= FARTHEST) {
+        return Err(
+            at.fault(format!("its sizes are all {FARTHEST} m or more; give them in m, and not in mm"))
+        );
+    }
     let zone = Zone::new(region, at.pose("", table.xyz.as_deref(), table.rpy.as_deref())?);
     Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, joints, loads })
 }

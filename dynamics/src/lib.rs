@@ -59,7 +59,9 @@ pub use model::Model;
 pub use motion::{Limits, Motion, Motions, parts};
 pub use rotation::rotation_from_rpy;
 pub use stop::{Braking, Stop};
-pub use urdf::{Collision, Shape, Urdf, UrdfError, UrdfJoint, collisions, disabled_collisions};
+pub use urdf::{
+    Collision, Shape, Urdf, UrdfError, UrdfJoint, collada_triangles, collisions, disabled_collisions,
+};
 
 /// The most moving joints that a [`Model`] has.
 pub const MAX_JOINTS: usize = 12;

@@ -50,6 +50,7 @@ fn assert_refused(text: &str, expected: &str) {
 fn joints_come_parents_first_with_their_limits() {
     let urdf = Urdf::parse(ARM).unwrap();
     let turn = UrdfJoint {
+        soft_limits: [None; 2],
         name: "turn".into(),
         kind: JointKind::Revolute,
         range: None,
@@ -64,6 +65,7 @@ fn joints_come_parents_first_with_their_limits() {
         child: "upper".into(),
     };
     let slide = UrdfJoint {
+        soft_limits: [None; 2],
         name: "slide".into(),
         kind: JointKind::Prismatic,
         range: Some((-0.1, 0.4)),

@@ -58,7 +58,7 @@ fn cia_402_mode(name: &str) -> Result<DriveMode, String> {
 #[derive(Serialize)]
 struct Report {
     cell: String,
-    /// On how the drives' settings were derived.
+    /// On how the drives' settings were derived, and on meshes that cannot be used.
     notes: Vec<String>,
 }
 

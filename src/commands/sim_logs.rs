@@ -40,7 +40,11 @@ struct Report {
 }
 
 pub fn run(args: &Args, format: Format) -> Result<Finding> {
-    let (cell, script) = (Cell::load(&args.cell)?, Script::load(&args.scenario)?);
+    let (cell, mut script) = (Cell::load(&args.cell)?, Script::load(&args.scenario)?);
+    if args.measured {
+        // Between a network planner's setpoints, the drives' commands would be our interpolation and not the job.
+        script.network = None;
+    }
     fs::create_dir_all(&args.dir)
         .with_context(|| format!("cannot make the folder {}", args.dir.display()))?;
     let bar = progress(args.runs, "logs");

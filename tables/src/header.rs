@@ -42,6 +42,8 @@ pub(crate) struct Header {
     pub last_line: u64,
     pub columns: Vec<Column>,
     pub decimal_mark: Option<DecimalMark>,
+    /// The cells that every row must have as the first one does, with their columns.
+    pub constants: Vec<(usize, String)>,
 }
 
 type NumberedRow = (u64, StringRecord);
@@ -49,7 +51,13 @@ type NumberedRow = (u64, StringRecord);
 /// The layout of the file that begins with `start`. If its header is optional, it has `usual` columns.
 pub(crate) fn find(start: &[u8], usual: &[&str]) -> Option<Header> {
     let is_usual = |column: &Column| usual.iter().any(|name| same_name(name, &column.name));
-    match arff(start).or_else(|| named(start)) {
+    let separated = || match named(start, separators(start)) {
+        Some(header) if header.columns.len() > 1 => Some(header),
+        other => {
+            separators(start).into_iter().find_map(|it| echoed(start, it)).or_else(|| spaced(start)).or(other)
+        }
+    };
+    match arff(start).or_else(separated) {
         Some(header) if usual.is_empty() || header.columns.iter().any(is_usual) => Some(header),
         other => unnamed(start, usual).or(other),
     }
@@ -64,7 +72,14 @@ fn arff(start: &[u8]) -> Option<Header> {
             "@attribute" => columns.push(Column::new(words.next()?.trim_matches(['\'', '"']), "")),
             "@data" => {
                 let decimal_mark = Some(DecimalMark::Point);
-                return Some(Header { separator: b',', line, last_line: line, columns, decimal_mark });
+                return Some(Header {
+                    separator: b',',
+                    line,
+                    last_line: line,
+                    columns,
+                    decimal_mark,
+                    constants: Vec::new(),
+                });
             }
             _ => {}
         }
@@ -85,15 +100,16 @@ fn unnamed(start: &[u8], usual: &[&str]) -> Option<Header> {
             last_line: line - 1,
             columns,
             decimal_mark: mark(body, separator),
+            constants: Vec::new(),
         })
     })
 }
 
 /// The header is the row with the most names among those that stand right above numbers.
 /// If there is none, a comment above the first numbers will do: NumPy writes its header so.
-fn named(start: &[u8]) -> Option<Header> {
+fn named(start: &[u8], separators: Vec<u8>) -> Option<Header> {
     let readings: Vec<_> =
-        separators(start).into_iter().map(|separator| (separator, first_rows(start, separator))).collect();
+        separators.into_iter().map(|separator| (separator, first_rows(start, separator))).collect();
     let candidates = readings.iter().flat_map(|(separator, (rows, commented))| {
         (0..rows.len()).map(move |index| (*separator, &rows[index..], *commented && index == 0))
     });
@@ -111,7 +127,53 @@ fn named(start: &[u8]) -> Option<Header> {
         cells(titles).zip(units_below).map(|(title, unit)| Column::new(title, unit)).collect();
     while columns.pop_if(|column| column.name.is_empty()).is_some() {}
     let last_line = units.map_or(*line, |(line, _)| *line);
-    Some(Header { separator, line: *line, last_line, columns, decimal_mark: mark(body, separator) })
+    Some(Header {
+        separator,
+        line: *line,
+        last_line,
+        columns,
+        decimal_mark: mark(body, separator),
+        constants: Vec::new(),
+    })
+}
+
+/// Cells with one space between them, as UR's RTDE recorder writes. Any text has spaces, so there must be a number
+/// under every name.
+fn spaced(start: &[u8]) -> Option<Header> {
+    let header = named(start, vec![b' '])?;
+    let (_, first) = first_rows(start, b' ').0.into_iter().find(|(line, _)| *line > header.last_line)?;
+    (header.columns.len() > 1 && count(&first, is_number) == header.columns.len()).then_some(header)
+}
+
+/// What `ros2 topic echo --csv` makes of a JointState. It has no header. Each row has the stamp, the frame and the joints'
+/// names, and then their positions, speeds and efforts. An array that is empty takes one empty cell.
+fn echoed(start: &[u8], separator: u8) -> Option<Header> {
+    let is_stamped =
+        |row: &StringRecord| cells(row).take(2).filter(|it| it.parse::<u32>().is_ok()).count() == 2;
+    let (rows, _) = first_rows(start, separator);
+    let body = &rows[rows.iter().position(|(_, row)| is_stamped(row))?..];
+    let (line, row) = (body[0].0, &body[0].1);
+    let names = cells(row).enumerate().skip(3).take_while(|(_, cell)| !cell.is_empty() && !is_number(cell));
+    let constants: Vec<_> = names.map(|(index, name)| (index, name.to_owned())).collect();
+    let mut titles = Vec::from(["sec", "nanosec", "frame_id"].map(String::from));
+    titles.extend(constants.iter().map(|_| "name".into()));
+    for field in ["position", "velocity", "effort"] {
+        match row.get(titles.len())? {
+            "" => titles.push(field.into()),
+            _ => titles.extend(constants.iter().map(|(_, joint)| format!("{joint}/{field}"))),
+        }
+    }
+    let columns: Vec<_> = titles.into_iter().map(|name| Column { name, units: Vec::new() }).collect();
+    let (last_line, decimal_mark) = (line - 1, mark(body, separator));
+    let fits = columns.len() <= row.len() && cells(row).skip(columns.len()).all(str::is_empty);
+    (!constants.is_empty() && fits).then_some(Header {
+        separator,
+        line,
+        last_line,
+        columns,
+        decimal_mark,
+        constants,
+    })
 }
 
 fn separators(start: &[u8]) -> Vec<u8> {
@@ -163,7 +225,7 @@ fn is_names(row: &StringRecord) -> bool {
 }
 
 fn is_name(cell: &str) -> bool {
-    cell.starts_with(char::is_alphabetic) && !is_number(cell)
+    cell.trim_start_matches(['_', '/']).starts_with(char::is_alphabetic) && !is_number(cell)
 }
 
 fn is_units(row: &StringRecord) -> bool {

@@ -1,6 +1,8 @@
-//! Groups of columns with one for each joint, numbered (`q1`) or named (`q:JOINT`).
+//! Groups of columns with one for each joint, numbered (`q1`), named (`q:JOINT`), or by a path
+//! (`/joint_states/JOINT/position`).
 
 use crate::error::{Error, quoted};
+use crate::header::Column;
 use crate::table::{Row, Table, same_name};
 use crate::units::Quantity;
 
@@ -14,11 +16,17 @@ pub type JointValues = [f64; MAX_JOINTS];
 enum Label<'a> {
     Number(usize),
     Name(&'a str),
+    /// All of a path before its field.
+    Path(&'a str),
 }
 
 impl<'a> Label<'a> {
     /// The label of `column` if it is in the group `prefix`: `q1`, `q_1` and `q:a` do, `qlink1` does not.
+    /// A `prefix` that begins with a slash is the field that a path ends in.
     fn of(column: &'a str, prefix: &str) -> Option<Self> {
+        if prefix.starts_with('/') {
+            return column.strip_suffix(prefix).map(Self::Path);
+        }
         let (start, rest) = column.split_at_checked(prefix.len())?;
         if !start.eq_ignore_ascii_case(prefix) {
             return None;
@@ -34,19 +42,27 @@ impl<'a> Label<'a> {
 pub(crate) struct Group(Vec<usize>);
 
 impl Group {
-    /// The group `prefix`, if the table has any of it. Columns named for other joints are ignored.
-    pub fn find(
-        table: &Table,
-        prefix: &str,
+    /// The group that has one of these `prefixes`, if the table has any of it. Messages use the first. Numbers begin
+    /// at 1, or at 0 if there is one. Columns named for other joints are ignored.
+    pub fn find<'t>(
+        table: &'t Table,
+        prefixes: &[&str],
         quantity: &Quantity,
         joints: &[&str],
     ) -> Result<Option<Self>, Error> {
-        let mut columns = vec![None; joints.len()];
-        let mut first_member = None;
-        for (index, column) in table.columns().iter().enumerate() {
-            let Some(label) = Label::of(&column.name, prefix) else { continue };
-            first_member.get_or_insert(index);
-            let joint = joint_index(&label, joints).map_err(|problem| table.column_error(index, problem))?;
+        let (prefix, mut columns, mut first_member) = (prefixes[0], vec![None; joints.len()], None);
+        let label = |(index, column): (usize, &'t Column)| {
+            Some((index, prefixes.iter().find_map(|prefix| Label::of(&column.name, prefix))?))
+        };
+        let labels: Vec<_> = table.columns().iter().enumerate().filter_map(label).collect();
+        let first_number = usize::from(!labels.iter().any(|(_, label)| matches!(label, Label::Number(0))));
+        for (index, label) in labels {
+            let joint = joint_index(&label, first_number, joints)
+                .map_err(|problem| table.column_error(index, problem))?;
+            // Other topics' paths may end in the same field.
+            if joint.is_some() || !matches!(label, Label::Path(_)) {
+                first_member.get_or_insert(index);
+            }
             let Some(joint) = joint else { continue };
             if let Some(earlier) = columns[joint].replace(index) {
                 return Err(table.duplicate(earlier, index));
@@ -66,7 +82,7 @@ impl Group {
                      add `{prefix}{}` or {}, or check that the file is of this arm",
                     columns.iter().flatten().count(),
                     joints.len(),
-                    joint + 1,
+                    joint + first_number,
                     quoted(&format!("{prefix}:{}", joints[joint])),
                 );
                 Err(table.column_error(first_member, problem))
@@ -80,6 +96,11 @@ impl Group {
         table.missing(format!("`{prefix}` columns"), remedy)
     }
 
+    /// Whether `row` has nothing but these `blanks` for any joint.
+    pub fn is_blank(&self, row: &Row<'_>, blanks: &[&str]) -> bool {
+        self.0.iter().all(|&column| blanks.iter().any(|blank| row.text(column).eq_ignore_ascii_case(blank)))
+    }
+
     pub fn read(&self, row: &mut Row<'_>) -> Result<JointValues, Error> {
         let mut values = [0.0; MAX_JOINTS];
         for (value, &column) in values.iter_mut().zip(&self.0) {
@@ -89,14 +110,21 @@ impl Group {
     }
 }
 
-fn joint_index(label: &Label<'_>, joints: &[&str]) -> Result<Option<usize>, String> {
+fn joint_index(label: &Label<'_>, first_number: usize, joints: &[&str]) -> Result<Option<usize>, String> {
     match *label {
-        Label::Number(0) => Err("joints are numbered from 1; renumber the columns".into()),
-        Label::Number(number) if number > joints.len() => Err(format!(
+        Label::Number(number) if number - first_number >= joints.len() => Err(format!(
             "the arm has only {} joints; check that the file is of this arm, or name the columns by joint",
             joints.len()
         )),
-        Label::Number(number) => Ok(Some(number - 1)),
+        Label::Number(number) => Ok(Some(number - first_number)),
+        Label::Path(path) => {
+            let is_its = |joint: &str| {
+                path.strip_suffix(joint).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+            };
+            Ok((0..joints.len())
+                .filter(|&joint| is_its(joints[joint]))
+                .max_by_key(|&joint| joints[joint].len()))
+        }
         Label::Name(name) => {
             let mut alike = (0..joints.len()).filter(|&joint| same_name(joints[joint], name));
             match (joints.iter().position(|&joint| joint == name), alike.next(), alike.next()) {

@@ -3,16 +3,28 @@
 use std::path::Path;
 
 use crate::error::Error;
+use crate::header::Column;
 use crate::joints::{Group, JointValues};
 use crate::table::Table;
 use crate::units::{EFFORT, POSITION, SPEED, TIME};
+
+/// The names of each group of columns: ours, then those of UR's RTDE, and the fields of a ROS JointState. RTDE has no
+/// measured torque: its `target_moment` is the controller's model.
+const COMMAND: &[&str] = &["qref", "q_ref", "target_q"];
+const MEASURED_POSITION: &[&str] = &["actual_q", "/position"];
+const SPEEDS: &[&str] = &["v", "actual_qd", "/velocity"];
+const EFFORTS: &[&str] = &["tau", "/effort"];
+
+/// The names that a column of times may have, the best first. A message's own stamp is steadier than its arrival.
+const TIMES: [&[&str]; 4] = [&["t", "time"], &["timestamp", "stamp"], &["__time"], &["sec"]];
+const STAMP: &str = "/header/stamp";
 
 /// What a log holds, going by its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LogKind {
     /// It has `qref`: commands, and perhaps what the arm made of them.
     Commanded,
-    /// It has `tau` and no `qref`: what an arm did, without its commands.
+    /// What an arm did, without its commands: it has `tau` and no `qref`, or is in a format for measurements.
     Measurement,
     /// It has neither, so `q` is the command.
     Plan,
@@ -36,15 +48,19 @@ pub struct Sample {
 }
 
 /// The samples in a table's `t`, `qref`, `q`, `v` and `tau` columns. It ends after its first error.
+///
+/// It also reads what PlotJuggler, `ros2 topic echo --csv` and UR's RTDE recorder write.
 pub struct JointLog {
     table: Table,
     kind: LogKind,
+    /// The columns of the time, and of any nanoseconds to be added to it.
     time: usize,
+    nanoseconds: Option<usize>,
     command: Option<Group>,
     position: Option<Group>,
     speed: Option<Group>,
     effort: Option<Group>,
-    last_t: f64,
+    last_t: Option<f64>,
     failed: bool,
 }
 
@@ -56,28 +72,31 @@ impl JointLog {
 
     /// Reads a log of these joints from an open table.
     pub fn new(table: Table, joint_names: &[&str]) -> Result<Self, Error> {
-        let time = table.find(&["t", "time"])?.ok_or_else(|| {
-            table.missing("column `t`", "add the time in s, and separate cells by commas, semicolons or tabs")
-        })?;
-        table.check_unit(time, &TIME)?;
-        let group = |prefix, quantity| Group::find(&table, prefix, quantity, joint_names);
-        let (q, qref) = (group("q", &POSITION)?, group("qref", &POSITION)?);
-        let (speed, effort) = (group("v", &SPEED)?, group("tau", &EFFORT)?);
-        let (kind, command, position) = match (qref, q) {
-            (None, None) => return Err(Group::missing(&table, "q")),
-            (None, q) if effort.is_some() => (LogKind::Measurement, None, q),
-            (None, q) => (LogKind::Plan, q, None),
-            (qref, q) => (LogKind::Commanded, qref, q),
+        let group = |prefixes, quantity| Group::find(&table, prefixes, quantity, joint_names);
+        let (time, q, qref) =
+            (time_column(&table, joint_names)?, group(&["q"], &POSITION)?, group(COMMAND, &POSITION)?);
+        let (speed, effort) = (group(SPEEDS, &SPEED)?, group(EFFORTS, &EFFORT)?);
+        let measured = if q.is_none() { group(MEASURED_POSITION, &POSITION)? } else { None };
+        let (kind, command, position) = match (qref, q, measured) {
+            (None, None, None) => return Err(Group::missing(&table, "q")),
+            (None, Some(q), _) if effort.is_none() => (LogKind::Plan, Some(q), None),
+            (None, q, measured) => (LogKind::Measurement, None, q.or(measured)),
+            (qref, q, measured) => (LogKind::Commanded, qref, q.or(measured)),
         };
+        if kind != LogKind::Commanded {
+            refuse_unread_commands(&table, joint_names.len())?;
+        }
+        let nanoseconds = table.find(&["nanosec"])?.filter(|_| table.columns()[time].name == "sec");
         Ok(Self {
             table,
             kind,
             time,
+            nanoseconds,
             command,
             position,
             speed,
             effort,
-            last_t: f64::NEG_INFINITY,
+            last_t: None,
             failed: false,
         })
     }
@@ -87,27 +106,43 @@ impl JointLog {
         self.kind
     }
 
+    /// Whether its header says that its times are in seconds.
+    pub fn states_seconds(&self) -> bool {
+        self.nanoseconds.is_some() || !self.table.columns()[self.time].units.is_empty()
+    }
+
     fn read(&mut self) -> Result<Option<Sample>, Error> {
-        let Some(mut row) = self.table.next_row()? else { return Ok(None) };
-        let (line, t) = (row.line(), row.number(self.time)?);
-        if t <= self.last_t {
-            let problem = format!(
-                "the time {t:?} is not after the {:?} before it; keep one run to a file, in order, \
-                 with enough decimals to tell its samples apart",
-                self.last_t
-            );
-            return Err(row.error(self.time, problem));
+        while let Some(mut row) = self.table.next_row()? {
+            // A table of several topics has rows for the others' messages.
+            if [&self.command, &self.position].into_iter().flatten().all(|group| group.is_blank(&row, &[""]))
+            {
+                continue;
+            }
+            let nanoseconds = self.nanoseconds.map_or(Ok(0.0), |column| row.number(column))?;
+            let (line, t) = (row.line(), row.time(self.time)? + 1e-9 * nanoseconds);
+            match self.last_t.replace(t) {
+                Some(last) if t <= last => {
+                    let problem = format!(
+                        "the time {t:?} is not after the {last:?} before it; keep one run to a file, in order, \
+                         with enough decimals to tell its samples apart"
+                    );
+                    return Err(row.error(self.time, problem));
+                }
+                Some(_) => {}
+                // ROS publishes NaN for what a drive does not report.
+                None => {
+                    for group in [&mut self.speed, &mut self.effort] {
+                        group.take_if(|group| group.is_blank(&row, &["", "nan"]));
+                    }
+                }
+            }
+            let mut read =
+                |group: &Option<Group>| group.as_ref().map(|group| group.read(&mut row)).transpose();
+            let (command, position) = (read(&self.command)?, read(&self.position)?);
+            let (speed, effort) = (read(&self.speed)?, read(&self.effort)?);
+            return Ok(Some(Sample { line, t, command, position, speed, effort }));
         }
-        self.last_t = t;
-        let mut read = |group: &Option<Group>| group.as_ref().map(|group| group.read(&mut row)).transpose();
-        Ok(Some(Sample {
-            line,
-            t,
-            command: read(&self.command)?,
-            position: read(&self.position)?,
-            speed: read(&self.speed)?,
-            effort: read(&self.effort)?,
-        }))
+        Ok(None)
     }
 }
 
@@ -120,4 +155,52 @@ impl Iterator for JointLog {
         }
         self.read().inspect_err(|_| self.failed = true).transpose()
     }
+}
+
+fn time_column(table: &Table, joint_names: &[&str]) -> Result<usize, Error> {
+    let topic = |column: &Column| {
+        let topic = column.name.strip_suffix(&format!("/{}/position", joint_names.first()?))?;
+        table.columns().iter().position(|stamp| stamp.name == format!("{topic}{STAMP}"))
+    };
+    let named = || TIMES.into_iter().find_map(|names| table.find(names).transpose());
+    let time = table.columns().iter().find_map(topic).map(Ok).or_else(named).ok_or_else(|| {
+        table.missing("column `t`", "add the time in s, and separate cells by commas, semicolons or tabs")
+    })??;
+    table.check_unit(time, &TIME).map(|()| time)
+}
+
+/// Columns of commanded positions under a name that is not known would be passed over, and the user would take them
+/// for checked.
+fn refuse_unread_commands(table: &Table, joints: usize) -> Result<(), Error> {
+    let stem = |column: &Column| {
+        let name = column.name.split(':').next().unwrap_or_default().to_lowercase();
+        name.trim_end_matches(|c: char| !c.is_alphabetic()).to_owned()
+    };
+    let stems: Vec<_> = table.columns().iter().map(stem).collect();
+    let is_command = |stem: &String| {
+        let rest = [
+            "reference",
+            "ref",
+            "desired",
+            "des",
+            "commanded",
+            "command",
+            "cmd",
+            "target",
+            "setpoint",
+            "set",
+            "goal",
+        ]
+        .iter()
+        .find_map(|word| stem.strip_prefix(word).or(stem.strip_suffix(word)));
+        let names_positions = |rest: &str| {
+            ["", "q", "pos", "position", "angle"].contains(&rest.trim_matches(['_', ' ', '.', '-']))
+        };
+        rest.is_some_and(names_positions) && stems.iter().filter(|other| *other == stem).count() >= joints
+    };
+    stems.iter().position(is_command).map_or(Ok(()), |index| {
+        let problem =
+            "these columns look like commands, and would not be checked; name them `qref`, or remove them";
+        Err(table.column_error(index, problem))
+    })
 }

@@ -34,7 +34,8 @@ impl StateTable {
     /// Reads states from an open table, whose [`Table::joint_names`] may have helped to choose the joints.
     pub fn new(table: Table, joint_names: &[&str]) -> Result<Self, Error> {
         let group = |prefix, quantity| {
-            Group::find(&table, prefix, quantity, joint_names)?.ok_or_else(|| Group::missing(&table, prefix))
+            Group::find(&table, &[prefix], quantity, joint_names)?
+                .ok_or_else(|| Group::missing(&table, prefix))
         };
         let groups = [group("q", &POSITION)?, group("v", &SPEED)?, group("a", &ACCELERATION)?];
         Ok(Self { table, groups, failed: false })

@@ -8,6 +8,9 @@ use std::path::Path;
 use csv::StringRecord;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use flate2::bufread::MultiGzDecoder;
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
 
 use crate::error::{Error, quoted};
 use crate::header::{self, Column, HEADER_SEARCH_ROWS, Header};
@@ -24,7 +27,7 @@ const GZIP_MAGIC: [u8; 2] = [0x1f, 0x8b];
 
 /// A CSV or ARFF file with a header and at least one row, read row by row.
 ///
-/// Cells are separated by commas, semicolons or tabs, and numbers have a decimal point or comma.
+/// Cells are separated by commas, semicolons, tabs or single spaces, and numbers have a decimal point or comma.
 /// Titles above the header, `#` and `%` comments, empty rows and spaces around cells are skipped.
 /// The text is UTF-8, or UTF-16 with a byte-order mark, and may be gzipped.
 pub struct Table {
@@ -116,6 +119,12 @@ impl Table {
         if !std::mem::take(&mut self.read_ahead) && !self.advance()? {
             return Ok(None);
         }
+        let differs = |(index, text): &&(usize, String)| self.row.get(*index).map(bare) != Some(text);
+        if let Some((index, text)) = self.header.constants.iter().find(differs) {
+            let problem =
+                format!("the first row has {} here; keep the messages of one publisher", quoted(text));
+            return Err(self.row_error(problem).in_column(*index, "name"));
+        }
         let (found, expected) = (self.row.len(), self.columns().len());
         let remedy = if found > expected && cells(&self.row).skip(expected).any(|cell| !cell.is_empty()) {
             "name every column, and separate cells with semicolons if numbers hold commas"
@@ -178,6 +187,19 @@ impl Row<'_> {
         let cell = self.table.row.get(column).map_or("", bare);
         number::parse(cell, &mut self.table.header.decimal_mark)
             .map_err(|problem| self.error(column, problem))
+    }
+
+    /// The time in that column, in s: a number, or a date after ISO 8601. One without an offset is taken for UTC.
+    pub fn time(&mut self, column: usize) -> Result<f64, Error> {
+        let cell = self.text(column);
+        if !cell.contains(':') {
+            return self.number(column);
+        }
+        let in_utc = |_| TimeZone::UTC.to_timestamp(cell.parse::<DateTime>()?);
+        let moment = cell.parse::<Timestamp>().or_else(in_utc);
+        let remedy =
+            "is neither seconds nor a date such as 2027-01-02T08:00:00.004; convert it to one of those";
+        moment.map(|moment| moment.as_duration().as_secs_f64()).map_err(|_| self.refuse(column, remedy))
     }
 
     /// The text in the column with this index, which is empty past the end of the row.

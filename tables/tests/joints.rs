@@ -48,11 +48,45 @@ fn the_columns_decide_the_kind_of_log() {
 fn joints_are_found_by_number_or_name_in_any_order() {
     for text in [
         "q2,t,q1\n2,0,1",
+        "timestamp,q0,q1\n0,1,2",
+        "t,q_ref1,q_ref2\n0,1,2",
         "Time (s),Q_1 [rad],q[2] [m]\n0,1,2",
         "t,q:elbow,Q: base,q:finger [deg]\n0,2,1,open",
         "t,q1,q:Elbow\n[s],[rad],[rad]\n0,1,2",
     ] {
         assert_eq!(read(text).unwrap().1[0].command, Some(pair(1.0, 2.0)), "{text}");
+    }
+}
+
+#[test]
+fn what_ros_and_rtde_record_is_a_measurement() {
+    let speed = Some(pair(3.0, 4.0));
+    for (text, line, speed) in [
+        (
+            "__time,/io/position,/js/header/stamp,/js/Elbow/position,/js/Elbow/velocity,/js/Elbow/effort,\
+             /js/base/position,/js/base/velocity,/js/base/effort\n7.4,9,,,,,,,\n7.6,,7.5,2,4,nan,1,3,nan",
+            3,
+            speed,
+        ),
+        ("7,500000000,world,Elbow,finger,base,2,9,1,4,9,3,nan,nan,nan", 1, speed),
+        ("7,500000000,,base,Elbow,1,2,,", 1, None),
+        ("Shift two\n7;500000000;;base;Elbow;1,0;2,0;;;", 2, None),
+        ("timestamp actual_q_0 actual_q_1 actual_qd_0 actual_qd_1 target_moment_0\n7.5 1 2 3 4 5", 2, speed),
+    ] {
+        let sample =
+            Sample { line, t: 7.5, command: None, position: Some(pair(1.0, 2.0)), speed, effort: None };
+        assert_eq!(read(text), Ok((LogKind::Measurement, vec![sample])), "{text}");
+    }
+}
+
+#[test]
+fn times_may_be_dates() {
+    for text in [
+        "t,q1,q2\n2027-01-02T08:00:00.25,1,2",
+        "t,q1,q2\n2027-01-02 08:00:00.250Z,1,2",
+        "t;q1;q2\n2027-01-02T09:00:00,25+01:00;1;2",
+    ] {
+        assert_eq!(read(text).unwrap().1[0].t, 1_798_876_800.25, "{text}");
     }
 }
 
@@ -68,7 +102,17 @@ fn faulty_logs_are_refused_with_the_cause() {
         ),
         ("t,q1,q2,qref:a,qref:b\n0,1,2,3,4", "`qref` columns for only 0 of the arm's 2 joints"),
         ("t,q1,q2,q3\n0,1,2,3", "(`q3`): the arm has only 2 joints"),
-        ("t,q0,q1\n0,1,2", "(`q0`): joints are numbered from 1"),
+        ("t,q0,q1,q2\n0,1,2,3", "(`q2`): the arm has only 2 joints"),
+        ("t,q1,q2,q_des1,q_des2\n0,1,2,3,4", "(`q_des1`): these columns look like commands"),
+        (
+            "t,q1,q2,tau1,tau2,cmd:base,cmd:Elbow\n0,1,2,3,4,5,6",
+            "(`cmd:base`): these columns look like commands",
+        ),
+        ("t,q1,q2\n02/01/2027 08:00,1,2", "is neither seconds nor a date"),
+        (
+            "7,0,,base,Elbow,1,2,,\n7,5,,Elbow,base,2,1,,",
+            "line 2, column 4 (`name`): the first row has `base` here",
+        ),
         ("t,q1,q2,q:base\n0,1,2,3", "(`q:base`): it duplicates column 2 (`q1`)"),
         ("t [ms],q1,q2\n0,1,2", "(`t`): the values are in milliseconds; convert them to s"),
         ("t,q1 (°),q2\n0,1,2", "(`q1`): the values are in degrees; convert them to rad"),

@@ -39,7 +39,7 @@ fn a_broken_cell() {
 #[test]
 fn a_broken_urdf() {
     let refused = |old, new, phrases: &[&str]| assert_refused_by_all("heavy7.urdf", &[(old, new)], phrases);
-    refused("</robot>", "", &["cell/heavy7.urdf", "not well-formed", "export the URDF again"]);
+    refused("</robot>", "", &["cell/heavy7.urdf", "not well-formed", "export it again"]);
     refused("\"30000\"", "\"NaN\"", &["cell/heavy7.urdf: line", "joint_1", "NaN", "write a finite number"]);
     refused("<child link=\"link_3\"", "<child link=\"link_33\"", &["link_33", "not defined", "add the link"]);
 }

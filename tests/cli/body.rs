@@ -86,6 +86,8 @@ fn a_bad_zone_part_spring_or_mesh_is_refused_with_its_place_and_cause() {
         ("[[zone]]\nname = 'a'\nradius = 1", "`keep = \"out\"`"),
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nbox = [1, 1]", "3 numbers"),
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nplane = true\nrpy = [0, 90, 0]", "degrees"),
+        ("[[zone]]\nname = 'a'\nkeep = 'out'\nplane = true\nxyz = [0, 0, -750]", "not in mm"),
+        ("[[zone]]\nname = 'a'\nkeep = 'in'\nbox = [900, 900, 600]", "not in mm"),
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nradius = 1\nignore = ['link7']", "link_7"),
         ("[[zone]]\nname = 'a'\nkeep = 'out'\nradius = 1\nignore = ['tool']", "\"link_7\" move as one body"),
         ("[[zone]]\nname = 'a'\nspeed = 1\nradius = 1\nignore = ['link_7']", "can `ignore` nothing"),

@@ -59,6 +59,10 @@ fn moving_joint(
         name: joint.name("name")?.into(),
         kind,
         range: joint.child("limit").filter(|_| !continuous).map_or(Ok(None), range)?,
+        soft_limits: joint
+            .child("safety_controller")
+            .filter(|_| !continuous)
+            .map_or(Ok([None; 2]), soft_limits)?,
         continuous,
         speed: limit("velocity")?,
         effort: limit("effort")?,
@@ -77,6 +81,17 @@ fn range(limit: Element) -> Result<Option<(f64, f64)>, UrdfError> {
         return Err(limit.error(format!("has lower ({lower}) above upper ({upper})"), "swap or correct them"));
     }
     Ok(Some((lower, upper)).filter(|&range| range != (0.0, 0.0)))
+}
+
+/// As in a `<limit>`, two zeros are blanks.
+fn soft_limits(controller: Element) -> Result<[Option<f64>; 2], UrdfError> {
+    match [controller.number("soft_lower_limit")?, controller.number("soft_upper_limit")?] {
+        [Some(0.0), Some(0.0)] => Ok([None; 2]),
+        [Some(lower), Some(upper)] if lower >= upper => {
+            Err(controller.error(format!("has soft limits from {lower} to {upper}"), "swap or correct them"))
+        }
+        limits => Ok(limits),
+    }
 }
 
 fn axis(joint: Element) -> Result<UnitVector3<f64>, UrdfError> {

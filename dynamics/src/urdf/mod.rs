@@ -1,5 +1,6 @@
 //! Reads a URDF, and makes sure that it describes one tree of rigid bodies on a fixed base.
 
+mod collada;
 mod elements;
 mod shapes;
 mod xml;
@@ -10,6 +11,7 @@ use nalgebra::{Isometry3, UnitVector3};
 
 use crate::JointKind;
 use crate::inertia::Inertia;
+pub use collada::collada_triangles;
 use elements::{JointElement, LinkElement};
 pub use shapes::{Collision, Shape, collisions, disabled_collisions};
 use xml::{Element, Source};
@@ -35,6 +37,8 @@ pub struct UrdfJoint {
     pub kind: JointKind,
     /// The lowest and highest position (rad or m). If the file gives only one, the other is zero.
     pub range: Option<(f64, f64)>,
+    /// The soft limits of its `<safety_controller>`, lower and upper.
+    pub soft_limits: [Option<f64>; 2],
     /// Whether the joint turns without end, and so has no range.
     pub continuous: bool,
     /// In rad/s or m/s.

@@ -1,6 +1,7 @@
 //! XML elements that hand out checked values, and errors that say where they are.
 
 use std::fmt::Display;
+use std::str::FromStr;
 
 use roxmltree::{Document, Node};
 
@@ -22,7 +23,11 @@ pub(super) struct Source<'a> {
 
 impl<'a> Source<'a> {
     pub fn parse(text: &'a str) -> Result<Self, UrdfError> {
-        check_size(text)?;
+        Self::parse_up_to(text, Urdf::MAX_BYTES)
+    }
+
+    pub fn parse_up_to(text: &'a str, max_bytes: usize) -> Result<Self, UrdfError> {
+        check_size(text, max_bytes)?;
         let xml = text.trim_start_matches('\u{feff}').trim_start();
         let skipped_lines = text[..text.len() - xml.len()].matches('\n').count();
         match Document::parse(xml) {
@@ -31,11 +36,14 @@ impl<'a> Source<'a> {
         }
     }
 
+    pub fn root(&self) -> Element<'_> {
+        let node = self.document.root_element();
+        Element { node, namespace: node.tag_name().namespace(), skipped_lines: self.skipped_lines }
+    }
+
     /// The `<robot>` element, once it is known to hold no macros and no absurd nesting.
     pub fn robot(&self) -> Result<Element<'_>, UrdfError> {
-        let node = self.document.root_element();
-        let robot =
-            Element { node, namespace: node.tag_name().namespace(), skipped_lines: self.skipped_lines };
+        let robot = self.root();
         if !robot.is("robot") {
             return Err(robot.error("stands where <robot> should", "give a URDF file"));
         }
@@ -55,10 +63,10 @@ impl<'a> Source<'a> {
 
 /// The parser's time grows with the square of a file's namespaces and of a tag's attributes, so
 /// both are counted before it runs.
-fn check_size(text: &str) -> Result<(), UrdfError> {
+fn check_size(text: &str, max_bytes: usize) -> Result<(), UrdfError> {
     let attributes = |tag: &str| tag.matches(['"', '\'']).count() / 2;
-    let cause = if text.len() > Urdf::MAX_BYTES {
-        format!("the file is larger than {} MiB", Urdf::MAX_BYTES >> 20)
+    let cause = if text.len() > max_bytes {
+        format!("the file is larger than {} MiB", max_bytes >> 20)
     } else if text.matches("xmlns").count() > Urdf::MAX_NAMESPACES {
         format!("the file declares more than {} namespaces", Urdf::MAX_NAMESPACES)
     } else if text.split('<').any(|tag| attributes(tag) > Urdf::MAX_ATTRIBUTES) {
@@ -88,7 +96,7 @@ fn malformed(error: &roxmltree::Error, xml: &str, skipped_lines: usize) -> UrdfE
                 "the file is not well-formed XML ({})",
                 shown(&error.to_string()).replace(char::is_control, " ")
             ),
-            "correct it, or export the URDF again".into(),
+            "correct it, or export it again".into(),
         ),
     };
     let line = match error {
@@ -107,19 +115,42 @@ fn shown(text: &str) -> &str {
 #[derive(Clone, Copy)]
 pub(super) struct Element<'a> {
     node: Node<'a, 'a>,
-    /// That of `<robot>`.
+    /// That of the root.
     namespace: Option<&'a str>,
     skipped_lines: usize,
 }
 
 impl<'a> Element<'a> {
-    fn is(self, tag: &str) -> bool {
+    pub fn is(self, tag: &str) -> bool {
         let name = self.node.tag_name();
         name.name().eq_ignore_ascii_case(tag) && name.namespace() == self.namespace
     }
 
+    /// The elements right inside it.
+    pub fn contents(self) -> impl Iterator<Item = Self> {
+        self.node.children().filter(Node::is_element).map(move |node| Self { node, ..self })
+    }
+
+    /// Those at any depth.
+    pub fn descendants(self) -> impl Iterator<Item = Self> {
+        self.node.descendants().filter(Node::is_element).map(move |node| Self { node, ..self })
+    }
+
     pub fn children(self, tag: &str) -> impl Iterator<Item = Self> {
-        self.node.children().map(move |node| Self { node, ..self }).filter(move |child| child.is(tag))
+        self.contents().filter(move |child| child.is(tag))
+    }
+
+    /// The values that its text lists between spaces.
+    pub fn list<T: FromStr>(self) -> Result<Vec<T>, UrdfError> {
+        let bad = |word| {
+            self.error(format!("has {:?} where a number belongs", shown(word)), "export the file again")
+        };
+        self.node
+            .text()
+            .unwrap_or_default()
+            .split_ascii_whitespace()
+            .map(|word| word.parse().map_err(|_| bad(word)))
+            .collect()
     }
 
     pub fn child(self, tag: &str) -> Option<Self> {

@@ -67,6 +67,16 @@ pub enum Rule {
     LearnedEffort,
     /// It is too far from every learned path.
     LearnedPath,
+    /// A logged measurement is beyond the joint's hard speed.
+    MeasuredSpeed,
+    /// The same for its acceleration.
+    MeasuredAcceleration,
+    /// The same for its effort.
+    MeasuredEffort,
+    /// It has a link in a zone, or on another link.
+    MeasuredClearance,
+    /// It has the tool or the elbow moving too fast.
+    MeasuredPointSpeed,
 }
 
 impl Rule {
@@ -136,6 +146,12 @@ impl Violation {
         if let Some(obstacle) = self.obstacle {
             let (link, obstacle) = (cell.body_name(Some(self.joint)), cell.obstacle_name(obstacle));
             let [value, limit] = [self.value, self.limit].map(|metres| figure((1e4 * metres).round() / 10.0));
+            if self.rule == Rule::MeasuredClearance {
+                return format!(
+                    "{link} was measured up to {} mm past {obstacle}",
+                    value.trim_start_matches('-')
+                );
+            }
             return format!("{link} could not stop more than {value} mm from {obstacle} (limit {limit})");
         }
         let (length, effort) = (joint.unit(), joint.effort_unit());
@@ -152,7 +168,7 @@ impl Violation {
             Rule::StopPosition => ("could not stop before", length, ""),
             Rule::StopSpeed => ("could not stop without reaching", length, "/s"),
             Rule::StopEffort => ("could not stop with less than", effort, ""),
-            Rule::Clearance => ("would have a clearance of", "m", ""),
+            Rule::Clearance | Rule::MeasuredClearance => ("would have a clearance of", "m", ""),
             Rule::ToolSpeed => ("would move the tool at", "m", "/s"),
             Rule::ElbowSpeed => ("would move the elbow at", "m", "/s"),
             Rule::Resonance => ("would set its link ringing with", effort, ""),
@@ -164,6 +180,10 @@ impl Violation {
             Rule::ModelEffort => ("reports an effort that is off the model's by", effort, ""),
             Rule::ModelBias => ("has long reported an effort that is off the model's by", effort, ""),
             Rule::MeasuredPosition => ("was measured at", length, ""),
+            Rule::MeasuredSpeed => ("was measured to move at", length, "/s"),
+            Rule::MeasuredAcceleration => ("was measured to accelerate at", length, "/s²"),
+            Rule::MeasuredEffort => ("was measured to give", effort, ""),
+            Rule::MeasuredPointSpeed => ("was measured to move the tool or the elbow at", "m", "/s"),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
             Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),
             Rule::LearnedAngle => ("would leave its learned range, at", length, ""),

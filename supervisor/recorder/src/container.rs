@@ -64,7 +64,8 @@ pub(crate) struct Reader<R> {
     source: R,
     records: LinearReader,
     topics: BTreeMap<u16, Topic>,
-    message: Vec<u8>,
+    /// The body of the latest record.
+    record: Vec<u8>,
     /// The bytes that have been read, and those up to the latest sound record.
     read: u64,
     sound: u64,
@@ -80,15 +81,36 @@ impl<R: Read> Reader<R> {
             .with_prevalidate_chunk_crcs(true)
             .with_validate_data_section_crc(true);
         let records = LinearReader::new_with_options(options.with_record_length_limit(MAX_RECORD_BYTES));
-        let (topics, message, read, sound, ended, cut_short) = Default::default();
-        Self { source, records, topics, message, read, sound, is_closed, ended, cut_short }
+        let (topics, record, read, sound, ended, cut_short) = Default::default();
+        Self { source, records, topics, record, read, sound, is_closed, ended, cut_short }
     }
 
     /// The next message on one of our topics.
     pub fn next_message(&mut self) -> io::Result<Option<(Topic, &[u8])>> {
+        while let Some(op) = self.next_record()? {
+            let mut body = self.record.as_slice();
+            if op == op::CHANNEL {
+                let (id, _schema) = (body.try_get_u16_le()?, body.try_get_u16_le()?);
+                self.topics.extend(Topic::named(get_counted(&mut body)?).map(|topic| (id, topic)));
+            } else if op == op::MESSAGE
+                && let Some(&topic) = self.topics.get(&body.try_get_u16_le()?)
+            {
+                return Ok(Some((topic, message(&self.record)?.1)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The body of the latest record.
+    pub fn record(&self) -> &[u8] {
+        &self.record
+    }
+
+    /// Go on to the next record, and give its opcode.
+    pub fn next_record(&mut self) -> io::Result<Option<u8>> {
         while !self.ended {
             // The library's own parser of records would reserve whatever a length in one claims.
-            let (op, mut body) = match self.records.next_event() {
+            let (op, body) = match self.records.next_event() {
                 Some(Ok(LinearReadEvent::ReadRequest(bytes))) => {
                     let bytes = self.source.read(self.records.insert(bytes.min(CHUNK_BYTES as usize)))?;
                     self.records.notify_read(bytes);
@@ -117,16 +139,8 @@ impl<R: Read> Reader<R> {
             if self.ended && body.len() != 4 {
                 return Err(invalid("its data ends in a record of the wrong size"));
             }
-            if op == op::CHANNEL {
-                let (id, _schema) = (body.try_get_u16_le()?, body.try_get_u16_le()?);
-                self.topics.extend(Topic::named(get_counted(&mut body)?).map(|topic| (id, topic)));
-            } else if op == op::MESSAGE
-                && let Some(&topic) = self.topics.get(&body.try_get_u16_le()?)
-            {
-                get_bytes(&mut body, 4 + 8 + 8)?; // Its sequence number and two times.
-                body.clone_into(&mut self.message);
-                return Ok(Some((topic, &self.message)));
-            }
+            body.clone_into(&mut self.record);
+            return Ok(Some(op));
         }
         Ok(None)
     }
@@ -140,6 +154,13 @@ impl<R: Read> Reader<R> {
     pub fn is_cut_short(&self) -> bool {
         self.cut_short
     }
+}
+
+/// The time in ns at which a message was logged, and its data, from the body of its record.
+pub(crate) fn message(mut body: &[u8]) -> io::Result<(u64, &[u8])> {
+    let (_channel, _sequence) = (body.try_get_u16_le()?, body.try_get_u32_le()?);
+    let (logged, _published) = (body.try_get_u64_le()?, body.try_get_u64_le()?);
+    Ok((logged, body))
 }
 
 fn into_io(error: McapError) -> io::Error {

@@ -2,7 +2,7 @@
 //!
 //! The control thread hands its cycles to a [`Tap`]. On another thread, a [`Recorder`] writes them into
 //! a [`Folder`] of bounded size, with one [`Writer`] for each file. A [`Recording`] reads a file, a
-//! [`Replay`] decides it again, and [`Log`] opens a recording or a CSV as samples of motion.
+//! [`Replay`] decides it again, and [`Log`] opens a recording, a rosbag2 or a CSV as samples of motion.
 //!
 //! Frames and the joints' numbers have a fixed layout. All else is stored with its names, as MessagePack
 //! or JSON, so those types may grow: a new variant needs nothing, and a new field needs `#[serde(default)]`. The
@@ -18,6 +18,7 @@ mod log;
 mod recorder;
 mod recording;
 mod replay;
+mod rosbag;
 mod snapshot;
 mod step;
 mod tap;

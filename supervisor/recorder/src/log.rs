@@ -1,4 +1,4 @@
-//! A log of motion, whether it is a CSV or a recording.
+//! A log of motion, whether it is a CSV, a rosbag2 or a recording.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
@@ -10,6 +10,7 @@ use armwarden_supervisor::plausibility::Claims;
 use armwarden_supervisor::{Event, Input, Measured, Mode, Output};
 use armwarden_tables::{JointLog, JointValues, LogKind, Sample};
 
+use crate::rosbag::Rosbag;
 use crate::{Error, Folder, Recording, Step, is_recording};
 
 /// How far the setpoints' clock may fall behind the recording's before a rest is used to set it right, in s.
@@ -44,12 +45,16 @@ pub struct Row {
 
 enum Source {
     Table(Box<JointLog>),
+    Rosbag(Box<Rosbag>),
     Recording(Box<Setpoints>),
 }
 
 impl Log {
-    /// Open a CSV, a recording, or the latest run in a folder of recordings, of these joints.
+    /// Open a CSV, a rosbag2, a recording, or the latest run in a folder of recordings, of these joints.
     pub fn open(path: &Path, joint_names: &[&str]) -> Result<Self, Error> {
+        if let Some(bag) = Rosbag::open(path, joint_names)? {
+            return Ok(Self(Source::Rosbag(Box::new(bag)), None));
+        }
         let mut files = match path.is_dir() {
             true => Folder::latest_run(path)?,
             false if is_recording(path) => vec![path.into()],
@@ -75,8 +80,14 @@ impl Log {
     pub fn kind(&self) -> LogKind {
         match &self.0 {
             Source::Table(table) => table.kind(),
+            Source::Rosbag(_) => LogKind::Measurement,
             Source::Recording(_) => LogKind::Commanded,
         }
+    }
+
+    /// Whether it leaves no doubt that its times are in seconds.
+    pub fn states_seconds(&self) -> bool {
+        !matches!(&self.0, Source::Table(table) if !table.states_seconds())
     }
 
     /// Whether it is a recording in which the model check has stopped the arm so far.
@@ -87,7 +98,7 @@ impl Log {
     /// The recording, if it is one.
     pub fn recording(&self) -> Option<&Recording> {
         match &self.0 {
-            Source::Table(_) => None,
+            Source::Table(_) | Source::Rosbag(_) => None,
             Source::Recording(setpoints) => Some(&setpoints.recording),
         }
     }
@@ -97,33 +108,24 @@ impl Iterator for Log {
     type Item = Result<Row, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        match &mut self.0 {
-            Source::Table(table) => {
-                let row = |sample| Row {
-                    sample,
-                    stated: Claims::default(),
-                    starts_from: None,
-                    after_a_gap: false,
-                    bad: false,
-                };
-                let sample = table.next()?;
-                if let (
-                    Some(readings),
-                    &Ok(Sample { line, t, command, position: Some(position), speed, effort }),
-                ) = (&mut self.1, &sample)
-                {
-                    readings.push((
-                        line,
-                        Some(Reading { t, command, position, speed, effort, uneven: false, steered: false }),
-                    ));
-                }
-                Some(sample.map(row).map_err(Error::from))
-            }
-            Source::Recording(setpoints) if setpoints.failed => None,
+        let sample = match &mut self.0 {
+            Source::Table(table) => table.next()?.map_err(Error::from),
+            Source::Rosbag(bag) => bag.next()?,
+            Source::Recording(setpoints) if setpoints.failed => return None,
             Source::Recording(setpoints) => {
-                setpoints.next(&mut self.1).inspect_err(|_| setpoints.failed = true).transpose()
+                return setpoints.next(&mut self.1).inspect_err(|_| setpoints.failed = true).transpose();
             }
+        };
+        if let (Some(readings), &Ok(Sample { line, t, command, position: Some(position), speed, effort })) =
+            (&mut self.1, &sample)
+        {
+            readings.push((
+                line,
+                Some(Reading { t, command, position, speed, effort, uneven: false, steered: false }),
+            ));
         }
+        let (stated, starts_from, after_a_gap, bad) = Default::default();
+        Some(sample.map(|sample| Row { sample, stated, starts_from, after_a_gap, bad }))
     }
 }
 

@@ -37,11 +37,12 @@ impl Desk {
         Self { dir, program }.furnished()
     }
 
-    /// With the shared data as `data`.
+    /// With the shared data as `data`, and the inputs of the known faults as `faults`.
     pub fn with_shared_data() -> Self {
         let (desk, data) = (Self::new(), Path::new(env!("CARGO_MANIFEST_DIR")).join("../shared/data"));
         assert!(data.is_dir(), "{} is missing", data.display());
-        std::os::unix::fs::symlink(data, desk.path("data")).unwrap();
+        std::os::unix::fs::symlink(&data, desk.path("data")).unwrap();
+        std::os::unix::fs::symlink(data.with_file_name("faults"), desk.path("faults")).unwrap();
         desk
     }
 

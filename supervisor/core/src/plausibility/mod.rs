@@ -6,6 +6,7 @@
 mod claims;
 mod forward;
 mod job_range;
+mod measured;
 mod outlier_filter;
 mod review;
 mod trace;
@@ -20,8 +21,9 @@ use self::claims::SPEED_ROUNDING;
 pub use self::claims::{Claims, MISMATCH_SPAN, Stated, mismatch_growth};
 use self::forward::ForwardSimulation;
 use self::job_range::JobRange;
+pub use self::measured::{MeasuredMotion, check_measured};
 use self::outlier_filter::OutlierFilter;
-pub use self::review::{Review, check_measured};
+pub use self::review::Review;
 pub(crate) use self::trace::{Mask, Sample, nanoseconds};
 pub(crate) use self::window::Window;
 use crate::{Rule, Rules, Violation};
@@ -246,7 +248,12 @@ impl PlausibilityCheck {
         let reference = distrust.is_none().then(|| self.estimate(rules, self.filter.trusted())).flatten();
         let smooth = reference.as_ref().filter(|_| !self.has_just_slipped(rules));
         self.simulation.ring(rules, smooth.map(|reference| &reference.motion));
-        let refusal = reference.and_then(|reference| self.simulate(rules, &reference, seconds).err());
+        let refusal = match reference {
+            Some(reference) => self.simulate(rules, &reference, seconds).err(),
+            // Too few samples have come for a speed. The arm must at least be able to stand there.
+            None if distrust.is_none() => self.check_goal(rules, &sample.q).err(),
+            None => None,
+        };
         self.refused = self.refused << 1 | Mask::from(refusal.is_some());
         let Some(violation) = distrust.or(refusal) else {
             self.reference = reference.or(self.reference);

@@ -2,11 +2,11 @@
 
 use std::time::Duration;
 
-use armwarden_dynamics::{Interval, Joints};
+use armwarden_dynamics::Joints;
 use armwarden_kernel::Loads;
 
 use super::{Claims, Sample, nanoseconds};
-use crate::{CellSettings, Rule, Rules, SetpointPath, Verdict, Violation};
+use crate::{CellSettings, Rules, SetpointPath, Verdict};
 
 /// A step that is this close to the usual one, in seconds, differs only by the rounding of its times.
 const TIME_ROUNDING: f64 = 1.5e-6;
@@ -97,12 +97,4 @@ fn usual_step(opening: &[(f64, Joints)]) -> Option<Duration> {
     let median = *steps.get(steps.len() / 2)?;
     steps.retain(|step| (step - median).abs() <= TIME_ROUNDING);
     Duration::try_from_secs_f64((steps.iter().sum::<f64>() / steps.len() as f64).clamp(1e-6, 3600.0)).ok()
-}
-
-/// Check measured positions against the machine's range.
-pub fn check_measured(cell: &CellSettings, q: &Joints) -> Result<(), Violation> {
-    let mut joints = cell.joints.iter().zip(q).enumerate();
-    joints.try_for_each(|(j, (joint, &q))| {
-        Rule::MeasuredPosition.within(j, q, Interval { lower: joint.hard.lower, upper: joint.hard.upper })
-    })
 }

@@ -1,0 +1,148 @@
+//! One pass through a log.
+
+use std::collections::VecDeque;
+
+use anyhow::{Result, bail, ensure};
+use armwarden_config::Cell;
+use armwarden_dynamics::Joints;
+use armwarden_recorder::{Log, Recording, Row};
+use armwarden_supervisor::plausibility::{MeasuredMotion, Review};
+use armwarden_tables::{LogKind, Sample};
+use indicatif::ProgressBar;
+
+use super::Args;
+use super::check::Check;
+use super::degrees::Degrees;
+use super::precision::Precision;
+use super::report::{Report, shown};
+use crate::incident::{IncidentReport, Subject};
+use crate::output::note;
+
+/// A jerk takes this many samples to show.
+const LEAST_SAMPLES: usize = 4;
+/// Samples that are this many seconds apart are more likely to be in milliseconds.
+const DOUBTFUL_STEP: f64 = 0.2;
+
+/// What comes of it.
+pub struct Pass {
+    pub report: Report,
+    pub page: Option<IncidentReport>,
+    /// The commands and their times, if they are to be simulated.
+    pub knots: Vec<(f64, Joints)>,
+    /// Of a table's commands.
+    pub precision: Precision,
+}
+
+/// With a `period` in s, the commands are taken to be that far apart, whatever their time stamps say.
+pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
+    let (mut log, name) = (Log::open(&args.log, &cell.joint_names())?.with_readings(), args.log.display());
+    ensure!(
+        !args.simulate || log.kind() != LogKind::Measurement,
+        "{name} is a measurement, with no commands to simulate"
+    );
+    let opening = log.by_ref().take(Review::OPENING).collect::<Result<Vec<_>, _>>()?;
+    check_opening(&log, &opening).map_err(|problem| anyhow::anyhow!("{name} {problem}"))?;
+
+    let (first, is_recording) = (opening[0].sample, log.recording().is_some());
+    let due =
+        |number: u64, sample: &Sample| period.map_or(sample.t, |period| first.t + number as f64 * period);
+    let command = |(number, Row { sample, .. }): (u64, &Row)| Some((due(number, sample), sample.command?));
+    let mut review = Review::new(cell, &Vec::from_iter((0..).zip(&opening).filter_map(command)));
+    let mut readings: VecDeque<_> = log.take_readings().collect();
+    let (mut check, against_model) =
+        Check::of(cell, &readings.iter().filter_map(|(_, reading)| *reading).collect::<Vec<_>>());
+    let mut report = Report::default();
+    report.checked = what_is_checked(&first, period) + &against_model;
+
+    let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
+    let mut page = args.report.page.as_ref().map(|_| IncidentReport::new(cell, subject, name.to_string()));
+    let (mut knots, mut degrees, mut precision) = (Vec::new(), Degrees::default(), Precision::default());
+    let (mut motion, spinner, mut opening) =
+        (MeasuredMotion::new(cell), ProgressBar::new_spinner(), opening.into_iter());
+    while let Some(Row { sample, stated, starts_from, after_a_gap, .. }) =
+        opening.next().map(Ok).or_else(|| log.next()).transpose()?
+    {
+        readings.extend(log.take_readings());
+        while let Some(reading) = readings.pop_front_if(|(line, _)| *line <= sample.line) {
+            let Some(check) = &mut check else { continue };
+            report.check(cell, check, reading, page.as_mut().filter(|_| !args.simulate));
+            review.carry(check.loads());
+        }
+        if let Some(q) = sample.command.filter(|_| after_a_gap) {
+            ensure!(!args.simulate, "{name} has a gap, which cannot be flown; give one of its files");
+            note(&format!("note: {name} has a gap before t = {} s", shown(sample.t)));
+            review.resume_at(&q);
+        }
+        if let Some(pose) = &starts_from {
+            review.start_at(pose);
+        }
+        if !is_recording {
+            degrees.see(cell, &sample);
+            sample.command.into_iter().for_each(|q| precision.see(sample.t, q));
+        }
+        // A recording's rows have the times of their setpoints, and not those of their measurements.
+        let (t, measured_at) = (due(report.samples, &sample), (!is_recording).then_some(sample.t));
+        let verdict = sample.command.map(|q| review.examine(t, q, &stated));
+        let measured =
+            sample.position.and_then(|q| motion.check(measured_at, &q, sample.speed, sample.effort).err());
+        report.count(cell, &sample, verdict, measured);
+        if let Some(page) = page.as_mut().filter(|_| !args.simulate) {
+            page.row(&sample, verdict, measured);
+        }
+        knots.extend(sample.command.filter(|_| args.simulate).map(|q| (t, q)));
+        if report.samples.is_multiple_of(50_000) {
+            spinner.set_message(format!("{} samples", report.samples));
+        }
+    }
+    spinner.finish_and_clear();
+    if let Some(complaint) = degrees.complaint(cell) {
+        bail!("{name}, {complaint}");
+    }
+    if let Some(check) = &mut check {
+        for reading in log.take_readings().chain([(0, None)]) {
+            report.check(cell, check, reading, page.as_mut().filter(|_| !args.simulate));
+        }
+        report.residual_rms = check.residual_rms();
+    }
+    if log.recording().is_some_and(Recording::is_cut_short) {
+        note(&format!("warning: {name} ends abruptly; what it holds was checked"));
+    }
+    report.first = report.listed.first().cloned();
+    Ok(Pass { report, page, knots, precision })
+}
+
+/// Refuses a log that would pass only because it shows too little.
+fn check_opening(log: &Log, opening: &[Row]) -> Result<(), String> {
+    let mut steps: Vec<_> = opening.array_windows().map(|[from, to]| to.sample.t - from.sample.t).collect();
+    steps.sort_by(f64::total_cmp);
+    match (opening.len(), steps.get(steps.len() / 2)) {
+        (0, _) if log.recording().is_some() => {
+            Err("holds no setpoint; choose a recording of a time when the arm was enabled".into())
+        }
+        (count, _) if count < LEAST_SAMPLES && log.recording().is_none() => Err(format!(
+            "has {count} samples, too few to show a speed, an acceleration and a jerk; give at least {LEAST_SAMPLES}"
+        )),
+        (_, Some(&step)) if step >= DOUBTFUL_STEP && !log.states_seconds() => Err(format!(
+            "has its samples {} apart, which looks like milliseconds or less; convert the times to seconds, or if \
+             they are, name the column `t [s]`",
+            shown(step)
+        )),
+        _ => Ok(()),
+    }
+}
+
+/// In words, for a log that begins with `first`.
+fn what_is_checked(first: &Sample, period: Option<f64>) -> String {
+    let commands = first.command.map(|_| match period {
+        Some(period) => {
+            format!("commands, {} ms apart, since their time stamps jitter about that", shown(1e3 * period))
+        }
+        None => "commands".into(),
+    });
+    let efforts = if first.effort.is_some() { " and efforts" } else { ", but NO efforts" };
+    match (commands, first.position) {
+        (Some(commands), None) => commands,
+        (Some(commands), Some(_)) => format!("{commands}, and the measured motion{efforts}"),
+        (None, _) => format!("NO commands, as it has no qref; the measured motion{efforts}"),
+    }
+}

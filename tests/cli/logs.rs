@@ -1,0 +1,168 @@
+//! `verify` on logs as people have them. It never passes one by checking less than they would think.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::harness::{Desk, Sheet, assert_has};
+use crate::verify::{changed, even_times, log, verify};
+
+fn with_times(mut log: Sheet, time: impl Fn(f64) -> f64) -> Sheet {
+    log.rows.iter_mut().for_each(|row| row[0] = time(row[0]));
+    log
+}
+
+/// A measurement in which one joint is at `q(t)`, and the others are at zero.
+fn measured(joint: &str, q: impl Fn(f64) -> f64) -> Sheet {
+    let mut log = log(&["q", "tau"], even_times().take(110));
+    let column = log.column(joint);
+    for row in &mut log.rows {
+        row[1..].fill(0.0);
+        row[column] = q(row[0]);
+    }
+    log
+}
+
+#[track_caller]
+fn assert_breaks(desk: &Desk, log: &Sheet, rule: &str) -> Value {
+    let report = verify(desk, log, "--json").exits(1).json();
+    assert_has(&report, json!({ "first": { "rule": rule } }));
+    report["first"].clone()
+}
+
+#[test]
+fn times_in_milliseconds_and_a_log_of_three_rows_are_refused() {
+    let (desk, plan) = (Desk::new(), log(&["q"], even_times()));
+    let mut slow = with_times(plan, |t| 1e3 * t);
+    verify(&desk, &slow, "").refuses(&["log.csv", "4 apart", "milliseconds"]);
+    slow.columns[0] = "t [s]".into();
+    verify(&desk, &slow, "").exits(0);
+    verify(&desk, &log(&["q"], even_times().take(3)), "").refuses(&["log.csv", "has 3 samples"]);
+}
+
+#[test]
+fn a_measurement_is_held_to_every_hard_limit() {
+    let desk = Desk::new();
+    verify(&desk, &measured("q1", |t| 0.7 * t * t + 0.6 * t), "")
+        .exits(0)
+        .prints(&["NO commands", "and efforts"]);
+    assert_has(
+        &assert_breaks(&desk, &measured("q1", |t| 1.3 * t), "measured-speed"),
+        json!({ "joint": "joint_1" }),
+    );
+    assert_breaks(&desk, &measured("q1", |t| 1.3 * t * t - 0.5 * t), "measured-acceleration");
+    assert_breaks(&desk, &changed(&measured("q1", |_| 0.0), 50, "tau1", 30_001.0), "measured-effort");
+    assert_breaks(&desk, &changed(&log(&["q", "v", "tau"], even_times()), 50, "v1", 2.0), "measured-speed");
+}
+
+#[test]
+fn a_measurement_is_held_to_the_zones_and_the_tools_speed() {
+    let desk = Desk::new();
+    let (toml, leaning) = (desk.read("cell/cell.toml"), measured("q2", |t| 0.5 * t));
+    desk.write("cell/cell.toml", &format!("{toml}[geometry]\ntool-speed = 0.25"));
+    assert_breaks(&desk, &leaning, "measured-point-speed");
+    desk.write("cell/cell.toml", &format!("{toml}[[zone]]\nname = 'the lid'\nkeep = 'in'\nradius = 2"));
+    assert!(
+        assert_breaks(&desk, &leaning, "measured-clearance")["message"]
+            .to_string()
+            .contains("the edge of the lid")
+    );
+    // Nor does a plan get its first samples for free.
+    assert_has(
+        &assert_breaks(&desk, &log(&["q"], even_times().skip(500)), "clearance"),
+        json!({ "line": 2 }),
+    );
+}
+
+#[test]
+fn time_stamps_that_jitter_are_no_violation_and_hide_none() {
+    let (desk, jitter) = (Desk::new(), |t: f64| t + 1e-4 * (1e5 * t).sin());
+    let plan = with_times(log(&["q"], even_times()), jitter);
+    verify(&desk, &plan, "").exits(0).prints(&["4 ms apart, since their time stamps jitter"]);
+    assert_has(
+        &assert_breaks(&desk, &changed(&plan, 300, "q3", 0.001), "acceleration"),
+        json!({ "line": 302 }),
+    );
+}
+
+#[test]
+fn rounding_is_named_as_the_cause_and_hides_no_jump() {
+    let (desk, mut plan) = (Desk::new(), log(&["q"], even_times()));
+    plan.rows.iter_mut().flatten().for_each(|value| *value = (*value * 1e4).round() / 1e4);
+    verify(&desk, &plan, "").refuses(&["log.csv", "rounded to 0.0001"]);
+    let jumping = verify(&desk, &changed(&plan, 300, "q3", 0.01), "");
+    jumping.exits(1).prints(&["1 violations", "only to the log's rounding of 0.0001", "line 302"]);
+}
+
+#[test]
+fn a_measured_run_of_the_simulator_is_clean() {
+    let desk = Desk::new();
+    desk.run("sim logs cell logs --measured --runs 1").exits(0);
+    desk.run("verify cell logs/run-00000.csv").exits(0);
+}
+
+/// Writes a bag with `rosbags`: a gripper's messages and the arm's, whose joints are backwards and whose first turns
+/// at the given speed. The other arguments are the compression and the arm's topics.
+const WRITE_BAG: &str = "
+import sys, numpy
+from rosbags.rosbag2 import CompressionFormat, CompressionMode, StoragePlugin, Writer
+from rosbags.typesys import Stores, get_typestore
+store, kind = get_typestore(Stores.ROS2_JAZZY), 'sensor_msgs/msg/JointState'
+path, speed, compression, *topics = sys.argv[1:]
+writer = Writer(path, version=9, storage_plugin=StoragePlugin.MCAP)
+writer.set_compression(CompressionMode[compression], CompressionFormat.ZSTD)
+with writer:
+    gripper, *arm = [writer.add_connection(topic, kind, typestore=store) for topic in ['/gripper', *topics]]
+    for n in range(100):
+        stamp = store.types['builtin_interfaces/msg/Time'](1_700_000_000, 4_000_000 * n)
+        joints = {f'joint_{j}': 0.004 * n * float(speed) * (j == 1) for j in range(7, 0, -1)}
+        for connection, joints in [(gripper, {'finger': 9.0})] + [(topic, joints) for topic in arm]:
+            values = numpy.array(list(joints.values())), numpy.array([]), numpy.full(len(joints), numpy.nan)
+            state = store.types[kind](store.types['std_msgs/msg/Header'](stamp, ''), list(joints), *values)
+            writer.write(connection, 10**18 + n, store.serialize_cdr(state, kind))
+";
+
+#[test]
+#[ignore = "needs the Python packages"]
+fn a_rosbag_that_rosbags_wrote_is_read_by_its_folder_or_its_file() {
+    let desk = Desk::new();
+    for arguments in
+        ["slow 0.5 NONE /js", "fast 1.5 STORAGE /js", "twice 0.5 NONE /js /commands", "other 0 NONE"]
+    {
+        desk.spawn(Command::new("python3").args(["-c", WRITE_BAG]).args(arguments.split(' '))).end().exits(0);
+    }
+    for path in ["slow", "slow/slow.mcap"] {
+        desk.run(&format!("verify cell {path}"))
+            .exits(0)
+            .prints(&["100 samples, 0 violations", "NO efforts"]);
+    }
+    let first = json!({ "first": { "joint": "joint_1", "rule": "measured-speed" } });
+    assert_has(&desk.run("verify cell fast --json").exits(1).json(), first);
+    desk.run("verify cell twice").refuses(&["both \"/js\" and \"/commands\""]);
+    desk.run("verify cell other").refuses(&["no JointState", "finger"]);
+    let whole = std::fs::read(desk.path("slow/slow.mcap")).unwrap();
+    std::fs::write(desk.path("cut.mcap"), &whole[..whole.len() / 2]).unwrap();
+    desk.run("verify cell cut.mcap").refuses(&["cut.mcap", "ends abruptly"]);
+}
+
+#[test]
+#[ignore = "needs the shared data"]
+fn the_logs_that_an_earlier_release_passed_wrongly_or_refused_get_their_verdicts() {
+    let desk = Desk::with_shared_data();
+    let verify = |name: &str| desk.run(&format!("verify cell faults/logs/{name}"));
+    for name in ["plotjuggler", "ros2_echo", "ok_iso", "ok_timestamp", "zero_based"] {
+        verify(&format!("{name}.csv")).exits(0).prints(&[" samples, 0 violations"]);
+    }
+    for name in ["rosbag2.mcap", "ok_jitter100us.csv"] {
+        verify(name).exits(0);
+    }
+    for name in ["fast_s.csv", "fast_with_tau.csv", "attack_q_ref.csv"] {
+        verify(name).exits(1);
+    }
+    verify("fast_ms.csv").refuses(&["milliseconds"]);
+    verify("ok_4dec.csv").refuses(&["rounded"]);
+
+    let arm = "data/urdf/kr300_ultra_150kg";
+    desk.run(&format!("init six --urdf {arm}.urdf --limits {arm}_joint_limits.yaml")).exits(0);
+    assert_has(&desk.run("verify six faults/logs/rtde.csv --json").json(), json!({ "samples": 5 }));
+}
