@@ -5,7 +5,7 @@ use std::path::Path;
 use crate::error::Error;
 use crate::header::Column;
 use crate::joints::{Group, JointValues};
-use crate::table::Table;
+use crate::table::{Table, is_date};
 use crate::units::{EFFORT, POSITION, SPEED, TIME};
 
 /// The names of each group of columns: ours, then those of UR's RTDE, and the fields of a ROS JointState. RTDE has no
@@ -18,6 +18,24 @@ const EFFORTS: &[&str] = &["tau", "/effort"];
 /// The names that a column of times may have, the best first. A message's own stamp is steadier than its arrival.
 const TIMES: [&[&str]; 4] = [&["t", "time"], &["timestamp", "stamp"], &["__time"], &["sec"]];
 const STAMP: &str = "/header/stamp";
+
+/// What other names for commanded positions are made of.
+const WORDS_FOR_COMMANDED: &[&str] = &[
+    "reference",
+    "ref",
+    "desired",
+    "des",
+    "_d",
+    "commanded",
+    "command",
+    "cmd",
+    "target",
+    "setpoint",
+    "set",
+    "goal",
+];
+const WORDS_FOR_POSITION: &[&str] =
+    &["", "q", "pos", "position", "angle", "joint", "jointpos", "jointposition"];
 
 /// What a log holds, going by its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -61,6 +79,8 @@ pub struct JointLog {
     speed: Option<Group>,
     effort: Option<Group>,
     last_t: Option<f64>,
+    /// Its times so far have been dates.
+    is_dated: bool,
     failed: bool,
 }
 
@@ -97,6 +117,7 @@ impl JointLog {
             speed,
             effort,
             last_t: None,
+            is_dated: false,
             failed: false,
         })
     }
@@ -106,9 +127,10 @@ impl JointLog {
         self.kind
     }
 
-    /// Whether its header says that its times are in seconds.
+    /// Whether its header, its format or its dates leave no doubt that its times are in seconds.
     pub fn states_seconds(&self) -> bool {
-        self.nanoseconds.is_some() || !self.table.columns()[self.time].units.is_empty()
+        let Column { name, units } = &self.table.columns()[self.time];
+        self.is_dated || self.nanoseconds.is_some() || name.ends_with(STAMP) || !units.is_empty()
     }
 
     fn read(&mut self) -> Result<Option<Sample>, Error> {
@@ -129,8 +151,9 @@ impl JointLog {
                     return Err(row.error(self.time, problem));
                 }
                 Some(_) => {}
-                // ROS publishes NaN for what a drive does not report.
                 None => {
+                    self.is_dated = is_date(row.text(self.time));
+                    // ROS publishes NaN for what a drive does not report.
                     for group in [&mut self.speed, &mut self.effort] {
                         group.take_if(|group| group.is_blank(&row, &["", "nan"]));
                     }
@@ -174,29 +197,14 @@ fn time_column(table: &Table, joint_names: &[&str]) -> Result<usize, Error> {
 fn refuse_unread_commands(table: &Table, joints: usize) -> Result<(), Error> {
     let stem = |column: &Column| {
         let name = column.name.split(':').next().unwrap_or_default().to_lowercase();
-        name.trim_end_matches(|c: char| !c.is_alphabetic()).to_owned()
+        name.replace(|c: char| !c.is_alphabetic() && c != '_', "").trim_matches('_').to_owned()
     };
     let stems: Vec<_> = table.columns().iter().map(stem).collect();
     let is_command = |stem: &String| {
-        let rest = [
-            "reference",
-            "ref",
-            "desired",
-            "des",
-            "commanded",
-            "command",
-            "cmd",
-            "target",
-            "setpoint",
-            "set",
-            "goal",
-        ]
-        .iter()
-        .find_map(|word| stem.strip_prefix(word).or(stem.strip_suffix(word)));
-        let names_positions = |rest: &str| {
-            ["", "q", "pos", "position", "angle"].contains(&rest.trim_matches(['_', ' ', '.', '-']))
-        };
-        rest.is_some_and(names_positions) && stems.iter().filter(|other| *other == stem).count() >= joints
+        let mut rests =
+            WORDS_FOR_COMMANDED.iter().filter_map(|word| stem.strip_prefix(word).or(stem.strip_suffix(word)));
+        rests.any(|rest| WORDS_FOR_POSITION.contains(&rest.replace('_', "").as_str()))
+            && stems.iter().filter(|other| *other == stem).count() >= joints
     };
     stems.iter().position(is_command).map_or(Ok(()), |index| {
         let problem =

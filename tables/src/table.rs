@@ -192,7 +192,7 @@ impl Row<'_> {
     /// The time in that column, in s: a number, or a date after ISO 8601. One without an offset is taken for UTC.
     pub fn time(&mut self, column: usize) -> Result<f64, Error> {
         let cell = self.text(column);
-        if !cell.contains(':') {
+        if !is_date(cell) {
             return self.number(column);
         }
         let in_utc = |_| TimeZone::UTC.to_timestamp(cell.parse::<DateTime>()?);
@@ -223,6 +223,11 @@ pub fn unpacked(reader: impl Read + Send + 'static) -> std::io::Result<Box<dyn R
     let mut bytes = BufReader::new(reader);
     let gzipped = bytes.fill_buf()?.starts_with(&GZIP_MAGIC);
     Ok(if gzipped { Box::new(MultiGzDecoder::new(bytes)) } else { Box::new(bytes) })
+}
+
+/// Whether a time is meant as a date.
+pub(crate) fn is_date(cell: &str) -> bool {
+    cell.contains(':')
 }
 
 pub(crate) fn same_name(one: &str, other: &str) -> bool {

@@ -103,6 +103,8 @@ fn faulty_logs_are_refused_with_the_cause() {
         ("t,q1,q2,qref:a,qref:b\n0,1,2,3,4", "`qref` columns for only 0 of the arm's 2 joints"),
         ("t,q1,q2,q3\n0,1,2,3", "(`q3`): the arm has only 2 joints"),
         ("t,q0,q1,q2\n0,1,2,3", "(`q2`): the arm has only 2 joints"),
+        ("t,q1,q2,q1_ref,q2_ref\n0,1,2,3,4", "(`q1_ref`): these columns look like commands"),
+        ("t,q1,q2,q_d1,q_d2\n0,1,2,3,4", "(`q_d1`): these columns look like commands"),
         ("t,q1,q2,q_des1,q_des2\n0,1,2,3,4", "(`q_des1`): these columns look like commands"),
         (
             "t,q1,q2,tau1,tau2,cmd:base,cmd:Elbow\n0,1,2,3,4,5,6",

@@ -53,7 +53,7 @@ fn collada(nodes: &str) -> String {
             <technique_common><accessor source="#f" count="4" stride="3"/></technique_common></source>
           <vertices id="v"><input semantic="POSITION" source="#s"/></vertices>
           <polylist count="1"><input semantic="NORMAL" source="#s" offset="0"/><input semantic="VERTEX" source="#v" offset="1"/>
-            <vcount>4</vcount><p>3 0 3 1 3 2 3 3</p></polylist>
+            <vcount>4</vcount><p>3 0 3 1 <!-- the far side --> 3 2 3 3</p></polylist>
         </mesh></geometry></library_geometries>
         <library_nodes><node id="part"><translate>0 0 5</translate><instance_geometry url="#plate"/></node></library_nodes>
         <library_visual_scenes><visual_scene id="all">{nodes}</visual_scene></library_visual_scenes>
@@ -65,6 +65,7 @@ fn collada(nodes: &str) -> String {
 fn a_collada_mesh_has_its_unit_and_every_instance_where_its_nodes_put_it() {
     let nested = r##"<node><translate>100 0 0</translate><rotate>0 0 1 90</rotate>
         <node><matrix>1 0 0 10 0 1 0 0 0 0 1 0 0 0 0 1</matrix><instance_geometry url="#plate"/></node></node>
+        <node><lookat>0 0 9 0 0 0 0 1 0</lookat><instance_camera url="#eye"/></node>
         <node><scale>2 1 1</scale><instance_node url="#part"/></node>"##;
     let (turned, stretched) = (
         [[1000, 100, 0], [1000, 200, 0], [800, 200, 0], [800, 100, 0]],

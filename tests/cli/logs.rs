@@ -45,7 +45,7 @@ fn a_measurement_is_held_to_every_hard_limit() {
     let desk = Desk::new();
     verify(&desk, &measured("q1", |t| 0.7 * t * t + 0.6 * t), "")
         .exits(0)
-        .prints(&["NO commands", "and efforts"]);
+        .prints(&["NO commands", "NO reported speeds"]);
     assert_has(
         &assert_breaks(&desk, &measured("q1", |t| 1.3 * t), "measured-speed"),
         json!({ "joint": "joint_1" }),
@@ -83,6 +83,20 @@ fn time_stamps_that_jitter_are_no_violation_and_hide_none() {
         &assert_breaks(&desk, &changed(&plan, 300, "q3", 0.001), "acceleration"),
         json!({ "line": 302 }),
     );
+}
+
+#[test]
+fn a_change_of_pace_is_not_taken_for_jitter() {
+    let hurried = with_times(log(&["q"], even_times()), |t| if t < 2.0 { 0.6 * t } else { 1.4 * t - 1.6 });
+    verify(&Desk::new(), &hurried, "").exits(1);
+}
+
+#[test]
+fn a_short_measurement_and_efforts_without_positions_are_checked_too() {
+    let (desk, mut jumping) = (Desk::new(), measured("q1", |t| f64::from(t > 0.01)));
+    jumping.rows.truncate(6);
+    assert_breaks(&desk, &jumping, "measured-speed");
+    assert_breaks(&desk, &changed(&log(&["qref", "tau"], even_times()), 50, "tau1", 1e6), "measured-effort");
 }
 
 #[test]
@@ -143,6 +157,8 @@ fn a_rosbag_that_rosbags_wrote_is_read_by_its_folder_or_its_file() {
     let whole = std::fs::read(desk.path("slow/slow.mcap")).unwrap();
     std::fs::write(desk.path("cut.mcap"), &whole[..whole.len() / 2]).unwrap();
     desk.run("verify cell cut.mcap").refuses(&["cut.mcap", "ends abruptly"]);
+    desk.write("slow/slow_1.mcap", "");
+    desk.run("verify cell slow").refuses(&["slow_1.mcap", "repair or remove"]);
 }
 
 #[test]

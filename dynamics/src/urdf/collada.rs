@@ -47,6 +47,15 @@ impl<'a> Scene<'a> {
 
     /// Add all that is in `node`, whose parent's frame is `outer`.
     fn place(&mut self, node: Element<'a>, outer: Matrix4<f64>, depth: usize) -> Result<(), UrdfError> {
+        // A camera or a light may have a transform that is not read.
+        let holds_meshes = |element: Element| {
+            ["node", "instance_node", "instance_geometry", "instance_controller"]
+                .iter()
+                .any(|tag| element.is(tag))
+        };
+        if !node.contents().any(holds_meshes) {
+            return Ok(());
+        }
         let frame = node.contents().try_fold(outer, |frame, element| Ok(frame * transform(element)?))?;
         for element in node.contents() {
             self.pieces += 1;
@@ -127,11 +136,11 @@ fn polygons(faces: Element) -> Result<Vec<Vec<usize>>, UrdfError> {
         faces.children("input").map(|input| whole(input, "offset")).collect::<Result<Vec<_>, _>>()?;
     let (stride, offset) =
         (offsets.into_iter().max().unwrap_or(0) + 1, whole(input(faces, "VERTEX")?, "offset")?);
-    let mut polygons = Vec::new();
+    let (stated_counts, mut polygons) = (faces.child("vcount"), Vec::new());
     // A polygon with holes has its outline one level further in.
     for list in faces.descendants().filter(|element| element.is("p")) {
         let vertices: Vec<usize> = list.list()?.into_iter().skip(offset).step_by(stride).collect();
-        let counts = match faces.child("vcount") {
+        let counts = match stated_counts {
             Some(counts) => counts.list()?,
             None if faces.is("triangles") => vec![3; vertices.len().div_ceil(3)],
             None => vec![vertices.len()],

@@ -145,12 +145,9 @@ impl<'a> Element<'a> {
         let bad = |word| {
             self.error(format!("has {:?} where a number belongs", shown(word)), "export the file again")
         };
-        self.node
-            .text()
-            .unwrap_or_default()
-            .split_ascii_whitespace()
-            .map(|word| word.parse().map_err(|_| bad(word)))
-            .collect()
+        // A comment cuts the text in two.
+        let texts = self.node.children().filter(Node::is_text).filter_map(|text| text.text());
+        texts.flat_map(str::split_ascii_whitespace).map(|word| word.parse().map_err(|_| bad(word))).collect()
     }
 
     pub fn child(self, tag: &str) -> Option<Self> {

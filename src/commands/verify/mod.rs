@@ -58,9 +58,10 @@ fn best_pass(cell: &Cell, args: &Args) -> Result<Pass> {
     let mut best = pass(cell, args, None)?;
     let may_be_better = |pass: &Pass| pass.report.violations > 0 && args.log.is_file();
     let mut period = best.precision.jittering_about(cell).filter(|_| may_be_better(&best));
-    if period.is_some() {
+    if let Some(seconds) = period {
         let even = pass(cell, args, period)?;
-        match even.report.violations < best.report.violations {
+        // Stamps that wander further than that are a real change of pace.
+        match even.drift < 0.5 * seconds && even.report.violations < best.report.violations {
             true => best = even,
             false => period = None,
         }

@@ -31,6 +31,8 @@ pub struct Pass {
     pub knots: Vec<(f64, Joints)>,
     /// Of a table's commands.
     pub precision: Precision,
+    /// The furthest that a time stamp is from when its command was taken to be due, in s.
+    pub drift: f64,
 }
 
 /// With a `period` in s, the commands are taken to be that far apart, whatever their time stamps say.
@@ -59,6 +61,7 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     let (mut knots, mut degrees, mut precision) = (Vec::new(), Degrees::default(), Precision::default());
     let (mut motion, spinner, mut opening) =
         (MeasuredMotion::new(cell), ProgressBar::new_spinner(), opening.into_iter());
+    let (mut drift, mut last_t) = (0.0_f64, first.t);
     while let Some(Row { sample, stated, starts_from, after_a_gap, .. }) =
         opening.next().map(Ok).or_else(|| log.next()).transpose()?
     {
@@ -83,8 +86,10 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         // A recording's rows have the times of their setpoints, and not those of their measurements.
         let (t, measured_at) = (due(report.samples, &sample), (!is_recording).then_some(sample.t));
         let verdict = sample.command.map(|q| review.examine(t, q, &stated));
-        let measured =
-            sample.position.and_then(|q| motion.check(measured_at, &q, sample.speed, sample.effort).err());
+        let measured = (log.kind() != LogKind::Plan)
+            .then(|| motion.check(measured_at, sample.position, sample.speed, sample.effort).err())
+            .flatten();
+        (drift, last_t) = (drift.max((t - sample.t).abs()), sample.t);
         report.count(cell, &sample, verdict, measured);
         if let Some(page) = page.as_mut().filter(|_| !args.simulate) {
             page.row(&sample, verdict, measured);
@@ -107,8 +112,9 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     if log.recording().is_some_and(Recording::is_cut_short) {
         note(&format!("warning: {name} ends abruptly; what it holds was checked"));
     }
+    report.checked += &format!("; over {} s", shown(last_t - first.t));
     report.first = report.listed.first().cloned();
-    Ok(Pass { report, page, knots, precision })
+    Ok(Pass { report, page, knots, precision, drift })
 }
 
 /// Refuses a log that would pass only because it shows too little.
@@ -139,10 +145,15 @@ fn what_is_checked(first: &Sample, period: Option<f64>) -> String {
         }
         None => "commands".into(),
     });
-    let efforts = if first.effort.is_some() { " and efforts" } else { ", but NO efforts" };
+    let lacking = match (first.speed, first.effort) {
+        (Some(_), Some(_)) => "",
+        (Some(_), None) => ", but NO efforts",
+        (None, Some(_)) => ", but NO reported speeds",
+        (None, None) => ", but NO efforts or reported speeds",
+    };
     match (commands, first.position) {
         (Some(commands), None) => commands,
-        (Some(commands), Some(_)) => format!("{commands}, and the measured motion{efforts}"),
-        (None, _) => format!("NO commands, as it has no qref; the measured motion{efforts}"),
+        (Some(commands), Some(_)) => format!("{commands}, and the measurements{lacking}"),
+        (None, _) => format!("NO commands, as it has no qref; the measurements{lacking}"),
     }
 }

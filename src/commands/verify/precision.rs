@@ -51,7 +51,7 @@ impl Precision {
     pub fn jittering_about(&self, cell: &Cell) -> Option<f64> {
         let ((shortest, longest), cycle) = (self.extremes, cell.cycle.as_secs_f64());
         let mean = (self.last?.0 - self.first_t) / self.steps as f64;
-        let period = if (mean / cycle - 1.0).abs() < 0.01 { cycle } else { mean };
+        let period = if (mean - cycle).abs() * (self.steps as f64) < 0.25 * cycle { cycle } else { mean };
         (longest - shortest > EVEN && shortest > 0.5 * period && longest < 1.5 * period).then_some(period)
     }
 

@@ -43,7 +43,7 @@ pub(crate) struct Rosbag {
     topics: BTreeMap<u16, String>,
     /// The topic and the sample that were last read.
     last: Option<(String, Sample)>,
-    /// The joints of the last message that had none of the arm's.
+    /// The joints of the last message that was passed over.
     others: Vec<String>,
 }
 
@@ -60,6 +60,13 @@ impl Rosbag {
                 .collect(),
             false => vec![path.to_owned()],
         };
+        let is_named_so = |file: &&PathBuf| is_folder && file.extension().is_some_and(|end| end == "mcap");
+        if let Some(damaged) = files.iter().filter(is_named_so).find(|file| !is_rosbag(file)) {
+            return Err(Error::new(
+                damaged,
+                "it does not begin as a file of a bag does; repair or remove it",
+            ));
+        }
         files.retain(|file| is_rosbag(file));
         if files.is_empty() && (is_folder || path.extension().is_some_and(|end| end == "db3" || end == "bag"))
         {
@@ -117,7 +124,9 @@ impl Rosbag {
                     let Some(topic) = self.topics.get(&body.try_get_u16_le()?).cloned() else { continue };
                     let (logged, data) = message(reader.record())?;
                     let state = decode(data)?;
-                    if self.joints.iter().any(|joint| state.name.contains(joint)) {
+                    let is_ours = self.last.as_ref().is_some_and(|(ours, _)| *ours == topic);
+                    let named = self.joints.iter().filter(|joint| state.name.contains(joint)).count();
+                    if named == self.joints.len() || is_ours && named > 0 {
                         return self.sample(topic, logged, &state).map(Some);
                     }
                     self.others = state.name;

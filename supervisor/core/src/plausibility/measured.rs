@@ -37,16 +37,16 @@ impl<'a> MeasuredMotion<'a> {
         Self { cell, settings: cell.kernel_settings(), past: VecDeque::new() }
     }
 
-    /// Check the next pose `q`, with what is known of its `time`, its speeds and its efforts.
+    /// Check what is known of the next measurement: its `time`, its pose `q`, its speeds and its efforts.
     pub fn check(
         &mut self,
         time: Option<f64>,
-        q: &Joints,
+        q: Option<Joints>,
         speed: Option<Joints>,
         effort: Option<Joints>,
     ) -> Result<(), Violation> {
-        check_measured(self.cell, q)?;
-        let motion = time.map_or(Ok(()), |t| self.check_motion((t, *q)));
+        q.map_or(Ok(()), |q| check_measured(self.cell, &q))?;
+        let motion = time.zip(q).map_or(Ok(()), |now| self.check_motion(now));
         for (j, joint) in self.cell.joints.iter().enumerate() {
             let (speed, effort) = (speed.map_or(0.0, |it| it[j]), effort.map_or(0.0, |it| it[j]));
             check_mean(
@@ -58,7 +58,7 @@ impl<'a> MeasuredMotion<'a> {
             )?;
             Rule::MeasuredEffort.at_most(j, effort, joint.effort)?;
         }
-        motion.and_then(|()| self.check_clearance(q))
+        motion.and_then(|()| q.map_or(Ok(()), |q| self.check_clearance(&q)))
     }
 
     /// Each position may be off by half the following error.
@@ -70,7 +70,9 @@ impl<'a> MeasuredMotion<'a> {
         let before =
             |t: f64| self.past.partition_point(|it| it.0 <= t).checked_sub(1).map(|at| self.past[at]);
         for span in SPANS {
-            let Some(middle @ (t1, q1)) = before(t - span) else { break };
+            // Early in a log, the shorter mean is over all that there is.
+            let first = self.past.front().copied().filter(|first| span == SPANS[0] && first.0 < t);
+            let Some(middle @ (t1, q1)) = before(t - span).or(first) else { break };
             let oldest = before(t1 - span);
             for (j, joint) in self.settings.joints.iter().enumerate() {
                 let (speed, noise) = ((q[j] - q1[j]) / (t - t1), joint.following_error / (t - t1));
