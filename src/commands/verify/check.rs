@@ -4,6 +4,8 @@ use armwarden_config::{Cell, Loads, Residual};
 use armwarden_supervisor::model_check::{Diagnosis, Finding, ModelCheck, Reading, ReferenceModel};
 use serde::Serialize;
 
+use super::median_step;
+
 pub struct Check {
     twin: ReferenceModel,
     check: ModelCheck,
@@ -17,13 +19,12 @@ pub struct Check {
 impl Check {
     /// The check for a log that opens with these readings, if it can have one; and a clause that says what it covers.
     pub fn of(cell: &Cell, opening: &[Reading]) -> (Option<Self>, String) {
-        let (Some(model), Some(twin), [first, _, ..]) = (&cell.learned, ReferenceModel::new(cell), opening)
+        let period = median_step(opening, |reading| reading.t);
+        let (Some(model), Some(twin), Some(period), [first, ..]) =
+            (&cell.learned, ReferenceModel::new(cell), period, opening)
         else {
             return (None, String::new());
         };
-        let mut steps: Vec<_> = opening.array_windows().map(|[before, after]| after.t - before.t).collect();
-        steps.sort_by(f64::total_cmp);
-        let period = steps[steps.len() / 2];
         if !model.checks_every(period) {
             let [ours, learned] = [period, model.period].map(|seconds| 1e3 * seconds);
             return (

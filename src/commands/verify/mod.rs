@@ -103,3 +103,10 @@ fn simulate(
         None => world.run(&mut ()),
     }]))
 }
+
+/// The median of the steps in `time` from each sample to the next. None for fewer than two samples.
+fn median_step<T>(samples: &[T], time: impl Fn(&T) -> f64) -> Option<f64> {
+    let mut steps: Vec<_> = samples.array_windows().map(|[from, to]| time(to) - time(from)).collect();
+    steps.sort_by(f64::total_cmp);
+    steps.get(steps.len() / 2).copied()
+}

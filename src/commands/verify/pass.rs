@@ -10,11 +10,11 @@ use armwarden_supervisor::plausibility::{MeasuredMotion, Review};
 use armwarden_tables::{LogKind, Sample};
 use indicatif::ProgressBar;
 
-use super::Args;
 use super::check::Check;
 use super::degrees::Degrees;
 use super::precision::Precision;
 use super::report::{Report, shown};
+use super::{Args, median_step};
 use crate::incident::{IncidentReport, Subject};
 use crate::output::note;
 
@@ -119,16 +119,14 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
 
 /// Refuses a log that would pass only because it shows too little.
 fn check_opening(log: &Log, opening: &[Row]) -> Result<(), String> {
-    let mut steps: Vec<_> = opening.array_windows().map(|[from, to]| to.sample.t - from.sample.t).collect();
-    steps.sort_by(f64::total_cmp);
-    match (opening.len(), steps.get(steps.len() / 2)) {
+    match (opening.len(), median_step(opening, |row| row.sample.t)) {
         (0, _) if log.recording().is_some() => {
             Err("holds no setpoint; choose a recording of a time when the arm was enabled".into())
         }
         (count, _) if count < LEAST_SAMPLES && log.recording().is_none() => Err(format!(
             "has {count} samples, too few to show a speed, an acceleration and a jerk; give at least {LEAST_SAMPLES}"
         )),
-        (_, Some(&step)) if step >= DOUBTFUL_STEP && !log.states_seconds() => Err(format!(
+        (_, Some(step)) if step >= DOUBTFUL_STEP && !log.states_seconds() => Err(format!(
             "has its samples {} apart, which looks like milliseconds or less; convert the times to seconds, or if \
              they are, name the column `t [s]`",
             shown(step)

@@ -62,10 +62,14 @@ pub struct Recording {
 
 /// Whether `path` is a file that starts as a recording does. A pipe is left unread.
 pub fn is_recording(path: &Path) -> bool {
-    let mut start = [0; MAGIC.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start == MAGIC
+    first_bytes::<{ MAGIC.len() }>(path).is_some_and(|start| start == MAGIC)
+}
+
+/// The first `N` bytes of `path`, if it is a file that has so many. A pipe is left unread.
+pub(crate) fn first_bytes<const N: usize>(path: &Path) -> Option<[u8; N]> {
+    let mut start = [0; N];
+    let is_read = path.is_file() && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok();
+    is_read.then_some(start)
 }
 
 impl Recording {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::fs::File;
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader};
 use std::path::{Path, PathBuf};
 
 use armwarden_tables::{JointValues, Sample};
@@ -15,6 +15,7 @@ use serde::Deserialize;
 use crate::Error;
 use crate::container::{Reader, get_counted, message};
 use crate::error::invalid;
+use crate::recording::first_bytes;
 
 const JOINT_STATE: &[u8] = b"sensor_msgs/msg/JointState";
 /// The profile in a file's first record, after its length.
@@ -186,11 +187,8 @@ impl Iterator for Rosbag {
 
 fn is_rosbag(path: &Path) -> bool {
     // After the magic come the record's opcode and length.
-    let mut start = [0; MAGIC.len() + 1 + 8 + PROFILE.len()];
-    path.is_file()
-        && File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok()
-        && start.starts_with(MAGIC)
-        && start.ends_with(PROFILE)
+    first_bytes::<{ MAGIC.len() + 1 + 8 + PROFILE.len() }>(path)
+        .is_some_and(|start| start.starts_with(MAGIC) && start.ends_with(PROFILE))
 }
 
 /// The second of four leading bytes gives the byte order.
