@@ -13,10 +13,10 @@ use crate::drives::{check_dynamics, devices};
 use crate::elastic::stiffness;
 use crate::error::CellError;
 use crate::fingerprint::fingerprint;
-use crate::geometry::{Fetch, find_link, geometry};
+use crate::geometry::{Fetch, find_link, geometry, shapes};
 use crate::joint::{find, joints};
 use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
-use crate::meshes::MAX_MESH_BYTES;
+use crate::meshes::{Mesh, Meshes};
 use crate::parts::parts;
 use crate::schema::{CellFile, Document, PayloadTable};
 use crate::settings::Settings;
@@ -29,15 +29,16 @@ pub(crate) fn parse_urdf(path: &Path, text: &str) -> Result<Urdf, CellError> {
     Urdf::parse(text).map_err(|error| CellError::new(path, error))
 }
 
-/// Validates `file`, which was parsed from `document`, together with the text of its URDF.
+/// Validates `file`, which was parsed from `document`, together with the text of its URDF and the meshes that need
+/// not be read again.
 pub(crate) fn build(
     document: Document,
     file: &CellFile,
     urdf_path: &Path,
-    urdf: &str,
+    (urdf, meshes): (&str, Vec<Mesh>),
     fetch: Fetch,
 ) -> Result<Cell, CellError> {
-    let source = Source { toml: document.text.into(), urdf: urdf.into(), ..Source::default() };
+    let source = Source { toml: document.text.into(), urdf: urdf.into(), meshes, ..Source::default() };
     cell(file, &parse_urdf(urdf_path, urdf)?, source, fetch).map_err(|fault| document.locate(fault))
 }
 
@@ -51,7 +52,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     let mut assembly = assembly(file, urdf)?;
     let arm = Model::new(urdf, &assembly).map_err(|error| at.fault(error))?;
     if !robot.kinematic_only
-        && let Some(doubt) = doubt_about_inertias(arm.bodies(), &assembly)
+        && let Some(doubt) = doubt_about_inertias(&arm, &assembly)
     {
         return Err(at.key("urdf").fault(format!(
             "{doubt}, so torques cannot be checked; give each link its real <inertial>, or check motion alone \
@@ -105,19 +106,15 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         stated_fingerprint: String::new(),
         fingerprint: String::new(),
     };
-    let mut files = BTreeMap::<String, Vec<u8>>::new();
-    let mut keep = |name: &str| {
-        let bytes = fetch(name)?;
-        files.insert(name.into(), bytes.clone());
-        let fits = files.values().map(Vec::len).sum::<usize>() <= MAX_MESH_BYTES;
-        fits.then_some(bytes)
-            .ok_or(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20))
-    };
+    let (mut files, known) = (BTreeMap::new(), std::mem::take(&mut cell.source.meshes));
+    let mut meshes = Meshes { known, bytes: 0 };
+    let shapes = shapes(file, &cell, &mut meshes, fetch)?;
+    let mut keep = |name: &str| fetch(name).inspect(|bytes| _ = files.insert(name.to_owned(), bytes.clone()));
     check_dynamics(&cell)?;
     cell.accessories = accessories(file, &cell)?;
     cell.devices = devices(file, &mut keep)?;
-    cell.geometry = geometry(file, &cell, &mut keep)?.map(Arc::new);
-    cell.source.files = files;
+    cell.geometry = geometry(file, &cell, &shapes, &mut keep)?.map(Arc::new);
+    (cell.source.files, cell.source.meshes) = (files, meshes.known);
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
 }
 
@@ -141,7 +138,7 @@ fn assembly(file: &CellFile, urdf: &Urdf) -> Result<Assembly, Fault> {
     Ok(Assembly { joints, locked: locked(file, urdf)?, base, payload: None })
 }
 
-/// Every moving joint that is not supervised, with its position.
+/// Every moving joint that is not supervised, with its position. A mimic joint follows its leader all the same.
 fn locked(file: &CellFile, urdf: &Urdf) -> Result<Vec<(String, f64)>, Fault> {
     let at = Key::top("locked");
     let is_supervised = |name: &str| file.joint.iter().any(|table| table.name == name);
@@ -155,7 +152,8 @@ fn locked(file: &CellFile, urdf: &Urdf) -> Result<Vec<(String, f64)>, Fault> {
     others
         .map(|joint| {
             let position = file.locked.get(&joint.name).copied().unwrap_or(0.0);
-            let range = joint.range.map_or(ANY, |(lower, upper)| lower..=upper);
+            let range =
+                joint.range.filter(|_| joint.mimics.is_none()).map_or(ANY, |(lower, upper)| lower..=upper);
             let reason = "a joint without a [[joint]] table stands where [locked] says, or at 0";
             let position =
                 at.key(&joint.name).within(position, range).map_err(|fault| fault.because(reason))?;
@@ -183,11 +181,12 @@ pub(crate) fn payload(
     })
 }
 
-/// Why these bodies cannot be a real arm's, if they cannot.
-fn doubt_about_inertias(bodies: &[Body], assembly: &Assembly) -> Option<String> {
+/// Why the driven bodies cannot be a real arm's, if they cannot.
+fn doubt_about_inertias(arm: &Model, assembly: &Assembly) -> Option<String> {
+    let bodies: Vec<_> = arm.driven_bodies().collect();
     // A gimbal is written as two joints at one point, with an empty link between them.
     let is_gimbal = |body: &Body| {
-        bodies
+        arm.bodies()
             .iter()
             .any(|next| next.parent == Some(body.joint) && next.placement.translation.vector.norm() < 1e-9)
     };
@@ -205,7 +204,7 @@ fn doubt_about_inertias(bodies: &[Body], assembly: &Assembly) -> Option<String> 
     let tiny = bodies.iter().filter(|body| body.mass > 0.0 && body.mass < PLACEHOLDER_MASS * 1.001).count();
     let first = bodies.first()?;
     let is_copy =
-        |body: &Body| near(body.mass, first.mass) && near(body.inertia.trace(), first.inertia.trace());
+        |body: &&Body| near(body.mass, first.mass) && near(body.inertia.trace(), first.inertia.trace());
     if 2 * tiny > bodies.len() {
         Some(format!("the URDF's masses are placeholders ({tiny} links of {PLACEHOLDER_MASS} kg or less)"))
     } else if bodies.len() >= 3 && bodies.iter().all(is_copy) {

@@ -10,6 +10,7 @@ use armwarden_supervisor::CellSettings;
 use ipnet::IpNet;
 
 use crate::MonitorSettings;
+use crate::meshes::Mesh;
 
 /// What a cell's files say. It dereferences to the part that the supervisor's core is given.
 #[derive(Clone, Debug)]
@@ -72,7 +73,7 @@ impl Cell {
 }
 
 /// The text of a cell's files, which is all that it takes to build the cell again.
-#[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
 pub struct Source {
     /// `cell.toml`.
     pub toml: String,
@@ -86,9 +87,13 @@ pub struct Source {
     /// SHA-256 of each model beside it that only the detectors read.
     #[serde(default)]
     pub detectors: Vec<String>,
-    /// The meshes, the SRDF and the device files that it uses, by the names that it gives them.
+    /// The SRDF and the device files that it uses, by the names that it gives them. A recording of format 1 has its
+    /// meshes here too.
     #[serde(default)]
     pub files: BTreeMap<String, Vec<u8>>,
+    /// What stands for the files of its meshes, which may be large.
+    #[serde(default)]
+    pub meshes: Vec<Mesh>,
 }
 
 /// How the host's network is watched for attacks.

@@ -15,9 +15,9 @@ pub(crate) fn stiffness(
     tool: Link,
 ) -> Result<f64, Fault> {
     let children = arm.bodies().iter().filter(|body| body.parent == Some(joint)).map(|body| body.placement);
-    let ends = children.chain((tool.joint() == Some(joint)).then(|| tool.pose()));
+    let ends = children.chain((tool.body() == Some(joint)).then(|| tool.pose()));
     let to_the_end = ends.map(|end| end.translation.vector.norm()).fold(0.0, f64::max);
-    let slides = arm.bodies().iter().any(|body| body.joint == joint && body.kind == JointKind::Prismatic);
+    let slides = arm.driven_bodies().any(|body| body.joint == joint && body.kind == JointKind::Prismatic);
     let link = match (table.modulus, table.section, table.gear) {
         (Some(modulus), Some(section), _) if !slides => beam_stiffness(
             at.key("modulus").within(modulus, 1e8..=2e12).map_err(|fault| fault.because("it is in Pa, and steel has 2.1e11"))?,

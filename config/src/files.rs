@@ -76,7 +76,8 @@ impl Cell {
         let file = document.parse()?;
         let mut fetch =
             |name: &str| source.files.get(name).cloned().ok_or("is not among the cell's files".into());
-        let mut cell = build(document, &file, Path::new(&file.robot.urdf), &source.urdf, &mut fetch)?;
+        let mut cell =
+            build(document, &file, Path::new(&file.robot.urdf), (&source.urdf, source.meshes), &mut fetch)?;
         cell.source.detectors = source.detectors;
         cell.with_model(source.model, Path::new(MODEL_FILE))?.with_job(source.job, Path::new(JOB_FILE))
     }
@@ -121,7 +122,7 @@ impl Cell {
             let beside = if srdf == Some(name) { path } else { &urdf_path };
             meshes::read(beside, name)
         };
-        Ok((build(document, &file, &urdf_path, &urdf, &mut fetch)?, path.clone()))
+        Ok((build(document, &file, &urdf_path, (&urdf, Vec::new()), &mut fetch)?, path.clone()))
     }
 
     /// This cell with the learned model that lies beside its file at `path`, if one does.

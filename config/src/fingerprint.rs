@@ -5,7 +5,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::family::{Access, Pinned};
-use armwarden_dynamics::geometry::Region;
+use armwarden_dynamics::geometry::{Hierarchy, Region};
 use armwarden_dynamics::{Assembly, JointKind, JointSetup, Model, Payload};
 use armwarden_supervisor::CellSettings;
 use sha2::{Digest, Sha256};
@@ -195,32 +195,23 @@ impl Hash {
             .times([*watchdog, *feedback_timeout]);
     }
 
-    /// The spheres stand for the shapes and meshes, since they are what the guard uses.
-    fn geometry(
-        &mut self,
-        Geometry { solids, collision, parts, excess: _, zones, inseparable: _, elbow, speeds }: &Geometry,
-    ) {
-        let body = |joint: Option<usize>| joint.map_or(-1.0, |joint| joint as f64);
-        for &joint in solids.keys() {
-            self.numbers([body(joint)]).count(collision.spheres(joint).len());
-            self.numbers(
-                collision
-                    .spheres(joint)
-                    .iter()
-                    .flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
-            );
-        }
-        for PartShape { collision, joint, .. } in parts.iter().flatten() {
-            self.numbers(
-                collision
-                    .spheres(Some(*joint))
-                    .iter()
-                    .flat_map(|it| [it.centre.x, it.centre.y, it.centre.z, it.radius]),
-            );
+    /// The convex pieces stand for the shapes and meshes, since they are what the guard uses.
+    fn geometry(&mut self, geometry: &Geometry) {
+        let Geometry { solids: _, links, collision, parts, zones, never_meet: _, elbow, speeds } = geometry;
+        let body = |number: Option<usize>| number.map_or(-1.0, |number| number as f64);
+        let of_parts =
+            parts.iter().flatten().map(|PartShape { collision, body, .. }| (collision, Some(*body)));
+        for (collision, number) in links.keys().map(|&number| (collision, number)).chain(of_parts) {
+            let pieces: Vec<_> = collision.solids(number).iter().flat_map(Hierarchy::pieces).collect();
+            self.numbers([body(number)]).count(pieces.len()).count(collision.pairs().count());
+            for piece in pieces {
+                self.count(piece.vertices().len()).numbers([piece.padding()]);
+                self.numbers(piece.vertices().flat_map(|vertex| vertex.data.0[0]));
+            }
         }
         self.count(collision.pairs().count())
             .numbers(collision.pairs().flat_map(|(one, other)| [Some(one), other].map(body)));
-        for CellZone { name, zone, rule, joints, loads } in zones {
+        for CellZone { name, zone, rule, bodies, loads } in zones {
             let shape = match zone.region() {
                 Region::Box { size } => size,
                 Region::Below => [0.0; 3],
@@ -236,11 +227,11 @@ impl Hash {
                 .numbers(shape)
                 .numbers([rule, loads.0.into()])
                 .numbers(zone.pose().to_matrix().iter().copied());
-            self.count(joints.len()).numbers(joints.iter().map(|&joint| joint as f64));
+            self.count(bodies.len()).numbers(bodies.iter().map(|&body| body as f64));
         }
-        let elbow = elbow.iter().flat_map(|link| {
-            [body(link.joint())].into_iter().chain(link.pose().translation.vector.data.0[0])
-        });
+        let elbow = elbow
+            .iter()
+            .flat_map(|link| [body(link.body())].into_iter().chain(link.pose().translation.vector.data.0[0]));
         self.numbers(*speeds).numbers(elbow);
     }
 

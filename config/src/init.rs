@@ -115,7 +115,8 @@ fn from_urdf(
 
     // The user has not seen the draft, so its line numbers would mean nothing to them.
     let document = Document { path, text: &toml };
-    let cell = document.parse().and_then(|file| build(document, &file, path, &text, &mut devices));
+    let cell =
+        document.parse().and_then(|file| build(document, &file, path, (&text, Vec::new()), &mut devices));
     Ok((cell.map_err(|error| CellError { position: None, ..error })?.source, wiring))
 }
 

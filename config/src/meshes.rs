@@ -4,13 +4,16 @@ use std::io::Cursor;
 use std::path::{Path, PathBuf};
 
 use armwarden_dynamics::collada_triangles;
-use armwarden_dynamics::geometry::Triangle;
+use armwarden_dynamics::geometry::{Convex, Form, Triangle};
 use nalgebra::{Point3, Vector3};
+use serde::{Deserialize, Serialize};
 
 use crate::files::read_bytes;
+use crate::geometry::Fetch;
 
-/// The most that a cell's meshes may take together, in bytes. Those of a large arm take a third of a MiB.
-pub const MAX_MESH_BYTES: usize = 8 << 20;
+/// The most that a cell's meshes may take together, in bytes. Those of a large arm take a third of a MiB, and those
+/// that come straight from CAD some tens.
+pub const MAX_MESH_BYTES: usize = 100 << 20;
 /// Beyond this many metres from its link, a mesh is surely in millimetres.
 const FARTHEST: f64 = 20.0;
 
@@ -45,6 +48,43 @@ fn find(folder: &Path, name: &str) -> Option<PathBuf> {
         places.push(folder.join(name.trim_start_matches("file://")));
     }
     places.into_iter().find(|place| place.is_file())
+}
+
+/// A mesh of the URDF at one scale, and the convex pieces that are guarded in its place.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mesh {
+    name: String,
+    scale: [f64; 3],
+    pub(crate) pieces: Vec<Convex>,
+    /// The mesh itself, which is not stored.
+    #[serde(skip)]
+    pub(crate) form: Option<Form>,
+}
+
+/// The meshes of a cell so far, and the bytes that their files took.
+pub(crate) struct Meshes {
+    pub known: Vec<Mesh>,
+    pub bytes: usize,
+}
+
+impl Meshes {
+    /// The one that a URDF calls `name`, or what is wrong with it. It is read only if it is not yet known.
+    pub fn get(&mut self, name: &str, scale: [f64; 3], fetch: Fetch) -> Result<&Mesh, String> {
+        let index = self.known.iter().position(|mesh| mesh.name == name && mesh.scale == scale);
+        if index.is_none() {
+            let bytes = fetch(name)?;
+            self.bytes += bytes.len();
+            if self.bytes > MAX_MESH_BYTES {
+                return Err(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20));
+            }
+            let form = Form::Mesh(triangles(name, &bytes, scale)?.into());
+            self.known.push(Mesh { name: name.into(), scale, pieces: form.pieces(), form: Some(form) });
+        }
+        let mesh = &self.known[index.unwrap_or(self.known.len() - 1)];
+        let is_sound = (1..=Form::MAX_PIECES).contains(&mesh.pieces.len())
+            && mesh.pieces.iter().all(|piece| piece.is_within(2.0 * FARTHEST));
+        is_sound.then_some(mesh).ok_or("has damaged pieces".into())
+    }
 }
 
 /// The triangles of the mesh that a URDF calls `name`, or what is wrong with it.

@@ -115,18 +115,12 @@ impl Cell {
     }
 
     fn body_notes(&self, geometry: &Geometry) -> impl Iterator<Item = String> {
-        let bare = (0..self.joints.len()).filter(|&joint| geometry.collision.spheres(Some(joint)).is_empty());
+        let bare = (0..self.joints.len()).filter(|&joint| geometry.collision.solids(Some(joint)).is_empty());
         let bare: Vec<_> =
             bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
-        let pair = |&(one, other)| format!("{} and {}", self.body_name(Some(one)), self.body_name(other));
-        let pairs: Vec<_> = geometry.inseparable.iter().map(pair).collect();
-        [
-            (!bare.is_empty()).then(|| format!("NOT kept clear, for want of a shape: {}.", bare.join(", "))),
-            (!pairs.is_empty())
-                .then(|| format!("NOT kept apart, as they are too close at home: {}.", pairs.join("; "))),
-        ]
-        .into_iter()
-        .flatten()
+        (!bare.is_empty())
+            .then(|| format!("NOT kept clear, for want of a shape: {}.", bare.join(", ")))
+            .into_iter()
     }
 
     /// The joints that gravity alone overloads somewhere in the job's range.

@@ -23,6 +23,7 @@ impl Cell {
             .chain(self.device_problems())
             .chain(weak)
             .chain(self.hazards())
+            .chain(self.pair_problems())
             .collect()
     }
 

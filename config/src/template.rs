@@ -50,16 +50,16 @@ impl Display for Draft<'_> {
         line(f, "base-rpy = [0.0, 0.0, 0.0]", "its roll, pitch and yaw")?;
         line(f, "# tip = \"tool0\"", "the link that stands for the tool; by default the last that moves")?;
 
-        if !self.locked.is_empty() {
+        let locked: Vec<_> = self.locked.iter().filter(|joint| joint.mimics.is_none()).collect();
+        if !locked.is_empty() {
             writeln!(
                 f,
                 "\n# These joints are not supervised. The model takes them to stand still here.\n[locked]"
             )?;
         }
-        for joint in &self.locked {
+        for joint in locked {
             let position = joint.range.map_or(0.0, |(lower, upper)| lower.max(0.0).min(upper));
-            let reason = if joint.mimics.is_some() { "it mimics another joint" } else { "it was not listed" };
-            line(f, &format!("{} = {position:?}", Value::from(joint.name.as_str())), reason)?;
+            line(f, &format!("{} = {position:?}", Value::from(joint.name.as_str())), "it was not listed")?;
         }
 
         writeln!(f, "{ABOUT_JOINTS}")?;

@@ -10,8 +10,8 @@ use crate::{CellZone, Loads, ZoneRule};
 pub const MAX_ZONES: usize = CollisionModel::MAX_ZONES;
 const SIZES: std::ops::RangeInclusive<f64> = 1e-4..=1e3;
 
-/// `joints` and `loads` are those that it does not ignore.
-pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>, loads: Loads) -> Result<CellZone, Fault> {
+/// `bodies` and `loads` are those that it does not ignore.
+pub(crate) fn zone(at: &Key, table: &ZoneTable, bodies: Vec<usize>, loads: Loads) -> Result<CellZone, Fault> {
     let rule = match (table.keep, table.speed) {
         (Some(Keep::Out), None) => ZoneRule::KeepOut,
         (Some(Keep::In), None) => ZoneRule::KeepIn,
@@ -31,7 +31,7 @@ pub(crate) fn zone(at: &Key, table: &ZoneTable, joints: Vec<usize>, loads: Loads
         );
     }
     let zone = Zone::new(region, at.pose("", table.xyz.as_deref(), table.rpy.as_deref())?);
-    Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, joints, loads })
+    Ok(CellZone { name: at.key("name").name(&table.name)?, zone, rule, bodies, loads })
 }
 
 /// In the frame of its link.

@@ -6,7 +6,7 @@ use std::hint::black_box;
 use std::{array, env, fs};
 
 use anyhow::{Context, Result};
-use armwarden_dynamics::geometry::{CollisionModel, Form, Region, Sphere, Zone};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
 use armwarden_dynamics::{
     Assembly, BATCH, Braking, Collision, Columns, Joints, Link, MAX_JOINTS, Model, Motion, Shape, States,
     Stop, Urdf, VectorWidth, collisions,
@@ -118,7 +118,7 @@ impl SynchronisedStop {
 /// The peers' check of a stop, made of the calls that the guard makes. Nothing is skipped for being far away.
 struct StopCheck {
     /// Each with the joint that moves it.
-    spheres: Vec<(usize, Sphere)>,
+    spheres: Vec<(usize, Hierarchy)>,
     boxes: Vec<Zone>,
     efforts: Vec<f64>,
 }
@@ -126,10 +126,10 @@ struct StopCheck {
 impl StopCheck {
     fn new(text: &str, urdf: &Urdf, model: &Model, boxes: &str) -> Result<Self> {
         let sphere = |Collision { link, pose, shape }| {
-            let (link, Shape::Given(Form::Sphere { radius })) = (model.link(&link)?, shape) else {
+            let (link, Shape::Given(form @ Form::Sphere { .. })) = (model.link(&link)?, shape) else {
                 return None;
             };
-            Some((link.joint()?, Sphere { centre: (link.pose() * pose).translation.vector.into(), radius }))
+            Some((link.joint()?, Hierarchy::new(&form.pieces(), &(link.pose() * pose))?))
         };
         let zone = |[x, y, z, a, b, c]: [f64; 6]| {
             Zone::new(Region::Box { size: [2.0 * a, 2.0 * b, 2.0 * c] }, [x, y, z].into())
@@ -147,7 +147,7 @@ impl StopCheck {
             self.spheres
                 .iter()
                 .filter(|&&(joint, _)| Some(joint) == body)
-                .map(|&(_, sphere)| sphere)
+                .map(|(_, sphere)| sphere.clone())
                 .collect()
         };
         let (mut collision_model, joints) =

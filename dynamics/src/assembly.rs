@@ -5,14 +5,15 @@ use std::collections::BTreeSet;
 use nalgebra::{Isometry3, Matrix3, Vector3};
 
 use crate::inertia::is_inertia_tensor;
-use crate::{MAX_JOINTS, Urdf};
+use crate::{MAX_BODIES, MAX_JOINTS, Urdf, UrdfJoint};
 
 /// How an arm is installed.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Assembly {
     /// The joints that move, in the order that the model indexes them.
     pub joints: Vec<JointSetup>,
-    /// Where other joints are held (rad or m). One that is in neither list is held at zero.
+    /// Where other joints are held (rad or m). One that is in neither list is held at zero. A mimic joint that is
+    /// not among the `joints` follows its leader, whatever this says.
     pub locked: Vec<(String, f64)>,
     /// The pose of the root link in the world, whose z axis points up.
     pub base: Isometry3<f64>,
@@ -46,6 +47,13 @@ pub struct Payload {
     pub inertia: Matrix3<f64>,
 }
 
+/// A joint of the URDF stands at `ratio` times the position of the model's `joint`, if it has one, plus `offset`.
+pub(crate) struct Coupling {
+    pub joint: Option<usize>,
+    pub ratio: f64,
+    pub offset: f64,
+}
+
 /// Why an [`Assembly`] does not fit its URDF.
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum ModelError {
@@ -54,6 +62,11 @@ pub enum ModelError {
         "the arm has {0} moving joints, and a model takes 1 to {MAX_JOINTS}; list the ones that are driven"
     )]
     JointCount(usize),
+    /// Too many joints mimic those that move.
+    #[error(
+        "{0} joints move, with those that mimic others, and a model takes {MAX_BODIES}; describe the arm alone"
+    )]
+    BodyCount(usize),
     /// A listed or locked joint is fixed, or not in the URDF.
     #[error("the URDF has no moving joint {name:?}; use one of {known:?}")]
     UnknownJoint {
@@ -86,9 +99,25 @@ impl Assembly {
         Self { joints, locked: Vec::new(), base: Isometry3::identity(), payload: None }
     }
 
+    /// What moves a joint of the URDF.
+    pub(crate) fn coupling(&self, joint: &UrdfJoint) -> Coupling {
+        let listed = |name: &str| self.joints.iter().position(|joint| joint.name == name);
+        let (name, ratio, offset) = match &joint.mimics {
+            Some(mimic) if listed(&joint.name).is_none() => (&mimic.joint, mimic.multiplier, mimic.offset),
+            _ => (&joint.name, 1.0, 0.0),
+        };
+        let held =
+            self.locked.iter().find(|(locked, _)| locked == name).map_or(0.0, |&(_, position)| position);
+        Coupling { joint: listed(name), ratio, offset: ratio * held + offset }
+    }
+
     pub(crate) fn check(&self, urdf: &Urdf) -> Result<(), ModelError> {
         if !(1..=MAX_JOINTS).contains(&self.joints.len()) {
             return Err(ModelError::JointCount(self.joints.len()));
+        }
+        let bodies = urdf.moving_joints().iter().filter_map(|joint| self.coupling(joint).joint).count();
+        if bodies > MAX_BODIES {
+            return Err(ModelError::BodyCount(bodies));
         }
         let mut named = BTreeSet::new();
         let mut find = |name: &String| {
@@ -113,7 +142,8 @@ impl Assembly {
         }
         for (name, position) in &self.locked {
             let what = format!("the locked position of joint {name:?} ({position})");
-            let range = find(name)?.range;
+            let range =
+                Some(find(name)?).filter(|joint| joint.mimics.is_none()).and_then(|joint| joint.range);
             require(position.is_finite(), &what, "a finite number")?;
             if let Some((lower, upper)) = range {
                 let expected = format!("a position from {lower} to {upper}, in rad or m");

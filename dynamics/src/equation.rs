@@ -2,15 +2,19 @@
 
 use fearless_simd::Simd;
 
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Real};
 use crate::newton_euler::newton_euler;
-use crate::rotation::PlanarRotation;
 use crate::segment::{PerSegment, Segment};
-use crate::vectorised::{PADDED, Row, rotations};
+use crate::vectorised;
 use crate::{GRAVITY, Joints, MAX_JOINTS};
 
 /// A pivot of the mass matrix this much smaller than the inertias it came from is rounding error.
 const SINGULAR: f64 = 1e-14;
+
+/// Room for every joint and one more value, in whole vectors of any width.
+const PADDED: usize = (MAX_JOINTS + 1).next_multiple_of(8);
+
+type Row = [f64; PADDED];
 
 /// The equation of motion in one state. The row of each of the `n` joints holds its row of `M(q)`,
 /// and then in column `n` the effort that it needs for no joint to accelerate.
@@ -32,17 +36,12 @@ impl Equation {
     pub const EMPTY: Self = Self([[0.0; PADDED]; MAX_JOINTS]);
 
     /// Walker and Orin's first method (1982), a lane for each column: column `j` is the inverse
-    /// dynamics of a weightless arm at rest whose joint `j` accelerates by one.
+    /// dynamics of a weightless arm at rest whose joint `j` accelerates by one. It has `n` joints, and starts out empty.
     #[inline(always)]
-    pub fn fill<S: Simd>(&mut self, simd: S, segments: &[Segment], q: &Joints, v: &Joints) {
-        let n = segments.len();
-        let rotations = rotations(simd, n, q);
+    pub fn fill<S: Simd>(&mut self, simd: S, segments: &[Segment], n: usize, [q, v]: [&Joints; 2]) {
         let mut poses = PerSegment::new();
-        for segment in segments {
-            let joint = segment.joint;
-            let (cos, sin) =
-                (Lanes::splat(simd, rotations.cos[joint]), Lanes::splat(simd, rotations.sin[joint]));
-            poses.push(segment.pose(Lanes::splat(simd, q[joint]), PlanarRotation { cos, sin }));
+        for pose in vectorised::poses(simd, segments, q) {
+            poses.push(pose.splat(Lanes::splat(simd, 0.0)));
         }
         for first in (0..n + 1).step_by(Lanes::<S>::COUNT) {
             let last_column = Lanes::load(simd, &IDENTITY[n], first);
@@ -55,7 +54,7 @@ impl Equation {
                 #[inline(always)]
                 |segment, effort| {
                     let drag = last_column * segment.drag(q[segment.joint], v[segment.joint]);
-                    (effort + drag).store(&mut self.0[segment.joint], first);
+                    (effort + drag).add_to(&mut self.0[segment.joint], first);
                 },
             );
         }
@@ -64,8 +63,13 @@ impl Equation {
     /// The accelerations under `torque`, by Gaussian elimination. A mass matrix
     /// is positive definite unless it is singular, so no rows need to be swapped.
     #[inline(always)]
-    pub fn solve<S: Simd>(&mut self, simd: S, segments: &[Segment], torque: &Joints) -> Option<Joints> {
-        let n = segments.len();
+    pub fn solve<S: Simd>(
+        &mut self,
+        simd: S,
+        segments: &[Segment],
+        n: usize,
+        torque: &Joints,
+    ) -> Option<Joints> {
         let rows = &mut self.0[..n];
         let mut scale = 0.0;
         let mut spare = [0.0; MAX_JOINTS];

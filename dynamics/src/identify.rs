@@ -141,7 +141,7 @@ pub fn identify(
     observations: &[Observation],
 ) -> Fit {
     let joints = stated.joint_count();
-    let mut bodies = stated.bodies().to_vec();
+    let mut bodies: Vec<_> = stated.driven_bodies().cloned().collect();
     bodies.sort_by_key(|body| body.joint);
     let flat = |each: &mut dyn Iterator<Item = Parameters>| {
         DVector::from_vec(each.flat_map(|it| it.flat()).collect())

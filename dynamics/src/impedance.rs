@@ -65,7 +65,7 @@ impl Model {
     /// Each joint's dry friction.
     pub fn dry_friction(&self) -> Joints {
         let mut friction = Joints::default();
-        self.bodies().iter().for_each(|body| friction[body.joint] = body.coulomb_friction);
+        self.driven_bodies().for_each(|body| friction[body.joint] = body.coulomb_friction);
         friction
     }
 
@@ -90,7 +90,7 @@ impl Model {
         let coasting = from.map(|Motion { q, v, .. }| Motion { q: q + 0.5 * v * dt, v, a: 0.0 });
         let (needed, friction) = (self.inverse_without_dry_friction(&coasting), self.dry_friction());
         let (mut inertia, mut net) = (self.mass_matrix(&from.map(|it| it.q)), SVector::zeros());
-        self.bodies().iter().for_each(|body| inertia[(body.joint, body.joint)] += dt * body.viscous_friction);
+        self.driven_bodies().for_each(|body| inertia[(body.joint, body.joint)] += dt * body.viscous_friction);
         for (j, command) in command.iter().enumerate() {
             if j >= self.joint_count() {
                 inertia[(j, j)] = 1.0;

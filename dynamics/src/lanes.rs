@@ -72,6 +72,16 @@ pub(crate) fn greater_magnitude(a: f64, b: f64) -> f64 {
     f64::from_bits(a.abs().to_bits().max(b.abs().to_bits()))
 }
 
+/// The lanes of `count` vectors, one after the other.
+#[inline(always)]
+pub(crate) fn gathered<T: Real, const P: usize>(vector: impl Fn(usize) -> T, count: usize) -> [f64; P] {
+    let mut values = [0.0; P];
+    for n in 0..count {
+        vector(n).store(&mut values, n * (P / count));
+    }
+    values
+}
+
 /// Addition, subtraction and multiplication by an `Rhs`.
 pub(crate) trait Arithmetic<Rhs>:
     Copy + Add<Rhs, Output = Self> + Sub<Rhs, Output = Self> + Mul<Rhs, Output = Self>
@@ -89,6 +99,9 @@ pub(crate) trait Real:
 {
     /// `value` in every lane. `self` serves only as proof that the CPU has this type's instructions.
     fn constant(self, value: f64) -> Self;
+
+    /// Overwrites as many `values` as it has lanes, from `first` on.
+    fn store(self, values: &mut [f64], first: usize);
 
     fn sqrt(self) -> Self;
 
@@ -116,6 +129,11 @@ impl Real for f64 {
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         value
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f64], first: usize) {
+        values[first] = self;
     }
 
     #[inline(always)]
@@ -167,10 +185,10 @@ impl<S: Simd> Lanes<S> {
         Self(S::f64s::from_slice(simd, &values[first..first + Self::COUNT]))
     }
 
-    /// Overwrites the values from `first` on.
+    /// Adds to the values from `first` on.
     #[inline(always)]
-    pub fn store(self, values: &mut [f64], first: usize) {
-        self.0.store_slice(&mut values[first..first + Self::COUNT]);
+    pub fn add_to(self, values: &mut [f64], first: usize) {
+        (Self::load(self.0.token(), values, first) + self).store(values, first);
     }
 }
 
@@ -178,6 +196,11 @@ impl<S: Simd> Real for Lanes<S> {
     #[inline(always)]
     fn constant(self, value: f64) -> Self {
         Self::splat(self.0.token(), value)
+    }
+
+    #[inline(always)]
+    fn store(self, values: &mut [f64], first: usize) {
+        self.0.store_slice(&mut values[first..first + Self::COUNT]);
     }
 
     #[inline(always)]

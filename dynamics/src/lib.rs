@@ -60,11 +60,14 @@ pub use motion::{Limits, Motion, Motions, parts};
 pub use rotation::rotation_from_rpy;
 pub use stop::{Braking, Stop};
 pub use urdf::{
-    Collision, Shape, Urdf, UrdfError, UrdfJoint, collada_triangles, collisions, disabled_collisions,
+    Collision, Mimic, Shape, Urdf, UrdfError, UrdfJoint, collada_triangles, collisions, disabled_collisions,
 };
 
 /// The most moving joints that a [`Model`] has.
 pub const MAX_JOINTS: usize = 12;
+
+/// The most moving bodies that a [`Model`] has: those of its joints, and those of the joints that mimic them.
+pub const MAX_BODIES: usize = 2 * MAX_JOINTS;
 
 /// The number of states in a batch.
 pub const BATCH: usize = 32;

@@ -10,8 +10,8 @@ use crate::equation::Equation;
 use crate::segment::{PerSegment, Segment, world_frames};
 use crate::vectorised;
 use crate::{
-    Assembly, BATCH, Columns, GRAVITY, JointKind, Joints, MAX_JOINTS, ModelError, Payload, States, Urdf,
-    VectorWidth,
+    Assembly, BATCH, Columns, GRAVITY, JointKind, Joints, MAX_BODIES, MAX_JOINTS, ModelError, Payload,
+    States, Urdf, VectorWidth,
 };
 
 const ZERO: Joints = [0.0; MAX_JOINTS];
@@ -23,7 +23,8 @@ const ZERO: Joints = [0.0; MAX_JOINTS];
 /// panics, and a NaN in an argument gives NaN in the results that depend on it.
 #[derive(Clone, Debug)]
 pub struct Model {
-    segments: PerSegment<Segment>,
+    joint_count: usize,
+    segments: Vec<Segment>,
     bodies: Vec<Body>,
     links: BTreeMap<String, Link>,
     deepest_link: String,
@@ -35,28 +36,29 @@ impl Model {
     pub fn new(urdf: &Urdf, assembly: &Assembly) -> Result<Self, ModelError> {
         assembly.check(urdf)?;
         let Tree { bodies, links, deepest_link } = Tree::new(urdf, assembly);
+        let (joint_count, segments) = (assembly.joints.len(), segments(&bodies));
         let model =
-            Self { segments: segments(&bodies), bodies, links, deepest_link, width: VectorWidth::default() };
+            Self { joint_count, segments, bodies, links, deepest_link, width: VectorWidth::default() };
         Ok(assembly.payload.iter().fold(model, |model, payload| model.carrying(payload)))
     }
 
-    /// The same arm, with each body as `adjust` leaves it.
+    /// The same arm, with each driven body as `adjust` leaves it.
     #[must_use]
     pub fn adjusted(&self, adjust: impl FnMut(&mut Body)) -> Self {
-        let mut model = self.clone();
-        model.bodies.iter_mut().for_each(adjust);
-        Self { segments: segments(&model.bodies), ..model }
+        self.changed(Body::is_driven, adjust)
     }
 
     /// The same arm with one more load. One on a link that does not move changes nothing.
     #[must_use]
     pub fn carrying(&self, load: &Payload) -> Self {
-        let link = self.link(&load.link);
-        self.adjusted(|body| {
-            if let Some(link) = link.filter(|link| link.joint == Some(body.joint)) {
-                body.carry(load, &link.pose);
-            }
-        })
+        let Some(link) = self.link(&load.link) else { return self.clone() };
+        self.changed(|body| link.body == Some(body.number), |body| body.carry(load, &link.pose))
+    }
+
+    fn changed(&self, is_chosen: impl Fn(&Body) -> bool, change: impl FnMut(&mut Body)) -> Self {
+        let mut model = self.clone();
+        model.bodies.iter_mut().filter(|body| is_chosen(body)).for_each(change);
+        Self { segments: segments(&model.bodies), ..model }
     }
 
     /// The links alone, as they load the gears: without rotors, friction or counterbalance.
@@ -79,14 +81,25 @@ impl Model {
         self.width
     }
 
-    /// The number of joints that move.
+    /// The number of joints that are driven.
     pub fn joint_count(&self) -> usize {
-        self.segments.len()
+        self.joint_count
     }
 
     /// The moving bodies, parents first.
     pub fn bodies(&self) -> &[Body] {
         &self.bodies
+    }
+
+    /// Those whose joints are driven: one for each joint.
+    pub fn driven_bodies(&self) -> impl Iterator<Item = &Body> + Clone {
+        self.bodies.iter().filter(|body| body.is_driven())
+    }
+
+    /// The body with this `number`, and each that carries it, toward the base.
+    pub fn chain(&self, number: Option<usize>) -> impl Iterator<Item = &Body> {
+        let find = |number: Option<usize>| self.bodies.iter().find(|body| Some(body.number) == number);
+        std::iter::successors(find(number), move |body| find(body.parent))
     }
 
     /// Finds any link of the URDF, also one that is fixed to another or to the world.
@@ -99,13 +112,7 @@ impl Model {
         self.links.keys().map(String::as_str)
     }
 
-    /// Whether `joint` moves the body of `other`, as its own or through those between them.
-    pub fn carries(&self, joint: usize, other: Option<usize>) -> bool {
-        let parent = |&child: &usize| self.bodies.iter().find(|body| body.joint == child)?.parent;
-        std::iter::successors(other, parent).any(|above| above == joint)
-    }
-
-    /// The child link of the joint that has the most moving joints before it; of several, the first
+    /// The child link of the joint that has the most driven joints before it; of several, the first
     /// in the order of [`Urdf::moving_joints`].
     pub fn deepest_link(&self) -> &str {
         &self.deepest_link
@@ -113,39 +120,38 @@ impl Model {
 
     /// The pose of a link of this model in the world.
     pub fn link_pose(&self, link: Link, q: &Joints) -> Isometry3<f64> {
-        link.joint.map_or(link.pose, |joint| self.body_poses(q)[joint] * link.pose)
+        link.body.map_or(link.pose, |body| self.body_poses(q)[body] * link.pose)
     }
 
     /// The linear Jacobian of a link's origin: how far it moves in the world (m) for each rad or m of each
     /// joint.
     pub fn jacobian(&self, link: Link, q: &Joints) -> SMatrix<f64, 3, MAX_JOINTS> {
         let (poses, mut jacobian) = (self.body_poses(q), SMatrix::<f64, 3, MAX_JOINTS>::zeros());
-        let point = link.joint.map_or(link.pose, |joint| poses[joint] * link.pose).translation.vector;
-        for body in self.bodies.iter().filter(|body| self.carries(body.joint, link.joint)) {
-            let (axis, origin) = (poses[body.joint] * Vector3::z(), poses[body.joint].translation.vector);
-            let is_revolute = body.kind == JointKind::Revolute;
-            jacobian.set_column(body.joint, &if is_revolute { axis.cross(&(point - origin)) } else { axis });
+        let point = link.body.map_or(link.pose, |body| poses[body] * link.pose).translation.vector;
+        for body in self.chain(link.body) {
+            let (axis, origin) = (poses[body.number] * Vector3::z(), poses[body.number].translation.vector);
+            let motion = if body.kind == JointKind::Revolute { axis.cross(&(point - origin)) } else { axis };
+            jacobian.column_mut(body.joint).axpy(body.ratio, &motion, 1.0);
         }
         jacobian
     }
 
     /// Where the origins of some links are in the world (m), in each pose of a batch.
     pub fn link_places<const N: usize>(&self, links: [Link; N], q: &Columns) -> [[Point3<f64>; BATCH]; N] {
-        let place_of = |link: &Link| self.bodies.iter().position(|body| Some(body.joint) == link.joint);
-        let points = links.map(|link| (place_of(&link), link.pose.translation.vector.into()));
+        let points = links.map(|link| (self.segment_of(link.body), link.pose.translation.vector.into()));
         let mut places = [[[0.0; BATCH]; 3]; N];
         dispatch!(self.width.0, simd => vectorised::places_of_batch(simd, &self.segments, q, &points, &mut places));
         places.map(|[x, y, z]| std::array::from_fn(|n| Point3::new(x[n], y[n], z[n])))
     }
 
-    /// The pose of each body in the world, by joint index. Unused entries are the identity.
-    pub fn body_poses(&self, q: &Joints) -> [Isometry3<f64>; MAX_JOINTS] {
+    /// The pose of each body in the world, by its number. Unused entries are the identity.
+    pub fn body_poses(&self, q: &Joints) -> [Isometry3<f64>; MAX_BODIES] {
         let joint_poses = dispatch!(self.width.0, simd => vectorised::poses(simd, &self.segments, q));
-        let (mut frames, mut poses) = (PerSegment::new(), [Isometry3::identity(); MAX_JOINTS]);
+        let (mut frames, mut poses) = (PerSegment::new(), [Isometry3::identity(); MAX_BODIES]);
         world_frames(&self.segments, &joint_poses, &mut frames);
         for (segment, frame) in self.segments.iter().zip(frames) {
             let rotation = Rotation3::from_basis_unchecked(&[frame.x, frame.y, frame.z].map(Vector3::from));
-            poses[segment.joint] =
+            poses[segment.number] =
                 Isometry3::from_parts(Translation3::from(Vector3::from(frame.origin)), rotation.into());
         }
         poses
@@ -171,7 +177,7 @@ impl Model {
     pub fn forward(&self, q: &Joints, v: &Joints, tau: &Joints) -> Option<Joints> {
         let mut equation = Equation::EMPTY;
         self.fill(&mut equation, q, v);
-        dispatch!(self.width.0, simd => equation.solve(simd, &self.segments, tau))
+        dispatch!(self.width.0, simd => equation.solve(simd, &self.segments, self.joint_count, tau))
     }
 
     /// `M(q)`, with the rotor inertias on its diagonal. It is exactly symmetric.
@@ -196,18 +202,23 @@ impl Model {
         &self.segments
     }
 
+    /// Where the body with this `number` is among the segments.
+    pub(crate) fn segment_of(&self, number: Option<usize>) -> Option<usize> {
+        self.segments.iter().position(|segment| Some(segment.number) == number)
+    }
+
     fn frictionless(&self, state: [&Joints; 3], gravity: f64) -> Joints {
         dispatch!(self.width.0, simd => vectorised::frictionless(simd, &self.segments, state, gravity))
     }
 
     fn fill(&self, equation: &mut Equation, q: &Joints, v: &Joints) {
-        dispatch!(self.width.0, simd => equation.fill(simd, &self.segments, q, v));
+        dispatch!(self.width.0, simd => equation.fill(simd, &self.segments, self.joint_count, [q, v]));
     }
 }
 
-fn segments(bodies: &[Body]) -> PerSegment<Segment> {
-    let place_of = |joint| bodies.iter().position(|body| body.joint == joint);
-    let mut segments: PerSegment<_> =
+fn segments(bodies: &[Body]) -> Vec<Segment> {
+    let place_of = |number| bodies.iter().position(|body| body.number == number);
+    let mut segments: Vec<_> =
         bodies.iter().map(|body| Segment::new(body, body.parent.and_then(place_of))).collect();
     for child in 0..segments.len() {
         if let Some(parent) = segments[child].parent.filter(|parent| parent + 1 != child) {

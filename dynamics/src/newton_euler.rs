@@ -85,7 +85,7 @@ impl<T: Real> Wrench<T> {
     }
 }
 
-/// Hands `effort` each segment with its share of `M(q) a + C(q, v) v + g(q)`.
+/// Hands `effort` each segment with its share of `M(q) a + C(q, v) v + g(q)`, to be added to that of its joint.
 ///
 /// `rates` gives `v` and `a` for a joint index. `gravity` (m/s², downward) enters as an upward
 /// acceleration of the world.
@@ -109,7 +109,7 @@ pub(crate) fn newton_euler<T: Real>(
             motion = forks.iter().find(|fork| Some(fork.0) == segment.parent).map_or(world, |fork| fork.1);
         }
         let (v, a) = rates(segment.joint);
-        motion = motion.of_child(segment, pose, v, a);
+        motion = motion.of_child(segment, pose, segment.geared(v), segment.geared(a));
         if segment.forks {
             forks.push((index, motion));
         }
@@ -121,7 +121,7 @@ pub(crate) fn newton_euler<T: Real>(
             JointKind::Revolute => load.moment.z,
             JointKind::Prismatic => load.force.z,
         };
-        effort(segment, along_axis + rates(segment.joint).1 * segment.rotor_inertia);
+        effort(segment, segment.geared(along_axis) + rates(segment.joint).1 * segment.rotor_inertia);
         if let Some(parent) = segment.parent {
             load = wrenches[parent].carrying(segment, pose, load);
             wrenches[parent] = load;

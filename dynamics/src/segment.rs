@@ -7,10 +7,10 @@ use crate::body::{ALIGNED, Body};
 use crate::lanes::Real;
 use crate::rotation::PlanarRotation;
 use crate::vector::{Affine, Vector};
-use crate::{FRICTION_SPEED, JointKind, MAX_JOINTS};
+use crate::{FRICTION_SPEED, JointKind, MAX_BODIES};
 
 /// One value for each segment, parents first.
-pub(crate) type PerSegment<T> = ArrayVec<T, MAX_JOINTS>;
+pub(crate) type PerSegment<T> = ArrayVec<T, MAX_BODIES>;
 
 /// A [`Body`] whose placement is split into an offset and rotations about z, x and z.
 ///
@@ -18,7 +18,11 @@ pub(crate) type PerSegment<T> = ArrayVec<T, MAX_JOINTS>;
 /// needs the first. Changing frames then takes 12 operations a vector, where a matrix takes 21.
 #[derive(Clone, Debug)]
 pub(crate) struct Segment {
+    /// As in its [`Body`].
+    pub number: usize,
     pub joint: usize,
+    /// None if its joint is driven.
+    ratio: Option<f64>,
     /// The parent's place among the segments.
     pub parent: Option<usize>,
     /// Whether it has a child that is not the next segment.
@@ -54,6 +58,15 @@ pub(crate) struct JointPose<T> {
     spin: PlanarRotation<T>,
 }
 
+impl JointPose<f64> {
+    /// The same pose in every lane of `like`.
+    #[inline(always)]
+    pub fn splat<T: Real>(self, like: T) -> JointPose<T> {
+        let spin = PlanarRotation { cos: like.constant(self.spin.cos), sin: like.constant(self.spin.sin) };
+        JointPose { travel: like.constant(self.travel), spin }
+    }
+}
+
 impl Segment {
     pub fn new(body: &Body, parent: Option<usize>) -> Self {
         let rotation = body.placement.rotation;
@@ -73,7 +86,9 @@ impl Segment {
         let about_centre = Matrix3::from_diagonal_element(body.inertia.trace() / 2.0) - body.inertia;
         let second_moment = about_centre + body.centre * body.centre.transpose() * body.mass;
         Self {
+            number: body.number,
             joint: body.joint,
+            ratio: (!body.is_driven()).then_some(body.ratio),
             parent,
             forks: false,
             kind: body.kind,
@@ -92,7 +107,17 @@ impl Segment {
         }
     }
 
-    /// The joint's pose at position `q`, given `PlanarRotation::by(q)`.
+    /// Its own position, speed or acceleration for that of the model's joint; or, by the principle of virtual work,
+    /// that joint's effort for its own.
+    #[inline(always)]
+    pub fn geared<T: Real>(&self, value: T) -> T {
+        match self.ratio {
+            Some(ratio) => value * ratio,
+            None => value,
+        }
+    }
+
+    /// Its pose at its own position `q`, given `PlanarRotation::by(q)`.
     #[inline(always)]
     pub fn pose<T: Real>(&self, q: T, rotation: PlanarRotation<T>) -> JointPose<T> {
         let (cos, sin) = match self.kind {

@@ -1,44 +1,30 @@
-//! Kinematics and inverse dynamics on vectors, with a lane for each joint of one state or for each
+//! Kinematics and inverse dynamics on vectors, with a lane for each body of one state or for each
 //! state of a batch. Each function here is compiled once for every instruction set.
 
 use fearless_simd::Simd;
 
-use crate::lanes::Lanes;
+use crate::lanes::{Lanes, Real};
 use crate::newton_euler::newton_euler;
 use crate::rotation::PlanarRotation;
 use crate::segment::{JointPose, PerSegment, Segment, world_frames};
 use crate::vector::{Affine, Vector};
-use crate::{BATCH, Columns, GRAVITY, Joints, MAX_JOINTS, States};
+use crate::{BATCH, Columns, GRAVITY, Joints, MAX_BODIES, MAX_JOINTS, States};
 
-/// Room for every joint and one more value, in whole vectors of any width.
-pub(crate) const PADDED: usize = (MAX_JOINTS + 1).next_multiple_of(8);
-
-pub(crate) type Row = [f64; PADDED];
-
-/// The rotation of each joint by its position, a lane for each.
-#[inline(always)]
-pub(crate) fn rotations<S: Simd>(simd: S, joint_count: usize, q: &Joints) -> PlanarRotation<Row> {
-    let mut angles = [0.0; PADDED];
-    angles[..MAX_JOINTS].copy_from_slice(q);
-    let mut rotations = PlanarRotation { cos: [0.0; PADDED], sin: [0.0; PADDED] };
-    for first in (0..joint_count).step_by(Lanes::<S>::COUNT) {
-        let rotation = PlanarRotation::by(Lanes::load(simd, &angles, first));
-        rotation.cos.store(&mut rotations.cos, first);
-        rotation.sin.store(&mut rotations.sin, first);
-    }
-    rotations
-}
-
-/// The pose of each segment's joint in one state.
+/// The pose of each segment's joint in one state. Their rotations are computed with a lane for each.
 #[inline(always)]
 pub(crate) fn poses<S: Simd>(simd: S, segments: &[Segment], q: &Joints) -> PerSegment<JointPose<f64>> {
-    let rotations = rotations(simd, segments.len(), q);
+    let [mut positions, mut cos, mut sin] = [[0.0; MAX_BODIES.next_multiple_of(8)]; 3];
+    for (position, segment) in positions.iter_mut().zip(segments) {
+        *position = segment.geared(q[segment.joint]);
+    }
+    for first in (0..segments.len()).step_by(Lanes::<S>::COUNT) {
+        let rotation = PlanarRotation::by(Lanes::load(simd, &positions, first));
+        rotation.cos.store(&mut cos, first);
+        rotation.sin.store(&mut sin, first);
+    }
     let mut poses = PerSegment::new();
-    for segment in segments {
-        let joint = segment.joint;
-        poses.push(
-            segment.pose(q[joint], PlanarRotation { cos: rotations.cos[joint], sin: rotations.sin[joint] }),
-        );
+    for (n, segment) in segments.iter().enumerate() {
+        poses.push(segment.pose(positions[n], PlanarRotation { cos: cos[n], sin: sin[n] }));
     }
     poses
 }
@@ -59,7 +45,7 @@ pub(crate) fn frictionless<S: Simd>(
         #[inline(always)]
         |joint| (v[joint], a[joint]),
         #[inline(always)]
-        |segment, effort| torque[segment.joint] = effort,
+        |segment, effort| torque[segment.joint] += effort,
     );
     torque
 }
@@ -75,7 +61,7 @@ fn poses_of_batch<S: Simd>(
     poses: &mut PerSegment<JointPose<Lanes<S>>>,
 ) {
     for segment in segments {
-        let q = Lanes::load(simd, &q[segment.joint], first);
+        let q = segment.geared(Lanes::load(simd, &q[segment.joint], first));
         poses.push(segment.pose(q, PlanarRotation::by(q)));
     }
 }
@@ -119,6 +105,7 @@ pub(crate) fn places_of_batch<S: Simd>(
 /// Inverse dynamics, a lane for each state.
 #[inline(always)]
 pub(crate) fn inverse_batch<S: Simd>(simd: S, segments: &[Segment], states: &States, torque: &mut Columns) {
+    *torque = Columns::default();
     for first in (0..BATCH).step_by(Lanes::<S>::COUNT) {
         let mut poses = PerSegment::new();
         poses_of_batch(simd, segments, &states.q, first, &mut poses);
@@ -132,9 +119,8 @@ pub(crate) fn inverse_batch<S: Simd>(simd: S, segments: &[Segment], states: &Sta
             |segment, effort| {
                 let q = Lanes::load(simd, &states.q[segment.joint], first);
                 let drag = segment.drag(q, Lanes::load(simd, &states.v[segment.joint], first));
-                (effort + drag).store(&mut torque[segment.joint], first);
+                (effort + drag).add_to(&mut torque[segment.joint], first);
             },
         );
     }
-    torque[segments.len()..].fill([0.0; BATCH]);
 }

@@ -105,7 +105,7 @@ fn no_float_makes_a_model_panic_or_a_clearance_nan() {
         (1..=MAX_JOINTS).flat_map(|n| VectorWidth::available().into_iter().map(move |w| (n, w)))
     {
         let model = dice.model(joints).with_vector_width(width);
-        let (arm, link) = (dice.collision_model(&model), Link::of_body(0));
+        let (arm, link) = (dice.collision_model(&model, 3), Link::of_body(0));
         for _ in 0..200 {
             let ([q, v, a], [enough]): ([Joints; 3], _) =
                 (array::from_fn(|_| dice.any_floats()), dice.any_floats());

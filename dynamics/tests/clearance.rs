@@ -1,14 +1,21 @@
-//! Clearances from an arm's spheres to zones and to each other.
+//! Clearances from an arm's solids to zones and to each other.
 
 #[allow(dead_code, reason = "other tests use the rest")]
 mod common;
 
 use std::array;
+use std::f64::consts::FRAC_PI_2;
 
-use armwarden_dynamics::geometry::{Clearance, CollisionModel, Obstacle, Region, Zone};
-use armwarden_dynamics::{BATCH, Columns, Joints, MAX_JOINTS, VectorWidth};
-use common::{Dice, NOT_FINITE, hashed};
-use nalgebra::Point3;
+use armwarden_dynamics::geometry::{
+    Clearance, CollisionModel, Form, Hierarchy, Obstacle, Region, Solid, Zone,
+};
+use armwarden_dynamics::{
+    Assembly, BATCH, Columns, Interval, JointKind, Joints, MAX_BODIES, MAX_JOINTS, Model, Urdf, VectorWidth,
+};
+use common::{Dice, NOT_FINITE, REGIONS, hashed};
+use nalgebra::{Isometry3, Vector3};
+use rapier3d_f64::parry::query;
+use rapier3d_f64::parry::shape::SharedShape;
 
 const JOINTS: usize = 7;
 /// Those of [`Dice::collision_model`]: each body to five zones, and six pairs.
@@ -37,11 +44,16 @@ fn of_pose(arm: &CollisionModel, input: &Input, pose: usize, enough: f64) -> Vec
 
 /// Twenty random arms, each with an input, at every vector width in turn.
 fn cases() -> impl Iterator<Item = (CollisionModel, Input)> {
-    VectorWidth::available().into_iter().flat_map(|width| {
+    cases_with(1)
+}
+
+/// The same with so many `solids` on each body. The first is a sphere.
+fn cases_with(solids: usize) -> impl Iterator<Item = (CollisionModel, Input)> {
+    VectorWidth::available().into_iter().flat_map(move |width| {
         (0..20).map(move |seed| {
             let mut dice = Dice::new(seed);
             let model = dice.model(JOINTS).with_vector_width(width);
-            (dice.collision_model(&model), any_input(&mut dice))
+            (dice.collision_model(&model, solids), any_input(&mut dice))
         })
     })
 }
@@ -97,7 +109,7 @@ fn unused_entries_are_ignored() {
 /// Renew the hash when the order of any arithmetic changes: older recordings then replay differently.
 #[test]
 fn clearances_are_the_same_bits_at_every_width_and_on_every_processor() {
-    for of_one_width in cases().collect::<Vec<_>>().chunks(20) {
+    for of_one_width in cases_with(4).collect::<Vec<_>>().chunks(20) {
         let found = of_one_width.iter().flat_map(|(arm, input)| of_batch(arm, input, f64::INFINITY));
         assert_eq!(found.map(|clearance| clearance.metres).fold(0, hashed), 0xe4a9_ec08_3936_01a5);
     }
@@ -129,34 +141,161 @@ fn skipping_what_is_far_changes_no_clearance_under_the_threshold() {
     }
 }
 
+/// parry's shapes for a solid: a mesh is one for each triangle.
+fn exact(Solid { pose, form }: &Solid) -> Vec<(Isometry3<f64>, SharedShape)> {
+    let along_z = Isometry3::rotation(Vector3::x() * FRAC_PI_2);
+    match *form {
+        Form::Sphere { radius } => vec![(*pose, SharedShape::ball(radius))],
+        Form::Box { size: [x, y, z] } => vec![(*pose, SharedShape::cuboid(x / 2.0, y / 2.0, z / 2.0))],
+        Form::Cylinder { radius, length } => {
+            vec![(pose * along_z, SharedShape::cylinder(length / 2.0, radius))]
+        }
+        Form::Mesh(ref triangles) => triangles
+            .iter()
+            .map(|&[a, b, c]| (*pose, SharedShape::triangle(a.into(), b.into(), c.into())))
+            .collect(),
+    }
+}
+
+/// A linkage whose bodies have so many solids and keep out of one zone, and parry's distance for each clearance.
+fn linkage(seed: u64, count: usize) -> (CollisionModel, impl Fn(&Clearance, &Joints) -> f64) {
+    let mut dice = Dice::new(seed);
+    let (model, solids, pose, region) =
+        (dice.linkage(), dice.solids(), dice.pose(), REGIONS[seed as usize % 4]);
+    let mut arm = Dice::paired(&model, &solids, count);
+    arm.add_zone(Zone::new(region, pose), false, 0..model.bodies().len());
+    let zone = match region {
+        Region::Below => vec![(pose, SharedShape::halfspace(Vector3::z().into()))],
+        Region::Box { size } => exact(&Solid { pose, form: Form::Box { size } }),
+        Region::Sphere { radius } => exact(&Solid { pose, form: Form::Sphere { radius } }),
+        Region::Cylinder { radius, length } => {
+            exact(&Solid { pose, form: Form::Cylinder { radius, length } })
+        }
+    };
+    let distance = move |clearance: &Clearance, q: &Joints| {
+        let poses = model.body_poses(q);
+        let placed = |body: Option<usize>| {
+            let shapes = solids[body.unwrap_or(MAX_BODIES)][..count].iter().flat_map(exact);
+            Vec::from_iter(shapes.map(|(pose, shape)| (body.map_or(pose, |body| poses[body] * pose), shape)))
+        };
+        let theirs = match clearance.obstacle {
+            Obstacle::Zone(_) => zone.clone(),
+            Obstacle::Body(other) => placed(other.map(usize::from)),
+        };
+        let to_theirs = |(at, ours): (Isometry3<f64>, SharedShape)| {
+            let each =
+                theirs.iter().map(|(pose, it)| query::distance(&at.into(), &*ours, &(*pose).into(), &**it));
+            each.map(|result| result.unwrap().distance).fold(f64::MAX, f64::min)
+        };
+        placed(Some(clearance.body)).into_iter().map(to_theirs).fold(f64::MAX, f64::min)
+    };
+    (arm, distance)
+}
+
 #[test]
-fn no_pose_within_the_uncertainty_bounds_has_less_clearance_than_is_reported() {
-    for seed in 0..20 {
-        let mut dice = Dice::new(seed);
-        let (model, zone) = (dice.model(JOINTS), Zone::new(Region::Box { size: [1.0; 3] }, dice.pose()));
-        let mut arm = dice.spheres_and_pairs(&model);
-        arm.add_zone(zone.clone(), false, 0..JOINTS);
-        let (q, bounds): (Joints, Joints) = (dice.within(1.0), dice.within(0.1).map(f64::abs));
+fn the_clearance_of_boxes_and_cylinders_is_parrys_distance() {
+    for seed in 0..40 {
+        let ((arm, distance), q) = (linkage(seed, 3), Dice::new(seed).within(1.0));
         let mut checked = 0;
-        arm.clearances_at(&q, &bounds, f64::INFINITY, &mut |clearance| {
-            for _ in 0..30 {
-                let way: Joints = dice.within(1.0);
-                let poses = model.body_poses(&array::from_fn(|j| q[j] + bounds[j].copysign(way[j])));
-                let placed = |body: Option<usize>| {
-                    let pose = body.map(|joint| poses[joint]).unwrap_or_default();
-                    arm.spheres(body).iter().map(move |sphere| (pose * sphere.centre, sphere.radius))
-                };
-                let from = |centre: Point3<f64>| match clearance.obstacle {
-                    Obstacle::Zone(_) => zone.distance(centre),
-                    Obstacle::Body(other) => placed(other.map(usize::from))
-                        .map(|(other, radius)| (other - centre).norm() - radius)
-                        .fold(f64::MAX, f64::min),
-                };
-                let mut actual = placed(Some(clearance.joint)).map(|(centre, radius)| from(centre) - radius);
-                assert!(actual.all(|metres| metres >= clearance.metres), "seed {seed}: {clearance:?}");
-            }
+        arm.clearances_at(&q, &Joints::default(), f64::INFINITY, &mut |found| {
+            let exact = distance(&found, &q);
+            assert!(
+                (exact - 6e-4..=exact + 1e-6).contains(&found.metres.max(0.0)),
+                "{seed}: {found:?}, {exact}"
+            );
             checked += 1;
         });
-        assert_eq!(checked, 13);
+        assert_eq!(checked, 17);
+    }
+}
+
+#[test]
+fn no_pose_within_the_uncertainty_bounds_of_a_batch_has_less_clearance_than_is_reported() {
+    let mut positive = 0;
+    for seed in 0..40 {
+        let ((arm, distance), mut dice) = (linkage(seed, 4), Dice::new(seed));
+        let input @ [q, bounds] = any_input(&mut dice);
+        for found in of_batch(&arm, &input, f64::INFINITY).iter().filter(|found| found.metres > 0.0) {
+            for pose in 0..BATCH {
+                let way: Joints = dice.within(1.0);
+                let exact =
+                    distance(found, &array::from_fn(|j| q[j][pose] + bounds[j][pose].copysign(way[j])));
+                assert!(exact >= found.metres - 1e-6, "seed {seed}: {found:?}, {exact}");
+            }
+            positive += 1;
+        }
+    }
+    assert!(positive > 300, "{positive}");
+}
+
+#[test]
+fn the_depth_in_a_zone_is_that_of_the_deepest_corner() {
+    let (model, q) = (Dice::new(0).model(1), Joints::default());
+    let tilt = Isometry3::rotation(Vector3::x() * FRAC_PI_2 / 2.0);
+    let cube = Hierarchy::new(&Form::Box { size: [0.2; 3] }.pieces(), &tilt);
+    let edge = 0.1 * 2.0_f64.sqrt();
+    for depth in [-0.05, 0.001, 0.012, 0.1] {
+        for (region, keep_in, top) in [
+            (Region::Below, false, 0.0),
+            (Region::Box { size: [2.0; 3] }, false, 1.0),
+            (Region::Sphere { radius: 0.5 }, false, 0.5),
+            (Region::Cylinder { radius: 0.5, length: 1.0 }, false, 0.5),
+            (Region::Box { size: [2.0; 3] }, true, -1.0),
+        ] {
+            let mut arm = CollisionModel::new(&model, |body| Vec::from_iter(body.and(cube.clone())), &q);
+            let pose = model.body_poses(&q)[0] * Isometry3::translation(0.0, 0.0, depth - edge - top);
+            arm.add_zone(Zone::new(region, pose), keep_in, [0]);
+            let found = arm.nearest(&q)[0].unwrap().metres;
+            assert!((found + depth).abs() < 1e-5, "{region:?}: {found} for {depth}");
+        }
+    }
+}
+
+/// A paddle that turns about x beside a wall, and carries a block out along y.
+fn paddle(gap: f64) -> CollisionModel {
+    let urdf = Urdf::parse(
+        r#"<robot name="paddle"><link name="base"/><link name="hub"/><link name="paddle"/>
+        <joint name="turn" type="continuous"><parent link="base"/><child link="hub"/></joint>
+        <joint name="slide" type="prismatic"><parent link="hub"/><child link="paddle"/><axis xyz="0 1 0"/></joint>
+        </robot>"#,
+    );
+    let model = urdf.map(|urdf| Model::new(&urdf, &Assembly::rigid(&urdf))).unwrap().unwrap();
+    let block = |size, pose: Isometry3<f64>| Hierarchy::new(&Form::Box { size }.pieces(), &pose).unwrap();
+    let solids = |body| match body {
+        None => vec![block([0.1, 0.2, 0.2], Isometry3::translation(0.1 + gap, 0.0, 0.5))],
+        Some(0) => Vec::new(),
+        _ => vec![block([0.1; 3], model.link("paddle").unwrap().pose())],
+    };
+    CollisionModel::new(&model, solids, &[0.5; MAX_JOINTS])
+}
+
+#[test]
+fn two_links_never_meet_only_if_no_pose_within_the_ranges_brings_them_together() {
+    let ranges = |out| {
+        [Interval { lower: f64::NEG_INFINITY, upper: f64::INFINITY }, Interval { lower: 0.0, upper: out }]
+    };
+    assert!(paddle(0.005).never_meet(1, None, &ranges(0.5)));
+    assert!(!paddle(-0.001).never_meet(1, None, &ranges(0.5)));
+    // The block's corner gets out to 0.4 m, where the wall begins, from a travel of 0.3469.
+    assert!(paddle(-0.001).never_meet(1, None, &ranges(0.34)));
+    assert!(!paddle(-0.001).never_meet(1, None, &ranges(0.347)));
+}
+
+#[test]
+fn a_piece_near_its_axis_has_a_margin_of_its_own_until_it_is_within_that() {
+    let (model, q) = (Dice::new(1).model(1), Joints::default());
+    assert_eq!(model.bodies()[0].kind, JointKind::Revolute);
+    let at = |x| {
+        Hierarchy::new(&Form::Box { size: [0.0; 3] }.pieces(), &Isometry3::translation(x, 0.0, x)).unwrap()
+    };
+    let mut arm = CollisionModel::new(&model, |body| body.map_or(Vec::new(), |_| vec![at(0.1), at(1.0)]), &q);
+    arm.add_zone(
+        Zone::new(Region::Below, model.body_poses(&q)[0] * Isometry3::translation(0.0, 0.0, 0.08)),
+        false,
+        [0],
+    );
+    for (bound, expected) in [(0.1, 0.02 - 0.01), (0.3, 0.02 - 0.3)] {
+        let found = of_pose(&arm, &[Columns::default(), [[bound; BATCH]; MAX_JOINTS]], 0, 1.0);
+        assert!((found[0].metres - expected).abs() < 1e-9, "{found:?}");
     }
 }

@@ -78,7 +78,7 @@ fn a_batch_gives_the_bits_of_its_single_states() {
 fn no_call_allocates() {
     let mut dice = Dice::new(3);
     for model in at_every_width(&dice.model(MAX_JOINTS)) {
-        let (arm, state) = (dice.collision_model(&model), dice.state());
+        let (arm, state) = (dice.collision_model(&model, 4), dice.state());
         let used = allocation_counter::measure(|| {
             each_result(&model, &state, |value| _ = black_box(value));
             black_box(arm.nearest(&state[0]));

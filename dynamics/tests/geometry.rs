@@ -1,40 +1,48 @@
-//! The spheres around an arm, the distance to a zone, and the Jacobian.
+//! The convex pieces of a solid, the distance to a zone, and the Jacobian.
 
 #[allow(dead_code, reason = "other tests use the rest")]
 mod common;
 
 use std::array;
+use std::f64::consts::FRAC_PI_2;
 
-use armwarden_dynamics::geometry::{Form, Region, Solid, Zone, cover};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
 use common::Dice;
 use nalgebra::{Isometry3, Point3, SVector, Vector3};
 
+/// A tube about z with a radius of 0.2 m and a wall of 0.02, of so many `sides`.
+fn tube(sides: u32) -> Form {
+    let corner = |side: u32, [radius, z]: [f64; 2]| {
+        let angle = std::f64::consts::TAU * f64::from(side) / f64::from(sides);
+        Point3::new(radius * angle.cos(), radius * angle.sin(), z)
+    };
+    let outline = [[0.2, -0.3], [0.2, 0.3], [0.18, 0.3], [0.18, -0.3], [0.2, -0.3]];
+    let faces = (0..sides).flat_map(|side| (0..4).map(move |edge| (side, outline[edge], outline[edge + 1])));
+    let halves = faces.flat_map(|(side, from, to)| {
+        let [a, b, c, d] =
+            [(side, from), (side + 1, from), (side + 1, to), (side, to)].map(|(n, at)| corner(n, at));
+        [[a, b, c], [a, c, d]]
+    });
+    Form::Mesh(halves.collect())
+}
+
 #[test]
-fn the_spheres_hold_every_point_of_a_box_a_cylinder_and_a_loose_triangle() {
-    let mut dice = Dice::new(0);
-    for _ in 0..4 {
-        let size @ [radius, length, _] = dice.within::<3>(0.5).map(|side| 0.01 + side.abs());
-        let corners = [(); 3].map(|()| Point3::from(dice.within::<3>(1.0)));
-        let forms = [Form::Box { size }, Form::Cylinder { radius, length }, Form::Mesh([corners].into())];
-        let solids = forms.map(|form| Solid { pose: dice.pose(), form });
-        let spheres = cover(&solids).spheres;
-        for _ in 0..2000 {
-            let way = Vector3::from(dice.within::<3>(1.0));
-            let (on_box, on_cylinder) = (way / way.amax(), way / way.xy().norm().max(way.z.abs()));
-            let shares = way.abs() / way.abs().sum();
-            let points = [
-                on_box.component_mul(&Vector3::from(size)) / 2.0,
-                on_cylinder.component_mul(&Vector3::new(radius, radius, length / 2.0)),
-                (0..3).map(|n| corners[n].coords * shares[n]).sum(),
-            ];
-            for (solid, point) in solids.iter().zip(points) {
-                let point = solid.pose * Point3::from(point);
-                assert!(
-                    spheres.iter().any(|sphere| (point - sphere.centre).norm() <= sphere.radius + 1e-12),
-                    "{solid:?}"
-                );
-            }
-        }
+fn a_tube_stays_hollow_and_its_pieces_stand_out_by_no_more_than_is_stated() {
+    let pieces = Hierarchy::new(&tube(360).pieces(), &Isometry3::identity()).unwrap();
+    let model = Dice::new(0).model(1);
+    let (q, excess) = ([0.0; 12], pieces.excess());
+    let clearance = |region, pose: Isometry3<f64>| {
+        let mut arm = CollisionModel::new(&model, |body| Vec::from_iter(body.map(|_| pieces.clone())), &q);
+        arm.add_zone(Zone::new(region, model.body_poses(&q)[0] * pose), false, [0]);
+        arm.nearest(&q)[0].unwrap().metres
+    };
+    assert!(excess < 1e-3, "{excess}");
+    let rod = clearance(Region::Cylinder { radius: 0.1, length: 2.0 }, Isometry3::identity());
+    assert!((0.075..=0.08).contains(&rod), "{rod}");
+    for turn in [0.0, 0.3, 1.0, 2.5] {
+        let facing = Isometry3::rotation(Vector3::z() * turn) * Isometry3::rotation(Vector3::x() * FRAC_PI_2);
+        let plane = clearance(Region::Below, facing * Isometry3::translation(0.0, 0.0, -0.25));
+        assert!((0.05 - excess - 1e-4..=0.05 + 1e-5).contains(&plane), "{plane}");
     }
 }
 
@@ -61,7 +69,7 @@ fn a_zone_gives_the_distance_from_outside_and_the_depth_from_inside() {
 #[test]
 fn the_jacobian_is_the_slope_of_a_links_place() {
     let mut dice = Dice::new(2);
-    let (model, [q, way, _]) = (dice.model(9), dice.state());
+    let (model, [q, way, _]) = (dice.linkage(), dice.state());
     for link in model.link_names().filter_map(|name| model.link(name)) {
         let place =
             |by: f64| model.link_pose(link, &array::from_fn(|j| q[j] + by * way[j])).translation.vector;
@@ -73,9 +81,18 @@ fn the_jacobian_is_the_slope_of_a_links_place() {
 }
 
 #[test]
-fn a_shape_that_is_lost_in_the_rounding_of_its_place_is_wrapped_all_the_same() {
-    let place = Point3::new(1e15, 0.0, 0.0);
-    let pose = Isometry3::translation(place.x, 0.0, 0.0);
-    let spheres = cover(&[Solid { pose, form: Form::Box { size: [0.3; 3] } }]).spheres;
-    assert!(spheres.iter().any(|sphere| (sphere.centre - place).norm() <= sphere.radius));
+fn a_mesh_without_area_or_lost_in_the_rounding_of_its_place_is_held_all_the_same() {
+    let far = Point3::new(1e15, 0.0, 0.0);
+    let (x, y) = (Vector3::x() * 0.125, Vector3::y());
+    for corners in
+        [[far; 3], [far, far + x, far + y], [Point3::origin(), y.into(), Point3::new(0.0, 2.0, 0.0)]]
+    {
+        let pieces = Form::Mesh([corners].into()).pieces();
+        let is_held = |corner: &Point3<f64>| {
+            pieces
+                .iter()
+                .any(|piece| piece.vertices().any(|it| (it - corner.coords).norm() <= piece.padding()))
+        };
+        assert!(is_held(&corners[0]) && is_held(&corners[2]), "{pieces:?}");
+    }
 }

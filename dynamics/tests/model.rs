@@ -56,9 +56,11 @@ fn assert_close<const N: usize>(ours: impl Into<[f64; N]>, expected: impl Into<[
 
 fn random_arms() -> impl Iterator<Item = (Model, [Joints; 3])> {
     let mut dice = Dice::new(1);
-    (1..=MAX_JOINTS).cycle().take(120).map(move |joints| {
+    (0..=MAX_JOINTS).cycle().take(130).map(move |joints| {
+        let model = if joints == 0 { dice.linkage() } else { dice.model(joints) };
+        let joints = model.joint_count();
         let used = |values: Joints| std::array::from_fn(|j| if j < joints { values[j] } else { 0.0 });
-        (dice.model(joints), dice.state().map(used))
+        (model, dice.state().map(used))
     })
 }
 
@@ -138,7 +140,7 @@ fn gravity_is_the_slope_of_the_potential_energy() {
         let slope = gradient(&q, |q| {
             let poses = model.body_poses(q);
             let bodies = model.bodies().iter();
-            bodies.map(|body| body.mass * GRAVITY * (poses[body.joint] * Point3::from(body.centre)).z).sum()
+            bodies.map(|body| body.mass * GRAVITY * (poses[body.number] * Point3::from(body.centre)).z).sum()
         });
         assert_close(model.gravity(&q), slope, 1e-7);
     }
@@ -149,7 +151,8 @@ fn the_mass_matrix_gives_the_kinetic_energy_of_the_bodies() {
     for (model, [q, v, _]) in random_arms() {
         let [before, after] = stepped(&q, &v).map(|q| model.body_poses(&q));
         let twice_the_energy = model.bodies().iter().map(|body| {
-            let (before, after, centre) = (before[body.joint], after[body.joint], Point3::from(body.centre));
+            let (before, after, centre) =
+                (before[body.number], after[body.number], Point3::from(body.centre));
             let speed = (after * centre - before * centre) / (2.0 * STEP);
             let spin = (before.rotation.inverse() * after.rotation).scaled_axis() / (2.0 * STEP);
             let rotor = body.rotor_inertia * v[body.joint].powi(2);
@@ -191,18 +194,43 @@ fn the_terms_add_up_to_inverse_dynamics_and_forward_dynamics_undoes_it() {
 #[test]
 fn bodies_move_along_z_from_their_placement() {
     for (model, [q, ..]) in random_arms() {
-        let mut poses = [None; MAX_JOINTS];
+        let mut poses = [None; 2 * MAX_JOINTS];
         for body in model.bodies() {
             let motion = match body.kind {
-                JointKind::Revolute => Isometry3::rotation(Vector3::z() * q[body.joint]),
-                JointKind::Prismatic => Isometry3::translation(0.0, 0.0, q[body.joint]),
+                JointKind::Revolute => Isometry3::rotation(Vector3::z() * body.ratio * q[body.joint]),
+                JointKind::Prismatic => Isometry3::translation(0.0, 0.0, body.ratio * q[body.joint]),
             };
             let parent = body.parent.map_or(Isometry3::identity(), |parent| poses[parent].unwrap());
             let pose = parent * body.placement * motion;
-            assert!((pose.to_matrix() - model.body_poses(&q)[body.joint].to_matrix()).norm() < 1e-12);
-            poses[body.joint] = Some(pose);
+            assert!((pose.to_matrix() - model.body_poses(&q)[body.number].to_matrix()).norm() < 1e-12);
+            poses[body.number] = Some(pose);
         }
     }
+}
+
+#[test]
+fn a_mimic_joint_follows_its_leader_whether_that_is_driven_or_locked() {
+    let mimic = r#"<mimic joint="pivot" multiplier="-2" offset="0.1"/><limit"#;
+    let finger = r#"<link name="finger"/><joint name="slide" type="prismatic"><parent link="flange"/>
+        <child link="finger"/><mimic joint="roll" multiplier="0.5" offset="0.2"/></joint></robot>"#;
+    let urdf = Urdf::parse(&PENDULUM.replace("<limit", mimic).replace("</robot>", finger)).unwrap();
+    let free = Model::new(&urdf, &Assembly::rigid(&urdf)).unwrap();
+    let (mut q, mut all) = (ZERO, ZERO);
+    (q[0], all[0], all[1], all[2]) = (0.3, 0.3, -0.5, -0.05);
+    let expected = free.link_pose(free.link("finger").unwrap(), &all).to_matrix();
+
+    let driven = Assembly {
+        joints: vec![joint("pivot")],
+        locked: vec![("roll".into(), 0.0)],
+        ..Assembly::rigid(&urdf)
+    };
+    let model = Model::new(&urdf, &driven).unwrap();
+    assert_eq!((model.joint_count(), model.bodies().len(), model.deepest_link()), (1, 3, "arm"));
+    assert!((model.link_pose(model.link("finger").unwrap(), &q).to_matrix() - expected).norm() < 1e-12);
+
+    let locked = Assembly { joints: vec![joint("slide")], locked: vec![("pivot".into(), 0.3)], ..driven };
+    let (model, q) = (Model::new(&urdf, &locked).unwrap(), [-0.05; MAX_JOINTS]);
+    assert!((model.link_pose(model.link("finger").unwrap(), &q).to_matrix() - expected).norm() < 1e-12);
 }
 
 #[test]

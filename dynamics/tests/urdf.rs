@@ -1,6 +1,6 @@
 //! URDF files as people write them, well and badly.
 
-use armwarden_dynamics::{JointKind, Urdf, UrdfJoint};
+use armwarden_dynamics::{JointKind, Mimic, Urdf, UrdfJoint};
 
 const ARM: &str = r#"<?xml version="1.0"?>
 <robot name="arm" xmlns:tool="urn:tool">
@@ -74,7 +74,7 @@ fn joints_come_parents_first_with_their_limits() {
         effort: Some(1500.0),
         acceleration: Some(7.0),
         jerk: Some(80.0),
-        mimics: Some("turn".into()),
+        mimics: Some(Mimic { joint: "turn".into(), multiplier: 1.0, offset: 0.0 }),
         damping: 0.3,
         friction: 4.0,
         child: "lower".into(),

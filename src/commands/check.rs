@@ -5,9 +5,8 @@ use std::fmt;
 use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
 use armwarden_canbridge::family::DriveMode;
-use armwarden_config::{Cell, Geometry};
+use armwarden_config::Cell;
 use armwarden_detectors::{Coverage, Models, Scope};
-use armwarden_dynamics::geometry::{Clearance, Obstacle};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
 use armwarden_runtime::{RealTime, bus_address};
@@ -53,13 +52,16 @@ struct Report {
     problems: Vec<String>,
 }
 
-/// What the guard takes one joint's link for.
+/// What the guard takes one moving body for.
 #[derive(Serialize)]
 struct Body {
+    link: String,
     joint: String,
+    /// Its shapes, each of which has a bounding sphere, and their convex pieces.
     #[serde(rename = "balls")]
-    spheres: usize,
-    /// About how far those stand out from its shapes, and what tracking errors add to that.
+    shapes: usize,
+    pieces: usize,
+    /// The most that those stand out from the shapes' convex hulls, and that tracking errors add to that.
     excess_m: f64,
     margin_m: f64,
 }
@@ -103,7 +105,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         cell.geometry.as_ref().and_then(|geometry| geometry.nearest(Default::default(), &cell.home()));
     if let Some(clearance) = nearest.filter(|_| !Rules::new(&cell).can_stop(&cell.home().map(Motion::rest))) {
         notes.push(format!(
-            "At the home pose, where a simulated arm starts, there is only {}. If that link belongs there, let the \
+            "At the home pose, where a simulated arm starts, {}. If that link belongs there, let the \
              zone `ignore` it.",
             cell.describe_clearance(clearance)
         ));
@@ -147,15 +149,21 @@ fn drives_note(cell: &Cell) -> String {
 }
 
 fn bodies(cell: &Cell) -> Vec<Body> {
-    let Some(Geometry { collision, excess, .. }) = cell.geometry.as_deref() else { return Vec::new() };
-    let body = |(j, joint): (usize, &armwarden_config::Joint)| Body {
-        joint: joint.name.clone(),
-        spheres: collision.spheres(Some(j)).len(),
-        excess_m: excess[j],
-        margin_m: collision
-            .margin(&Clearance { metres: 0.0, joint: j, obstacle: Obstacle::Zone(0) }, &cell.resting_error()),
+    let Some(geometry) = cell.geometry.as_deref() else { return Vec::new() };
+    let body = |body: &armwarden_dynamics::Body| {
+        let solids = geometry.collision.solids(Some(body.number));
+        Body {
+            link: cell.body_name(Some(body.number)),
+            joint: cell.joints[body.joint].name.clone(),
+            shapes: solids.len(),
+            pieces: solids.iter().map(|solid| solid.pieces().len()).sum(),
+            excess_m: geometry.excess(body.number),
+            margin_m: geometry.collision.zone_margin(body.number, &cell.resting_error()),
+        }
     };
-    cell.joints.iter().enumerate().map(body).collect()
+    let mut bodies: Vec<_> = cell.model.bodies().iter().collect();
+    bodies.sort_by_key(|body| body.number);
+    bodies.into_iter().map(body).collect()
 }
 
 fn stops(cell: &Cell) -> Vec<JointStop> {
@@ -230,15 +238,15 @@ impl fmt::Display for Report {
         } else {
             writeln!(
                 f,
-                "A link at rest is kept from a zone by its margin, and by up to its spheres' excess more:"
+                "A link at rest is kept from a flat face of a zone by at most its margin and its excess:"
             )?;
-            let mm = |metres: f64| format!("{:.0} mm", 1e3 * metres);
+            let mm = |metres: f64| format!("{:.1} mm", (1e4 * metres).ceil() / 10.0);
             let row = |body: &Body| {
-                [body.joint.clone(), body.spheres.to_string(), mm(body.excess_m), mm(body.margin_m)]
+                [body.link.clone(), body.pieces.to_string(), mm(body.excess_m), mm(body.margin_m)]
             };
-            write!(f, "{}", table(["link of", "spheres", "excess", "margin"], self.bodies.iter().map(row)))?;
+            write!(f, "{}", table(["link", "pieces", "excess", "margin"], self.bodies.iter().map(row)))?;
             if let Some(clearance) = &self.clearance {
-                writeln!(f, "At home there is {clearance}.")?;
+                writeln!(f, "At home {clearance}.")?;
             }
             writeln!(f)?;
         }

@@ -20,7 +20,7 @@ pub fn plan(cell: &Cell, episode: &Episode) -> Option<Markup> {
     let is_known = |q: &[f64; _]| q.iter().all(|q| q.is_finite());
     let poses: Vec<_> = episode.moments.iter().map(|moment| moment.pose()).filter(is_known).collect();
     let bodies = cell.model.body_poses(poses.last()?);
-    let joints = cell.model.bodies().iter().map(|body| bodies[body.joint].translation.vector.into());
+    let joints = cell.model.driven_bodies().map(|body| bodies[body.joint].translation.vector.into());
     let arm: Vec<[f64; 3]> = joints.chain([cell.tool_at(poses.last()?).into()]).collect();
     let reach =
         VIEW * arm.array_windows().map(|&[from, to]| super::moment::distance(from, to)).sum::<f64>().max(0.1);

@@ -1,49 +1,47 @@
 //! From uncertainty bounds on the joints to a margin in space.
 
 use arrayvec::ArrayVec;
-use nalgebra::Point3;
+use nalgebra::Vector3;
 
 use crate::lanes::Real;
-use crate::{JointKind, Joints, MAX_JOINTS, Model};
+use crate::{Body, JointKind, Joints, MAX_JOINTS};
+
+/// How far some points of a body are from its joint's axis, and from its origin, at most (m).
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Reach {
+    pub from_axis: f64,
+    pub from_origin: f64,
+}
+
+impl Reach {
+    /// That of all within `padding` of some `points` in the body's frame.
+    pub fn of(points: impl Iterator<Item = Vector3<f64>>, padding: f64) -> Self {
+        let of_point = |point: Vector3<f64>| Self {
+            from_axis: point.xy().norm() + padding,
+            from_origin: point.norm() + padding,
+        };
+        points.map(of_point).fold(Self::default(), Self::max)
+    }
+
+    pub fn max(self, other: Self) -> Self {
+        Self {
+            from_axis: self.from_axis.max(other.from_axis),
+            from_origin: self.from_origin.max(other.from_origin),
+        }
+    }
+}
 
 /// For each joint, the most that any of some points moves for each unit of that joint, in any pose.
 ///
 /// For a revolute joint that is the points' greatest distance from its axis (m/rad), for a prismatic one 1,
-/// and for one that does not carry them 0.
+/// and for one that does not carry them 0. A joint's lever includes those of the joints that mimic it.
 #[derive(Clone, Debug)]
-pub(super) struct Levers(ArrayVec<f64, MAX_JOINTS>);
+pub(super) struct Levers(pub ArrayVec<f64, MAX_JOINTS>);
 
 impl Levers {
-    /// Those of `points` in the frame of the body that `joint` moves. `travel` is how far from zero each
-    /// prismatic joint can be (m).
-    ///
-    /// Going toward the base, each joint's offset is added at its full length, as if the arm were stretched
-    /// out.
-    pub fn new(
-        model: &Model,
-        joint: Option<usize>,
-        points: impl Iterator<Item = Point3<f64>> + Clone,
-        travel: &Joints,
-    ) -> Self {
-        let (mut levers, mut next) = (Joints::default(), joint);
-        let mut from_axis = points.clone().map(|point| point.xy().coords.norm()).fold(0.0, f64::max);
-        let mut from_origin = points.map(|point| point.coords.norm()).fold(0.0, f64::max);
-        while let Some(body) = model.bodies().iter().find(|body| Some(body.joint) == next) {
-            let slides = body.kind == JointKind::Prismatic;
-            levers[body.joint] = if slides { 1.0 } else { from_axis };
-            from_origin += if slides { travel[body.joint] } else { 0.0 };
-            let offset = body.placement.translation.vector;
-            (from_axis, from_origin) = (from_origin + offset.xy().norm(), from_origin + offset.norm());
-            next = body.parent;
-        }
-        Self(levers.into_iter().take(model.joint_count()).collect())
-    }
-
-    /// Those of the distance between these points and `others`: the sum, but 0 for a joint that `is_shared`,
-    /// since it moves both as one.
-    pub fn between(&self, others: &Self, is_shared: impl Fn(usize) -> bool) -> Self {
-        let sums = self.0.iter().zip(&others.0).map(|(ours, theirs)| ours + theirs);
-        Self(sums.enumerate().map(|(joint, sum)| if is_shared(joint) { 0.0 } else { sum }).collect())
+    /// Those of two bodies' points against each other.
+    pub fn plus(&self, others: &Self) -> Self {
+        Self(self.0.iter().zip(&others.0).map(|(ours, theirs)| ours + theirs).collect())
     }
 
     /// `Σ lever[j] × uncertainty[j]` (m), in each pose. `uncertainty` is indexed by joint.
@@ -61,5 +59,40 @@ impl Levers {
     /// The same in one pose.
     pub fn margin(&self, uncertainty: &Joints) -> f64 {
         self.margins(uncertainty.as_chunks::<1>().0, 0.0)[0]
+    }
+}
+
+/// The [`Levers`] of a body's points, as a linear function of their [`Reach`]. For each joint it has the factors of 1,
+/// of the distance from the axis, and of that from the origin.
+#[derive(Clone, Debug)]
+pub(super) struct Leverage(ArrayVec<[f64; 3], MAX_JOINTS>);
+
+impl Leverage {
+    /// For the first body of a `chain` toward the base, on which the joints of all those bodies move it. `travel` is
+    /// how far from zero each of the model's joints can be.
+    ///
+    /// Each joint's offset is added at its full length, as if the arm were stretched out.
+    pub fn new<'a>(chain: impl Iterator<Item = &'a Body>, travel: &[f64]) -> Self {
+        let mut factors: ArrayVec<_, MAX_JOINTS> = travel.iter().map(|_| Vector3::zeros()).collect();
+        let (one, mut from_axis, mut from_origin) = (Vector3::x(), Vector3::y(), Vector3::z());
+        for body in chain {
+            let (slides, ratio) = (body.kind == JointKind::Prismatic, body.ratio.abs());
+            factors[body.joint] += if slides { one } else { from_axis } * ratio;
+            from_origin.x += if slides { ratio * travel[body.joint] } else { 0.0 };
+            let offset = body.placement.translation.vector;
+            (from_axis, from_origin) =
+                (from_origin + one * offset.xy().norm(), from_origin + one * offset.norm());
+        }
+        Self(factors.into_iter().map(Into::into).collect())
+    }
+
+    #[inline(always)]
+    pub fn levers(&self, Reach { from_axis, from_origin }: Reach) -> Levers {
+        Levers(
+            self.0
+                .iter()
+                .map(|[fixed, axis, origin]| fixed + axis * from_axis + origin * from_origin)
+                .collect(),
+        )
     }
 }

@@ -1,18 +1,25 @@
 //! The arm's shape, and its distance from what it must not touch.
 //!
-//! [`Solid`]s are what the arm is made of. [`cover`] wraps them in [`Sphere`]s, and a [`CollisionModel`]
-//! gives the [`Clearance`] from those to each [`Zone`] and to each other, for one pose or a whole batch.
+//! [`Solid`]s are what the arm is made of, and each is held in [`Convex`] pieces. A [`CollisionModel`] gives the
+//! [`Clearance`] from those to each [`Zone`] and to each other, for one pose or a whole batch. Spheres rule out what
+//! is far (the broad phase), and the pieces are measured where it is near (the narrow phase).
 
 mod collision_model;
-mod cover;
+mod convex;
+mod decomposition;
+mod gjk;
+mod hierarchy;
 mod levers;
+mod narrow_phase;
 mod placed;
 mod query;
+mod separation;
 mod solid;
 mod zone;
 
 pub use collision_model::CollisionModel;
-pub use cover::{Cover, Sphere, cover};
+pub use convex::{Convex, Sphere};
+pub use hierarchy::Hierarchy;
 pub use query::{Clearance, Obstacle};
 pub use solid::{Form, Solid, Triangle};
 pub use zone::{Region, Zone};

@@ -1,12 +1,10 @@
 //! A sphere in the world, in every pose of a query.
 
 use super::Sphere;
+use super::convex::ROUNDING_ALLOWANCE;
 use crate::lanes::Real;
 use crate::segment::PerSegment;
 use crate::vector::{Affine, Vector};
-
-/// What a bounding sphere's radius is grown by (m), so that no rounding puts anything outside it.
-pub(super) const ROUNDING_ALLOWANCE: f64 = 1e-9;
 
 /// The frames of the moving bodies in the world, in `N` vectors of poses.
 pub(super) type Frames<T, const N: usize> = [PerSegment<Affine<T>>; N];

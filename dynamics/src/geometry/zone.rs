@@ -3,6 +3,7 @@
 use nalgebra::{Isometry3, Point3};
 
 use super::placed::PlacedSphere;
+use super::{Convex, Hierarchy};
 use crate::lanes::Real;
 
 /// A convex region about its own origin. Lengths are in m.
@@ -25,7 +26,7 @@ pub enum Region {
 }
 
 /// A region in the world.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug)]
 pub struct Zone {
     region: Region,
     pose: Isometry3<f64>,
@@ -33,6 +34,14 @@ pub struct Zone {
     axes: Option<[[f64; 3]; 3]>,
     /// Half of its straight sides.
     halves: [f64; 3],
+    /// The region in its own frame, unless it has no end.
+    pub(super) solid: Option<Hierarchy>,
+}
+
+impl PartialEq for Zone {
+    fn eq(&self, other: &Self) -> bool {
+        (self.region, self.pose) == (other.region, other.pose)
+    }
 }
 
 impl Zone {
@@ -44,7 +53,14 @@ impl Zone {
             Region::Cylinder { length, .. } => [0.0, 0.0, length],
             Region::Below | Region::Sphere { .. } => [0.0; 3],
         };
+        let solid = match region {
+            Region::Box { size } => Some(Convex::cuboid(size)),
+            Region::Cylinder { radius, length } => Some(Convex::cylinder(radius, length)),
+            Region::Sphere { radius } => Some(Convex::sphere(radius)),
+            Region::Below => None,
+        };
         Self {
+            solid: solid.map(Hierarchy::piece),
             region,
             pose,
             halves: sides.map(|side| side / 2.0),

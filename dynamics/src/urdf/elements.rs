@@ -3,7 +3,7 @@
 use nalgebra::{Isometry3, Matrix3, Quaternion, SVector, UnitQuaternion, UnitVector3, Vector3};
 
 use super::xml::Element;
-use super::{UrdfError, UrdfJoint};
+use super::{Mimic, UrdfError, UrdfJoint};
 use crate::inertia::Inertia;
 use crate::{JointKind, rotation_from_rpy};
 
@@ -68,10 +68,18 @@ fn moving_joint(
         effort: limit("effort")?,
         acceleration: limit("acceleration")?.into_iter().chain(limit("deceleration")?).reduce(f64::min),
         jerk: limit("jerk")?,
-        mimics: joint.child("mimic").map(|mimic| mimic.name("joint")).transpose()?.map(String::from),
+        mimics: joint.child("mimic").map(mimic).transpose()?,
         damping: amount("dynamics", "damping")?.unwrap_or(0.0),
         friction: amount("dynamics", "friction")?.unwrap_or(0.0),
         child: child.into(),
+    })
+}
+
+fn mimic(mimic: Element) -> Result<Mimic, UrdfError> {
+    Ok(Mimic {
+        joint: mimic.name("joint")?.into(),
+        multiplier: mimic.number("multiplier")?.unwrap_or(1.0),
+        offset: mimic.number("offset")?.unwrap_or(0.0),
     })
 }
 

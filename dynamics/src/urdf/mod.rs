@@ -49,14 +49,25 @@ pub struct UrdfJoint {
     pub acceleration: Option<f64>,
     /// In rad/s³ or m/s³.
     pub jerk: Option<f64>,
-    /// The joint that this one follows.
-    pub mimics: Option<String>,
+    /// The joint that this one follows. That mimics no other.
+    pub mimics: Option<Mimic>,
     /// Viscous friction (N m s/rad or N s/m).
     pub damping: f64,
     /// Dry friction (N m or N).
     pub friction: f64,
     /// The link that the joint moves.
     pub child: String,
+}
+
+/// A `<mimic>`: its joint stands at `multiplier` times the position of another, plus `offset`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Mimic {
+    /// The other joint's name.
+    pub joint: String,
+    /// In this joint's unit for each of the other's.
+    pub multiplier: f64,
+    /// In rad or m.
+    pub offset: f64,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -100,7 +111,8 @@ impl Urdf {
         let source = Source::parse(text)?;
         let robot = source.robot()?;
         let links = by_name(robot.children("link"), LinkElement::read)?;
-        let joints = by_name(robot.children("joint"), JointElement::read)?;
+        let mut joints = by_name(robot.children("joint"), JointElement::read)?;
+        resolve_mimics(&mut joints)?;
         let root = find_root(robot, &links, &joints)?;
 
         let mut children = BTreeMap::<_, Vec<_>>::new();
@@ -168,6 +180,34 @@ fn by_name<'a, T>(
     Ok(named)
 }
 
+/// Lets each mimic joint name the first of its chain, if it mimics one that mimics another.
+fn resolve_mimics(joints: &mut BTreeMap<&str, JointElement>) -> Result<(), UrdfError> {
+    /// Real chains have one or two links, so a longer one is a loop.
+    const LONGEST_CHAIN: usize = 16;
+    let stated: BTreeMap<_, _> = joints
+        .iter()
+        .map(|(&name, joint)| (name, joint.moving.as_ref().and_then(|(moving, _)| moving.mimics.clone())))
+        .collect();
+    for JointElement { element, moving, .. } in joints.values_mut() {
+        let Some((UrdfJoint { mimics: Some(mimic), .. }, _)) = moving else { continue };
+        for step in 0.. {
+            let Some(next) = stated.get(&*mimic.joint).filter(|_| step < LONGEST_CHAIN) else {
+                let fault =
+                    if step < LONGEST_CHAIN { "is not a joint of this robot" } else { "leads back to it" };
+                let cause = format!("mimics {:?}, which {fault}", mimic.joint);
+                return Err(element.error(cause, "correct the name, or remove <mimic>"));
+            };
+            let Some(next) = next else { break };
+            *mimic = Mimic {
+                joint: next.joint.clone(),
+                multiplier: mimic.multiplier * next.multiplier,
+                offset: mimic.multiplier * next.offset + mimic.offset,
+            };
+        }
+    }
+    Ok(())
+}
+
 /// Checks what the joints refer to, and finds the one link that none of them holds.
 fn find_root<'a>(
     robot: Element,
@@ -184,11 +224,6 @@ fn find_root<'a>(
         if let Some(other) = holders.insert(joint.child, name) {
             let cause = format!("closes a loop, since joint {other:?} already holds link {:?}", joint.child);
             return Err(joint.element.error(cause, "give each link one parent"));
-        }
-        let mimics = joint.moving.as_ref().and_then(|(moving, _)| moving.mimics.as_deref());
-        if let Some(leader) = mimics.filter(|&leader| leader == name || !joints.contains_key(leader)) {
-            let cause = format!("mimics {leader:?}, which is not another joint of this robot");
-            return Err(joint.element.error(cause, "correct the name, or remove <mimic>"));
         }
     }
     let mut roots = links.iter().filter(|(name, _)| !holders.contains_key(*name));

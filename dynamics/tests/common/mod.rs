@@ -2,9 +2,9 @@
 
 use std::array;
 
-use armwarden_dynamics::geometry::{CollisionModel, Region, Sphere, Zone};
-use armwarden_dynamics::{Assembly, Joints, MAX_JOINTS, Model, Payload, Urdf, rotation_from_rpy};
-use nalgebra::{Isometry3, Matrix3, Vector3};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Solid, Triangle, Zone};
+use armwarden_dynamics::{Assembly, Joints, MAX_BODIES, MAX_JOINTS, Model, Payload, Urdf, rotation_from_rpy};
+use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -48,20 +48,38 @@ impl Dice {
         Isometry3::from_parts(self.within::<3>(1.0).into(), rotation_from_rpy(self.within(3.0)))
     }
 
-    /// Three spheres on each body and on the base. Each body but the first is paired with another or the
-    /// base.
-    pub fn spheres_and_pairs(&mut self, model: &Model) -> CollisionModel {
-        let mut sphere = |radius| Sphere { centre: self.within::<3>(0.3).into(), radius };
-        let spheres: [_; MAX_JOINTS + 1] = array::from_fn(|_| [0.05, 0.1, 0.15].map(&mut sphere));
-        let of_body = |joint: Option<usize>| spheres[joint.unwrap_or(MAX_JOINTS)].into();
+    /// For each body and last the base: a sphere, a box, a cylinder and a mesh of loose triangles.
+    pub fn solids(&mut self) -> Vec<[Solid; 4]> {
+        let mut solids = || {
+            let triangles = [(); 6].map(|()| [(); 3].map(|()| Point3::from(self.within::<3>(0.15))));
+            let forms = [
+                Form::Sphere { radius: 0.1 },
+                Form::Box { size: [0.1, 0.2, 0.3] },
+                Form::Cylinder { radius: 0.05, length: 0.3 },
+                Form::Mesh(<[Triangle; 6]>::into(triangles)),
+            ];
+            forms.map(|form| Solid {
+                pose: Isometry3 { translation: self.within::<3>(0.2).into(), ..self.pose() },
+                form,
+            })
+        };
+        (0..=MAX_BODIES).map(|_| solids()).collect()
+    }
+
+    /// With the first so many of each body's `solids`. Each body but the first is paired with another or the base.
+    pub fn paired(model: &Model, solids: &[[Solid; 4]], count: usize) -> CollisionModel {
+        let of_body = |body: Option<usize>| {
+            let solids = solids[body.unwrap_or(MAX_BODIES)].iter().take(count);
+            solids.filter_map(|solid| Hierarchy::new(&solid.form.pieces(), &solid.pose)).collect()
+        };
         let mut arm = CollisionModel::new(model, of_body, &[1.1; MAX_JOINTS]);
-        (1..model.joint_count()).for_each(|j| arm.add_pair(j, Some(j - 1).filter(|_| j % 2 == 0)));
+        (1..model.bodies().len()).for_each(|j| arm.add_pair(j, Some(j - 1).filter(|_| j % 2 == 0)));
         arm
     }
 
-    /// The same, with a keep-out zone of each kind and a keep-in box along the world's axes.
-    pub fn collision_model(&mut self, model: &Model) -> CollisionModel {
-        let (mut arm, joints) = (self.spheres_and_pairs(model), 0..model.joint_count());
+    /// With so many random solids on each body, a keep-out zone of each kind and a keep-in box along the world's axes.
+    pub fn collision_model(&mut self, model: &Model, solids: usize) -> CollisionModel {
+        let (mut arm, joints) = (Self::paired(model, &self.solids(), solids), 0..model.bodies().len());
         for region in REGIONS {
             arm.add_zone(Zone::new(region, self.pose()), false, joints.clone());
         }
@@ -80,6 +98,24 @@ impl Dice {
 
     /// A branching tree of links `l0`, `l1`, ..., held by joints `j1`, `j2`, ..., of which two are fixed.
     pub fn urdf(&mut self, moving: usize) -> Urdf {
+        Urdf::parse(&self.description(moving)).unwrap()
+    }
+
+    /// An arm with six driven joints, and three that mimic some of those, directly or not.
+    pub fn linkage(&mut self) -> Model {
+        let mut text = self.description(9);
+        for (follower, leader) in [(3, 1), (6, 8), (9, 3)] {
+            let ([multiplier, offset], child) = (self.within(1.5), format!(r#"<child link="l{follower}"/>"#));
+            let mimic = format!(r#"<mimic joint="j{leader}" multiplier="{multiplier}" offset="{offset}"/>"#);
+            text = text.replace(&child, &(mimic + &child));
+        }
+        let urdf = Urdf::parse(&text).unwrap();
+        let mut assembly = Assembly::rigid(&urdf);
+        assembly.joints.retain(|joint| !["j3", "j6", "j9"].contains(&&*joint.name));
+        Model::new(&urdf, &assembly).unwrap()
+    }
+
+    fn description(&mut self, moving: usize) -> String {
         let mut text = String::from(r#"<robot name="random"><link name="l0"/>"#);
         for i in 1..=moving + 2 {
             let parent = if self.0.random_bool(0.7) { i - 1 } else { self.0.random_range(0..i) };
@@ -104,7 +140,7 @@ impl Dice {
                    </joint>"#
             );
         }
-        Urdf::parse(&(text + "</robot>")).unwrap()
+        text + "</robot>"
     }
 
     /// An arm on a tilted base, with drives and a payload, whose joints are listed children first.

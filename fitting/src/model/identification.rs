@@ -189,7 +189,7 @@ impl Identification {
         }
         let (fit, untold) = (has_efforts && identifying).then(|| fit(cell, &observations)).unzip();
         let known = |j: usize| {
-            let stated = cell.stated_model.bodies().iter().find(|body| body.joint == j).map(Parameters::of);
+            let stated = cell.stated_model.driven_bodies().find(|body| body.joint == j).map(Parameters::of);
             cell.learned.as_ref().and_then(|model| model.joints[j].body).or(stated)
         };
         let joint = |(j, Joint { job, drive, .. }): (usize, &Joint)| LearnedJoint {

@@ -69,7 +69,7 @@ fn spreads(cell: &Cell, observations: &[Observation]) -> Vec<Parameters> {
     let arm_mass: f64 = bodies.iter().map(|body| body.mass).sum();
     let balanced = balanced(cell, observations);
     let spread = |(j, Joint { effort, hard, .. }): (usize, &Joint)| {
-        let mass = bodies.iter().find(|body| body.joint == j).map_or(0.0, |body| body.mass);
+        let mass = bodies.iter().find(|body| body.number == j).map_or(0.0, |body| body.mass);
         // The tool's body stands for an unknown payload too.
         let is_tool = cell.tool.joint() == Some(j);
         let spring = if balanced == Some(j) { *effort } else { 0.0 };
@@ -91,7 +91,7 @@ fn balanced(cell: &Cell, observations: &[Observation]) -> Option<usize> {
     let borne = observations.iter().map(|it| cell.stated_model.gravity(&it.motion[0]));
     let borne = borne.fold(Joints::default(), |sum, gravity| from_fn(|j| sum[j] + gravity[j].abs()));
     let most = borne.into_iter().fold(0.0, f64::max);
-    cell.stated_model.bodies().iter().map(|body| body.joint).find(|&j| borne[j] > 0.25 * most)
+    cell.stated_model.driven_bodies().map(|body| body.joint).find(|&j| borne[j] > 0.25 * most)
 }
 
 /// A joint whose efforts no payload explains, as when they have the wrong sign or are the motor's; and their factor

@@ -164,7 +164,7 @@ impl Legality {
         let margin =
             |levers: &Joints| levers.iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>();
         let clearance = |levers: &[Joints]| {
-            per_joint(levers.iter().zip(geometry.excess).map(|(it, excess)| excess + margin(it)))
+            per_joint(levers.iter().enumerate().map(|(link, it)| geometry.excess(link) + margin(it)))
         };
         let mut are_apart = true;
         for (_, spheres) in geometry.collision_models(Default::default()) {

@@ -64,11 +64,11 @@ impl Surroundings {
         Some(Self {
             load: if part.is_some() { load } else { 0 },
             pieces: solids
-                .chain(part.map(|part| (Some(part.joint), &part.solid)))
+                .chain(part.map(|part| (Some(part.body), &part.solid)))
                 .map(|(body, solid)| piece(body, solid))
                 .collect(),
             zones: geometry.zones.iter().map(zone).collect(),
-            pairs: geometry.collision.pairs().chain(geometry.inseparable.iter().copied()).collect(),
+            pairs: geometry.collision.pairs().chain(geometry.never_meet.iter().copied()).collect(),
         })
     }
 
@@ -82,7 +82,7 @@ impl Surroundings {
                 Obstacle::Body(_) => enough,
             };
             if metres < enough {
-                (enough, nearest) = (metres, Some(Clearance { metres, joint, obstacle }));
+                (enough, nearest) = (metres, Some(Clearance { metres, joint, body: joint, obstacle }));
             }
         });
         nearest
@@ -117,7 +117,7 @@ impl Surroundings {
             let Some(joint) = *body else { continue };
             let is_part = self.load > 0 && number == self.pieces.len();
             let holds = |zone: &CellZone| {
-                if is_part { zone.loads.has(self.load) } else { zone.joints.contains(&joint) }
+                if is_part { zone.loads.has(self.load) } else { zone.bodies.contains(&joint) }
             };
             for ((zone, region), number) in self.zones.iter().zip(0..).filter(|((zone, _), _)| holds(zone)) {
                 visit(joint, Obstacle::Zone(number), &|enough, exact| match zone.rule {

@@ -63,7 +63,7 @@ pub(crate) fn run(
         trouble.iter_mut().for_each(|(_, turned)| *turned += if v[victim] == 0.0 { 0.0 } else { dt });
         trouble = trouble.filter(|&(how, turned)| how != Wear::Jam || turned < JAM.1);
         let (mut joints, efforts) = ([[0.0; 3]; MAX_JOINTS], cell.model.inverse(&q, &v, &a));
-        for body in cell.model.bodies() {
+        for body in cell.model.driven_bodies() {
             let j = body.joint;
             let worn = match trouble {
                 Some((Wear::Concealed, _)) => 0.0,

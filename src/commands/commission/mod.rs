@@ -68,7 +68,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     );
 
     let mut joints = Vec::new();
-    for j in cell.model.bodies().iter().map(|body| body.joint) {
+    for j in cell.model.driven_bodies().map(|body| body.joint) {
         if args.joints.is_empty() || args.joints.iter().any(|name| name == names[j]) {
             let verdict = Verdict::of(&cell, j, &examine(&cell, j, &jog)?);
             let is_wrong = verdict.is_wrong();

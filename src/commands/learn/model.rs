@@ -58,7 +58,7 @@ pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<Option<(Cell,
         held_out_rms: held_out.map(|rms| rms[j]),
         untold: draft.untold.get(j).cloned().unwrap_or_default(),
     };
-    let tool = cell.stated_model.bodies().iter().find(|body| Some(body.joint) == cell.tool.joint());
+    let tool = cell.stated_model.driven_bodies().find(|body| Some(body.joint) == cell.tool.joint());
     let tool = tool.zip(fit).filter(|(body, fit)| fit.doubts[body.joint].mass > 0.0);
     let report = Report {
         file: file.display().to_string(),

@@ -42,7 +42,7 @@ pub struct Skeleton {
 impl Skeleton {
     pub fn new(cell: &Cell, q: &Joints) -> Self {
         let poses = cell.model.body_poses(q);
-        let joints = cell.model.bodies().iter().map(|body| poses[body.joint]);
+        let joints = cell.model.driven_bodies().map(|body| poses[body.joint]);
         let tool = cell.model.link_pose(cell.tool, q);
         let origins = joints.chain([tool]).map(|pose| pose.translation.vector.into());
         Self { points: [[0.0; 3]].into_iter().chain(origins).collect() }
@@ -61,7 +61,7 @@ pub fn actual(joint: &JointStatus) -> f64 {
 
 impl Figure {
     pub fn new(cell: &Cell) -> Self {
-        let base = cell.model.bodies().first().filter(|body| body.kind == JointKind::Revolute);
+        let base = cell.model.driven_bodies().next().filter(|body| body.kind == JointKind::Revolute);
         let upward = base.map(|body| (body.joint, body.placement.rotation.to_rotation_matrix()[(2, 2)]));
         let turntable = upward.filter(|(_, up)| up.abs() > 0.99).map(|(joint, up)| (joint, up.signum()));
         let [x, y, _] = Skeleton::new(cell, &Joints::default()).points.pop().unwrap_or_default();

@@ -1,7 +1,6 @@
 //! Why the arm was shut down, and what must be remembered of it across a restart.
 
 use armwarden_canbridge::family::DriveState;
-use armwarden_dynamics::geometry::Clearance;
 use armwarden_kernel::{Fault, HOMING_SPEED};
 use serde::{Deserialize, Serialize};
 
@@ -189,8 +188,8 @@ impl Cause {
                 figure(error.abs()),
                 cell.joints.get(joint).map_or("", |joint| joint.unit())
             ),
-            Self::OutsideLimits { violation: Violation { obstacle: Some(obstacle), joint, value, .. } } => {
-                format!("the arm was measured with {}", cell.describe_clearance(Clearance { metres: value, joint, obstacle }))
+            Self::OutsideLimits { violation } if violation.obstacle.is_some() => {
+                Violation { rule: Rule::MeasuredClearance, ..violation }.describe(cell)
             }
             Self::NoStandstill { joint } => {
                 format!("{} did not come to rest, so the drives were told to stop and brake", joint_name(cell, joint))

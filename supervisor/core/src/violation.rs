@@ -1,7 +1,7 @@
 //! What is wrong with a setpoint.
 
 use armwarden_dynamics::Interval;
-use armwarden_dynamics::geometry::Obstacle;
+use armwarden_dynamics::geometry::{Clearance, Obstacle};
 use armwarden_kernel::{self as kernel, Limit};
 use serde::{Deserialize, Serialize};
 
@@ -111,6 +111,9 @@ pub struct Violation {
     /// What it would come too near to.
     #[serde(default)]
     pub obstacle: Option<Obstacle>,
+    /// The number of the body that would, if it is not the joint's own but mimics it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub body: Option<u8>,
 }
 
 impl From<kernel::Violation> for Violation {
@@ -128,31 +131,43 @@ impl From<kernel::Violation> for Violation {
             Limit::StopEffort => Rule::StopEffort,
             Limit::ToolSpeed => Rule::ToolSpeed,
             Limit::ElbowSpeed => Rule::ElbowSpeed,
-            Limit::Clearance(_) => Rule::Clearance,
+            Limit::Clearance { .. } => Rule::Clearance,
         };
-        let obstacle = if let Limit::Clearance(obstacle) = limit { Some(obstacle) } else { None };
-        Self { obstacle, ..Self::new(rule, joint, value, bound) }
+        let violation = Self::new(rule, joint, value, bound);
+        if let Limit::Clearance { body, obstacle } = limit {
+            violation.between(body, obstacle)
+        } else {
+            violation
+        }
     }
 }
 
 impl Violation {
     pub(crate) fn new(rule: Rule, joint: usize, value: f64, limit: f64) -> Self {
-        Self { rule, joint, value, limit, like_a_slip: false, obstacle: None }
+        Self { rule, joint, value, limit, like_a_slip: false, obstacle: None, body: None }
+    }
+
+    /// As that of the clearance between a `body` and an `obstacle`.
+    pub(crate) fn between(self, body: usize, obstacle: Obstacle) -> Self {
+        Self { obstacle: Some(obstacle), body: (body != self.joint).then_some(body as u8), ..self }
+    }
+
+    /// The clearance that it found, if it is about one.
+    pub fn clearance(&self) -> Option<Clearance> {
+        let body = self.body.map_or(self.joint, usize::from);
+        Some(Clearance { metres: self.value, joint: self.joint, body, obstacle: self.obstacle? })
     }
 
     /// The violation in plain words.
     pub fn describe(&self, cell: &CellSettings) -> String {
         let Some(joint) = cell.joints.get(self.joint) else { return format!("{self:?}") };
-        if let Some(obstacle) = self.obstacle {
-            let (link, obstacle) = (cell.body_name(Some(self.joint)), cell.obstacle_name(obstacle));
-            let [value, limit] = [self.value, self.limit].map(|metres| figure((1e4 * metres).round() / 10.0));
-            if self.rule == Rule::MeasuredClearance {
-                return format!(
-                    "{link} was measured up to {} mm past {obstacle}",
-                    value.trim_start_matches('-')
-                );
-            }
-            return format!("{link} could not stop more than {value} mm from {obstacle} (limit {limit})");
+        if let Some(clearance) = self.clearance() {
+            let verb = if self.rule == Rule::MeasuredClearance { "was measured" } else { "would stop" };
+            let (link, place) = (cell.body_name(Some(clearance.body)), cell.describe_place(clearance));
+            return match self.limit > 0.0 {
+                true => format!("{link} {verb} {place}, and must keep {} mm clear", millimetres(self.limit)),
+                false => format!("{link} {verb} {place}"),
+            };
         }
         let (length, effort) = (joint.unit(), joint.effort_unit());
         let (claim, unit, per) = match self.rule {
@@ -205,6 +220,11 @@ impl Violation {
         };
         format!("{} {claim} {value} {unit}{per} (limit {limit}){advice}", joint.name)
     }
+}
+
+/// The size of a length in m, to a tenth of a millimetre where it is small.
+pub(crate) fn millimetres(metres: f64) -> String {
+    format!("{:.*}", usize::from(metres.abs() < 0.01), 1e3 * metres.abs())
 }
 
 /// A number to about four digits, without trailing zeros.

@@ -18,7 +18,7 @@ pub enum Limit {
     StopPosition,
     StopSpeed,
     StopEffort,
-    Clearance(Obstacle),
+    Clearance { body: usize, obstacle: Obstacle },
     ToolSpeed,
     ElbowSpeed,
 }

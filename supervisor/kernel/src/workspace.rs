@@ -124,8 +124,9 @@ impl Workspace {
 }
 
 fn too_near(found: Clearance, least: f64, margin: f64) -> Result<(), Violation> {
+    let Clearance { metres, joint, body, obstacle } = found;
     let allowed = Interval { lower: least + margin, upper: f64::INFINITY };
-    Limit::Clearance(found.obstacle).within(found.joint, found.metres + margin, allowed)
+    Limit::Clearance { body, obstacle }.within(joint, metres + margin, allowed)
 }
 
 /// The clearances, less their margins, that are allowed to be under zero because the arm started that near.
@@ -144,7 +145,7 @@ struct Exception {
 impl Exceptions {
     fn find(&self, load: usize, clearance: &Clearance) -> Option<&Exception> {
         self.0.iter().find(|it| {
-            (it.load, it.least.joint, it.least.obstacle) == (load, clearance.joint, clearance.obstacle)
+            (it.load, it.least.body, it.least.obstacle) == (load, clearance.body, clearance.obstacle)
         })
     }
 

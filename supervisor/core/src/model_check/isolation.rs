@@ -183,8 +183,9 @@ impl FaultIsolation {
             }
         });
 
-        let ends =
-            cell.model.bodies().iter().filter_map(|body| Some((body.parent?, Link::of_body(body.joint))));
+        let ends = cell.model.driven_bodies().filter_map(|body| {
+            Some((cell.model.chain(body.parent).next()?.joint, Link::of_body(body.joint)))
+        });
         let contacts =
             cell.tool.joint().map(|joint| (joint, cell.tool)).into_iter().chain(ends).map(|(joint, end)| {
                 let (force, misfit) = force_at(cell, end, &self.pose, &self.push, &self.limits);

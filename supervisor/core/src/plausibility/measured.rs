@@ -117,7 +117,7 @@ impl<'a> MeasuredMotion<'a> {
         if let Some(geometry) = &self.cell.geometry {
             geometry.collision.clearances_at(q, &Joints::default(), 0.0, &mut |found| {
                 let violation = Violation::new(Rule::MeasuredClearance, found.joint, found.metres, 0.0);
-                verdict = verdict.and(Err(Violation { obstacle: Some(found.obstacle), ..violation }));
+                verdict = verdict.and(Err(violation.between(found.body, found.obstacle)));
             });
         }
         verdict

@@ -2,27 +2,28 @@
 
 use std::collections::BTreeMap;
 
-use armwarden_dynamics::geometry::{Clearance, CollisionModel, Obstacle, Solid, Zone};
+use armwarden_dynamics::geometry::{Clearance, CollisionModel, Hierarchy, Obstacle, Solid, Zone};
 use armwarden_dynamics::{Joints, Link};
 
 use super::{CellSettings, Loads};
+use crate::violation::millimetres;
 
 /// What a cell knows of the space that its arm takes, and may take.
 #[derive(Clone, Debug)]
 pub struct Geometry {
-    /// The exact shapes of each joint's body in that body's frame, and under None those of the base in the world.
+    /// The exact shapes of each body in its frame, by its number, and under None those of the base in the world.
+    /// A cell from a recording has none for its meshes.
     pub solids: BTreeMap<Option<usize>, Vec<Solid>>,
-    /// The spheres around them, with the zones and the pairs of bodies that they must keep clear of.
+    /// The names of the links that have those.
+    pub links: BTreeMap<Option<usize>, Vec<String>>,
+    /// The convex pieces around them, with the zones and the pairs of bodies that they must keep clear of.
     pub collision: CollisionModel,
     /// For each of the cell's parts, if it has a shape.
     pub parts: Vec<Option<PartShape>>,
-    /// About how far the spheres stand out from each joint's body, in m.
-    pub excess: Joints,
-
     /// In the order of their numbers in the collision model.
     pub zones: Vec<CellZone>,
-    /// Bodies that are not neighbours, and still too close at the home pose to be told apart.
-    pub inseparable: Vec<(usize, Option<usize>)>,
+    /// The pairs of bodies that are not measured, because they are shown never to meet.
+    pub never_meet: Vec<(usize, Option<usize>)>,
     /// The point whose speed is the elbow's.
     pub elbow: Option<Link>,
     /// The greatest speed of the tool, and of the elbow, in m/s.
@@ -32,9 +33,9 @@ pub struct Geometry {
 /// The space that a part takes while it is carried.
 #[derive(Clone, Debug)]
 pub struct PartShape {
-    /// The joint that moves the tool.
-    pub joint: usize,
-    /// In the frame of that joint's body.
+    /// The number of the tool's body.
+    pub body: usize,
+    /// In that body's frame.
     pub solid: Solid,
     /// It measures from the part alone.
     pub collision: CollisionModel,
@@ -49,8 +50,8 @@ pub struct CellZone {
     pub zone: Zone,
     /// What it means.
     pub rule: ZoneRule,
-    /// The joints whose bodies it holds for.
-    pub joints: Vec<usize>,
+    /// The numbers of the bodies that it holds for.
+    pub bodies: Vec<usize>,
     /// The parts that it holds for.
     pub loads: Loads,
 }
@@ -67,6 +68,11 @@ pub enum ZoneRule {
 }
 
 impl Geometry {
+    /// The most that the pieces of a body stand out from the convex hulls of its shapes, in m.
+    pub fn excess(&self, body: usize) -> f64 {
+        self.collision.solids(Some(body)).iter().map(Hierarchy::excess).fold(0.0, f64::max)
+    }
+
     /// The least clearance to a zone at pose `q`; or, where there is no zone, between two links. A wrist's links are
     /// always close, and would hide every zone.
     pub fn nearest(&self, loads: Loads, q: &Joints) -> Option<Clearance> {
@@ -87,27 +93,39 @@ impl Geometry {
 }
 
 impl CellSettings {
-    /// What the operator calls a joint's body, or with no joint the base.
-    pub fn body_name(&self, joint: Option<usize>) -> String {
-        let joint = joint.and_then(|joint| self.joints.get(joint));
-        joint.map_or("the base".into(), |joint| format!("the link of {}", joint.name))
+    /// What the operator calls the body with a number, or with none the base: its first link that has a shape.
+    pub fn body_name(&self, body: Option<usize>) -> String {
+        let link = self.geometry.as_ref().and_then(|geometry| geometry.links.get(&body)?.first().cloned());
+        let joint = body.and_then(|joint| self.joints.get(joint));
+        link.unwrap_or_else(|| joint.map_or("the base".into(), |joint| format!("the link of {}", joint.name)))
     }
 
     /// What the operator calls an obstacle.
     pub fn obstacle_name(&self, obstacle: Obstacle) -> String {
-        let zone = |number: u8| self.geometry.as_ref()?.zones.get(usize::from(number));
-        match obstacle {
-            Obstacle::Body(joint) => self.body_name(joint.map(usize::from)),
-            Obstacle::Zone(number) => match zone(number) {
-                Some(CellZone { name, rule: ZoneRule::KeepIn, .. }) => format!("the edge of {name}"),
-                zone => zone.map_or("a zone", |zone| &zone.name).into(),
-            },
+        match (obstacle, self.zone_of(obstacle)) {
+            (Obstacle::Body(body), _) => self.body_name(body.map(usize::from)),
+            (_, Some(CellZone { name, rule: ZoneRule::KeepIn, .. })) => format!("the edge of {name}"),
+            (_, zone) => zone.map_or("a zone", |zone| &zone.name).into(),
         }
     }
 
-    /// A clearance in plain words.
-    pub fn describe_clearance(&self, Clearance { metres, joint, obstacle }: Clearance) -> String {
-        let (body, obstacle) = (self.body_name(Some(joint)), self.obstacle_name(obstacle));
-        format!("{:.0} mm between {body} and {obstacle}", 1e3 * metres)
+    /// A clearance in plain words: "link_6 is 12 mm inside the pillar".
+    pub fn describe_clearance(&self, clearance: Clearance) -> String {
+        format!("{} is {}", self.body_name(Some(clearance.body)), self.describe_place(clearance))
+    }
+
+    /// Where a clearance has its body: "12 mm inside the pillar".
+    pub fn describe_place(&self, Clearance { metres, obstacle, .. }: Clearance) -> String {
+        let (size, name) = (millimetres(metres), self.obstacle_name(obstacle));
+        match self.zone_of(obstacle) {
+            _ if metres >= 0.0 => format!("{size} mm from {name}"),
+            Some(CellZone { name, rule: ZoneRule::KeepIn, .. }) => format!("{size} mm outside {name}"),
+            _ => format!("{size} mm inside {name}"),
+        }
+    }
+
+    fn zone_of(&self, obstacle: Obstacle) -> Option<&CellZone> {
+        let Obstacle::Zone(number) = obstacle else { return None };
+        self.geometry.as_ref()?.zones.get(usize::from(number))
     }
 }

@@ -96,7 +96,7 @@ impl CellSettings {
         let geometry = self.geometry.as_deref();
         let [tool_speed, elbow_speed] = geometry.map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
         // On most arms the third joint that turns is the elbow. Where there is none, the last has to do.
-        let turning = self.model.bodies().iter().filter(|body| body.kind == JointKind::Revolute);
+        let turning = self.model.driven_bodies().filter(|body| body.kind == JointKind::Revolute);
         let third = || turning.take(3).last().map_or(self.tool, |body| Link::of_body(body.joint));
         let elbow = geometry.and_then(|geometry| geometry.elbow).unwrap_or_else(third);
 

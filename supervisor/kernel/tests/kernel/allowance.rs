@@ -110,10 +110,10 @@ fn the_allowance_at_one_zone_is_none_at_another() {
     let mut verifier = started_at(0.99, true);
     arms::keep_out(&mut verifier.settings, &[wall(1.0625), ceiling(1.0625)]);
     let refusal = assert_edge(0.96, 1e-6, |z| verifier.verify(&[[0.99, 0.0, 0.0], [z, 0.0, 0.0]]));
-    assert_eq!(refusal.limit, Limit::Clearance(Obstacle::Zone(1)));
+    assert_eq!(refusal.limit, Limit::Clearance { body: 1, obstacle: Obstacle::Zone(1) });
     assert_violation(
         verifier.verify(&[[0.997, 0.0, 0.0]]).unwrap_err(),
-        Limit::Clearance(Obstacle::Zone(0)),
+        Limit::Clearance { body: 1, obstacle: Obstacle::Zone(0) },
         1,
         [0.003, 0.005],
     );
@@ -129,7 +129,7 @@ fn a_restart_at_a_zone_gets_half_the_margin_or_what_it_had() {
     // It must be left a quarter of its slack, which is half its clearance: 20 mm is seven eighths of that clearance.
     let edge = 1.0 - 0.02 / 0.875;
     let refusal = assert_edge(edge, 1e-9, |x| start(&mut started_at(0.0, true), x));
-    assert_violation(refusal, Limit::Clearance(Obstacle::Zone(0)), 1, [1.0 - edge; 2]);
+    assert_violation(refusal, Limit::Clearance { body: 1, obstacle: Obstacle::Zone(0) }, 1, [1.0 - edge; 2]);
     assert_edge(1.0 - 0.005 / 0.875, 1e-6, |x| start(&mut started_at(0.99, true), x));
     let mut verifier = started_at(0.0, true);
     start(&mut verifier, 0.977).unwrap();

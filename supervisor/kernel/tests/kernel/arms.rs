@@ -1,6 +1,6 @@
 //! Small arms, and the settings that the tests start from.
 
-use armwarden_dynamics::geometry::{CollisionModel, Region, Sphere, Zone};
+use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
 use armwarden_dynamics::{
     Assembly, Impedance, Impedances, Joints, MAX_JOINTS, Model, Motion, Motions, Payload, Urdf, per_joint,
 };
@@ -148,7 +148,7 @@ pub fn keep_out(settings: &mut Settings, zones: &[Zone]) {
         let spheres = |joint| {
             let links =
                 links.iter().map(|name| model.link(name).unwrap()).filter(|link| link.joint() == joint);
-            links.map(|link| Sphere { centre: link.pose() * Point3::origin(), radius }).collect()
+            links.filter_map(|link| Hierarchy::new(&Form::Sphere { radius }.pieces(), &link.pose())).collect()
         };
         let mut body = CollisionModel::new(model, spheres, &[0.4; MAX_JOINTS]);
         zones.iter().for_each(|zone| body.add_zone(zone.clone(), false, 0..model.joint_count()));

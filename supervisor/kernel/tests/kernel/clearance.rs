@@ -9,7 +9,7 @@ use crate::arms::{self, ceiling, gantry, wall};
 use crate::bench::{Bench, Verifier};
 use crate::expect::{assert_edge, assert_violation};
 
-const FIRST_ZONE: Limit = Limit::Clearance(Obstacle::Zone(0));
+const FIRST_ZONE: Limit = Limit::Clearance { body: 1, obstacle: Obstacle::Zone(0) };
 
 /// The tool would touch the wall at x = 1, and a part at 0.97.
 fn before_a_wall() -> Settings {
@@ -55,7 +55,12 @@ fn the_worst_of_several_clearances_is_reported() {
     arms::keep_out(&mut verifier.settings, &[wall(1.0625), ceiling(1.0625)]);
     let refusal = |x, z| verifier.verify(&[[x, 0.0, 0.0], [z, 0.0, 0.0]]).unwrap_err();
     assert_violation(refusal(0.975, 0.97), FIRST_ZONE, 1, [0.025, 0.04]);
-    assert_violation(refusal(0.97, 0.975), Limit::Clearance(Obstacle::Zone(1)), 1, [0.025, 0.04]);
+    assert_violation(
+        refusal(0.97, 0.975),
+        Limit::Clearance { body: 1, obstacle: Obstacle::Zone(1) },
+        1,
+        [0.025, 0.04],
+    );
 }
 
 #[test]

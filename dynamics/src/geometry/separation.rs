@@ -1,0 +1,52 @@
+//! Shows that two bodies never meet, wherever their joints are.
+
+use std::collections::VecDeque;
+use std::f64::consts::PI;
+
+use super::CollisionModel;
+use crate::{Interval, JointKind, Joints, per_joint};
+
+/// The search gives up after this many boxes. Two links that slide past each other at 2 mm take some thousands.
+const MOST_BOXES: usize = 20_000;
+
+impl CollisionModel {
+    /// Whether a `body` is shown to be clear of an `other` in every pose within the joints' `ranges`.
+    ///
+    /// The ranges are a box of poses. It is clear if its centre is, with the box's half widths as the uncertainty.
+    /// Otherwise it is halved across the joint that moves the bodies most. Large boxes come first, so a contact is
+    /// usually found soon.
+    pub fn never_meet(&self, body: usize, other: Option<usize>, ranges: &[Interval]) -> bool {
+        let pair = self.of_pair(body, other);
+        let Some(levers) = pair.pairs.first().map(|pair| &pair.levers.0) else { return true };
+        let span = |(joint, &Interval { lower, upper }): (usize, &Interval)| {
+            let mut moved = self.model.bodies().iter().filter(|body| body.joint == joint);
+            let repeats = moved.all(|body| body.kind == JointKind::Revolute && body.ratio.fract() == 0.0);
+            match upper - lower {
+                _ if levers[joint] == 0.0 => (0.0, 0.0),
+                width if repeats && width > 2.0 * PI => (0.0, PI),
+                width => (lower.midpoint(upper), width / 2.0),
+            }
+        };
+        let spans = per_joint(ranges.iter().enumerate().map(span));
+        let mut boxes = VecDeque::from([(spans.map(|span| span.0), spans.map(|span| span.1))]);
+        for _ in 0..MOST_BOXES {
+            let Some((centre, mut halves)) = boxes.pop_front() else { return true };
+            if pair.is_clear(&centre, &halves) {
+                continue;
+            }
+            if !pair.is_clear(&centre, &Joints::default()) {
+                break;
+            }
+            let motion = |joint: usize| levers[joint] * halves[joint];
+            let widest =
+                (0..levers.len()).max_by(|&a, &b| motion(a).total_cmp(&motion(b))).unwrap_or_default();
+            halves[widest] /= 2.0;
+            for side in [-1.0, 1.0] {
+                let mut centre = centre;
+                centre[widest] += side * halves[widest];
+                boxes.push_back((centre, halves));
+            }
+        }
+        false
+    }
+}
