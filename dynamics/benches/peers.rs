@@ -8,8 +8,8 @@ use std::{array, env, fs};
 use anyhow::{Context, Result};
 use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
 use armwarden_dynamics::{
-    Assembly, BATCH, Braking, Collision, Columns, Joints, Link, MAX_JOINTS, Model, Motion, Shape, States,
-    Stop, Urdf, VectorWidth, collisions,
+    Assembly, BATCH, BodyBox, Braking, Collision, Columns, Joints, Link, MAX_JOINTS, Model, Motion, Shape,
+    States, Stop, Urdf, VectorWidth, collisions,
 };
 use arrayvec::ArrayVec;
 use rand::{RngExt, SeedableRng};
@@ -82,7 +82,7 @@ fn measure_calls(model: &Model, stop_check: &StopCheck, states: &[State]) -> Val
     let mut found = |clearance| _ = black_box(clearance);
     json!({
         "sample_ns": median_ns(&stops, |stop| _ = black_box(&stop.path(model))),
-        "link_places_ns": median_ns(&paths, |path| _ = black_box(&model.link_places([tip; 2], &path.q))),
+        "sweeps_ns": median_ns(&paths, |path| _ = black_box(&model.sweeps([BodyBox::around(tip, []); 2], &path.q))),
         "clearances_ns": median_ns(&paths, |path| collision_model.clearances(&path.q, &bounds, 0.0, &mut found)),
         "clearances_at_ns": median_ns(states, |[q, ..]| {
             collision_model.clearances_at(q, &[TRACKING_ERROR; MAX_JOINTS], 0.0, &mut found);

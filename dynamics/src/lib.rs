@@ -28,6 +28,7 @@
 
 mod assembly;
 mod body;
+mod body_box;
 pub mod elastic;
 mod equation;
 mod estimation;
@@ -50,6 +51,7 @@ mod vectorised;
 
 pub use assembly::{Assembly, JointSetup, ModelError, Payload};
 pub use body::{Body, Link};
+pub use body_box::{BodyBox, Sweep};
 pub use estimation::Estimation;
 pub use impedance::{Gains, Impedance, Impedances, ImplicitStep};
 pub use interval::{Interval, between, bounded};

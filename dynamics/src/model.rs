@@ -3,15 +3,15 @@
 use std::collections::BTreeMap;
 
 use fearless_simd::dispatch;
-use nalgebra::{Isometry3, Point3, Rotation3, SMatrix, Translation3, Vector3};
+use nalgebra::{Isometry3, Rotation3, SMatrix, Translation3, Vector3};
 
 use crate::body::{Body, Link, Tree};
 use crate::equation::Equation;
 use crate::segment::{PerSegment, Segment, world_frames};
 use crate::vectorised;
 use crate::{
-    Assembly, BATCH, Columns, GRAVITY, JointKind, Joints, MAX_BODIES, MAX_JOINTS, ModelError, Payload,
-    States, Urdf, VectorWidth,
+    Assembly, Columns, GRAVITY, JointKind, Joints, MAX_BODIES, MAX_JOINTS, ModelError, Payload, States, Urdf,
+    VectorWidth,
 };
 
 const ZERO: Joints = [0.0; MAX_JOINTS];
@@ -134,14 +134,6 @@ impl Model {
             jacobian.column_mut(body.joint).axpy(body.ratio, &motion, 1.0);
         }
         jacobian
-    }
-
-    /// Where the origins of some links are in the world (m), in each pose of a batch.
-    pub fn link_places<const N: usize>(&self, links: [Link; N], q: &Columns) -> [[Point3<f64>; BATCH]; N] {
-        let points = links.map(|link| (self.segment_of(link.body), link.pose.translation.vector.into()));
-        let mut places = [[[0.0; BATCH]; 3]; N];
-        dispatch!(self.width.0, simd => vectorised::places_of_batch(simd, &self.segments, q, &points, &mut places));
-        places.map(|[x, y, z]| std::array::from_fn(|n| Point3::new(x[n], y[n], z[n])))
     }
 
     /// The pose of each body in the world, by its number. Unused entries are the identity.

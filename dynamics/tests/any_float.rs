@@ -8,7 +8,9 @@ use std::hint::black_box;
 
 use armwarden_dynamics::elastic::{Bank, Ringing};
 use armwarden_dynamics::geometry::Zone;
-use armwarden_dynamics::{BATCH, Braking, Joints, Link, MAX_JOINTS, Motion, States, Stop, VectorWidth};
+use armwarden_dynamics::{
+    BATCH, BodyBox, Braking, Joints, Link, MAX_JOINTS, Motion, States, Stop, VectorWidth,
+};
 use common::{Dice, NOT_FINITE, REGIONS};
 use nalgebra::{Isometry3, Point3};
 
@@ -115,7 +117,7 @@ fn no_float_makes_a_model_panic_or_a_clearance_nan() {
             model.inverse_batch(&states, &mut efforts);
             // Of these, only that they return is asked.
             black_box((model.mass_matrix(&q), model.jacobian(link, &q), model.gravity(&q)));
-            black_box(model.link_places([link], &states.q));
+            black_box(model.sweeps([BodyBox::around(link, []); 2], &states.q));
             let results = [efforts[0][0], model.inverse(&q, &v, &a)[0]];
             assert!(v[0].is_finite() || results.iter().all(|value| !value.is_finite()), "{results:?}");
             arm.clearances(&states.q, &states.v, enough, &mut |it| assert!(!it.metres.is_nan()));

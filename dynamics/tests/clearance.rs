@@ -111,7 +111,7 @@ fn unused_entries_are_ignored() {
 fn clearances_are_the_same_bits_at_every_width_and_on_every_processor() {
     for of_one_width in cases_with(4).collect::<Vec<_>>().chunks(20) {
         let found = of_one_width.iter().flat_map(|(arm, input)| of_batch(arm, input, f64::INFINITY));
-        assert_eq!(found.map(|clearance| clearance.metres).fold(0, hashed), 0xe4a9_ec08_3936_01a5);
+        assert_eq!(found.map(|clearance| clearance.metres).fold(0, hashed), 0x3ea0_a18b_a68f_89de);
     }
 }
 
@@ -283,8 +283,8 @@ fn two_links_never_meet_only_if_no_pose_within_the_ranges_brings_them_together()
 
 #[test]
 fn a_piece_near_its_axis_has_a_margin_of_its_own_until_it_is_within_that() {
-    let (model, q) = (Dice::new(1).model(1), Joints::default());
-    assert_eq!(model.bodies()[0].kind, JointKind::Revolute);
+    let (model, q) = (Dice::new(3).model(1), Joints::default());
+    let model = model.adjusted(|body| body.kind = JointKind::Revolute);
     let at = |x| {
         Hierarchy::new(&Form::Box { size: [0.0; 3] }.pieces(), &Isometry3::translation(x, 0.0, x)).unwrap()
     };

@@ -22,7 +22,7 @@ fn each_result(model: &Model, state: &[Joints; 3], mut take: impl FnMut(f64)) {
     let accelerations = model.forward(q, v, a).unwrap_or([f64::NAN; MAX_JOINTS]);
     let vectors = [model.inverse(q, v, a), accelerations, model.gravity(q), model.coriolis(q, v)];
     let tip = model.link_pose(model.link(model.deepest_link()).unwrap(), q);
-    for pose in model.body_poses(q).iter().chain([&tip]) {
+    for pose in model.body_poses(q)[..MAX_JOINTS].iter().chain([&tip]) {
         pose.to_matrix().iter().copied().for_each(&mut take);
     }
     let mass = model.mass_matrix(q);

@@ -6,6 +6,7 @@ mod common;
 use std::array;
 use std::f64::consts::FRAC_PI_2;
 
+use armwarden_dynamics::BodyBox;
 use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
 use common::Dice;
 use nalgebra::{Isometry3, Point3, SVector, Vector3};
@@ -77,6 +78,23 @@ fn the_jacobian_is_the_slope_of_a_links_place() {
             (model.jacobian(link, &q) * SVector::from(way) - (place(1e-6) - place(-1e-6)) / 2e-6).norm()
                 < 1e-7
         );
+    }
+}
+
+#[test]
+fn the_step_of_a_box_is_that_of_its_fastest_corner() {
+    let mut dice = Dice::new(3);
+    let (model, [from, to, _]) = (dice.linkage(), dice.state());
+    for link in model.link_names().filter_map(|name| model.link(name)) {
+        let (origin, size) = (link.pose().translation.vector, Vector3::new(0.1, -0.2, 0.3));
+        let moved = |corner: usize| {
+            let point =
+                Point3::from(origin + Vector3::from_fn(|axis, _| size[axis] * (corner >> axis & 1) as f64));
+            let [from, to] = [from, to].map(|q| model.link_pose(link, &q) * link.pose().inverse() * point);
+            (to - from).norm()
+        };
+        let (_, step) = model.step_of(BodyBox::around(link, [origin + size]), [&from, &to]);
+        assert!((step - (0..8).map(moved).fold(0.0, f64::max)).abs() < 1e-12);
     }
 }
 

@@ -7,6 +7,7 @@ mod body;
 mod canopen;
 mod cell;
 mod certificates;
+mod clearance;
 mod console;
 mod descriptions;
 mod drives;

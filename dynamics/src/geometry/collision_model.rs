@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::levers::{Leverage, Levers, Reach};
 use super::{Clearance, Hierarchy, Obstacle, Sphere, Zone};
-use crate::{Body, Joints, Link, Model, VectorWidth};
+use crate::{Body, BodyBox, Joints, Model, VectorWidth};
 
 /// An arm as convex pieces, with the zones and the pairs of bodies whose clearances are measured.
 ///
@@ -169,10 +169,10 @@ impl CollisionModel {
         self.bodies.get(body).map_or(f64::INFINITY, |body| body.levers.margin(uncertainty))
     }
 
-    /// The same for a link's origin.
-    pub fn link_margin(&self, link: Link, uncertainty: &Joints) -> f64 {
-        let reach = Reach::of(std::iter::once(link.pose.translation.vector), 0.0);
-        self.bodies[self.index(link.body)].leverage.levers(reach).margin(uncertainty)
+    /// The same for the centre of a box.
+    pub fn box_margin(&self, body_box: &BodyBox, uncertainty: &Joints) -> f64 {
+        let reach = Reach::of(std::iter::once(body_box.centre), 0.0);
+        self.bodies[self.index(body_box.link.body)].leverage.levers(reach).margin(uncertainty)
     }
 
     /// Where a body, or the base, is among the `bodies`.

@@ -135,6 +135,12 @@ impl Convex {
         self.padding
     }
 
+    /// The lowest and the highest corner of the least box along the axes that holds it.
+    pub fn bounds(&self) -> [Vector3<f64>; 2] {
+        [1.0, -1.0]
+            .map(|way| Vector3::from_fn(|axis, _| way * self.start_along(Vector3::ith(axis, way).into())))
+    }
+
     /// Whether it has a vertex, and all its lengths are possible and within `farthest`. One that was read may not.
     pub fn is_within(&self, farthest: f64) -> bool {
         let is_near = self.vertices().all(|vertex| vertex.norm() <= farthest);

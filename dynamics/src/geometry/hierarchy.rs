@@ -4,6 +4,7 @@ use nalgebra::Isometry3;
 
 use super::convex::bounding_box;
 use super::levers::Reach;
+use super::query::PRECISION;
 use super::{Convex, Sphere};
 
 /// A hull follows the two below it to within this share of its radius, if it has vertices enough.
@@ -57,9 +58,9 @@ impl Hierarchy {
             .map_or(vec![&self.convex], |halves| halves.iter().flat_map(Self::pieces).collect())
     }
 
-    /// The most that those stand out from the solid's convex hull (m).
+    /// The most that a clearance is given too low (m), against that of the solid's convex hull.
     pub fn excess(&self) -> f64 {
-        self.pieces().into_iter().map(Convex::excess).fold(0.0, f64::max)
+        self.pieces().into_iter().map(Convex::excess).fold(0.0, f64::max) + PRECISION
     }
 
     /// Whether its bounding sphere is the solid itself.

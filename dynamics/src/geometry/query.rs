@@ -25,7 +25,7 @@ use crate::{BATCH, Columns, Joints, MAX_BODIES, MAX_JOINTS};
 /// touches its forearm takes a tenth of them.
 const MOST_MEASUREMENTS: u32 = 600;
 /// A clearance may be given this much too low (m), so that a flat face's many pieces need not all be measured.
-const PRECISION: f64 = 1e-4;
+pub(super) const PRECISION: f64 = 1e-4;
 
 /// What a body must keep clear of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -8,6 +8,10 @@ use crate::{Interval, JointKind, Joints, per_joint};
 
 /// The search gives up after this many boxes. Two links that slide past each other at 2 mm take some thousands.
 const MOST_BOXES: usize = 20_000;
+/// With more joints than this between them, two links are seldom always close, and a proof would only save some time in
+/// each cycle. The search then gives up after fewer boxes.
+const FEW_JOINTS: usize = 3;
+const FEW_BOXES: usize = 500;
 
 impl CollisionModel {
     /// Whether a `body` is shown to be clear of an `other` in every pose within the joints' `ranges`.
@@ -29,7 +33,8 @@ impl CollisionModel {
         };
         let spans = per_joint(ranges.iter().enumerate().map(span));
         let mut boxes = VecDeque::from([(spans.map(|span| span.0), spans.map(|span| span.1))]);
-        for _ in 0..MOST_BOXES {
+        let joints = levers.iter().filter(|&&lever| lever > 0.0).count();
+        for _ in 0..if joints <= FEW_JOINTS { MOST_BOXES } else { FEW_BOXES } {
             let Some((centre, mut halves)) = boxes.pop_front() else { return true };
             if pair.is_clear(&centre, &halves) {
                 continue;

@@ -86,6 +86,14 @@ fn the_arm_stops_within_a_second_when_the_master_or_the_supervisor_dies() {
 }
 
 #[test]
+fn the_noise_of_reported_speeds_is_no_violation_at_1_khz() {
+    let cell = edited(openarm(), "cycle-ms = 10", "cycle-ms = 1");
+    for seed in 0..4 {
+        assert_eq!(run(&cell, &script(3.0, &[]), seed).1.violations(), 0, "seed {seed}");
+    }
+}
+
+#[test]
 fn joints_without_brakes_hold_or_fall_as_the_cell_chose_and_it_has_to_choose() {
     let mut bench = Bench::enabled(&edited(openarm(), "on-exit = \"hold\"", "on-exit = \"time-out\""), true);
     bench.run(1.0);

@@ -130,7 +130,9 @@ impl Observer {
         {
             let limit = joint.hard.acceleration;
             Limit::Acceleration.at_most(j, motion.a, limit + uncertainty)?;
-            let slack = limit * SPEED_SLACK_TIME + joint.creep_speed() + noise * settings.cycle;
+            // Two reported speeds are compared. The earlier has two steps of noise too, and each is rounded.
+            let reports = joint.creep_speed() + 3.0 * joint.resolution.speed;
+            let slack = limit * SPEED_SLACK_TIME + reports + noise * settings.cycle;
             let beyond = (motion.v - reachable.upper).max(reachable.lower - motion.v) - slack;
             Limit::Acceleration.at_most(j, limit + beyond.max(0.0) / settings.cycle, limit)?;
         }

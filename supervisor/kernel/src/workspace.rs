@@ -1,7 +1,9 @@
 //! The workspace monitor: it keeps the arm's body clear, and its tool and elbow slow enough.
 
 use armwarden_dynamics::geometry::{Clearance, CollisionModel, Zone};
-use armwarden_dynamics::{BATCH, Columns, Interval, Joints, Link, Model, States, between, per_joint};
+use armwarden_dynamics::{
+    BATCH, BodyBox, Columns, Interval, Joints, Link, Model, States, between, per_joint,
+};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -31,11 +33,11 @@ pub struct Workspace {
     pub slow_zones: ArrayVec<(Zone, f64), { CollisionModel::MAX_ZONES }>,
 }
 
-/// A point of the arm whose speed is limited.
+/// A place on the arm whose speed is limited.
 #[derive(Clone, Copy, Debug)]
 pub struct Point {
-    /// The link whose origin it is.
-    pub link: Link,
+    /// What it takes up. The fastest point of that counts.
+    pub extent: BodyBox,
     /// In m/s.
     pub speed: f64,
 }
@@ -93,17 +95,14 @@ impl Workspace {
         tracking_error: &Joints,
         (overshoot, vibration): (f64, impl Fn(Link) -> f64),
     ) -> Result<(), Violation> {
-        let places = self.model.link_places(self.points.map(|point| point.link), &states.q);
-        for (point, places, limit) in izip!(self.points, &places, [Limit::ToolSpeed, Limit::ElbowSpeed]) {
-            let arm = self.collision.iter().flatten().next();
-            let (margin, added) =
-                (arm.map_or(0.0, |arm| arm.link_margin(point.link, tracking_error)), vibration(point.link));
+        let sweeps = self.model.sweeps(self.points.map(|point| point.extent), &states.q);
+        for (point, sweep, limit) in izip!(self.points, &sweeps, [Limit::ToolSpeed, Limit::ElbowSpeed]) {
+            let (arm, link) = (self.collision.iter().flatten().next(), point.extent.link);
+            let margin = arm.map_or(0.0, |arm| arm.box_margin(&point.extent, tracking_error));
+            let (margin, added, mut before) = (margin + point.extent.radius(), vibration(link), None);
             // The first two samples are of one moment. Over less than a microsecond, rounding would pass for speed.
-            let steps = izip!(places.array_windows(), times.array_windows())
-                .filter(|(_, [start, end])| end - start > 1e-6);
-            let mut before = None;
-            for (&[from, to], &[start, end]) in steps {
-                let length = from.coords.metric_distance(&to.coords);
+            let steps = izip!(sweep.centres(), sweep.steps, times.array_windows());
+            for (from, length, &[start, end]) in steps.filter(|(.., [start, end])| end - start > 1e-6) {
                 // Within a step, the speed is above its mean by up to half of the change from the step before.
                 let mean = length / (end - start);
                 let speed =
@@ -116,7 +115,7 @@ impl Workspace {
                     .iter()
                     .filter(applies)
                     .fold(point.speed.min(most), |least, it| least.min(it.1));
-                limit.at_most(point.link.joint().unwrap_or_default(), speed, bound)?;
+                limit.at_most(link.joint().unwrap_or_default(), speed, bound)?;
             }
         }
         Ok(())

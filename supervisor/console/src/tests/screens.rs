@@ -23,8 +23,15 @@ const PERIOD: Duration = Duration::from_millis(20);
 const ATTACK: u32 = 250;
 const SHUTDOWN: u32 = ATTACK + 4;
 const LATCH: u32 = SHUTDOWN + 40;
-const VIOLATION: Violation =
-    Violation { rule: Rule::Speed, joint: 1, value: 75.0, limit: 1.0, like_a_slip: false, obstacle: None };
+const VIOLATION: Violation = Violation {
+    rule: Rule::Speed,
+    joint: 1,
+    value: 75.0,
+    limit: 1.0,
+    like_a_slip: false,
+    obstacle: None,
+    body: None,
+};
 const CAUSE: Cause = Cause::ViolationsInARow { last: VIOLATION };
 
 /// An arm that swings for five seconds, is attacked, and stops.

@@ -99,13 +99,11 @@ impl<'a> MeasuredMotion<'a> {
         let Workspace { model, points, slow_zones, .. } = &self.settings.workspace;
         points.iter().filter(|point| point.speed.is_finite() || !slow_zones.is_empty()).try_for_each(
             |point| {
-                let ends = [from, to].map(|q| model.link_pose(point.link, &q).translation.vector);
-                let inside = slow_zones
-                    .iter()
-                    .filter(|(zone, _)| ends.iter().all(|&end| zone.distance(end.into()) < 0.0));
+                let (ends, length) = model.step_of(point.extent, [&from, &to]);
+                let inside =
+                    slow_zones.iter().filter(|(zone, _)| ends.iter().all(|&end| zone.distance(end) < 0.0));
                 let limit = inside.fold(point.speed, |least, &(_, limit)| least.min(limit));
-                let (joint, speed) =
-                    (point.link.joint().unwrap_or_default(), (ends[1] - ends[0]).norm() / (now - then));
+                let (joint, speed) = (point.extent.link.joint().unwrap_or_default(), length / (now - then));
                 check_mean(Rule::MeasuredPointSpeed, joint, speed, limit, (SPEED_NOISE - 1.0) * limit)
             },
         )

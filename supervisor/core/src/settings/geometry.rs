@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use armwarden_dynamics::geometry::{Clearance, CollisionModel, Hierarchy, Obstacle, Solid, Zone};
-use armwarden_dynamics::{Joints, Link};
+use armwarden_dynamics::geometry::{Clearance, CollisionModel, Convex, Hierarchy, Obstacle, Solid, Zone};
+use armwarden_dynamics::{BodyBox, Joints, Link};
 
 use super::{CellSettings, Loads};
 use crate::violation::millimetres;
@@ -93,6 +93,16 @@ impl Geometry {
 }
 
 impl CellSettings {
+    /// The box around the flange, the tool and every part: the frames of all links on the tool's body, and its shapes.
+    pub fn tool_extent(&self) -> BodyBox {
+        let links = self.model.link_names().filter_map(|name| self.model.link(name));
+        let frames =
+            links.filter(|link| link.body() == self.tool.body()).map(|link| link.pose().translation.vector);
+        let models = self.geometry.iter().flat_map(|geometry| geometry.collision_models(Loads::default()));
+        let pieces = models.flat_map(|(_, model)| model.solids(self.tool.body())).flat_map(Hierarchy::pieces);
+        BodyBox::around(self.tool, frames.chain(pieces.flat_map(Convex::bounds)))
+    }
+
     /// What the operator calls the body with a number, or with none the base: its first link that has a shape.
     pub fn body_name(&self, body: Option<usize>) -> String {
         let link = self.geometry.as_ref().and_then(|geometry| geometry.links.get(&body)?.first().cloned());

@@ -5,7 +5,7 @@ use std::f64::consts::TAU;
 use armwarden_canbridge::family::DriveMode;
 use armwarden_dynamics::elastic::Bank;
 use armwarden_dynamics::geometry::CollisionModel;
-use armwarden_dynamics::{JointKind, Joints, Link, MAX_JOINTS, per_joint};
+use armwarden_dynamics::{BodyBox, JointKind, Joints, Link, MAX_JOINTS, per_joint};
 use armwarden_kernel::{
     self as kernel, ControlMode, Elasticity, Estimation, Gains, MAX_LOADS, Point, Resolution, Workspace,
 };
@@ -111,7 +111,10 @@ impl CellSettings {
         Workspace {
             model: self.model.clone(),
             collision: collision.take(MAX_LOADS).collect(),
-            points: [Point { link: self.tool, speed: tool_speed }, Point { link: elbow, speed: elbow_speed }],
+            points: [
+                Point { extent: self.tool_extent(), speed: tool_speed },
+                Point { extent: BodyBox::around(elbow, []), speed: elbow_speed },
+            ],
             slow_zones: slow_zones.take(CollisionModel::MAX_ZONES).collect(),
         }
     }

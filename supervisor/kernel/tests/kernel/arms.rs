@@ -2,7 +2,8 @@
 
 use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
 use armwarden_dynamics::{
-    Assembly, Impedance, Impedances, Joints, MAX_JOINTS, Model, Motion, Motions, Payload, Urdf, per_joint,
+    Assembly, BodyBox, Impedance, Impedances, Joints, MAX_JOINTS, Model, Motion, Motions, Payload, Urdf,
+    per_joint,
 };
 use armwarden_kernel::{
     ControlMode, Elasticity, Estimation, Gains, Joint, Limits, Point, Resolution, Settings, Workspace,
@@ -118,8 +119,8 @@ pub fn settings(model: Model, mode: ControlMode) -> Settings {
         resolution,
         estimation: Estimation::new(&job, &hard, resolution.position, cycle),
     };
-    let points =
-        ["tool", "elbow"].map(|name| Point { link: model.link(name).unwrap(), speed: f64::INFINITY });
+    let points = ["tool", "elbow"]
+        .map(|name| Point { extent: BodyBox::around(model.link(name).unwrap(), []), speed: f64::INFINITY });
     Settings {
         mode,
         cycle,

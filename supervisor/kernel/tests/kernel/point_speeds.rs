@@ -1,7 +1,8 @@
 //! The speeds of the tool and the elbow: everywhere, in reduced mode and in a slow zone.
 
-use armwarden_dynamics::{Braking, Motion, Stop};
+use armwarden_dynamics::{BodyBox, Braking, Motion, Stop};
 use armwarden_kernel::{ControlMode::*, Limit};
+use nalgebra::Vector3;
 
 use crate::arms::{self, Arm, gantry, wall};
 use crate::bench::{Bench, Verifier};
@@ -83,6 +84,15 @@ fn the_arm_must_be_able_to_slow_down_before_a_slow_zone_by_its_margin() {
     // The host may stall at any moment of that stop, and the drives then run on.
     verifier.run_on = 0.15;
     assert_edge(1.0 - 0.2285 - 0.18 - tracking, 1e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
+}
+
+#[test]
+fn a_slow_zone_holds_as_soon_as_the_sphere_around_the_tool_may_touch_it() {
+    let mut verifier = before_a_slow_zone();
+    let tool = &mut verifier.settings.workspace.points[0].extent;
+    let (origin, corner) = (tool.link.pose().translation.vector, Vector3::new(0.1, 0.2, 0.2));
+    *tool = BodyBox::around(tool.link, [origin - corner, origin + corner]);
+    assert_edge(1.0 - 0.2285 - 0.3, 1e-3, |q| verifier.verify(&[[q, 1.2, 0.0]]));
 }
 
 #[test]
