@@ -14,6 +14,7 @@ use crate::error::CellError;
 use crate::files::{CELL_FILE, MAX_SETTINGS_BYTES, preset_source, read_bytes, read_text};
 use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::moveit;
+use crate::packages;
 use crate::schema::Document;
 use crate::wiring::{Drives, Wiring};
 
@@ -73,7 +74,7 @@ pub fn init(dir: &Path, origin: Origin) -> Result<Initialised, CellError> {
     source.job.iter().try_for_each(|job| made.file(&dir.join(crate::JOB_FILE), job))?;
     source.model.iter().try_for_each(|model| made.file(&dir.join(crate::MODEL_FILE), model))?;
     for (name, bytes) in &source.files {
-        let copy = dir.join(meshes::local_copy(name));
+        let copy = dir.join(packages::local_copy(name));
         made.folder(copy.parent().unwrap_or(dir))?;
         made.file(&copy, bytes)?;
     }
@@ -129,7 +130,7 @@ fn meshes_of(path: &Path, urdf: &str, notes: &mut Vec<String>) -> BTreeMap<Strin
     let mut files = BTreeMap::new();
     for Collision { link, shape, .. } in shapes {
         let Shape::MeshFile(name, scale) = shape else { continue };
-        let mesh = meshes::read(path, &name)
+        let mesh = packages::read(path, &name)
             .and_then(|bytes| meshes::triangles(&name, files.entry(name.clone()).or_insert(bytes), scale));
         notes.extend(
             mesh.err().map(|problem| format!("{link} cannot be guarded: its mesh {name:?} {problem}")),

@@ -30,6 +30,7 @@ mod meshes;
 mod monitors;
 mod moveit;
 mod notes;
+mod packages;
 mod pairs;
 mod parts;
 
