@@ -1,0 +1,3 @@
+<parts xmlns:xacro="http://www.ros.org/wiki/xacro">
+  <from file="b"/>
+</parts>
