@@ -5,10 +5,13 @@ use std::path::Path;
 
 use armwarden_dynamics::{Assembly, JointKind, JointSetup, Model, Urdf, UrdfJoint};
 
+use crate::accelerations;
+use crate::description::Description;
 use crate::error::CellError;
+use crate::files::{MAX_SETTINGS_BYTES, read_text};
 use crate::joint::find;
 use crate::limits::{Required, lacking};
-use crate::moveit::Planned;
+use crate::moveit::{self, Planned};
 use crate::schema::{JointTable, LimitsTable};
 use crate::wiring::Wiring;
 
@@ -19,37 +22,36 @@ const BRAKING_JERK: f64 = 3.0;
 /// The share by which a limit that is rounded to three digits may exceed the URDF's.
 const ROUNDING: f64 = 0.005;
 
-/// Enough for two arms with hands. Choosing among many more would be slow.
-const MAX_MOVING_JOINTS: usize = 100;
-
 /// A `joint_limits.yaml` that has been read.
 pub(crate) struct LimitsFile<'a> {
-    pub path: &'a Path,
-    pub joints: BTreeMap<String, Planned>,
+    path: &'a Path,
+    joints: BTreeMap<String, Planned>,
 }
 
 /// A cell that is about to be written.
 pub(crate) struct Draft<'a> {
     pub name: &'a str,
     pub kinematic_only: bool,
+    pub tip: Option<String>,
     pub joints: Vec<(JointTable, &'a UrdfJoint)>,
     pub locked: Vec<&'a UrdfJoint>,
     pub wiring: Wiring,
+    /// Whether it has a `[geometry]` table.
+    pub guards_body: bool,
+    /// What the copy of its SRDF is called.
+    pub srdf: Option<String>,
 }
 
 impl<'a> Draft<'a> {
+    /// The joints that no drive moves are the `passive` ones.
     pub fn new(
         name: &'a str,
-        urdf_path: &Path,
+        description: &Description,
         urdf: &'a Urdf,
         limits: Option<&LimitsFile>,
-        kinematic_only: bool,
-        chosen: Option<&[String]>,
+        passive: &[String],
     ) -> Result<Self, CellError> {
-        if urdf.moving_joints().len() > MAX_MOVING_JOINTS {
-            let problem = format!("has more than {MAX_MOVING_JOINTS} moving joints; describe the arm alone");
-            return Err(CellError::new(urdf_path, problem));
-        }
+        let (urdf_path, chosen) = (&description.urdf, description.joints.as_deref());
         let listed = limits.map(|limits| limits.listed(urdf)).transpose()?;
         let supervised: Vec<_> = match chosen {
             Some(names) => {
@@ -65,7 +67,9 @@ impl<'a> Draft<'a> {
                 };
                 urdf.moving_joints()
                     .iter()
-                    .filter(|joint| joint.mimics.is_none() && is_needed(joint))
+                    .filter(|joint| {
+                        joint.mimics.is_none() && !passive.contains(&joint.name) && is_needed(joint)
+                    })
                     .collect()
             }
         };
@@ -77,15 +81,17 @@ impl<'a> Draft<'a> {
         };
         let joints = supervised.into_iter().map(with_table).collect::<Result<_, _>>()?;
 
-        let draft = Self { name, kinematic_only, joints, locked, wiring: Wiring::default() };
-        match draft.missing_limits() {
-            Some(problem) => Err(CellError::new(limits.map_or(urdf_path, |limits| limits.path), problem)),
-            None => Ok(draft),
-        }
+        let (kinematic_only, wiring) = (description.kinematic_only, Wiring::default());
+        Ok(Self { name, kinematic_only, tip: None, joints, locked, wiring, guards_body: false, srdf: None })
     }
 
-    /// The YAML that would supply every missing limit, if any is missing.
-    fn missing_limits(&self) -> Option<String> {
+    /// The names of the supervised joints.
+    pub fn joint_names(&self) -> Vec<&'a str> {
+        self.joints.iter().map(|(_, joint)| joint.name.as_str()).collect()
+    }
+
+    /// The YAML that would supply every missing limit, if any is missing, and the other ways on.
+    pub fn missing_limits(&self) -> Option<String> {
         let mut yaml = String::new();
         for (table, joint) in &self.joints {
             let lacking = lacking(table, joint, self.kinematic_only);
@@ -103,18 +109,46 @@ impl<'a> Draft<'a> {
                 yaml.extend(values.iter().map(|end| format!("\n    {end}_{quantity}: ...")));
             }
         }
+        let accelerations = if yaml.contains("acceleration") { accelerations::WAYS_ON } else { "" };
         (!yaml.is_empty()).then(|| {
             format!(
                 "required limits are missing (in a URDF, 0 means unknown), and none is guessed. Add the \
                  maker's figures, in SI units, to a joint_limits.yaml and pass it with --limits:\n\n\
                  joint_limits:{yaml}\n\n\
-                 A joint that --joints leaves out needs no limits, and --kinematic-only needs no efforts."
+                 {accelerations}A joint that --joints leaves out needs no limits, and --kinematic-only needs no efforts."
             )
         })
     }
 }
 
-impl LimitsFile<'_> {
+impl<'p> LimitsFile<'p> {
+    /// Reads the file for the arm whose joints are the `chosen` ones, or any of the URDF's.
+    pub fn read(path: &'p Path, urdf: &Urdf, chosen: Option<&[String]>) -> Result<Self, CellError> {
+        let joints = moveit::parse(path, &read_text(path, MAX_SETTINGS_BYTES)?)?;
+        // A description puts a prefix of the user's before the names in its own limits file.
+        let names = || urdf.moving_joints().iter().map(|joint| joint.name.as_str());
+        let prefixes =
+            joints.keys().take(1).flat_map(|first| names().filter_map(move |name| name.strip_suffix(first)));
+        let fits = |prefix: &&str| {
+            joints.keys().all(|key| names().any(|name| name.strip_prefix(prefix) == Some(key)))
+                && chosen.is_none_or(|chosen| chosen.iter().any(|name| name.starts_with(prefix)))
+        };
+        let prefixes: Vec<_> = prefixes.filter(fits).collect();
+        let prefix = match prefixes[..] {
+            [prefix] => prefix,
+            [one, other, ..] if !prefixes.contains(&"") => {
+                let problem =
+                    format!("fits the joints of both `{one}` and `{other}`; choose one arm with --joints");
+                return Err(CellError::new(path, problem));
+            }
+            _ => "",
+        };
+        Ok(Self {
+            path,
+            joints: joints.into_iter().map(|(name, it)| (format!("{prefix}{name}"), it)).collect(),
+        })
+    }
+
     /// The URDF's joints that have an entry.
     fn listed<'a>(&self, urdf: &'a Urdf) -> Result<Vec<&'a UrdfJoint>, CellError> {
         if self.joints.is_empty() {
@@ -172,15 +206,28 @@ fn carries(urdf: &Urdf, joint: &UrdfJoint, other: &UrdfJoint) -> bool {
 fn table(joint: &UrdfJoint, planned: Planned) -> JointTable {
     // The planner falls back on the URDF, as MoveIt does.
     let job = planned.limits.or(LimitsTable { lower: None, upper: None, ..LimitsTable::stated_by(joint) });
-    let braking = |factor: f64, job: Option<f64>, most: Option<f64>| {
-        // Twelve digits keep 3 × 5.21 from being written as 15.629999999999999.
-        let limit = format!("{:.11e}", factor * job?).parse::<f64>().ok()?;
-        Some(limit.min(most.unwrap_or(limit)))
-    };
-    let hard = LimitsTable {
-        acceleration: braking(BRAKING_ACCELERATION, job.acceleration, joint.acceleration),
-        jerk: braking(BRAKING_JERK, job.jerk, joint.jerk),
-        ..LimitsTable::default()
-    };
-    JointTable { name: joint.name.clone(), job, hard, effort: planned.effort, ..JointTable::default() }
+    let hard = LimitsTable { jerk: braking(BRAKING_JERK, job.jerk, joint.jerk), ..LimitsTable::default() };
+    let mut table =
+        JointTable { name: joint.name.clone(), job, hard, effort: planned.effort, ..JointTable::default() };
+    if let Some(acceleration) = job.acceleration {
+        set_acceleration(&mut table, joint, acceleration);
+    }
+    table
+}
+
+/// Sets the job's acceleration, within the URDF's, and the hard one that goes with it.
+pub(crate) fn set_acceleration(table: &mut JointTable, joint: &UrdfJoint, acceleration: f64) {
+    table.job.acceleration = Some(acceleration.min(joint.acceleration.unwrap_or(acceleration)));
+    table.hard.acceleration = braking(BRAKING_ACCELERATION, table.job.acceleration, joint.acceleration);
+}
+
+fn braking(factor: f64, job: Option<f64>, most: Option<f64>) -> Option<f64> {
+    // Twelve digits keep 3 × 5.21 from being written as 15.629999999999999.
+    let limit = rounded(factor * job?, 12);
+    Some(limit.min(most.unwrap_or(limit)))
+}
+
+/// To so many significant digits.
+pub(crate) fn rounded(value: f64, digits: usize) -> f64 {
+    format!("{value:.*e}", digits - 1).parse().unwrap_or(value)
 }

@@ -12,7 +12,7 @@ use crate::error::{CellError, suggest};
 use crate::fingerprint::digest;
 use crate::key::Key;
 use crate::learned::MODEL_FILE;
-use crate::packages;
+use crate::packages::Packages;
 use crate::schema::Document;
 use crate::{Cell, Source};
 use crate::{JOB_FILE, JobThresholds};
@@ -120,7 +120,7 @@ impl Cell {
                     .map_err(|error| error.message);
             }
             let beside = if srdf == Some(name) { path } else { &urdf_path };
-            packages::read(beside, name)
+            Packages::around(beside, &[]).read(name)
         };
         Ok((build(document, &file, &urdf_path, (&urdf, Vec::new()), &mut fetch)?, path.clone()))
     }

@@ -103,7 +103,7 @@ impl Hash {
         self.0.finalize().iter().map(|byte| format!("{byte:02x}")).collect()
     }
 
-    fn joint(&mut self, Joint { name, kind: _, hard, job, effort, stiffness, drive }: &Joint) {
+    fn joint(&mut self, Joint { name, kind: _, hard, job, effort, stiffness, home, drive }: &Joint) {
         for &Limits { lower, upper, speed, acceleration, jerk } in [hard, job] {
             self.numbers([lower, upper, speed, acceleration, jerk]);
         }
@@ -122,6 +122,7 @@ impl Hash {
         self.numbers([*effort, *stiffness, counts_per_unit, speed_unit, rated_effort, following_error]);
         self.plain(&spring.map(|Spring { motor, kp, kd }| (motor, kp, kd)));
         self.times([lag, brake_time.unwrap_or_default()]);
+        home.iter().for_each(|&home| _ = self.text("home").numbers([home]));
     }
 
     fn assembly(&mut self, Assembly { joints, locked, base, payload }: &Assembly) {

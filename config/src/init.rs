@@ -5,18 +5,10 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use armwarden_dynamics::{Collision, Shape, Urdf, collisions};
-
-use crate::build::{build, parse_urdf};
 use crate::cell::Source;
-use crate::draft::{Draft, LimitsFile};
+use crate::description::Description;
 use crate::error::CellError;
-use crate::files::{CELL_FILE, MAX_SETTINGS_BYTES, preset_source, read_bytes, read_text};
-use crate::meshes::{self, MAX_MESH_BYTES};
-use crate::moveit;
-use crate::packages;
-use crate::schema::Document;
-use crate::wiring::{Drives, Wiring};
+use crate::files::{CELL_FILE, preset_source, read_bytes};
 
 /// What a new cell is made from.
 #[derive(Clone, Debug)]
@@ -24,18 +16,7 @@ pub enum Origin<'a> {
     /// One of the [`PRESETS`](crate::PRESETS).
     Preset(&'a str),
     /// A user's own arm.
-    Urdf {
-        /// Its description.
-        urdf: &'a Path,
-        /// A `joint_limits.yaml` of MoveIt or ros2_control.
-        limits: Option<&'a Path>,
-        /// Check no torque, because the URDF's inertias or efforts are not known.
-        kinematic_only: bool,
-        /// The joints to supervise, in this order. By default, those up to the last that has limits.
-        joints: Option<Vec<String>>,
-        /// What is known of its drives.
-        drives: Drives,
-    },
+    Urdf(Description),
 }
 
 /// A cell that has been written.
@@ -43,106 +24,45 @@ pub enum Origin<'a> {
 pub struct Initialised {
     /// Its `cell.toml`.
     pub path: PathBuf,
-    /// What the integrator should know of how its drives' settings were derived, and of its meshes.
+    /// What the integrator should know of how its settings were derived, and of what is not guarded.
     pub notes: Vec<String>,
 }
 
-/// Writes a commented `cell.toml` and a copy of its URDF, meshes and device files into `dir`.
+/// A valid cell that has not been written yet.
+pub(crate) struct NewCell {
+    pub toml: String,
+    /// Its other files, by their paths in its folder.
+    pub files: BTreeMap<PathBuf, Vec<u8>>,
+    pub notes: Vec<String>,
+}
+
+/// Writes a commented `cell.toml` and a copy of its URDF, SRDF, meshes and device files into `dir`.
 ///
 /// The cell is validated first. No file is overwritten, and a failure leaves nothing behind.
 pub fn init(dir: &Path, origin: Origin) -> Result<Initialised, CellError> {
-    let (name, source, wiring) = match origin {
-        Origin::Preset(name) => {
-            (name.split('-').next().unwrap_or(name).to_owned(), preset_source(name)?, Wiring::default())
-        }
-        Origin::Urdf { urdf, limits, kinematic_only, joints, drives } => {
-            let name = urdf.file_stem().unwrap_or_default().to_string_lossy().into_owned();
-            let (source, mut wiring) =
-                from_urdf(&name, urdf, limits, kinematic_only, joints.as_deref(), &drives)?;
-            let files = meshes_of(urdf, &source.urdf, &mut wiring.notes);
-            (name, Source { files, ..source }, wiring)
-        }
+    let NewCell { toml, files, notes } = match origin {
+        Origin::Preset(name) => preset(name)?,
+        Origin::Urdf(description) => description.cell()?,
     };
-    let (cell_path, urdf_path) = (dir.join(CELL_FILE), dir.join(format!("{name}.urdf")));
-    let mut made = Made::default();
+    let (path, mut made) = (dir.join(CELL_FILE), Made::default());
     made.folder(dir)?;
-    made.file(&cell_path, &source.toml)?;
-    made.copy(&urdf_path, source.urdf.as_bytes())?;
-    for described in wiring.nodes.iter().filter_map(|node| node.device.as_ref()) {
-        made.copy(&dir.join(&described.name), &described.bytes)?;
-    }
-    source.job.iter().try_for_each(|job| made.file(&dir.join(crate::JOB_FILE), job))?;
-    source.model.iter().try_for_each(|model| made.file(&dir.join(crate::MODEL_FILE), model))?;
-    for (name, bytes) in &source.files {
-        let copy = dir.join(packages::local_copy(name));
+    made.file(&path, toml)?;
+    for (name, bytes) in &files {
+        let copy = dir.join(name);
         made.folder(copy.parent().unwrap_or(dir))?;
-        made.file(&copy, bytes)?;
+        made.copy(&copy, bytes)?;
     }
     made.keep();
-    Ok(Initialised { path: cell_path, notes: wiring.notes })
+    Ok(Initialised { path, notes })
 }
 
-fn from_urdf(
-    name: &str,
-    path: &Path,
-    limits: Option<&Path>,
-    kinematic_only: bool,
-    joints: Option<&[String]>,
-    drives: &Drives,
-) -> Result<(Source, Wiring), CellError> {
-    let text = read_text(path, Urdf::MAX_BYTES)?;
-    let urdf = parse_urdf(path, &text)?;
-    let read_limits =
-        |path| Ok(LimitsFile { path, joints: moveit::parse(path, &read_text(path, MAX_SETTINGS_BYTES)?)? });
-    let limits = limits.map(read_limits).transpose()?;
-    let mut draft = Draft::new(name, path, &urdf, limits.as_ref(), kinematic_only, joints)?;
-    let joints: Vec<_> = draft.joints.iter().map(|(_, joint)| joint.name.as_str()).collect();
-    if ![0, joints.len()].contains(&drives.nodes.len()) {
-        let problem = format!(
-            "--nodes gives {} ids for the {} joints {}",
-            drives.nodes.len(),
-            joints.len(),
-            joints.join(", ")
-        );
-        return Err(CellError::new(path, problem));
-    }
-    draft.wiring = Wiring::new(drives, &joints)?;
-    let (toml, wiring) = (draft.to_string(), draft.wiring);
-    let mut devices = |name: &str| {
-        let described =
-            wiring.nodes.iter().filter_map(|node| node.device.as_ref()).find(|it| it.name == name);
-        Ok(described.expect("a draft names no other file").bytes.clone())
-    };
-
-    // The user has not seen the draft, so its line numbers would mean nothing to them.
-    let document = Document { path, text: &toml };
-    let cell =
-        document.parse().and_then(|file| build(document, &file, path, (&text, Vec::new()), &mut devices));
-    Ok((cell.map_err(|error| CellError { position: None, ..error })?.source, wiring))
-}
-
-/// The collision meshes that can be found. Each link that could not be guarded is named in the `notes`.
-fn meshes_of(path: &Path, urdf: &str, notes: &mut Vec<String>) -> BTreeMap<String, Vec<u8>> {
-    let shapes = collisions(urdf).unwrap_or_else(|error| {
-        notes.push(format!("the body cannot be guarded: {error}"));
-        Vec::new()
-    });
-    let mut files = BTreeMap::new();
-    for Collision { link, shape, .. } in shapes {
-        let Shape::MeshFile(name, scale) = shape else { continue };
-        let mesh = packages::read(path, &name)
-            .and_then(|bytes| meshes::triangles(&name, files.entry(name.clone()).or_insert(bytes), scale));
-        notes.extend(
-            mesh.err().map(|problem| format!("{link} cannot be guarded: its mesh {name:?} {problem}")),
-        );
-    }
-    if files.values().map(Vec::len).sum::<usize>() > MAX_MESH_BYTES {
-        notes.push(format!(
-            "the body cannot be guarded: its meshes take over {} MiB; use coarser ones",
-            MAX_MESH_BYTES >> 20
-        ));
-    }
-    files
+fn preset(name: &str) -> Result<NewCell, CellError> {
+    let Source { toml, urdf, job, model, .. } = preset_source(name)?;
+    let urdf_name = format!("{}.urdf", name.split('-').next().unwrap_or(name));
+    let files = [(urdf_name.as_str(), Some(urdf)), (crate::JOB_FILE, job), (crate::MODEL_FILE, model)];
+    let files =
+        files.into_iter().filter_map(|(name, text)| Some((name.into(), text?.into_bytes()))).collect();
+    Ok(NewCell { toml, files, notes: Vec::new() })
 }
 
 /// What has been created so far. Unless it is kept, it is removed again.

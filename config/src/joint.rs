@@ -1,12 +1,13 @@
 //! The supervised joints and their drives.
 
 use std::f64::consts::TAU;
+use std::ops::RangeInclusive;
 
 use armwarden_canbridge::family::DriveMode;
 use armwarden_dynamics::{JointKind, MAX_JOINTS, Urdf, UrdfJoint};
 
 use crate::error::suggest;
-use crate::key::{Fault, Key, POSITIVE};
+use crate::key::{ANY, Fault, Key, POSITIVE};
 use crate::limits::{self, Required};
 use crate::schema::{CellFile, DriveTable, JointTable};
 use crate::settings::{self, Settings};
@@ -88,7 +89,7 @@ fn joint(index: usize, table: &JointTable, stated: &UrdfJoint, settings: &Settin
     let at = Key::top("joint").key(index);
     let (hard, job) = limits::motion(&at, table, stated, settings.ramp_time)?;
     let effort = limits::effort(&at, table, stated)?;
-    let at = at.key("drive");
+    let (at_home, at) = (at.key("home"), at.key("drive"));
     let drive = drive(&at, &table.drive, index, stated.kind, effort, settings)?;
     let drive = match settings.drives.mode {
         DriveMode::Mit => spring::sprung(&at, &table.drive, drive, stated.kind, &hard, effort)?,
@@ -111,15 +112,25 @@ fn joint(index: usize, table: &JointTable, stated: &UrdfJoint, settings: &Settin
         let problem = "keeping `drive.following-error` away from both ends leaves it no range; reduce that";
         return Err(at.key("following-error").fault(problem));
     }
-    Ok(Joint {
+    let joint = Joint {
         name: table.name.clone(),
         kind: stated.kind,
         hard,
         job,
         effort,
         stiffness: f64::INFINITY,
+        home: None,
         drive,
-    })
+    };
+    let reason = "it lies in the job's range, and the following error away from each hard limit";
+    let home = at_home.optional(table.home, resting_range(&joint)).map_err(|fault| fault.because(reason))?;
+    Ok(Joint { home, ..joint })
+}
+
+/// The positions to which a joint may be sent.
+pub(crate) fn resting_range(Joint { job, hard, drive, .. }: &Joint) -> RangeInclusive<f64> {
+    let lower = job.lower.max(hard.lower + drive.following_error).max(*ANY.start());
+    lower..=job.upper.min(hard.upper - drive.following_error).min(*ANY.end())
 }
 
 fn drive(

@@ -1,7 +1,7 @@
 //! The loader of a robot cell: its files go in, and the supervisor's settings come out.
 //!
 //! A cell is a `cell.toml` and the URDF that it names. [`Cell::load`] reads and validates both,
-//! and [`init`] writes them from a preset, or from a URDF and MoveIt's `joint_limits.yaml`.
+//! and [`init`] writes them from a preset, or from a URDF or xacro file and its MoveIt config.
 //!
 //! ```
 //! let cell = armwarden_config::Cell::load("heavy7")?;
@@ -9,17 +9,21 @@
 //! # Ok::<(), armwarden_config::CellError>(())
 //! ```
 
+mod accelerations;
 mod accessories;
 mod build;
 mod cell;
+mod description;
 mod draft;
 mod drives;
 mod elastic;
 mod error;
+mod expansion;
 mod files;
 mod fingerprint;
 mod geometry;
 mod hazards;
+mod home;
 mod init;
 mod job;
 mod joint;
@@ -39,6 +43,7 @@ mod schema;
 mod settings;
 mod spring;
 mod template;
+mod tip;
 mod wiring;
 mod zones;
 
@@ -48,6 +53,7 @@ pub use armwarden_supervisor::settings::{
     MonitorKind, Part, PartShape, PlannerSettings, Range, Release, Residual, Spring, ZoneRule,
 };
 pub use cell::{Cell, NetworkSettings, Source};
+pub use description::{Description, JointValue};
 pub use drives::drive_mode;
 pub use error::CellError;
 pub use files::{MAX_SETTINGS_BYTES, NETWORK_MODEL_FILE, PRESETS, read_urdf};

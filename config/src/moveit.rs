@@ -1,4 +1,4 @@
-//! The `joint_limits.yaml` of MoveIt and ros2_control.
+//! The `joint_limits.yaml` of MoveIt and ros2_control, and that of OpenArm and Franka.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -25,15 +25,22 @@ pub(crate) struct Planned {
 ///
 /// The default scaling factors are not applied, because any request may raise them to 1.
 pub(crate) fn parse(path: &Path, text: &str) -> Result<BTreeMap<String, Planned>, CellError> {
-    let options = serde_saphyr::options! {
-        // Universal Robots' files say `!degrees 180`.
-        angle_conversions: true,
-        coerce_quoted_scalars: true,
-        non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
-        with_snippet: false,
+    let options = || {
+        serde_saphyr::options! {
+            // Universal Robots' files say `!degrees 180`.
+            angle_conversions: true,
+            coerce_quoted_scalars: true,
+            non_finite_float_policy: NonFiniteFloatPolicy::PassThrough,
+            with_snippet: false,
+        }
     };
-    let Sections(sections) = serde_saphyr::from_str_with_options(text, options)
-        .map_err(|error| CellError::new(path, error.render_with_formatter(&UserMessageFormatter)))?;
+    let explain =
+        |error: serde_saphyr::Error| CellError::new(path, error.render_with_formatter(&UserMessageFormatter));
+    let Sections { mut sections, has_limit } =
+        serde_saphyr::from_str_with_options(text, options()).map_err(explain)?;
+    if sections.is_empty() && has_limit {
+        sections.push(serde_saphyr::from_str_with_options(text, options()).map_err(explain)?);
+    }
     let [section] = <[Section; 1]>::try_from(sections).map_err(|sections| {
         let count = sections.len();
         CellError::new(path, format!("found {count} `joint_limits:` sections; give a file with exactly one"))
@@ -69,6 +76,19 @@ struct Entry {
     max_jerk: Option<f64>,
     has_effort_limits: Option<bool>,
     max_effort: Option<f64>,
+    limit: Option<Limit>,
+}
+
+/// What OpenArm and Franka have instead: the attributes of a URDF's `<limit>`, for joints at the top of the file.
+#[derive(Default, Deserialize)]
+#[serde(expecting = "a joint's `lower`, `upper`, `velocity` and `effort`")]
+struct Limit {
+    lower: Option<f64>,
+    upper: Option<f64>,
+    velocity: Option<f64>,
+    acceleration: Option<f64>,
+    jerk: Option<f64>,
+    effort: Option<f64>,
 }
 
 impl Entry {
@@ -88,21 +108,30 @@ impl Entry {
         if has_jerk == Some(true) && self.max_jerk.is_none() {
             return Err("its jerk limit is switched on, but `max_jerk` is missing".into());
         }
+        let limit = self.limit.unwrap_or_default();
         let limits = LimitsTable {
-            lower: read("min_position", self.has_position_limits, self.min_position, ANY)?,
-            upper: read("max_position", self.has_position_limits, self.max_position, ANY)?,
-            speed: most("max_velocity", self.has_velocity_limits, self.max_velocity)?,
-            acceleration: most("max_acceleration", self.has_acceleration_limits, self.max_acceleration)?,
-            jerk: most("max_jerk", has_jerk, self.max_jerk)?,
+            lower: read("min_position", self.has_position_limits, self.min_position.or(limit.lower), ANY)?,
+            upper: read("max_position", self.has_position_limits, self.max_position.or(limit.upper), ANY)?,
+            speed: most("max_velocity", self.has_velocity_limits, self.max_velocity.or(limit.velocity))?,
+            acceleration: most(
+                "max_acceleration",
+                self.has_acceleration_limits,
+                self.max_acceleration.or(limit.acceleration),
+            )?,
+            jerk: most("max_jerk", has_jerk, self.max_jerk.or(limit.jerk))?,
         };
-        let effort = most("max_effort", self.has_effort_limits, self.max_effort)?;
+        let effort = most("max_effort", self.has_effort_limits, self.max_effort.or(limit.effort))?;
         Ok(Planned { limits, effort, position: None })
     }
 }
 
 /// The `joint_limits` sections at any depth, since ROS 2 nests parameters under a node's name.
 #[derive(Default)]
-struct Sections(Vec<Section>);
+struct Sections {
+    sections: Vec<Section>,
+    /// Whether a key at any depth is `limit`.
+    has_limit: bool,
+}
 
 impl<'de> Deserialize<'de> for Sections {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -127,9 +156,12 @@ impl<'de> Visitor<'de> for Sections {
 
     fn visit_map<A: MapAccess<'de>>(mut self, mut map: A) -> Result<Self, A::Error> {
         while let Some(key) = map.next_key::<String>()? {
-            match key.as_str() {
-                "joint_limits" => self.0.push(map.next_value()?),
-                _ => self.0.extend(map.next_value::<Self>()?.0),
+            if key == "joint_limits" {
+                self.sections.push(map.next_value()?);
+            } else {
+                let inner = map.next_value::<Self>()?;
+                self.sections.extend(inner.sections);
+                self.has_limit |= inner.has_limit || key == "limit";
             }
         }
         Ok(self)

@@ -99,6 +99,7 @@ pub(crate) struct JointTable {
     pub coulomb_friction: Option<f64>,
     pub viscous_friction: Option<f64>,
     pub effort: Option<f64>,
+    pub home: Option<f64>,
     pub elastic: Option<ElasticTable>,
     #[serde(default)]
     pub job: LimitsTable,

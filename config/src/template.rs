@@ -20,11 +20,7 @@ const ABOUT_JOINTS: &str = "
 # job's acceleration and 3 times its jerk, within the URDF's limits: confirm that the arm can.
 # A drive's values that no file gave are defaults. Set them, and prove them with `armwarden commission`.";
 
-const ABOUT_GEOMETRY: &str = "
-# The arm's body is not guarded until there is a [geometry] table or a [[zone]].
-# [geometry]                   # keeps the URDF's collision shapes clear of each other
-# tool-speed = 2.0             # m/s
-#
+const ABOUT_ZONES: &str = "
 # [[zone]]
 # name = \"the wall\"
 # keep = \"out\"                 # or \"in\"; or instead a speed in m/s, for a slow zone
@@ -48,7 +44,9 @@ impl Display for Draft<'_> {
         line(f, &format!("kinematic-only = {}", self.kinematic_only), "true: no torque is checked")?;
         line(f, "base-xyz = [0.0, 0.0, 0.0]", "where the URDF's root link stands; gravity is along -z")?;
         line(f, "base-rpy = [0.0, 0.0, 0.0]", "its roll, pitch and yaw")?;
-        line(f, "# tip = \"tool0\"", "the link that stands for the tool; by default the last that moves")?;
+        if let Some(tip) = &self.tip {
+            line(f, &format!("tip = {}", Value::from(tip.as_str())), "the link that stands for the tool")?;
+        }
 
         let locked: Vec<_> = self.locked.iter().filter(|joint| joint.mimics.is_none()).collect();
         if !locked.is_empty() {
@@ -67,8 +65,26 @@ impl Display for Draft<'_> {
             joint(f, j == 0, node, table, stated)?;
         }
         settings(f, &self.wiring)?;
-        f.write_str(ABOUT_GEOMETRY)
+        geometry(f, self)?;
+        f.write_str(ABOUT_ZONES)
     }
+}
+
+fn geometry(f: &mut Formatter, draft: &Draft) -> fmt::Result {
+    writeln!(f)?;
+    let off = if draft.guards_body { "" } else { "# " };
+    if !draft.guards_body {
+        writeln!(f, "# The arm's body is not guarded until there is a [geometry] table or a [[zone]].")?;
+    }
+    line(f, &format!("{off}[geometry]"), "keeps the URDF's collision shapes clear of each other")?;
+    if let Some(name) = &draft.srdf {
+        line(
+            f,
+            &format!("{off}srdf = {}", Value::from(name.as_str())),
+            "the pairs that it disables are not checked",
+        )?;
+    }
+    line(f, "# tool-speed = 2.0", "m/s")
 }
 
 /// The default settings, with what the drives' files have changed of them.
@@ -152,6 +168,9 @@ fn joint(
     if let Some(effort) = table.effort {
         line(f, &format!("effort = {effort:?}"), effort_unit)?;
     }
+    if let Some(home) = table.home {
+        line(f, &format!("home = {home:?}"), &format!("{unit}, in the home pose"))?;
+    }
     writeln!(f, "drive.node = {}", node.id)?;
     node.device.iter().try_for_each(|it| writeln!(f, "drive.device = {}", Value::from(it.name.as_str())))?;
     let [position, speed] = node.scales;
@@ -169,11 +188,20 @@ fn joint(
     }
     line(f, &format!("drive.zero-counts = {}", node.zero), "the count at the URDF's zero")?;
     line(f, "# drive.brake-time-ms = 80", "without a brake, the joint keeps its torque in every stop")?;
+    let straying = "how far it may stray from its lagged setpoint";
+    match table.drive.following_error {
+        Some(error) => {
+            line(f, &format!("drive.following-error = {error:?}"), &format!("{unit}: {straying}"))?
+        }
+        None if is_first => {
+            line(f, "# drive.following-error = 0.01", &format!("{straying}: 0.01 rad or 0.002 m"))?
+        }
+        None => {}
+    }
     // Once is enough to show the keys that are seldom set.
     if is_first {
         line(f, "# drive.rated-effort = 500.0", "what the drive reports as 1000: half the effort")?;
         line(f, "# drive.lag-ms = 20", "how long feedback trails the setpoint: 3 cycles + 8 ms")?;
-        line(f, "# drive.following-error = 0.01", "how far it may stray from that: 0.01 rad or 0.002 m")?;
         line(f, "# rotor-inertia = 0.0", "the motor's, times the gear ratio squared")?;
         line(f, "# elastic.gear = 1.0e7", "its stiffness; a link's comes from `modulus` and `section`")?;
         line(f, "# coulomb-friction = 0.0", "by default the URDF's friction")?;

@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use armwarden_config::{Cell, CellError, Origin, init};
+use armwarden_config::{Cell, CellError, Description, Origin, init};
 use armwarden_dynamics::Urdf;
 
 const YAML: &str = include_str!("data/joint_limits.yaml");
@@ -15,8 +15,13 @@ fn written(urdf: &Path, yaml: &str, kinematic_only: bool, joints: &[&str]) -> Re
     let limits = scratch.path().join("limits.yaml");
     fs::write(&limits, yaml).unwrap();
     let joints = (!joints.is_empty()).then(|| joints.iter().map(|&name| name.into()).collect());
-    let origin =
-        Origin::Urdf { urdf, limits: Some(&limits), kinematic_only, joints, drives: Default::default() };
+    let origin = Origin::Urdf(Description {
+        urdf: urdf.into(),
+        limits: Some(limits),
+        kinematic_only,
+        joints,
+        ..Description::default()
+    });
     let path = init(&scratch.path().join("new/cell"), origin);
     assert_eq!(scratch.path().join("new").exists(), path.is_ok());
     Ok(Cell::load(path?.path.to_str().unwrap()).unwrap())

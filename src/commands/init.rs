@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use armwarden_canbridge::family::DriveMode;
-use armwarden_config::{Drives, Initialised, Origin, drive_mode};
+use armwarden_config::{Description, Drives, Initialised, JointValue, Origin, drive_mode};
 use armwarden_runtime::planner::Certificates;
 use serde::Serialize;
 
@@ -20,12 +20,36 @@ pub struct Args {
     /// Start from a built-in cell, such as heavy7
     #[arg(long, group = "origin", value_name = "NAME")]
     preset: Option<String>,
-    /// Start from your arm's URDF
+    /// Start from your arm's URDF or xacro file
     #[arg(long, group = "origin", value_name = "FILE")]
     urdf: Option<PathBuf>,
-    /// The planner's joint_limits.yaml
+    /// An argument of the xacro file; may be repeated
+    #[arg(long = "arg", conflicts_with = "preset", value_name = "NAME:=VALUE", value_parser = xacro_argument)]
+    arguments: Vec<(String, String)>,
+    /// A folder to search for ROS packages; may be repeated
+    #[arg(long, conflicts_with = "preset", value_name = "DIR")]
+    package_path: Vec<PathBuf>,
+    /// MoveIt's SRDF, for the links that may touch and the home pose
+    #[arg(long, conflicts_with = "preset", value_name = "FILE")]
+    srdf: Option<PathBuf>,
+    /// The SRDF's group state that is the home pose [default: home, ready or all-zeros]
+    #[arg(long, requires = "srdf", value_name = "STATE")]
+    home: Option<String>,
+    /// The link that stands for the tool [default: the description's tool frame]
+    #[arg(long, conflicts_with = "preset", value_name = "LINK")]
+    tip: Option<String>,
+    /// The planner's joint_limits.yaml, or the description's own
     #[arg(long, conflicts_with = "preset", value_name = "FILE")]
     limits: Option<PathBuf>,
+    /// The seconds from rest to full speed, for the joints whose acceleration is missing or a placeholder, or for a named one
+    #[arg(long, conflicts_with = "preset", value_delimiter = ',', value_name = "[JOINT=]S,...")]
+    acceleration_time: Vec<JointValue>,
+    /// Derive the accelerations that are missing or placeholders from the efforts and inertias
+    #[arg(long, conflicts_with_all = ["preset", "kinematic_only"])]
+    acceleration_from_efforts: bool,
+    /// How far the joints, or a named one, may stray from their setpoints, in rad or m [default: 0.01 rad, 0.002 m]
+    #[arg(long, conflicts_with = "preset", value_delimiter = ',', value_name = "[JOINT=]RAD,...")]
+    following_error: Vec<JointValue>,
     /// The joints to supervise, in order; the others are locked
     #[arg(long, conflicts_with = "preset", value_delimiter = ',', value_name = "NAME,...")]
     joints: Option<Vec<String>>,
@@ -43,6 +67,11 @@ pub struct Args {
     mode: Option<DriveMode>,
 }
 
+fn xacro_argument(text: &str) -> Result<(String, String), &'static str> {
+    let (name, value) = text.split_once(":=").ok_or("write it as xacro takes it, such as ur_type:=ur5e")?;
+    Ok((name.into(), value.into()))
+}
+
 fn node_range(text: &str) -> Result<RangeInclusive<u8>, &'static str> {
     let id = |digits: &str| digits.trim().parse().ok().filter(|id| (1..=127).contains(id));
     let (first, last) = text.split_once('-').unwrap_or((text, text));
@@ -58,18 +87,33 @@ fn cia_402_mode(name: &str) -> Result<DriveMode, String> {
 #[derive(Serialize)]
 struct Report {
     cell: String,
-    /// On how the drives' settings were derived, and on meshes that cannot be used.
+    /// On how its settings were derived, and on what is not guarded.
     notes: Vec<String>,
 }
 
-pub fn run(
-    Args { dir, preset, urdf, limits, joints, kinematic_only, device, nodes, mode }: Args,
-    format: Format,
-) -> Result<Finding> {
-    let drives = Drives { files: device, nodes: nodes.into_iter().flatten().collect(), mode };
-    let origin = match &urdf {
-        Some(urdf) => Origin::Urdf { urdf, limits: limits.as_deref(), kinematic_only, joints, drives },
-        None => Origin::Preset(preset.as_deref().unwrap_or_default()),
+pub fn run(args: Args, format: Format) -> Result<Finding> {
+    let dir = args.dir;
+    let origin = match args.urdf {
+        Some(urdf) => Origin::Urdf(Description {
+            urdf,
+            arguments: args.arguments,
+            package_path: args.package_path,
+            srdf: args.srdf,
+            home: args.home,
+            tip: args.tip,
+            limits: args.limits,
+            acceleration_time: args.acceleration_time,
+            acceleration_from_efforts: args.acceleration_from_efforts,
+            following_error: args.following_error,
+            joints: args.joints,
+            kinematic_only: args.kinematic_only,
+            drives: Drives {
+                files: args.device,
+                nodes: args.nodes.into_iter().flatten().collect(),
+                mode: args.mode,
+            },
+        }),
+        None => Origin::Preset(args.preset.as_deref().unwrap_or_default()),
     };
     let Initialised { path, notes } = armwarden_config::init(&dir, origin)?;
     let cell = path.display().to_string();

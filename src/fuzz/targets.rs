@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::bus::socketcand::codec;
 use armwarden_canbridge::log;
-use armwarden_config::{Cell, Drives, Origin, Source, init};
+use armwarden_config::{Cell, Description, Drives, Origin, Source, init};
 use armwarden_idbn::{Capture, Dataset, Detector, Frame, Link, write_capture};
 use armwarden_monitors::cell::Collector;
 use armwarden_monitors::{Kind, Model, Stream};
@@ -117,9 +117,9 @@ fn an_integrators_files() {
         folder.with("arm.stl", mesh);
         folder.with("drive.eds", device);
         let wiring = folder.with(if wiring.starts_with('[') { "drive.dcf" } else { "bus.yml" }, wiring);
-        let (urdf, limits) = (&folder.with("arm.urdf", urdf), Some(&*folder.with("limits.yaml", limits)));
+        let (urdf, limits) = (folder.with("arm.urdf", urdf), Some(folder.with("limits.yaml", limits)));
         let drives = Drives { files: vec![wiring], ..Drives::default() };
-        let origin = Origin::Urdf { urdf, limits, kinematic_only: false, joints: None, drives };
+        let origin = Origin::Urdf(Description { urdf, limits, drives, ..Description::default() });
         init(&folder.0.path().join("cell"), origin)
             .is_ok_and(|made| runs(Cell::load(made.path.to_str().unwrap()).unwrap()))
     });

@@ -3,6 +3,7 @@
 mod collada;
 mod elements;
 mod shapes;
+mod srdf;
 mod xml;
 
 use std::collections::BTreeMap;
@@ -14,6 +15,7 @@ use crate::inertia::Inertia;
 pub use collada::collada_triangles;
 use elements::{JointElement, LinkElement};
 pub use shapes::{Collision, Shape, collisions, disabled_collisions};
+pub use srdf::{GroupState, Srdf};
 use xml::{Element, Source};
 
 /// Why a text is not a usable URDF.

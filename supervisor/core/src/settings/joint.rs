@@ -21,6 +21,8 @@ pub struct Joint {
     pub effort: f64,
     /// The effort that bends its link and twists its gear by one rad or m. Infinite if they are rigid.
     pub stiffness: f64,
+    /// Its position in the home pose, if the cell states one.
+    pub home: Option<f64>,
     /// Its drive.
     pub drive: Drive,
 }

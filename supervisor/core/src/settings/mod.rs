@@ -72,12 +72,14 @@ impl CellSettings {
         self.joints.iter().map(|joint| joint.name.as_str()).collect()
     }
 
-    /// Where a simulated arm starts: zero, clamped into the middle 80 % of each job range.
+    /// Where a simulated arm starts: each joint's `home`, or else zero, clamped into the middle 80 % of its job range.
     pub fn home(&self) -> Joints {
         let mut home = Joints::default();
-        for (position, Joint { job, .. }) in home.iter_mut().zip(&self.joints) {
+        for (position, Joint { job, home: stated, .. }) in home.iter_mut().zip(&self.joints) {
             let margin = (job.upper - job.lower) / 10.0;
-            if margin.is_finite() {
+            if let Some(stated) = stated {
+                *position = *stated;
+            } else if margin.is_finite() {
                 *position = 0.0_f64.clamp(job.lower + margin, job.upper - margin);
             }
         }

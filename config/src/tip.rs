@@ -1,0 +1,32 @@
+//! Which of a description's links is its tool frame.
+
+use armwarden_dynamics::{Model, Srdf, UrdfJoint};
+
+/// What descriptions call it, after any prefix. A gripper's centre point comes before the flange that carries it.
+const NAMES: [&str; 6] = ["tcp", "tcp_link", "tool0", "flange", "ee_link", "tool_frame"];
+
+/// A link that is named as one, or else the end of one of the SRDF's chains, or else the farthest frame that is fixed to
+/// the last joint.
+pub(crate) fn tool_frame(model: &Model, srdf: &Srdf, locked: &[&UrdfJoint]) -> String {
+    let body = |name: &str| model.link(name).and_then(|link| link.joint());
+    let depth =
+        |name: &&str| (0..model.joint_count()).filter(|&joint| model.carries(joint, body(name))).count();
+    let last = model.deepest_link();
+    // Fingers may lie beyond it, but a flange near the base is that of a mounting.
+    let deepest = |names: Vec<_>| {
+        names.into_iter().rev().filter(|name| 2 * depth(name) > depth(&last)).max_by_key(depth)
+    };
+    let is_called = |name: &str, known| {
+        name.to_lowercase().strip_suffix(known).is_some_and(|prefix| !prefix.ends_with(char::is_alphanumeric))
+    };
+    let named = |known| deepest(model.link_names().filter(|name| is_called(name, known)).collect());
+
+    let place = |name: &str| model.link(name).map(|link| link.pose().translation.vector).unwrap_or_default();
+    let reach = |name: &&str| (place(name) - place(last)).norm();
+    let is_fixed = |name: &&str| locked.iter().all(|joint| joint.child != *name);
+    let frames = model.link_names().filter(|name| body(name) == body(last) && reach(name) > 0.0);
+    let farthest = frames.max_by(|a, b| is_fixed(a).cmp(&is_fixed(b)).then(reach(a).total_cmp(&reach(b))));
+
+    let chain_tip = || deepest(srdf.chain_tips.iter().map(String::as_str).collect());
+    NAMES.into_iter().find_map(named).or_else(chain_tip).or(farthest).unwrap_or(last).into()
+}
