@@ -5,16 +5,16 @@ use std::fmt::Display;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use armwarden_dynamics::{Collision, Shape, Srdf, Urdf, collisions, disabled_collisions};
+use armwarden_dynamics::{Srdf, Urdf, disabled_collisions};
 
 use crate::accelerations;
+use crate::body::Body;
 use crate::build::build;
 use crate::draft::{Draft, LimitsFile};
 use crate::error::{CellError, suggest};
 use crate::expansion::Text;
 use crate::init::NewCell;
 use crate::key::POSITIVE;
-use crate::meshes::{self, MAX_MESH_BYTES};
 use crate::packages::{Packages, local_copy};
 use crate::schema::Document;
 use crate::wiring::{Drives, Wiring};
@@ -117,8 +117,7 @@ impl Description {
         notes.extend(
             accelerations::derive(&mut draft, &arm, &to_derive).map_err(|problem| self.error(problem))?,
         );
-        draft.tip =
-            Some(self.tip.clone().unwrap_or_else(|| tip::tool_frame(&arm.model, &srdf, &draft.locked)));
+        draft.tip = Some(self.tip.clone().unwrap_or_else(|| tip::tool_frame(&arm.model, &srdf, &draft)));
         if let Some(text) = srdf_text {
             check_pairs(&text, &arm)?;
             notes.extend(
@@ -129,9 +128,20 @@ impl Description {
         }
         let mut copies: BTreeMap<_, _> =
             files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect();
-        let meshes = self.meshes(&urdf_text.xml, &mut notes);
-        files.extend(meshes.clone());
         self.validate(&draft, &urdf_text.xml, &files)?;
+
+        let Body { meshes, is_whole, gaps } =
+            Body::read(&urdf_text, &Packages::around(&self.urdf, &self.package_path), &arm);
+        notes.extend(gaps);
+        files.extend(meshes.clone());
+        draft.guards_body = is_whole;
+        if is_whole && let Err(error) = self.validate(&draft, &urdf_text.xml, &files) {
+            notes.push(format!("the body cannot be guarded: {}", error.message));
+            draft.guards_body = false;
+        }
+        if !draft.guards_body {
+            notes.push("the cell has no [geometry], so its links are NOT kept from each other".into());
+        }
 
         copies.extend(meshes.into_iter().map(|(name, bytes)| (local_copy(&name), bytes)));
         copies.insert(format!("{name}.urdf").into(), urdf_text.xml.into());
@@ -209,31 +219,6 @@ impl Description {
             .and_then(|file| build(document, &file, &self.urdf, (urdf, Vec::new()), &mut fetch));
         // The user has not seen the draft, so its line numbers would mean nothing to them.
         cell.map_err(|error| CellError { position: None, ..error })
-    }
-
-    /// The collision meshes that can be found. Each link that could not be guarded is named in the `notes`.
-    fn meshes(&self, urdf: &str, notes: &mut Vec<String>) -> Files {
-        let shapes = collisions(urdf).unwrap_or_else(|error| {
-            notes.push(format!("the body cannot be guarded: {error}"));
-            Vec::new()
-        });
-        let (packages, mut files) = (Packages::around(&self.urdf, &self.package_path), Files::new());
-        for Collision { link, shape, .. } in shapes {
-            let Shape::MeshFile(name, scale) = shape else { continue };
-            let mesh = packages.read(&name).and_then(|bytes| {
-                meshes::triangles(&name, files.entry(name.clone()).or_insert(bytes), scale)
-            });
-            notes.extend(
-                mesh.err().map(|problem| format!("{link} cannot be guarded: its mesh {name:?} {problem}")),
-            );
-        }
-        if files.values().map(Vec::len).sum::<usize>() > MAX_MESH_BYTES {
-            notes.push(format!(
-                "the body cannot be guarded: its meshes take over {} MiB; use coarser ones",
-                MAX_MESH_BYTES >> 20
-            ));
-        }
-        files
     }
 }
 

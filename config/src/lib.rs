@@ -11,6 +11,7 @@
 
 mod accelerations;
 mod accessories;
+mod body;
 mod build;
 mod cell;
 mod description;

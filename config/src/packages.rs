@@ -52,7 +52,7 @@ impl Packages {
 
     /// The folder of a package, for `$(find name)`.
     pub fn package(&self, name: &str) -> Result<PathBuf, String> {
-        let found = self.find(name, |folder| folder.is_dir().then(|| folder.into()));
+        let found = self.find(name, |folder| folder.canonicalize().ok().filter(|folder| folder.is_dir()));
         found.map_err(|problem| format!("the package `{name}` {problem}"))
     }
 

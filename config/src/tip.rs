@@ -1,18 +1,29 @@
 //! Which of a description's links is its tool frame.
 
-use armwarden_dynamics::{Model, Srdf, UrdfJoint};
+use armwarden_dynamics::{Model, Srdf};
+
+use crate::draft::Draft;
 
 /// What descriptions call it, after any prefix. A gripper's centre point comes before the flange that carries it.
 const NAMES: [&str; 6] = ["tcp", "tcp_link", "tool0", "flange", "ee_link", "tool_frame"];
+/// A joint with one of these in its name works a gripper, and does not place the tool.
+const GRIPPING: [&str; 3] = ["finger", "gripper", "knuckle"];
 
 /// A link that is named as one, or else the end of one of the SRDF's chains, or else the farthest frame that is fixed to
-/// the last joint.
-pub(crate) fn tool_frame(model: &Model, srdf: &Srdf, locked: &[&UrdfJoint]) -> String {
+/// the arm's last joint.
+pub(crate) fn tool_frame(model: &Model, srdf: &Srdf, draft: &Draft) -> String {
     let body = |name: &str| model.link(name).and_then(|link| link.joint());
     let depth =
         |name: &&str| (0..model.joint_count()).filter(|&joint| model.carries(joint, body(name))).count();
-    let last = model.deepest_link();
-    // Fingers may lie beyond it, but a flange near the base is that of a mounting.
+    let grips = |name: &str| GRIPPING.iter().any(|word| name.to_lowercase().contains(word));
+    let links = draft
+        .joints
+        .iter()
+        .rev()
+        .filter(|(_, joint)| !grips(&joint.name))
+        .map(|(_, joint)| joint.child.as_str());
+    let last = links.max_by_key(depth).unwrap_or(model.deepest_link());
+    // A flange near the base is that of a mounting.
     let deepest = |names: Vec<_>| {
         names.into_iter().rev().filter(|name| 2 * depth(name) > depth(&last)).max_by_key(depth)
     };
@@ -23,7 +34,7 @@ pub(crate) fn tool_frame(model: &Model, srdf: &Srdf, locked: &[&UrdfJoint]) -> S
 
     let place = |name: &str| model.link(name).map(|link| link.pose().translation.vector).unwrap_or_default();
     let reach = |name: &&str| (place(name) - place(last)).norm();
-    let is_fixed = |name: &&str| locked.iter().all(|joint| joint.child != *name);
+    let is_fixed = |name: &&str| draft.locked.iter().all(|joint| joint.child != *name);
     let frames = model.link_names().filter(|name| body(name) == body(last) && reach(name) > 0.0);
     let farthest = frames.max_by(|a, b| is_fixed(a).cmp(&is_fixed(b)).then(reach(a).total_cmp(&reach(b))));
 

@@ -87,6 +87,38 @@ fn other_ways_to_write_the_same_limits_give_the_same_cell() {
 }
 
 #[test]
+fn a_descriptions_own_limits_file_names_its_joints_without_their_prefix() {
+    let scratch = tempfile::tempdir().unwrap();
+    let urdf = scratch.path().join("arms.urdf");
+    let joint = |name: &str, parent: &str| {
+        format!(
+            r#"<link name="{name}_link"/><joint name="{name}" type="revolute"><parent link="{parent}"/>
+            <child link="{name}_link"/><limit lower="-2" upper="2" velocity="3" acceleration="5" effort="9"/></joint>"#
+        )
+    };
+    let arm = |side: &str| {
+        let [one, two, finger] = ["joint1", "joint2", "finger_joint1"].map(|name| format!("{side}_{name}"));
+        joint(&one, "base") + &joint(&two, &format!("{one}_link")) + &joint(&finger, &format!("{two}_link"))
+    };
+    let describe =
+        |arms: String| fs::write(&urdf, format!(r#"<robot><link name="base"/>{arms}</robot>"#)).unwrap();
+    let yaml = "joint1:\n  limit: {lower: -1, upper: 1.5, velocity: 2, effort: 7}\njoint2:\n  limit:\n    velocity: 1";
+
+    describe(arm("left"));
+    let cell = written(&urdf, yaml, true, &[]).unwrap();
+    let (job, effort) = (cell.joints[0].job, cell.joints[0].effort);
+    assert_eq!(names(&cell), ["left_joint1", "left_joint2"]);
+    assert_eq!(
+        (job.lower, job.upper, job.speed, effort, cell.joints[1].job.speed),
+        (-1.0, 1.5, 2.0, 7.0, 1.0)
+    );
+
+    describe(arm("left") + &arm("right"));
+    assert!(written(&urdf, yaml, true, &[]).unwrap_err().message.contains("both `left_` and `right_`"));
+    assert_eq!(written(&urdf, yaml, true, &["right_joint2"]).unwrap().joints[0].job.speed, 1.0);
+}
+
+#[test]
 fn joints_can_be_chosen_and_light_fingers_are_fine() {
     let chosen = written(Path::new(PICKER), YAML, false, &["elbow", "shoulder"]).unwrap();
     assert_eq!(names(&chosen), ["elbow", "shoulder"]);

@@ -126,6 +126,22 @@ fn an_integrators_files() {
 }
 
 #[test]
+fn xacro_and_its_yaml() {
+    let xacro = r#"<robot xmlns:xacro="x"><xacro:arg name="n" default="3"/>
+        <xacro:property name="v" value="${xacro.load_yaml('v.yaml')}"/>
+        <xacro:macro name="m" params="n a:=^|2 *b"><xacro:if value="${n > 0}">
+          <a>${-n**2 // 3 % 5, v.l[1:9:2] * 2, '%03d %.2f' % (n, v.d), [round(x / 7, 2) for x in range(1, 9, 2)]}</a>
+          <xacro:m n="${n - 1}"><xacro:insert_block name="b"/></xacro:m></xacro:if></xacro:macro>
+        <xacro:m n="$(arg n)"><b c="${'1 2'.split(' ', 1).pop(0)[-1]}"/></xacro:m></robot>"#;
+    fuzz(&[[xacro, "l: &l [1, 2.5, a]\nd: !degrees 90\ne: {<<: {f: *l}}"].join(NEXT_FILE)], |bytes| {
+        let (Some([xacro, yaml]), folder) = (files(bytes), Folder::new()) else { return false };
+        folder.with("v.yaml", yaml);
+        armwarden_xacro::expand(&folder.with("arm.xacro", xacro), &[], &|_| Err("is not found".into()))
+            .is_ok()
+    });
+}
+
+#[test]
 fn cells_and_scripts() {
     let sample = |name| {
         let Source { toml, urdf, job, model, .. } = Cell::preset(name).unwrap().source;

@@ -20,10 +20,8 @@ fn init(desk: &Desk, in_joint: &str, name: &str) -> Ended {
     desk.run("init one --urdf one.urdf --kinematic-only").exits(0)
 }
 
-/// The meshes of the cell in `folder`, once it guards its body.
+/// The meshes of the cell in `folder`.
 fn meshes(desk: &Desk, folder: &str) -> Vec<Vec<Triangle>> {
-    let file = format!("{folder}/cell.toml");
-    desk.write(&file, &(desk.read(&file) + "[geometry]\n"));
     let geometry = Cell::load(desk.path(folder).to_str().unwrap()).unwrap().settings.geometry.unwrap();
     let triangles =
         |form: &Form| if let Form::Mesh(triangles) = form { Some(triangles.to_vec()) } else { None };
@@ -97,7 +95,7 @@ fn init_names_at_once_each_link_whose_mesh_cannot_be_used() {
     ] {
         let desk = Desk::new();
         text.into_iter().for_each(|text| desk.write(name, text));
-        init(&desk, "", name).prints(&["boom cannot be guarded", name, cause]);
+        init(&desk, "", name).prints(&["boom cannot be guarded", name, cause, "no [geometry]"]);
     }
 }
 

@@ -112,7 +112,8 @@ fn every_real_device_file_and_log_gives_a_cell_that_loads() {
     let files: Vec<_> =
         files.map(|file| file.unwrap().path()).filter(|path| !path.ends_with("SOURCE.md")).collect();
     assert!(files.len() >= 12);
-    desk.write("short.toml", "format = 1\nseconds = 1\npace = 0.5");
+    // With a cycle of 50 ms, the links' margins leave room only for slow moves.
+    desk.write("short.toml", "format = 1\nseconds = 3\npace = 0.5");
     for (number, file) in files.iter().enumerate() {
         let written = init(&desk, &format!("cell{number}"), &format!("--device {}", file.display()));
         // Its simulated drives boot, or `check` says why they will not.

@@ -14,6 +14,7 @@ mod dynamics;
 mod fleet;
 mod harness;
 mod idbn;
+mod init;
 mod intruders;
 mod learn;
 mod live;
