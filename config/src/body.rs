@@ -2,9 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use armwarden_dynamics::{Collision, Shape, collisions};
+use armwarden_dynamics::{Collision, Model, Shape, Urdf, collisions};
 
-use crate::Cell;
 use crate::expansion::Text;
 use crate::meshes::triangles;
 use crate::packages::Packages;
@@ -20,8 +19,8 @@ pub(crate) struct Body {
 }
 
 impl Body {
-    pub fn read(urdf: &Text, packages: &Packages, arm: &Cell) -> Self {
-        let shapes = match urdf.parse(collisions) {
+    pub fn read(text: &Text, urdf: &Urdf, model: &Model, packages: &Packages) -> Self {
+        let shapes = match text.parse(collisions) {
             Ok(shapes) => shapes,
             Err(error) => {
                 return Self {
@@ -30,9 +29,10 @@ impl Body {
                 };
             }
         };
+        let body = |link: &str| model.link(link).and_then(|link| link.body());
         let (mut meshes, mut gaps, mut shaped) = (BTreeMap::new(), Vec::new(), BTreeSet::new());
         for Collision { link, shape, .. } in shapes {
-            shaped.extend(arm.model.link(&link).and_then(|link| link.joint()));
+            shaped.extend(body(&link));
             let Shape::MeshFile(name, scale) = shape else { continue };
             let mesh = packages
                 .read(&name)
@@ -42,8 +42,9 @@ impl Body {
             );
         }
         let is_whole = gaps.is_empty() && !shaped.is_empty();
-        let bare = (0..arm.joints.len()).filter(|joint| !shaped.contains(joint));
-        let bare: Vec<_> = bare.map(|joint| arm.body_name(Some(joint))).collect();
+        // Each body that has no shape is named once, by its first link.
+        let links = urdf.moving_joints().iter().map(|joint| joint.child.as_str());
+        let bare: Vec<_> = links.filter(|link| body(link).is_some_and(|body| shaped.insert(body))).collect();
         if !bare.is_empty() {
             gaps.push(format!(
                 "{} cannot be guarded without a <collision> in the URDF or a [[shape]] in the cell",

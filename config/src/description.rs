@@ -87,15 +87,12 @@ impl Description {
         let (urdf_text, srdf_text) = self.texts()?;
         let urdf = urdf_text.parse(Urdf::parse)?;
         if urdf.moving_joints().len() > MAX_MOVING_JOINTS {
-            return Err(self
-                .error(format!("has more than {MAX_MOVING_JOINTS} moving joints; describe the arm alone")));
+            let problem = format!("has more than {MAX_MOVING_JOINTS} moving joints; describe the arm alone");
+            return Err(self.error(problem));
         }
         let srdf = srdf_text.as_ref().map(|text| text.parse(Srdf::parse)).transpose()?.unwrap_or_default();
-        let limits = self
-            .limits
-            .as_ref()
-            .map(|path| LimitsFile::read(path, &urdf, self.joints.as_deref()))
-            .transpose()?;
+        let read_limits = |path| LimitsFile::read(path, &urdf, self.joints.as_deref());
+        let limits = self.limits.as_deref().map(read_limits).transpose()?;
 
         let name = self.name();
         let mut draft = Draft::new(&name, self, &urdf, limits.as_ref(), &srdf.passive_joints)?;
@@ -114,16 +111,13 @@ impl Description {
 
         // The rest is derived from the arm as it stands so far.
         let arm = self.validate(&draft, &urdf_text.xml, &files)?;
-        notes.extend(
-            accelerations::derive(&mut draft, &arm, &to_derive).map_err(|problem| self.error(problem))?,
-        );
+        let derived = accelerations::derive(&mut draft, &arm, &to_derive);
+        notes.extend(derived.map_err(|problem| self.error(problem))?);
         draft.tip = Some(self.tip.clone().unwrap_or_else(|| tip::tool_frame(&arm.model, &srdf, &draft)));
         if let Some(text) = srdf_text {
             check_pairs(&text, &arm)?;
-            notes.extend(
-                home::adopt(&mut draft, &arm, &srdf, self.home.as_deref())
-                    .map_err(|it| CellError::new(text.path, it))?,
-            );
+            let adopted = home::adopt(&mut draft, &arm, &srdf, self.home.as_deref());
+            notes.extend(adopted.map_err(|problem| CellError::new(text.path, problem))?);
             files.insert(draft.srdf.insert(format!("{name}.srdf")).clone(), text.xml.into());
         }
         let mut copies: BTreeMap<_, _> =
@@ -131,7 +125,7 @@ impl Description {
         self.validate(&draft, &urdf_text.xml, &files)?;
 
         let Body { meshes, is_whole, gaps } =
-            Body::read(&urdf_text, &Packages::around(&self.urdf, &self.package_path), &arm);
+            Body::read(&urdf_text, &urdf, &arm.model, &Packages::around(&self.urdf, &self.package_path));
         notes.extend(gaps);
         files.extend(meshes.clone());
         draft.guards_body = is_whole;

@@ -114,13 +114,13 @@ impl Cell {
         let urdf = read_text(&urdf_path, Urdf::MAX_BYTES)
             .map_err(|error| document.locate(Key::top("robot").key("urdf").fault(error)))?;
         let srdf = file.geometry.as_ref().and_then(|table| table.srdf.as_deref());
+        let packages = Packages::around(&urdf_path, &[]);
         let mut fetch = |name: &str| {
             if file.joint.iter().any(|joint| joint.drive.device.as_deref() == Some(name)) {
                 return read_bytes(&path.with_file_name(name), MAX_DEVICE_BYTES)
                     .map_err(|error| error.message);
             }
-            let beside = if srdf == Some(name) { path } else { &urdf_path };
-            Packages::around(beside, &[]).read(name)
+            if srdf == Some(name) { Packages::around(path, &[]).read(name) } else { packages.read(name) }
         };
         Ok((build(document, &file, &urdf_path, (&urdf, Vec::new()), &mut fetch)?, path.clone()))
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use walkdir::{DirEntry, WalkDir};
 
@@ -28,8 +29,17 @@ pub(crate) fn local_copy(name: &str) -> PathBuf {
 pub(crate) struct Packages {
     /// That of the description.
     folder: PathBuf,
-    /// In the order in which they are searched, each with how far down.
-    roots: Vec<(PathBuf, usize)>,
+    /// In the order in which they are searched.
+    roots: Vec<Root>,
+}
+
+/// A folder that may hold packages.
+struct Root {
+    path: PathBuf,
+    /// How far below it they may be.
+    depth: usize,
+    /// The folder and name of each, once it has been searched.
+    packages: OnceLock<Vec<(PathBuf, String)>>,
 }
 
 impl Packages {
@@ -47,7 +57,10 @@ impl Packages {
         let deep = |roots: Vec<PathBuf>| roots.into_iter().map(|root| (root, WORKSPACE_DEPTH));
         let roots =
             deep(package_path.into()).chain(above).chain(installed).chain(deep(sourced("ROS_PACKAGE_PATH")));
-        Self { roots: roots.collect(), folder }
+        Self {
+            roots: roots.map(|(path, depth)| Root { path, depth, packages: OnceLock::new() }).collect(),
+            folder,
+        }
     }
 
     /// The folder of a package, for `$(find name)`.
@@ -77,20 +90,19 @@ impl Packages {
     /// What `within` finds in the nearest package of this `name`. That is the name in its `package.xml`, or else that
     /// of its folder.
     fn find(&self, name: &str, within: impl Fn(&Path) -> Option<PathBuf>) -> Result<PathBuf, String> {
-        for (root, depth) in &self.roots {
-            let folders = packages(root, *depth).filter(|(_, known)| known == name);
-            let folders: BTreeSet<_> = folders.filter_map(|(folder, _)| folder.canonicalize().ok()).collect();
-            let mut found = folders.iter().filter_map(|folder| Some((folder.display(), within(folder)?)));
-            match (found.next(), found.next()) {
-                (Some((_, path)), None) => return Ok(path),
-                (first, second) => {
-                    if let Some(path) = within(&root.join(name)) {
-                        return Ok(path);
-                    }
-                    if let Some(((one, _), (other, _))) = first.zip(second) {
-                        return Err(format!("is in both {one} and {other}; choose with --package-path"));
-                    }
+        for Root { path: root, depth, packages } in &self.roots {
+            let named =
+                packages.get_or_init(|| search(root, *depth)).iter().filter(|(_, known)| known == name);
+            let folders: BTreeSet<_> = named.filter_map(|(folder, _)| folder.canonicalize().ok()).collect();
+            let found: Vec<_> =
+                folders.iter().filter_map(|folder| Some((folder.display(), within(folder)?))).collect();
+            match (&found[..], within(&root.join(name))) {
+                ([(_, path)], _) => return Ok(path.clone()),
+                (_, Some(path)) => return Ok(path),
+                ([(one, _), (other, _), ..], None) => {
+                    return Err(format!("is in both {one} and {other}; choose with --package-path"));
                 }
+                ([], None) => {}
             }
         }
         Err(format!("is not found; {REMEDY}"))
@@ -98,7 +110,7 @@ impl Packages {
 }
 
 /// The folder and name of each package that is `root`, or at most `depth` below it.
-fn packages(root: &Path, depth: usize) -> impl Iterator<Item = (PathBuf, String)> {
+fn search(root: &Path, depth: usize) -> Vec<(PathBuf, String)> {
     let is_searched = |entry: &DirEntry| {
         let is_ignored = || IGNORE_MARKERS.iter().any(|marker| entry.path().join(marker).exists());
         let is_hidden = entry.file_name().as_encoded_bytes().starts_with(b".");
@@ -107,7 +119,7 @@ fn packages(root: &Path, depth: usize) -> impl Iterator<Item = (PathBuf, String)
     let entries =
         WalkDir::new(root).max_depth(depth).follow_links(true).into_iter().filter_entry(is_searched);
     let folders = entries.take(MAX_ENTRIES).flatten().filter(|entry| entry.file_type().is_dir());
-    folders.filter_map(|entry| package_name(entry.path()).map(|name| (entry.into_path(), name)))
+    folders.filter_map(|entry| package_name(entry.path()).map(|name| (entry.into_path(), name))).collect()
 }
 
 fn package_name(folder: &Path) -> Option<String> {

@@ -12,9 +12,8 @@ const GRIPPING: [&str; 3] = ["finger", "gripper", "knuckle"];
 /// A link that is named as one, or else the end of one of the SRDF's chains, or else the farthest frame that is fixed to
 /// the arm's last joint.
 pub(crate) fn tool_frame(model: &Model, srdf: &Srdf, draft: &Draft) -> String {
-    let body = |name: &str| model.link(name).and_then(|link| link.joint());
-    let depth =
-        |name: &&str| (0..model.joint_count()).filter(|&joint| model.carries(joint, body(name))).count();
+    let body = |name: &str| model.link(name).and_then(|link| link.body());
+    let depth = |name: &&str| model.chain(body(name)).filter(|body| body.is_driven()).count();
     let grips = |name: &str| GRIPPING.iter().any(|word| name.to_lowercase().contains(word));
     let links = draft
         .joints

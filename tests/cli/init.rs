@@ -102,7 +102,9 @@ fn the_tip_is_the_tool_frame() {
 #[test]
 fn an_srdf_gives_the_home_pose_and_the_links_that_may_touch() {
     let (desk, options) = (workspace(), format!("--acceleration-time 1 {SRDF}"));
-    let pairs = |cell: &Cell| cell.geometry.as_ref().unwrap().collision.pairs().count();
+    let pairs = |cell: &Cell| {
+        cell.geometry.iter().map(|it| it.collision.pairs().count() + it.never_meet.len()).sum::<usize>()
+    };
     let (plain, ready) = (crane(&desk, "--acceleration-time 1").0, crane(&desk, &options).0);
     assert_eq!((&plain.home()[..3], pairs(&plain)), (&[0.0, 0.0, 0.2][..], 1));
     assert_eq!((&ready.home()[..3], pairs(&ready)), (&[0.0, 0.5, 1.0][..], 0));
@@ -164,7 +166,7 @@ fn a_link_without_a_shape_is_named() {
     desk.edit(file, "</collision>", "</collision></xacro:unless>");
     let (cell, said) = crane(&desk, "--acceleration-time 1");
     assert!(
-        said.contains("luff cannot be guarded without a <collision>") && cell.geometry.is_some(),
+        said.contains("boom cannot be guarded without a <collision>") && cell.geometry.is_some(),
         "{said}"
     );
 }
