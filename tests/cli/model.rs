@@ -208,11 +208,8 @@ fn so_do_those_of_an_lwr4_and_a_panda_whose_times_are_unreliable() {
     learn_and_verify(&desk, &fast, &slow);
 
     let desk = real_arm("panda_hand_mimic", &Vec::from_iter((1..=7).map(|n| format!("panda_joint{n}"))));
-    // Its shapes are capsules far wider than its links, and those of these links overlap on the real arm.
-    let overlapping =
-        "[['_1', '_3'], ['_3', '_5'], ['_5', '_7', 'panda_hand', 'panda_leftfinger', 'panda_rightfinger']]";
-    let overlapping = overlapping.replace("'_", "'panda_link");
-    desk.edit("cell/cell.toml", "\n[geometry]", &format!("\n[geometry]\nmay-touch = {overlapping}"));
+    // Its shapes are capsules far wider than its links, and they overlap in poses that the real arm took.
+    desk.write("cell/cell.toml", desk.read("cell/cell.toml").split("\n[geometry]").next().unwrap());
     let mut early = Sheet::parse(&desk.read("data/arm-logs/panda_excitation.csv"));
     let late = Sheet { rows: early.rows.split_off(early.rows.len() / 2), columns: early.columns.clone() };
     learn_and_verify(&desk, &early, &late);
