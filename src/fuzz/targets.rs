@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::bus::socketcand::codec;
 use armwarden_canbridge::log;
-use armwarden_config::{Cell, Drives, Origin, Source, init};
+use armwarden_config::{Cell, Description, Drives, Origin, Source, init};
 use armwarden_idbn::{Capture, Dataset, Detector, Frame, Link, write_capture};
 use armwarden_monitors::cell::Collector;
 use armwarden_monitors::{Kind, Model, Stream};
@@ -117,11 +117,27 @@ fn an_integrators_files() {
         folder.with("arm.stl", mesh);
         folder.with("drive.eds", device);
         let wiring = folder.with(if wiring.starts_with('[') { "drive.dcf" } else { "bus.yml" }, wiring);
-        let (urdf, limits) = (&folder.with("arm.urdf", urdf), Some(&*folder.with("limits.yaml", limits)));
+        let (urdf, limits) = (folder.with("arm.urdf", urdf), Some(folder.with("limits.yaml", limits)));
         let drives = Drives { files: vec![wiring], ..Drives::default() };
-        let origin = Origin::Urdf { urdf, limits, kinematic_only: false, joints: None, drives };
+        let origin = Origin::Urdf(Description { urdf, limits, drives, ..Description::default() });
         init(&folder.0.path().join("cell"), origin)
             .is_ok_and(|made| runs(Cell::load(made.path.to_str().unwrap()).unwrap()))
+    });
+}
+
+#[test]
+fn xacro_and_its_yaml() {
+    let xacro = r#"<robot xmlns:xacro="x"><xacro:arg name="n" default="3"/>
+        <xacro:property name="v" value="${xacro.load_yaml('v.yaml')}"/>
+        <xacro:macro name="m" params="n a:=^|2 *b"><xacro:if value="${n > 0}">
+          <a>${-n**2 // 3 % 5, v.l[1:9:2] * 2, '%03d %.2f' % (n, v.d), [round(x / 7, 2) for x in range(1, 9, 2)]}</a>
+          <xacro:m n="${n - 1}"><xacro:insert_block name="b"/></xacro:m></xacro:if></xacro:macro>
+        <xacro:m n="$(arg n)"><b c="${'1 2'.split(' ', 1).pop(0)[-1]}"/></xacro:m></robot>"#;
+    fuzz(&[[xacro, "l: &l [1, 2.5, a]\nd: !degrees 90\ne: {<<: {f: *l}}"].join(NEXT_FILE)], |bytes| {
+        let (Some([xacro, yaml]), folder) = (files(bytes), Folder::new()) else { return false };
+        folder.with("v.yaml", yaml);
+        armwarden_xacro::expand(&folder.with("arm.xacro", xacro), &[], &|_| Err("is not found".into()))
+            .is_ok()
     });
 }
 
