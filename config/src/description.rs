@@ -13,8 +13,9 @@ use crate::build::build;
 use crate::draft::{Draft, LimitsFile};
 use crate::error::{CellError, suggest};
 use crate::expansion::Text;
+use crate::geometry::find_link;
 use crate::init::NewCell;
-use crate::key::POSITIVE;
+use crate::key::{Key, POSITIVE};
 use crate::packages::{Packages, local_copy};
 use crate::schema::Document;
 use crate::wiring::{Drives, Wiring};
@@ -38,6 +39,8 @@ pub struct Description {
     pub home: Option<String>,
     /// The link that stands for the tool. By default, its tool frame.
     pub tip: Option<String>,
+    /// Groups of links that are not to be kept apart.
+    pub may_touch: Vec<Vec<String>>,
     /// A `joint_limits.yaml` of MoveIt, ros2_control, OpenArm or Franka.
     pub limits: Option<PathBuf>,
     /// Seconds from rest to full speed. One for no joint in particular holds where no acceleration is known.
@@ -111,6 +114,9 @@ impl Description {
 
         // The rest is derived from the arm as it stands so far.
         let arm = self.validate(&draft, &urdf_text.xml, &files)?;
+        for name in self.may_touch.iter().flatten() {
+            find_link(&Key::top("may-touch"), &arm.model, name).map_err(|fault| self.error(fault.message))?;
+        }
         let derived = accelerations::derive(&mut draft, &arm, &to_derive);
         notes.extend(derived.map_err(|problem| self.error(problem))?);
         draft.tip = Some(self.tip.clone().unwrap_or_else(|| tip::tool_frame(&arm.model, &srdf, &draft)));
@@ -129,9 +135,20 @@ impl Description {
         notes.extend(gaps);
         files.extend(meshes.clone());
         draft.guards_body = is_whole;
-        if is_whole && let Err(error) = self.validate(&draft, &urdf_text.xml, &files) {
-            notes.push(format!("the body cannot be guarded: {}", error.message));
-            draft.guards_body = false;
+        match is_whole.then(|| self.validate(&draft, &urdf_text.xml, &files)) {
+            Some(Ok(cell)) => {
+                let pinned = cell.always_touching();
+                let note = |links: &Vec<String>| {
+                    format!("{} overlap in every pose, so they are NOT kept apart", links.join(" and "))
+                };
+                notes.extend(pinned.iter().map(note));
+                draft.may_touch.extend(pinned);
+            }
+            Some(Err(error)) => {
+                notes.push(format!("the body cannot be guarded: {}", error.message));
+                draft.guards_body = false;
+            }
+            None => {}
         }
         if !draft.guards_body {
             notes.push("the cell has no [geometry], so its links are NOT kept from each other".into());

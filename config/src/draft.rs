@@ -40,6 +40,8 @@ pub(crate) struct Draft<'a> {
     pub guards_body: bool,
     /// What the copy of its SRDF is called.
     pub srdf: Option<String>,
+    /// Groups of links that are not kept apart.
+    pub may_touch: Vec<Vec<String>>,
 }
 
 impl<'a> Draft<'a> {
@@ -82,7 +84,18 @@ impl<'a> Draft<'a> {
         let joints = supervised.into_iter().map(with_table).collect::<Result<_, _>>()?;
 
         let (kinematic_only, wiring) = (description.kinematic_only, Wiring::default());
-        Ok(Self { name, kinematic_only, tip: None, joints, locked, wiring, guards_body: false, srdf: None })
+        let may_touch = description.may_touch.clone();
+        Ok(Self {
+            name,
+            kinematic_only,
+            tip: None,
+            joints,
+            locked,
+            wiring,
+            guards_body: false,
+            srdf: None,
+            may_touch,
+        })
     }
 
     /// The names of the supervised joints.

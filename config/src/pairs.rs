@@ -110,7 +110,7 @@ impl Cell {
                 problems.push(format!(
                     "at the home pose {} is {place}, and their margin is up to {:.0} mm; state a smaller \
                      `drive.following-error` or another `home`, or leave them unguarded with {:?} in `may-touch` \
-                     under [geometry]",
+                     under [geometry] (--may-touch for `init`)",
                     names[0][0],
                     1e3 * margin,
                     names.concat(),

@@ -84,6 +84,14 @@ fn geometry(f: &mut Formatter, draft: &Draft) -> fmt::Result {
             "the pairs that it disables are not checked",
         )?;
     }
+    if !draft.may_touch.is_empty() {
+        line(f, &format!("{off}may-touch = ["), "these links are NOT kept apart")?;
+        draft
+            .may_touch
+            .iter()
+            .try_for_each(|group| writeln!(f, "{off}    {},", Value::from(group.clone())))?;
+        writeln!(f, "{off}]")?;
+    }
     line(f, "# tool-speed = 2.0", "m/s")
 }
 

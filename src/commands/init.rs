@@ -38,6 +38,9 @@ pub struct Args {
     /// The link that stands for the tool [default: the description's tool frame]
     #[arg(long, conflicts_with = "preset", value_name = "LINK")]
     tip: Option<String>,
+    /// Links that are not to be kept apart; may be repeated
+    #[arg(long, conflicts_with = "preset", value_name = "LINK,LINK,...")]
+    may_touch: Vec<String>,
     /// The planner's joint_limits.yaml, or the description's own
     #[arg(long, conflicts_with = "preset", value_name = "FILE")]
     limits: Option<PathBuf>,
@@ -101,6 +104,11 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
             srdf: args.srdf,
             home: args.home,
             tip: args.tip,
+            may_touch: args
+                .may_touch
+                .iter()
+                .map(|group| group.split(',').map(|link| link.trim().into()).collect())
+                .collect(),
             limits: args.limits,
             acceleration_time: args.acceleration_time,
             acceleration_from_efforts: args.acceleration_from_efforts,

@@ -208,6 +208,9 @@ fn public_descriptions_need_options_and_no_edit() {
         let said = desk.run(&format!("init crane {options}")).exits(0).stdout;
         assert_eq!(said.contains("look like placeholders"), folder.contains("abb"), "{said}");
         assert!(!said.contains("cannot be guarded"), "{said}");
+        assert_eq!(said.matches("overlap in every pose").count() == 4, folder.contains("fanuc"), "{said}");
+        let checked = desk.run("check crane").stdout;
+        assert!(!checked.contains("at the home pose") || !checked.contains("may-touch"), "{checked}");
         let cell = take(&desk);
         assert_eq!((cell.tip.as_str(), cell.joints.len(), cell.geometry.is_some()), (tip, joints, true));
     }
