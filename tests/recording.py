@@ -1,12 +1,14 @@
 """Reads and rewrites a recording with the public MCAP packages, knowing nothing but its schemas.
 
 recording.py read RECORDING CANDUMP     print what the recording and its export hold, as JSON
+recording.py bag RECORDING BAG         print what `rosbags` finds in the recording's bag, as JSON
 recording.py forge RECORDING COPY WHAT  copy it without /memory, with a state that is `unfit` or `impossible`
 """
 
 import json
 import math
 import sys
+from pathlib import Path
 from typing import Any
 
 import can
@@ -16,6 +18,8 @@ from mcap.reader import NonSeekingReader, make_reader
 from mcap.well_known import MessageEncoding
 from mcap.writer import CompressionType, Writer
 from mcap_ros1.decoder import DecoderFactory
+from rosbags.highlevel import AnyReader
+from rosbags.typesys import Stores, get_typestore
 
 
 def decode(path: str) -> dict[str, list[Any]]:
@@ -63,6 +67,32 @@ def read(recording: str, candump: str) -> None:
     print(json.dumps(found))
 
 
+def bag(recording: str, path: str) -> None:
+    topics: dict[str, dict[int, Any]] = {}
+    standard = get_typestore(Stores.ROS2_JAZZY)
+    with AnyReader([Path(path)]) as reader:
+        for connection, time, data in reader.messages():
+            # The bag's own definitions must be those of ROS 2.
+            assert reader.typestore.hash_rihs01(connection.msgtype) == standard.hash_rihs01(connection.msgtype)
+            topics.setdefault(connection.topic, {})[time] = standard.deserialize_cdr(data, connection.msgtype)
+    states, (time, poses) = topics["/joint_states"], max(topics["/tf"].items())
+    recorded = [[joint.position for joint in arm.joints] for arm in decode(recording)["/joints"]]
+    links = {}
+    for link in poses.transforms:
+        at, turn = link.transform.translation, link.transform.rotation
+        links[link.child_frame_id] = [at.x, at.y, at.z, turn.w, turn.x, turn.y, turn.z]
+    found = {
+        "urdf": next(iter(topics["/robot_description"].values())).data,
+        "names": states[time].name,
+        "states": len(states),
+        "poses": len(topics["/tf"]),
+        "positions_agree": [list(state.position) for state in states.values()]
+        == [q for q in recorded if not any(map(math.isnan, q))],
+        "last_pose": {"q": list(states[time].position), "links": links},
+    }
+    print(json.dumps(found))
+
+
 def forge(recording: str, copy: str, what: str) -> None:
     with open(recording, "rb") as file, open(copy, "wb") as out:
         writer = Writer(out, compression=CompressionType.LZ4)
@@ -89,5 +119,7 @@ def forge(recording: str, copy: str, what: str) -> None:
 if __name__ == "__main__":
     if sys.argv[1] == "read":
         read(*sys.argv[2:])
+    elif sys.argv[1] == "bag":
+        bag(*sys.argv[2:])
     else:
         forge(*sys.argv[2:])

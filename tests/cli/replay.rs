@@ -219,3 +219,43 @@ fn a_real_dump_without_a_boot_is_played_and_explained() {
     let played = desk.run("replay data/can-logs/ros2_canopen_roboteq.candump.txt --cell cell");
     played.exits(1).prints(&["frames on can0", "would be denied", "before the master boots"]);
 }
+
+#[test]
+fn a_recording_is_exported_as_a_bag_that_verify_reads_and_is_never_overwritten_by_one() {
+    let desk = Desk::new();
+    record_attack(&desk);
+    desk.run("replay run.mcap --rosbag run.mcap").refuses(&["never overwritten"]);
+    for _ in 0..2 {
+        desk.run("replay run.mcap --rosbag bag.mcap").exits(0);
+    }
+    assert!(number(&desk.run("verify cell bag.mcap --json").exits(0).json()["samples"]) > 500.0);
+}
+
+#[test]
+#[ignore = "needs python3 with tests/requirements.txt"]
+fn rosbags_reads_the_joint_states_and_the_links_poses_of_a_recording() {
+    let desk = Desk::new();
+    record_attack(&desk);
+    desk.run("replay run.mcap --rosbag bag.mcap").exits(0);
+    let found = python(&desk, "bag run.mcap bag.mcap").json();
+    let cell = armwarden_config::Cell::preset("heavy7").unwrap();
+    assert_has(
+        &found,
+        json!({ "names": cell.joint_names(), "positions_agree": true, "urdf": cell.source.urdf }),
+    );
+    assert!(number(&found["states"]) > 500.0 && number(&found["states"]) > 4.0 * number(&found["poses"]));
+
+    let q: Vec<f64> = serde_json::from_value(found["last_pose"]["q"].clone()).unwrap();
+    assert!(q.iter().any(|q| q.abs() > 0.1), "{q:?}");
+    for name in cell.model.link_names() {
+        let pose = cell
+            .model
+            .link_pose(cell.model.link(name).unwrap(), &armwarden_dynamics::per_joint(q.iter().copied()));
+        let (at, turn) = (pose.translation, pose.rotation);
+        let expected = [at.x, at.y, at.z, turn.w, turn.i, turn.j, turn.k];
+        assert!(
+            (0..7).all(|n| (number(&found["last_pose"]["links"][name][n]) - expected[n]).abs() < 1e-9),
+            "{name}"
+        );
+    }
+}

@@ -4,15 +4,17 @@ mod account;
 mod can_log;
 mod tally;
 
+use std::fs::File;
+use std::io::BufWriter;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use armwarden_config::Cell;
-use armwarden_recorder::{Cycle, Folder, Recording, Replay, Step, is_recording};
+use armwarden_recorder::{Cycle, Folder, Recording, Replay, RosbagWriter, Step, is_recording, is_rosbag};
 
 use crate::incident::{IncidentReport, ReportOption, Subject};
-use crate::output::{Finding, Format, destination, note, progress};
+use crate::output::{Finding, Format, cannot_write, destination, note, progress};
 use account::Account;
 use can_log::Export;
 
@@ -27,6 +29,9 @@ pub struct Args {
     /// Write the frames of both buses, or of a CAN log, as a candump log
     #[arg(long, value_name = "FILE.log", value_parser = destination(&["log"]))]
     export: Option<PathBuf>,
+    /// Write the measured motion as a rosbag2, with /joint_states, /tf and /robot_description
+    #[arg(long, value_name = "FILE.mcap", value_parser = bag_destination)]
+    rosbag: Option<PathBuf>,
     /// The planner's bus, in a CAN log that has several
     #[arg(long, value_name = "NAME")]
     interface: Option<String>,
@@ -42,12 +47,16 @@ struct Session {
     account: Account,
     page: Option<IncidentReport>,
     export: Option<Export>,
+    bag: Option<(RosbagWriter<BufWriter<File>>, PathBuf)>,
 }
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let paths = match &args.recordings[..] {
         [folder] if folder.is_dir() => latest_run(folder)?,
-        [log] if log.is_file() && !is_recording(log) => return can_log::play(log, &args, format),
+        [log] if log.is_file() && !is_recording(log) => {
+            ensure!(args.rosbag.is_none(), "--rosbag needs a recording, and {} is none", log.display());
+            return can_log::play(log, &args, format);
+        }
         files => in_order(files)?,
     };
     ensure!(args.interface.is_none(), "--interface is for a CAN log; a recording knows its buses");
@@ -63,8 +72,14 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         .as_ref()
         .map(|_| IncidentReport::new(&recorded, Subject::Supervised, names.join(", ")));
     let export = args.export.as_deref().map(|path| Export::create(path, first.header())).transpose()?;
+    let create_bag = |path: PathBuf| {
+        let (file, started) = (File::create(&path).map(BufWriter::new), first.header().started_ns);
+        let bag = file.and_then(|file| RosbagWriter::new(file, &recorded, started));
+        bag.with_context(|| cannot_write(&path)).map(|bag| (bag, path))
+    };
+    let bag = args.rosbag.map(create_bag).transpose()?;
     let account = Account::new(names, first.header(), recorded, &cell);
-    let mut sitting = Session { cell, replay: None, account, page, export };
+    let mut sitting = Session { cell, replay: None, account, page, export, bag };
     drop(first);
 
     let bar = progress(
@@ -80,8 +95,11 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     }
     drop(bar);
 
-    let Session { account, page, export, .. } = sitting;
+    let Session { account, page, export, bag, .. } = sitting;
     export.map(Export::finish).transpose()?;
+    if let Some((bag, path)) = bag {
+        bag.finish().with_context(|| cannot_write(&path))?;
+    }
     if let Some((mut page, path)) = page.zip(args.report.page) {
         account.annotate(&mut page);
         page.write(&path)?;
@@ -108,6 +126,9 @@ impl Session {
             if let Some(export) = &mut self.export {
                 export.write(cycle)?;
             }
+            if let Some(((bag, path), status)) = self.bag.as_mut().zip(cycle.status.as_ref()) {
+                bag.cycle(cycle.time, status).with_context(|| cannot_write(path))?;
+            }
             if self.account.cycles.is_multiple_of(1024) {
                 has_read(recording.position());
             }
@@ -115,6 +136,13 @@ impl Session {
         self.account.cut_short |= recording.is_cut_short();
         Ok(())
     }
+}
+
+/// A recording has the same ending as a bag, and must not be lost to one.
+fn bag_destination(text: &str) -> Result<PathBuf> {
+    let path = destination(&["mcap"])(text)?;
+    ensure!(!is_recording(&path) || is_rosbag(&path), "it is a recording, which is never overwritten");
+    Ok(path)
 }
 
 fn show(page: &mut IncidentReport, cycle: &Cycle) {

@@ -163,7 +163,7 @@ pub(crate) fn message(mut body: &[u8]) -> io::Result<(u64, &[u8])> {
     Ok((logged, body))
 }
 
-fn into_io(error: McapError) -> io::Error {
+pub(crate) fn into_io(error: McapError) -> io::Error {
     match error {
         McapError::Io(error) => error,
         McapError::RecordTooLarge { len: bytes, .. } | McapError::ChunkTooLarge(bytes) => {

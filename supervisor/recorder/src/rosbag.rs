@@ -10,7 +10,7 @@ use byteorder::{BigEndian, LittleEndian};
 use bytes::Buf;
 use mcap::MAGIC;
 use mcap::records::op;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Error;
 use crate::container::{Reader, get_counted, message};
@@ -22,15 +22,15 @@ const JOINT_STATE: &[u8] = b"sensor_msgs/msg/JointState";
 const PROFILE: &[u8] = b"\x04\0\0\0ros2";
 
 /// In the order of the message's definition, since CDR has no names.
-#[derive(Deserialize)]
-struct JointState {
-    sec: i32,
-    nanosec: u32,
-    _frame_id: String,
-    name: Vec<String>,
-    position: Vec<f64>,
-    velocity: Vec<f64>,
-    effort: Vec<f64>,
+#[derive(Deserialize, Serialize)]
+pub(crate) struct JointState {
+    pub sec: i32,
+    pub nanosec: u32,
+    pub frame_id: String,
+    pub name: Vec<String>,
+    pub position: Vec<f64>,
+    pub velocity: Vec<f64>,
+    pub effort: Vec<f64>,
 }
 
 /// The samples of the one topic that has the arm's joints. A sample's `line` is the number of its message there.
@@ -185,7 +185,8 @@ impl Iterator for Rosbag {
     }
 }
 
-fn is_rosbag(path: &Path) -> bool {
+/// Whether `path` is a file of a rosbag2 in MCAP.
+pub fn is_rosbag(path: &Path) -> bool {
     // After the magic come the record's opcode and length.
     first_bytes::<{ MAGIC.len() + 1 + 8 + PROFILE.len() }>(path)
         .is_some_and(|start| start.starts_with(MAGIC) && start.ends_with(PROFILE))
