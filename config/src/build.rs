@@ -86,6 +86,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         settings: CellSettings {
             parts: parts(file, &model, &tip)?,
             model,
+            heavier_model: None,
             tool,
             kinematic_only: robot.kinematic_only,
             cycle,
@@ -103,6 +104,10 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         network,
         monitors: crate::monitors::monitors(&file.monitors)?,
         locked: assembly.locked.clone(),
+        waive: file.waive.clone(),
+        gaps: Vec::new(),
+        guesses: Vec::new(),
+        loosening: None,
         stated_fingerprint: String::new(),
         fingerprint: String::new(),
     };
@@ -115,6 +120,8 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     cell.devices = devices(file, &mut keep)?;
     cell.geometry = geometry(file, &cell, &shapes, &mut keep)?.map(Arc::new);
     (cell.source.files, cell.source.meshes) = (files, meshes.known);
+    cell.gaps = crate::waivers::gaps(file, urdf, &cell)?;
+    cell.guesses = crate::guesses::guesses(file, &cell);
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
 }
 

@@ -10,7 +10,10 @@ use armwarden_supervisor::CellSettings;
 use ipnet::IpNet;
 
 use crate::MonitorSettings;
+use crate::loosening::Loosening;
 use crate::meshes::Mesh;
+use crate::schema::WaiveTable;
+use crate::waivers::Gap;
 
 /// What a cell's files say. It dereferences to the part that the supervisor's core is given.
 #[derive(Clone, Debug)]
@@ -33,6 +36,12 @@ pub struct Cell {
     pub monitors: MonitorSettings,
     /// The URDF's other moving joints, and the positions at which they are taken to stand still.
     pub locked: Vec<(String, f64)>,
+    /// What it waives, what its files leave unguarded, and what they guess of its drives.
+    pub(crate) waive: WaiveTable,
+    pub(crate) gaps: Vec<Gap>,
+    pub(crate) guesses: Vec<String>,
+    /// What its learned model would loosen.
+    pub(crate) loosening: Option<Loosening>,
     /// Without all that was learned, and with it.
     pub(crate) stated_fingerprint: String,
     pub(crate) fingerprint: String,

@@ -175,6 +175,12 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
     }
 }
 
+/// Whether this is the URDF of a preset, whatever its line ends.
+pub(crate) fn is_preset_arm(urdf: &str) -> bool {
+    let lines = || urdf.trim_start_matches('\u{feff}').lines();
+    PRESETS.iter().flat_map(|name| preset_source(name)).any(|preset| preset.urdf.lines().eq(lines()))
+}
+
 /// A link that leads nowhere is an error, and not a file that is absent.
 fn if_present<T>(
     path: &Path,

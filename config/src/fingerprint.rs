@@ -24,11 +24,16 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         network,
         monitors,
         locked: _,
+        waive,
+        gaps: _,
+        guesses: _,
+        loosening: _,
         fingerprint: _,
         stated_fingerprint: _,
     } = cell;
     let CellSettings {
         model: _,
+        heavier_model: _,
         tool: _,
         parts,
         kinematic_only,
@@ -57,6 +62,9 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         hash.text(name).plain(settings).numbers([*release as u8]);
     }
     geometry.iter().for_each(|geometry| hash.geometry(geometry));
+    if *waive != Default::default() {
+        hash.plain(waive);
+    }
     hash.hex()
 }
 

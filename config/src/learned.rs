@@ -79,6 +79,7 @@ impl Cell {
         self.model =
             self.stated_model.adjusted(|body| fitted(body.joint).iter().for_each(|it| it.apply(body)));
         (self.settings.learned, self.source.model) = (learned.map(Arc::new), text);
+        self.keep_effort_limits();
         Ok(self.fingerprinted())
     }
 

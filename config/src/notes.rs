@@ -4,8 +4,8 @@ use std::array;
 
 use armwarden_dynamics::Joints;
 
+use crate::Residual;
 use crate::{Cell, Joint};
-use crate::{Geometry, Residual};
 
 /// How many poses are searched for the greatest gravity load.
 const POSES: u32 = 4096;
@@ -30,7 +30,7 @@ const JOINT_NOTES: [JointNote; 6] = [
         |Joint { job, hard, drive, .. }| {
             job.lower < hard.lower + drive.following_error || job.upper > hard.upper - drive.following_error
         },
-        "the job's range ends within the following error of a hard limit, where no setpoint may go",
+        "the job's range ends within the following error of a hard limit, so the joint stops that much short of it",
     ),
     (|joint| joint.job.jerk.is_infinite(), "there is no job jerk, so the planner's jerk is not judged"),
     (|joint| joint.drive.brake_time.is_none(), "there is no brake time, so torque is kept on in every stop"),
@@ -66,14 +66,13 @@ impl Cell {
         )
     }
 
-    /// Plain sentences about what this cell leaves unchecked or has no room for.
+    /// Plain sentences about what this cell has no room for, or does otherwise than one might think.
     pub fn notes(&self) -> Vec<String> {
         let mut notes = Vec::new();
-        if self.kinematic_only {
-            notes.push("The cell is kinematic only, so no torque is checked.".to_owned());
-        } else {
+        if !self.kinematic_only {
             notes.extend(self.overloads());
         }
+        notes.extend(self.held_back());
         let mode = self.drives.mode;
         if self.planner.access.layout.as_ref().is_some_and(|layout| !layout.streams(mode)) {
             notes.push(format!(
@@ -99,28 +98,13 @@ impl Cell {
                 blank.join(", ")
             ));
         }
-        notes.extend(self.geometry.iter().flat_map(|geometry| self.body_notes(geometry)));
         if !self.parts.is_empty() && !self.checks_model() {
             notes.push(
                 "With no learned model, a pick cannot be confirmed, so every stop is checked for every part."
                     .into(),
             );
         }
-        if !self.locked.is_empty() {
-            let locked: Vec<_> =
-                self.locked.iter().map(|(name, position)| format!("{name} at {position}")).collect();
-            notes.push(format!("Not supervised, and taken to be locked: {}.", locked.join(", ")));
-        }
         notes
-    }
-
-    fn body_notes(&self, geometry: &Geometry) -> impl Iterator<Item = String> {
-        let bare = (0..self.joints.len()).filter(|&joint| geometry.collision.solids(Some(joint)).is_empty());
-        let bare: Vec<_> =
-            bare.filter(|_| !geometry.solids.is_empty()).map(|joint| self.body_name(Some(joint))).collect();
-        (!bare.is_empty())
-            .then(|| format!("NOT kept clear, for want of a shape: {}.", bare.join(", ")))
-            .into_iter()
     }
 
     /// The joints that gravity alone overloads somewhere in the job's range.

@@ -15,7 +15,7 @@ const SOUND_BUS_LOAD: f64 = 0.8;
 impl Cell {
     /// All of them, in plain words.
     pub fn problems(&self) -> Vec<String> {
-        let models = if self.kinematic_only { Vec::new() } else { self.laden_models() };
+        let models = self.effort_models();
         let weak =
             (0..self.joints.len()).filter_map(|j| models.iter().find_map(|model| self.too_weak(model, j)));
         self.bus_overload()
@@ -24,7 +24,13 @@ impl Cell {
             .chain(weak)
             .chain(self.hazards())
             .chain(self.pair_problems())
+            .chain(self.unguarded())
             .collect()
+    }
+
+    /// Those for which a supervisor does not start.
+    pub fn refusals(&self) -> Vec<String> {
+        self.hazards().into_iter().chain(self.unguarded_body()).collect()
     }
 
     /// The worst case on the drives' bus, as a share of its bit rate.

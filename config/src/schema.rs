@@ -1,6 +1,6 @@
 //! `cell.toml` as it is written. Whether its values make sense is a later pass.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use serde::Deserialize;
@@ -46,6 +46,17 @@ pub(crate) struct CellFile {
     pub part: Vec<PartTable>,
     #[serde(default)]
     pub accessory: Vec<AccessoryTable>,
+    #[serde(default)]
+    pub waive: WaiveTable,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, serde::Serialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a [waive] table")]
+pub(crate) struct WaiveTable {
+    /// Links and parts.
+    pub shapes: BTreeSet<String>,
+    pub payload_shape: bool,
+    pub model_check: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -137,6 +148,8 @@ pub(crate) struct DriveTable {
     pub reversed: bool,
     pub kp: Option<f64>,
     pub kd: Option<f64>,
+    #[serde(default)]
+    pub confirmed: bool,
 }
 
 #[derive(Debug, Deserialize)]

@@ -18,7 +18,8 @@ const ABOUT_JOINTS: &str = "
 # Job limits are what the planner plans to; exceeding them is a violation. Hard limits are the
 # machine's, and come from the URDF unless they are narrowed here. Braking may use 1.5 times the
 # job's acceleration and 3 times its jerk, within the URDF's limits: confirm that the arm can.
-# A drive's values that no file gave are defaults. Set them, and prove them with `armwarden commission`.";
+# A drive's values that no file gave are defaults. Set them, and prove them with `armwarden commission`:
+# `run` takes no default for counts, zero or brake, unless the joint has `drive.confirmed = true`.";
 
 const ABOUT_GEOMETRY: &str = "
 # The arm's body is not guarded until there is a [geometry] table or a [[zone]].

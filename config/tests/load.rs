@@ -196,7 +196,7 @@ fn useless_inertias_need_a_kinematic_cell() {
         assert!(error.contains(words) && error.contains("`kinematic-only = true`"), "{error}");
         let kinematic = cell(&in_robot("kinematic-only = true").replace("effort = 100", ""), &urdf).unwrap();
         assert_eq!(kinematic.joints[2].effort, INF);
-        assert!(kinematic.notes()[0].contains("kinematic only"));
+        assert!(kinematic.waived()[0].contains("kinematic only"));
     }
 }
 
@@ -211,7 +211,6 @@ fn notes_name_the_joints_that_they_concern() {
         "rail, shoulder, elbow: the job's range ends within",
         "rail, elbow, wrist: there is no job jerk",
         "Every joint: there is no brake",
-        "Not supervised, and taken to be locked: finger at 0.02, thumb at 0.",
     ];
     assert_eq!(notes.len(), starts.len(), "{notes:#?}");
     assert!(notes.iter().zip(starts).all(|(note, start)| note.starts_with(start)), "{notes:#?}");

@@ -60,7 +60,8 @@ pub use motion::{Limits, Motion, Motions, parts};
 pub use rotation::rotation_from_rpy;
 pub use stop::{Braking, Stop};
 pub use urdf::{
-    Collision, Mimic, Shape, Urdf, UrdfError, UrdfJoint, collada_triangles, collisions, disabled_collisions,
+    Collision, LinkKind, Mimic, Shape, Urdf, UrdfError, UrdfJoint, collada_triangles, collisions,
+    disabled_collisions, link_kinds,
 };
 
 /// The most moving joints that a [`Model`] has.

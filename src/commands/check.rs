@@ -9,7 +9,7 @@ use armwarden_config::Cell;
 use armwarden_detectors::{Coverage, Models, Scope};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
-use armwarden_runtime::{RealTime, bus_address};
+use armwarden_runtime::{Caveats, RealTime, bus_address};
 use armwarden_supervisor::Rules;
 use serde::Serialize;
 
@@ -49,6 +49,8 @@ struct Report {
     vector_width: String,
     host: RealTime,
     notes: Vec<String>,
+    #[serde(flatten)]
+    caveats: Caveats,
     problems: Vec<String>,
 }
 
@@ -129,6 +131,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         vector_width: cell.model.vector_width().to_string(),
         host: RealTime::probe(),
         notes,
+        caveats: Caveats::of(&cell),
         problems,
     };
     format.print(&report)?;
@@ -251,6 +254,10 @@ impl fmt::Display for Report {
             writeln!(f)?;
         }
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
+        self.caveats.lines().try_for_each(|line| writeln!(f, "{line}"))?;
+        if !self.caveats.guesses.is_empty() {
+            writeln!(f, "`run` enables no drive on a guess: {}.", Caveats::REMEDY)?;
+        }
         self.problems.iter().try_for_each(|problem| writeln!(f, "PROBLEM: {problem}"))
     }
 }

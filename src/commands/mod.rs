@@ -28,22 +28,33 @@ mod sim_streams;
 mod status_report;
 pub mod verify;
 
+use std::sync::Once;
+
 use anyhow::Result;
 use armwarden_config::{Cell, PRESETS};
 use armwarden_scenarios::Script;
 
-use crate::output::replace_file;
+use crate::output::{note, replace_file};
 
 /// The cell that `--cell` names, or the preset that `script` is for; with a model check that fits the simulated
 /// arm, if the script has one.
 fn simulated_cell(name: Option<&str>, script: &Script) -> Result<Cell> {
     let cell = name.map_or_else(|| Cell::preset(&script.preset), Cell::load)?;
+    note_guesses(&cell);
     let fits = name.is_none_or(|name| PRESETS.contains(&name)) && cell.checks_model();
     Ok(if script.model_check && !fits {
         armwarden_scenarios::commission(&cell, sim::COMMISSIONING_RUNS)?
     } else {
         cell
     })
+}
+
+/// Says what the verdicts on `cell` take on trust.
+fn note_guesses(cell: &Cell) {
+    static NOTED: Once = Once::new();
+    NOTED.call_once(|| {
+        cell.guesses().iter().for_each(|guess| note(&format!("note: this rests on a guess; {guess}")))
+    });
 }
 
 /// A scenario and its cell, with all that it needs learned.

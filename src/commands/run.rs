@@ -4,9 +4,10 @@ use anyhow::{Context, Result};
 use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 use armwarden_detectors::{DetectorProcess, Models};
-use armwarden_runtime::planner::{Certificates, Planner, PlannerAddress};
-use armwarden_runtime::{Link, StateDir, bus_address, supervise};
+use armwarden_runtime::planner::{Certificates, Endpoint, Planner, PlannerAddress};
+use armwarden_runtime::{Link, Purpose, StateDir, admit, bus_address, supervise};
 
+use super::commission;
 use super::status_report::StatusReport;
 use crate::options::{FleetOptions, RecordOptions, StateOption};
 use crate::output::{Finding, Format};
@@ -25,6 +26,10 @@ pub struct Args {
     /// Only listen on the drives' bus, where the planner still is, and tell what a supervisor would do; log for `learn`
     #[arg(long, conflicts_with = "planner")]
     observe: bool,
+    /// Serve `armwarden commission`, in reduced mode and on loopback; only so is a drive enabled whose counts, zero or
+    /// brake are guesses
+    #[arg(long, conflicts_with = "observe")]
+    commission: bool,
     /// Refuse to start unless the cell has this fingerprint, which `check` prints
     #[arg(long, value_name = "FINGERPRINT")]
     expect: Option<String>,
@@ -51,7 +56,16 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         return super::observe::run(&cell, &drives, logs, format);
     }
     let models = Models::of(&args.cell, &cell)?;
-    let planner = args.planner.map_or_else(|| PlannerAddress::of(&cell), Ok)?;
+    let purpose = if args.commission { Purpose::Commissioning } else { Purpose::Work };
+    // Before any bus is joined.
+    admit(&cell, purpose)?;
+    let usual = || if args.commission { commission::ADDRESS.parse() } else { PlannerAddress::of(&cell) };
+    let planner = args.planner.map_or_else(usual, Ok)?;
+    anyhow::ensure!(
+        !args.commission || matches!(planner, PlannerAddress::Network(Endpoint { tls: false, .. })),
+        "--commission takes no planner from outside this host, as {planner} would; leave --planner out, or give {}",
+        commission::ADDRESS
+    );
     anyhow::ensure!(
         planner != PlannerAddress::Bus(drives.clone())
             || matches!(drives, BusAddress::SocketcandListen { port: 0, .. }),
@@ -63,7 +77,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let recordings = args.record.claim(&state)?;
     let drives = Link::open(&drives).context("the drives' bus")?;
     let detectors = DetectorProcess::new(&cell, &models, &planner.address, &drives.address(), &state)?;
-    let last = supervise(cell, detectors, planner, drives, state, args.fleet.outputs(recordings))?;
+    let last = supervise(cell, purpose, detectors, planner, drives, state, args.fleet.outputs(recordings))?;
     format.print(&StatusReport(last))?;
     Ok(Finding::None)
 }

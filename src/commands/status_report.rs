@@ -28,6 +28,8 @@ impl fmt::Display for StatusReport {
         if let Some(tool) = &report.tool {
             writeln!(f, "tool: {tool}")?;
         }
+        report.caveats.lines().try_for_each(|line| writeln!(f, "{line}"))?;
+        report.problems.iter().try_for_each(|problem| writeln!(f, "PROBLEM: {problem}"))?;
         if report.unacknowledged.count > 0 {
             writeln!(f, "\n{} alarm(s) wait for `armwarden acknowledge`:", report.unacknowledged.count)?;
         }

@@ -143,6 +143,80 @@ fn logs_and_models_that_do_not_fit_are_refused_and_nothing_is_replaced() {
     learn(&without_torque, "").exits(0).prints(&["WITHOUT torques"]);
 }
 
+/// A desk whose cell states a payload of this mass, and a log of that arm with a `true_mass`.
+fn laden(stated_mass: f64, true_mass: f64) -> (Desk, Sheet) {
+    let desk = Desk::new();
+    let toml = desk.read("cell/cell.toml");
+    let carry = |mass| {
+        desk.write("cell/cell.toml", &format!("{toml}[payload]\nmass = {mass}\ncentre = [0.25, 0, 0]"))
+    };
+    carry(true_mass);
+    measured_runs(&desk, "cell");
+    carry(stated_mass);
+    let log = Sheet::parse(&desk.read("runs/run-00000.csv"));
+    (desk, log)
+}
+
+#[test]
+fn efforts_and_speeds_at_a_wrong_scale_are_refused_in_all_joints_or_in_one() {
+    let (desk, log) = laden(150.0, 150.0);
+    for (columns, factor, named) in [
+        ("tau", 0.5, "efforts of all joints"),
+        ("tau", 2.0, "efforts of all joints"),
+        ("tau", 0.001, "efforts of all joints"),
+        ("tau2", 0.5, "efforts of joint_2"),
+        ("tau3", 2.0, "efforts of joint_3"),
+        ("tau5", 0.5, "efforts of joint_5"),
+        ("v", 1.0 / 175.0, "speeds of joint_1 are 0.006"),
+        ("v4", 0.0, "speeds of joint_4"),
+    ] {
+        let mut scaled = log.clone();
+        for (column, _) in log.columns.iter().enumerate().filter(|(_, name)| name.starts_with(columns)) {
+            scaled.rows.iter_mut().for_each(|row| row[column] *= factor);
+        }
+        desk.write("log.csv", &scaled.to_csv());
+        desk.run("learn cell log.csv --accept-lighter").refuses(&[named]);
+    }
+    assert!(!desk.path("cell/model.json").exists());
+    desk.run("learn cell runs/run-00000.csv").exits(0);
+}
+
+#[test]
+fn efforts_that_only_a_negative_mass_explains_are_refused() {
+    let (desk, mut log) = laden(0.0, 0.0);
+    let cell = armwarden_config::Cell::preset("heavy7").unwrap();
+    let (centre, inertia) = Default::default();
+    let heavier = cell.model.carrying(&armwarden_dynamics::Payload {
+        link: "tool".into(),
+        mass: 500.0,
+        centre,
+        inertia,
+    });
+    let (positions, efforts) = (log.column("q1"), log.column("tau1"));
+    for row in &mut log.rows {
+        let q = armwarden_dynamics::per_joint(row[positions..][..7].iter().copied());
+        (0..7).for_each(|j| row[efforts + j] -= heavier.gravity(&q)[j] - cell.model.gravity(&q)[j]);
+    }
+    desk.write("log.csv", &log.to_csv());
+    desk.run("learn cell log.csv").refuses(&["its load to weigh -"]);
+}
+
+#[test]
+fn a_lighter_model_loosens_no_limit_until_it_is_accepted() {
+    // With 400 kg, the last joints cannot hold this pose.
+    let (desk, _) = laden(400.0, 0.0);
+    let mut still = crate::verify::log(&["q"], [0.0, 0.004, 0.008, 0.012].into_iter());
+    still.rows.iter_mut().for_each(|row| row[1..].copy_from_slice(&[0.0, 0.0, 0.0, 1.57, 0.0, 0.0, 0.0]));
+    let violations = || verify(&desk, &still, "--json").json()["violations"].take();
+    assert_eq!(violations(), 4);
+    desk.run("learn cell runs/run-00000.csv").exits(0).prints(&["Not accepted", "--accept-lighter"]);
+    assert_eq!(violations(), 4);
+    desk.run("check cell").prints(&["note: Not accepted"]);
+    desk.run("learn cell runs/run-00000.csv --accept-lighter").exits(0);
+    assert_eq!(violations(), 0);
+    desk.run("check cell").prints(&["waived: the learned arm is lighter"]);
+}
+
 /// A desk whose cell is a real arm. Those without a limits file get an acceleration of 10 rad/s², which no check of
 /// measurements uses.
 fn real_arm(urdf: &str, joints: &[String]) -> Desk {

@@ -13,7 +13,7 @@ use crate::JointKind;
 use crate::inertia::Inertia;
 pub use collada::collada_triangles;
 use elements::{JointElement, LinkElement};
-pub use shapes::{Collision, Shape, collisions, disabled_collisions};
+pub use shapes::{Collision, LinkKind, Shape, collisions, disabled_collisions, link_kinds};
 use xml::{Element, Source};
 
 /// Why a text is not a usable URDF.

@@ -39,6 +39,35 @@ pub fn collisions(text: &str) -> Result<Vec<Collision>, UrdfError> {
     Ok(found)
 }
 
+/// What a link's mass and looks say that it is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkKind {
+    /// It has a real mass, or can be seen.
+    Physical,
+    /// It has only the token mass that simulators want. A ball or a box may mark it, but no mesh.
+    Frame,
+    /// It has neither mass nor looks.
+    Empty,
+}
+
+/// Each link in the text of a URDF, and its kind.
+pub fn link_kinds(text: &str) -> Result<Vec<(String, LinkKind)>, UrdfError> {
+    /// In kg.
+    const TOKEN_MASS: f64 = 0.01;
+    let kind = |link: Element| {
+        let mass = link.child("inertial").and_then(|inertial| inertial.child("mass"));
+        let mass = mass.map(|mass| mass.number("value")).transpose()?.flatten().unwrap_or(0.0);
+        let has_mesh = link.children("visual").flat_map(Element::descendants).any(|it| it.is("mesh"));
+        let kind = match mass > 0.0 {
+            true if mass <= TOKEN_MASS && !has_mesh => LinkKind::Frame,
+            false if link.child("visual").is_none() => LinkKind::Empty,
+            _ => LinkKind::Physical,
+        };
+        Ok((link.name("name")?.into(), kind))
+    };
+    Source::parse(text)?.robot()?.children("link").map(kind).collect()
+}
+
 fn shape(geometry: Element) -> Result<Shape, UrdfError> {
     let length = |element: Element, name| element.amount(name)?.ok_or_else(|| element.missing(name));
     let form = if let Some(cuboid) = geometry.child("box") {

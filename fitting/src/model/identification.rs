@@ -7,7 +7,8 @@ use armwarden_dynamics::identify::{Fit, Observation, Parameters};
 use armwarden_dynamics::{Joints, MAX_JOINTS};
 use armwarden_supervisor::model_check::{DahlFriction, Reading, differentiate};
 
-use super::priors::{fit, wrong_scale};
+use super::priors::fit;
+use super::scale::check_efforts;
 
 /// An observation is the mean over this many seconds, which takes out the gears' ripple.
 const STRETCH: f64 = 0.04;
@@ -38,9 +39,14 @@ pub enum IdentificationError {
     Jump(String, f64),
     /// A joint's efforts are nothing like what its links need.
     #[error(
-        "the efforts of {0} are {1:.3} times what the cell's model needs; give them at the joint, in N m or N, with the sign of its position"
+        "the efforts of {0} are {1:.3} times what the cell's model needs; give them at the joint, in N m or N, with the sign of its position, and check `drive.rated-effort` and the URDF's masses"
     )]
     EffortScale(String, f64),
+    /// The efforts would need a tool of negative mass, in kg.
+    #[error(
+        "the efforts would need the last link and its load to weigh {0:.1} kg; check their scale, the joints' zeros and the URDF's masses"
+    )]
+    ImpossibleLoad(f64),
     /// A joint's speeds are not those of its positions.
     #[error(
         "the speeds of {0} are {1:.3} times what its positions show; give both in SI units, with the same sign"
@@ -58,8 +64,9 @@ pub struct Identification {
     /// The seconds that had commands, speeds and efforts.
     with: [f64; 3],
     observations: Vec<Observation>,
-    /// Sums over the observations, of a joint's speed times: how far it trails, that speed, and its positions' slope.
-    sums: [Joints; 3],
+    /// Sums over the observations, of a joint's speed times: how far it trails, that speed, and its positions' slope;
+    /// and of the square of that slope.
+    sums: [Joints; 4],
     timing: f64,
     tops: [Joints; 2],
 }
@@ -117,8 +124,9 @@ impl Identification {
                 std::mem::take(&mut sums).map(|sum| sum.map(|sum| sum / seconds));
             let [slope, a] =
                 [0, 1].map(|part| from_fn(|j| (motions[n][part][j] - motions[start][part][j]) / seconds));
-            for (sum, other) in found.sums.iter_mut().zip([behind, mean_v, slope]) {
-                *sum = from_fn(|j| sum[j] + mean_v[j] * other[j]);
+            let products = [[mean_v, behind], [mean_v, mean_v], [mean_v, slope], [slope, slope]];
+            for (sum, [one, other]) in found.sums.iter_mut().zip(products) {
+                *sum = from_fn(|j| sum[j] + one[j] * other[j]);
             }
             found.tops = [0, 1].map(|part| from_fn(|j| found.tops[part][j].max([mean_v, a][part][j].abs())));
             // In the first stretch the brakes may still be closed.
@@ -173,19 +181,20 @@ impl Identification {
         } else if let Some((j, t)) = self.jump {
             return Err(IdentificationError::Jump(cell.joints[j].name.clone(), t));
         }
-        let [behind, squares, slope] = self.sums;
-        // The sum of a joint that has moved at all, for a second.
-        let moved = |j: usize| squares[j] > STUCK_SPEED.powi(2) / STRETCH;
-        if let Some(j) =
-            (0..cell.joints.len()).find(|&j| moved(j) && !(0.8..1.25).contains(&(squares[j] / slope[j])))
-        {
-            return Err(IdentificationError::SpeedScale(cell.joints[j].name.clone(), squares[j] / slope[j]));
+        let [behind, squares, products, slopes] = self.sums;
+        // The sum of a joint that has moved at all, for a second. Either signal may be the one that is too small.
+        let moved = |j: usize| squares[j].max(slopes[j]) > STUCK_SPEED.powi(2) / STRETCH;
+        let scale = |j: usize| {
+            if slopes[j] > squares[j] { products[j] / slopes[j] } else { squares[j] / products[j] }
+        };
+        if let Some(j) = (0..cell.joints.len()).find(|&j| moved(j) && !(0.8..1.25).contains(&scale(j))) {
+            return Err(IdentificationError::SpeedScale(cell.joints[j].name.clone(), scale(j)));
         }
         let has_efforts = self.with[2] > 0.0 && !cell.kinematic_only && !self.observations.is_empty();
         let stride = self.observations.len().div_ceil(MOST_OBSERVATIONS).max(1);
         let observations: Vec<_> = self.observations.iter().step_by(stride).copied().collect();
-        if let Some((j, scale)) = wrong_scale(cell, &observations).filter(|_| has_efforts && identifying) {
-            return Err(IdentificationError::EffortScale(cell.joints[j].name.clone(), scale));
+        if has_efforts && identifying {
+            check_efforts(cell, &observations)?;
         }
         let (fit, untold) = (has_efforts && identifying).then(|| fit(cell, &observations)).unzip();
         let known = |j: usize| {
@@ -206,6 +215,7 @@ impl Identification {
             period: self.seconds / self.steps as f64,
             speeds: self.with[1] > 0.0,
             timing: (2.0 * self.timing).max(LEAST_TIMING),
+            accepted: !identifying && cell.learned.as_ref().is_some_and(|model| model.accepted),
             joints: cell.joints.iter().enumerate().map(joint).collect(),
         };
         Ok(Draft {

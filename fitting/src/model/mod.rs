@@ -4,6 +4,7 @@
 mod bands;
 mod identification;
 mod priors;
+mod scale;
 
 pub use bands::Seen;
 pub use identification::{Draft, Identification, IdentificationError};

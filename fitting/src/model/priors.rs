@@ -59,7 +59,7 @@ fn pin_untold(
 }
 
 /// How far each parameter is likely to be from its stated value.
-fn spreads(cell: &Cell, observations: &[Observation]) -> Vec<Parameters> {
+pub(super) fn spreads(cell: &Cell, observations: &[Observation]) -> Vec<Parameters> {
     let bodies = cell.stated_model.bodies();
     let reach: f64 = bodies
         .iter()
@@ -92,28 +92,4 @@ fn balanced(cell: &Cell, observations: &[Observation]) -> Option<usize> {
     let borne = borne.fold(Joints::default(), |sum, gravity| from_fn(|j| sum[j] + gravity[j].abs()));
     let most = borne.into_iter().fold(0.0, f64::max);
     cell.stated_model.driven_bodies().map(|body| body.joint).find(|&j| borne[j] > 0.25 * most)
-}
-
-/// A joint whose efforts no payload explains, as when they have the wrong sign or are the motor's; and their factor
-/// on what the stated model needs.
-pub(super) fn wrong_scale(cell: &Cell, observations: &[Observation]) -> Option<(usize, f64)> {
-    /// A joint that needs less than this share of its limit shows mostly friction.
-    const TELLING: f64 = 0.05;
-    let (mut products, mut squares) = (Joints::default(), Joints::default());
-    for Observation { motion: [q, v, a], effort, .. } in observations {
-        let needed = cell.stated_model.inverse(q, v, a);
-        (products, squares) = (
-            from_fn(|j| products[j] + needed[j] * effort[j]),
-            from_fn(|j| squares[j] + needed[j] * needed[j]),
-        );
-    }
-    let balanced = balanced(cell, observations);
-    let tells = |j: &usize| {
-        Some(*j) != balanced
-            && squares[*j] > observations.len() as f64 * (TELLING * cell.joints[*j].effort).powi(2)
-    };
-    (0..cell.joints.len())
-        .filter(tells)
-        .map(|j| (j, products[j] / squares[j]))
-        .find(|(_, scale)| !(0.15..10.0).contains(scale))
 }

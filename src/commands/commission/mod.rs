@@ -17,6 +17,8 @@ use self::jog::Jog;
 use self::verdict::{Evidence, Verdict};
 use crate::output::{Finding, Format, note, table};
 
+/// Where it meets the supervisor, unless both are told otherwise.
+pub const ADDRESS: &str = "tcp://127.0.0.1:7402";
 /// How far a joint is moved, in rad and in m: enough to measure by hand.
 const TURN: f64 = 0.26;
 const SLIDE: f64 = 0.1;
@@ -27,8 +29,8 @@ const NUDGE: f64 = 0.02;
 pub struct Args {
     /// A cell.toml, its folder, or a preset's name
     cell: String,
-    /// Where `armwarden run` serves a network planner for this cell
-    #[arg(long, value_name = "ADDRESS", default_value = "tcp://127.0.0.1:7402")]
+    /// Where `armwarden run --commission` serves this cell
+    #[arg(long, value_name = "ADDRESS", default_value = ADDRESS)]
     planner: PlannerAddress,
     /// Only these joints [default: all, from the base outward]
     #[arg(long, value_delimiter = ',', value_name = "NAME,...")]

@@ -30,6 +30,9 @@ pub struct Args {
     /// Learn the monitors instead, from recordings of a repeated job and any captures made at the same time
     #[arg(long, conflicts_with_all = ["job", "out"])]
     monitors: bool,
+    /// Let a model that is lighter than the stated arm loosen the effort limits
+    #[arg(long, conflicts_with = "monitors")]
+    accept_lighter: bool,
     /// Write only the model there, or with --job only the job's thresholds [default: model.json and job.json beside the cell, which then uses them]
     #[arg(long, value_name = "FILE.json", value_parser = destination(&["json"]))]
     out: Option<PathBuf>,
@@ -76,7 +79,7 @@ fn learn_motion(args: &Args) -> Result<Report> {
     };
     let model = match args.job && args.out.is_some() {
         true => None,
-        false => model::learn(&cell, &args.logs, &model_file)?,
+        false => model::learn(&cell, &args.logs, &model_file, args.accept_lighter)?,
     };
     if !args.job {
         ensure!(

@@ -5,7 +5,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use armwarden_config::{Cell, LearnedJoint, Residual, ToText};
+use armwarden_config::{Cell, LearnedJoint, LearnedModel, Residual, ToText};
 use armwarden_dynamics::identify::Parameters;
 use armwarden_fitting::model::{Identification, Seen};
 use armwarden_supervisor::model_check::{Reading, is_gap};
@@ -25,6 +25,8 @@ pub struct Report {
     checked: String,
     /// What the tool's body weighs more than is stated, in kg, and twice the standard deviation of that; None if the motion does not tell.
     payload_kg: Option<[f64; 2]>,
+    /// What is done so that a model that is lighter than the stated arm loosens no limit.
+    held_back: Option<String>,
     joints: Vec<JointReport>,
 }
 
@@ -40,7 +42,7 @@ struct JointReport {
 }
 
 /// `cell` with the model of these logs, which is to be stored as `file`; None if they have no measurements.
-pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<Option<(Cell, Report)>> {
+pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path, accepted: bool) -> Result<Option<(Cell, Report)>> {
     let stated = cell.clone().with_model(None, file)?;
     let survey = over_pieces(&stated, logs, Identification::of, Identification::and)?;
     if survey.is_empty() {
@@ -49,6 +51,7 @@ pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<Option<(Cell,
     let draft = survey.draft(&stated, true)?;
     let drafted = stated.clone().with_model(Some(draft.model.to_text()), file)?;
     let model = draft.finish(&stated, &over_pieces(&drafted, logs, Seen::of, Seen::and)?);
+    let model = LearnedModel { accepted, ..model };
     let learned = stated.with_model(Some(model.to_text()), file)?;
 
     let (held_out, fit) = (draft.held_out_rms(), draft.fit.as_ref());
@@ -67,6 +70,7 @@ pub fn learn(cell: &Cell, logs: &[PathBuf], file: &Path) -> Result<Option<(Cell,
         payload_kg: tool.map(|(body, fit)| {
             [fit.parameters[body.joint].mass - body.mass, 2.0 * fit.doubts[body.joint].mass]
         }),
+        held_back: learned.held_back(),
         joints: model.joints.into_iter().enumerate().map(joint).collect(),
     };
     Ok(Some((learned, report)))
@@ -154,6 +158,9 @@ impl fmt::Display for Report {
         writeln!(f, "{}", table(heads, self.joints.iter().map(row)))?;
         if let Some([mass, doubt]) = self.payload_kg {
             writeln!(f, "The tool weighs {mass:+.1} ± {doubt:.1} kg against what the cell states.")?;
+        }
+        if let Some(words) = &self.held_back {
+            writeln!(f, "{words}")?;
         }
         let mut poor = BTreeMap::<_, Vec<_>>::new();
         for JointReport { name, untold, .. } in &self.joints {

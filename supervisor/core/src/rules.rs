@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_dynamics::elastic::Bank;
-use armwarden_dynamics::{MAX_JOINTS, Motions};
+use armwarden_dynamics::{MAX_JOINTS, Model, Motions};
 use armwarden_kernel::{
     self as kernel, Conditions, Estimation, Limits, Loads, Observer, RecoveryAllowance, StopStart,
     VerifiedStop, Vibration,
@@ -91,6 +91,11 @@ impl Rules {
         vibration: &'a Vibration,
     ) -> Conditions<'a> {
         Conditions { allowance, vibration, loads: self.loads, reduced: self.reduced }
+    }
+
+    /// The model that a job's efforts were learned with; None in a kinematic cell.
+    pub(crate) fn job_model(&self) -> Option<&Model> {
+        (!self.kernel.models.is_empty()).then_some(&self.kernel.workspace.model)
     }
 
     /// The seconds between two setpoints.

@@ -17,6 +17,12 @@ pub struct Report<S> {
     pub cell: String,
     /// The cell's fingerprint.
     pub fingerprint: String,
+    /// What the cell waives, and what it guesses.
+    #[serde(flatten)]
+    pub caveats: Caveats,
+    /// What it neither guards nor waives.
+    #[serde(default)]
+    pub problems: Vec<String>,
     /// Since the supervisor started.
     pub uptime_s: f64,
     /// What it is doing.
@@ -61,6 +67,33 @@ pub struct Report<S> {
     pub joints: Vec<JointReport>,
 }
 
+/// What nobody should forget of a cell. `check`, `run` and `status` all repeat it.
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Caveats {
+    /// All that the cell says need not be guarded.
+    pub waived: Vec<String>,
+    /// The drives' settings that are still defaults.
+    pub guesses: Vec<String>,
+}
+
+impl Caveats {
+    /// What ends a guess.
+    pub const REMEDY: &str = "set each value, or add `drive.confirmed = true` to a joint whose defaults are right. \
+        To find and prove them, use `armwarden run --commission` with `armwarden commission`";
+
+    /// Those of `cell`.
+    pub fn of(cell: &Cell) -> Self {
+        Self { waived: cell.waived(), guesses: cell.guesses().into() }
+    }
+
+    /// One line of text for each.
+    pub fn lines(&self) -> impl Iterator<Item = String> {
+        let waived = self.waived.iter().map(|what| format!("waived: {what}"));
+        waived.chain(self.guesses.iter().map(|what| format!("GUESSED: {what}")))
+    }
+}
+
 /// One joint in a [`Report`].
 #[derive(Serialize, Deserialize)]
 pub struct JointReport {
@@ -80,6 +113,8 @@ impl<S> Report<S> {
         Self {
             cell: cell.name.clone(),
             fingerprint: cell.fingerprint(),
+            caveats: Caveats::of(cell),
+            problems: cell.unguarded(),
             uptime_s: uptime.as_secs_f64(),
             mode: status.mode,
             cause: status.cause.map(|cause| cause.name().into()),

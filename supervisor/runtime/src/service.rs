@@ -6,7 +6,7 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, anyhow};
+use anyhow::{Context, Result, anyhow, ensure};
 use armwarden_config::{Cell, MonitorKind};
 use armwarden_recorder::Folder;
 use armwarden_supervisor::{Event, Input, JointStatus, Memory, Mode, Order, Severity, Supervisor};
@@ -21,7 +21,7 @@ use super::log::{Log, LogFormat};
 use super::operator::{self, Operated, Request};
 use super::planner::{InControl, Notices, Planner};
 use super::recorder::RecorderThread;
-use super::report::Report;
+use super::report::{Caveats, Report};
 use super::scrape::{self, MetricsPort};
 use super::{Detectors, Interrupt, Link, StateDir, Supervision, systemd};
 
@@ -44,9 +44,32 @@ pub struct Outputs {
     pub recordings: Option<Folder>,
 }
 
+/// What a supervisor is started for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Purpose {
+    /// To guard the planner's work.
+    Work,
+    /// To prove the drives' settings, which may still be guesses. Reduced mode holds throughout.
+    Commissioning,
+}
+
+/// Refuses a cell for which no drive may be enabled.
+pub fn admit(cell: &Cell, purpose: Purpose) -> Result<()> {
+    let refusals = cell.refusals();
+    ensure!(refusals.is_empty(), "this cell cannot be kept safe:\n  {}", refusals.join("\n  "));
+    ensure!(
+        purpose == Purpose::Commissioning || cell.guesses().is_empty(),
+        "no drive is enabled on a guess, since a wrong scale or zero voids every limit; {}:\n  {}",
+        Caveats::REMEDY,
+        cell.guesses().join("\n  ")
+    );
+    Ok(())
+}
+
 /// What the service's tasks share. They all run on one thread.
 struct Service<D: Detectors> {
     cell: Cell,
+    purpose: Purpose,
     state: Arc<StateDir>,
     remote: RefCell<Remote>,
     latest: watch::Sender<Option<Snapshot>>,
@@ -65,14 +88,14 @@ struct Service<D: Detectors> {
 /// Supervise until a signal has come and the arm is put down, and return the last status.
 pub fn supervise<D: Detectors>(
     cell: Cell,
+    purpose: Purpose,
     mut detectors: D,
     planner: Planner,
     drives: Link,
     state: StateDir,
     outputs: Outputs,
 ) -> Result<Report<D::Status>> {
-    let hazards = cell.hazards();
-    anyhow::ensure!(hazards.is_empty(), "this cell cannot be kept safe:\n  {}", hazards.join("\n  "));
+    admit(&cell, purpose)?;
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _inside = runtime.enter();
     let listener = operator::listen(&state)?;
@@ -94,6 +117,7 @@ pub fn supervise<D: Detectors>(
     at_start(Severity::Info, &format!("planner on {}", planner.address));
     at_start(Severity::Info, &format!("drives on {}", drives.address()));
     cell.problems().iter().for_each(|problem| at_start(Severity::Warning, problem));
+    Caveats::of(&cell).lines().for_each(|line| at_start(Severity::Info, &line));
     for (severity, text) in detectors.opening_notes() {
         at_start(severity, &text);
     }
@@ -107,11 +131,13 @@ pub fn supervise<D: Detectors>(
     let probe = detectors.probe();
     let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap, probe);
     // People may be in the cell, so a restart must not end it.
-    let reduced = state.is_reduced() && remote.inputs.push(Input::Operator(Order::Reduce(true))).is_ok();
+    let reduced = state.is_reduced() || purpose == Purpose::Commissioning;
+    let reduced = reduced && remote.inputs.push(Input::Operator(Order::Reduce(true))).is_ok();
     let control = crate::host::helper_thread("control").stack_size(1 << 20).spawn(move || control.run())?;
     let service = Rc::new(Service {
         feed: Feed::new(cell.source.clone()),
         cell,
+        purpose,
         remote: remote.into(),
         latest: Default::default(),
         stored: watch::Sender::new(memory),
@@ -268,7 +294,10 @@ impl<D: Detectors> Operated for Service<D> {
         &self.feed
     }
 
-    async fn answer(&self, request: Request) -> Result<Report<D::Status>> {
+    async fn answer(&self, mut request: Request) -> Result<Report<D::Status>> {
+        if self.purpose == Purpose::Commissioning && request == (Request::Reduce { on: false }) {
+            request = Request::Status;
+        }
         // Lesser orders go one at a time, so a flood of them leaves the ring free for a stop.
         while !matches!(request, Request::Stop | Request::Status | Request::Watch | Request::Network { .. })
             && self.has_order_underway()

@@ -33,7 +33,7 @@ impl CellSettings {
 
     /// What the kernel is given.
     pub fn kernel_settings(&self) -> kernel::Settings {
-        let models = if self.kinematic_only { Vec::new() } else { self.laden_models() };
+        let models = self.effort_models();
         kernel::Settings {
             mode: self.control_mode(),
             cycle: self.cycle.as_secs_f64(),

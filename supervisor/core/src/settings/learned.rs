@@ -21,6 +21,9 @@ pub struct LearnedModel {
     pub speeds: bool,
     /// How far from its stated time a sample may have been taken, in s.
     pub timing: f64,
+    /// The user has accepted that it is lighter than the stated arm, and so loosens the effort limits.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub accepted: bool,
     /// In the cell's order.
     pub joints: Vec<LearnedJoint>,
 }

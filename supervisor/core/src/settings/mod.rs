@@ -40,6 +40,8 @@ const PRIMES: [f64; MAX_JOINTS] = [2.0, 3.0, 5.0, 7.0, 11.0, 13.0, 17.0, 19.0, 2
 pub struct CellSettings {
     /// The arm, with its joints in the order of `joints`.
     pub model: Model,
+    /// What efforts are held to their limits with, if `model` was learned to be too light for that.
+    pub heavier_model: Option<Model>,
     /// The link whose position stands for the tool's.
     pub tool: Link,
     /// What the tool picks up and puts down.

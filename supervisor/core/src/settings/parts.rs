@@ -36,8 +36,19 @@ impl Part {
 impl CellSettings {
     /// The arm with each load: first with nothing, and then with each part.
     pub fn laden_models(&self) -> Vec<Model> {
-        let laden = self.parts.iter().map(|part| self.model.carrying(&part.load));
-        [self.model.clone()].into_iter().chain(laden).collect()
+        self.with_each_load(&self.model)
+    }
+
+    /// The same, as efforts are held to their limits. There is none in a kinematic cell.
+    pub fn effort_models(&self) -> Vec<Model> {
+        let arm = self.heavier_model.as_ref().unwrap_or(&self.model);
+        if self.kinematic_only { Vec::new() } else { self.with_each_load(arm) }
+    }
+
+    /// The same for any model of the `arm`.
+    pub fn with_each_load(&self, arm: &Model) -> Vec<Model> {
+        let laden = self.parts.iter().map(|part| arm.carrying(&part.load));
+        [arm.clone()].into_iter().chain(laden).collect()
     }
 
     /// Where the tool is at pose `q`.

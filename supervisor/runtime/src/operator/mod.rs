@@ -74,6 +74,9 @@ impl Request {
             Self::Maintain { seconds: 1.. } if report.mode != Mode::Maintenance => {
                 Some("not granted: the arm must be idle; end the planner's job, or reset the latch")
             }
+            Self::Reduce { on: false } if report.reduced => {
+                Some("still reduced: that holds for as long as `run --commission` lasts")
+            }
             Self::Release if report.joints.iter().any(|joint| joint.status.is_powered()) => Some(
                 "not released: the arm must stand still, with no planner asking for it; `armwarden stop` sees to both",
             ),

@@ -1,0 +1,46 @@
+//! The drives' settings that are still at their defaults. No default can be right for a real drive but by chance, and a
+//! wrong scale or zero voids every limit and zone.
+
+use armwarden_canbridge::family::DriveMode;
+
+use crate::files::is_preset_arm;
+use crate::joint::default_resolution;
+use crate::schema::{CellFile, DriveTable};
+use crate::{Cell, Joint};
+
+impl Cell {
+    /// What is guessed of its drives, in plain words. `init` writes the defaults out, so a value that equals its default
+    /// is a guess whether it is written or not, until its drive is `confirmed`.
+    pub fn guesses(&self) -> &[String] {
+        &self.guesses
+    }
+}
+
+pub(crate) fn guesses(file: &CellFile, cell: &Cell) -> Vec<String> {
+    let describe = |what: &str, is_default: fn(&Joint, &DriveTable) -> bool| {
+        let joints = cell.joints.iter().zip(file.joint.iter().map(|table| &table.drive));
+        let guessed = joints.filter(|(joint, drive)| !drive.confirmed && is_default(joint, drive));
+        let names: Vec<_> = guessed.map(|(joint, _)| joint.name.as_str()).collect();
+        (!names.is_empty()).then(|| format!("{what}: {}", names.join(", ")))
+    };
+    let counts = describe(
+        "the counts are the default (`drive.counts-per-turn`, or `counts-per-metre`)",
+        |joint, drive| {
+            let counts = drive.counts_per_turn.or(drive.counts_per_metre);
+            counts.is_none_or(|counts| counts == default_resolution(joint.kind))
+        },
+    );
+    let zero = describe("the zero is taken to be at count 0 (`drive.zero-counts`)", |joint, _| {
+        joint.drive.zero_counts == 0
+    });
+    let brake = describe("there is taken to be no brake (`drive.brake-time-ms`)", |joint, _| {
+        joint.drive.brake_time.is_none()
+    });
+    // An MIT-type drive has no brake, and its units are its `ranges`. A preset's arm has its drives zeroed as in its URDF.
+    let is_cia_402 = cell.drives.mode != DriveMode::Mit;
+    let needs_zeroing = !is_preset_arm(&cell.source.urdf);
+    [counts.filter(|_| is_cia_402), zero.filter(|_| needs_zeroing), brake.filter(|_| is_cia_402)]
+        .into_iter()
+        .flatten()
+        .collect()
+}
