@@ -18,6 +18,7 @@ mod model_check;
 mod monitors;
 mod network;
 mod plant;
+mod range_ends;
 mod recorder;
 mod rules;
 mod scripts;

@@ -159,16 +159,22 @@ fn with_the_whole_range(joint: &mut Joint) {
     (joint.job.lower, joint.job.upper) = (joint.hard.lower, joint.hard.upper);
 }
 
+/// Setpoints may be a count beyond the job's range, and so just reach the following error of each end.
+fn with_all_that_is_sent(Joint { job, hard, .. }: &mut Joint) {
+    (job.lower, job.upper) = (hard.lower + MARGIN + COUNT, hard.upper - MARGIN - COUNT);
+}
+
 #[test]
-fn setpoints_keep_the_following_error_from_an_end_or_a_little_less_than_the_arm_had() {
+fn setpoints_keep_to_the_jobs_range_or_a_little_less_than_the_arm_had() {
+    assert_reach(&cell(with_the_whole_range), &[0.5 * MARGIN], -COUNT);
     for (start, reach) in [(1.5, 1.0), (0.8, 0.7), (0.55, 0.5), (0.2, 0.2), (-1.0, -1.0)] {
-        assert_reach(&cell(with_the_whole_range), &[start * MARGIN], reach * MARGIN);
+        assert_reach(&cell(with_all_that_is_sent), &[start * MARGIN], reach * MARGIN);
     }
 }
 
 #[test]
 fn a_spring_may_aim_a_little_further_but_gains_nothing_by_a_restart() {
-    let mut cell = cell(with_the_whole_range);
+    let mut cell = cell(with_all_that_is_sent);
     cell.drives.mode = DriveMode::Cst;
     assert_reach(&cell, &[1.5 * MARGIN], 0.9 * MARGIN);
     assert_reach(&cell, &[1.5 * MARGIN, 0.2 * MARGIN], 0.4 * MARGIN);

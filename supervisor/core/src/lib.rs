@@ -17,6 +17,7 @@ pub mod model_check;
 pub mod network;
 mod path;
 pub mod plausibility;
+mod range_ends;
 mod rules;
 pub mod settings;
 mod status;

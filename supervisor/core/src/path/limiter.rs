@@ -1,11 +1,12 @@
 //! The motion limiter: from where the arm should be, to a position that can follow those that were sent.
 
 use armwarden_dynamics::{Joints, MAX_JOINTS, Motion, Motions};
-use armwarden_kernel::{Joint, Kernel, Settings};
+use armwarden_kernel::{Joint, Kernel, Settings, StopStart};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::tracker::track;
+use crate::range_ends::reachable;
 
 /// Where the arm should be at the end of this cycle.
 #[derive(Clone, Copy, Debug)]
@@ -55,12 +56,14 @@ impl MotionLimiter {
         let wanted = aim.motion.map(|motion| motion.q);
         let (checks, shown) =
             (kernel.history().check(settings, &wanted), kernel.history().estimate(settings, &wanted));
-        for (joint, motion, steered, check, theirs, shown) in
-            izip!(&settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown)
+        let run_on = StopStart::of_positions(settings, self.motion).run_on;
+        for (joint, motion, steered, check, theirs, shown, run_on) in
+            izip!(&settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown, run_on)
         {
-            let can_pass = aim.is_exact && check.is_ok();
-            let tracked =
-                (*steered || !can_pass).then(|| track(joint, *motion, theirs, aim.speed, settings.cycle));
+            let is_reachable = reachable(joint, motion.q, theirs.q) == theirs.q;
+            let can_pass = aim.is_exact && check.is_ok() && is_reachable;
+            let tracked = (*steered || !can_pass)
+                .then(|| track(joint, *motion, theirs, aim.speed, run_on, settings.cycle));
             let ours = tracked
                 .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
             (*motion, *steered) = (ours.unwrap_or(shown), ours.is_some());

@@ -17,6 +17,7 @@ pub(crate) use self::torque::Context;
 use self::torque::TorqueFollower;
 use crate::escalation::Escalation;
 use crate::plausibility::{Assessment, Claims, PlausibilityCheck, Sample, nanoseconds};
+use crate::range_ends::reachable;
 use crate::settings::Targets;
 use crate::{Rules, Verdict, Violation};
 
@@ -186,7 +187,8 @@ impl SetpointPath {
     /// Whether that has been reached.
     pub(crate) fn has_arrived(&self, rules: &Rules) -> bool {
         izip!(&rules.kernel.joints, self.limiter.motion(), self.commanded).all(|(joint, now, goal)| {
-            (now.q - goal).abs() + 4.0 * now.v.abs() * rules.kernel.cycle <= 0.25 * joint.resolution.position
+            (now.q - reachable(joint, now.q, goal)).abs() + 4.0 * now.v.abs() * rules.kernel.cycle
+                <= 0.25 * joint.resolution.position
         })
     }
 

@@ -5,6 +5,7 @@ use armwarden_kernel::{Observer, StopStart};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
+use crate::range_ends::{spring_speeds, stops_short};
 use crate::settings::Targets;
 use crate::{CellSettings, Rule, Rules, Violation};
 
@@ -28,7 +29,9 @@ pub(crate) struct Context<'a> {
 /// What some targets would do.
 pub(super) struct Prediction {
     pub outcome: Result<StopStart, Violation>,
-    /// Where their springs pull to, unless one is slack.
+    /// The targets, with their springs held back from the ends of the ranges.
+    pub targets: Targets,
+    /// Where the planner's springs pull to, unless one is slack.
     pub aimed_at: Option<Joints>,
     /// Those positions begin a new stream.
     pub starts_over: bool,
@@ -54,12 +57,15 @@ pub(super) struct TorqueFollower {
     /// The last command that left was the planner's, and whether it had been changed.
     is_in_charge: bool,
     is_altered: bool,
+    /// The last good springs are held back from the end of a range.
+    is_held_back: bool,
 }
 
 impl TorqueFollower {
     pub fn predict(&mut self, context: Context, targets: &Targets) -> Prediction {
         let Context { cell, rules, observer } = context;
-        let command = cell.decode(targets);
+        let (asked, targets) = (cell.decode(targets), self.held_back(context, targets));
+        let command = cell.decode(&targets);
         let mut outcome = self.check_step(context, &command).and_then(|()| self.simulate(context, &command));
         let falls = outcome.is_err_and(|violation| violation.rule == Rule::Acceleration);
         let is_sprung = command.iter().take(cell.joints.len()).all(|it| it.kp > 0.0);
@@ -70,14 +76,38 @@ impl TorqueFollower {
             self.easing = shortfall(observer, &command);
             outcome = self.simulate(context, &command);
         }
-        let starts_over = is_sprung && self.is_an_echo(context, targets, &command);
-        Prediction { outcome, aimed_at: is_sprung.then(|| command.map(|it| it.q)), starts_over }
+        let starts_over = is_sprung && self.is_an_echo(context, &targets, &command);
+        Prediction { outcome, targets, aimed_at: is_sprung.then(|| asked.map(|it| it.q)), starts_over }
     }
 
-    /// Take note of the verdict on `targets`.
-    pub fn judged(&mut self, targets: &Targets, prediction: &Prediction, is_good: bool) {
+    /// `targets`, with each spring slowed down as it nears an end of its range that it may not reach.
+    fn held_back(&self, Context { cell, rules, observer }: Context, targets: &Targets) -> Targets {
+        let (settings, mut targets) = (&rules.kernel, *targets);
+        let Some(good) = self.good.filter(|_| settings.joints.iter().any(stops_short)) else {
+            return targets;
+        };
+        let (seconds, run_on) =
+            (f64::from(good.age + 1) * rules.dt(), StopStart::of_positions(settings, *observer.now()).run_on);
+        let springs = izip!(cell.decode(&targets), cell.decode(&good.targets), run_on);
+        for (joint, limits, target, (asked, last, run_on)) in
+            izip!(&cell.joints, &settings.joints, &mut targets, springs)
+        {
+            let (speed, allowed) = ((asked.q - last.q) / seconds, spring_speeds(limits, last.q, run_on));
+            let v = between(speed, allowed.lower, allowed.upper);
+            if asked.kp > 0.0 && last.kp > 0.0 && v != speed {
+                let held = joint.drive.encode(&Impedance { q: last.q + v * seconds, v, ..asked });
+                (target.position, target.speed) = (held.position, held.speed);
+            }
+        }
+        targets
+    }
+
+    /// Take note of the verdict on what was `asked`.
+    pub fn judged(&mut self, asked: &Targets, prediction: &Prediction, is_good: bool) {
+        let targets = &prediction.targets;
         let age = self.good.map_or(0, |good| good.age).saturating_add(1);
         if is_good {
+            self.is_held_back = targets != asked;
             let earlier = self.good.filter(|_| prediction.aimed_at.is_some() && !prediction.starts_over);
             let steps = izip!(targets, earlier.map_or(*targets, |good| good.targets));
             let pace = per_joint(
@@ -116,7 +146,7 @@ impl TorqueFollower {
                     joint.drive.encode(&Impedance { effort: command.effort + added, ..command }).effort;
             }
         }
-        self.is_altered = targets != good.targets;
+        self.is_altered = self.is_held_back || targets != good.targets;
         Some(cell.decode(&targets))
     }
 

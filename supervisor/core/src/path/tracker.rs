@@ -1,7 +1,9 @@
 //! Steer one joint onto a moving target, about as quickly as its limits allow.
 
-use armwarden_dynamics::{Braking, Motion, Stop};
+use armwarden_dynamics::{Braking, Interval, Motion, Stop};
 use armwarden_kernel::Joint;
+
+use crate::range_ends::{kept_within, overrun, reachable, stops_short};
 
 /// Each halves the range of jerks; what is left moves a joint by far less than a count.
 const BISECTIONS: usize = 14;
@@ -14,7 +16,12 @@ const CATCH_UP_JERK_FACTOR: f64 = 4.0;
 const LEAST_RUN_UP: f64 = 0.25;
 
 /// The motion `dt` seconds after `now`, on the way to a target that will by then be at `aim`, at no more than `speed`.
-pub(crate) fn track(joint: &Joint, now: Motion, aim: Motion, speed: f64, dt: f64) -> Motion {
+/// It stops short of a range's end, with room for its drive to `run_on` for these seconds.
+pub(crate) fn track(joint: &Joint, now: Motion, aim: Motion, speed: f64, run_on: f64, dt: f64) -> Motion {
+    let goal = reachable(joint, now.q, aim.q);
+    let aim = if goal == aim.q { aim } else { Motion::rest(goal) };
+    let bounds = kept_within(joint).hull(Interval::at(now.q));
+    let is_bounded = stops_short(joint);
     let braking_jerk = joint.braking().jerk;
     let jerk = braking_jerk * if joint.job.jerk.is_finite() { 1.0 } else { CATCH_UP_JERK_FACTOR };
     let acceleration = (0.999 * joint.top_acceleration()).min(speed / LEAST_RUN_UP);
@@ -25,8 +32,11 @@ pub(crate) fn track(joint: &Joint, now: Motion, aim: Motion, speed: f64, dt: f64
     let speed = 0.999 * joint.top_speed().min(speed);
 
     let is_too_much = |next: Motion| {
+        let overrun = if is_bounded { overrun(joint, next, run_on, bounds) } else { 0.0 };
         if next.a.abs() > acceleration {
             next.a > 0.0
+        } else if overrun != 0.0 {
+            overrun > 0.0
         } else if next.settled_speed(braking_jerk).abs() > speed {
             next.settled_speed(braking_jerk) > 0.0
         } else {

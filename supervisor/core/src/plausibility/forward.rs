@@ -6,6 +6,7 @@ use itertools::izip;
 use serde::{Deserialize, Serialize};
 
 use super::Reference;
+use crate::range_ends::held_back;
 use crate::{Rule, Rules, Violation};
 
 /// The arm as it would be if it had followed the planner's good setpoints, which may be ahead of what was sent.
@@ -41,10 +42,19 @@ impl ForwardSimulation {
             })
     }
 
-    /// Passes a motion that has a verified stop.
+    /// Passes a motion that has a verified stop, if need be once it is held back from the end of a range.
     pub fn check_stop(&self, rules: &Rules, start: &StopStart) -> Result<(), Violation> {
-        VerifiedStop::verify(&rules.kernel, &rules.conditions(&self.allowance, &self.vibration), start)?;
-        Ok(())
+        let (settings, conditions) = (&rules.kernel, rules.conditions(&self.allowance, &self.vibration));
+        let verify =
+            |start| VerifiedStop::verify(settings, &conditions, start).map(drop).map_err(Violation::from);
+        let Err(violation) = verify(start) else { return Ok(()) };
+        let joints = izip!(&settings.joints, start.motion, start.run_on);
+        let motion =
+            per_joint(joints.map(|(joint, motion, run_on)| held_back(settings, joint, motion, run_on)));
+        let is_held_back =
+            izip!(motion, start.motion).take(settings.joints.len()).any(|(ours, theirs)| ours != theirs);
+        let held = StopStart { motion, ..*start };
+        if violation.rule == Rule::StopPosition && is_held_back { verify(&held) } else { Err(violation) }
     }
 
     /// The same for a motion that is estimated from setpoints.
@@ -69,6 +79,6 @@ impl ForwardSimulation {
         let lagged =
             joints.map(|(joint, now, &goal)| Motion::toward(now, goal, seconds / (seconds + joint.lag)));
         let [q, v, a] = parts(self.servo.insert(per_joint(lagged)));
-        Some(rules.kernel.models.first()?.inverse(&q, &v, &a))
+        Some(rules.job_model()?.inverse(&q, &v, &a))
     }
 }

@@ -1,4 +1,4 @@
-//! The positions that a planner's setpoints may take: the job's ranges, within the hard ones.
+//! The positions that a planner's setpoints may take: the job's ranges.
 
 use armwarden_dynamics::{Interval, Joints, per_joint};
 use armwarden_kernel::{ControlMode, Envelope, Range};
@@ -67,9 +67,6 @@ fn ranges(rules: &Rules) -> impl Iterator<Item = Range> {
         let hard = Range::hard(joint);
         let summed = if rules.kernel.mode == ControlMode::Velocity { hard.slack } else { 0.0 };
         let job = Interval { lower: joint.job.lower, upper: joint.job.upper };
-        Range {
-            nominal: job.widened(joint.resolution.position.max(summed)).intersection(hard.nominal),
-            ..hard
-        }
+        Range { nominal: job.widened(joint.resolution.position.max(summed)), ..hard }
     })
 }

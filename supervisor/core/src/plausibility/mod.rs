@@ -26,6 +26,7 @@ use self::outlier_filter::OutlierFilter;
 pub use self::review::Review;
 pub(crate) use self::trace::{Mask, Sample, nanoseconds};
 pub(crate) use self::window::Window;
+use crate::range_ends::short_of;
 use crate::{Rule, Rules, Violation};
 
 /// A planner's first setpoint may already be part of its first move. Leaving this many cycles open
@@ -215,8 +216,10 @@ impl PlausibilityCheck {
     /// Refuses `q` if it is a stream's first setpoint, and far from the arm.
     pub fn check_distance(&self, rules: &Rules, q: &Joints) -> Result<(), Violation> {
         let Some(pose) = self.waiting_at else { return Ok(()) };
-        izip!(0.., &rules.kernel.joints, q, pose)
-            .try_for_each(|(j, joint, q, pose)| Rule::Start.at_most(j, q - pose, joint.following_error))
+        izip!(0.., &rules.kernel.joints, q, pose).try_for_each(|(j, joint, &q, pose)| {
+            let is_near = |q: f64| Rule::Start.at_most(j, q - pose, joint.following_error);
+            is_near(short_of(joint, q)).or_else(|_| is_near(q))
+        })
     }
 
     fn assess(&mut self, violation: Option<Violation>, is_abrupt: bool) -> Assessment {
@@ -241,7 +244,7 @@ impl PlausibilityCheck {
         let beyond_job =
             self.check_job(rules, &sample.q).and_then(|()| self.check_efforts(rules, claims.effort)).err();
         let compares_torques = rules.job.as_ref().is_some_and(|job| job.effort_mismatch.is_some());
-        let stated = Stated::new(rules.kernel.models.first().filter(|_| compares_torques), sample.q, claims);
+        let stated = Stated::new(rules.job_model().filter(|_| compares_torques), sample.q, claims);
         let misfit = self.filter.take_in(rules, sample, &stated, beyond_limits.or(beyond_job).is_some());
 
         let distrust = beyond_limits.or(misfit).or(beyond_job);
