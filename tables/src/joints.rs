@@ -25,7 +25,7 @@ impl<'a> Label<'a> {
     /// A `prefix` that begins with a slash is the field that a path ends in.
     fn of(column: &'a str, prefix: &str) -> Option<Self> {
         if prefix.starts_with('/') {
-            return column.strip_suffix(prefix).map(Self::Path);
+            return without_ending(column, prefix).map(Self::Path);
         }
         let (start, rest) = column.split_at_checked(prefix.len())?;
         if !start.eq_ignore_ascii_case(prefix) {
@@ -110,6 +110,12 @@ impl Group {
     }
 }
 
+/// `path` without its `ending`, in any letter case.
+pub(crate) fn without_ending<'a>(path: &'a str, ending: &str) -> Option<&'a str> {
+    let (rest, end) = path.split_at_checked(path.len().checked_sub(ending.len())?)?;
+    same_name(end, ending).then_some(rest)
+}
+
 fn joint_index(label: &Label<'_>, first_number: usize, joints: &[&str]) -> Result<Option<usize>, String> {
     match *label {
         Label::Number(number) if number - first_number >= joints.len() => Err(format!(
@@ -119,11 +125,11 @@ fn joint_index(label: &Label<'_>, first_number: usize, joints: &[&str]) -> Resul
         Label::Number(number) => Ok(Some(number - first_number)),
         Label::Path(path) => {
             let is_its = |joint: &str| {
-                path.strip_suffix(joint).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
+                without_ending(path, joint).is_some_and(|rest| rest.is_empty() || rest.ends_with('/'))
             };
             Ok((0..joints.len())
                 .filter(|&joint| is_its(joints[joint]))
-                .max_by_key(|&joint| joints[joint].len()))
+                .max_by_key(|&joint| (joints[joint].len(), path.ends_with(joints[joint]))))
         }
         Label::Name(name) => {
             let mut alike = (0..joints.len()).filter(|&joint| same_name(joints[joint], name));

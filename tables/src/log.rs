@@ -4,8 +4,8 @@ use std::path::Path;
 
 use crate::error::Error;
 use crate::header::Column;
-use crate::joints::{Group, JointValues};
-use crate::table::{Table, is_date};
+use crate::joints::{Group, JointValues, without_ending};
+use crate::table::{Table, is_date, same_name};
 use crate::units::{EFFORT, POSITION, SPEED, TIME};
 
 /// The names of each group of columns: ours, then those of UR's RTDE, and the fields of a ROS JointState. RTDE has no
@@ -130,7 +130,10 @@ impl JointLog {
     /// Whether its header, its format or its dates leave no doubt that its times are in seconds.
     pub fn states_seconds(&self) -> bool {
         let Column { name, units } = &self.table.columns()[self.time];
-        self.is_dated || self.nanoseconds.is_some() || name.ends_with(STAMP) || !units.is_empty()
+        self.is_dated
+            || self.nanoseconds.is_some()
+            || without_ending(name, STAMP).is_some()
+            || !units.is_empty()
     }
 
     fn read(&mut self) -> Result<Option<Sample>, Error> {
@@ -182,8 +185,8 @@ impl Iterator for JointLog {
 
 fn time_column(table: &Table, joint_names: &[&str]) -> Result<usize, Error> {
     let topic = |column: &Column| {
-        let topic = column.name.strip_suffix(&format!("/{}/position", joint_names.first()?))?;
-        table.columns().iter().position(|stamp| stamp.name == format!("{topic}{STAMP}"))
+        let topic = without_ending(&column.name, &format!("/{}/position", joint_names.first()?))?;
+        table.columns().iter().position(|stamp| same_name(&stamp.name, &format!("{topic}{STAMP}")))
     };
     let named = || TIMES.into_iter().find_map(|names| table.find(names).transpose());
     let time = table.columns().iter().find_map(topic).map(Ok).or_else(named).ok_or_else(|| {

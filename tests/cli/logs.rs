@@ -182,3 +182,50 @@ fn the_logs_that_an_earlier_release_passed_wrongly_or_refused_get_their_verdicts
     desk.run(&format!("init six --urdf {arm}.urdf --limits {arm}_joint_limits.yaml")).exits(0);
     assert_has(&desk.run("verify six faults/logs/rtde.csv --json").json(), json!({ "samples": 5 }));
 }
+
+#[test]
+fn milliseconds_are_refused_at_rates_where_they_could_be_seconds() {
+    let desk = Desk::new();
+    let mut at_8_khz = with_times(log(&["q"], (0..8000).map(|n| 1.0 + f64::from(n) / 8000.0)), |t| 1e3 * t);
+    verify(&desk, &at_8_khz, "").refuses(&["log.csv", "milliseconds", "`t [s]`"]);
+    at_8_khz.columns[0] = "t [s]".into();
+    verify(&desk, &at_8_khz, "").exits(0);
+    verify(&desk, &log(&["q"], (0..=32).map(|n| f64::from(n) / 8.0)), "").exits(0);
+}
+
+#[test]
+fn a_plan_is_held_to_the_speeds_that_it_states() {
+    let (desk, mut plan) = (Desk::new(), log(&["q", "v"], even_times()));
+    for row in &mut plan.rows {
+        let speed = 0.125 * (1.0 - (std::f64::consts::TAU * row[0] / 4.0).cos());
+        row[8..].fill(speed);
+    }
+    verify(&desk, &plan, "").exits(0).prints(&["commands, with their speeds"]);
+    assert_has(
+        &assert_breaks(&desk, &changed(&plan, 500, "v3", 2.0), "speed"),
+        json!({ "joint": "joint_3" }),
+    );
+    plan.rows.iter_mut().for_each(|row| row[8] *= 0.5);
+    assert_breaks(&desk, &plan, "stated-speed");
+}
+
+#[test]
+fn jittering_time_stamps_are_seen_through_even_if_a_row_is_missing() {
+    let desk = Desk::new();
+    let mut plan = with_times(log(&["q"], even_times()), |t| t + 3e-4 * (1e6 * t).sin());
+    plan.rows.remove(400);
+    verify(&desk, &plan, "").exits(0).prints(&["4 ms apart, since their time stamps jitter"]);
+    verify(&desk, &changed(&plan, 400, "q2", 0.01), "").exits(1);
+}
+
+#[test]
+fn paths_are_read_in_any_letter_case() {
+    let (desk, mut log) = (Desk::new(), measured("q1", |t| 1.3 * t));
+    let path = |field| (1..=7).map(move |joint| format!("/Joint_States/JOINT_{joint}/{field}"));
+    log.columns = ["/joint_states/Header/Stamp".into()]
+        .into_iter()
+        .chain(path("Position"))
+        .chain(path("Effort"))
+        .collect();
+    assert_has(&assert_breaks(&desk, &log, "measured-speed"), json!({ "joint": "joint_1" }));
+}

@@ -2,6 +2,7 @@
 
 mod check;
 mod degrees;
+mod milliseconds;
 mod pass;
 mod precision;
 mod report;
@@ -40,6 +41,7 @@ pub struct Args {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
+    super::note_guesses(&cell);
     let Pass { mut report, mut page, knots, .. } = best_pass(&cell, &args)?;
     if args.simulate {
         report.simulation = Some(simulate(&cell, &knots, args.seed, page.as_mut())?);

@@ -6,13 +6,14 @@ use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Log, Recording, Row};
-use armwarden_supervisor::plausibility::{MeasuredMotion, Review};
+use armwarden_supervisor::plausibility::{Claims, MeasuredMotion, Review};
 use armwarden_tables::{LogKind, Sample};
 use indicatif::ProgressBar;
 
 use super::check::Check;
 use super::degrees::Degrees;
-use super::precision::Precision;
+use super::milliseconds::Milliseconds;
+use super::precision::{Metronome, Precision};
 use super::report::{Report, shown};
 use super::{Args, median_step};
 use crate::incident::{IncidentReport, Subject};
@@ -22,6 +23,7 @@ use crate::output::note;
 const LEAST_SAMPLES: usize = 4;
 /// Samples that are this many seconds apart are more likely to be in milliseconds.
 const DOUBTFUL_STEP: f64 = 0.2;
+const IN_SECONDS: &str = "convert the times to seconds, or if they are, name the column `t [s]`";
 
 /// What comes of it.
 pub struct Pass {
@@ -46,10 +48,14 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     check_opening(&log, &opening).map_err(|problem| anyhow::anyhow!("{name} {problem}"))?;
 
     let (first, is_recording) = (opening[0].sample, log.recording().is_some());
-    let due =
-        |number: u64, sample: &Sample| period.map_or(sample.t, |period| first.t + number as f64 * period);
-    let command = |(number, Row { sample, .. }): (u64, &Row)| Some((due(number, sample), sample.command?));
-    let mut review = Review::new(cell, &Vec::from_iter((0..).zip(&opening).filter_map(command)));
+    let clock = || {
+        let mut metronome = period.map(Metronome::new);
+        move |t: f64| metronome.as_mut().map_or(t, |metronome| metronome.due(t))
+    };
+    let (mut due, mut due_in_opening) = (clock(), clock());
+    let command = |Row { sample, .. }: &Row| Some((due_in_opening(sample.t), sample.command?));
+    let mut review = Review::new(cell, &Vec::from_iter(opening.iter().filter_map(command)));
+    let mut precision = Precision::new(median_step(&opening, |row| row.sample.t).unwrap_or(1.0));
     let mut readings: VecDeque<_> = log.take_readings().collect();
     let (mut check, against_model) =
         Check::of(cell, &readings.iter().filter_map(|(_, reading)| *reading).collect::<Vec<_>>());
@@ -58,7 +64,8 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
 
     let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
     let mut page = args.report.page.as_ref().map(|_| IncidentReport::new(cell, subject, name.to_string()));
-    let (mut knots, mut degrees, mut precision) = (Vec::new(), Degrees::default(), Precision::default());
+    let (mut knots, mut degrees, mut milliseconds) =
+        (Vec::new(), Degrees::default(), Milliseconds::default());
     let (mut motion, spinner, mut opening) =
         (MeasuredMotion::new(cell), ProgressBar::new_spinner(), opening.into_iter());
     let (mut drift, mut last_t) = (0.0_f64, first.t);
@@ -81,10 +88,14 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         }
         if !is_recording {
             degrees.see(cell, &sample);
+            milliseconds.see(cell, &sample);
             sample.command.into_iter().for_each(|q| precision.see(sample.t, q));
         }
         // A recording's rows have the times of their setpoints, and not those of their measurements.
-        let (t, measured_at) = (due(report.samples, &sample), (!is_recording).then_some(sample.t));
+        let (t, measured_at) = (due(sample.t), (!is_recording).then_some(sample.t));
+        // A plan states its speeds, as a network planner may. In any other table they are measured.
+        let stated =
+            if log.kind() == LogKind::Plan { Claims { speed: sample.speed, ..stated } } else { stated };
         let verdict = sample.command.map(|q| review.examine(t, q, &stated));
         let measured = (log.kind() != LogKind::Plan)
             .then(|| motion.check(measured_at, sample.position, sample.speed, sample.effort).err())
@@ -103,6 +114,10 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     if let Some(complaint) = degrees.complaint(cell) {
         bail!("{name}, {complaint}");
     }
+    ensure!(
+        log.states_seconds() || !milliseconds.is_likely(),
+        "{name} moves the arm at under a hundredth of its speed, so its times look like milliseconds; {IN_SECONDS}"
+    );
     if let Some(check) = &mut check {
         for reading in log.take_readings().chain([(0, None)]) {
             report.check(cell, check, reading, page.as_mut().filter(|_| !args.simulate));
@@ -127,8 +142,7 @@ fn check_opening(log: &Log, opening: &[Row]) -> Result<(), String> {
             "has {count} samples, too few to show a speed, an acceleration and a jerk; give at least {LEAST_SAMPLES}"
         )),
         (_, Some(step)) if step >= DOUBTFUL_STEP && !log.states_seconds() => Err(format!(
-            "has its samples {} apart, which looks like milliseconds or less; convert the times to seconds, or if \
-             they are, name the column `t [s]`",
+            "has its samples {} apart, which looks like milliseconds or less; {IN_SECONDS}",
             shown(step)
         )),
         _ => Ok(()),
@@ -150,6 +164,7 @@ fn what_is_checked(first: &Sample, period: Option<f64>) -> String {
         (None, None) => ", but NO efforts or reported speeds",
     };
     match (commands, first.position) {
+        (Some(commands), None) if first.speed.is_some() => format!("{commands}, with their speeds"),
         (Some(commands), None) => commands,
         (Some(commands), Some(_)) => format!("{commands}, and the measurements{lacking}"),
         (None, _) => format!("NO commands, as it has no qref; the measurements{lacking}"),
