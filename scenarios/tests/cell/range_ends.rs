@@ -3,7 +3,7 @@
 use armwarden_canbridge::family::{Goal, Target};
 use armwarden_canbridge::mit::Order;
 use armwarden_config::{Cell, ControlMode, Joint};
-use armwarden_dynamics::Joints;
+use armwarden_dynamics::{Impedance, Joints};
 use armwarden_supervisor::{Event, Mode};
 
 use crate::bench::Bench;
@@ -89,15 +89,17 @@ fn a_far_first_target_at_the_very_end_is_approached() {
     let heavy7 = crate::edited(crate::heavy7(), "# approach-speed", "approach-speed");
     for cell in [heavy7, crate::openarm()] {
         let mut bench = cold(&cell, START);
+        let weights = cell.model.gravity(&[END; _]);
         bench.tamper(move |mut frame| {
-            for Joint { drive, .. } in &cell.joints {
+            for (Joint { drive, .. }, effort) in cell.joints.iter().zip(weights) {
+                let effort = drive.encode(&Impedance { effort, ..Impedance::default() }).effort;
                 let position = drive.counts(END);
                 match Order::parse(&frame) {
                     _ if frame.id == 0x200 + u32::from(drive.node) => {
                         frame.data[2..6].copy_from_slice(&position.to_le_bytes());
                     }
                     Some((node, Order::Follow(target))) if drive.spring.is_some() && node == drive.node => {
-                        frame = Order::Follow(Target { position, ..target }).frame(node, true);
+                        frame = Order::Follow(Target { position, effort, ..target }).frame(node, true);
                     }
                     _ => {}
                 }

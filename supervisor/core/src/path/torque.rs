@@ -5,7 +5,7 @@ use armwarden_kernel::{Observer, StopStart};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use crate::range_ends::{spring_speeds, stops_short};
+use crate::range_ends::{reachable, spring_speeds, stops_short};
 use crate::settings::Targets;
 use crate::{CellSettings, Rule, Rules, Violation};
 
@@ -83,19 +83,24 @@ impl TorqueFollower {
     /// `targets`, with each spring slowed down as it nears an end of its range that it may not reach.
     fn held_back(&self, Context { cell, rules, observer }: Context, targets: &Targets) -> Targets {
         let (settings, mut targets) = (&rules.kernel, *targets);
-        let Some(good) = self.good.filter(|_| settings.joints.iter().any(stops_short)) else {
+        if !settings.joints.iter().any(stops_short) {
             return targets;
-        };
-        let (seconds, run_on) =
-            (f64::from(good.age + 1) * rules.dt(), StopStart::of_positions(settings, *observer.now()).run_on);
-        let springs = izip!(cell.decode(&targets), cell.decode(&good.targets), run_on);
-        for (joint, limits, target, (asked, last, run_on)) in
-            izip!(&cell.joints, &settings.joints, &mut targets, springs)
-        {
-            let (speed, allowed) = ((asked.q - last.q) / seconds, spring_speeds(limits, last.q, run_on));
-            let v = between(speed, allowed.lower, allowed.upper);
-            if asked.kp > 0.0 && last.kp > 0.0 && v != speed {
-                let held = joint.drive.encode(&Impedance { q: last.q + v * seconds, v, ..asked });
+        }
+        let (asked, now) = (cell.decode(&targets), observer.now());
+        let run_on = StopStart::of_positions(settings, *now).run_on;
+        let last = self.good.map(|good| (cell.decode(&good.targets), f64::from(good.age + 1) * rules.dt()));
+        for (j, joint, target, asked) in izip!(0.., &settings.joints, &mut targets, asked) {
+            let (q, v) = match last.filter(|(last, _)| last[j].kp > 0.0) {
+                Some((last, seconds)) => {
+                    let (speed, allowed) =
+                        ((asked.q - last[j].q) / seconds, spring_speeds(joint, last[j].q, run_on[j]));
+                    let v = between(speed, allowed.lower, allowed.upper);
+                    (if v == speed { asked.q } else { last[j].q + v * seconds }, v)
+                }
+                None => (reachable(joint, now[j].q, asked.q), 0.0),
+            };
+            if asked.kp > 0.0 && q != asked.q {
+                let held = cell.joints[j].drive.encode(&Impedance { q, v, ..asked });
                 (target.position, target.speed) = (held.position, held.speed);
             }
         }
