@@ -62,8 +62,8 @@ pub use motion::{Limits, Motion, Motions, parts};
 pub use rotation::rotation_from_rpy;
 pub use stop::{Braking, Stop};
 pub use urdf::{
-    Collision, GroupState, Mimic, Shape, Srdf, Urdf, UrdfError, UrdfJoint, collada_triangles, collisions,
-    disabled_collisions,
+    Collision, GroupState, LinkKind, Mimic, Shape, Srdf, Urdf, UrdfError, UrdfJoint, collada_triangles,
+    collisions, disabled_collisions, link_kinds,
 };
 
 /// The most moving joints that a [`Model`] has.

@@ -14,7 +14,7 @@ use crate::JointKind;
 use crate::inertia::Inertia;
 pub use collada::collada_triangles;
 use elements::{JointElement, LinkElement};
-pub use shapes::{Collision, Shape, collisions, disabled_collisions};
+pub use shapes::{Collision, LinkKind, Shape, collisions, disabled_collisions, link_kinds};
 pub use srdf::{GroupState, Srdf};
 use xml::{Element, Source};
 
