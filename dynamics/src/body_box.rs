@@ -74,14 +74,14 @@ impl Model {
 }
 
 #[inline(always)]
-fn sweep(places @ [centres, ..]: &[[[f64; BATCH]; 3]; 4]) -> Sweep {
+fn sweep([centres, x, y, z]: &[[[f64; BATCH]; 3]; 4]) -> Sweep {
     let mut steps = [0.0; BATCH - 1];
     for (n, step) in steps.iter_mut().enumerate() {
         let mut squares = [0.0; 8];
-        for axis in 0..3 {
-            let moved = |point: usize| places[point][axis][n + 1] - places[point][axis][n];
-            let (centre, [x, y, z]) =
-                (moved(0), [moved(1) - moved(0), moved(2) - moved(0), moved(3) - moved(0)]);
+        for (((centres, x), y), z) in centres.iter().zip(x).zip(y).zip(z) {
+            let moved = |places: &[f64; BATCH]| places[n + 1] - places[n];
+            let centre = moved(centres);
+            let [x, y, z] = [moved(x) - centre, moved(y) - centre, moved(z) - centre];
             for (corner, square) in squares.iter_mut().enumerate() {
                 let toward = |bit: usize, face: f64| if corner & bit == 0 { face } else { -face };
                 let along = centre + toward(1, x) + toward(2, y) + toward(4, z);

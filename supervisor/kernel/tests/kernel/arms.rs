@@ -8,7 +8,7 @@ use armwarden_dynamics::{
 use armwarden_kernel::{
     ControlMode, Elasticity, Estimation, Gains, Joint, Limits, Point, Resolution, Settings, Workspace,
 };
-use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
+use nalgebra::{Isometry3, Matrix3, Vector3};
 
 /// An arm's body is a ball of this radius at its elbow and at its tool. A part is a larger one at the tool.
 pub const BODY_RADIUS: f64 = 0.0625;
