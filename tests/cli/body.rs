@@ -31,7 +31,7 @@ fn a_report_shows_the_zones_and_the_clearance() {
     let desk = Desk::new();
     desk.run("scenario run keep-out --report page.html").exits(0);
     let page = desk.read("page.html");
-    for text in ["the pillar, and must keep", "Least clearance, mm", ">the conveyor</text>"] {
+    for text in ["link_7 would stop", "Least clearance, mm", ">the conveyor</text>"] {
         assert!(page.contains(text), "{text}");
     }
 }
@@ -40,13 +40,13 @@ fn a_report_shows_the_zones_and_the_clearance() {
 fn an_srdf_excuses_a_pair_of_links() {
     let desk = Desk::new();
     desk.write("cell/cell.toml", &(desk.read("cell/cell.toml") + "[geometry]\n"));
-    desk.run("check cell").exits(0).prints(&["link_5 is"]);
+    desk.run("check cell").exits(0).prints(&["link_6 is 140 mm from link_4"]);
     desk.write(
         "cell/arm.srdf",
-        r#"<robot name="heavy7"><disable_collisions link1="link_3" link2="link_5" reason="Never"/></robot>"#,
+        r#"<robot name="heavy7"><disable_collisions link1="link_4" link2="link_6" reason="Never"/></robot>"#,
     );
     desk.edit("cell/cell.toml", "[geometry]", "[geometry]\nsrdf = 'arm.srdf'");
-    assert!(!desk.run("check cell --json").exits(0).json()["clearance"].to_string().contains("from link_3"));
+    assert!(!desk.run("check cell --json").exits(0).json()["clearance"].to_string().contains("from link_4"));
 }
 
 #[test]

@@ -112,7 +112,7 @@ pub struct Violation {
     #[serde(default)]
     pub obstacle: Option<Obstacle>,
     /// The number of the body that would, if it is not the joint's own but mimics it.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[serde(default)]
     pub body: Option<u8>,
 }
 

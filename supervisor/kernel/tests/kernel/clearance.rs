@@ -101,7 +101,7 @@ fn a_body_that_is_measured_in_a_zone_latches() {
         bench.fault_after(|it| arms::keep_out(&mut it.settings, &[wall(x)]))
     });
     assert!(
-        matches!(fault, Fault::OutsideLimits(it) if it.limit == FIRST_ZONE && it.bound == 0.0),
+        matches!(fault, Fault::OutsideLimits(it) if it.limit == Limit::Clearance { body: 0, obstacle: Obstacle::Zone(0) } && it.bound == 0.0),
         "{fault:?}"
     );
 }
