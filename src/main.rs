@@ -6,7 +6,9 @@ mod fuzz;
 mod incident;
 mod options;
 mod output;
+mod page;
 mod plot;
+mod view;
 
 use std::process::ExitCode;
 

@@ -100,6 +100,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
             learned: None,
         },
         tip,
+        payload: assembly.payload.clone(),
         devices: Vec::new(),
         network,
         monitors: crate::monitors::monitors(&file.monitors)?,

@@ -5,7 +5,7 @@ use std::ops::{Deref, DerefMut};
 use std::sync::Arc;
 
 use armwarden_canbridge::canopen::DeviceFile;
-use armwarden_dynamics::{Model, VectorWidth};
+use armwarden_dynamics::{Model, Payload, VectorWidth};
 use armwarden_supervisor::CellSettings;
 use ipnet::IpNet;
 
@@ -28,6 +28,8 @@ pub struct Cell {
     pub stated_model: Model,
     /// The name of the link whose position stands for the tool's.
     pub tip: String,
+    /// What it always carries. The models have that.
+    pub payload: Option<Payload>,
     /// The device file of each joint's drive, from which a simulated drive is built.
     pub devices: Vec<Option<Arc<DeviceFile>>>,
     /// How the host's network is watched.

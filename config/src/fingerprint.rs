@@ -20,6 +20,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         source,
         stated_model: _,
         tip,
+        payload: _,
         devices: _,
         network,
         monitors,

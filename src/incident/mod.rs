@@ -1,4 +1,4 @@
-//! The incident report: one HTML page, with no script and no outside resource, on what a run did.
+//! The incident report: one HTML page, with no outside resource, on what a run did.
 //!
 //! Give an [`IncidentReport`] the core's outputs and each cycle's status, in order of time, and
 //! [`write`](IncidentReport::write) it. Its memory is bounded however long the run.
@@ -14,21 +14,19 @@ mod stop;
 mod timeline;
 mod words;
 
-use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
 use armwarden_dynamics::geometry::Clearance;
 use armwarden_supervisor::{Event, Output, Severity, Status, Verdict, Violation};
 
-use crate::output::{destination, printable};
+use crate::output::destination;
 use episode::Episodes;
 use moment::Moment;
 use overview::Overview;
-pub use page::document;
 use timeline::{Entry, Kind, Timeline};
 
 /// Entries kept at each end of the run's timeline.
@@ -171,8 +169,7 @@ impl IncidentReport {
             );
         }
         self.episodes.close();
-        fs::write(path, printable(&page::render(&self).into_string()))
-            .with_context(|| format!("cannot write the report {}", path.display()))
+        crate::page::write(path, page::render(&self))
     }
 
     fn enter(&mut self, entry: Entry) {

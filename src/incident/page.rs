@@ -1,7 +1,7 @@
 //! The page itself. The templates escape every text that is put into them.
 
 use armwarden_config::{Cell, Joint};
-use maud::{DOCTYPE, Markup, PreEscaped, html};
+use maud::{Markup, html};
 
 use super::episode::Episode;
 use super::figures::{self, Figures};
@@ -9,11 +9,9 @@ use super::overview::Overview;
 use super::plan::plan;
 use super::stop::{STILL, Stop};
 use super::timeline::{Entry, Kind, Timeline};
-use super::words::{self, amount, number};
-use super::{IncidentReport, Subject};
-
-/// Even if some text did escape, a browser would run and fetch nothing.
-const POLICY: &str = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
+use super::{IncidentReport, Subject, words};
+use crate::page::{amount, document, number};
+use crate::view;
 
 pub fn render(report: &IncidentReport) -> Markup {
     let IncidentReport { cell, subject, overview, episodes, timeline, .. } = report;
@@ -49,25 +47,9 @@ pub fn render(report: &IncidentReport) -> Markup {
             section #timeline { h2 { "Timeline of the run" } (entries(timeline, None)) }
         }
         footer { "Written by Armwarden " (env!("CARGO_PKG_VERSION")) ". " (provenance(*subject)) }
+        @if gravest.is_some() { (view::scene(cell)) }
     };
     document(&format!("{}: {headline}", cell.name), body)
-}
-
-/// A page that needs nothing beside it.
-pub fn document(title: &str, body: Markup) -> Markup {
-    html! {
-        (DOCTYPE)
-        html lang="en" {
-            head {
-                meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(POLICY);
-                meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (title) }
-                style { (PreEscaped(include_str!("page.css"))) }
-            }
-            body { (body) }
-        }
-    }
 }
 
 fn provenance(subject: Subject) -> &'static str {
@@ -183,6 +165,10 @@ fn incident(report: &IncidentReport, episode: &Episode) -> Markup {
             (account(report, episode))
             (entries(&episode.timeline, Some(episode.gravest.t)))
             @if let Some(stop) = stop(report, episode) { (stop_table(cell, &stop)) }
+            @if let Some(view) = view::playing(cell, episode.moments.iter().map(|it| (it.t - episode.gravest.t, it.pose()))) {
+                h3 { "The arm" }
+                (view)
+            }
             @if let Some(clearance) = Figures::clearance(cell, episode, focus) {
                 h3 { "Zones and clearance" }
                 figure.halves { (clearance) @if let Some(plan) = plan(cell, episode) { (plan) } }

@@ -4,6 +4,7 @@ use super::Subject;
 use super::episode::Episode;
 use super::stop::Stop;
 use super::timeline::Kind;
+use crate::page::number;
 
 /// The outcome of a run or of an incident, from the gravest kind of entry in it.
 pub fn headline(subject: Subject, gravest: Kind) -> &'static str {
@@ -44,21 +45,4 @@ pub fn outcome(stop: &Stop) -> String {
             "The arm was at rest {time} s after the decision. The tool went {path} m, from {speed} m/s.{basis}"
         )
     }
-}
-
-/// A number with these decimals, or a dash if it is unknown.
-pub fn number(value: f64, decimals: usize) -> String {
-    let size = match value.abs() {
-        size if size.is_nan() => return "–".into(),
-        f64::INFINITY => "∞".into(),
-        size @ 1e12.. => format!("{size:.2e}"),
-        size => format!("{size:.decimals$}"),
-    };
-    let is_zero = size.chars().all(|digit| matches!(digit, '0' | '.'));
-    if value < 0.0 && !is_zero { format!("−{size}") } else { size }
-}
-
-/// A number and its unit.
-pub fn amount(value: f64, decimals: usize, unit: &str) -> String {
-    if value.is_nan() { number(value, 0) } else { format!("{} {unit}", number(value, decimals)) }
 }

@@ -23,6 +23,7 @@ mod recorder;
 mod rules;
 mod scripts;
 mod search;
+mod stopping;
 mod streams;
 mod timing;
 

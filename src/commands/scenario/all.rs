@@ -11,7 +11,7 @@ use serde::Serialize;
 
 use super::{Args, Guard, fitted};
 use crate::commands::{replace_file, simulated_cell};
-use crate::incident::document;
+use crate::page::document;
 use crate::output::{Finding, Format, progress, table};
 
 /// Each one's name, its guard, and whether a shutdown is made by the drives' hardware stops instead.

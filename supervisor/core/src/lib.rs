@@ -21,6 +21,7 @@ mod range_ends;
 mod rules;
 pub mod settings;
 mod status;
+pub mod stopping;
 mod supervisor;
 mod token_bucket;
 mod violation;

@@ -75,9 +75,15 @@ impl Rules {
 
     /// Whether the kernel would verify a stop from `motions`, for an arm that started well within its limits.
     pub fn can_stop(&self, motions: &Motions) -> bool {
+        self.stop_from(motions).is_some()
+    }
+
+    /// That stop, and how it starts.
+    pub(crate) fn stop_from(&self, motions: &Motions) -> Option<(StopStart, VerifiedStop)> {
         let (allowance, vibration) = (RecoveryAllowance::none(&self.kernel), Vibration::default());
         let start = StopStart::of_positions(&self.kernel, *motions);
-        VerifiedStop::verify(&self.kernel, &self.conditions(&allowance, &vibration), &start).is_ok()
+        let stop = VerifiedStop::verify(&self.kernel, &self.conditions(&allowance, &vibration), &start);
+        Some((start, stop.ok()?))
     }
 
     /// Whether an arm that is moved by torques is as good as still.

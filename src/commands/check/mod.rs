@@ -1,5 +1,7 @@
 //! `check`: is this cell sound, does it fit its bus, and can this host run it?
 
+mod page;
+
 use std::fmt;
 
 use anyhow::Result;
@@ -13,12 +15,15 @@ use armwarden_runtime::{Caveats, RealTime, bus_address};
 use armwarden_supervisor::Rules;
 use serde::Serialize;
 
+use crate::incident::ReportOption;
 use crate::output::{Finding, Format, table};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// A cell.toml, its folder, or a preset's name
     cell: String,
+    #[command(flatten)]
+    report: ReportOption,
 }
 
 #[derive(Serialize)]
@@ -134,6 +139,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         caveats: Caveats::of(&cell),
         problems,
     };
+    if let Some(path) = &args.report.page {
+        crate::page::write(path, page::render(&cell, &report))?;
+    }
     format.print(&report)?;
     Ok(Finding::when(!report.problems.is_empty()))
 }
@@ -184,6 +192,11 @@ fn stops(cell: &Cell) -> Vec<JointStop> {
         }
     };
     cell.joints.iter().zip(kernel.joints.iter().map(|joint| joint.braking())).enumerate().map(stop).collect()
+}
+
+/// Rounded up, since it is a bound.
+fn millimetres(metres: f64) -> String {
+    format!("{:.1} mm", (1e4 * metres).ceil() / 10.0)
 }
 
 impl fmt::Display for Report {
@@ -243,9 +256,8 @@ impl fmt::Display for Report {
                 f,
                 "A link at rest is kept from a flat face of a zone by at most its margin and its excess:"
             )?;
-            let mm = |metres: f64| format!("{:.1} mm", (1e4 * metres).ceil() / 10.0);
             let row = |body: &Body| {
-                [body.link.clone(), body.pieces.to_string(), mm(body.excess_m), mm(body.margin_m)]
+                [body.link.clone(), body.pieces.to_string(), millimetres(body.excess_m), millimetres(body.margin_m)]
             };
             write!(f, "{}", table(["link", "pieces", "excess", "margin"], self.bodies.iter().map(row)))?;
             if let Some(clearance) = &self.clearance {

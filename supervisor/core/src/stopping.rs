@@ -1,0 +1,115 @@
+//! Stopping times and distances of the first three axes, after ISO 10218-1 Annex B. It is for reports, and allocates.
+
+use armwarden_dynamics::{Joints, Motion, Payload, parts};
+use itertools::iproduct;
+
+use crate::settings::ControlMode;
+use crate::{CellSettings, Rules};
+
+/// The shares of the job's speed, of the load and of the reach that are tabled.
+pub const SHARES: [f64; 3] = [0.33, 0.66, 1.0];
+/// Of so many poses over the ranges, so many are tried: those whose reach is nearest to the one wanted.
+const POSES: u32 = 4096;
+const POSES_TRIED: usize = 8;
+/// A drive's lag is taken to be up to this many times the stated one.
+const LAG_FACTOR: f64 = 1.25;
+
+/// One axis at one speed, load and reach.
+#[derive(Clone, Debug)]
+pub struct Stopping {
+    /// The joint's index.
+    pub joint: usize,
+    /// Each is one of the [`SHARES`].
+    pub speed: f64,
+    #[expect(missing_docs, reason = "as the speed")]
+    pub load: f64,
+    #[expect(missing_docs, reason = "as the speed")]
+    pub reach: f64,
+    /// The longest of our stops from the poses that were tried, and of the drives' own. None if the guard allows
+    /// that speed in none of them.
+    pub stops: Option<[Travel; 2]>,
+}
+
+/// From the decision to stop, or the host's death, until the joint rests.
+#[derive(Clone, Copy, Debug)]
+pub struct Travel {
+    /// In s.
+    pub time: f64,
+    /// Of the joint, in rad or m.
+    pub distance: f64,
+    /// Of the tool along its path, in m.
+    pub tool_distance: f64,
+}
+
+/// For a `cell` whose model has this `payload`. The whole load is that and the heaviest part. Ranges, zones and the
+/// limits on the tool's speed are left out, since they can only keep the arm slower.
+pub fn table(cell: &CellSettings, payload: Option<&Payload>) -> Vec<Stopping> {
+    let part = cell.parts.iter().map(|part| &part.load).max_by(|one, other| one.mass.total_cmp(&other.mass));
+    let laden = |share: f64| {
+        let mut cell = CellSettings { geometry: None, job: None, parts: Vec::new(), ..cell.clone() };
+        for (load, factor) in [(payload, share - 1.0), (part, share)] {
+            let Some(load) = load else { continue };
+            let load = Payload { mass: factor * load.mass, inertia: factor * load.inertia, ..load.clone() };
+            cell.model = cell.model.carrying(&load);
+            cell.heavier_model = cell.heavier_model.as_ref().map(|model| model.carrying(&load));
+        }
+        for joint in &mut cell.joints {
+            (joint.hard.lower, joint.hard.upper) = (f64::NEG_INFINITY, f64::INFINITY);
+        }
+        (share, Rules::new(&cell))
+    };
+    let (loads, mut table) = (SHARES.map(laden), Vec::new());
+    for joint in cell.model.driven_bodies().take(3).map(|body| body.joint) {
+        let with_lever = |q: Joints| (cell.model.jacobian(cell.tool, &q).column(joint).norm(), q);
+        let mut poses: Vec<_> = (0..POSES).map(|step| with_lever(cell.spread_pose(step))).collect();
+        let longest = poses.iter().map(|&(lever, _)| lever).fold(0.0, f64::max);
+        for reach in SHARES {
+            poses.sort_by(|a, b| (a.0 - reach * longest).abs().total_cmp(&(b.0 - reach * longest).abs()));
+            for ((load, rules), speed) in iproduct!(&loads, SHARES) {
+                let v = speed * cell.joints[joint].job.speed;
+                let tries = iproduct!(&poses[..POSES_TRIED], [v, -v]);
+                let stops = tries.filter_map(|(&(lever, q), v)| stops(rules, joint, &q, v, lever.max(reach * longest)));
+                let stops = stops.reduce(|[a, b], [c, d]| [a.longer(c), b.longer(d)]);
+                table.push(Stopping { joint, speed, load: *load, reach, stops });
+            }
+        }
+    }
+    table
+}
+
+impl Travel {
+    fn longer(self, other: Self) -> Self {
+        Self {
+            time: self.time.max(other.time),
+            distance: self.distance.max(other.distance),
+            tool_distance: self.tool_distance.max(other.tool_distance),
+        }
+    }
+}
+
+/// Our stop and the drives' own, for joint `j` at speed `v` in pose `q`, where the tool has this `lever`.
+fn stops(rules: &Rules, j: usize, q: &Joints, v: f64, lever: f64) -> Option<[Travel; 2]> {
+    let (settings, mut motions) = (&rules.kernel, q.map(Motion::rest));
+    let joint = &settings.joints[j];
+    motions[j].v = v;
+    let (start, stop) = rules.stop_from(&motions)?;
+    let after = |delay: f64, time: f64, distance: f64| {
+        let distance = distance + v.abs() * (delay + LAG_FACTOR * joint.lag);
+        Travel { time: time + delay + LAG_FACTOR * joint.lag, distance, tool_distance: distance * lever }
+    };
+    let duration = (0..).map(|cycles| f64::from(cycles) * settings.cycle).find(|&time| stop.is_over(time))?;
+    let ours = after(settings.cycle, duration, (stop.end()[j] - q[j]).abs());
+
+    // A spring has caught its joint by the end of its run-on. Any other drive then brakes, as hard as its effort lets it.
+    let mut deceleration = if settings.mode == ControlMode::Impedance { f64::INFINITY } else { joint.top_acceleration() };
+    motions[j].a = -joint.top_acceleration().copysign(v);
+    for model in settings.models.iter().filter(|_| settings.mode != ControlMode::Impedance) {
+        let [q, speeds, accelerations] = parts(&motions);
+        let peak = model.inverse(&q, &speeds, &accelerations)[j];
+        let (usable, holding) = (settings.usable_effort(joint), model.gravity(&q)[j] * peak.signum());
+        if peak.abs() > usable {
+            deceleration *= (usable - holding) / (peak.abs() - holding);
+        }
+    }
+    Some([ours, after(start.run_on[j], v.abs() / deceleration, 0.5 * v * v / deceleration)])
+}
