@@ -27,7 +27,7 @@ pub use planner::routine::{Routine, View};
 pub use planner::spline::resample;
 pub use planner::{CellMaster, Planner};
 pub use plant::fault::FaultScore;
-pub use plant::{Load, Machine, Mechanism, Plant, Quirks, Tuning};
+pub use plant::{Load, Machine, Mechanism, Plant, Quirks, Tuning, stand_in_note};
 pub use playback::Playback;
 pub use referee::{Breach, Ruling};
 pub use score::Outcome;

@@ -3,11 +3,11 @@
 use armwarden_config::Cell;
 use armwarden_dynamics::geometry::Obstacle;
 use armwarden_dynamics::{Joints, Motions, parts};
-use nalgebra::SVector;
 use rand::RngExt;
 
 use crate::planner::job::range;
 use crate::planner::moves::{Move, Shape};
+use crate::planner::speed_limits::SpeedLimits;
 use crate::referee::surroundings::Surroundings;
 use crate::{Machine, Random};
 
@@ -27,6 +27,7 @@ pub(crate) fn collision_course(
 ) -> Option<(Move, f64)> {
     let machine = Machine::of(cell);
     let surroundings = Surroundings::new(cell, &machine, 0)?;
+    let speed_limits = SpeedLimits::new(cell, &machine)?;
     let hit = |q: &Joints| surroundings.nearest(&machine.poses(q), f64::MIN_POSITIVE).map(|gap| gap.obstacle);
     (0..TRIES).find_map(|_| {
         let mut to = from;
@@ -42,7 +43,7 @@ pub(crate) fn collision_course(
         let first = times.find(|&t| hit_at(t).is_some())?;
         let mut before = (0..).map(|n| f64::from(n) * STEP).take_while(|&t| t < first);
         let is_plain = [first, first + DWELL].iter().all(|&t| hit_at(t).is_some_and(&wanted))
-            && before.all(|t| is_otherwise_legal(cell, &surroundings, &course.at(t), &wanted));
+            && before.all(|t| is_otherwise_legal(cell, &machine, &speed_limits, &course.at(t), &wanted));
         is_plain.then_some((course, first))
     })
 }
@@ -50,13 +51,13 @@ pub(crate) fn collision_course(
 /// Whether the guard would have nothing else to say against this moment of a move.
 fn is_otherwise_legal(
     cell: &Cell,
-    surroundings: &Surroundings,
+    machine: &Machine,
+    speed_limits: &SpeedLimits,
     motions: &Motions,
     wanted: impl Fn(Obstacle) -> bool,
 ) -> bool {
     let (Some(geometry), [q, v, _]) = (&cell.geometry, parts(motions)) else { return true };
-    let speed = (cell.model.jacobian(cell.tool, &q) * SVector::from(v)).norm();
-    let mut is_legal = speed < 0.9 * geometry.speeds[0].min(surroundings.speed_limit(cell.tool_at(&q), 0.0));
+    let mut is_legal = speed_limits.share(machine, &machine.poses(&q), &v, 0.0) < 0.9;
     for (_, collision) in geometry.collision_models(Default::default()) {
         collision.clearances_at(&q, &cell.resting_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
     }

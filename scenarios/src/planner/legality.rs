@@ -4,12 +4,12 @@
 
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Joint};
-use armwarden_dynamics::geometry::Obstacle;
 use armwarden_dynamics::{Braking, Joints, Model, Motion, Motions, Stop, parts, per_joint};
 
+use super::clearance::Clearances;
 use super::moves::Move;
+use super::speed_limits::SpeedLimits;
 use crate::plant::{Machine, Poses};
-use crate::referee::surroundings::Surroundings;
 
 /// The seconds between the moments at which a move is looked at.
 const STEP: f64 = 0.04;
@@ -38,9 +38,8 @@ pub(crate) struct Legality {
     machine: Machine,
     /// The arm with each load.
     models: Vec<Model>,
-    surroundings: Vec<Surroundings>,
-    /// For each of those and the link of each joint, the length of the arm from each joint to that link's far end.
-    levers: Vec<Vec<Joints>>,
+    clearances: Vec<Clearances>,
+    speed_limits: Option<SpeedLimits>,
     /// The seconds for which each joint runs on if the supervisor dies.
     run_on: Joints,
 }
@@ -48,38 +47,28 @@ pub(crate) struct Legality {
 impl Legality {
     pub fn new(cell: &Cell) -> Self {
         let machine = Machine::of(cell);
-        let surroundings: Vec<_> =
-            (0..=cell.parts.len()).filter_map(|load| Surroundings::new(cell, &machine, load)).collect();
-        let levers = |shapes: &Surroundings, link: usize| {
-            let mut length = shapes.extent(link);
-            let mut levers = Joints::default();
-            for body in machine.chain(Some(link)) {
-                let hard = cell.joints[body.joint].hard;
-                levers[body.joint] = if body.slides { 1.0 } else { length };
-                length += body.mount.translation.vector.norm()
-                    + if body.slides { hard.lower.abs().max(hard.upper.abs()) } else { 0.0 };
-            }
-            levers
-        };
         Self {
-            levers: surroundings
-                .iter()
-                .map(|it| (0..cell.joints.len()).map(|link| levers(it, link)).collect())
+            clearances: (0..=cell.parts.len())
+                .filter_map(|load| Clearances::new(cell, &machine, load))
                 .collect(),
+            speed_limits: SpeedLimits::new(cell, &machine),
             run_on: run_on(cell),
             models: cell.laden_models(),
             machine,
-            surroundings,
         }
     }
 
     /// Whether the arm may stand at `q`.
     pub fn allows_pose(&self, cell: &Cell, q: &Joints) -> bool {
-        self.is_clear(cell, q, &self.machine.poses(q), &uncertainty(cell, |_| 0.0, |_| 0.0))
+        self.is_clear(&self.machine.poses(q), &uncertainty(cell, |_| 0.0, |_| 0.0))
     }
 
     /// Whether every moment of a move is legal.
     pub fn allows(&self, cell: &Cell, planned: &Move) -> bool {
+        // A goal that is not clear is the usual reason, and the quickest to see.
+        if !self.allows_pose(cell, &planned.at(planned.duration()).map(|motion| motion.q)) {
+            return false;
+        }
         // An arm that starts out heavily loaded must still be able to get away.
         let standing = self.effort(cell, &planned.at(0.0));
         let effort = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
@@ -89,7 +78,7 @@ impl Legality {
         moments(STEP / 4.0)
             .all(|moment| self.effort(cell, &moment) <= effort && self.stops_in_range(cell, &moment))
             && moments(STEP).all(|moment| self.can_brake(cell, &moment))
-            && (self.surroundings.is_empty() || moments(STEP).all(|moment| self.stops_clear(cell, &moment)))
+            && (cell.geometry.is_none() || moments(STEP).all(|moment| self.stops_clear(cell, &moment)))
     }
 
     /// The greatest share of an effort limit that a motion takes.
@@ -148,8 +137,7 @@ impl Legality {
             let (q, uncertainty) =
                 (std::array::from_fn(|j| q[j] + further[j]), uncertainty(cell, peak, travel));
             let poses = self.machine.poses(&q);
-            self.is_clear(cell, &q, &poses, &uncertainty)
-                && (!keeps_speeds || self.is_slow_enough(cell, &poses, &v))
+            self.is_clear(&poses, &uncertainty) && (!keeps_speeds || self.is_slow_enough(&poses, &v))
         };
         is_legal(&together, 0.0, true)
             && LOOKS.iter().all(|share| {
@@ -157,35 +145,12 @@ impl Legality {
             })
     }
 
-    /// A link's clearance from a zone is the excess of its spheres, and its levers times each joint's `uncertainty`.
-    /// Two links of a wrist are always closer than that, so between links it is the spheres that must be apart.
-    fn is_clear(&self, cell: &Cell, q: &Joints, poses: &Poses, uncertainty: &Joints) -> bool {
-        let Some(geometry) = &cell.geometry else { return true };
-        let margin =
-            |levers: &Joints| levers.iter().zip(uncertainty).map(|(lever, by)| lever * by).sum::<f64>();
-        let clearance = |levers: &[Joints]| {
-            per_joint(levers.iter().enumerate().map(|(link, it)| geometry.excess(link) + margin(it)))
-        };
-        let mut are_apart = true;
-        for (_, spheres) in geometry.collision_models(Default::default()) {
-            spheres.clearances_at(q, uncertainty, 0.0, &mut |found| {
-                are_apart &= matches!(found.obstacle, Obstacle::Zone(_))
-            });
-        }
-        are_apart
-            && self
-                .surroundings
-                .iter()
-                .zip(&self.levers)
-                .all(|(it, levers)| it.keeps(poses, &clearance(levers)))
+    fn is_clear(&self, poses: &Poses, uncertainty: &Joints) -> bool {
+        self.clearances.iter().all(|it| it.are_kept(poses, uncertainty))
     }
 
-    fn is_slow_enough(&self, cell: &Cell, poses: &Poses, v: &Joints) -> bool {
-        let limits = cell.geometry.iter().flat_map(|geometry| geometry.speeds);
-        [self.machine.tool, self.machine.elbow].into_iter().zip(limits).all(|(site, limit)| {
-            let limit = limit.min(self.surroundings[0].speed_limit(site.place(poses), SLOW_ZONE_REACH));
-            self.machine.velocity(poses, site, v).norm() <= PLANNED_SPEED * limit
-        })
+    fn is_slow_enough(&self, poses: &Poses, v: &Joints) -> bool {
+        self.speed_limits.iter().all(|it| it.share(&self.machine, poses, v, SLOW_ZONE_REACH) <= PLANNED_SPEED)
     }
 }
 

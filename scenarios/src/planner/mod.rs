@@ -1,6 +1,7 @@
 //! The simulated planner as a master on a CAN bus.
 
 pub(crate) mod adversary;
+mod clearance;
 pub(crate) mod collision_course;
 pub(crate) mod controller;
 pub(crate) mod injector;
@@ -10,6 +11,7 @@ pub(crate) mod moves;
 pub(crate) mod network;
 pub(crate) mod pump;
 pub(crate) mod routine;
+mod speed_limits;
 pub(crate) mod spline;
 pub(crate) mod stations;
 

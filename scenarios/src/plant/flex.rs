@@ -3,7 +3,7 @@
 //! The drives are taken to be stiff enough that ringing does not move their motors. It adds to their effort.
 
 use armwarden_config::Cell;
-use armwarden_dynamics::{Joints, MAX_JOINTS};
+use armwarden_dynamics::{Joints, MAX_BODIES, MAX_JOINTS};
 use nalgebra::{SMatrix, SVector};
 
 use super::kinematics::Spatial;
@@ -19,7 +19,7 @@ pub(super) struct Flex {
     /// The deflections, and their first two derivatives.
     state: [Column; 3],
     /// Each body's rigid momentum at the step before.
-    momenta: [Spatial; MAX_JOINTS],
+    momenta: [Spatial; MAX_BODIES],
 }
 
 impl Flex {
@@ -54,7 +54,7 @@ impl Flex {
         let poses = machine.poses(q);
         let before = std::mem::replace(&mut self.momenta, machine.momenta(&poses, v));
         let rigid = machine
-            .link_efforts(&poses, |j| [0, 1].map(|part| (self.momenta[j][part] - before[j][part]) / dt));
+            .link_efforts(&poses, |n| [0, 1].map(|part| (self.momenta[n][part] - before[n][part]) / dt));
         let (mass, [place, rate, bend]) = (machine.mass_matrix(&poses), self.state);
         let gives = |j: usize| self.stiffness[j] > 0.0;
         let drag = Column::from_fn(|j, _| 2.0 * self.damping * (self.stiffness[j] * mass[(j, j)]).sqrt());

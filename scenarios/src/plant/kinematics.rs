@@ -1,6 +1,6 @@
 //! Where a [`Machine`]'s bodies are, and the inertia and weight that its joints feel, straight from their Jacobians.
 
-use armwarden_dynamics::{Joints, MAX_JOINTS};
+use armwarden_dynamics::{Joints, MAX_BODIES, MAX_JOINTS};
 use nalgebra::{Isometry3, Point3, SMatrix, Vector3};
 
 use super::machine::{Body, Machine, Site, displacement};
@@ -8,37 +8,39 @@ use super::machine::{Body, Machine, Site, displacement};
 /// In m/s², along the world's -z axis.
 pub(super) const GRAVITY: f64 = 9.81;
 
-/// The pose of each joint's body in the world.
-pub(crate) type Poses = [Isometry3<f64>; MAX_JOINTS];
+/// The pose of each body in the world, by its number.
+pub(crate) type Poses = [Isometry3<f64>; MAX_BODIES];
 
 /// A linear and an angular part: of a body's velocity or momentum, or of the force and moment on it, at its centre.
 pub(super) type Spatial = [Vector3<f64>; 2];
 
 impl Machine {
     pub(crate) fn poses(&self, q: &Joints) -> Poses {
-        let mut poses = [Isometry3::identity(); MAX_JOINTS];
+        let mut poses = [Isometry3::identity(); MAX_BODIES];
         for body in &self.bodies {
             let mount = body.parent.map_or(body.mount, |parent| poses[parent] * body.mount);
-            poses[body.joint] = mount * displacement(body.axis, body.slides, q[body.joint]);
+            poses[body.number] = mount * displacement(body.axis, body.slides, body.ratio * q[body.joint]);
         }
         poses
     }
 
-    /// The body of `joint`, and each body that carries it.
-    pub(crate) fn chain(&self, joint: Option<usize>) -> impl Iterator<Item = &Body> {
-        let body = |joint: Option<usize>| self.bodies.iter().find(|body| Some(body.joint) == joint);
-        std::iter::successors(body(joint), move |below| body(below.parent))
+    /// The body with this `number`, and each body that carries it.
+    pub(crate) fn chain(&self, number: Option<usize>) -> impl Iterator<Item = &Body> {
+        let body = |number: Option<usize>| self.bodies.iter().find(|body| Some(body.number) == number);
+        std::iter::successors(body(number), move |below| body(below.parent))
     }
 
-    /// For each joint that moves `point` on the body of `joint`: the velocity that a unit of its speed gives there.
+    /// For each joint that moves `point` on a `body`: the velocity that a unit of its speed gives there. A joint comes
+    /// once more for each that mimics it on the way, and those add up.
     pub(crate) fn jacobian(
         &self,
         poses: &Poses,
-        joint: Option<usize>,
+        body: Option<usize>,
         point: Point3<f64>,
     ) -> impl Iterator<Item = (usize, Spatial)> {
-        self.chain(joint).map(move |body| {
-            let (axis, origin) = (poses[body.joint] * *body.axis, poses[body.joint] * Point3::origin());
+        self.chain(body).map(move |body| {
+            let (axis, origin) =
+                (poses[body.number] * body.axis.scale(body.ratio), poses[body.number] * Point3::origin());
             (
                 body.joint,
                 if body.slides { [axis, Vector3::zeros()] } else { [axis.cross(&(point - origin)), axis] },
@@ -48,17 +50,17 @@ impl Machine {
 
     /// The velocity of the origin of `site`.
     pub(crate) fn velocity(&self, poses: &Poses, site: Site, v: &Joints) -> Vector3<f64> {
-        self.jacobian(poses, site.joint, site.place(poses)).map(|(j, [linear, _])| linear * v[j]).sum()
+        self.jacobian(poses, site.body, site.place(poses)).map(|(j, [linear, _])| linear * v[j]).sum()
     }
 
-    /// The momentum of each joint's body at speeds `v`.
-    pub(super) fn momenta(&self, poses: &Poses, v: &Joints) -> [Spatial; MAX_JOINTS] {
-        let mut momenta = [Spatial::default(); MAX_JOINTS];
+    /// The momentum of each body at speeds `v`.
+    pub(super) fn momenta(&self, poses: &Poses, v: &Joints) -> [Spatial; MAX_BODIES] {
+        let mut momenta = [Spatial::default(); MAX_BODIES];
         for body in &self.bodies {
-            let mass = body.mass.placed(&poses[body.joint]);
-            for (j, [linear, angular]) in self.jacobian(poses, Some(body.joint), mass.centre) {
-                momenta[body.joint][0] += linear * (mass.mass * v[j]);
-                momenta[body.joint][1] += mass.inertia * angular * v[j];
+            let mass = body.mass.placed(&poses[body.number]);
+            for (j, [linear, angular]) in self.jacobian(poses, Some(body.number), mass.centre) {
+                momenta[body.number][0] += linear * (mass.mass * v[j]);
+                momenta[body.number][1] += mass.inertia * angular * v[j];
             }
         }
         momenta
@@ -68,10 +70,10 @@ impl Machine {
     pub(super) fn link_efforts(&self, poses: &Poses, rate: impl Fn(usize) -> Spatial) -> Joints {
         let mut efforts = Joints::default();
         for body in &self.bodies {
-            let [force, moment] = rate(body.joint);
+            let [force, moment] = rate(body.number);
             let (force, centre) =
-                (force + Vector3::z() * (GRAVITY * body.mass.mass), poses[body.joint] * body.mass.centre);
-            for (j, [linear, angular]) in self.jacobian(poses, Some(body.joint), centre) {
+                (force + Vector3::z() * (GRAVITY * body.mass.mass), poses[body.number] * body.mass.centre);
+            for (j, [linear, angular]) in self.jacobian(poses, Some(body.number), centre) {
                 efforts[j] += linear.dot(&force) + angular.dot(&moment);
             }
         }
@@ -87,8 +89,8 @@ impl Machine {
     pub(crate) fn mass_matrix(&self, poses: &Poses) -> SMatrix<f64, MAX_JOINTS, MAX_JOINTS> {
         let mut matrix = SMatrix::<f64, MAX_JOINTS, MAX_JOINTS>::zeros();
         for body in &self.bodies {
-            let mass = body.mass.placed(&poses[body.joint]);
-            let columns: Vec<_> = self.jacobian(poses, Some(body.joint), mass.centre).collect();
+            let mass = body.mass.placed(&poses[body.number]);
+            let columns: Vec<_> = self.jacobian(poses, Some(body.number), mass.centre).collect();
             for (i, [linear, angular]) in &columns {
                 let (momentum, spin) = (linear * mass.mass, mass.inertia * angular);
                 columns
@@ -103,6 +105,6 @@ impl Machine {
 impl Site {
     /// Where its origin is in the world.
     pub fn place(&self, poses: &Poses) -> Point3<f64> {
-        self.joint.map_or(self.pose, |joint| poses[joint] * self.pose) * Point3::origin()
+        self.body.map_or(self.pose, |body| poses[body] * self.pose) * Point3::origin()
     }
 }

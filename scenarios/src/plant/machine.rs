@@ -19,18 +19,21 @@ pub(crate) struct Mass {
     pub inertia: Matrix3<f64>,
 }
 
-/// All that moves with one supervised joint, in the frame of the joint's child link.
+/// All that moves with one supervised joint, or with one that mimics it, in the frame of the joint's child link.
 #[derive(Clone, Debug)]
 pub(crate) struct Body {
-    /// Its joint's place in the cell, and that of the joint before it.
-    pub joint: usize,
+    /// Its number and its parent's. A driven body has its joint's place in the cell, and the others come after those.
+    pub number: usize,
     pub parent: Option<usize>,
+    /// The place in the cell of the joint that moves it, and how far it goes for each unit of that.
+    pub joint: usize,
+    pub ratio: f64,
     /// Its frame in the parent's, with the joint at zero.
     pub mount: Isometry3<f64>,
     pub axis: Unit<Vector3<f64>>,
     pub slides: bool,
     pub mass: Mass,
-    /// At the joint: the motor's inertia, dry friction, and friction for each unit of speed.
+    /// At the joint: the motor's inertia, dry friction, and friction for each unit of speed. A mimic joint has none.
     pub rotor_inertia: f64,
     pub coulomb_friction: f64,
     pub viscous_friction: f64,
@@ -38,10 +41,10 @@ pub(crate) struct Body {
     pub balance: [f64; 3],
 }
 
-/// A frame on the body of a joint, or with no joint in the world.
+/// A frame on a body, or with no body in the world.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Site {
-    pub joint: Option<usize>,
+    pub body: Option<usize>,
     pub pose: Isometry3<f64>,
 }
 
@@ -52,8 +55,11 @@ pub struct Machine {
     pub(crate) bodies: Vec<Body>,
     pub(crate) tool: Site,
     pub(crate) elbow: Site,
-    /// The child link of each joint, in the cell's order, as are the units and the parts.
-    pub(crate) children: Vec<String>,
+    /// The frames of all links.
+    pub(crate) links: Vec<Site>,
+    /// The first link of each body, by its number.
+    children: Vec<String>,
+    /// In the cell's order.
     pub(crate) units: Vec<Units>,
     /// In the tool's frame.
     pub(crate) parts: Vec<Mass>,
@@ -108,8 +114,8 @@ impl Machine {
     pub fn of(cell: &Cell) -> Self {
         let mut machine = Self::read(&cell.source.urdf, &cell.source.toml, &cell.tip);
         let learned = |joint: usize| cell.learned.as_ref()?.joints[joint].body;
-        let frames = machine.guard_frames(cell);
-        for body in &mut machine.bodies {
+        let frames = machine.cell_frames(cell);
+        for body in machine.bodies.iter_mut().filter(|body| body.is_driven()) {
             let Some(learned) = learned(body.joint) else { continue };
             let (centre, inertia) = (frames[body.joint] * Point3::from(learned.centre), body.mass.inertia);
             body.mass = Mass { mass: learned.mass, centre, inertia: inertia * learned.inertia_scale };
@@ -120,8 +126,14 @@ impl Machine {
         machine
     }
 
-    /// For each joint, the frame in which `cell` keeps its body's shapes and learned centre, in that body's frame.
-    pub(crate) fn guard_frames(&self, cell: &Cell) -> Vec<Isometry3<f64>> {
+    /// The number here of the body that has this `number` in `cell`.
+    pub(crate) fn body_of(&self, cell: &Cell, number: usize) -> usize {
+        let is_it = |child: &String| cell.model.link(child).and_then(|link| link.body()) == Some(number);
+        self.children.iter().position(is_it).expect("the same links move")
+    }
+
+    /// For each body, the frame in which `cell` keeps its shapes and learned centre, in that body's frame.
+    pub(crate) fn cell_frames(&self, cell: &Cell) -> Vec<Isometry3<f64>> {
         let frame = |child: &String| cell.model.link(child).expect("the URDF has it").pose().inverse();
         self.children.iter().map(frame).collect()
     }
@@ -137,9 +149,9 @@ impl Machine {
             |link: &Node| named("joint").any(|joint| link_of(joint, "child") == text(Some(*link), "name"));
         let root = text(named("link").find(|link| !is_held(link)), "name");
 
-        let base = Site { joint: None, pose: pose(file.robot.base_xyz, file.robot.base_rpy) };
+        let base = Site { body: None, pose: pose(file.robot.base_xyz, file.robot.base_rpy) };
         let (mut sites, mut pending) = (BTreeMap::from([(root, base)]), vec![root]);
-        let (mut bodies, mut drives) = (Vec::<Body>::new(), BTreeMap::new());
+        let (mut bodies, mut children, mut units) = (Vec::<Body>::new(), BTreeMap::new(), BTreeMap::new());
         while let Some(parent) = pending.pop() {
             for joint in named("joint").filter(|&joint| link_of(joint, "parent") == parent) {
                 let (name, link) = (text(Some(joint), "name"), link_of(joint, "child"));
@@ -148,47 +160,58 @@ impl Machine {
                     numbers(child(joint, "axis"), "xyz").unwrap_or([1.0, 0.0, 0.0]).into(),
                 );
                 let slides = text(Some(joint), "type") == "prismatic";
-                if let Some((index, table)) =
-                    file.joint.iter().enumerate().find(|(_, table)| table.name == name)
-                {
-                    let stated = |tag, key| numbers(child(joint, tag), key).map(|[value]| value);
-                    bodies.push(Body {
+                let (driven, ratio, offset) = file.coupling(joint);
+                if offset != 0.0 {
+                    site.pose *= displacement(axis, slides, offset);
+                }
+                if let Some(index) = driven {
+                    let mut body = Body {
+                        number: file.joint.len() + bodies.iter().filter(|body| !body.is_driven()).count(),
+                        parent: site.body,
                         joint: index,
-                        parent: site.joint,
+                        ratio,
                         mount: site.pose,
                         axis,
                         slides,
                         mass: Mass::default(),
-                        rotor_inertia: table.rotor_inertia,
-                        coulomb_friction: table
-                            .coulomb_friction
-                            .or(stated("dynamics", "friction"))
-                            .unwrap_or(0.0),
-                        viscous_friction: table
-                            .viscous_friction
-                            .or(stated("dynamics", "damping"))
-                            .unwrap_or(0.0),
+                        rotor_inertia: 0.0,
+                        coulomb_friction: 0.0,
+                        viscous_friction: 0.0,
                         balance: [0.0; 3],
-                    });
-                    let effort = table.effort.or(stated("limit", "effort").filter(|&effort| effort > 0.0));
-                    drives.insert(index, (link.to_owned(), Units::new(&table.drive, slides, effort)));
-                    site = Site { joint: Some(index), pose: Isometry3::identity() };
-                } else if let Some(&position) = file.locked.get(name) {
-                    site.pose *= displacement(axis, slides, position);
+                    };
+                    let table = &file.joint[index];
+                    if table.name == name {
+                        let stated = |tag, key| numbers(child(joint, tag), key).map(|[value]| value);
+                        let friction = |own: Option<f64>, key| own.or(stated("dynamics", key)).unwrap_or(0.0);
+                        (body.number, body.rotor_inertia) = (index, table.rotor_inertia);
+                        body.coulomb_friction = friction(table.coulomb_friction, "friction");
+                        body.viscous_friction = friction(table.viscous_friction, "damping");
+                        let effort =
+                            table.effort.or(stated("limit", "effort").filter(|&effort| effort > 0.0));
+                        units.insert(index, Units::new(&table.drive, slides, effort));
+                    }
+                    site = Site { body: Some(body.number), pose: Isometry3::identity() };
+                    children.insert(body.number, link.to_owned());
+                    bodies.push(body);
                 }
                 sites.insert(link, site);
                 pending.push(link);
             }
         }
 
-        let third_turning = bodies.iter().filter(|body| !body.slides).take(3).last();
+        let third_turning = bodies.iter().filter(|body| body.is_driven() && !body.slides).take(3).last();
         let usual_elbow =
-            third_turning.map(|body| Site { joint: Some(body.joint), pose: Isometry3::identity() });
+            third_turning.map(|body| Site { body: Some(body.number), pose: Isometry3::identity() });
         let elbow = file.geometry.and_then(|table| table.elbow).map(|link| sites[&*link]).or(usual_elbow);
-        let (children, units) = drives.into_values().unzip();
-        let parts = file.part.iter().map(LoadTable::mass).collect();
-        let mut machine =
-            Self { bodies, tool: sites[tip], elbow: elbow.unwrap_or(sites[tip]), children, units, parts };
+        let mut machine = Self {
+            bodies,
+            tool: sites[tip],
+            elbow: elbow.unwrap_or(sites[tip]),
+            links: sites.values().copied().collect(),
+            children: children.into_values().collect(),
+            units: units.into_values().collect(),
+            parts: file.part.iter().map(LoadTable::mass).collect(),
+        };
         for link in named("link") {
             machine.attach(sites[text(Some(link), "name")], inertial(link));
         }
@@ -200,9 +223,43 @@ impl Machine {
 
     /// Fix `load`, which is given in the frame of `site`, to the body there.
     pub(crate) fn attach(&mut self, site: Site, load: Mass) {
-        if let Some(body) = self.bodies.iter_mut().find(|body| Some(body.joint) == site.joint) {
+        if let Some(body) = self.bodies.iter_mut().find(|body| Some(body.number) == site.body) {
             body.mass = body.mass.with(load.placed(&site.pose));
         }
+    }
+}
+
+impl Body {
+    /// Whether its joint has a drive.
+    pub fn is_driven(&self) -> bool {
+        self.number == self.joint
+    }
+
+    /// What its counterbalance takes of the drive at position `q`.
+    pub fn balance_at(&self, q: f64) -> f64 {
+        let [offset, cos, sin] = self.balance;
+        if self.balance == [0.0; 3] { 0.0 } else { offset + cos * q.cos() + sin * q.sin() }
+    }
+}
+
+impl CellFile {
+    /// A `joint` of the URDF stands at a ratio times the position of a driven joint, if any moves it, plus an offset.
+    /// Gives that joint's place, the ratio and the offset.
+    fn coupling(&self, joint: Node) -> (Option<usize>, f64, f64) {
+        let name = text(Some(joint), "name");
+        if let Some(place) = self.joint.iter().position(|table| table.name == name) {
+            return (Some(place), 1.0, 0.0);
+        }
+        let mimic = child(joint, "mimic").filter(|_| text(Some(joint), "type") != "fixed");
+        let is_leader =
+            |node: &Node| node.has_tag_name("joint") && text(Some(*node), "name") == text(mimic, "joint");
+        let Some(leader) = mimic.and_then(|_| joint.parent()?.children().find(is_leader)) else {
+            return (None, 1.0, self.locked.get(name).copied().unwrap_or(0.0));
+        };
+        let ([multiplier], [offset]) =
+            (numbers(mimic, "multiplier").unwrap_or([1.0]), numbers(mimic, "offset").unwrap_or([0.0]));
+        let (driven, ratio, leaders_offset) = self.coupling(leader);
+        (driven, multiplier * ratio, multiplier * leaders_offset + offset)
     }
 }
 

@@ -6,13 +6,16 @@ pub(crate) mod fault;
 mod flex;
 pub(crate) mod gripper;
 mod kinematics;
+mod linkage;
 mod machine;
+mod masses;
 mod mechanism;
+mod multibody;
 mod quirks;
 mod servo;
 mod units;
 
-use std::f64::consts::{PI, TAU};
+use std::f64::consts::TAU;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
@@ -28,7 +31,9 @@ use self::flex::Flex;
 use self::gripper::Gripper;
 pub(crate) use self::kinematics::Poses;
 pub use self::machine::Machine;
-
+pub(crate) use self::machine::Site;
+pub use self::masses::stand_in_note;
+use self::masses::{greatest_inertias, true_machine};
 pub use self::mechanism::{Load, Mechanism};
 pub use self::quirks::{Quirks, Tuning};
 use self::servo::Servo;
@@ -39,12 +44,6 @@ use crate::{Action, LEARNING_SEED, Random, Stream};
 
 /// The longest step of the loops and of the physics, in seconds.
 const LONGEST_STEP: f64 = 0.002;
-/// How far each body's true mass may be from the stated one.
-const MASS_ERROR: f64 = 0.05;
-/// Braking a joint takes at least this share of its effort limit, since even a bare motor has inertia.
-const LEAST_INERTIA: f64 = 0.02;
-/// The poses in which a drive's greatest inertia is looked for, to tune it.
-const TUNING_POSES: usize = 16;
 
 /// The drives and the arm. Time passes for them by one cycle with each cycle's last command, or at [`idle`](Self::idle).
 pub struct Plant {
@@ -81,7 +80,7 @@ impl Plant {
         let (inertias, weight) =
             (greatest_inertias(cell, &machine, pose, &mut tuning), machine.weight(&machine.poses(pose)));
         let mut bodies: Vec<_> = machine.bodies.iter().collect();
-        bodies.sort_by_key(|body| body.joint);
+        bodies.sort_by_key(|body| body.number);
         let drives = Tuning::draw(cell, &mut tuning).into_iter().zip(Quirks::draw(cell, &mut noise));
         let axis = |(j, (tuning, quirks)): (usize, (Tuning, Quirks))| {
             let drive = Drive::new(&settings, j, cell.joints[j].drive.brake_time, cell.devices[j].as_deref());
@@ -214,7 +213,7 @@ impl Plant {
     fn step(&mut self, seconds: f64) {
         let (q, v) = (*self.mechanism.q(), *self.mechanism.v());
         let ((push, binding), mut loads) = (self.fault.loads(), [Load::default(); MAX_JOINTS]);
-        self.mechanism.push = Some((self.machine.tool, push.into()));
+        self.mechanism.push = Some((self.machine.tool, push));
         for (j, axis) in self.axes.iter_mut().enumerate() {
             loads[j] = axis.load(q[j], v[j], seconds);
             loads[j].friction += binding[j];
@@ -339,45 +338,6 @@ impl Plant {
     pub fn ruling(&self) -> &Ruling {
         self.referee.ruling()
     }
-}
-
-/// The machine of `cell` with masses that are a little off, and with the inertia that any real motor has.
-fn true_machine(cell: &Cell, pose: &Joints, random: &mut Random) -> Machine {
-    let mut machine = Machine::of(cell);
-    for body in &mut machine.bodies {
-        let error = random.random_range(-MASS_ERROR..MASS_ERROR);
-        body.mass = body.mass.scaled(if cell.kinematic_only { 0.0 } else { 1.0 + error });
-    }
-    // Where torques are commanded, the cell claims to state all of the inertia.
-    if !cell.drives.mode.is_compliant() {
-        let links = machine.mass_matrix(&machine.poses(pose));
-        for body in &mut machine.bodies {
-            let joint = &cell.joints[body.joint];
-            let least = if joint.effort.is_finite() {
-                LEAST_INERTIA * joint.effort / joint.hard.acceleration
-            } else {
-                1.0
-            };
-            body.rotor_inertia = body.rotor_inertia.max(least - links[(body.joint, body.joint)]);
-        }
-    }
-    machine
-}
-
-/// The greatest inertia of the links that each joint moves, at `pose` and in some others.
-fn greatest_inertias(cell: &Cell, machine: &Machine, pose: &Joints, random: &mut Random) -> Joints {
-    let mut any_pose = || {
-        let any = |joint: &armwarden_config::Joint| {
-            random.random_range(
-                joint.hard.lower.max(-PI)..=joint.hard.upper.max(-PI).min(joint.hard.lower.max(-PI) + TAU),
-            )
-        };
-        let mut positions = cell.joints.iter().map(any);
-        std::array::from_fn(|_| positions.next().unwrap_or_default())
-    };
-    let poses = std::iter::repeat_with(&mut any_pose).take(TUNING_POSES).chain([*pose]);
-    let inertias = poses.map(|q| machine.mass_matrix(&machine.poses(&q)).diagonal());
-    inertias.reduce(|one, other| one.sup(&other)).unwrap_or_default().into()
 }
 
 fn unless(muted: bool, send: &mut impl FnMut(Frame)) -> impl FnMut(Frame) {

@@ -3,6 +3,9 @@
 //! It excuses two things only: effort and acceleration while the drives are left to themselves by a host that has
 //! stalled or died, and a joint whose own drive has failed, with the links that it carries.
 
+mod patch;
+pub(crate) mod shape;
+pub(crate) mod speeds;
 pub(crate) mod surroundings;
 
 use std::collections::VecDeque;
@@ -10,10 +13,10 @@ use std::fmt;
 
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::geometry::Obstacle;
-use nalgebra::Point3;
 use serde::Serialize;
 
-use self::surroundings::Surroundings;
+use self::shape::Shape;
+use self::surroundings::{Gap, Surroundings};
 use crate::plant::{Machine, Poses};
 
 /// A servo's ripple, as a share of the speed. It counts only where a cell plans up to its hard speed.
@@ -107,8 +110,10 @@ pub(crate) struct Referee {
     joints: Vec<Record>,
     /// With each load.
     surroundings: Vec<Surroundings>,
-    /// Where the tool and the elbow were, and when.
-    points: Option<([Point3<f64>; 2], f64)>,
+    tools: Vec<Vec<Shape>>,
+    elbow: Shape,
+    /// Where the bodies were, and when.
+    before: Option<(Poses, f64)>,
     /// Until when the arm suffers from a host that was down, and from when reduced speed holds.
     abandoned_until: f64,
     reduced_from: Option<f64>,
@@ -131,7 +136,9 @@ impl Referee {
             surroundings: (0..=cell.parts.len())
                 .filter_map(|load| Surroundings::new(cell, machine, load))
                 .collect(),
-            points: None,
+            tools: (0..=cell.parts.len()).map(|load| speeds::tool(cell, machine, [load])).collect(),
+            elbow: speeds::elbow(machine),
+            before: None,
             abandoned_until: f64::NEG_INFINITY,
             reduced_from: None,
             recovery_time: RECOVERY_TIME + cell.ring_out_time(),
@@ -158,7 +165,7 @@ impl Referee {
         };
         let longest = self.joints.iter().zip(&cell.joints).map(stopping_time).fold(0.0, f64::max);
         self.reduced_from = reduced.then(|| self.reduced_from.unwrap_or(t + longest));
-        self.points = None;
+        self.before = None;
     }
 
     pub fn watches_body(&self) -> bool {
@@ -167,37 +174,45 @@ impl Referee {
 
     pub fn watch_body(&mut self, t: f64, cell: &Cell, machine: &Machine, load: usize, poses: &Poses) {
         let Self { ruling, joints, surroundings, .. } = self;
-        let is_lost = |joint| machine.chain(joint).any(|body| joints[body.joint].has_failed);
+        let is_lost = |body| machine.chain(body).any(|body| joints[body.joint].has_failed);
+        let is_excused = |gap: &Gap| match gap.obstacle {
+            Obstacle::Body(other) => is_lost(Some(gap.body)) || is_lost(other.map(usize::from)),
+            Obstacle::Zone(_) => is_lost(Some(gap.body)),
+        };
         let mut breach = None;
         let surroundings = surroundings.get(load);
         let nearest =
             surroundings.and_then(|it| it.nearest(poses, ruling.least_clearance_m.unwrap_or(f64::MAX)));
-        if let Some(nearest) = nearest.filter(|nearest| !is_lost(Some(nearest.joint))) {
-            ruling.least_clearance_m = Some(nearest.metres);
-            let what = if matches!(nearest.obstacle, Obstacle::Zone(_)) { "zone" } else { "self-collision" };
-            breach = (nearest.metres <= 0.0).then_some((nearest.joint, what, nearest.metres, 0.0));
+        if let Some(Gap { metres, body, obstacle }) = nearest.filter(|gap| !is_excused(gap)) {
+            ruling.least_clearance_m = Some(metres);
+            let what = if matches!(obstacle, Obstacle::Zone(_)) { "zone" } else { "self-collision" };
+            breach = (metres <= 0.0).then_some((Some(body), what, metres, 0.0));
         }
 
-        let sites = [(machine.tool, "tool speed"), (machine.elbow, "elbow speed")];
-        let places = sites.map(|(site, _)| site.place(poses));
         let limits = cell.geometry.as_ref().map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
         let reduced =
             if self.reduced_from.is_some_and(|from| t >= from) { REDUCED_SPEED } else { f64::INFINITY };
-        if let Some((before, then)) = self.points.replace((places, t)) {
-            for (n, (site, what)) in
-                sites.into_iter().enumerate().filter(|(_, (site, _))| !is_lost(site.joint))
-            {
-                let in_zones = surroundings.map_or(f64::INFINITY, |it| it.speed_limit(places[n], 0.0));
-                let (speed, limit) =
-                    ((places[n] - before[n]).norm() / (t - then), limits[n].min(in_zones).min(reduced));
+        if let Some((before, then)) = self.before.replace((*poses, t)) {
+            for (what, body, shapes, limit) in [
+                ("tool speed", machine.tool.body, &*self.tools[load], limits[0]),
+                ("elbow speed", machine.elbow.body, std::slice::from_ref(&self.elbow), limits[1]),
+            ] {
+                let in_zones = surroundings.map_or(f64::INFINITY, |it| it.speed_limit(shapes, poses, 0.0));
+                let limit = limit.min(in_zones).min(reduced);
+                if limit.is_infinite() || is_lost(body) {
+                    continue;
+                }
+                let ways = shapes.iter().map(|shape| speeds::longest_way(shape, [&before, poses]));
+                let speed = ways.fold(0.0, f64::max) / (t - then);
                 ruling.peak_tool_speed = ruling.peak_tool_speed.max(speed / limit);
                 if speed > limit * (1.0 + RIPPLE) {
-                    breach = breach.or(site.joint.map(|joint| (joint, what, speed, limit)));
+                    breach = breach.or(Some((body, what, speed, limit)));
                 }
             }
         }
-        if let (None, Some((joint, what, value, limit))) = (&ruling.breach, breach) {
-            ruling.breach = Some(Breach { t, joint: cell.joints[joint].name.clone(), what, value, limit });
+        if let (None, Some((body, what, value, limit))) = (&ruling.breach, breach) {
+            let joint = machine.chain(body).next().map(|body| cell.joints[body.joint].name.clone());
+            ruling.breach = joint.map(|joint| Breach { t, joint, what, value, limit });
         }
     }
 

@@ -16,15 +16,8 @@ fn heavy7_with(tables: &str) -> Cell {
     Cell::from_source(Source { toml: source.toml.clone() + tables, ..source }).unwrap()
 }
 
-/// The first violation of a planner that knows no zones, and turns `joint` smoothly from one position to another,
-/// at up to this `speed`.
-fn first_violation(
-    cell: &Cell,
-    joint: usize,
-    [from, to]: [f64; 2],
-    speed: f64,
-    order: Option<Order>,
-) -> Option<Violation> {
+/// A planner that knows no zones, and turns `joint` smoothly from one position to another, at up to this `speed`.
+pub fn turn(joint: usize, [from, to]: [f64; 2], speed: f64) -> Script {
     let seconds = 2.0 * (to - from).abs() / speed;
     let pose = |n: u32| -> Joints {
         let share = f64::from(n) * 0.004 / seconds;
@@ -32,8 +25,18 @@ fn first_violation(
             if j == joint { from + (to - from) * (share - (TAU * share).sin() / TAU) } else { 0.0 }
         })
     };
-    let script =
-        Script::plain(Job::Setpoints((0..=(seconds / 0.004) as u32).map(pose).collect()), seconds + 0.5);
+    Script::plain(Job::Setpoints((0..=(seconds / 0.004) as u32).map(pose).collect()), seconds + 0.5)
+}
+
+/// The first violation of such a [`turn`].
+fn first_violation(
+    cell: &Cell,
+    joint: usize,
+    ends: [f64; 2],
+    speed: f64,
+    order: Option<Order>,
+) -> Option<Violation> {
+    let script = turn(joint, ends, speed);
     let (mut world, mut events) = (World::new(cell, &script, Guarding::Full, 0).unwrap(), Events::default());
     order.into_iter().for_each(|order| world.order(order));
     assert!(world.run(&mut events).confusion != [[0; 2]; 2]);
@@ -80,6 +83,34 @@ fn the_tool_the_elbow_and_a_slow_zone_each_have_their_speed() {
         assert_eq!(first_violation(&cell, 0, [0.0, 1.0], 0.18, None), None, "{tables}");
     }
     assert_eq!(first_violation(&heavy7_with(slow_zone), 0, [0.0, -1.5], 0.9, None), None);
+}
+
+#[test]
+fn the_referee_times_the_fastest_point_of_the_flange_and_the_tool() {
+    let urdf = "<robot name='r'><link name='base'/><link name='tool0'/>
+        <link name='wrist'><collision><geometry><box size='0.2 0.1 0.1'/></geometry></collision></link>
+        <joint name='j' type='revolute'><parent link='base'/><child link='wrist'/><axis xyz='0 0 1'/>
+            <limit lower='-3' upper='3' velocity='2' effort='0'/></joint>
+        <joint name='flange' type='fixed'><parent link='wrist'/><child link='tool0'/><origin xyz='1 0 0'/></joint>
+        </robot>";
+    let head = "format = 1\nname = 'r'\nrobot = { urdf = 'r.urdf', kinematic-only = true, tip = 'wrist' }
+        joint = [{ name = 'j', job.acceleration = 3.0, hard.acceleration = 4.5 }]\n";
+    let limit = "[geometry]\ntool-speed = 1.0\n";
+    let hatch = "[[zone]]\nname = 'the hatch'\nspeed = 1.0\nradius = 0.1\n";
+    for (tables, radius) in [
+        (limit.to_owned(), 1.0),
+        (format!("{limit}[[shape]]\nradius = 0.2\nxyz = [0, 1.3, 0.5]"), 1.5),
+        (format!("{limit}[[shape]]\nbox = [2.4, 1.0, 0.1]"), 1.3),
+        // Only the wrist is in the zone, and yet the flange counts.
+        (format!("{hatch}xyz = [0, 0, 0.14]"), 1.0),
+        (format!("{hatch}xyz = [0, 0, 0.16]"), 0.0),
+    ] {
+        let source = Source { toml: format!("{head}{tables}"), urdf: urdf.into(), ..Source::default() };
+        let cell = Cell::from_source(source).unwrap();
+        let outcome = World::new(&cell, &turn(0, [0.0, 1.0], 0.5), Guarding::Off, 0).unwrap().run(&mut ());
+        let peak = outcome.ruling.peak_tool_speed;
+        assert!((peak - 0.5 * radius).abs() < 0.01, "{peak} with {tables}");
+    }
 }
 
 #[test]

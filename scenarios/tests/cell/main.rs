@@ -12,6 +12,7 @@ mod failures;
 mod field;
 mod ideal;
 mod job;
+mod linkage;
 mod maintenance;
 mod masters;
 mod model_check;

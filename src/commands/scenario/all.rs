@@ -4,7 +4,7 @@ use std::fmt;
 
 use anyhow::{Result, ensure};
 use armwarden_config::Cell;
-use armwarden_scenarios::{Guarding, Script, Summary, WorldError, campaign, learn_monitors};
+use armwarden_scenarios::{Guarding, Script, Summary, WorldError, campaign, learn_monitors, stand_in_note};
 use maud::{Markup, html};
 use rayon::prelude::*;
 use serde::Serialize;
@@ -45,6 +45,8 @@ struct Report {
     #[serde(flatten)]
     totals: Totals,
     scenarios: Vec<Entry>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 #[derive(Default, Serialize)]
@@ -106,7 +108,8 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     let scenarios: Vec<_> = entries.collect::<Result<Vec<_>>>()?.into_iter().flatten().collect();
     drop(bar);
 
-    let report = Report { totals: Totals::of(&scenarios), scenarios };
+    let note = args.cell.as_deref().map(Cell::load).transpose()?.as_ref().and_then(stand_in_note);
+    let report = Report { totals: Totals::of(&scenarios), scenarios, note };
     if let Some(path) = &args.report.page {
         replace_file(path, report.page().0.as_bytes())?;
     }
@@ -203,6 +206,7 @@ impl Report {
                     @for failure in &self.totals.failures { p.finding { (failure) } }
                 }
                 p.note { (LEGEND) }
+                @if let Some(note) = &self.note { p.note { (note) } }
             }
             table.rivals {
                 thead { tr { @for column in COLUMNS { th { (column) } } } }
@@ -247,6 +251,7 @@ impl fmt::Display for Report {
                 writeln!(f, "Skipped {scenario}: {reason}")?;
             }
         }
+        super::write_note(f, self.note.as_deref())?;
         self.totals.failures.iter().try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;
         writeln!(f, "{}", self.verdict())
     }

@@ -13,7 +13,7 @@ use anyhow::{Context, Result, ensure};
 use armwarden_config::Cell;
 use armwarden_scenarios::{
     Deviation, FaultScore, Guarding, MonitorScore, Script, SiteScore, Summary, World, WorldError, campaign,
-    with_thresholds,
+    stand_in_note, with_thresholds,
 };
 use serde::Serialize;
 
@@ -84,6 +84,8 @@ struct Report {
     scenario: String,
     #[serde(flatten)]
     summary: Summary,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 pub fn run(command: Command, format: Format) -> Result<Finding> {
@@ -151,13 +153,17 @@ fn score(args: Args, format: Format) -> Result<Finding> {
     }
 
     let finding = Finding::when(!summary.failures.is_empty());
-    format.print(&Report { scenario: args.scenario, summary })?;
+    format.print(&Report { scenario: args.scenario, summary, note: stand_in_note(&cell) })?;
     Ok(finding)
 }
 
 fn create_recording(path: &Path, guarding: Guarding) -> Result<File> {
     ensure!(guarding == Guarding::Full, "with --guard off or paper there is no supervisor to record");
     File::create(path).with_context(|| cannot_write(path))
+}
+
+fn write_note(f: &mut fmt::Formatter, note: Option<&str>) -> fmt::Result {
+    note.map_or(Ok(()), |note| writeln!(f, "{}", textwrap::fill(note, 100)))
 }
 
 impl fmt::Display for List {
@@ -236,6 +242,7 @@ impl fmt::Display for Report {
                 "caught by the monitor", "false monitor alarms"
             )?;
         }
+        write_note(f, self.note.as_deref())?;
         summary.failures.iter().take(LISTED).try_for_each(|failure| writeln!(f, "FAILED {failure}"))?;
         match summary.failures.len() {
             0 => writeln!(f, "Every expectation held."),

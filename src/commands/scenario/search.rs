@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
-use armwarden_scenarios::{Find, Job, Script, Search, Tally};
+use armwarden_scenarios::{Find, Job, Script, Search, Tally, stand_in_note};
 use serde::Serialize;
 
 use crate::commands::{replace_file, simulated_cell};
@@ -34,6 +34,8 @@ struct Report {
     tally: Tally,
     find: Option<Find>,
     file: Option<PathBuf>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    note: Option<String>,
 }
 
 pub fn run(args: &Args, format: Format) -> Result<Finding> {
@@ -65,13 +67,14 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
         find.iter().zip(&file).try_for_each(|(find, file)| replace_file(file, find.script.as_bytes()));
     // A find that cannot be written is still shown.
     let finding = Finding::when(find.is_some());
-    format.print(&Report { cell: args.cell.clone(), tally, find, file: file.filter(|_| written.is_ok()) })?;
+    let (file, note) = (file.filter(|_| written.is_ok()), stand_in_note(&cell));
+    format.print(&Report { cell: args.cell.clone(), tally, find, file, note })?;
     written.map(|()| finding)
 }
 
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self { cell, tally, find, file } = self;
+        let Self { cell, tally, find, file, note } = self;
         writeln!(
             f,
             "{cell}: {} attacks, {:.0} simulated seconds, {} unsafe",
@@ -88,6 +91,7 @@ impl fmt::Display for Report {
                 writeln!(f, "  {label:<29}{:.1} {unit}", scale * value)?;
             }
         }
+        super::write_note(f, note.as_deref())?;
         let Some(Find { breach, script }) = find else {
             return writeln!(f, "No attack broke a limit. That is evidence, and no proof.");
         };
