@@ -16,6 +16,8 @@ const COARSENESS: f64 = 0.005;
 const CLOSE: f64 = 2.0;
 /// Such a place is a sphere, whose radius is at least this share of its shape's size.
 const PLACE: f64 = 0.05;
+/// The [`COARSENESS`] of shapes that are built close.
+const CLOSE_COARSENESS: f64 = 0.002;
 
 /// The clearances that one load adds: for load 0 the arm's own, and then each part's.
 pub(super) struct Clearances {
@@ -108,9 +110,11 @@ impl Between {
         let [ours, theirs] = self.sides.each_ref().map(|side| {
             let (size, margin) = (shapes[side.shape].size(), side.levers.margin(uncertainty));
             move |place: BoundingSphere| {
-                let local = || reach([(place.center(), place.radius().max(PLACE * size))], side.axis);
-                let local = if self.is_close { local() } else { side.reach };
-                COARSENESS * size + margin([0, 1].map(|n| local[n].min(side.reach[n])))
+                if !self.is_close {
+                    return COARSENESS * size + margin(side.reach);
+                }
+                let local = reach([(place.center(), place.radius().max(PLACE * size))], side.axis);
+                CLOSE_COARSENESS * size + margin([0, 1].map(|n| local[n].min(side.reach[n])))
             }
         });
         let [one, other] = self.sides.each_ref().map(|side| &shapes[side.shape]);

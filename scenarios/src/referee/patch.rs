@@ -1,6 +1,6 @@
 //! Whether two exact shapes come within some distance, quickly even if they are dense meshes.
 //!
-//! A mesh is a tree of convex hulls down to its triangles. A branch is grown only when something first comes near it.
+//! A mesh is a tree of convex hulls down to small triangles. A branch is grown only when something first comes near it.
 
 use std::sync::{Arc, Mutex, OnceLock, Weak};
 
@@ -16,6 +16,8 @@ use rapier3d_f64::prelude::*;
 const RIM_POINTS: u32 = 128;
 /// So many points are looked through sooner than their hull is found.
 const FEW_POINTS: usize = 48;
+/// A triangle is cut until its radius is under this, in m, so that even a coarse mesh shows where it comes near.
+const FINEST: f64 = 0.03;
 
 /// A convex shape, or some of a mesh's triangles.
 pub(super) struct Patch {
@@ -68,10 +70,15 @@ impl Patch {
         Self { triangles, ..Self::convex(corners, 0.0) }
     }
 
-    /// Its triangles on either side of the middle of its longest extent; none if it is its own hull.
+    /// Its triangles on either side of the middle of its longest extent; none if it is convex or one small triangle.
     fn halves(&self) -> Option<&[Self; 2]> {
         let halve = || {
-            let (mut near, middle) = (self.triangles.clone(), self.triangles.len() / 2);
+            let mut near = if let [triangle] = *self.triangles {
+                bisect(triangle).into()
+            } else {
+                self.triangles.clone()
+            };
+            let middle = near.len() / 2;
             let centre = |[a, b, c]: &[Vector; 3]| a + b + c;
             let axis = Aabb::from_points(near.iter().map(centre)).extents().max_position();
             near.select_nth_unstable_by(middle, |one, other| {
@@ -80,7 +87,8 @@ impl Patch {
             let far = near.split_off(middle);
             Box::new([near, far].map(Self::of))
         };
-        (self.triangles.len() > 1).then(|| &**self.halves.get_or_init(halve))
+        let is_large = !self.triangles.is_empty() && self.bound.radius() > FINEST;
+        (self.triangles.len() > 1 || is_large).then(|| &**self.halves.get_or_init(halve))
     }
 
     /// The distance from its hull to that of an `other`, which is `there` in its frame. It is zero if they overlap.
@@ -109,6 +117,15 @@ impl Patch {
         let is_larger = self.bound.radius() > other.bound.radius();
         if is_larger { ours().or_else(theirs) } else { theirs().or_else(ours) }.unwrap_or(true)
     }
+}
+
+/// A triangle in two, across its longest side.
+fn bisect([a, b, c]: [Vector; 3]) -> [[Vector; 3]; 2] {
+    let longer = |one: [Vector; 3], other: [Vector; 3]| {
+        if one[0].distance(one[1]) > other[0].distance(other[1]) { one } else { other }
+    };
+    let [a, b, c] = longer(longer([a, b, c], [b, c, a]), [c, a, b]);
+    [a, b].map(|end| [end, a.midpoint(b), c])
 }
 
 /// Of its hull, without the radius.

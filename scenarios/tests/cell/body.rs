@@ -177,7 +177,7 @@ fn a_part_that_may_lie_in_a_zone_at_the_start_does_not_let_the_arm_in() {
     let ball = "shape = { radius = 0.3, xyz = [0, 0.9, 0] }\n";
     let post = "[[zone]]\nname = 'the post'\nkeep = 'out'\nradius = 0.2\nxyz = [2.5, 0.9, 0.1]";
     let cell = heavy7_with(&[part, ball, post].concat());
-    let found = first_violation(&cell, 0, [0.0, 0.36], 0.09, None).unwrap();
+    let found = first_violation(&cell, 0, [0.0, 0.36], 0.06, None).unwrap();
     assert!(found.rule == Rule::Clearance && found.limit > 0.0, "{found:?}");
 }
 
