@@ -97,9 +97,11 @@ fn elastic_links_do_not_carry_the_tool_past_the_speed_of_a_slow_zone() {
 #[test]
 fn a_slow_zone_reaches_as_far_as_the_arm_may_be_off_its_path() {
     let rules = Rules::new(&crate::edited(gantry(), "keep = \"out\"", "speed = 0.05"));
+    // The probe counts as the sphere around its box.
+    let edge = 0.799 - 0.005 * 3.0_f64.sqrt();
     for (beside, is_allowed) in [(0.003, false), (0.01, true)] {
         let mut motions = Motions::default();
-        (motions[0].q, motions[1]) = (0.799 - beside, Motion { q: 0.0, v: 0.06, a: 0.0 });
+        (motions[0].q, motions[1]) = (edge - beside, Motion { q: 0.0, v: 0.06, a: 0.0 });
         assert_eq!(rules.can_stop(&motions), is_allowed, "{beside}");
     }
 }
