@@ -207,7 +207,7 @@ impl Hash {
 
     /// The convex pieces stand for the shapes and meshes, since they are what the guard uses.
     fn geometry(&mut self, geometry: &Geometry) {
-        let Geometry { solids: _, links, collision, parts, zones, never_meet: _, elbow, speeds } = geometry;
+        let Geometry { solids: _, links, collision, parts, zones, elbow, speeds } = geometry;
         let body = |number: Option<usize>| number.map_or(-1.0, |number| number as f64);
         let of_parts =
             parts.iter().flatten().map(|PartShape { collision, body, .. }| (collision, Some(*body)));

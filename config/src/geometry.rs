@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use armwarden_dynamics::geometry::{CollisionModel, Hierarchy, Solid};
-use armwarden_dynamics::{Collision, Link, Model, Shape, collisions, per_joint};
+use armwarden_dynamics::{Body, Collision, Link, MAX_JOINTS, Model, Shape, collisions, per_joint};
 
 use crate::error::suggest;
 use crate::key::{Fault, Key};
@@ -28,17 +28,17 @@ pub(crate) struct LinkShape {
     pieces: Option<Hierarchy>,
 }
 
-/// The URDF's shapes and the cell's own, if anything is to be kept clear.
+/// The URDF's shapes and the cell's own. Where nothing is to be kept clear, only the tool's matter, for its speed.
 pub(crate) fn shapes(
     file: &CellFile,
     cell: &Cell,
     meshes: &mut Meshes,
     fetch: Fetch,
 ) -> Result<Vec<LinkShape>, Fault> {
-    if !has_geometry(file) || !checks_self_collision(file) && file.zone.iter().all(|zone| zone.keep.is_none())
-    {
+    if !has_geometry(file) {
         return Ok(Vec::new());
     }
+    let keeps_clear = checks_self_collision(file) || file.zone.iter().any(|zone| zone.keep.is_some());
     let at = Key::top("robot").key("urdf");
     let mut stated = collisions(&cell.source.urdf).map_err(|error| at.fault(error))?;
     for (index, table) in file.shape.iter().enumerate() {
@@ -53,6 +53,9 @@ pub(crate) fn shapes(
     let mut shapes = Vec::new();
     for Collision { link, pose, shape } in stated {
         let frame = find_link(&at, &cell.model, &link)?;
+        if !keeps_clear && frame.body() != cell.tool.body() {
+            continue;
+        }
         let pose = frame.pose() * pose;
         let (pieces, form) = match shape {
             Shape::Given(form) => (Hierarchy::new(&form.pieces(), &pose), Some(form)),
@@ -70,7 +73,7 @@ pub(crate) fn shapes(
             pieces,
         });
     }
-    if shapes.iter().all(|shape| shape.body.is_none()) {
+    if keeps_clear && shapes.iter().all(|shape| shape.body.is_none()) {
         return Err(Key::top("geometry").fault(
             "no moving link has a <collision> shape, so nothing would be kept clear; add them to the URDF, or \
              as [[shape]] tables",
@@ -116,7 +119,14 @@ pub(crate) fn geometry(
     add_zones(&mut collision, &zones, |zone| zone.bodies.clone());
     let pairs =
         checks_self_collision(file).then(|| Pairs::read(&at, table, cell, &links, fetch)).transpose()?;
-    let never_meet = pairs.as_ref().map_or(Vec::new(), |pairs| pairs.add_links(&mut collision));
+    let unbounded = |body: &&Body| !collision.zone_margin(body.number, &[1.0; MAX_JOINTS]).is_finite();
+    if let Some(body) = model.bodies().iter().filter(|_| !shapes.is_empty()).find(unbounded) {
+        let name = &cell.joints[body.joint].name;
+        return Err(Key::top("joint").key(body.joint).fault(format!(
+            "a link slides with {name}, which has no end, so it could be anywhere; state `hard.lower` and `hard.upper`"
+        )));
+    }
+    pairs.iter().for_each(|pairs| pairs.add_links(&mut collision));
 
     let mut parts = Vec::new();
     for (index, table) in file.part.iter().enumerate() {
@@ -145,7 +155,6 @@ pub(crate) fn geometry(
         collision,
         parts,
         zones,
-        never_meet,
     }))
 }
 

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use armwarden_dynamics::geometry::{Clearance, CollisionModel, Obstacle};
+use armwarden_dynamics::geometry::{CollisionModel, Obstacle};
 use armwarden_dynamics::{Interval, Joints, disabled_collisions};
 
 use crate::geometry::{Fetch, find_link};
@@ -50,8 +50,8 @@ impl<'a> Pairs<'a> {
         Ok(Self { cell, links, may_touch })
     }
 
-    /// Let `collision` measure between the arm's own bodies. Gives the pairs that need not be, as they never meet.
-    pub fn add_links(&self, collision: &mut CollisionModel) -> Vec<Pair> {
+    /// Let `collision` measure between the arm's own bodies.
+    pub fn add_links(&self, collision: &mut CollisionModel) {
         let (bodies, mut pairs) = (self.cell.model.bodies(), Vec::new());
         for (place, body) in bodies.iter().enumerate() {
             let earlier = bodies[..place].iter().map(|body| Some(body.number)).chain([None]);
@@ -60,7 +60,7 @@ impl<'a> Pairs<'a> {
                 |&other: &Option<usize>| other != body.parent && !self.may_all_touch(ours, other);
             pairs.extend(earlier.filter(must_not_touch).map(|other| (body.number, other)));
         }
-        self.add(collision, pairs)
+        self.add(collision, pairs);
     }
 
     /// Let it measure from the part with this `name`, which is on `body`, to every other.
@@ -71,16 +71,14 @@ impl<'a> Pairs<'a> {
         self.add(collision, self.links.keys().filter(must_not_touch).map(|&other| (body, other)).collect());
     }
 
-    fn add(&self, collision: &mut CollisionModel, pairs: Vec<Pair>) -> Vec<Pair> {
-        // An arm may start somewhat past a hard limit.
+    fn add(&self, collision: &mut CollisionModel, pairs: Vec<Pair>) {
+        // A joint that is sent to the end of its range may be measured somewhat past it.
         let range = |(Joint { hard, .. }, error): (&Joint, f64)| {
             Interval { lower: hard.lower, upper: hard.upper }.widened(error)
         };
         let ranges: Vec<_> = self.cell.joints.iter().zip(self.cell.resting_error()).map(range).collect();
-        let (never_meet, may_meet): (Vec<_>, Vec<_>) =
-            pairs.into_iter().partition(|&(body, other)| collision.never_meet(body, other, &ranges));
-        may_meet.into_iter().for_each(|(body, other)| collision.add_pair(body, other));
-        never_meet
+        pairs.into_iter().for_each(|(body, other)| collision.add_pair(body, other));
+        collision.prove_separations(&ranges);
     }
 
     fn links_of(&self, body: Option<usize>) -> &[String] {
@@ -102,7 +100,8 @@ impl Cell {
             collision.clearances_at(&self.home(), &resting, 0.0, &mut |found| {
                 let Obstacle::Body(other) = found.obstacle else { return };
                 let margin = collision.margin(&found, &resting);
-                let place = self.describe_place(Clearance { metres: found.metres + margin, ..found });
+                let [_, exact] = collision.of_pair(found.body, other.map(usize::from)).nearest(&self.home());
+                let place = self.describe_place(exact.unwrap_or(found));
                 let mut names = self.link_names(found.body, other.map(usize::from));
                 if let Some(part) = load.checked_sub(1).map(|part| &self.parts[part]) {
                     names[0] = vec![part.name.clone()];

@@ -274,28 +274,36 @@ fn two_links_never_meet_only_if_no_pose_within_the_ranges_brings_them_together()
     let ranges = |out| {
         [Interval { lower: f64::NEG_INFINITY, upper: f64::INFINITY }, Interval { lower: 0.0, upper: out }]
     };
-    assert!(paddle(0.005).never_meet(1, None, &ranges(0.5)));
-    assert!(!paddle(-0.001).never_meet(1, None, &ranges(0.5)));
+    let proven = |gap, out| {
+        let mut paddle = paddle(gap).of_pair(1, None);
+        paddle.prove_separations(&ranges(out));
+        paddle
+    };
+    let never_meet = |gap, out| proven(gap, out).separated_pairs().count() == 1;
+    assert!(never_meet(0.005, 0.5));
+    assert!(!never_meet(-0.001, 0.5));
     // The block's corner gets out to 0.4 m, where the wall begins, from a travel of 0.3469.
-    assert!(paddle(-0.001).never_meet(1, None, &ranges(0.34)));
-    assert!(!paddle(-0.001).never_meet(1, None, &ranges(0.347)));
+    assert!(never_meet(-0.001, 0.34));
+    assert!(!never_meet(-0.001, 0.347));
+
+    let mut outside = Joints::default();
+    outside[..2].copy_from_slice(&[FRAC_PI_2, 0.45]);
+    assert!(!proven(-0.001, 0.34).is_clear(&outside, &Joints::default()));
 }
 
 #[test]
-fn a_piece_near_its_axis_has_a_margin_of_its_own_until_it_is_within_that() {
-    let (model, q) = (Dice::new(3).model(1), Joints::default());
-    let model = model.adjusted(|body| body.kind = JointKind::Revolute);
-    let at = |x| {
-        Hierarchy::new(&Form::Box { size: [0.0; 3] }.pieces(), &Isometry3::translation(x, 0.0, x)).unwrap()
+fn a_piece_near_its_axis_has_a_margin_of_its_own_against_another_body() {
+    let (model, q) =
+        (Dice::new(3).model(1).adjusted(|body| body.kind = JointKind::Revolute), Joints::default());
+    let cube =
+        |side, pose: Isometry3<f64>| Hierarchy::new(&Form::Box { size: [side; 3] }.pieces(), &pose).unwrap();
+    let solids = |body: Option<usize>| match body {
+        Some(_) => [0.1, 1.0].map(|x| cube(0.0, Isometry3::translation(x, 0.0, x))).into(),
+        None => vec![cube(4.0, model.body_poses(&q)[0] * Isometry3::translation(0.0, 0.0, -1.92))],
     };
-    let mut arm = CollisionModel::new(&model, |body| body.map_or(Vec::new(), |_| vec![at(0.1), at(1.0)]), &q);
-    arm.add_zone(
-        Zone::new(Region::Below, model.body_poses(&q)[0] * Isometry3::translation(0.0, 0.0, 0.08)),
-        false,
-        [0],
-    );
-    for (bound, expected) in [(0.1, 0.02 - 0.01), (0.3, 0.02 - 0.3)] {
+    let arm = CollisionModel::new(&model, solids, &q).of_pair(0, None);
+    for (bound, expected) in [(0.1, 0.02 - 0.01), (0.2, 0.0), (0.4, -0.5 * 0.4)] {
         let found = of_pose(&arm, &[Columns::default(), [[bound; BATCH]; MAX_JOINTS]], 0, 1.0);
-        assert!((found[0].metres - expected).abs() < 1e-9, "{found:?}");
+        assert!((found[0].metres - expected).abs() < 1e-5, "{found:?}");
     }
 }

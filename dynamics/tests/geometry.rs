@@ -40,6 +40,11 @@ fn a_tube_stays_hollow_and_its_pieces_stand_out_by_no_more_than_is_stated() {
     assert!(excess < 1e-3, "{excess}");
     let rod = clearance(Region::Cylinder { radius: 0.1, length: 2.0 }, Isometry3::identity());
     assert!((0.075..=0.08).contains(&rod), "{rod}");
+    // A ball that touches the wall from the hollow is not as deep as it is within the whole tube.
+    let touching = |depth: f64| {
+        clearance(Region::Sphere { radius: 0.02 }, Isometry3::translation(0.16 + depth, 0.0, 0.0))
+    };
+    assert!((-0.05..0.0).contains(&touching(0.002)) && touching(0.002) > touching(0.02));
     for turn in [0.0, 0.3, 1.0, 2.5] {
         let facing = Isometry3::rotation(Vector3::z() * turn) * Isometry3::rotation(Vector3::x() * FRAC_PI_2);
         let plane = clearance(Region::Below, facing * Isometry3::translation(0.0, 0.0, -0.25));

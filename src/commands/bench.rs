@@ -23,6 +23,9 @@ const SOUND_SHARE: f64 = 0.25;
 pub struct Args {
     /// A cell.toml, its folder, or a preset's name
     cell: String,
+    /// Time this scenario, in place of a mix of healthy jobs and attacks
+    #[arg(long, value_name = "NAME|FILE")]
+    scenario: Option<String>,
     /// How often to go through the scenarios, each time with a new seed
     #[arg(long, default_value_t = 2, value_parser = clap::value_parser!(u64).range(1..=10_000))]
     rounds: u64,
@@ -74,7 +77,10 @@ impl Observer for Stopwatch<'_> {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
-    let mut work = work(&cell)?;
+    let mut work = match &args.scenario {
+        Some(scenario) => vec![Script::load(scenario)?],
+        None => work(&cell)?,
+    };
     work.iter_mut().for_each(|script| script.model_check = cell.checks_model());
     let cell = super::simulated_cell(Some(&args.cell), &work[0])?;
     let mut costs = Histogram::new_with_max(1_000_000_000, 3)?;

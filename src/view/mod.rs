@@ -35,7 +35,9 @@ pub fn with_sliders(cell: &Cell) -> Markup {
 pub fn playing(cell: &Cell, poses: impl Iterator<Item = (f64, Joints)>) -> Option<Markup> {
     let poses: Vec<_> = poses.filter(|(_, q)| q.iter().all(|q| q.is_finite())).collect();
     let row = |(t, q): &(f64, Joints)| {
-        Vec::from_iter([t].into_iter().chain(&q[..cell.joints.len()]).map(|value| (value * 1e4).round() / 1e4))
+        Vec::from_iter(
+            [t].into_iter().chain(&q[..cell.joints.len()]).map(|value| (value * 1e4).round() / 1e4),
+        )
     };
     let rows: Vec<_> = poses.iter().step_by(poses.len().div_ceil(MOST_POSES).max(1)).map(row).collect();
     let last = rows.len().checked_sub(1)?;
@@ -78,7 +80,8 @@ pub fn scene(cell: &Cell) -> Markup {
             "placement": body.placement.to_matrix().transpose().as_slice()[..12],
         })
     };
-    let reach = (0..64).map(|step| (cell.tool_at(&cell.spread_pose(step)) - base(cell)).norm()).fold(0.1, f64::max);
+    let reach =
+        (0..64).map(|step| (cell.tool_at(&cell.spread_pose(step)) - base(cell)).norm()).fold(0.1, f64::max);
     let numbers = (0..cell.model.bodies().len()).map(Some).chain([None]);
     let zones = cell.geometry.iter().flat_map(|geometry| &geometry.zones);
     let scene = json!({
@@ -98,7 +101,8 @@ fn base(cell: &Cell) -> Point3<f64> {
 /// Those of one body: as they are, and as they are guarded.
 fn shapes(cell: &Cell, body: Option<usize>, reach: f64) -> Value {
     let geometry = cell.geometry.as_deref();
-    let parts = geometry.iter().flat_map(|it| it.parts.iter().flatten()).filter(|part| Some(part.body) == body);
+    let parts =
+        geometry.iter().flat_map(|it| it.parts.iter().flatten()).filter(|part| Some(part.body) == body);
     let models = geometry.iter().map(|it| &it.collision).chain(parts.map(|part| &part.collision));
     let pieces = models.flat_map(|model| model.solids(body)).flat_map(Hierarchy::pieces);
     let pieces: Vec<_> = pieces.map(Surface::of_piece).collect();
@@ -114,9 +118,12 @@ fn shapes(cell: &Cell, body: Option<usize>, reach: f64) -> Value {
 
 /// For a body with no shape: a stick to each joint that it carries, and to the tool.
 fn sticks(cell: &Cell, body: Option<usize>, radius: f64) -> Vec<Surface> {
-    let children = cell.model.bodies().iter().filter(|child| child.parent == body).map(|child| child.placement);
-    let ends = children.chain((cell.tool.body() == body).then(|| cell.tool.pose())).filter(|_| body.is_some());
-    ends.map(|end| Surface::around([Default::default(), end.translation.vector].into_iter(), radius)).collect()
+    let children =
+        cell.model.bodies().iter().filter(|child| child.parent == body).map(|child| child.placement);
+    let ends =
+        children.chain((cell.tool.body() == body).then(|| cell.tool.pose())).filter(|_| body.is_some());
+    ends.map(|end| Surface::around([Default::default(), end.translation.vector].into_iter(), radius))
+        .collect()
 }
 
 /// A half space is shown as a square of its plane, across from the `base`.

@@ -25,9 +25,13 @@ impl Surface {
     pub fn of_solid(Solid { pose, form }: &Solid) -> Self {
         let Form::Mesh(triangles) = form else {
             let Some(piece) = form.pieces().pop() else { return Self::default() };
-            return Self::around(piece.vertices().map(|vertex| (pose * Point3::from(vertex)).coords), piece.padding());
+            return Self::around(
+                piece.vertices().map(|vertex| (pose * Point3::from(vertex)).coords),
+                piece.padding(),
+            );
         };
-        let size = triangles.iter().flatten().map(|corner| (corner - triangles[0][0]).norm()).fold(1e-6, f64::max);
+        let size =
+            triangles.iter().flatten().map(|corner| (corner - triangles[0][0]).norm()).fold(1e-6, f64::max);
         let (mut surface, mut numbers) = (Self::default(), BTreeMap::new());
         for triangle in triangles.iter() {
             let [a, b, c] = Triangle::map(*triangle, |corner| {
@@ -49,7 +53,9 @@ impl Surface {
             true => vec![Default::default()],
             false => Ball::new(padding).to_trimesh(12, 8).0,
         };
-        let padded = |point: Vector3<f64>| offsets.iter().map(move |&offset| offset + rapier3d_f64::math::Vector::from(point));
+        let padded = |point: Vector3<f64>| {
+            offsets.iter().map(move |&offset| offset + rapier3d_f64::math::Vector::from(point))
+        };
         let (corners, faces) = try_convex_hull(&Vec::from_iter(points.flat_map(padded))).unwrap_or_default();
         let mut surface = Self { faces: faces.into_iter().collect(), ..Self::default() };
         corners.into_iter().for_each(|corner| _ = surface.add(corner.into()));

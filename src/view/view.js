@@ -72,7 +72,7 @@ function show(view) {
   const [[canvas], [time], [play], sliders] = ["canvas", ".time", "button", ".joint"].map(all);
   const poses = time && JSON.parse(time.dataset.poses);
   const isShown = (layer) => view.querySelector(`[name=${layer}]`).checked;
-  let [azimuth, elevation, zoom, playing] = [-0.9, 0.4, 1, null];
+  let [azimuth, elevation, zoom, playing] = [-0.55, 0.4, scene.zones.length ? 0.9 : 1.3, null];
 
   function draw() {
     const values = time ? poses[time.value] : sliders.map((slider) => Number(slider.value));
@@ -88,10 +88,13 @@ function show(view) {
     all(".zone").forEach((label, n) => {
       const { rule, surface } = scene.zones[n];
       const points = isShown("zones") ? picture.draw(surface, camera, ZONE_COLOURS[rule], rule == "in" ? 0.04 : 0.14) : [];
-      const left = points.reduce((sum, [x]) => sum + x, 0) / points.length / canvas.width;
-      const top = Math.min(...points.map(([, y]) => y)) / canvas.height;
-      label.hidden = !(left > 0.05 && left < 0.95 && top < 0.95);
-      Object.assign(label.style, { left: `${100 * left}%`, top: `${100 * Math.max(top, 0.04)}%` });
+      // A zone that holds the arm is named at a corner.
+      const named = rule == "in" ? points.toSorted((a, b) => a[0] - b[0] + a[1] - b[1]).slice(0, 1) : points;
+      const [left, top] = [canvas.width, canvas.height].map(
+        (size, axis) => named.reduce((sum, point) => sum + point[axis], 0) / named.length / size,
+      );
+      label.hidden = !(left > 0.03 && left < 0.97 && top > 0.03 && top < 1);
+      Object.assign(label.style, { left: `${100 * left}%`, top: `${100 * top}%` });
     });
     canvas.getContext("2d").putImageData(picture.image, 0, 0);
   }

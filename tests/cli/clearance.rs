@@ -65,6 +65,20 @@ fn a_link_on_a_mimic_joint_is_kept_out_of_a_zone() {
 }
 
 #[test]
+fn a_link_that_slides_with_an_endless_joint_is_refused() {
+    let rack = hinge("boom", "rack", "1 0 0", r#"<mimic joint="pinion_joint" multiplier="0.01"/>"#);
+    let arm = [
+        bar("boom", 0.0, 1.0),
+        hinge("base", "boom", "0 0 1", ""),
+        bar("pinion", 0.0, 0.1),
+        hinge("boom", "pinion", "0.5 0 0", "").replace("revolute", "continuous"),
+        bar("rack", 0.0, 0.1),
+        rack.replace("revolute", "prismatic"),
+    ];
+    verify(&arm, &["pinion_joint", "boom_joint"], "[geometry]", 0.1).refuses(&["slides with pinion_joint"]);
+}
+
+#[test]
 fn two_links_that_are_close_at_home_are_kept_apart() {
     let arm = [
         bar("upper", 0.0, 1.0),
@@ -86,8 +100,9 @@ fn the_tools_speed_is_that_of_its_fastest_frame_shape_or_part() {
         <parent link="wrist"/><child link="tool0"/><origin xyz="1 0 0"/></joint>"#;
     let part = "[[part]]\nname = 'rod'\nmass = 1\ncentre = [0, 0, 0]\npick = [[0, 0, 0]]\nplace = [[0, 0, 0]]\n\
         shape = { radius = 0.1, xyz = [0.9, 0, 0] }";
+    let alone = "self-collision = false";
     for (length, element, table, code) in
-        [(0.2, "", "", 0), (1.0, "", "", 1), (0.2, frame, "", 1), (0.2, "", part, 1)]
+        [(0.2, "", "", 0), (1.0, "", "", 1), (1.0, "", alone, 1), (0.2, frame, "", 1), (0.2, "", part, 1)]
     {
         let arm = [bar("wrist", 0.0, length), hinge("base", "wrist", "0 0 0", ""), element.into()];
         let ended = verify(&arm, &["wrist_joint"], &format!("[geometry]\ntool-speed = 0.15\n{table}"), 1.0);

@@ -103,7 +103,10 @@ fn the_tip_is_the_tool_frame() {
 fn an_srdf_gives_the_home_pose_and_the_links_that_may_touch() {
     let (desk, options) = (workspace(), format!("--acceleration-time 1 {SRDF}"));
     let pairs = |cell: &Cell| {
-        cell.geometry.iter().map(|it| it.collision.pairs().count() + it.never_meet.len()).sum::<usize>()
+        cell.geometry
+            .iter()
+            .map(|it| it.collision.pairs().count() + it.collision.separated_pairs().count())
+            .sum::<usize>()
     };
     let (plain, ready) = (crane(&desk, "--acceleration-time 1").0, crane(&desk, &options).0);
     assert_eq!((&plain.home()[..3], pairs(&plain)), (&[0.0, 0.0, 0.2][..], 1));

@@ -107,6 +107,23 @@ fn in_chromium(desk: &Desk) -> Vec<Value> {
 }
 
 #[test]
+#[ignore = "needs Chromium and the shared data"]
+fn the_validation_report_draws_the_arm_and_its_sliders_move_it() {
+    let desk = Desk::with_shared_data();
+    desk.run(
+        "init fanuc --urdf data/arms/fanuc_m900ib/fanuc_m900ib.urdf --kinematic-only --acceleration-time 0.8",
+    )
+    .exits(0);
+    for (cell, phrase) in [("heavy7-room", "cylinder of radius 0.200 m"), ("fanuc", "plink_1 may touch")] {
+        let checked = desk.run(&format!("check {cell} --json --report report.html")).exits(0).json();
+        page_with(&desk, &[checked["fingerprint"].as_str().unwrap(), phrase, "A dead host", "Our stop"]);
+        for view in in_chromium(&desk) {
+            assert_has(&view, json!({ "fetched": 0, "too_wide": false, "drawn": true, "moves": true }));
+        }
+    }
+}
+
+#[test]
 #[ignore = "needs Chromium"]
 fn hostile_names_stay_text_in_chromium() {
     const HOSTILE: &str = "\"'></title></style></svg><script>document.title=1</script><img src=x.png onerror=alert(1)>\
@@ -135,7 +152,7 @@ fn hostile_names_stay_text_in_chromium() {
         let title = format!("0{HOSTILE}\\u{{202e}}: The supervisor shut the arm down");
         assert_has(
             &view,
-            json!({ "title": title, "fetched": 0, "too_wide": false, "styled": true, "links_lead_within": true }),
+            json!({ "title": title, "fetched": 0, "too_wide": false, "styled": true, "links_lead_within": true, "scripts": 1, "drawn": true }),
         );
         let text = view["text"].as_str().unwrap();
         assert!(
@@ -144,7 +161,7 @@ fn hostile_names_stay_text_in_chromium() {
         assert!(text.contains("Written by Armwarden"), "the page is cut short");
 
         let list = |key: &str| serde_json::from_value::<Vec<String>>(view[key].clone()).unwrap();
-        assert!(!list("elements").iter().any(|name| ["script", "img", "link"].contains(&name.as_str())));
+        assert!(!list("elements").iter().any(|name| ["img", "link"].contains(&name.as_str())));
         assert!(!list("attributes").iter().any(|name| name.starts_with("on") || name == "src"));
         for series in ["commanded", "sent", "predicted", "measured"] {
             assert!(list("series").contains(&series.into()), "{series} is not drawn");

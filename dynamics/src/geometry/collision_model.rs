@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::levers::{Leverage, Levers, Reach};
 use super::{Clearance, Hierarchy, Obstacle, Sphere, Zone};
-use crate::{Body, BodyBox, Joints, Model, VectorWidth};
+use crate::{Body, BodyBox, Interval, Joints, Model, VectorWidth};
 
 /// An arm as convex pieces, with the zones and the pairs of bodies whose clearances are measured.
 ///
@@ -18,6 +18,8 @@ pub struct CollisionModel {
     pub(super) bodies: Vec<CollisionBody>,
     pub(super) zones: Vec<Zone>,
     pub(super) pairs: Vec<Pair>,
+    /// While the joints are within these, the pairs that never meet there are not measured.
+    pub(super) ranges: Vec<Interval>,
 }
 
 /// The solids of one body, in its frame, and the zones that it is measured to.
@@ -55,6 +57,8 @@ pub(super) struct Pair {
     pub leverage: [Leverage; 2],
     /// Those of the distance between the two.
     pub levers: Levers,
+    /// That has been shown for the model's `ranges`.
+    pub never_meets: bool,
 }
 
 impl Pair {
@@ -94,7 +98,14 @@ impl CollisionModel {
         };
         let bodies: Vec<_> = (0..model.bodies().len()).map(Some).chain([None]).map(body).collect();
         assert!(bodies.iter().map(|body| body.solids.len()).sum::<usize>() <= Self::MAX_SOLIDS);
-        Self { model: model.clone(), travel, bodies, zones: Vec::new(), pairs: Vec::new() }
+        Self {
+            model: model.clone(),
+            travel,
+            bodies,
+            zones: Vec::new(),
+            pairs: Vec::new(),
+            ranges: Vec::new(),
+        }
     }
 
     /// Measure from these `bodies` to a zone, which gets the next number.
@@ -121,7 +132,7 @@ impl CollisionModel {
             Leverage::new(self.model.chain(ours).take_while(|body| !is_shared(body)), &self.travel)
         });
         let levers = leverage[0].levers(one.reach).plus(&leverage[1].levers(two.reach));
-        self.pairs.push(Pair { body, other, leverage, levers });
+        self.pairs.push(Pair { body, other, leverage, levers, never_meets: false });
     }
 
     /// The same arm, with nothing measured but the distance from one `body` to an `other`.
@@ -137,9 +148,14 @@ impl CollisionModel {
         self.model = self.model.with_vector_width(width);
     }
 
-    /// The pairs that are measured.
+    /// The pairs that are always measured.
     pub fn pairs(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
-        self.pairs.iter().map(|pair| (pair.body, pair.other))
+        self.pairs.iter().filter(|pair| !pair.never_meets).map(|pair| (pair.body, pair.other))
+    }
+
+    /// The others, which [never meet](Self::prove_separations).
+    pub fn separated_pairs(&self) -> impl Iterator<Item = (usize, Option<usize>)> {
+        self.pairs.iter().filter(|pair| pair.never_meets).map(|pair| (pair.body, pair.other))
     }
 
     /// The solids of a body.

@@ -4,22 +4,27 @@
 //! a direction, and projecting both shapes on it bounds their distance in all poses at once. A hull whose bound is
 //! enough answers for all the pieces in it. Every value is a true lower bound, also where the search is cut short.
 //!
-//! A piece near its joint's axis moves little, and so has a smaller margin than its body. While it keeps that, its
-//! clearance is its distance less that margin. Otherwise it is its distance less the body's, like any other.
+//! Between two bodies, a piece near its joint's axis moves little, and so has a margin `m` that is less than the pair's
+//! `M`. At a distance `d` its clearance is `d - m`; within its margin `(d / m - 1) M`, so that using half of its own
+//! counts as using half of the pair's; and in contact `d - M`.
 
 use fearless_simd::dispatch;
 use nalgebra::Vector3;
 
-use super::levers::{Leverage, Levers};
+use super::levers::Leverage;
 use super::placed::PlacedSphere;
 use super::{Convex, Hierarchy, Zone, gjk};
 use crate::VectorWidth;
 use crate::lanes::{Lanes, Real};
 use crate::vector::{Affine, Vector};
 
+/// Where two pieces touch, the depth is that of the smallest hulls around them with at least this radius (m). That of a
+/// small piece would stop growing as it is pushed through a sheet, and that of a whole solid would span its hollows.
+const DEPTH_RADIUS: f64 = 0.05;
+
 /// What one query may still spend, and what it looks for.
 pub(super) struct Effort {
-    /// So many more hulls and pieces may be measured. That bounds the time of a query.
+    /// After so many more measurements, no hull is opened. That bounds the time of a query.
     pub measurements: u32,
     /// Once a clearance has been found, one that is less by under this (m) is not looked for.
     pub precision: f64,
@@ -32,8 +37,9 @@ pub(super) struct NarrowPhase<'a, const P: usize> {
     pub frames: Affine<[f64; P]>,
     /// Indexed by joint, and then by pose.
     pub uncertainty: &'a [[f64; P]],
-    /// That of our body, and of the other if it is one; and the margins (m) that hold for all their points.
-    pub leverage: (&'a Leverage, Option<&'a Leverage>),
+    /// That of our body and of the obstacle, if that is a body too.
+    pub leverage: Option<&'a [Leverage; 2]>,
+    /// Those that hold for all their points (m).
     pub margins: [f64; P],
     pub effort: &'a mut Effort,
     /// Only a clearance under this matters. It falls as they are found.
@@ -60,15 +66,19 @@ struct Worst {
 struct Contact;
 
 impl<const P: usize> NarrowPhase<'_, P> {
-    /// Measure from one of our solids to one of the obstacle's. Where they touch, the depth is that of their convex
-    /// hulls, which unlike that of the pieces goes on growing as one is pushed through the other.
+    /// Measure from one of our solids to one of the obstacle's.
     pub fn between(&mut self, ours: &Hierarchy, theirs: &Hierarchy) {
         let centres = self.frame(P / 2).of_point(ours.bounding.centre.coords.into());
         let direction = (Vector3::from(centres) - theirs.bounding.centre.coords).try_normalize(1e-9);
         let start =
             Bounds { distances: [f64::NEG_INFINITY; P], direction: direction.unwrap_or(Vector3::z()) };
-        if let Err(Contact) = self.descend([ours, theirs], start) {
-            let (worst, _) = self.tighten([ours, theirs], &mut { start }, true);
+        self.descend_to_contact([ours, theirs], start);
+    }
+
+    /// As [`descend`](Self::descend), and a contact within these two is as deep as they overlap.
+    fn descend_to_contact(&mut self, pair: [&Hierarchy; 2], mut bounds: Bounds<P>) {
+        if let Err(Contact) = self.descend(pair, bounds) {
+            let (worst, _) = self.tighten(pair, &mut bounds, true);
             self.found(worst.clearance);
         }
     }
@@ -86,7 +96,8 @@ impl<const P: usize> NarrowPhase<'_, P> {
         rule @ (zone, keep_in): (&Zone, bool),
     ) {
         match ours.halves.as_deref() {
-            Some([one, other]) if clearance < self.threshold && self.spend() => {
+            Some([one, other]) if clearance < self.threshold && self.effort.measurements > 0 => {
+                self.spend();
                 let mut halves =
                     [one, other].map(|half| (self.boundary_clearance(half, zone, keep_in), half));
                 halves.sort_unstable_by(|a, b| a.0.total_cmp(&b.0));
@@ -100,7 +111,7 @@ impl<const P: usize> NarrowPhase<'_, P> {
 
     fn boundary_clearance(&self, ours: &Hierarchy, zone: &Zone, keep_in: bool) -> f64 {
         let distances = self.in_each_pose(&ToBoundary { convex: &ours.convex, zone, keep_in });
-        self.worst(&distances, &self.leverage.0.levers(ours.reach)).clearance
+        self.worst(&distances, &self.margins).clearance
     }
 
     /// Go down both hierarchies, the larger hull and its nearer half first, as far as the clearance may be too small.
@@ -111,10 +122,11 @@ impl<const P: usize> NarrowPhase<'_, P> {
     ) -> Result<(), Contact> {
         let (worst, overlap) = self.tighten(pair, &mut bounds, false);
         let is_larger = theirs.halves.is_none() || ours.bounding.radius >= theirs.bounding.radius;
+        let may_open = self.effort.measurements > 0;
         let mut pairs = match (ours.halves.as_deref(), theirs.halves.as_deref()) {
-            _ if worst.clearance >= self.threshold || self.effort.measurements == 0 => None,
-            (Some([one, other]), _) if is_larger => Some([[one, theirs], [other, theirs]]),
-            (_, Some([one, other])) => Some([[ours, one], [ours, other]]),
+            _ if worst.clearance >= self.threshold => None,
+            (Some([one, other]), _) if is_larger && may_open => Some([[one, theirs], [other, theirs]]),
+            (_, Some([one, other])) if may_open => Some([[ours, one], [ours, other]]),
             _ if overlap => return Err(Contact),
             _ => None,
         };
@@ -130,7 +142,16 @@ impl<const P: usize> NarrowPhase<'_, P> {
         if second < first {
             pairs.reverse();
         }
-        pairs.iter().try_for_each(|&pair| self.descend(pair, bounds))
+        for &halves in pairs.iter() {
+            let is_whole_or_large =
+                |n: usize| std::ptr::eq(halves[n], pair[n]) || halves[n].bounding.radius >= DEPTH_RADIUS;
+            if is_whole_or_large(0) && is_whole_or_large(1) {
+                self.descend_to_contact(halves, bounds);
+            } else {
+                self.descend(halves, bounds)?;
+            }
+        }
+        Ok(())
     }
 
     /// Raise the `bounds` until the clearance is enough, or known not to be; for two pieces, until its least is known.
@@ -141,8 +162,10 @@ impl<const P: usize> NarrowPhase<'_, P> {
         bounds: &mut Bounds<P>,
         for_depth: bool,
     ) -> (Worst, bool) {
-        let (own, other) = (self.leverage.0.levers(ours.reach), self.leverage.1);
-        let levers = other.map(|other| other.levers(theirs.reach).plus(&own)).unwrap_or(own);
+        let own_margins = self.leverage.map_or(self.margins, |[one, other]| {
+            let levers = one.levers(ours.reach).plus(&other.levers(theirs.reach));
+            dispatch!(self.width.0, _simd => levers.margins(self.uncertainty, 0.0))
+        });
         let wants_least = for_depth || ours.halves.is_none() && theirs.halves.is_none();
         let (mut searched, mut is_too_near) = ([false; P], false);
         loop {
@@ -151,11 +174,12 @@ impl<const P: usize> NarrowPhase<'_, P> {
             for (known, new) in bounds.distances.iter_mut().zip(self.in_each_pose(&along)) {
                 *known = Real::max(*known, new);
             }
-            let worst @ Worst { pose, clearance } = self.worst(&bounds.distances, &levers);
-            if clearance >= self.threshold || searched[pose] || is_too_near && !wants_least || !self.spend() {
+            let worst @ Worst { pose, clearance } = self.worst(&bounds.distances, &own_margins);
+            if clearance >= self.threshold || searched[pose] || is_too_near && !wants_least {
                 return (worst, false);
             }
             searched[pose] = true;
+            self.spend();
 
             let frame = self.frame(pose);
             let support = |direction: Vector3<f64>| {
@@ -163,12 +187,14 @@ impl<const P: usize> NarrowPhase<'_, P> {
                 Vector3::from(frame.of_point(our_point.into())) - theirs.convex.support(-direction)
             };
             // A gap that is enough need only be roughly the widest. One that cannot be is of no use in a hull.
-            let padding = ours.convex.padding() + theirs.convex.padding();
-            let own_margin =
-                levers.0.iter().zip(self.uncertainty).map(|(lever, bounds)| lever * bounds[pose]);
-            let needed = self.threshold
-                + padding
-                + if self.threshold < 0.0 { self.margins[pose] } else { own_margin.sum() };
+            let (own, whole) = (own_margins[pose], self.margins[pose]);
+            let needed = ours.convex.padding()
+                + theirs.convex.padding()
+                + match self.threshold {
+                    threshold @ 0.0.. => threshold + own,
+                    threshold if threshold > -whole => own * (1.0 + threshold / whole),
+                    threshold => threshold + whole,
+                };
             let is_settled = |gap: f64, at_most: f64| {
                 gap > 0.0 && gap - needed > 0.7 * (at_most - needed).abs() || !wants_least && at_most < needed
             };
@@ -182,15 +208,13 @@ impl<const P: usize> NarrowPhase<'_, P> {
         }
     }
 
-    /// Of shapes that are at these `distances`, and have these `levers`.
-    fn worst(&self, distances: &[f64; P], levers: &Levers) -> Worst {
+    /// Of shapes that are at these `distances`, and have margins of their `own`.
+    fn worst(&self, distances: &[f64; P], own: &[f64; P]) -> Worst {
         let (mut clearances, mut least) = ([0.0; P], f64::INFINITY);
-        dispatch!(self.width.0, _simd => {
-            let own_margins = levers.margins(self.uncertainty, 0.0);
-            for pose in 0..P {
-                let keeps_own = distances[pose] >= own_margins[pose];
-                clearances[pose] = distances[pose] - if keeps_own { own_margins[pose] } else { self.margins[pose] };
-            }
+        dispatch!(self.width.0, _simd => for pose in 0..P {
+            let (distance, own, whole) = (distances[pose], own[pose], self.margins[pose]);
+            let within = if distance > 0.0 { (distance / own - 1.0) * whole } else { distance - whole };
+            clearances[pose] = if distance >= own { distance - own } else { within };
         });
         for clearance in clearances {
             least = Real::min(least, clearance);
@@ -208,8 +232,8 @@ impl<const P: usize> NarrowPhase<'_, P> {
         }
     }
 
-    fn spend(&mut self) -> bool {
-        self.effort.measurements.checked_sub(1).map(|left| self.effort.measurements = left).is_some()
+    fn spend(&mut self) {
+        self.effort.measurements = self.effort.measurements.saturating_sub(1);
     }
 
     fn frame(&self, pose: usize) -> Affine<f64> {

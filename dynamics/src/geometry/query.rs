@@ -21,8 +21,8 @@ use crate::vector::Affine;
 use crate::vectorised::{frames_of_batch, poses};
 use crate::{BATCH, Columns, Joints, MAX_BODIES, MAX_JOINTS};
 
-/// A query measures no more hulls and pieces than this, which takes about half a millisecond. A wrist that all but
-/// touches its forearm takes a tenth of them.
+/// A query opens no more hulls after this many measurements, which take about half a millisecond. The hulls that it has
+/// then stand for their pieces.
 const MOST_MEASUREMENTS: u32 = 600;
 /// A clearance may be given this much too low (m), so that a flat face's many pieces need not all be measured.
 pub(super) const PRECISION: f64 = 1e-4;
@@ -86,8 +86,16 @@ impl CollisionModel {
 
     /// Whether no clearance in one pose is under zero. That is quicker to tell than by how much.
     pub fn is_clear(&self, q: &Joints, uncertainty: &Joints) -> bool {
+        self.is_clear_counted(q, uncertainty, &mut 0)
+    }
+
+    /// The same, and it adds to a count of `measurements`.
+    pub(super) fn is_clear_counted(&self, q: &Joints, uncertainty: &Joints, measurements: &mut u32) -> bool {
         let mut is_clear = true;
-        self.query_pose(q, uncertainty, &mut Report::new(0.0, f64::INFINITY, &mut |_| is_clear = false));
+        let found = &mut |_| is_clear = false;
+        let report = &mut Report::new(0.0, f64::INFINITY, found);
+        self.query_pose(q, uncertainty, report);
+        *measurements += MOST_MEASUREMENTS - report.effort.measurements;
         is_clear
     }
 
@@ -110,7 +118,8 @@ impl CollisionModel {
         let (segments, mut frames) = (self.model.segments(), [PerSegment::new()]);
         let poses = dispatch!(self.model.vector_width().0, simd => poses(simd, segments, q));
         world_frames(segments, &poses, &mut frames[0]);
-        self.query(&frames, uncertainty.as_chunks().0, uncertainty.as_chunks::<1>().0, report);
+        let (q, uncertainty) = (q.as_chunks::<1>().0, uncertainty.as_chunks::<1>().0);
+        self.query(&frames, uncertainty, [q, uncertainty], report);
     }
 
     fn report_invalid(&self, report: &mut Report) {
@@ -162,7 +171,7 @@ impl CollisionModel {
                 bounds[joint][n] = Lanes::load(simd, &uncertainty[joint], first);
             }
         }
-        self.query(&frames, &bounds, uncertainty, report);
+        self.query(&frames, &bounds, [q, uncertainty], report);
     }
 
     /// Reports each body's zones, and then the pairs, in `P` poses that fill `N` vectors. The input is valid, and
@@ -172,7 +181,7 @@ impl CollisionModel {
         &self,
         frames: &Frames<T, N>,
         bounds: &[[T; N]],
-        uncertainty: &[[f64; P]],
+        [q, uncertainty]: [&[[f64; P]]; 2],
         report: &mut Report,
     ) {
         let (zero, enough) = (bounds[0][0].constant(0.0), report.enough);
@@ -197,7 +206,13 @@ impl CollisionModel {
         }
 
         report.enough = enough;
-        for pair in &self.pairs {
+        let mut is_within = true;
+        for (range, positions) in self.ranges.iter().zip(q) {
+            for &q in positions {
+                is_within &= (range.lower <= q) & (q <= range.upper);
+            }
+        }
+        for pair in self.pairs.iter().filter(|pair| !(pair.never_meets && is_within)) {
             let (one, two, margins) = (pair.body, self.index(pair.other), pair.levers.margins(bounds, zero));
             if swept[one].clearance(&swept[two], &[greatest(&margins)]) < report.enough
                 && bounding[one].clearance(&bounding[two], &margins).is_ever_under(report.enough)
@@ -270,8 +285,7 @@ impl<'a, T: Real, const N: usize, const P: usize> PlacedArm<'a, T, N, P> {
             if zone.clearance(std::slice::from_ref(sphere), rule.keep_in, margins).is_ever_under(threshold) {
                 let origin = region.map(|_| Affine::from(zone.pose()));
                 let frames = self.relative_frames(body.segment, None, origin);
-                let mut narrow =
-                    self.narrow_phase(frames, (&body.leverage, None), margins, threshold, report);
+                let mut narrow = self.narrow_phase(frames, None, margins, threshold, report);
                 match region {
                     Some(region) => narrow.between(solid, region),
                     None => narrow.against_boundary(solid, zone, rule.keep_in),
@@ -311,7 +325,7 @@ impl<'a, T: Real, const N: usize, const P: usize> PlacedArm<'a, T, N, P> {
                     of_spheres = of_spheres.min(clearance);
                 } else if clearance.is_ever_under(least.min(enough)) {
                     let frames = self.relative_frames(one.segment, two.segment, None);
-                    let leverage = (&pair.leverage[0], Some(&pair.leverage[1]));
+                    let leverage = Some(&pair.leverage);
                     let mut narrow = self.narrow_phase(frames, leverage, margins, least.min(enough), report);
                     narrow.between(&one.solids[index], &two.solids[other_index]);
                     least = least.min(narrow.least);
@@ -344,7 +358,7 @@ impl<'a, T: Real, const N: usize, const P: usize> PlacedArm<'a, T, N, P> {
     fn narrow_phase<'b>(
         &self,
         frames: Affine<[f64; P]>,
-        leverage: (&'a Leverage, Option<&'a Leverage>),
+        leverage: Option<&'a [Leverage; 2]>,
         margins: &[T; N],
         threshold: f64,
         report: &'b mut Report,

@@ -12,14 +12,32 @@ const MOST_BOXES: usize = 20_000;
 /// each cycle. The search then gives up after fewer boxes.
 const FEW_JOINTS: usize = 3;
 const FEW_BOXES: usize = 500;
+/// All searches of one model give up after this many measurements, which take some seconds.
+const MOST_MEASUREMENTS: u32 = 3_000_000;
 
 impl CollisionModel {
+    /// Find the pairs that never meet while the joints are within these `ranges`, and measure them only outside those.
+    pub fn prove_separations(&mut self, ranges: &[Interval]) {
+        let mut measurements = 0;
+        for index in 0..self.pairs.len() {
+            let (body, other) = (self.pairs[index].body, self.pairs[index].other);
+            self.pairs[index].never_meets = self.never_meet(body, other, ranges, &mut measurements);
+        }
+        self.ranges = ranges.to_vec();
+    }
+
     /// Whether a `body` is shown to be clear of an `other` in every pose within the joints' `ranges`.
     ///
     /// The ranges are a box of poses. It is clear if its centre is, with the box's half widths as the uncertainty.
     /// Otherwise it is halved across the joint that moves the bodies most. Large boxes come first, so a contact is
     /// usually found soon.
-    pub fn never_meet(&self, body: usize, other: Option<usize>, ranges: &[Interval]) -> bool {
+    fn never_meet(
+        &self,
+        body: usize,
+        other: Option<usize>,
+        ranges: &[Interval],
+        measurements: &mut u32,
+    ) -> bool {
         let pair = self.of_pair(body, other);
         let Some(levers) = pair.pairs.first().map(|pair| &pair.levers.0) else { return true };
         let span = |(joint, &Interval { lower, upper }): (usize, &Interval)| {
@@ -36,10 +54,12 @@ impl CollisionModel {
         let joints = levers.iter().filter(|&&lever| lever > 0.0).count();
         for _ in 0..if joints <= FEW_JOINTS { MOST_BOXES } else { FEW_BOXES } {
             let Some((centre, mut halves)) = boxes.pop_front() else { return true };
-            if pair.is_clear(&centre, &halves) {
+            if pair.is_clear_counted(&centre, &halves, measurements) {
                 continue;
             }
-            if !pair.is_clear(&centre, &Joints::default()) {
+            if *measurements > MOST_MEASUREMENTS
+                || !pair.is_clear_counted(&centre, &Joints::default(), measurements)
+            {
                 break;
             }
             let motion = |joint: usize| levers[joint] * halves[joint];

@@ -52,7 +52,7 @@ impl Surroundings {
         let mut pairs = Vec::new();
         let guarded = geometry.collision.pairs().map(|pair| (pair, true));
         for ((body, other), is_guarded) in
-            guarded.chain(geometry.never_meet.iter().map(|&pair| (pair, false)))
+            guarded.chain(geometry.collision.separated_pairs().map(|pair| (pair, false)))
         {
             for shapes in on(Some(body)).flat_map(|ours| on(other).map(move |theirs| [ours, theirs])) {
                 pairs.push(Pair { shapes, is_guarded: is_guarded && !shapes.contains(&links) });

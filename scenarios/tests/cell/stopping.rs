@@ -36,16 +36,19 @@ fn travel(cell: &Cell, joint: usize, speed: f64, host_dies: bool, seed: u64) -> 
     furthest.fold(from, f64::max) - from
 }
 
-/// Some drives stop dead without a SYNC, so the drives' own stop is compared with those that go furthest.
+/// Some drives stop dead without a SYNC, so the drives' own stop is compared with those that go furthest. Ours begin it
+/// where the joint is. A real one may begin at its demand, which is a lag further on, and the table allows for that.
 #[test]
 fn they_are_within_a_tenth_of_the_plants_and_never_less() {
     let cell = crate::heavy7();
     for row in table(&cell, None).iter().filter(|row| (row.reach, row.load) == (0.66, 1.0)) {
         for (stated, host_dies) in row.stops.unwrap().into_iter().zip([false, true]) {
             let speed = row.speed * cell.joints[row.joint].job.speed;
-            let furthest = (0..4).map(|seed| travel(&cell, row.joint, speed, host_dies, seed)).fold(0.0, f64::max);
+            let furthest =
+                (0..4).map(|seed| travel(&cell, row.joint, speed, host_dies, seed)).fold(0.0, f64::max);
             println!("{} at {speed:.2}, {host_dies}: {:.4} and {furthest:.4}", row.joint, stated.distance);
-            assert!((furthest..=1.1 * furthest).contains(&stated.distance), "{row:?}: {furthest}");
+            let lag = if host_dies { speed * cell.joints[row.joint].drive.lag.as_secs_f64() } else { 0.0 };
+            assert!((furthest..=1.1 * furthest + lag).contains(&stated.distance), "{row:?}: {furthest}");
         }
     }
 }

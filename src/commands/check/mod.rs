@@ -257,7 +257,12 @@ impl fmt::Display for Report {
                 "A link at rest is kept from a flat face of a zone by at most its margin and its excess:"
             )?;
             let row = |body: &Body| {
-                [body.link.clone(), body.pieces.to_string(), millimetres(body.excess_m), millimetres(body.margin_m)]
+                [
+                    body.link.clone(),
+                    body.pieces.to_string(),
+                    millimetres(body.excess_m),
+                    millimetres(body.margin_m),
+                ]
             };
             write!(f, "{}", table(["link", "pieces", "excess", "margin"], self.bodies.iter().map(row)))?;
             if let Some(clearance) = &self.clearance {

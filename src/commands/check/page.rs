@@ -54,7 +54,10 @@ fn milliseconds(time: Duration) -> String {
 }
 
 fn waivers(cell: &Cell, report: &Report) -> Markup {
-    let no_body = cell.geometry.is_none().then(|| "The arm's body: the cell has no [geometry] and no [[zone]]".to_owned());
+    let no_body = cell
+        .geometry
+        .is_none()
+        .then(|| "The arm's body: the cell has no [geometry] and no [[zone]]".to_owned());
     let waived: Vec<_> = no_body.iter().chain(&report.caveats.waived).collect();
     html! {
         @if waived.is_empty() { p { "Nothing is waived." } }
@@ -102,7 +105,8 @@ fn limits(cell: &Cell) -> Markup {
 fn margins(cell: &Cell, report: &Report) -> Markup {
     let Some(geometry) = &cell.geometry else { return html! {} };
     let names = |pairs: &mut dyn Iterator<Item = (usize, Option<usize>)>| {
-        let names = pairs.map(|(body, other)| format!("{} and {}", cell.body_name(Some(body)), cell.body_name(other)));
+        let names = pairs
+            .map(|(body, other)| format!("{} and {}", cell.body_name(Some(body)), cell.body_name(other)));
         Some(Vec::from_iter(names).join("; ")).filter(|names| !names.is_empty()).unwrap_or("none".into())
     };
     html! {
@@ -124,7 +128,7 @@ fn margins(cell: &Cell, report: &Report) -> Markup {
         }
         dl.facts {
             dt { "Kept apart" } dd { (names(&mut geometry.collision.pairs())) }
-            dt { "Shown never to meet" } dd { (names(&mut geometry.never_meet.iter().copied())) }
+            dt { "Shown never to meet" } dd { (names(&mut geometry.collision.separated_pairs())) }
         }
     }
 }
@@ -155,19 +159,43 @@ fn reaction_times(cell: &Cell) -> Markup {
     let lag = cell.joints.iter().map(|joint| joint.drive.lag).max().unwrap_or_default();
     let in_a_row = cycle * cell.guard.stop_after;
     let rows = [
-        ("A setpoint that breaks a limit", vec![], "It is never sent. The last good motion is held, or the arm brakes."),
-        ("Bad setpoints in a row", vec![("buffer", planner.buffer), ("setpoints", in_a_row)], "The arm is shut down."),
+        (
+            "A setpoint that breaks a limit",
+            vec![],
+            "It is never sent. The last good motion is held, or the arm brakes.",
+        ),
+        (
+            "Bad setpoints in a row",
+            vec![("buffer", planner.buffer), ("setpoints", in_a_row)],
+            "The arm is shut down.",
+        ),
         ("The operator's stop", vec![("cycle", cycle)], "The arm is shut down."),
-        ("A silent planner", vec![("silence", planner.silence), ("cycle", cycle)], "The arm has begun to brake before."),
-        ("A joint off its path or in a zone", vec![("feedback", cycle), ("cycle", cycle)], "The arm is shut down."),
-        ("A silent drive", vec![("timeout", drives.feedback_timeout), ("cycle", cycle)], "The arm is shut down."),
-        ("A dead host", vec![("watchdog", drives.watchdog), ("cycle", cycle)], "The drives are left to themselves."),
+        (
+            "A silent planner",
+            vec![("silence", planner.silence), ("cycle", cycle)],
+            "The arm has begun to brake before.",
+        ),
+        (
+            "A joint off its path or in a zone",
+            vec![("feedback", cycle), ("cycle", cycle)],
+            "The arm is shut down.",
+        ),
+        (
+            "A silent drive",
+            vec![("timeout", drives.feedback_timeout), ("cycle", cycle)],
+            "The arm is shut down.",
+        ),
+        (
+            "A dead host",
+            vec![("watchdog", drives.watchdog), ("cycle", cycle)],
+            "The drives are left to themselves.",
+        ),
     ];
     html! {
         table.entries {
             caption {
                 "Each time runs until the decision. The drives then take their lag, stated as up to " (milliseconds(lag))
-                ", which the stopping distances include. So they do a dead host's time. A planner on the network has a buffer of "
+                ". The stopping distances include that, and the time of a dead host. A planner on the network has a buffer of "
                 (milliseconds(planner.jitter)) ", and setpoints at its own pace."
             }
             thead { tr { th.text { "Cause" } th { "At most" } th { "Made of" } th { "Then" } } }
@@ -184,8 +212,10 @@ fn reaction_times(cell: &Cell) -> Markup {
 }
 
 fn stopping(cell: &Cell) -> Markup {
-    let (table, percent) = (stopping::table(cell, cell.payload.as_ref()), |share: f64| amount(100.0 * share, 0, "%"));
-    let cells = |&Stopping { joint, stops, .. }: &Stopping, kind: usize| match stops.map(|stops| stops[kind]) {
+    let (table, percent) =
+        (stopping::table(cell, cell.payload.as_ref()), |share: f64| amount(100.0 * share, 0, "%"));
+    let cells = |&Stopping { joint, stops, .. }: &Stopping, kind: usize| match stops.map(|stops| stops[kind])
+    {
         Some(Travel { time, distance, tool_distance }) => html! { td {
             (amount(upward(time, 2), 2, "s")) br;
             (amount(upward(distance, 3), 3, cell.joints[joint].unit())) br;
@@ -193,7 +223,8 @@ fn stopping(cell: &Cell) -> Markup {
         } },
         None => html! { td { "refused" } },
     };
-    let load = cell.payload.iter().map(|it| it.mass).sum::<f64>() + cell.parts.iter().map(|it| it.load.mass).fold(0.0, f64::max);
+    let load = cell.payload.iter().map(|it| it.mass).sum::<f64>()
+        + cell.parts.iter().map(|it| it.load.mass).fold(0.0, f64::max);
     html! {
         p {
             "Modelled on ISO 10218-1 Annex B. One axis moves at a share of its job's speed. Each entry has the time, the joint's "

@@ -11,8 +11,8 @@ use serde::Serialize;
 
 use super::{Args, Guard, fitted};
 use crate::commands::{replace_file, simulated_cell};
-use crate::page::document;
 use crate::output::{Finding, Format, progress, table};
+use crate::page::document;
 
 /// Each one's name, its guard, and whether a shutdown is made by the drives' hardware stops instead.
 const RIVALS: [(&str, Guarding, bool); 4] = [

@@ -68,7 +68,8 @@ pub fn table(cell: &CellSettings, payload: Option<&Payload>) -> Vec<Stopping> {
             for ((load, rules), speed) in iproduct!(&loads, SHARES) {
                 let v = speed * cell.joints[joint].job.speed;
                 let tries = iproduct!(&poses[..POSES_TRIED], [v, -v]);
-                let stops = tries.filter_map(|(&(lever, q), v)| stops(rules, joint, &q, v, lever.max(reach * longest)));
+                let stops = tries
+                    .filter_map(|(&(lever, q), v)| stops(rules, joint, &q, v, lever.max(reach * longest)));
                 let stops = stops.reduce(|[a, b], [c, d]| [a.longer(c), b.longer(d)]);
                 table.push(Stopping { joint, speed, load: *load, reach, stops });
             }
@@ -94,14 +95,17 @@ fn stops(rules: &Rules, j: usize, q: &Joints, v: f64, lever: f64) -> Option<[Tra
     motions[j].v = v;
     let (start, stop) = rules.stop_from(&motions)?;
     let after = |delay: f64, time: f64, distance: f64| {
-        let distance = distance + v.abs() * (delay + LAG_FACTOR * joint.lag);
-        Travel { time: time + delay + LAG_FACTOR * joint.lag, distance, tool_distance: distance * lever }
+        // A cycle of the lag is the feedback's, in which the joint is no further behind.
+        let delay = delay + LAG_FACTOR * joint.lag - settings.cycle;
+        let distance = distance + v.abs() * delay;
+        Travel { time: time + delay, distance, tool_distance: distance * lever }
     };
     let duration = (0..).map(|cycles| f64::from(cycles) * settings.cycle).find(|&time| stop.is_over(time))?;
     let ours = after(settings.cycle, duration, (stop.end()[j] - q[j]).abs());
 
     // A spring has caught its joint by the end of its run-on. Any other drive then brakes, as hard as its effort lets it.
-    let mut deceleration = if settings.mode == ControlMode::Impedance { f64::INFINITY } else { joint.top_acceleration() };
+    let mut deceleration =
+        if settings.mode == ControlMode::Impedance { f64::INFINITY } else { joint.top_acceleration() };
     motions[j].a = -joint.top_acceleration().copysign(v);
     for model in settings.models.iter().filter(|_| settings.mode != ControlMode::Impedance) {
         let [q, speeds, accelerations] = parts(&motions);

@@ -165,6 +165,15 @@ impl Violation {
             let verb = if self.rule == Rule::MeasuredClearance { "was measured" } else { "would stop" };
             let (link, place) = (cell.body_name(Some(clearance.body)), cell.describe_place(clearance));
             return match self.limit > 0.0 {
+                // Each piece of a pair has a margin of its own, so only the share of that is known.
+                true if self.value > 0.0 && matches!(clearance.obstacle, Obstacle::Body(_)) => {
+                    let (other, share) =
+                        (cell.obstacle_name(clearance.obstacle), 100.0 * self.value / self.limit);
+                    format!(
+                        "{link} {verb} too near to {other}, with {:.0} % of their margin left",
+                        share.floor()
+                    )
+                }
                 true => format!("{link} {verb} {place}, and must keep {} mm clear", millimetres(self.limit)),
                 false => format!("{link} {verb} {place}"),
             };

@@ -202,9 +202,10 @@ impl FaultIsolation {
                 }
             });
 
-        // No model is exact, so each fitted value may take up a usual residual, and more of a large push.
+        // No model is exact, so each fitted value costs twice the square of a usual residual, as in Akaike's criterion,
+        // and more of a large push.
         let cost = |account: &Account| {
-            account.misfit + f64::from(account.freedom) * (0.01 * total).max(UNUSUAL * UNUSUAL)
+            account.misfit + f64::from(account.freedom) * (0.01 * total).max(2.0 * UNUSUAL * UNUSUAL)
         };
         let best = loads
             .chain(contacts)

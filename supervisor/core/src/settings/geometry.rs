@@ -22,8 +22,6 @@ pub struct Geometry {
     pub parts: Vec<Option<PartShape>>,
     /// In the order of their numbers in the collision model.
     pub zones: Vec<CellZone>,
-    /// The pairs of bodies that are not measured, because they are shown never to meet.
-    pub never_meet: Vec<(usize, Option<usize>)>,
     /// The point whose speed is the elbow's.
     pub elbow: Option<Link>,
     /// The greatest speed of the tool, and of the elbow, in m/s.
