@@ -103,6 +103,11 @@ impl Clearances {
         self.zoned.iter().all(is_kept)
             && self.pairs.iter().all(|pair| pair.is_kept(&self.surroundings.shapes, poses, uncertainty))
     }
+
+    /// The widest margin that any shape has to the world.
+    pub fn widest_margin(&self, uncertainty: &Joints) -> f64 {
+        self.zoned.iter().map(|it| it.levers.margin(uncertainty)([it.extent; 2])).fold(0.0, f64::max)
+    }
 }
 
 impl Between {

@@ -57,7 +57,7 @@ fn is_otherwise_legal(
     wanted: impl Fn(Obstacle) -> bool,
 ) -> bool {
     let (Some(geometry), [q, v, _]) = (&cell.geometry, parts(motions)) else { return true };
-    let mut is_legal = speed_limits.share(machine, &machine.poses(&q), &v, 0.0) < 0.9;
+    let mut is_legal = speed_limits.share(machine, &machine.poses(&q), &v, |_| 0.0) < 0.9;
     for (_, collision) in geometry.collision_models(Default::default()) {
         collision.clearances_at(&q, &cell.resting_error(), 0.0, &mut |gap| is_legal &= wanted(gap.obstacle));
     }

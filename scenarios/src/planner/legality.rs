@@ -17,6 +17,10 @@ const STEP: f64 = 0.04;
 /// their speed limits, as an integrator would.
 const PLANNED_EFFORT: f64 = 0.75;
 const PLANNED_SPEED: f64 = 0.75;
+/// Joints whose speeds cancel at the tool do not when each brakes by itself. Such a stop keeps below this share.
+const BRAKING_SPEED: f64 = 0.9;
+/// A moving arm keeps this many times its margin, since its stops are looked at only now and then.
+const SPARE_MARGIN: f64 = 1.15;
 /// A stop is taken to build up with this share of the hard jerk.
 const BRAKING_JERK: f64 = 0.8;
 /// The gentlest stop takes this share of the [`deceleration`].
@@ -26,12 +30,14 @@ const RANGE_CLEARANCE: f64 = 1.25;
 /// Where the planner closes the loop, the arm is this many following errors off its plan, and the guard judges the arm.
 const OWN_LOOP_ERROR: f64 = 0.5;
 /// The moments of a stop at which the body is looked at, as shares of its time.
-const LOOKS: [f64; 4] = [0.15, 0.35, 0.6, 1.0];
+const LOOKS: [f64; 5] = [0.12, 0.27, 0.45, 0.65, 1.0];
+/// Between two of those, the arm goes as far as its speed takes it in this share of that time.
+const LOOK_GAP: f64 = 0.2;
 /// Beside the run-on, the clearance grows by each joint's travel in this share of the stop's time, and in these
 /// seconds at its greatest speed.
 const SAMPLING_SHARE: f64 = 1.0 / 30.0;
 const SAMPLING_TIME: f64 = 0.006;
-/// A slow zone's limit is kept from this far outside, in m.
+/// A slow zone's limit is kept from this far outside, in m; or from the margin and the way to the next look, if that is more.
 const SLOW_ZONE_REACH: f64 = 0.25;
 
 pub(crate) struct Legality {
@@ -125,7 +131,7 @@ impl Legality {
         let apart: Vec<_> = cell.joints.iter().zip(motions).zip(self.run_on).map(stop).collect();
         let seconds = apart.iter().map(Stop::duration).fold(0.0, f64::max);
         let together: Vec<_> = apart.iter().map(|stop| stop.stretched(seconds)).collect();
-        let is_legal = |stops: &[Stop], t: f64, keeps_speeds: bool| {
+        let is_legal = |stops: &[Stop], t: f64, speed_share: f64| {
             let [q, v, _] = parts(&per_joint(stops.iter().map(|stop| stop.at(t))));
             // A drive that runs on first is further along, by up to that time of the speed that has been lost since.
             let peak = |j: usize| apart[j].peak_speed();
@@ -137,11 +143,13 @@ impl Legality {
             let (q, uncertainty) =
                 (std::array::from_fn(|j| q[j] + further[j]), uncertainty(cell, peak, travel));
             let poses = self.machine.poses(&q);
-            self.is_clear(&poses, &uncertainty) && (!keeps_speeds || self.is_slow_enough(&poses, &v))
+            self.is_clear(&poses, &uncertainty.map(|it| SPARE_MARGIN * it))
+                && self.is_slow_enough(&poses, &v, speed_share, &uncertainty, LOOK_GAP * seconds)
         };
-        is_legal(&together, 0.0, true)
+        is_legal(&together, 0.0, PLANNED_SPEED)
             && LOOKS.iter().all(|share| {
-                is_legal(&together, share * seconds, true) && is_legal(&apart, share * seconds, false)
+                is_legal(&together, share * seconds, PLANNED_SPEED)
+                    && is_legal(&apart, share * seconds, BRAKING_SPEED)
             })
     }
 
@@ -149,8 +157,17 @@ impl Legality {
         self.clearances.iter().all(|it| it.are_kept(poses, uncertainty))
     }
 
-    fn is_slow_enough(&self, poses: &Poses, v: &Joints) -> bool {
-        self.speed_limits.iter().all(|it| it.share(&self.machine, poses, v, SLOW_ZONE_REACH) <= PLANNED_SPEED)
+    fn is_slow_enough(
+        &self,
+        poses: &Poses,
+        v: &Joints,
+        share: f64,
+        uncertainty: &Joints,
+        seconds: f64,
+    ) -> bool {
+        let margin = self.clearances.first().map_or(0.0, |it| it.widest_margin(uncertainty));
+        let reach = |speed: f64| SLOW_ZONE_REACH.max(margin + speed * seconds);
+        self.speed_limits.iter().all(|it| it.share(&self.machine, poses, v, reach) <= share)
     }
 }
 

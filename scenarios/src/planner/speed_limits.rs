@@ -46,12 +46,15 @@ impl SpeedLimits {
         Some(Self { surroundings: Surroundings::new(cell, machine, 0)?, tool_and_elbow: [tool, elbow] })
     }
 
-    /// The greatest share of a limit at `poses` and speeds `v`, if a slow zone holds from `reach` outside the spheres.
-    pub fn share(&self, machine: &Machine, poses: &Poses, v: &Joints, reach: f64) -> f64 {
+    /// The greatest share of a limit at `poses` and speeds `v`, if a slow zone holds from outside the spheres by
+    /// the `reach` for their speed.
+    pub fn share(&self, machine: &Machine, poses: &Poses, v: &Joints, reach: impl Fn(f64) -> f64) -> f64 {
         let share = |Limited { corners, centre, radius, speed }: &Limited| {
-            let in_zones = self.surroundings.speed_limit(std::slice::from_ref(centre), poses, radius + reach);
-            let speeds = corners.iter().map(|&corner| machine.velocity(poses, corner, v).norm());
-            speeds.fold(0.0, f64::max) / speed.min(in_zones)
+            let fastest =
+                corners.iter().map(|&corner| machine.velocity(poses, corner, v).norm()).fold(0.0, f64::max);
+            let in_zones =
+                self.surroundings.speed_limit(std::slice::from_ref(centre), poses, radius + reach(fastest));
+            fastest / speed.min(in_zones)
         };
         self.tool_and_elbow.iter().map(share).fold(0.0, f64::max)
     }

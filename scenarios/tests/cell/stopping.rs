@@ -8,12 +8,12 @@ use armwarden_supervisor::stopping::table;
 
 /// How far a `joint` goes from this `speed`, after the operator's stop or the host's death.
 fn travel(cell: &Cell, joint: usize, speed: f64, host_dies: bool, seed: u64) -> f64 {
-    let (cycle, ramp) = (cell.cycle.as_secs_f64(), 2.2 * speed / cell.joints[joint].job.acceleration);
-    let (moment, start) = (ramp + 0.4, -0.5 * speed * ramp - 0.5 * speed);
+    let (cycle, ramp) = (cell.cycle.as_secs_f64(), 1.6 * speed / cell.joints[joint].job.acceleration);
+    let (moment, start) = (ramp + 0.25, cell.joints[joint].job.lower.max(-1.2) + 0.05);
     let pose = |n: u32| -> Joints {
         let (t, mut q) = (f64::from(n) * cycle, cell.home());
         let s = (t / ramp).min(1.0);
-        q[joint] += start + speed * (ramp * s.powi(3) * (1.0 - 0.5 * s) + (t - ramp).max(0.0));
+        q[joint] = start + speed * (ramp * s.powi(3) * (1.0 - 0.5 * s) + (t - ramp).max(0.0));
         q
     };
     let stall = format!("at = {moment}, do = 'stall', seconds = 5");

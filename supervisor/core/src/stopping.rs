@@ -100,6 +100,13 @@ fn stops(rules: &Rules, j: usize, q: &Joints, v: f64, lever: f64) -> Option<[Tra
         let distance = distance + v.abs() * delay;
         Travel { time: time + delay, distance, tool_distance: distance * lever }
     };
+    // The acceleration that a stop begins with is an estimate, and may be off in the worse direction.
+    motions[j].a = joint.estimation.acceleration_uncertainty.min(joint.job.acceleration).copysign(v);
+    let stop = rules
+        .stop_from(&motions)
+        .map(|it| it.1)
+        .filter(|it| (it.end()[j] - stop.end()[j]) * v > 0.0)
+        .unwrap_or(stop);
     let duration = (0..).map(|cycles| f64::from(cycles) * settings.cycle).find(|&time| stop.is_over(time))?;
     let ours = after(settings.cycle, duration, (stop.end()[j] - q[j]).abs());
 
