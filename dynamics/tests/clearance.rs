@@ -111,7 +111,7 @@ fn unused_entries_are_ignored() {
 fn clearances_are_the_same_bits_at_every_width_and_on_every_processor() {
     for of_one_width in cases_with(4).collect::<Vec<_>>().chunks(20) {
         let found = of_one_width.iter().flat_map(|(arm, input)| of_batch(arm, input, f64::INFINITY));
-        assert_eq!(found.map(|clearance| clearance.metres).fold(0, hashed), 0xe92e_c4e0_ea8e_9691);
+        assert_eq!(found.map(|clearance| clearance.metres).fold(0, hashed), 0x7065_9e0e_f4c8_c827);
     }
 }
 

@@ -43,6 +43,12 @@ fn the_schunk_dcf_gives_a_cell_whose_drives_a_stock_master_runs_in_interpolated_
     init(&desk, "lwa4d", &format!("--device {file} --nodes 3-9"));
     std::fs::rename(desk.path("cell"), desk.path("heavy7")).unwrap();
     std::fs::rename(desk.path("lwa4d"), desk.path("cell")).unwrap();
+    desk.write(
+        "cell/cell.toml",
+        &desk.read("cell/cell.toml").replace("\ndrive.node", "\ndrive.confirmed = true\ndrive.node"),
+    );
+    // With the watchdog of 2 s that a busy host needs, the shoulder could run on into the base.
+    desk.edit("cell/cell.toml", "\n[geometry]", "\n# [geometry]");
     let cell = LiveCell::on_loopback_with(desk);
     let supervisor = cell.supervise();
     let counts = GOAL.map(|angle| (angle / std::f64::consts::TAU * 360_000.0).round());

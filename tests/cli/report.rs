@@ -114,7 +114,9 @@ fn the_validation_report_draws_the_arm_and_its_sliders_move_it() {
         "init fanuc --urdf data/arms/fanuc_m900ib/fanuc_m900ib.urdf --kinematic-only --acceleration-time 0.8",
     )
     .exits(0);
-    for (cell, phrase) in [("heavy7-room", "cylinder of radius 0.200 m"), ("fanuc", "plink_1 may touch")] {
+    for (cell, phrase) in
+        [("heavy7-room", "cylinder of radius 0.200 m"), ("fanuc", "plink_1 and link_1 may touch")]
+    {
         let checked = desk.run(&format!("check {cell} --json --report report.html")).exits(0).json();
         page_with(&desk, &[checked["fingerprint"].as_str().unwrap(), phrase, "A dead host", "Our stop"]);
         for view in in_chromium(&desk) {

@@ -11,8 +11,9 @@ use super::{Convex, Triangle};
 
 /// More would follow the hollows of a mesh more closely, and take longer to load.
 pub(super) const MOST_PIECES: usize = 256;
-/// A piece follows its patch to within this share of the mesh's diagonal, if there are pieces and vertices enough.
-const TOLERANCE: f64 = 0.002;
+/// A piece follows the hollows of its patch to within this share of the mesh's diagonal, and its outside to within a
+/// tenth of that, if there are pieces and vertices enough.
+const TOLERANCE: f64 = 0.001;
 /// Cuts divide triangles. They end when there are this many times as many, beside some thousands for a coarse mesh.
 const GROWTH: usize = 4;
 
@@ -42,7 +43,7 @@ pub(super) fn decompose(triangles: &[Triangle]) -> Vec<Convex> {
         let mut points: Vec<_> = corners(&patch.triangles).collect();
         points.sort_unstable_by_key(|point| point.map(f64::to_bits).data.0);
         points.dedup();
-        Convex::around(&points, 0.0, 0.5 * tolerance)
+        Convex::around(&points, 0.0, 0.1 * tolerance)
     };
     patches.iter().filter(|patch| !patch.triangles.is_empty()).map(piece).collect()
 }

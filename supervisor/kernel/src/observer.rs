@@ -128,11 +128,11 @@ impl Observer {
         for (j, joint, motion, reachable, uncertainty, noise) in
             izip!(0.., &settings.joints, step.motion, self.reachable, uncertainty, noise)
         {
-            let limit = joint.hard.acceleration;
+            let (limit, widening) = (joint.hard.acceleration, joint.top_acceleration() * settings.cycle);
             Limit::Acceleration.at_most(j, motion.a, limit + uncertainty)?;
-            // Two reported speeds are compared. The earlier has two steps of noise too, and each is rounded.
-            let reports = joint.creep_speed() + 3.0 * joint.resolution.speed;
-            let slack = limit * SPEED_SLACK_TIME + reports + noise * settings.cycle;
+            // Two reports are compared. The earlier has its noise too, beyond what this cycle's widening hides.
+            let earlier = (3.0 * joint.resolution.speed - widening).max(0.0);
+            let slack = limit * SPEED_SLACK_TIME + joint.creep_speed() + earlier + noise * settings.cycle;
             let beyond = (motion.v - reachable.upper).max(reachable.lower - motion.v) - slack;
             Limit::Acceleration.at_most(j, limit + beyond.max(0.0) / settings.cycle, limit)?;
         }

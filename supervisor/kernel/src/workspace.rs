@@ -1,9 +1,8 @@
 //! The workspace monitor: it keeps the arm's body clear, and its tool and elbow slow enough.
 
 use armwarden_dynamics::geometry::{Clearance, CollisionModel, Zone};
-use armwarden_dynamics::{
-    BATCH, BodyBox, Columns, Interval, Joints, Link, Model, States, between, per_joint,
-};
+use armwarden_dynamics::{BATCH, Columns, States};
+use armwarden_dynamics::{BodyBox, Interval, Joints, Link, Model, between, per_joint};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};

@@ -136,7 +136,7 @@ fn a_torque_beyond_the_limit_is_refused_though_a_spring_is_wound_against_it() {
 fn the_speed_that_is_gained_adds_up_while_no_report_comes() {
     let settings = with_friction(0.0);
     let mut observer = after(&settings, true, &[(0.0, 0.0)]);
-    // Each cycle gains 0.01 m/s more than the top acceleration gives, and the slack is 0.025.
+    // Each cycle gains 0.01 m/s more than the top acceleration gives, and the slack is 0.022.
     let passed = (0..10).take_while(|_| {
         let passes = observer.predict(&settings, Loads::default(), &push(50.0)).is_ok();
         observer.commit(push(50.0));
@@ -159,9 +159,11 @@ fn one_cycles_acceleration_may_exceed_its_limit_by_the_uncertainty() {
 fn over_several_cycles_a_joint_gains_no_more_speed_than_its_top_acceleration_and_a_slack() {
     let mut settings = with_friction(6.0);
     arms::add_part(&mut settings);
-    // 2 ms of the limit, the creep speed and three steps, and a cycle of a count, the friction and the part.
-    let slack = 0.01 + 0.015 + 0.01 * (0.05 + 6.0 + 4.905) / 4.0;
-    for sign in [1.0, -1.0] {
+    // The creep speed; and of three steps of speed, what is more than a cycle's 0.04 m/s.
+    for (sign, step, reports) in [(1.0, 0.001, 0.012), (-1.0, 0.001, 0.012), (1.0, 0.02, 0.05 + 0.02)] {
+        settings.joints[1].resolution.speed = step;
+        // Beside that, 2 ms of the limit, and a cycle of a count, the friction and the part.
+        let slack = reports + 0.01 + 0.01 * (0.05 + 6.0 + 4.905) / 4.0;
         let refusal = assert_edge(0.5 + 0.08 + slack, 1e-6, |v| {
             let (mut observer, cruise) = (Observer::default(), torques(&[0.0, WEIGHT + sign * 6.0]));
             for v in [0.5, v] {
