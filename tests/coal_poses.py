@@ -71,7 +71,8 @@ class Arm:
 
 def main(urdf: str, case: str) -> None:
     arm, random = Arm(Path(urdf), json.loads(case)), np.random.default_rng(0)
-    uniform = [(pose, arm.collides(pose)) for pose in random.uniform(*arm.ranges.T, (POSES, len(arm.joints)))]
+    lower, upper = arm.ranges.T
+    uniform = [(pose, arm.collides(pose)) for pose in random.uniform(lower, upper, (POSES, len(arm.joints)))]
     free, colliding = ([pose for pose, collides in uniform if collides == kind] for kind in (False, True))
     near = []
     for _ in range(POSES // 2):
