@@ -3,7 +3,7 @@
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex_lite::Regex;
 
 use crate::python::Value;
 use crate::scope::{Entry, Scope, Scopes};
@@ -25,8 +25,9 @@ struct Parameter<'a> {
 
 fn parameters(text: &str) -> Vec<Parameter<'_>> {
     let parameter = |found| {
-        let part =
-            |index| regex::Captures::get(&found, index).map(|it| it.as_str()).filter(|it| !it.is_empty());
+        let part = |index| {
+            regex_lite::Captures::get(&found, index).map(|it| it.as_str()).filter(|it| !it.is_empty())
+        };
         Parameter {
             name: part(1).or(part(4)).unwrap_or_default(),
             inherits: part(2).is_some(),

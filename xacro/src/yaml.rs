@@ -5,7 +5,7 @@ use std::f64::consts::PI;
 use std::rc::Rc;
 use std::sync::LazyLock;
 
-use regex::Regex;
+use regex_lite::Regex;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 
 use crate::budget::shallow;
