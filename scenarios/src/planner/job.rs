@@ -23,6 +23,9 @@ const TORQUE_PACE: f64 = 0.85;
 const SLOW_LOOP_PACE: f64 = 0.7;
 /// A move that is not legal is slowed by this factor, up to this many times, and then given up.
 const SLOWING: (f64, usize) = (1.2, 12);
+/// One of the round that is slowed by more than this is made in two halves, if that is quicker. An integrator, too,
+/// slows only the part that is in a slow zone.
+const SPLIT_SLOWING: f64 = 2.0;
 /// Jobs stay this many following errors from a hard limit: one degree, with the defaults.
 const END_CLEARANCE: f64 = 1.75;
 
@@ -132,7 +135,6 @@ impl Tasks {
             given: 0,
             postponed: None,
             step: 0,
-
             shortest: cell.lowest_mode().map_or(0.0, |hertz| SHORTEST_PERIODS / hertz),
             legality: Legality::new(cell),
         }
@@ -202,10 +204,24 @@ impl Tasks {
             let waits = self.has_door && station == PLACE && self.random.random_bool(DOOR_CHANCE);
             return Task::Pause(if waits { self.random.random_range(4.0..10.0) } else { stay });
         }
-        let mut planned = Move::new(cell, from, self.stations[station], Shape::Straight, pace * self.pace);
-        planned.slow_down(self.slowness);
-        let task = self.made_legal(cell, planned);
-        // A random job may have no way to a station from where it is, and tries again later.
+        let leg = |from, to| {
+            let mut planned = Move::new(cell, from, to, Shape::Straight, pace * self.pace);
+            planned.slow_down(self.slowness);
+            planned
+        };
+        let to = self.stations[station];
+        let (planned, middle) = (leg(from, to), std::array::from_fn(|j| from[j].midpoint(to[j])));
+        let task = self.made_legal(cell, planned.clone());
+        if let Task::Move(whole) = &task
+            && whole.duration() > SPLIT_SLOWING * planned.duration().max(self.shortest)
+            && let [Task::Move(first), Task::Move(second)] =
+                [leg(from, middle), leg(middle, to)].map(|half| self.made_legal(cell, half))
+            && first.duration() + second.duration() < whole.duration()
+        {
+            self.step = step;
+            return Task::Move(first);
+        }
+        // A random job may have no way        // A random job may have no way to a station from where it is, and tries again later.
         if self.job == Job::Random && !matches!(task, Task::Move(_)) {
             self.step = step - step % ROUND.len();
         }
