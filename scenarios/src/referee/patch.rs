@@ -10,12 +10,15 @@ use rapier3d_f64::parry::query::details::distance_support_map_support_map;
 use rapier3d_f64::parry::query::gjk::{self, CsoPoint, GJKResult, VoronoiSimplex};
 use rapier3d_f64::parry::shape::SupportMap;
 use rapier3d_f64::parry::transformation::try_convex_hull;
+use rapier3d_f64::parry::utils::point_cloud_support_point;
 use rapier3d_f64::prelude::*;
 
 /// Points on each rim of a cylinder, which stand for it where corners are needed. They miss 0.03 % of its radius.
 const RIM_POINTS: u32 = 128;
 /// So many points are looked through sooner than their hull is found.
 const FEW_POINTS: usize = 48;
+/// Corners are kept in blocks of so many neighbours, and most blocks need not be looked into.
+const BLOCK: usize = 24;
 /// A triangle is cut until its radius is under this, in m, so that even a coarse mesh shows where it comes near.
 const FINEST: f64 = 0.03;
 
@@ -24,6 +27,8 @@ pub(super) struct Patch {
     /// Its convex hull is all that is within `radius` of the hull of these. Only a sphere has a radius.
     pub corners: Vec<Vector>,
     pub radius: f64,
+    /// The box around each [`BLOCK`] of corners.
+    blocks: Vec<Aabb>,
     /// What the corners stand for, if it is round.
     cylinder: Option<Cylinder>,
     pub bound: BoundingSphere,
@@ -33,11 +38,21 @@ pub(super) struct Patch {
 
 impl Patch {
     /// All within `radius` of the convex hull of some `corners`.
-    pub fn convex(corners: Vec<Vector>, radius: f64) -> Self {
+    pub fn convex(mut corners: Vec<Vector>, radius: f64) -> Self {
+        sort_into_blocks(&mut corners);
+        let blocks = corners.chunks(BLOCK).map(Aabb::from_points_ref).collect();
         let centre = Aabb::from_points_ref(&corners).center();
         let reach = corners.iter().map(|corner| corner.distance(centre)).fold(0.0, f64::max);
         let bound = BoundingSphere::new(centre, reach + radius);
-        Self { corners, radius, cylinder: None, bound, triangles: Vec::new(), halves: OnceLock::new() }
+        Self {
+            corners,
+            radius,
+            blocks,
+            cylinder: None,
+            bound,
+            triangles: Vec::new(),
+            halves: OnceLock::new(),
+        }
     }
 
     pub fn cylinder(cylinder: Cylinder) -> Self {
@@ -119,6 +134,19 @@ impl Patch {
     }
 }
 
+fn sort_into_blocks(points: &mut [Vector]) {
+    if points.len() > BLOCK {
+        let (axis, middle) = (
+            Aabb::from_points_ref(&*points).extents().max_position(),
+            points.len().div_ceil(BLOCK) / 2 * BLOCK,
+        );
+        points.select_nth_unstable_by(middle, |one, other| one[axis].total_cmp(&other[axis]));
+        let (near, far) = points.split_at_mut(middle);
+        sort_into_blocks(near);
+        sort_into_blocks(far);
+    }
+}
+
 /// A triangle in two, across its longest side.
 fn bisect([a, b, c]: [Vector; 3]) -> [[Vector; 3]; 2] {
     let longer = |one: [Vector; 3], other: [Vector; 3]| {
@@ -131,13 +159,27 @@ fn bisect([a, b, c]: [Vector; 3]) -> [[Vector; 3]; 2] {
 /// Of its hull, without the radius.
 impl SupportMap for Patch {
     fn local_support_point(&self, direction: Vector) -> Vector {
-        match &self.cylinder {
-            Some(cylinder) => cylinder.local_support_point(direction),
-            None => rapier3d_f64::parry::utils::point_cloud_support_point(direction, &self.corners),
+        if let Some(cylinder) = &self.cylinder {
+            return cylinder.local_support_point(direction);
         }
+        let blocks = || {
+            let reach = |block: &Aabb| (block.mins * direction).max(block.maxs * direction).element_sum();
+            self.blocks.iter().map(reach).zip(self.corners.chunks(BLOCK))
+        };
+        let furthest_in = |corners| point_cloud_support_point(direction, corners);
+        let likeliest = blocks().reduce(|best, block| if block.0 > best.0 { block } else { best });
+        let first = likeliest.map_or(Vector::ZERO, |(_, corners)| furthest_in(corners));
+        if self.blocks.len() == 1 {
+            return first;
+        }
+        blocks().fold(first, |best, (reach, corners)| {
+            let found = (reach > best.dot(direction)).then(|| furthest_in(corners));
+            found.filter(|found| found.dot(direction) > best.dot(direction)).unwrap_or(best)
+        })
     }
 }
 
+#[cfg(test)]
 #[cfg(test)]
 mod tests {
     use std::f64::consts::TAU;
