@@ -110,6 +110,14 @@ fn the_tools_speed_is_that_of_its_fastest_frame_shape_or_part() {
     }
 }
 
+#[test]
+fn a_plan_whose_rows_are_far_apart_may_not_take_the_tool_past_its_speed() {
+    let arm = [bar("wrist", 0.0, 1.0), hinge("base", "wrist", "0 0 0", "")];
+    for (limit, code) in [(0.29, 1), (0.32, 0)] {
+        verify(&arm, &["wrist_joint"], &format!("[geometry]\ntool-speed = {limit}"), 1.0).exits(code);
+    }
+}
+
 /// Poses that Coal has chosen and judged, for the arm in a folder of the shared data. It has a table beside it and a
 /// ceiling above, at half and at the whole of its `size` in m.
 fn compare_with_coal(arm: &str, joints: Vec<String>, size: f64, may_touch: &[[&str; 2]]) {

@@ -62,18 +62,26 @@ impl ForwardSimulation {
         let (estimation, mut start) =
             (&rules.stream.estimation, StopStart::of_positions(&rules.kernel, reference.motion));
         start.uncertainty = per_joint(estimation.iter().map(|it| it.acceleration_uncertainty));
-        if rules.stream.is_coarse {
-            // The planner is blamed only if no motion that fits the estimate has a stop.
-            for (j, motion, estimation) in izip!(0.., &mut start.motion, estimation) {
-                let slower = (motion.v.abs() - estimation.speed_uncertainty).max(0.0).copysign(motion.v);
-                motion.v = reference.stated_speed.map_or(slower, |speeds| speeds[j]);
-            }
-            start.motion = start.nearest_to_braking(&rules.kernel);
+        if !rules.stream.is_coarse {
+            return self.check_stop(rules, &start);
         }
-        self.check_stop(rules, &start)
+        // The planner is blamed only if no motion that fits the estimate has a stop: at the setpoint, where the speeds
+        // are in doubt, or in the step before it, in which each joint has had its mean speed for certain.
+        let (mut at_setpoint, mut in_step, dt) = (start, start, rules.dt());
+        for (j, joint, estimation, motion) in izip!(0.., &rules.kernel.joints, estimation, reference.motion) {
+            let slower = |v: f64, by: f64| (v.abs() - by).max(0.0).copysign(v);
+            let stated = reference.stated_speed.map(|speeds| speeds[j]);
+            at_setpoint.motion[j].v = stated.unwrap_or(slower(motion.v, estimation.speed_uncertainty));
+            let (before, rounding) = (motion.after(-dt, 0.0).q, 2.0 * joint.resolution.position / dt);
+            in_step.motion[j] = Motion { q: before, v: slower((motion.q - before) / dt, rounding), ..motion };
+        }
+        let is_in_doubt = reference.stated_speed.is_none();
+        [at_setpoint].into_iter().chain(is_in_doubt.then_some(in_step)).try_for_each(|start| {
+            self.check_stop(rules, &StopStart { motion: start.nearest_to_braking(&rules.kernel), ..start })
+        })
     }
 
-    /// The efforts that the drives would give, `seconds` after the last setpoint, on their way to `motion`.
+    /// The efforts that the drives    /// The efforts that the drives would give, `seconds` after the last setpoint, on their way to `motion`.
     pub fn efforts(&mut self, rules: &Rules, motion: &Motions, seconds: f64) -> Option<Joints> {
         let joints = izip!(&rules.kernel.joints, self.servo.unwrap_or(*motion), motion);
         let lagged =
