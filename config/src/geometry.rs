@@ -38,8 +38,7 @@ pub(crate) fn shapes(
     if !has_geometry(file) {
         return Ok(Vec::new());
     }
-    let keeps_clear = checks_self_collision(file) || file.zone.iter().any(|zone| zone.keep.is_some());
-    let at = Key::top("robot").key("urdf");
+    let (keeps_clear, at) = (keeps_clear(file), Key::top("robot").key("urdf"));
     let mut stated = collisions(&cell.source.urdf).map_err(|error| at.fault(error))?;
     for (index, table) in file.shape.iter().enumerate() {
         let (at, link) = (Key::top("shape").key(index), table.link.as_ref().unwrap_or(&cell.tip));
@@ -86,8 +85,13 @@ fn has_geometry(file: &CellFile) -> bool {
     file.geometry.is_some() || !file.zone.is_empty() || !file.shape.is_empty()
 }
 
-fn checks_self_collision(file: &CellFile) -> bool {
-    file.geometry.as_ref().and_then(|table| table.self_collision).unwrap_or(true)
+pub(crate) fn checks_self_collision(file: &CellFile) -> bool {
+    has_geometry(file) && file.geometry.as_ref().and_then(|table| table.self_collision).unwrap_or(true)
+}
+
+/// Whether the body is kept clear of anything.
+pub(crate) fn keeps_clear(file: &CellFile) -> bool {
+    checks_self_collision(file) || file.zone.iter().any(|zone| zone.keep.is_some())
 }
 
 /// None for a cell that says nothing of zones or of its body.

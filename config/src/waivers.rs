@@ -6,6 +6,7 @@ use armwarden_dynamics::{Collision, LinkKind, Urdf, UrdfJoint, collisions, disab
 
 use crate::Cell;
 use crate::error::suggest;
+use crate::geometry::{checks_self_collision, keeps_clear};
 use crate::key::{Fault, Key};
 use crate::schema::{CellFile, GeometryTable};
 
@@ -76,9 +77,7 @@ pub(crate) fn gaps(file: &CellFile, urdf: &Urdf, cell: &Cell) -> Result<Vec<Gap>
         let problem = format!("there is no link or part {name:?}; {}", suggest(name, known()));
         return Err(Key::top("waive").key("shapes").fault(problem));
     }
-    let self_collision =
-        cell.geometry.is_some() && file.geometry.as_ref().and_then(|it| it.self_collision) != Some(false);
-    let guards_body = self_collision || file.zone.iter().any(|zone| zone.keep.is_some());
+    let (self_collision, guards_body) = (checks_self_collision(file), keeps_clear(file));
 
     let mut gaps = switched_off(file, cell);
     gaps.extend(file.geometry.iter().filter(|_| self_collision).flat_map(|table| may_touch(table, cell)));

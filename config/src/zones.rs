@@ -1,6 +1,6 @@
 //! The `[[zone]]` and `[[shape]]` tables.
 
-use armwarden_dynamics::geometry::{CollisionModel, Form, Region, Solid, Zone};
+use armwarden_dynamics::geometry::{CollisionModel, Region, Solid, Zone};
 
 use crate::key::{FARTHEST, Fault, Key};
 use crate::schema::{Keep, ShapeTable, ZoneTable};
@@ -36,12 +36,8 @@ pub(crate) fn zone(at: &Key, table: &ZoneTable, bodies: Vec<usize>, loads: Loads
 
 /// In the frame of its link.
 pub(crate) fn solid(at: &Key, table: &ShapeTable) -> Result<Solid, Fault> {
-    let form = match region(at, table.cuboid.as_deref(), table.radius, table.length)? {
-        Some(Region::Box { size }) => Form::Box { size },
-        Some(Region::Sphere { radius }) => Form::Sphere { radius },
-        Some(Region::Cylinder { radius, length }) => Form::Cylinder { radius, length },
-        Some(Region::Below) | None => return Err(at.fault(format!("a shape has {SHAPES}"))),
-    };
+    let form = region(at, table.cuboid.as_deref(), table.radius, table.length)?.and_then(Region::form);
+    let form = form.ok_or_else(|| at.fault(format!("a shape has {SHAPES}")))?;
     Ok(Solid { pose: at.pose("", table.xyz.as_deref(), table.rpy.as_deref())?, form })
 }
 

@@ -3,6 +3,7 @@
 use fearless_simd::dispatch;
 use nalgebra::{Point3, Vector3};
 
+use crate::geometry::bounding_box;
 use crate::lanes::Real;
 use crate::{BATCH, Columns, Joints, Link, Model, vectorised};
 
@@ -27,10 +28,7 @@ pub struct Sweep {
 impl BodyBox {
     /// The least that holds the origin of a `link`, and some `points` in its body's frame.
     pub fn around(link: Link, points: impl IntoIterator<Item = Vector3<f64>>) -> Self {
-        let origin = link.pose.translation.vector;
-        let (low, high) = points
-            .into_iter()
-            .fold((origin, origin), |(low, high), point| (low.inf(&point), high.sup(&point)));
+        let (low, high) = bounding_box(points.into_iter().chain([link.pose.translation.vector]));
         Self { link, centre: (low + high) / 2.0, halves: (high - low) / 2.0 }
     }
 

@@ -5,7 +5,7 @@
 mod surface;
 
 use armwarden_config::{Cell, CellZone, ZoneRule};
-use armwarden_dynamics::geometry::{Form, Hierarchy, Region, Solid};
+use armwarden_dynamics::geometry::{Form, Hierarchy, Solid};
 use armwarden_dynamics::{JointKind, Joints};
 use maud::{Markup, PreEscaped, html};
 use nalgebra::{Isometry3, Point3};
@@ -129,15 +129,10 @@ fn sticks(cell: &Cell, body: Option<usize>, radius: f64) -> Vec<Surface> {
 /// A half space is shown as a square of its plane, across from the `base`.
 fn zone(CellZone { zone, rule, .. }: &CellZone, base: Point3<f64>, reach: f64) -> Value {
     let (mut pose, near) = (*zone.pose(), zone.pose().inverse() * base);
-    let form = match zone.region() {
-        Region::Box { size } => Form::Box { size },
-        Region::Sphere { radius } => Form::Sphere { radius },
-        Region::Cylinder { radius, length } => Form::Cylinder { radius, length },
-        Region::Below => {
-            pose *= Isometry3::translation(near.x, near.y, 0.0);
-            Form::Box { size: [1.5 * reach, 1.5 * reach, 0.002] }
-        }
-    };
+    let form = zone.region().form().unwrap_or_else(|| {
+        pose *= Isometry3::translation(near.x, near.y, 0.0);
+        Form::Box { size: [1.5 * reach, 1.5 * reach, 0.002] }
+    });
     let rule = match rule {
         ZoneRule::KeepOut => "out",
         ZoneRule::KeepIn => "in",

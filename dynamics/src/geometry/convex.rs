@@ -242,7 +242,7 @@ pub(super) fn extremes(
 }
 
 /// The lowest and the highest corner of the box along the axes that holds the `points`; with none, the origin.
-pub(super) fn bounding_box(points: impl Iterator<Item = Vector3<f64>>) -> (Vector3<f64>, Vector3<f64>) {
+pub(crate) fn bounding_box(points: impl Iterator<Item = Vector3<f64>>) -> (Vector3<f64>, Vector3<f64>) {
     let boxes = points.map(|point| (point, point));
     boxes.reduce(|(low, high), (point, _)| (low.inf(&point), high.sup(&point))).unwrap_or_default()
 }

@@ -18,6 +18,7 @@ mod solid;
 mod zone;
 
 pub use collision_model::CollisionModel;
+pub(crate) use convex::bounding_box;
 pub use convex::{Convex, Sphere};
 pub use hierarchy::Hierarchy;
 pub use query::{Clearance, Obstacle};

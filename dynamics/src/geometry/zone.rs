@@ -3,7 +3,7 @@
 use nalgebra::{Isometry3, Point3};
 
 use super::placed::PlacedSphere;
-use super::{Convex, Hierarchy};
+use super::{Form, Hierarchy};
 use crate::lanes::Real;
 
 /// A convex region about its own origin. Lengths are in m.
@@ -23,6 +23,18 @@ pub enum Region {
         radius: f64,
         length: f64,
     },
+}
+
+impl Region {
+    /// The same as a shape; None if it has no end.
+    pub fn form(self) -> Option<Form> {
+        match self {
+            Self::Box { size } => Some(Form::Box { size }),
+            Self::Sphere { radius } => Some(Form::Sphere { radius }),
+            Self::Cylinder { radius, length } => Some(Form::Cylinder { radius, length }),
+            Self::Below => None,
+        }
+    }
 }
 
 /// A region in the world.
@@ -53,14 +65,8 @@ impl Zone {
             Region::Cylinder { length, .. } => [0.0, 0.0, length],
             Region::Below | Region::Sphere { .. } => [0.0; 3],
         };
-        let solid = match region {
-            Region::Box { size } => Some(Convex::cuboid(size)),
-            Region::Cylinder { radius, length } => Some(Convex::cylinder(radius, length)),
-            Region::Sphere { radius } => Some(Convex::sphere(radius)),
-            Region::Below => None,
-        };
         Self {
-            solid: solid.map(Hierarchy::piece),
+            solid: region.form().and_then(|form| form.pieces().pop()).map(Hierarchy::piece),
             region,
             pose,
             halves: sides.map(|side| side / 2.0),

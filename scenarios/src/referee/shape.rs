@@ -112,17 +112,13 @@ impl Placed<'_> {
 impl Region {
     pub fn new(zone: &geometry::Zone) -> Self {
         let pose = Pose::from(*zone.pose());
-        let (inside, form) = match zone.region() {
-            geometry::Region::Box { size: size @ [x, y, z] } => {
-                (SharedShape::cuboid(x / 2.0, y / 2.0, z / 2.0), Some(Form::Box { size }))
-            }
-            geometry::Region::Sphere { radius } => (SharedShape::ball(radius), Some(Form::Sphere { radius })),
-            geometry::Region::Cylinder { radius, length } => {
-                (SharedShape::cylinder(length / 2.0, radius), Some(Form::Cylinder { radius, length }))
-            }
-            geometry::Region::Below => (SharedShape::halfspace(Vector::Z), None),
+        let inside = match zone.region() {
+            geometry::Region::Box { size: [x, y, z] } => SharedShape::cuboid(x / 2.0, y / 2.0, z / 2.0),
+            geometry::Region::Sphere { radius } => SharedShape::ball(radius),
+            geometry::Region::Cylinder { radius, length } => SharedShape::cylinder(length / 2.0, radius),
+            geometry::Region::Below => SharedShape::halfspace(Vector::Z),
         };
-        let shape = form.map(|form| Shape::new(None, pose, &form));
+        let shape = zone.region().form().map(|form| Shape::new(None, pose, &form));
         Self { pose: shape.as_ref().map_or(pose, |shape| shape.pose), inside, shape }
     }
 

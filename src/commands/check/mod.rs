@@ -194,8 +194,8 @@ fn stops(cell: &Cell) -> Vec<JointStop> {
     cell.joints.iter().zip(kernel.joints.iter().map(|joint| joint.braking())).enumerate().map(stop).collect()
 }
 
-/// Rounded up, since it is a bound.
-fn millimetres(metres: f64) -> String {
+/// A bound in m, rounded up to a tenth of a millimetre.
+fn length_bound(metres: f64) -> String {
     format!("{:.1} mm", (1e4 * metres).ceil() / 10.0)
 }
 
@@ -260,8 +260,8 @@ impl fmt::Display for Report {
                 [
                     body.link.clone(),
                     body.pieces.to_string(),
-                    millimetres(body.excess_m),
-                    millimetres(body.margin_m),
+                    length_bound(body.excess_m),
+                    length_bound(body.margin_m),
                 ]
             };
             write!(f, "{}", table(["link", "pieces", "excess", "margin"], self.bodies.iter().map(row)))?;

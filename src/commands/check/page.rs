@@ -8,7 +8,7 @@ use armwarden_supervisor::REDUCED_SPEED;
 use armwarden_supervisor::stopping::{self, SHARES, Stopping, Travel};
 use maud::{Markup, html};
 
-use super::{Report, millimetres};
+use super::{Report, length_bound};
 use crate::page::{amount, document, number};
 use crate::view;
 
@@ -123,7 +123,7 @@ fn margins(cell: &Cell, report: &Report) -> Markup {
             }
             thead { tr { th { "Link" } th { "Convex pieces" } th { "Excess" } th { "Margin" } } }
             @for body in &report.bodies {
-                tr { th { (body.link) } td { (body.pieces) } td { (millimetres(body.excess_m)) } td { (millimetres(body.margin_m)) } }
+                tr { th { (body.link) } td { (body.pieces) } td { (length_bound(body.excess_m)) } td { (length_bound(body.margin_m)) } }
             }
         }
         dl.facts {

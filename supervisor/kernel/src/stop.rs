@@ -13,8 +13,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::workspace::Exceptions;
 use crate::{
-    ControlMode, Envelope, Gains, Joint, Limit, Loads, REDUCED_SPEED, Range, Settings, Vibration, Violation,
-    Workspace,
+    ControlMode, Envelope, Gains, Joint, Limit, Loads, Point, REDUCED_SPEED, Range, Settings, Vibration,
+    Violation, Workspace,
 };
 
 /// The least share of the braking acceleration that a stop of ours may take.
@@ -351,16 +351,13 @@ impl Check<'_> {
     fn check_speeds(&self, stop: &VerifiedStop, samples: &Samples, error: &Joints) -> Result<(), Violation> {
         let Self { settings, conditions, start, is_reduced } = *self;
         let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
-        let vibration = |link| conditions.vibration.speed_of(settings, link, &start.motion);
+        let vibration =
+            |point: Point| conditions.vibration.speed_of(settings, point.extent.link, &start.motion);
         let overshoot = if settings.mode.is_compliant() { COMPLIANT_OVERSHOOT } else { 1.0 };
+        let excess = (overshoot, settings.workspace.points.map(vibration));
         let off =
             izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);
-        settings.workspace.check_speeds(
-            most,
-            (&samples.times, &samples.states),
-            &per_joint(off),
-            (overshoot, vibration),
-        )
+        settings.workspace.check_speeds(most, (&samples.times, &samples.states), &per_joint(off), excess)
     }
 
     fn ramp(&self, joint: &Joint, from: Motion) -> Stop {

@@ -1,8 +1,7 @@
 //! The workspace monitor: it keeps the arm's body clear, and its tool and elbow slow enough.
 
 use armwarden_dynamics::geometry::{Clearance, CollisionModel, Zone};
-use armwarden_dynamics::{BATCH, Columns, States};
-use armwarden_dynamics::{BodyBox, Interval, Joints, Link, Model, between, per_joint};
+use armwarden_dynamics::{BATCH, BodyBox, Columns, Interval, Joints, Model, States, between, per_joint};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -86,19 +85,20 @@ impl Workspace {
     }
 
     /// Passes `states`, at these `times`, if the tool and the elbow are never faster than their limits and `most`.
-    /// They may `overshoot` by that factor, and their `vibration` adds to it.
+    /// They may `overshoot` by that factor, and the speed of each one's `vibration` adds to it.
     pub(crate) fn check_speeds(
         &self,
         most: f64,
         (times, states): (&[f64; BATCH], &States),
         tracking_error: &Joints,
-        (overshoot, vibration): (f64, impl Fn(Link) -> f64),
+        (overshoot, vibration): (f64, [f64; 2]),
     ) -> Result<(), Violation> {
         let sweeps = self.model.sweeps(self.points.map(|point| point.extent), &states.q);
-        for (point, sweep, limit) in izip!(self.points, &sweeps, [Limit::ToolSpeed, Limit::ElbowSpeed]) {
+        let limits = [Limit::ToolSpeed, Limit::ElbowSpeed];
+        for (point, sweep, limit, added) in izip!(self.points, &sweeps, limits, vibration) {
             let (arm, link) = (self.collision.iter().flatten().next(), point.extent.link);
             let margin = arm.map_or(0.0, |arm| arm.box_margin(&point.extent, tracking_error));
-            let (margin, added, mut before) = (margin + point.extent.radius(), vibration(link), None);
+            let (margin, mut before) = (margin + point.extent.radius(), None);
             // The first two samples are of one moment. Over less than a microsecond, rounding would pass for speed.
             let steps = izip!(sweep.centres(), sweep.steps, times.array_windows());
             for (from, length, &[start, end]) in steps.filter(|(.., [start, end])| end - start > 1e-6) {
