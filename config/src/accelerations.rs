@@ -32,13 +32,14 @@ pub(crate) fn fill(draft: &mut Draft, times: &JointValues, from_efforts: bool) -
             table.job.speed.zip(table.job.acceleration).map(|(speed, acceleration)| speed / acceleration);
         let is_placeholder = time.is_some_and(|time| are_alike || (time / ASSISTANT_TIME - 1.0).abs() < 1e-3);
         let is_unknown = time.is_none() || is_placeholder;
+        if is_placeholder && times.named[index].is_none() {
+            placeholders.push(joint.name.as_str());
+        }
         if let Some(time) = times.named[index].or(times.others.filter(|_| is_unknown)) {
             set_time(table, joint, time);
         } else if is_unknown && from_efforts {
             set_time(table, joint, 1.0);
             to_derive.push(index);
-        } else if is_placeholder {
-            placeholders.push(joint.name.as_str());
         }
     }
     let sign = if are_alike {
@@ -46,9 +47,13 @@ pub(crate) fn fill(draft: &mut Draft, times: &JointValues, from_efforts: bool) -
     } else {
         "each is a fifth of the speed, as MoveIt's Setup Assistant writes it"
     };
+    let outcome = if from_efforts || times.others.is_some() {
+        "They are REPLACED. To keep one, give its own time as JOINT=SECONDS"
+    } else {
+        "They set the length of every stop. To replace them, give --acceleration-time or --acceleration-from-efforts"
+    };
     let note = format!(
-        "the accelerations of {} look like placeholders, since {sign}. They set the length of every stop. To replace them, \
-         give --acceleration-time or --acceleration-from-efforts",
+        "the accelerations of {} look like placeholders, since {sign}. {outcome}",
         placeholders.join(", ")
     );
     (Vec::from_iter((!placeholders.is_empty()).then_some(note)), to_derive)

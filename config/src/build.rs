@@ -114,14 +114,14 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     };
     let (mut files, known) = (BTreeMap::new(), std::mem::take(&mut cell.source.meshes));
     let mut meshes = Meshes { known, bytes: 0 };
-    let shapes = shapes(file, &cell, &mut meshes, fetch)?;
+    let (shapes, left_out) = shapes(file, &cell, &mut meshes, fetch)?;
     let mut keep = |name: &str| fetch(name).inspect(|bytes| _ = files.insert(name.to_owned(), bytes.clone()));
     check_dynamics(&cell)?;
     cell.accessories = accessories(file, &cell)?;
     cell.devices = devices(file, &mut keep)?;
     cell.geometry = geometry(file, &cell, &shapes, &mut keep)?.map(Arc::new);
     (cell.source.files, cell.source.meshes) = (files, meshes.known);
-    cell.gaps = crate::waivers::gaps(file, urdf, &cell)?;
+    cell.gaps = crate::waivers::gaps(file, urdf, &cell, &left_out)?;
     cell.guesses = crate::guesses::guesses(file, &cell);
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
 }

@@ -17,7 +17,7 @@ use crate::geometry::find_link;
 use crate::init::NewCell;
 use crate::key::{Key, POSITIVE};
 use crate::packages::{Packages, local_copy};
-use crate::schema::Document;
+use crate::schema::{CellFile, Document};
 use crate::wiring::{Drives, Wiring};
 use crate::{Cell, home, tip};
 
@@ -113,7 +113,8 @@ impl Description {
         let mut files: Files = devices.map(|device| (device.name.clone(), device.bytes.clone())).collect();
 
         // The rest is derived from the arm as it stands so far.
-        let arm = self.validate(&draft, &urdf_text.xml, &files)?;
+        let arm = self.validate(&draft, &urdf_text.xml, &files, &Body::default())?;
+        draft.wiring.cycle = draft.wiring.cycle.or(arm.cycle_for_its_bus());
         for name in self.may_touch.iter().flatten() {
             find_link(&Key::top("may-touch"), &arm.model, name).map_err(|fault| self.error(fault.message))?;
         }
@@ -128,14 +129,13 @@ impl Description {
         }
         let mut copies: BTreeMap<_, _> =
             files.iter().map(|(name, bytes)| (name.into(), bytes.clone())).collect();
-        self.validate(&draft, &urdf_text.xml, &files)?;
+        self.validate(&draft, &urdf_text.xml, &files, &Body::default())?;
 
-        let Body { meshes, is_whole, gaps } =
+        let mut body =
             Body::read(&urdf_text, &urdf, &arm.model, &Packages::around(&self.urdf, &self.package_path));
-        notes.extend(gaps);
-        files.extend(meshes.clone());
-        draft.guards_body = is_whole;
-        match is_whole.then(|| self.validate(&draft, &urdf_text.xml, &files)) {
+        notes.append(&mut body.gaps);
+        draft.guards_body = body.has_a_shape;
+        match body.has_a_shape.then(|| self.validate(&draft, &urdf_text.xml, &files, &body)) {
             Some(Ok(cell)) => {
                 let pinned = cell.always_touching();
                 let note = |links: &Vec<String>| {
@@ -152,9 +152,11 @@ impl Description {
         }
         if !draft.guards_body {
             notes.push("the cell has no [geometry], so its links are NOT kept from each other".into());
+        } else if !body.unusable.is_empty() {
+            notes.push("the cell is refused until each such mesh is mended, or its link is in `shapes` under [waive]".into());
         }
 
-        copies.extend(meshes.into_iter().map(|(name, bytes)| (local_copy(&name), bytes)));
+        copies.extend(body.files.into_iter().map(|(name, bytes)| (local_copy(&name), bytes)));
         copies.insert(format!("{name}.urdf").into(), urdf_text.xml.into());
         draft.wiring.notes.extend(notes);
         Ok(NewCell { toml: draft.to_string(), files: copies, notes: draft.wiring.notes })
@@ -222,12 +224,14 @@ impl Description {
         Wiring::new(&self.drives, joints)
     }
 
-    fn validate(&self, draft: &Draft, urdf: &str, files: &Files) -> Result<Cell, CellError> {
+    /// The cell, as it would be once the user has waived what of its `body` cannot be used.
+    fn validate(&self, draft: &Draft, urdf: &str, files: &Files, body: &Body) -> Result<Cell, CellError> {
         let document = Document { path: &self.urdf, text: &draft.to_string() };
         let mut fetch = |name: &str| files.get(name).cloned().ok_or("is not found".into());
-        let cell = document
-            .parse()
-            .and_then(|file| build(document, &file, &self.urdf, (urdf, Vec::new()), &mut fetch));
+        let cell = document.parse().and_then(|mut file: CellFile| {
+            file.waive.shapes.extend(body.unusable.iter().cloned());
+            build(document, &file, &self.urdf, (urdf, body.meshes.known.clone()), &mut fetch)
+        });
         // The user has not seen the draft, so its line numbers would mean nothing to them.
         cell.map_err(|error| CellError { position: None, ..error })
     }

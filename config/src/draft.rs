@@ -218,7 +218,12 @@ fn carries(urdf: &Urdf, joint: &UrdfJoint, other: &UrdfJoint) -> bool {
 
 fn table(joint: &UrdfJoint, planned: Planned) -> JointTable {
     // The planner falls back on the URDF, as MoveIt does.
-    let job = planned.limits.or(LimitsTable { lower: None, upper: None, ..LimitsTable::stated_by(joint) });
+    let mut job =
+        planned.limits.or(LimitsTable { lower: None, upper: None, ..LimitsTable::stated_by(joint) });
+    // A limits file often repeats the hard range, which must not cancel the maker's soft limits.
+    let [soft_lower, soft_upper] = joint.soft_limits;
+    job.lower = job.lower.map(|lower| lower.max(soft_lower.unwrap_or(lower)));
+    job.upper = job.upper.map(|upper| upper.min(soft_upper.unwrap_or(upper)));
     let hard = LimitsTable { jerk: braking(BRAKING_JERK, job.jerk, joint.jerk), ..LimitsTable::default() };
     let mut table =
         JointTable { name: joint.name.clone(), job, hard, effort: planned.effort, ..JointTable::default() };

@@ -1,6 +1,6 @@
 //! A cell's body and zones, from its URDF's shapes and its own tables.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use armwarden_dynamics::geometry::{CollisionModel, Hierarchy, Solid};
 use armwarden_dynamics::{Body, Collision, Link, MAX_JOINTS, Model, Shape, collisions, per_joint};
@@ -29,14 +29,15 @@ pub(crate) struct LinkShape {
 }
 
 /// The URDF's shapes and the cell's own. Where nothing is to be kept clear, only the tool's matter, for its speed.
+/// A mesh that cannot be used is a fault, unless its link is waived. Those links are given too.
 pub(crate) fn shapes(
     file: &CellFile,
     cell: &Cell,
     meshes: &mut Meshes,
     fetch: Fetch,
-) -> Result<Vec<LinkShape>, Fault> {
+) -> Result<(Vec<LinkShape>, BTreeSet<String>), Fault> {
     if !has_geometry(file) {
-        return Ok(Vec::new());
+        return Ok(Default::default());
     }
     let (keeps_clear, at) = (keeps_clear(file), Key::top("robot").key("urdf"));
     let mut stated = collisions(&cell.source.urdf).map_err(|error| at.fault(error))?;
@@ -49,7 +50,7 @@ pub(crate) fn shapes(
     if stated.len() > MAX_SHAPES {
         return Err(at.fault(format!("the links have more than {MAX_SHAPES} shapes; use fewer, or meshes")));
     }
-    let mut shapes = Vec::new();
+    let (mut shapes, mut left_out) = (Vec::new(), BTreeSet::new());
     for Collision { link, pose, shape } in stated {
         let frame = find_link(&at, &cell.model, &link)?;
         if !keeps_clear && frame.body() != cell.tool.body() {
@@ -58,12 +59,18 @@ pub(crate) fn shapes(
         let pose = frame.pose() * pose;
         let (pieces, form) = match shape {
             Shape::Given(form) => (Hierarchy::new(&form.pieces(), &pose), Some(form)),
-            Shape::MeshFile(name, scale) => {
-                let mesh = meshes.get(&name, scale, fetch);
-                let mesh =
-                    mesh.map_err(|problem| at.fault(format!("the mesh {name:?} of {link} {problem}")))?;
-                (Hierarchy::new(&mesh.pieces, &pose), mesh.form.clone())
-            }
+            Shape::MeshFile(name, scale) => match meshes.get(&name, scale, fetch) {
+                Ok(mesh) => (Hierarchy::new(&mesh.pieces, &pose), mesh.form.clone()),
+                Err(_) if file.waive.shapes.contains(&link) => {
+                    left_out.insert(link);
+                    continue;
+                }
+                Err(problem) => {
+                    return Err(at.fault(format!(
+                        "the mesh {name:?} of {link} {problem}. To do without it, add {link:?} to `shapes` under [waive]"
+                    )));
+                }
+            },
         };
         shapes.push(LinkShape {
             link,
@@ -78,7 +85,7 @@ pub(crate) fn shapes(
              as [[shape]] tables",
         ));
     }
-    Ok(shapes)
+    Ok((shapes, left_out))
 }
 
 fn has_geometry(file: &CellFile) -> bool {

@@ -4,7 +4,7 @@
 use armwarden_canbridge::family::DriveMode;
 
 use crate::files::is_preset_arm;
-use crate::joint::default_resolution;
+use crate::joint::{default_following_error, default_resolution};
 use crate::schema::{CellFile, DriveTable};
 use crate::{Cell, Joint};
 
@@ -13,6 +13,11 @@ impl Cell {
     /// is a guess whether it is written or not, until its drive is `confirmed`.
     pub fn guesses(&self) -> &[String] {
         &self.guesses
+    }
+
+    /// Whether some joint's following error is the integrator's own figure, and not the default.
+    pub fn states_following_errors(&self) -> bool {
+        self.joints.iter().any(|joint| joint.drive.following_error != default_following_error(joint.kind))
     }
 }
 

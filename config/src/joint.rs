@@ -141,10 +141,6 @@ fn drive(
     effort: f64,
     settings: &Settings,
 ) -> Result<Drive, Fault> {
-    let following_error = match kind {
-        JointKind::Revolute => 0.01,
-        JointKind::Prismatic => 0.002,
-    };
     // Without an effort limit no torque is judged, and any finite scale will do.
     let rated_effort = if effort.is_finite() { effort / 2.0 } else { 1000.0 };
     let lag_ms = table.lag_ms.unwrap_or(3.0 * settings.cycle.as_nanos() as f64 / 1e6 + 8.0);
@@ -159,10 +155,17 @@ fn drive(
         lag: at.key("lag-ms").millis(lag_ms, 0.0..=500.0)?,
         following_error: at
             .key("following-error")
-            .within(table.following_error.unwrap_or(following_error), 1e-6..=1.0)?,
+            .within(table.following_error.unwrap_or(default_following_error(kind)), 1e-6..=1.0)?,
         brake_time: brake_time.transpose()?,
         spring: None,
     })
+}
+
+pub(crate) fn default_following_error(kind: JointKind) -> f64 {
+    match kind {
+        JointKind::Revolute => 0.01,
+        JointKind::Prismatic => 0.002,
+    }
 }
 
 /// The key that gives a drive's resolution.

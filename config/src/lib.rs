@@ -45,6 +45,7 @@ mod problems;
 mod schema;
 mod settings;
 mod spring;
+mod stl;
 mod template;
 mod tip;
 mod waivers;

@@ -1,6 +1,5 @@
 //! Reading the meshes that a URDF names.
 
-use std::io::Cursor;
 use std::path::Path;
 
 use armwarden_dynamics::collada_triangles;
@@ -9,12 +8,15 @@ use nalgebra::{Point3, Vector3};
 use serde::{Deserialize, Serialize};
 
 use crate::geometry::Fetch;
+use crate::stl;
 
 /// The most that a cell's meshes may take together, in bytes. Those of a large arm take a third of a MiB, and those
 /// that come straight from CAD some tens.
 pub const MAX_MESH_BYTES: usize = 100 << 20;
 /// Beyond this many metres from its link, a mesh is surely in millimetres.
 const FARTHEST: f64 = 20.0;
+/// One that is under this many metres across is surely in metres, and scaled as if it were in millimetres.
+const SMALLEST: f64 = 0.005;
 
 /// A mesh of the URDF at one scale, and the convex pieces that are guarded in its place.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -28,6 +30,7 @@ pub struct Mesh {
 }
 
 /// The meshes of a cell so far, and the bytes that their files took.
+#[derive(Default)]
 pub(crate) struct Meshes {
     pub known: Vec<Mesh>,
     pub bytes: usize,
@@ -39,11 +42,11 @@ impl Meshes {
         let index = self.known.iter().position(|mesh| mesh.name == name && mesh.scale == scale);
         if index.is_none() {
             let bytes = fetch(name)?;
-            self.bytes += bytes.len();
-            if self.bytes > MAX_MESH_BYTES {
+            if self.bytes + bytes.len() > MAX_MESH_BYTES {
                 return Err(format!("takes the meshes past {} MiB; use coarser ones", MAX_MESH_BYTES >> 20));
             }
             let form = Form::Mesh(triangles(name, &bytes, scale)?.into());
+            self.bytes += bytes.len();
             self.known.push(Mesh { name: name.into(), scale, pieces: form.pieces(), form: Some(form) });
         }
         let mesh = &self.known[index.unwrap_or(self.known.len() - 1)];
@@ -54,35 +57,31 @@ impl Meshes {
 }
 
 /// The triangles of the mesh that a URDF calls `name`, or what is wrong with it.
-pub(crate) fn triangles(name: &str, bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, String> {
+fn triangles(name: &str, bytes: &[u8], scale: [f64; 3]) -> Result<Vec<Triangle>, String> {
+    if bytes.starts_with(b"version https://git-lfs") {
+        return Err("is only a pointer of Git LFS; run `git lfs pull`".into());
+    }
     let extension = Path::new(name).extension().unwrap_or_default().to_string_lossy().to_lowercase();
     let mut triangles = match extension.as_str() {
         "dae" => collada_triangles(&String::from_utf8_lossy(bytes))
             .map_err(|error| format!("cannot be read as Collada: {error}")),
         "obj" => obj(bytes).map_err(|error| format!("is not an OBJ file ({error}); export it again")),
-        _ => stl(bytes)
+        _ => stl::triangles(bytes)
             .map_err(|error| format!("is not an STL file ({error}); convert it to STL, OBJ or Collada")),
     }?;
     triangles
         .iter_mut()
         .flatten()
         .for_each(|corner| corner.coords.component_mul_assign(&Vector3::from(scale)));
-    if triangles.is_empty() {
-        return Err("has no triangles; export it again".into());
+    let corners = || triangles.iter().flatten();
+    let Some(first) = corners().next() else { return Err("has no triangles; export it again".into()) };
+    if !corners().all(|corner| corner.coords.norm() <= FARTHEST) {
+        return Err(format!("reaches beyond {FARTHEST} m; if it is in mm, give its <mesh> a scale of 0.001"));
     }
-    match triangles.iter().flatten().all(|corner| corner.coords.norm() <= FARTHEST) {
-        true => Ok(triangles),
-        false => {
-            Err(format!("reaches beyond {FARTHEST} m; if it is in mm, give its <mesh> a scale of 0.001"))
-        }
+    if corners().all(|corner| (corner - first).norm() < SMALLEST) {
+        return Err("is only a few millimetres across; if it is in m, take the scale off its <mesh>".into());
     }
-}
-
-fn stl(bytes: &[u8]) -> std::io::Result<Vec<Triangle>> {
-    let point = |corner: stl_io::Vertex| Point3::from(corner.0).cast();
-    stl_io::create_stl_reader(&mut Cursor::new(bytes))?
-        .map(|triangle| Ok(triangle?.vertices.map(point)))
-        .collect()
+    Ok(triangles)
 }
 
 fn obj(bytes: &[u8]) -> Result<Vec<Triangle>, tobj::LoadError> {

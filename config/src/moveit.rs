@@ -70,6 +70,9 @@ struct Entry {
     max_velocity: Option<f64>,
     has_acceleration_limits: Option<bool>,
     max_acceleration: Option<f64>,
+    has_deceleration_limits: Option<bool>,
+    /// Pilz's planner has it below zero.
+    max_deceleration: Option<f64>,
     has_jerk_limits: Option<bool>,
     /// How the KUKA support packages spell it.
     has_jerk: Option<bool>,
@@ -109,15 +112,16 @@ impl Entry {
             return Err("its jerk limit is switched on, but `max_jerk` is missing".into());
         }
         let limit = self.limit.unwrap_or_default();
+        let acceleration = self.max_acceleration.or(limit.acceleration);
+        let acceleration = most("max_acceleration", self.has_acceleration_limits, acceleration)?;
+        let deceleration =
+            most("max_deceleration", self.has_deceleration_limits, self.max_deceleration.map(f64::abs))?;
         let limits = LimitsTable {
             lower: read("min_position", self.has_position_limits, self.min_position.or(limit.lower), ANY)?,
             upper: read("max_position", self.has_position_limits, self.max_position.or(limit.upper), ANY)?,
             speed: most("max_velocity", self.has_velocity_limits, self.max_velocity.or(limit.velocity))?,
-            acceleration: most(
-                "max_acceleration",
-                self.has_acceleration_limits,
-                self.max_acceleration.or(limit.acceleration),
-            )?,
+            // A cell has one limit for both.
+            acceleration: acceleration.map(|most| most.min(deceleration.unwrap_or(most))),
             jerk: most("max_jerk", has_jerk, self.max_jerk.or(limit.jerk))?,
         };
         let effort = most("max_effort", self.has_effort_limits, self.max_effort.or(limit.effort))?;

@@ -1,5 +1,7 @@
 //! What keeps a valid cell from running, or from being kept safe.
 
+use std::time::Duration;
+
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
 use armwarden_dynamics::Model;
@@ -43,16 +45,15 @@ impl Cell {
             / (f64::from(self.drives.bitrate) * self.cycle.as_secs_f64())
     }
 
-    /// What to say if its frames do not fit its bus.
+    /// If its frames do not fit its bus, the shortest cycle of whole milliseconds in which they would.
+    pub(crate) fn cycle_for_its_bus(&self) -> Option<Duration> {
+        let excess = self.bus_load() / SOUND_BUS_LOAD;
+        (excess > 1.0).then(|| Duration::from_millis((1e3 * self.cycle.as_secs_f64() * excess).ceil() as u64))
+    }
+
     fn bus_overload(&self) -> Option<String> {
-        let load = self.bus_load();
-        let fitting_ms = (1e3 * self.cycle.as_secs_f64() * load / SOUND_BUS_LOAD).ceil();
-        (load > SOUND_BUS_LOAD).then(|| {
-            format!(
-                "the drives' bus would be {:.0} % full; set `cycle-ms` to {fitting_ms} or more",
-                100.0 * load
-            )
-        })
+        let (load, fitting_ms) = (100.0 * self.bus_load(), self.cycle_for_its_bus()?.as_millis());
+        Some(format!("the drives' bus would be {load:.0} % full; set `cycle-ms` to {fitting_ms} or more"))
     }
 
     /// Even at the home pose, there are motions from which the joint has not the effort to stop.

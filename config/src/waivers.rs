@@ -70,8 +70,14 @@ impl Cell {
     }
 }
 
-/// The gaps in `cell` that do not depend on what it has learned.
-pub(crate) fn gaps(file: &CellFile, urdf: &Urdf, cell: &Cell) -> Result<Vec<Gap>, Fault> {
+/// The gaps in `cell` that do not depend on what it has learned. The links that are `left_out` have a mesh that
+/// cannot be used.
+pub(crate) fn gaps(
+    file: &CellFile,
+    urdf: &Urdf,
+    cell: &Cell,
+    left_out: &BTreeSet<String>,
+) -> Result<Vec<Gap>, Fault> {
     let known = || cell.model.link_names().chain(cell.parts.iter().map(|part| part.name.as_str()));
     if let Some(name) = file.waive.shapes.iter().find(|&name| known().all(|known| known != name)) {
         let problem = format!("there is no link or part {name:?}; {}", suggest(name, known()));
@@ -83,6 +89,9 @@ pub(crate) fn gaps(file: &CellFile, urdf: &Urdf, cell: &Cell) -> Result<Vec<Gap>
     gaps.extend(file.geometry.iter().filter(|_| self_collision).flat_map(|table| may_touch(table, cell)));
     gaps.extend(unsupervised(file, urdf, cell, guards_body));
     gaps.extend(fixed_to_the_base(file, cell));
+    let unusable =
+        |link| Gap::stated(format!("a mesh of {link} cannot be used, so it is kept clear of nothing"));
+    gaps.extend(left_out.iter().map(unusable));
     if guards_body {
         gaps.extend(shapeless_links(file, urdf, cell, self_collision)?);
         gaps.extend(shapeless_loads(file, cell));

@@ -120,8 +120,11 @@ fn an_integrators_files() {
         let (urdf, limits) = (folder.with("arm.urdf", urdf), Some(folder.with("limits.yaml", limits)));
         let drives = Drives { files: vec![wiring], ..Drives::default() };
         let origin = Origin::Urdf(Description { urdf, limits, drives, ..Description::default() });
-        init(&folder.0.path().join("cell"), origin)
-            .is_ok_and(|made| runs(Cell::load(made.path.to_str().unwrap()).unwrap()))
+        init(&folder.0.path().join("cell"), origin).is_ok_and(|made| {
+            let cell = Cell::load(made.path.to_str().unwrap());
+            assert_eq!(cell.is_err(), made.notes.iter().any(|note| note.starts_with("the cell is refused")));
+            cell.is_ok_and(runs)
+        })
     });
 }
 

@@ -85,14 +85,17 @@ function show(view) {
       if (isShown("pieces")) pieces.forEach((it, n) => picture.draw(it, frame, PIECE_COLOURS[(index + n) % 5]));
       if (isShown("arm")) arm.forEach((it) => picture.draw(it, frame, LINK_COLOURS[index % 2]));
     });
+    const placed = [];
     all(".zone").forEach((label, n) => {
       const { rule, surface } = scene.zones[n];
       const points = isShown("zones") ? picture.draw(surface, camera, ZONE_COLOURS[rule], rule == "in" ? 0.04 : 0.14) : [];
       // A zone that holds the arm is named at a corner.
       const named = rule == "in" ? points.toSorted((a, b) => a[0] - b[0] + a[1] - b[1]).slice(0, 1) : points;
-      const [left, top] = [canvas.width, canvas.height].map(
+      let [left, top] = [canvas.width, canvas.height].map(
         (size, axis) => named.reduce((sum, point) => sum + point[axis], 0) / named.length / size,
       );
+      while (placed.some(([x, y]) => Math.abs(x - left) < 0.1 && Math.abs(y - top) < 0.035)) top += 0.01;
+      placed.push([left, top]);
       label.hidden = !(left > 0.03 && left < 0.97 && top > 0.03 && top < 1);
       Object.assign(label.style, { left: `${100 * left}%`, top: `${100 * top}%` });
     });

@@ -28,11 +28,11 @@ fn meshes(desk: &Desk, folder: &str) -> Vec<Vec<Triangle>> {
     geometry.solids.values().flatten().filter_map(|solid| triangles(&solid.form)).collect()
 }
 
-/// The corners of the mesh in this `text`, to the millimetre.
-fn corners(name: &str, text: &str) -> Vec<[i64; 3]> {
+/// The corners of the mesh in these `bytes`, to the millimetre.
+fn corners(name: &str, bytes: impl AsRef<[u8]>) -> Vec<[i64; 3]> {
     let desk = Desk::new();
     std::fs::create_dir(desk.path("meshes")).unwrap();
-    desk.write(&format!("meshes/{name}"), text);
+    std::fs::write(desk.path(&format!("meshes/{name}")), bytes).unwrap();
     assert!(!init(&desk, "", &format!("meshes\\{name}")).stdout.contains("cannot"));
     meshes(&desk, "one")[0]
         .iter()
@@ -70,7 +70,7 @@ fn a_collada_mesh_has_its_unit_and_every_instance_where_its_nodes_put_it() {
         [[0, 0, 100], [200, 0, 100], [200, 200, 100], [0, 200, 100]],
     );
     let expected = [turned, stretched].map(|corners| [0, 1, 2, 0, 2, 3].map(|at| corners[at]));
-    assert_eq!(corners("plate.DAE", &collada(nested)), expected.as_flattened());
+    assert_eq!(corners("plate.DAE", collada(nested)), expected.as_flattened());
 }
 
 #[test]
@@ -81,6 +81,64 @@ fn an_obj_mesh_has_its_polygons_cut_into_triangles() {
     assert_eq!(corners("plate.obj", text), [a, b, c, a, c, d]);
 }
 
+/// A solid of one facet in a text STL file, which is `x` m wide.
+fn solid(name: &str, x: f64) -> String {
+    format!(
+        "solid{name}\nfacet normal -1.#IND 0 0\nouter loop\nvertex 0 0 0\nvertex {x} 0 0\nvertex 0 1e-1 0\nendloop\nendfacet\nendsolid\n"
+    )
+}
+
+/// A binary STL file of the `count` that it announces, with two such facets.
+fn binary_stl(count: u32) -> Vec<u8> {
+    let facet = |x: f32| [0.0, 0.0, 1.0, 0.0, 0.0, 0.0, x, 0.0, 0.0, 0.0, 0.1, 0.0_f32].map(f32::to_le_bytes);
+    let (title, facets) = (format!("{:80}", "solid of a CAD program"), [0.1, 0.9].map(facet));
+    [
+        title.as_bytes(),
+        &count.to_le_bytes(),
+        facets[0].as_flattened(),
+        &[0; 2],
+        facets[1].as_flattened(),
+        &[0; 2],
+    ]
+    .concat()
+}
+
+#[test]
+fn every_solid_of_an_stl_file_is_read_however_it_is_spelt() {
+    let both = [[0, 0, 0], [100, 0, 0], [0, 100, 0], [0, 0, 0], [900, 0, 0], [0, 100, 0]];
+    let text = solid(" Träger", 0.1) + &solid("", 0.9);
+    for spelt in [format!("\u{feff}{text}"), format!("\n{}", text.to_uppercase()), text.replace('\n', "\r\n")]
+    {
+        assert_eq!(corners("boom.stl", spelt), both);
+    }
+    assert_eq!(corners("boom.STL", binary_stl(2)), both);
+}
+
+#[test]
+fn an_stl_file_that_may_hold_more_than_can_be_read_is_not_used() {
+    let cut_short = solid("", 0.1).replace("endsolid", "").into_bytes();
+    for (bytes, cause) in [(binary_stl(1), "announces 1 facets, and holds 2"), (cut_short, "`endsolid`")] {
+        let desk = Desk::new();
+        std::fs::write(desk.path("boom.stl"), bytes).unwrap();
+        init(&desk, "", "boom.stl").prints(&["boom cannot be guarded", cause]);
+    }
+}
+
+#[test]
+fn one_mesh_that_cannot_be_used_is_refused_until_it_is_waived_and_the_rest_stays_guarded() {
+    let (desk, urdf) = (Desk::new(), "cell/heavy7.urdf");
+    let mesh = r#"<link name="tool"><collision><geometry><mesh filename="empty.stl"/></geometry></collision></link>"#;
+    desk.edit(urdf, r#"<link name="tool"/>"#, mesh);
+    desk.write("cell/empty.stl", "");
+    desk.run(&format!("init arm --urdf {urdf} --acceleration-time 1"))
+        .exits(0)
+        .prints(&["tool cannot be guarded"]);
+    desk.run("check arm").refuses(&["empty.stl", "[waive]"]);
+    desk.write("arm/cell.toml", &(desk.read("arm/cell.toml") + "[waive]\nshapes = ['tool']"));
+    desk.run("check arm").exits(0).prints(&["waived: a mesh of tool cannot be used"]);
+    assert!(Cell::load(desk.path("arm").to_str().unwrap()).unwrap().geometry.is_some());
+}
+
 #[test]
 fn init_names_at_once_each_link_whose_mesh_cannot_be_used() {
     let endless = collada(r##"<node id="loop"><instance_node url="#loop"/></node>"##);
@@ -89,6 +147,8 @@ fn init_names_at_once_each_link_whose_mesh_cannot_be_used() {
         ("absent.stl", None, "is not found"),
         ("boom.ply", Some("ply"), "convert it to STL, OBJ or Collada"),
         ("boom.obj", Some("v 0 0 0\nv 900 0 0\nv 0 900 0\nf 1 2 3"), "scale of 0.001"),
+        ("boom.obj", Some("v 0 0 0\nv 9e-4 0 0\nv 0 9e-4 0\nf 1 2 3"), "take the scale off"),
+        ("boom.stl", Some("version https://git-lfs.github.com/spec/v1"), "git lfs pull"),
         ("boom.obj", Some("v 0 0 0\nf 1 2 3"), "is not an OBJ file"),
         ("boom.dae", Some(&endless), "nests over 64 deep"),
         ("boom.dae", Some(&outside), "line 11: <instance_geometry> points to nothing"),
@@ -109,11 +169,33 @@ fn soft_limits_are_the_jobs_range() {
     );
     let job = Cell::load(desk.path("one").to_str().unwrap()).unwrap().joints[0].job;
     assert_eq!((job.lower, job.upper), (-2.0, 1.0));
+    desk.write("limits.yaml", "joint_limits: { slew: { min_position: -1.5, max_position: 2 } }");
+    desk.run("init two --urdf one.urdf --kinematic-only --limits limits.yaml").exits(0);
+    let job = Cell::load(desk.path("two").to_str().unwrap()).unwrap().joints[0].job;
+    assert_eq!((job.lower, job.upper), (-1.5, 1.0));
     desk.write("past.csv", "t,q1\n0,1.2\n0.004,1.2\n0.008,1.2\n0.012,1.2");
     assert_has(
         &desk.run("verify one past.csv --json").exits(1).json(),
         json!({ "first": { "rule": "position" } }),
     );
+}
+
+#[test]
+fn an_arm_with_many_joints_gets_a_cycle_that_its_bus_can_carry_and_stops_tabled_for_the_tools_own_axes() {
+    let joint = |name: &str, parent: &str| {
+        format!(
+            r#"<link name="{name}"/><joint name="{name}" type="revolute"><parent link="{parent}"/><child link="{name}"/>
+            <origin xyz="0 0 0.2"/><axis xyz="0 1 0"/><limit lower="-1" upper="1" velocity="1" acceleration="2"/></joint>"#
+        )
+    };
+    let arm: String = (1..=9).map(|n| joint(&format!("axis{n}"), &format!("axis{}", n - 1))).collect();
+    let desk = Desk::new();
+    let table = joint("a_table", "axis0");
+    desk.write("long.urdf", &format!(r#"<robot name="long"><link name="axis0"/>{table}{arm}</robot>"#));
+    desk.run("init long --urdf long.urdf --kinematic-only").exits(0);
+    desk.run("check long --report long.html").exits(0);
+    let page = desk.read("long.html");
+    assert!(page.contains("<h3>axis3</h3>") && !page.contains("<h3>a_table</h3>") && !page.contains('∞'));
 }
 
 #[test]

@@ -138,7 +138,9 @@ fn a_time_to_full_speed_fills_gaps_and_replaces_placeholders() {
     assert!(said.contains("of luff look like placeholders"), "{said}");
     assert_eq!((accelerations(&cell), cell.joints[2].hard.acceleration), (vec![3.0, 0.2, 4.0], 6.0));
     let (cell, said) = with("--acceleration-time 0.25");
-    assert_eq!((accelerations(&cell), said.contains("note")), (vec![3.0, 4.0, 8.0], false));
+    assert_eq!((accelerations(&cell), said.contains("REPLACED")), (vec![3.0, 4.0, 8.0], true));
+    limits("=3, max_deceleration: -2", "=1, max_deceleration: -2", "=2");
+    assert_eq!(accelerations(&with("").0), [2.0, 1.0, 2.0]);
 
     limits("=1", "=1", "=1");
     assert!(with("").1.contains("all joints have the same"));

@@ -24,14 +24,16 @@ pub(super) fn render(cell: &Cell, report: &Report) -> Markup {
             p.cell { (cell.name) }
             div.verdict.(tone) {
                 h1 { (headline) }
-                @for problem in report.problems.iter().chain(&report.caveats.guesses) { p { (problem) } }
+                @for problem in report.problems.iter().chain(&report.caveats.guesses) { p { (with_code(problem)) } }
             }
             dl.facts {
                 dt { "Fingerprint" } dd { code { (report.fingerprint) } }
                 dt { "Cycle" } dd { (milliseconds(cell.cycle)) ", with the drives' bus at most " (amount(100.0 * report.bus_load, 0, "%")) " full" }
                 dt { "Drives" } dd { (report.drives) }
-                dt { "Job" } dd { (report.thresholds) }
-                dt { "Model" } dd { (report.model) }
+                dt { "Tool frame" } dd { (cell.tip) }
+                dt { "Loads" } dd { (loads(cell)) }
+                dt { "Job" } dd { (with_code(&report.thresholds)) }
+                dt { "Model" } dd { (with_code(&report.model)) }
             }
         }
         section #arm { h2 { "The arm and its zones" } (view::with_sliders(cell)) }
@@ -53,6 +55,21 @@ fn milliseconds(time: Duration) -> String {
     format!("{} ms", time.as_micros() as f64 / 1e3)
 }
 
+/// A message of the terminal, in which backticks mark keys and commands.
+fn with_code(message: &str) -> Markup {
+    html! {
+        @for (index, part) in message.split('`').enumerate() {
+            @if index % 2 == 1 { code { (part) } } @else { (part) }
+        }
+    }
+}
+
+fn loads(cell: &Cell) -> String {
+    let payload = cell.payload.iter().map(|it| format!("always {} on {}", amount(it.mass, 1, "kg"), it.link));
+    let parts = cell.parts.iter().map(|it| format!("{} of {}", it.name, amount(it.load.mass, 1, "kg")));
+    payload.chain(parts).reduce(|all, next| format!("{all}; {next}")).unwrap_or("none".into())
+}
+
 fn waivers(cell: &Cell, report: &Report) -> Markup {
     let no_body = cell
         .geometry
@@ -61,14 +78,20 @@ fn waivers(cell: &Cell, report: &Report) -> Markup {
     let waived: Vec<_> = no_body.iter().chain(&report.caveats.waived).collect();
     html! {
         @if waived.is_empty() { p { "Nothing is waived." } }
-        ul { @for waiver in waived { li { (waiver) } } }
-        @for note in cell.notes() { p.note { (note) } }
+        ul { @for waiver in waived { li { (with_code(waiver)) } } }
+        @for note in cell.notes() { p.note { (with_code(&note)) } }
     }
 }
 
 fn limits(cell: &Cell) -> Markup {
     let row = |joint: &Joint, kind: &str, it: &Limits| {
-        let per = |value, suffix| amount(value, 2, &format!("{}/{suffix}", joint.unit()));
+        let per = |value: f64, suffix| {
+            if value.is_finite() {
+                amount(value, 2, &format!("{}/{suffix}", joint.unit()))
+            } else {
+                "no limit".into()
+            }
+        };
         html! {
             td { (kind) }
             td { (number(it.lower, 3)) " to " (amount(it.upper, 3, joint.unit())) }
@@ -76,13 +99,17 @@ fn limits(cell: &Cell) -> Markup {
         }
     };
     let [tool, elbow] = cell.geometry.as_ref().map_or([f64::INFINITY; 2], |geometry| geometry.speeds);
+    let point_speed =
+        |limit: f64| if limit.is_finite() { amount(limit, 2, "m/s") } else { "any speed".into() };
     html! {
         table.numbers {
             caption {
-                "A planner that passes the job's limits commits a violation. The arm is kept within the hard ones. A motion may "
-                "take " (amount(100.0 * (1.0 - cell.guard.effort_margin), 0, "%")) " of each effort. The tool may go at "
-                (amount(tool, 2, "m/s")) " and the elbow at " (amount(elbow, 2, "m/s")) ", and in reduced mode both at "
-                (amount(REDUCED_SPEED, 2, "m/s")) "."
+                "A planner that passes the job's limits commits a violation. The arm is kept within the hard ones. "
+                @if !cell.kinematic_only {
+                    "A motion may take " (amount(100.0 * (1.0 - cell.guard.effort_margin), 0, "%")) " of each effort. "
+                }
+                "The tool may go at " (point_speed(tool)) " and the elbow at " (point_speed(elbow))
+                ", and in reduced mode both at " (point_speed(REDUCED_SPEED)) "."
             }
             thead { tr {
                 th { "Joint" } th {} th { "Range" } th { "Speed" } th { "Acceleration" } th { "Jerk" }

@@ -1,4 +1,4 @@
-//! Stopping times and distances of the first three axes, after ISO 10218-1 Annex B. It is for reports, and allocates.
+//! Stopping times and distances of the first three axes that carry the tool, after ISO 10218-1 Annex B. It is for reports, and allocates.
 
 use armwarden_dynamics::{Joints, Motion, Payload, parts};
 use itertools::iproduct;
@@ -59,7 +59,8 @@ pub fn table(cell: &CellSettings, payload: Option<&Payload>) -> Vec<Stopping> {
         (share, Rules::new(&cell))
     };
     let (loads, mut table) = (SHARES.map(laden), Vec::new());
-    for joint in cell.model.driven_bodies().take(3).map(|body| body.joint) {
+    let to_the_base = Vec::from_iter(cell.model.chain(cell.tool.body()).filter(|body| body.is_driven()));
+    for joint in to_the_base.iter().rev().take(3).map(|body| body.joint) {
         let with_lever = |q: Joints| (cell.model.jacobian(cell.tool, &q).column(joint).norm(), q);
         let mut poses: Vec<_> = (0..POSES).map(|step| with_lever(cell.spread_pose(step))).collect();
         let longest = poses.iter().map(|&(lever, _)| lever).fold(0.0, f64::max);
