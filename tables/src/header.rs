@@ -42,7 +42,7 @@ pub(crate) struct Header {
     pub last_line: u64,
     pub columns: Vec<Column>,
     pub decimal_mark: Option<DecimalMark>,
-    /// The cells that every row must have as the first one does, with their columns.
+    /// The cells that every row must have, with their columns. A row that has none of them anywhere is not of the table.
     pub constants: Vec<(usize, String)>,
 }
 
@@ -152,9 +152,9 @@ fn echoed(start: &[u8], separator: u8) -> Option<Header> {
         |row: &StringRecord| cells(row).take(2).filter(|it| it.parse::<u32>().is_ok()).count() == 2;
     let (rows, _) = first_rows(start, separator);
     let body = &rows[rows.iter().position(|(_, row)| is_stamped(row))?..];
-    let (line, row) = (body[0].0, &body[0].1);
-    let names = cells(row).enumerate().skip(3).take_while(|(_, cell)| !cell.is_empty() && !is_number(cell));
-    let constants: Vec<_> = names.map(|(index, name)| (index, name.to_owned())).collect();
+    // A gripper may publish on the arm's topic, and has fewer joints.
+    let (line, (_, row)) = (body[0].0, body.iter().rev().max_by_key(|(_, row)| joint_names(row).count())?);
+    let constants: Vec<_> = joint_names(row).map(|(index, name)| (index, name.to_owned())).collect();
     let mut titles = Vec::from(["sec", "nanosec", "frame_id"].map(String::from));
     titles.extend(constants.iter().map(|_| "name".into()));
     for field in ["position", "velocity", "effort"] {
@@ -174,6 +174,11 @@ fn echoed(start: &[u8], separator: u8) -> Option<Header> {
         decimal_mark,
         constants,
     })
+}
+
+/// Those in an echoed JointState, with their columns.
+fn joint_names(row: &StringRecord) -> impl Iterator<Item = (usize, &str)> {
+    cells(row).enumerate().skip(3).take_while(|(_, cell)| !cell.is_empty() && !is_number(cell))
 }
 
 fn separators(start: &[u8]) -> Vec<u8> {

@@ -12,6 +12,9 @@ pub const MAX_JOINTS: usize = 12;
 /// A value for each joint, in the order of the names given to the reader, and zeros after them.
 pub type JointValues = [f64; MAX_JOINTS];
 
+/// The prefix of a group whose columns have only their joints' names.
+pub(crate) const BARE: &str = "";
+
 /// How a column's name refers to a joint.
 enum Label<'a> {
     Number(usize),
@@ -24,6 +27,9 @@ impl<'a> Label<'a> {
     /// The label of `column` if it is in the group `prefix`: `q1`, `q_1` and `q:a` do, `qlink1` does not.
     /// A `prefix` that begins with a slash is the field that a path ends in.
     fn of(column: &'a str, prefix: &str) -> Option<Self> {
+        if prefix == BARE {
+            return (!column.contains('/')).then_some(Self::Path(column));
+        }
         if prefix.starts_with('/') {
             return without_ending(column, prefix).map(Self::Path);
         }
@@ -50,7 +56,8 @@ impl Group {
         quantity: &Quantity,
         joints: &[&str],
     ) -> Result<Option<Self>, Error> {
-        let (prefix, mut columns, mut first_member) = (prefixes[0], vec![None; joints.len()], None);
+        let prefix = if prefixes[0] == BARE { "q" } else { prefixes[0] };
+        let (mut columns, mut first_member) = (vec![None; joints.len()], None);
         let label = |(index, column): (usize, &'t Column)| {
             Some((index, prefixes.iter().find_map(|prefix| Label::of(&column.name, prefix))?))
         };
@@ -98,7 +105,15 @@ impl Group {
 
     /// Whether `row` has nothing but these `blanks` for any joint.
     pub fn is_blank(&self, row: &Row<'_>, blanks: &[&str]) -> bool {
-        self.0.iter().all(|&column| blanks.iter().any(|blank| row.text(column).eq_ignore_ascii_case(blank)))
+        self.first_filled(row, blanks).is_none()
+    }
+
+    /// The first column in which it has something else.
+    pub fn first_filled(&self, row: &Row<'_>, blanks: &[&str]) -> Option<usize> {
+        self.0
+            .iter()
+            .copied()
+            .find(|&column| !blanks.iter().any(|blank| row.text(column).eq_ignore_ascii_case(blank)))
     }
 
     pub fn read(&self, row: &mut Row<'_>) -> Result<JointValues, Error> {

@@ -24,6 +24,7 @@ mod rows;
 mod states;
 mod table;
 mod units;
+mod unread;
 mod writer;
 
 pub use error::Error;

@@ -4,9 +4,10 @@ use std::path::Path;
 
 use crate::error::Error;
 use crate::header::Column;
-use crate::joints::{Group, JointValues, without_ending};
+use crate::joints::{BARE, Group, JointValues, without_ending};
 use crate::table::{Table, is_date, same_name};
 use crate::units::{EFFORT, POSITION, SPEED, TIME};
+use crate::unread::{self, Signal};
 
 /// The names of each group of columns: ours, then those of UR's RTDE, and the fields of a ROS JointState. RTDE has no
 /// measured torque: its `target_moment` is the controller's model.
@@ -18,24 +19,8 @@ const EFFORTS: &[&str] = &["tau", "/effort"];
 /// The names that a column of times may have, the best first. A message's own stamp is steadier than its arrival.
 const TIMES: [&[&str]; 4] = [&["t", "time"], &["timestamp", "stamp"], &["__time"], &["sec"]];
 const STAMP: &str = "/header/stamp";
-
-/// What other names for commanded positions are made of.
-const WORDS_FOR_COMMANDED: &[&str] = &[
-    "reference",
-    "ref",
-    "desired",
-    "des",
-    "_d",
-    "commanded",
-    "command",
-    "cmd",
-    "target",
-    "setpoint",
-    "set",
-    "goal",
-];
-const WORDS_FOR_POSITION: &[&str] =
-    &["", "q", "pos", "position", "angle", "joint", "jointpos", "jointposition"];
+/// ROS publishes nothing, or NaN, for what a drive does not report.
+const UNREPORTED: &[&str] = &["", "nan"];
 
 /// What a log holds, going by its columns.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,6 +63,8 @@ pub struct JointLog {
     position: Option<Group>,
     speed: Option<Group>,
     effort: Option<Group>,
+    /// The groups that the first row has no values for.
+    unreported: Vec<Group>,
     last_t: Option<f64>,
     /// Its times so far have been dates.
     is_dated: bool,
@@ -93,8 +80,8 @@ impl JointLog {
     /// Reads a log of these joints from an open table.
     pub fn new(table: Table, joint_names: &[&str]) -> Result<Self, Error> {
         let group = |prefixes, quantity| Group::find(&table, prefixes, quantity, joint_names);
-        let (time, q, qref) =
-            (time_column(&table, joint_names)?, group(&["q"], &POSITION)?, group(COMMAND, &POSITION)?);
+        let (time, qref) = (time_column(&table, joint_names)?, group(COMMAND, &POSITION)?);
+        let q = group(&["q"], &POSITION)?.map_or_else(|| group(&[BARE], &POSITION), |q| Ok(Some(q)))?;
         let (speed, effort) = (group(SPEEDS, &SPEED)?, group(EFFORTS, &EFFORT)?);
         let measured = if q.is_none() { group(MEASURED_POSITION, &POSITION)? } else { None };
         let (kind, command, position) = match (qref, q, measured) {
@@ -103,8 +90,14 @@ impl JointLog {
             (None, q, measured) => (LogKind::Measurement, None, q.or(measured)),
             (qref, q, measured) => (LogKind::Commanded, qref, q.or(measured)),
         };
-        if kind != LogKind::Commanded {
-            refuse_unread_commands(&table, joint_names.len())?;
+        let signals = [
+            (Signal::Command, kind == LogKind::Commanded),
+            (Signal::Position, position.is_some()),
+            (Signal::Speed, speed.is_some()),
+            (Signal::Effort, effort.is_some()),
+        ];
+        for (signal, _) in signals.into_iter().filter(|(_, is_read)| !is_read) {
+            unread::refuse(&table, signal, joint_names)?;
         }
         let nanoseconds = table.find(&["nanosec"])?.filter(|_| table.columns()[time].name == "sec");
         Ok(Self {
@@ -116,6 +109,7 @@ impl JointLog {
             position,
             speed,
             effort,
+            unreported: Vec::new(),
             last_t: None,
             is_dated: false,
             failed: false,
@@ -156,11 +150,16 @@ impl JointLog {
                 Some(_) => {}
                 None => {
                     self.is_dated = is_date(row.text(self.time));
-                    // ROS publishes NaN for what a drive does not report.
                     for group in [&mut self.speed, &mut self.effort] {
-                        group.take_if(|group| group.is_blank(&row, &["", "nan"]));
+                        self.unreported.extend(group.take_if(|group| group.is_blank(&row, UNREPORTED)));
                     }
                 }
+            }
+            if let Some(column) =
+                self.unreported.iter().find_map(|group| group.first_filled(&row, UNREPORTED))
+            {
+                let problem = "has a value here, and none in the first row; remove the rows that have none";
+                return Err(row.error(column, problem));
             }
             let mut read =
                 |group: &Option<Group>| group.as_ref().map(|group| group.read(&mut row)).transpose();
@@ -193,25 +192,4 @@ fn time_column(table: &Table, joint_names: &[&str]) -> Result<usize, Error> {
         table.missing("column `t`", "add the time in s, and separate cells by commas, semicolons or tabs")
     })??;
     table.check_unit(time, &TIME).map(|()| time)
-}
-
-/// Columns of commanded positions under a name that is not known would be passed over, and the user would take them
-/// for checked.
-fn refuse_unread_commands(table: &Table, joints: usize) -> Result<(), Error> {
-    let stem = |column: &Column| {
-        let name = column.name.split(':').next().unwrap_or_default().to_lowercase();
-        name.replace(|c: char| !c.is_alphabetic() && c != '_', "").trim_matches('_').to_owned()
-    };
-    let stems: Vec<_> = table.columns().iter().map(stem).collect();
-    let is_command = |stem: &String| {
-        let mut rests =
-            WORDS_FOR_COMMANDED.iter().filter_map(|word| stem.strip_prefix(word).or(stem.strip_suffix(word)));
-        rests.any(|rest| WORDS_FOR_POSITION.contains(&rest.replace('_', "").as_str()))
-            && stems.iter().filter(|other| *other == stem).count() >= joints
-    };
-    stems.iter().position(is_command).map_or(Ok(()), |index| {
-        let problem =
-            "these columns look like commands, and would not be checked; name them `qref`, or remove them";
-        Err(table.column_error(index, problem))
-    })
 }

@@ -122,7 +122,7 @@ impl Table {
         let differs = |(index, text): &&(usize, String)| self.row.get(*index).map(bare) != Some(text);
         if let Some((index, text)) = self.header.constants.iter().find(differs) {
             let problem =
-                format!("the first row has {} here; keep the messages of one publisher", quoted(text));
+                format!("other rows have {} here; keep the messages of one publisher", quoted(text));
             return Err(self.row_error(problem).in_column(*index, "name"));
         }
         let (found, expected) = (self.row.len(), self.columns().len());
@@ -141,7 +141,15 @@ impl Table {
     }
 
     fn advance(&mut self) -> Result<bool, Error> {
-        self.rows.read(&mut self.row).map_err(|cause| self.row_error(cause))
+        while self.rows.read(&mut self.row).map_err(|cause| self.row_error(cause))? {
+            let constants = &self.header.constants;
+            if constants.is_empty()
+                || constants.iter().any(|(_, text)| cells(&self.row).any(|cell| cell == text))
+            {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     fn row_error(&self, problem: impl Display) -> Error {

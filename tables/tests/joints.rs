@@ -113,7 +113,7 @@ fn faulty_logs_are_refused_with_the_cause() {
         ("t,q1,q2\n02/01/2027 08:00,1,2", "is neither seconds nor a date"),
         (
             "7,0,,base,Elbow,1,2,,\n7,5,,Elbow,base,2,1,,",
-            "line 2, column 4 (`name`): the first row has `base` here",
+            "line 2, column 4 (`name`): other rows have `base` here",
         ),
         ("t,q1,q2,q:base\n0,1,2,3", "(`q:base`): it duplicates column 2 (`q1`)"),
         ("t [ms],q1,q2\n0,1,2", "(`t`): the values are in milliseconds; convert them to s"),

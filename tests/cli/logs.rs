@@ -229,3 +229,53 @@ fn paths_are_read_in_any_letter_case() {
         .collect();
     assert_has(&assert_breaks(&desk, &log, "measured-speed"), json!({ "joint": "joint_1" }));
 }
+
+#[test]
+fn a_signal_under_another_name_is_refused_and_not_passed_over() {
+    let desk = Desk::new();
+    for (kinds, what) in [
+        (["qref", "q", "effort"], "efforts"),
+        (["q", "v", "Torque_"], "efforts"),
+        (["qref", "tau", "q_meas"], "measured positions"),
+        (["q", "tau", "joint_velocity"], "speeds"),
+        (["q", "tau", "/controller_state/reference/positions."], "commands"),
+    ] {
+        verify(&desk, &log(&kinds, even_times()), "").refuses(&[&format!("look like {what}")]);
+    }
+    verify(&desk, &log(&["q", "current", "temperature"], even_times()), "").exits(0);
+    verify(&desk, &log(&["joint_"], even_times()), "").exits(0).prints(&["checked: commands"]);
+}
+
+#[test]
+fn efforts_that_begin_after_the_first_row_are_not_passed_over() {
+    let mut log = measured("q1", |_| 0.0);
+    log.rows[0][8..].fill(f64::NAN);
+    verify(&Desk::new(), &log, "").refuses(&["line 3", "`tau1`", "none in the first row"]);
+}
+
+#[test]
+fn a_measured_position_must_follow_the_commands() {
+    let (desk, mut run) = (Desk::new(), log(&["qref", "q"], even_times()));
+    let commands = run.rows.clone();
+    // Its drives lag by 20 ms.
+    run.rows
+        .iter_mut()
+        .skip(5)
+        .zip(commands)
+        .for_each(|(row, earlier)| row[8..].copy_from_slice(&earlier[1..8]));
+    verify(&desk, &run, "").exits(0);
+    run.rows.iter_mut().for_each(|row| row[9] += 0.01 * row[0]);
+    verify(&desk, &run, "").exits(0).prints(&["NOT the following error"]).logs(&["joint_2", "would stop"]);
+    desk.edit("cell/cell.toml", "node = 2,", "node = 2, following-error = 0.005,");
+    assert_has(&assert_breaks(&desk, &run, "measured-following-error"), json!({ "joint": "joint_2" }));
+}
+
+#[test]
+fn an_echo_of_joint_states_may_have_a_grippers_messages_and_notices_of_lost_ones() {
+    let (desk, names) = (Desk::new(), Vec::from_iter((1..=7).map(|n| format!("joint_{n}"))).join(","));
+    let pair =
+        |n| format!("5,{n}0000000,,finger,9.0,,\n5,{n}0000000,,{names},0.0,0.0,0.0,0.0,0.0,0.0,0.0,,\n");
+    let (before, after): (String, String) = ((1..4).map(pair).collect(), (5..8).map(pair).collect());
+    desk.write("echo.csv", &format!("{before}A message was lost!!!\n\ttotal count change:1\n---\n{after}"));
+    desk.run("verify cell echo.csv").exits(0).prints(&["6 samples"]);
+}

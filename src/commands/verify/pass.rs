@@ -6,6 +6,7 @@ use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Log, Recording, Row};
+use armwarden_supervisor::Violation;
 use armwarden_supervisor::plausibility::{Claims, MeasuredMotion, Review};
 use armwarden_tables::{LogKind, Sample};
 use indicatif::ProgressBar;
@@ -68,7 +69,7 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         (Vec::new(), Degrees::default(), Milliseconds::default());
     let (mut motion, spinner, mut opening) =
         (MeasuredMotion::new(cell), ProgressBar::new_spinner(), opening.into_iter());
-    let (mut drift, mut last_t) = (0.0_f64, first.t);
+    let (mut drift, mut last_t, mut furthest) = (0.0_f64, first.t, None::<Violation>);
     while let Some(Row { sample, stated, starts_from, after_a_gap, .. }) =
         opening.next().map(Ok).or_else(|| log.next()).transpose()?
     {
@@ -100,6 +101,11 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         let measured = (log.kind() != LogKind::Plan)
             .then(|| motion.check(measured_at, sample.position, sample.speed, sample.effort).err())
             .flatten();
+        let followed = sample.command.zip(sample.position).filter(|_| !is_recording);
+        let strays = followed.and_then(|(command, q)| motion.check_following(t, command, &q).err());
+        // A log is often of another controller, whose drives the default says nothing about.
+        let measured = measured.or(strays.filter(|_| cell.states_following_errors()));
+        furthest = furthest.into_iter().chain(strays).max_by(|one, other| one.value.total_cmp(&other.value));
         (drift, last_t) = (drift.max((t - sample.t).abs()), sample.t);
         report.count(cell, &sample, verdict, measured);
         if let Some(page) = page.as_mut().filter(|_| !args.simulate) {
@@ -126,6 +132,13 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     }
     if log.recording().is_some_and(Recording::is_cut_short) {
         note(&format!("warning: {name} ends abruptly; what it holds was checked"));
+    }
+    if let Some(furthest) = furthest.filter(|_| !cell.states_following_errors()) {
+        report.checked += "; NOT the following error, which the cell does not state";
+        note(&format!(
+            "warning: {}, which would stop a supervised arm; state `drive.following-error`",
+            furthest.describe(cell)
+        ));
     }
     report.checked += &format!("; over {} s", shown(last_t - first.t));
     report.first = report.listed.first().cloned();

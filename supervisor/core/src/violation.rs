@@ -77,6 +77,8 @@ pub enum Rule {
     MeasuredClearance,
     /// It has the tool or the elbow moving too fast.
     MeasuredPointSpeed,
+    /// It is further from the log's commands than the following error and the drive's lag allow.
+    MeasuredFollowingError,
 }
 
 impl Rule {
@@ -208,6 +210,7 @@ impl Violation {
             Rule::MeasuredAcceleration => ("was measured to accelerate at", length, "/s²"),
             Rule::MeasuredEffort => ("was measured to give", effort, ""),
             Rule::MeasuredPointSpeed => ("was measured to move the tool or the elbow at", "m", "/s"),
+            Rule::MeasuredFollowingError => ("was measured to be off its commands by", length, ""),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
             Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),
             Rule::LearnedAngle => ("would leave its learned range, at", length, ""),

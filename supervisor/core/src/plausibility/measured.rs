@@ -29,12 +29,14 @@ pub struct MeasuredMotion<'a> {
     settings: Settings,
     /// Those within the range, oldest first, as far back as an acceleration looks.
     past: VecDeque<Measurement>,
+    /// The commands that a drive may still be following, oldest first.
+    commands: VecDeque<Measurement>,
 }
 
 impl<'a> MeasuredMotion<'a> {
     /// For the arm of `cell`.
     pub fn new(cell: &'a CellSettings) -> Self {
-        Self { cell, settings: cell.kernel_settings(), past: VecDeque::new() }
+        Self { cell, settings: cell.kernel_settings(), past: VecDeque::new(), commands: VecDeque::new() }
     }
 
     /// Check what is known of the next measurement: its `time`, its pose `q`, its speeds and its efforts.
@@ -59,6 +61,30 @@ impl<'a> MeasuredMotion<'a> {
             Rule::MeasuredEffort.at_most(j, effort, joint.effort)?;
         }
         motion.and_then(|()| q.map_or(Ok(()), |q| self.check_clearance(&q)))
+    }
+
+    /// Check the pose `q` at time `t` against the commands so far, of which the latest is `command`. As in the kernel,
+    /// a drive may trail them by up to twice its stated lag and a cycle.
+    pub fn check_following(&mut self, t: f64, command: Joints, q: &Joints) -> Result<(), Violation> {
+        let lag = self.settings.joints.iter().map(|joint| joint.lag).fold(0.0, f64::max);
+        let since = t - 2.0 * lag - self.settings.cycle;
+        self.commands.push_back((t, command));
+        while self.commands.get(1).is_some_and(|&(then, _)| then <= since) {
+            self.commands.pop_front();
+        }
+        if self.commands.front().is_some_and(|&(first, _)| first > since) {
+            return Ok(());
+        }
+        izip!(0.., &self.settings.joints, q).try_for_each(|(j, joint, &q)| {
+            let commands = || self.commands.iter().map(|(_, command)| command[j]);
+            let (lowest, highest) =
+                (commands().fold(f64::INFINITY, f64::min), commands().fold(f64::NEG_INFINITY, f64::max));
+            Rule::MeasuredFollowingError.at_most(
+                j,
+                (lowest - q).max(q - highest).max(0.0),
+                joint.following_error,
+            )
+        })
     }
 
     /// Each position may be off by half the following error.
