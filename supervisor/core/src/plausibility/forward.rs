@@ -75,13 +75,16 @@ impl ForwardSimulation {
             let (before, rounding) = (motion.after(-dt, 0.0).q, 2.0 * joint.resolution.position / dt);
             in_step.motion[j] = Motion { q: before, v: slower((motion.q - before) / dt, rounding), ..motion };
         }
-        let is_in_doubt = reference.stated_speed.is_none();
-        [at_setpoint].into_iter().chain(is_in_doubt.then_some(in_step)).try_for_each(|start| {
+        let check = |start: StopStart| {
             self.check_stop(rules, &StopStart { motion: start.nearest_to_braking(&rules.kernel), ..start })
-        })
+        };
+        check(at_setpoint)?;
+        // Of the step only the speeds are certain, and not the accelerations that efforts and distances depend on.
+        let too_fast = reference.stated_speed.is_none().then(|| check(in_step).err()).flatten();
+        too_fast.filter(|it| matches!(it.rule, Rule::ToolSpeed | Rule::ElbowSpeed)).map_or(Ok(()), Err)
     }
 
-    /// The efforts that the drives    /// The efforts that the drives would give, `seconds` after the last setpoint, on their way to `motion`.
+    /// The efforts that the drives would give, `seconds` after the last setpoint, on their way to `motion`.
     pub fn efforts(&mut self, rules: &Rules, motion: &Motions, seconds: f64) -> Option<Joints> {
         let joints = izip!(&rules.kernel.joints, self.servo.unwrap_or(*motion), motion);
         let lagged =
