@@ -221,7 +221,7 @@ impl Tasks {
             self.step = step;
             return Task::Move(first);
         }
-        // A random job may have no way        // A random job may have no way to a station from where it is, and tries again later.
+        // A random job may have no way to a station from where it is, and tries again later.
         if self.job == Job::Random && !matches!(task, Task::Move(_)) {
             self.step = step - step % ROUND.len();
         }

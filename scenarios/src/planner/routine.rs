@@ -14,8 +14,9 @@ use crate::script::{Fields, Injection};
 use crate::{Action, Script, Stream};
 
 /// The arm is "at speed" when a joint has this share of its speed limit, or of the speed that it can
-/// gain in a second.
+/// gain in a second; or this many rad/s, since a small arm's moves are too short to reach its motors' speeds.
 const AT_SPEED: f64 = 0.25;
+const FAST: f64 = 1.0;
 
 /// A halt in the middle of a move lasts until the arm has stood for this many seconds.
 const SETTLING: f64 = 0.2;
@@ -152,8 +153,9 @@ impl Routine {
     pub(crate) fn cycle(&mut self, view: View) -> Intent {
         let t = self.job_time();
         let mut joints = self.cell.joints.iter().zip(self.motion);
-        let at_speed = joints
-            .any(|(joint, motion)| motion.v.abs() >= AT_SPEED * joint.job.speed.min(joint.job.acceleration));
+        let at_speed = joints.any(|(joint, motion)| {
+            motion.v.abs() >= FAST.min(AT_SPEED * joint.job.speed.min(joint.job.acceleration))
+        });
         let began = (self.cycles > 0).then(|| self.injector.due(&self.cell, t, at_speed)).flatten();
         self.cycles += u64::from(view.enabled || self.cycles > 0);
         let steps = began.as_ref().map_or(1.0, |action| self.begin(action));

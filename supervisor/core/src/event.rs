@@ -11,7 +11,7 @@ use crate::cause::joint_name;
 use crate::model_check::Diagnosis;
 use crate::network::{Answer, Message, Refusal};
 use crate::settings::{Loads, MonitorKind};
-use crate::{Cause, CellSettings, Memory, Mode, Violation};
+use crate::{Cause, CellSettings, Memory, Mode, Rule, Violation};
 
 /// One thing that the core is told. The same inputs always give the same outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -148,6 +148,13 @@ pub enum Event {
     },
     /// The host skipped this many cycles.
     Missed(u32),
+    /// The planner's setpoints are good, but cannot be sent unchanged.
+    Steering {
+        /// The index of the joint for which they cannot.
+        joint: usize,
+        /// What they would break.
+        rule: Rule,
+    },
 }
 
 /// How much attention an event needs.
@@ -184,6 +191,7 @@ impl Event {
             | Self::Acknowledged
             | Self::Reduced(_)
             | Self::Overruled
+            | Self::Steering { .. }
             | Self::NotFollowing
             | Self::NoSetpoints => Severity::Info,
             Self::Violation { alarm: true, .. } | Self::Shutdown(_) | Self::Diagnosis(_) => Severity::Alarm,
@@ -236,6 +244,18 @@ impl Event {
             }
             Self::DriveUnusable { joint, fault } => {
                 format!("the drive of {}: {fault}", joint_name(cell, joint))
+            }
+            Self::Steering { joint, rule } => {
+                let what = match rule {
+                    Rule::Position | Rule::StopPosition => "the end of its range",
+                    Rule::Speed | Rule::StopSpeed => "its speed limit",
+                    Rule::Acceleration => "its acceleration limit",
+                    Rule::Jerk => "its jerk limit",
+                    Rule::Clearance => "a zone or another link",
+                    Rule::ToolSpeed | Rule::ElbowSpeed => "the speed limit of the tool or the elbow",
+                    _ => "its effort limit",
+                };
+                format!("steering, since good setpoints take {} too near to {what}", joint_name(cell, joint))
             }
             Self::Missed(cycles) => format!("the host made the supervisor miss {cycles} cycle(s)"),
         }

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::tracker::track;
 use crate::range_ends::reachable;
+use crate::{Rule, Violation};
 
 /// Where the arm should be at the end of this cycle.
 #[derive(Clone, Copy, Debug)]
@@ -30,11 +31,13 @@ pub(super) struct MotionLimiter {
     /// The motion at the last position. For a steered joint it is known better than the kernel can estimate it.
     motion: Motions,
     steered: [bool; MAX_JOINTS],
+    /// The joint and the rule for which the last position could not be the planner's own.
+    pub misfit: Option<(usize, Rule)>,
 }
 
 impl MotionLimiter {
     pub fn new(motion: Motions) -> Self {
-        Self { motion, steered: [false; MAX_JOINTS] }
+        Self { motion, steered: [false; MAX_JOINTS], misfit: None }
     }
 
     pub fn motion(&self) -> &Motions {
@@ -57,11 +60,22 @@ impl MotionLimiter {
         let (checks, shown) =
             (kernel.history().check(settings, &wanted), kernel.history().estimate(settings, &wanted));
         let run_on = StopStart::of_positions(settings, self.motion).run_on;
-        for (joint, motion, steered, check, theirs, shown, run_on) in
-            izip!(&settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown, run_on)
-        {
+        self.misfit = None;
+        for (j, joint, motion, steered, check, theirs, shown, run_on) in izip!(
+            0..,
+            &settings.joints,
+            &mut self.motion,
+            &mut self.steered,
+            checks,
+            aim.motion,
+            shown,
+            run_on
+        ) {
             let is_reachable = reachable(joint, motion.q, theirs.q) == theirs.q;
-            let can_pass = aim.is_exact && check.is_ok() && is_reachable;
+            let broken =
+                check.err().map(|it| Violation::from(it).rule).or((!is_reachable).then_some(Rule::Position));
+            self.misfit = self.misfit.or(broken.map(|rule| (j, rule)));
+            let can_pass = aim.is_exact && broken.is_none();
             let tracked = (*steered || !can_pass)
                 .then(|| track(joint, *motion, theirs, aim.speed, run_on, settings.cycle));
             let ours = tracked

@@ -19,7 +19,7 @@ use crate::escalation::Escalation;
 use crate::plausibility::{Assessment, Claims, PlausibilityCheck, Sample, nanoseconds};
 use crate::range_ends::reachable;
 use crate::settings::Targets;
-use crate::{Rules, Verdict, Violation};
+use crate::{Rule, Rules, Verdict, Violation};
 
 /// Each cycle, have it judge the setpoints that are due, ask it for a proposal, and tell it what the kernel
 /// [`sent`](Self::sent).
@@ -231,6 +231,11 @@ impl SetpointPath {
     /// A master's latest good targets.
     pub(crate) fn good_targets(&self) -> Option<&Targets> {
         self.good_targets.as_ref()
+    }
+
+    /// The joint and the rule for which good setpoints were not sent unchanged in this cycle.
+    pub(crate) fn reason_to_steer(&self) -> Option<(usize, Rule)> {
+        self.obstacle.map(|it| (it.joint, it.rule)).or(self.limiter.misfit)
     }
 
     /// Whether what was sent is the supervisor's own and not the planner's.

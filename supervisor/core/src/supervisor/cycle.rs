@@ -126,8 +126,12 @@ impl Supervisor {
         let (is_disturbed, is_steering) = (is_late || follower.path.run() > 0, follower.path.is_steering());
         counters.altered += u64::from(is_steering);
         if is_disturbed || is_steering {
-            let so_far = if mode.fire(Trigger::Disturbed) { 0 } else { follower.rejoining };
+            let begins = mode.fire(Trigger::Disturbed);
+            let so_far = if begins { 0 } else { follower.rejoining };
             follower.rejoining = if is_disturbed { 0 } else { so_far.saturating_add(1) };
+            if let Some((joint, rule)) = follower.path.reason_to_steer().filter(|_| begins && !is_disturbed) {
+                self.rate_limited(Event::Steering { joint, rule }, out);
+            }
         } else if mode.fire(Trigger::Rejoined) {
             let after = self.cell.cycle.saturating_mul(follower.rejoining);
             self.rate_limited(Event::Rejoined { after }, out);
