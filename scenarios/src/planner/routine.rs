@@ -14,9 +14,10 @@ use crate::script::{Fields, Injection};
 use crate::{Action, Script, Stream};
 
 /// The arm is "at speed" when a joint has this share of its speed limit, or of the speed that it can
-/// gain in a second; or this many rad/s, since a small arm's moves are too short to reach its motors' speeds.
+/// gain in a second.
 const AT_SPEED: f64 = 0.25;
-const FAST: f64 = 1.0;
+/// A job that has not been in so many seconds has short moves, or a slow zone. It is at speed in the middle of each move.
+const SLOW_JOB_AFTER: f64 = 4.0;
 
 /// A halt in the middle of a move lasts until the arm has stood for this many seconds.
 const SETTLING: f64 = 0.2;
@@ -81,6 +82,7 @@ pub struct Routine {
     /// It has halted in the middle of a move, and so has to go on from where the arm stops.
     interrupted: bool,
     was_enabled: bool,
+    has_been_fast: bool,
     finishing: bool,
     silent_until: f64,
     delayed_until: f64,
@@ -108,6 +110,7 @@ impl Routine {
             adversary: None,
             interrupted: false,
             was_enabled: false,
+            has_been_fast: false,
             finishing: false,
             silent_until: 0.0,
             delayed_until: 0.0,
@@ -152,10 +155,7 @@ impl Routine {
 
     pub(crate) fn cycle(&mut self, view: View) -> Intent {
         let t = self.job_time();
-        let mut joints = self.cell.joints.iter().zip(self.motion);
-        let at_speed = joints.any(|(joint, motion)| {
-            motion.v.abs() >= FAST.min(AT_SPEED * joint.job.speed.min(joint.job.acceleration))
-        });
+        let at_speed = self.is_at_speed();
         let began = (self.cycles > 0).then(|| self.injector.due(&self.cell, t, at_speed)).flatten();
         self.cycles += u64::from(view.enabled || self.cycles > 0);
         let steps = began.as_ref().map_or(1.0, |action| self.begin(action));
@@ -193,6 +193,17 @@ impl Routine {
             silent: t < self.silent_until,
             delayed: t < self.delayed_until,
         }
+    }
+
+    fn is_at_speed(&mut self) -> bool {
+        let is_fast = |(joint, motion): (&Joint, Motion)| {
+            motion.v.abs() >= AT_SPEED * joint.job.speed.min(joint.job.acceleration)
+        };
+        let is_fast = self.cell.joints.iter().zip(self.motion).any(is_fast);
+        self.has_been_fast |= is_fast;
+        let is_mid_move =
+            matches!(&self.task, Some((Task::Move(it), t)) if (0.25..0.75).contains(&(t / it.duration())));
+        is_fast || is_mid_move && !self.has_been_fast && self.job_time() > SLOW_JOB_AFTER
     }
 
     /// Begin an action, and say by how many cycles the job moves on in this one.
