@@ -173,6 +173,9 @@ impl Hash {
 
         let PlannerSettings {
             bus,
+            input,
+            tolerance,
+            trajectories,
             synchronised,
             buffer,
             jitter,
@@ -183,6 +186,10 @@ impl Hash {
         } = planner;
         self.text(bus).numbers([*synchronised]).times([*buffer, *silence]);
         self.plain(&(jitter, approach_speed, gains, allow_writes, layout));
+        // A cell that takes only exact setpoints keeps the fingerprint that an integrator has pinned.
+        if (*input, *tolerance, *trajectories) != Default::default() {
+            self.plain(&(input, tolerance, trajectories));
+        }
 
         let DriveSettings {
             bus,

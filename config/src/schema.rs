@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use armwarden_supervisor::settings::PlannerInput;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use toml::de::{DeTable, DeValue};
@@ -188,6 +189,11 @@ pub(crate) struct GuardTable {
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [planner] table")]
 pub(crate) struct PlannerTable {
     pub bus: Option<String>,
+    #[serde(default)]
+    pub input: PlannerInput,
+    pub tolerance: Option<f64>,
+    #[serde(default)]
+    pub trajectories: bool,
     pub synchronised: Option<bool>,
     pub buffer_ms: Option<f64>,
     pub jitter_ms: Option<f64>,

@@ -4,6 +4,7 @@ use std::net::IpAddr;
 use std::time::Duration;
 
 use armwarden_canbridge::family::{Access, DriveMode};
+use armwarden_supervisor::settings::PlannerInput;
 use ipnet::IpNet;
 
 use crate::drives::{allowed_writes, drive_mode, layout, pinned};
@@ -61,6 +62,7 @@ fn check_family(file: &CellFile, settings: &Settings) -> Result<(), Fault> {
         ("drives", "feed-forward", drives.feed_forward && !matches!(mode, DriveMode::Csp | DriveMode::Csv)),
         ("planner", "gains", planner.gains.is_some() && !is_mit),
         ("planner", "approach-speed", planner.approach_speed.is_some() && !mode.has_positions()),
+        ("planner", "input", planner.input == PlannerInput::Targets && !mode.has_positions()),
         ("planner", "allow-writes", !planner.allow_writes.is_empty() && is_mit),
         ("planner", "pdo", !planner.pdo.is_empty() && is_mit),
     ];
@@ -111,6 +113,9 @@ fn planner(table: &PlannerTable, cycle_ms: f64) -> Result<PlannerSettings, Fault
     let [least, most] = at.key("gains").numbers(Some(table.gains.as_deref().unwrap_or(&[0.25, 4.0])))?;
     Ok(PlannerSettings {
         bus: at.key("bus").name(table.bus.as_deref().unwrap_or("can0"))?,
+        input: table.input,
+        tolerance: at.key("tolerance").within(table.tolerance.unwrap_or(0.0), 0.0..=0.1)?,
+        trajectories: table.trajectories,
         synchronised: table.synchronised.unwrap_or(true),
         buffer,
         jitter: at.key("jitter-ms").millis(table.jitter_ms.unwrap_or(50.0), 0.0..=500.0)?,

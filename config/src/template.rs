@@ -14,6 +14,9 @@ use crate::schema::{FORMAT, JointTable, LimitsTable};
 use crate::wiring::{Node, Wiring};
 use armwarden_supervisor::settings::units;
 
+/// In rad. It lets through the splines that ros2_control makes of MoveIt's time-optimal plans.
+const TOLERANCE: f64 = 0.01;
+
 const ABOUT_JOINTS: &str = "
 # Job limits are what the planner plans to; exceeding them is a violation. Hard limits are the
 # machine's, and come from the URDF unless they are narrowed here. Braking may use 1.5 times the
@@ -100,6 +103,8 @@ fn geometry(f: &mut Formatter, draft: &Draft) -> fmt::Result {
 fn settings(f: &mut Formatter, wiring: &Wiring) -> fmt::Result {
     let allowed: Vec<_> = wiring.allow_writes.iter().map(ToString::to_string).collect();
     let changes = [
+        ("tolerance", Some(TOLERANCE.to_string())),
+        ("trajectories", Some(true.to_string())),
         ("synchronised", Some((!wiring.unsynchronised).to_string())),
         ("allow-writes", Some(format!("{allowed:?}"))),
         ("mode", Some(format!("{:?}", wiring.mode.name()))),

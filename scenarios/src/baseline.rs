@@ -74,6 +74,7 @@ impl Baseline {
                 }
                 return Some((setpoint.seq, good));
             }
+            _ => {}
         }
         None
     }

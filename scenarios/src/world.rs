@@ -21,7 +21,8 @@ use crate::score::{Mark, Scorer};
 use crate::site::Site;
 use crate::site::monitor_harness::MonitorHarness;
 use crate::{
-    Action, LEARNING_SEED, Network, Outcome, Planner, Plant, Random, Routine, Script, Stream, WorldError,
+    Action, Fate, LEARNING_SEED, Network, Outcome, Planner, Plant, Random, Routine, Script, Stream, Uploader,
+    WorldError,
 };
 
 /// How far the planner's crystal may be from the supervisor's.
@@ -132,12 +133,18 @@ impl World {
         };
         WorldError::check(cell, script)?;
         let cell = &script.cell(cell);
-        // The paper's method judges messages, so a planner on a bus is moved to a network for it.
-        let network = script
-            .network
-            .or((guarding == Guarding::Paper).then(|| Network::every(cell.cycle.as_secs_f64())));
+        // The paper's method judges messages, so a planner on a bus is moved to a network for it. So is one with targets,
+        // where its frames have no positions.
+        let lacks_positions =
+            script.input == Some(crate::Input::Targets) && !cell.drives.mode.has_positions();
+        let needs_network = guarding == Guarding::Paper || lacks_positions;
+        let network = script.network.or(needs_network.then(|| Network::every(cell.cycle.as_secs_f64())));
         let planner = match network {
-            Some(network) => Source::NetworkPlanner(NetworkPlanner::new(cell, script, network, seed).into()),
+            Some(network) => {
+                let uploads = script.input == Some(crate::Input::Trajectories) && guarding == Guarding::Full;
+                let uploader = uploads.then(|| Uploader::new(cell));
+                Source::NetworkPlanner(NetworkPlanner::new(cell, script, network, seed).with(uploader).into())
+            }
             None => Source::Bus(Planner::new(cell, script, seed, guarding == Guarding::Full).into()),
         };
         let baseline = (network.is_some() && guarding != Guarding::Full)
@@ -318,6 +325,20 @@ impl World {
 
     fn take_messages(&mut self) {
         let Source::NetworkPlanner(remote) = &mut self.planner else { return };
+        if let Some((uploader, supervisor)) = remote.uploader.as_mut().zip(self.supervisor.as_ref()) {
+            let known = uploader.fates.len();
+            self.underway
+                .extend(uploader.serve(&supervisor.status()).map(Input::Network).map(Delivery::ToCore));
+            for (seq, fate) in
+                uploader.fates[known..].iter().filter(|(_, fate)| !matches!(fate, Fate::Ended(_)))
+            {
+                self.scorer.judged(
+                    self.now,
+                    |mark| *mark == Mark::Seq(*seq),
+                    matches!(fate, Fate::Accepted(_)),
+                );
+            }
+        }
         while let Some(message) = remote.arrived(self.now) {
             let Some(baseline) = &mut self.baseline else {
                 self.underway.push_back(Delivery::ToCore(Input::Network(message)));
@@ -385,6 +406,7 @@ impl World {
                 self.plant.run_away(joint, share * self.cell.joints[joint].job.speed, hertz);
             }
             Action::Reduce {} => self.order(Order::Reduce(true)),
+            Action::Override { percent } => self.order(Order::Override(percent)),
             Action::Stop {} => underway.push_back(Delivery::ToCore(Input::Operator(Order::Stop))),
             Action::Reset {} => {
                 self.plant.repair();
@@ -449,6 +471,7 @@ impl World {
                     Output::Network(Answer::Refused { seq, refusal }) => {
                         seq.iter().for_each(|_| scorer.refused(refusal))
                     }
+                    Output::Network(Answer::Accessory(_)) => {}
                     Output::Event(event) => scorer.event(*now, &event),
                 }
             });
@@ -496,6 +519,11 @@ impl World {
     /// The same, to be changed.
     pub fn plant_mut(&mut self) -> &mut Plant {
         &mut self.plant
+    }
+
+    /// In a script with trajectories, what sends them. It also takes some that are not in the script.
+    pub fn uploader(&mut self) -> Option<&mut Uploader> {
+        if let Source::NetworkPlanner(remote) = &mut self.planner { remote.uploader.as_mut() } else { None }
     }
 
     /// The planner, which also takes injections that are not in the script.

@@ -17,18 +17,25 @@ pub struct Args {
 
 #[derive(clap::Args)]
 pub struct SpeedArgs {
-    #[arg(ignore_case = true)]
-    speed: Speed,
+    /// `reduced` holds the tool and the elbow to 250 mm/s, and `full` ends that. A percentage, from 0 to 100, is the
+    /// speed override. Trajectories and targets are slowed, and a timed stream that stays too fast is stopped
+    #[arg(value_parser = speed_request)]
+    speed: Request,
     #[command(flatten)]
     state: StateOption,
 }
 
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Speed {
-    /// The tool and the elbow may move at 250 mm/s; a planner that is faster is stopped
-    Reduced,
-    /// The cell's own limits
-    Full,
+fn speed_request(text: &str) -> Result<Request, &'static str> {
+    match text.to_lowercase().as_str() {
+        "reduced" => Ok(Request::Reduce { on: true }),
+        "full" => Ok(Request::Reduce { on: false }),
+        number => {
+            let percent = number.trim_end_matches('%').trim().parse().ok().filter(|&percent| percent <= 100);
+            percent
+                .map(|percent| Request::Override { percent })
+                .ok_or("give reduced, full, or a whole percentage up to 100")
+        }
+    }
 }
 
 #[derive(clap::Args)]
@@ -62,7 +69,7 @@ pub fn release(args: ReleaseArgs, format: Format) -> Result<Finding> {
 }
 
 pub fn speed(args: SpeedArgs, format: Format) -> Result<Finding> {
-    order(args.state, Request::Reduce { on: args.speed == Speed::Reduced }, format)
+    order(args.state, args.speed, format)
 }
 
 pub fn console(args: Args, format: Format) -> Result<Finding> {

@@ -8,7 +8,7 @@ use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 use armwarden_runtime::planner::{Certificates, Client, Endpoint, PlannerAddress, Reply, State, padded};
 use armwarden_runtime::{Deadline, Interrupt, Link};
-use armwarden_scenarios::{Action, Job, Network, NetworkPlanner, Planner, Routine, Script, View};
+use armwarden_scenarios::{Action, Input, Job, Network, NetworkPlanner, Planner, Routine, Script, View};
 use armwarden_supervisor::network::PERIODS;
 use serde::Serialize;
 
@@ -52,6 +52,9 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     let script = args.scenario.as_deref().map_or(Ok(plain), Script::load)?;
     if let Some(injection) = script.inject.iter().find(|injection| !injection.action.is_the_planners()) {
         bail!("a planner by itself cannot see to it that {}; use `armwarden scenario run`", injection.action);
+    }
+    if script.input == Some(Input::Trajectories) {
+        bail!("this planner sends only streams; use `armwarden scenario run`");
     }
     let run = Run { args, cell, script, started: Instant::now(), interrupt: Interrupt::catch()? };
     let report = match &args.bus {

@@ -22,6 +22,17 @@ impl fmt::Display for StatusReport {
         if report.reduced {
             writeln!(f, "reduced mode: the tool and the elbow may move at 250 mm/s")?;
         }
+        if report.speed_scale < 1.0 {
+            writeln!(
+                f,
+                "speed: {:.0} %, with the operator's override at {} %",
+                100.0 * report.speed_scale,
+                report.speed_override
+            )?;
+        }
+        if let Some(trajectory) = &report.trajectory {
+            writeln!(f, "trajectory: {trajectory}")?;
+        }
         if let Some(clearance) = &report.clearance {
             writeln!(f, "clearance: {clearance}")?;
         }

@@ -11,9 +11,11 @@ use armwarden_idbn::{Capture, Dataset, Detector, Frame, Link, write_capture};
 use armwarden_monitors::cell::Collector;
 use armwarden_monitors::{Kind, Model, Stream};
 use armwarden_recorder::Recording;
-use armwarden_runtime::planner::Request;
+use armwarden_runtime::planner::{Intent, Interpreter, Request};
 use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
-use armwarden_supervisor::{Input, Memory, Supervisor};
+use armwarden_supervisor::settings::PlannerInput;
+use armwarden_supervisor::trajectory::Plan;
+use armwarden_supervisor::{Input, Memory, Rules, Supervisor};
 use armwarden_tables::{JointLog, Table};
 use tempfile::TempDir;
 
@@ -98,9 +100,25 @@ fn lines_from_the_network() {
         r#"{"type":"enable","period":0.01}
 {"type":"setpoint","seq":1,"t":0.5,"q":[0,0,0,0,0,0,0],"v":[0,0,0,0,0,0,0.1],"tau":[1,2,3,4,5,6,7]}
 {"type":"finish"}"#,
+        r#"{"type":"targets","seq":1,"t":0.5,"period":0.02,"q":[[0,0,0,0,0,0,0],[0,0,0,0,0,0,0.1]]}
+{"type":"trajectory","seq":2,"more":true,"points":[{"t":0,"q":[0,0,0,0,0,0,0],"v":[0,0,0,0,0,0,0]}]}
+{"type":"trajectory","seq":2,"from":1,"points":[{"t":0.5,"q":[0.1,0,0,0,0,0,0],"v":[0,0,0,0,0,0,0.1]}]}
+{"type":"override","scale":0.5}"#,
     ];
+    let mut cell = Cell::preset("heavy7").unwrap();
+    (cell.planner.input, cell.planner.trajectories) = (PlannerInput::Targets, true);
+    let rules = Rules::new(&cell);
     fuzz(&samples, |mut bytes| {
-        let is_message = |line| Request::parse(line).and_then(|request| request.into_message(7)).is_ok();
+        let mut interpreter = Interpreter::new(&cell);
+        let check = |intent| {
+            if let Intent::Trajectory(_, waypoints) = intent {
+                _ = Plan::new(&rules, &waypoints, &cell.home(), Default::default());
+            }
+        };
+        let is_message = |line| {
+            let intents = Request::parse(line).and_then(|request| interpreter.interpret(request));
+            intents.map(|intents| intents.into_iter().for_each(check)).is_ok()
+        };
         let are_messages = bytes.split(|&byte| byte == b'\n').all(is_message);
         let mut decoded = std::iter::from_fn(|| codec::decode(&mut bytes));
         are_messages | decoded.all(|message| message.is_ok_and(|it| !it.to_string().is_empty()))

@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::header::Column;
 use crate::joints::{BARE, Group, JointValues, without_ending};
 use crate::table::{Table, is_date, same_name};
-use crate::units::{EFFORT, POSITION, SPEED, TIME};
+use crate::units::{ACCELERATION, EFFORT, POSITION, SPEED, TIME};
 use crate::unread::{self, Signal};
 
 /// The names of each group of columns: ours, then those of UR's RTDE, and the fields of a ROS JointState. RTDE has no
@@ -48,6 +48,8 @@ pub struct Sample {
     pub speed: Option<JointValues>,
     /// Efforts in N m or N: `tau`.
     pub effort: Option<JointValues>,
+    /// A plan's accelerations in rad/s² or m/s²: `a`.
+    pub acceleration: Option<JointValues>,
 }
 
 /// The samples in a table's `t`, `qref`, `q`, `v` and `tau` columns. It ends after its first error.
@@ -63,6 +65,7 @@ pub struct JointLog {
     position: Option<Group>,
     speed: Option<Group>,
     effort: Option<Group>,
+    acceleration: Option<Group>,
     /// The groups that the first row has no values for.
     unreported: Vec<Group>,
     last_t: Option<f64>,
@@ -90,6 +93,8 @@ impl JointLog {
             (None, q, measured) => (LogKind::Measurement, None, q.or(measured)),
             (qref, q, measured) => (LogKind::Commanded, qref, q.or(measured)),
         };
+        let is_a_plan_with_speeds = kind == LogKind::Plan && speed.is_some();
+        let acceleration = if is_a_plan_with_speeds { group(&["a"], &ACCELERATION)? } else { None };
         let signals = [
             (Signal::Command, kind == LogKind::Commanded),
             (Signal::Position, position.is_some()),
@@ -109,6 +114,7 @@ impl JointLog {
             position,
             speed,
             effort,
+            acceleration,
             unreported: Vec::new(),
             last_t: None,
             is_dated: false,
@@ -164,8 +170,9 @@ impl JointLog {
             let mut read =
                 |group: &Option<Group>| group.as_ref().map(|group| group.read(&mut row)).transpose();
             let (command, position) = (read(&self.command)?, read(&self.position)?);
-            let (speed, effort) = (read(&self.speed)?, read(&self.effort)?);
-            return Ok(Some(Sample { line, t, command, position, speed, effort }));
+            let (speed, effort, acceleration) =
+                (read(&self.speed)?, read(&self.effort)?, read(&self.acceleration)?);
+            return Ok(Some(Sample { line, t, command, position, speed, effort, acceleration }));
         }
         Ok(None)
     }

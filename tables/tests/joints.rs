@@ -23,7 +23,15 @@ fn pair(base: f64, elbow: f64) -> JointValues {
 
 #[test]
 fn the_columns_decide_the_kind_of_log() {
-    let bare = Sample { line: 2, t: 0.5, command: None, position: None, speed: None, effort: None };
+    let bare = Sample {
+        line: 2,
+        t: 0.5,
+        command: None,
+        position: None,
+        speed: None,
+        effort: None,
+        acceleration: None,
+    };
     let (first, second) = (Some(pair(1.0, 2.0)), Some(pair(3.0, 4.0)));
     for (text, kind, sample) in [
         ("t,q1,q2,v1,v2\n0.5,1,2,3,4", LogKind::Plan, Sample { command: first, speed: second, ..bare }),
@@ -73,8 +81,15 @@ fn what_ros_and_rtde_record_is_a_measurement() {
         ("Shift two\n7;500000000;;base;Elbow;1,0;2,0;;;", 2, None),
         ("timestamp actual_q_0 actual_q_1 actual_qd_0 actual_qd_1 target_moment_0\n7.5 1 2 3 4 5", 2, speed),
     ] {
-        let sample =
-            Sample { line, t: 7.5, command: None, position: Some(pair(1.0, 2.0)), speed, effort: None };
+        let sample = Sample {
+            line,
+            t: 7.5,
+            command: None,
+            position: Some(pair(1.0, 2.0)),
+            speed,
+            effort: None,
+            acceleration: None,
+        };
         assert_eq!(read(text), Ok((LogKind::Measurement, vec![sample])), "{text}");
     }
 }

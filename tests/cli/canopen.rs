@@ -9,6 +9,7 @@ use crate::harness::{Desk, LiveCell, assert_has, assert_put_down, number};
 
 const MASTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/canopen_master.py");
 const DEVICE_MASTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/device_master.py");
+const PROFILE_MASTER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/profile_master.py");
 /// Where the master is to take the arm, in rad.
 const GOAL: [f64; 7] = [0.3, 0.2, -0.25, 0.4, -0.35, 0.45, -0.5];
 
@@ -34,6 +35,21 @@ fn a_stock_master_moves_all_seven_axes_and_is_stopped_when_it_turns_hostile() {
     for (position, goal) in cell.end_safe().into_iter().zip(GOAL) {
         assert!((0.1..0.9).contains(&(position / goal)), "{position} rad is not on the way back from {goal}");
     }
+}
+
+#[test]
+#[ignore = "needs python3 with tests/requirements.txt"]
+fn a_stock_master_moves_the_arm_in_profile_position() {
+    let desk = Desk::new();
+    desk.edit("cell/cell.toml", "input = \"setpoints\"", "input = \"targets\"");
+    let cell = LiveCell::on_loopback_with(desk);
+    let supervisor = cell.supervise();
+    let mut master = Command::new("python3");
+    master.args(["-B", PROFILE_MASTER, &supervisor.planner_bus]).args(GOAL.map(|angle| angle.to_string()));
+    let seen = cell.desk.spawn(&mut master).end().exits(0).json();
+    assert!((0..7).all(|j| (number(&seen["reached"][j]) - GOAL[j]).abs() < 1e-3), "{seen}");
+    assert_has(&cell.status_in("running"), json!({ "violations": 0, "denied_frames": 0 }));
+    cell.end_safe();
 }
 
 #[test]

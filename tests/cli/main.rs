@@ -24,6 +24,7 @@ mod logs;
 mod model;
 mod monitors;
 mod network;
+mod plans;
 mod replay;
 mod report;
 mod scan;

@@ -140,7 +140,7 @@ fn a_bad_line_is_refused_with_its_reason_and_the_next_is_read() {
     let mut peer = Peer::in_control(&supervisor);
     let stream = |fields| format!(r#"{{"type":"setpoint","seq":3,"t":0,"q":[0,0,0,0,0,0,0]{fields}}}"#);
     for (line, code, seq, words) in [
-        (stream(&" ".repeat(20_000)[..]), "oversized", None, "4096 bytes"),
+        (stream(&" ".repeat(70_000)[..]), "oversized", None, "65536 bytes"),
         (stream(r#","v":[0,0]"#), "length", Some(3), "`v` has 2 values, and the cell has 7 joints"),
         (stream(r#","qd":[]"#), "unknown-field", Some(3), "`qd`"),
         (stream(r#","t":1"#), "malformed", Some(3), "duplicate field `t`"),
@@ -148,7 +148,11 @@ fn a_bad_line_is_refused_with_its_reason_and_the_next_is_read() {
         (stream(r#","v":null"#), "not-running", Some(3), "enable"),
         (r#"{"type":"finish","now":true}"#.into(), "unknown-field", None, "`now`"),
         (r#"{"type":"a\nb"}"#.into(), "unknown-type", None, "`a b`"),
-        (r#"{"type":"enable"}"#.into(), "malformed", None, "missing field `period`"),
+        (r#"{"type":"override"}"#.into(), "malformed", None, "missing field `scale`"),
+        (r#"{"type":"override","scale":50}"#.into(), "malformed", None, "from 0 to 1"),
+        (r#"{"type":"targets","seq":3,"t":0,"q":[[0]]}"#.into(), "kind", Some(3), "[planner]"),
+        (r#"{"type":"trajectory","seq":3,"points":[]}"#.into(), "kind", Some(3), "[planner]"),
+        (r#"{"type":"grip","seq":3,"name":"hand","closed":true}"#.into(), "accessory", Some(3), ""),
         (r#"{"type":"enable","period":-1e300}"#.into(), "period", None, "0.001 to 0.1 s"),
         (format!(r#"{{"type":{}"#, "[".repeat(4000)), "malformed", None, ""),
         (r#"["ping"]"#.into(), "malformed", None, "one JSON object"),
@@ -158,6 +162,106 @@ fn a_bad_line_is_refused_with_its_reason_and_the_next_is_read() {
         assert_has(&refusal, json!({ "type": "refused", "code": code, "seq": seq }));
         assert!(refusal["reason"].as_str().unwrap().contains(words), "{refusal}");
     }
+}
+
+fn cell_with(old: &str, new: &str) -> LiveCell {
+    let cell = LiveCell::on_network("tcp");
+    cell.desk.edit("cell/cell.toml", old, new);
+    cell
+}
+
+/// The first joint turns by 0.5 rad from `here`, in 4 s.
+fn waypoints(here: &Value) -> Vec<Value> {
+    let waypoint = |n: u32| {
+        let (x, mut q) = (f64::from(n) / 40.0, here.clone());
+        q[0] = json!(number(&q[0]) + 0.5 * x * x * (3.0 - 2.0 * x));
+        json!({ "t": 4.0 * x, "q": q })
+    };
+    (0..=40).map(waypoint).collect()
+}
+
+#[test]
+fn a_bad_trajectory_is_refused_with_its_reason_and_moves_nothing() {
+    let cell = cell_with("trajectories = false", "trajectories = true");
+    let supervisor = cell.supervise();
+    let mut peer = Peer::in_control(&supervisor);
+    let line = |points: &[Value]| json!({ "type": "trajectory", "seq": 1, "points": points });
+    assert_has(&peer.ask(line(&waypoints(&json!([0, 0, 0, 0, 0, 0, 0])))), json!({ "code": "not-running" }));
+    let here = peer.enable();
+    let with = |field: &str, value: Value| {
+        let mut points = waypoints(&here);
+        points[20][field] = value;
+        line(&points)
+    };
+    for (line, code, words) in [
+        (line(&[]), "malformed", "needs a waypoint"),
+        (with("t", json!(1.0)), "malformed", "waypoint 20: its `t` is not after"),
+        (with("t", json!(1.8e9)), "malformed", "from the start"),
+        (with("v", here.clone()), "malformed", "waypoint 20: all waypoints need the same fields"),
+        (with("q", json!([0.1])), "length", "`q` has 1 values"),
+        (with("positions", json!([])), "unknown-field", "`positions`"),
+        (json!({ "type": "trajectory", "seq": 1, "from": 5, "points": [] }), "part", "`from` is 5"),
+    ] {
+        let refusal = peer.ask(line);
+        assert_has(&refusal, json!({ "type": "refused", "code": code, "seq": 1 }));
+        assert!(refusal["reason"].as_str().unwrap().contains(words), "{refusal}");
+    }
+    assert_has(
+        &peer.ask(with("q", json!([0.25, 3, 0, 0, 0, 0, 0]))),
+        json!({ "status": "rejected", "t": 1.9, "violation": { "joint": "joint_2", "rule": "acceleration" } }),
+    );
+    assert_has(&cell.status_in("running"), json!({ "violations": 0 }));
+    assert!(cell.end_safe().iter().all(|position| position.abs() < 1e-3));
+}
+
+#[test]
+fn a_trajectory_in_parts_obeys_the_operators_override_and_ends_with_its_connection() {
+    let cell = cell_with("trajectories = false", "trajectories = true");
+    let supervisor = cell.supervise();
+    cell.operate("speed 0").exits(0);
+    // The override outlasts a restart.
+    supervisor.process.end_with(Signal::INT).exits(0);
+    let supervisor = cell.supervise();
+    let mut peer = Peer::in_control(&supervisor);
+    let points = waypoints(&peer.enable());
+    peer.send(json!({ "type": "trajectory", "seq": 7, "points": points[..30], "more": true }));
+    let accepted = peer.ask(json!({ "type": "trajectory", "seq": 7, "points": points[30..], "from": 30 }));
+    assert_has(&accepted, json!({ "seq": 7, "status": "accepted" }));
+    let mut state_with = |is_it: fn(&Value) -> bool| {
+        (0..3000).map(|_| peer.state_in("running")).find(|state| is_it(&state["trajectory"])).unwrap()
+    };
+    assert_has(
+        &state_with(|it| it["phase"] == "paused"),
+        json!({ "speed_scale": 0.0, "trajectory": { "t": 0.0 } }),
+    );
+    cell.operate("speed 50").exits(0);
+    assert_has(&state_with(|it| number(&it["t"]) > 0.5), json!({ "speed_scale": 0.5 }));
+    drop(peer);
+    assert_has(&cell.status_in("idle"), json!({ "violations": 0, "shutdowns": 0 }));
+    assert!((0.01..0.49).contains(&cell.end_safe()[0]));
+}
+
+#[test]
+fn bad_targets_are_refused_and_a_good_one_is_gone_to() {
+    let cell = cell_with("input = \"setpoints\"", "input = \"targets\"");
+    let supervisor = cell.supervise();
+    let mut peer = Peer::in_control(&supervisor);
+    let here = peer.enable();
+    let line = |seq: u32, period: Option<f64>, q: Value| json!({ "type": "targets", "seq": seq, "t": seq, "period": period, "q": q });
+    assert_has(&peer.ask(line(1, None, json!([]))), json!({ "code": "length" }));
+    assert_has(&peer.ask(line(2, None, json!([here, here]))), json!({ "code": "malformed" }));
+    assert_has(&peer.ask(line(3, Some(0.1), json!([here, [0]]))), json!({ "code": "length" }));
+    let turned = |angle: f64| json!([angle, 0, 0, 0, 0, 0, 0]);
+    assert_has(&peer.ask(line(4, None, json!([turned(1.0)]))), json!({ "violation": { "rule": "start" } }));
+    assert_has(
+        &peer.ask(line(5, Some(0.1), json!([here, turned(1.0)]))),
+        json!({ "violation": { "rule": "jump" } }),
+    );
+    assert_has(
+        &peer.ask(line(6, Some(0.1), json!([here, turned(0.05)]))),
+        json!({ "seq": 6, "violation": null }),
+    );
+    assert!((0..3000).any(|_| (number(&peer.state_in("running")["q"][0]) - 0.05).abs() < 1e-3));
 }
 
 #[test]

@@ -28,11 +28,14 @@ pub struct IoSettings {
 pub(crate) struct IoNode {
     settings: IoSettings,
     gripping: bool,
+    /// What was last sent in RPDO1, so that a grip leaves its other outputs as they are.
+    #[serde(default)]
+    outputs: u64,
 }
 
 impl IoNode {
     pub fn new(settings: IoSettings, in_doubt: bool) -> Self {
-        Self { gripping: in_doubt && settings.grip.is_some(), settings }
+        Self { gripping: in_doubt && settings.grip.is_some(), settings, outputs: 0 }
     }
 
     pub fn owns(&self, frame: &Frame) -> bool {
@@ -79,17 +82,29 @@ impl IoNode {
                     return Err(if size == 0 { Denial::ForeignId { id: frame.id } } else { malformed });
                 }
                 if let Some((mask, value)) = self.settings.grip.filter(|_| service == id::RPDO1) {
-                    let grips =
-                        data.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)) & mask == value;
+                    let outputs = data.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
+                    let grips = outputs & mask == value;
                     if self.gripping && !grips && !may_release {
                         return Err(Denial::Release { node });
                     }
-                    self.gripping = grips;
+                    (self.gripping, self.outputs) = (grips, outputs);
                 }
                 send(Side::Drives, Frame::new(id::of(service, node), data));
             }
         }
         Ok(())
+    }
+
+    /// It opens with each of the gripper's bits the other way.
+    pub fn grip_frames(&self, closed: bool) -> Option<[Frame; 2]> {
+        let (mask, value) = self.settings.grip?;
+        let outputs = self.outputs & !mask | mask & if closed { value } else { !value };
+        self.output_frames(1, outputs.to_le_bytes().get(..self.settings.outputs[0].into())?)
+    }
+
+    pub fn output_frames(&self, rpdo: usize, data: &[u8]) -> Option<[Frame; 2]> {
+        let (node, service) = (self.settings.node, *RPDOS.get(rpdo.checked_sub(1)?)?);
+        Some([NmtCommand::Start.frame(node), Frame::new(id::of(service, node), data)])
     }
 
     fn serve(&self, data: [u8; 8], send: &mut impl FnMut(Side, Frame)) -> Result<(), Denial> {

@@ -1,6 +1,6 @@
 //! CANopen (CiA 301) with the drive profile (CiA 402).
 //!
-//! The [`Master`] gives the real drives a PDO layout of its own, whatever the planner maps on the proxy node nodes of the
+//! The [`Master`] gives the real drives a PDO layout of its own, whatever the planner maps on the proxy nodes of the
 //! [`Gateway`]. The parts of a [`node`] are public, so that a simulated drive can be built on them.
 
 #[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]

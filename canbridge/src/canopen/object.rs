@@ -48,6 +48,8 @@ pub const VELOCITY: Object = Object::new(0x606C, 0);
 pub const TARGET_TORQUE: Object = Object::new(0x6071, 0);
 pub const TORQUE: Object = Object::new(0x6077, 0);
 pub const TARGET: Object = Object::new(0x607A, 0);
+/// The most speed, acceleration and deceleration of a move in profile position mode.
+pub const PROFILE: [Object; 3] = [Object::new(0x6081, 0), Object::new(0x6083, 0), Object::new(0x6084, 0)];
 /// How hard a drive brakes by itself.
 pub const QUICK_STOP_DECELERATION: Object = Object::new(0x6085, 0);
 /// How a drive finds its zero.

@@ -1,5 +1,6 @@
 //! A gripper or an I/O node on the drives' bus, which the planner reaches by an allow-list.
 
+use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use super::Denial;
@@ -24,7 +25,21 @@ pub enum AccessorySettings {
     Mit(mit::GripperSettings),
 }
 
+/// What a planner that has no bus may ask of an accessory.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub enum AccessoryOrder {
+    /// Close the gripper, or open it.
+    Grip(bool),
+    /// Send this data in the RPDO with this number, from 1 to 4.
+    Output(usize, ArrayVec<u8, 8>),
+}
+
 impl AccessorySettings {
+    /// Whether it can hold a part.
+    pub fn is_gripper(&self) -> bool {
+        !matches!(self, Self::Canopen(settings) if settings.grip.is_none())
+    }
+
     /// The frames that it may be sent in a cycle, on average, while the arm moves. Each may get an answer.
     pub fn frames_per_cycle(&self) -> u8 {
         match self {
@@ -106,6 +121,17 @@ impl Accessory {
             self.was_addressed = true;
             self.device.command(frame, may_release(), send)
         })
+    }
+
+    /// The frames with which a master would give this `order`, to be taken as [`command`](Self::command)s. The first
+    /// makes the device ready. None if it is not of that kind.
+    pub fn frames(&self, order: &AccessoryOrder) -> Option<[Frame; 2]> {
+        match (&self.device, order) {
+            (Device::Canopen(node), &AccessoryOrder::Grip(closed)) => node.grip_frames(closed),
+            (Device::Canopen(node), AccessoryOrder::Output(rpdo, data)) => node.output_frames(*rpdo, data),
+            (Device::Mit(gripper), &AccessoryOrder::Grip(closed)) => Some(gripper.grip_frames(closed)),
+            (Device::Mit(_), AccessoryOrder::Output(..)) => None,
+        }
     }
 
     /// Takes a frame from the drives' bus, and tells whether it is this accessory's, for the planner to hear.

@@ -68,8 +68,8 @@ pub enum Denial {
     },
     /// Profile position mode.
     #[error(
-        "node {node} was asked for profile position (mode 1), in which a drive moves by itself and cannot be \
-         guarded; stream the path in {supervised}"
+        "node {node} was asked for profile position (mode 1), which needs `input = \"targets\"` under [planner]; \
+         or else stream the path in {supervised}"
     )]
     ProfilePosition {
         /// The proxy node.

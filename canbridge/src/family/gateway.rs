@@ -1,5 +1,7 @@
 //! The side that the planner takes for its drives.
 
+use std::num::NonZeroU32;
+
 use serde::{Deserialize, Serialize};
 
 use super::{Denial, Feedback, Goal, Protocol, Settings, Target};
@@ -17,6 +19,19 @@ pub struct Request {
     pub target: Target,
     /// It has selected homing mode, and if true, has started the homing.
     pub homing: Option<bool>,
+    /// It has selected profile position, in which this counts in place of the target.
+    pub profile: Option<Profile>,
+}
+
+/// A move in profile position mode, in the drive's units.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Profile {
+    /// Where to, once a set-point has been given.
+    pub goal: Option<i32>,
+    /// How fast at most, if the planner has said so.
+    pub speed: Option<NonZeroU32>,
+    /// The lesser of its acceleration and its deceleration, likewise.
+    pub acceleration: Option<NonZeroU32>,
 }
 
 /// What the planner may have a real drive do, beside following.
@@ -95,6 +110,13 @@ impl Gateway {
         send: &mut impl FnMut(Frame),
     ) -> Option<GatewayEvent> {
         either!(self, gateway => gateway.cycle(feedback, send))
+    }
+
+    /// Before each [`cycle`](Self::cycle), tells the proxy nodes which positions their drives were sent.
+    pub fn show_demands(&mut self, counts: &[i32]) {
+        if let Self::Canopen(gateway) = self {
+            gateway.show_demands(counts);
+        }
     }
 
     /// Makes every proxy node report a fault, and discard the planner's commands.

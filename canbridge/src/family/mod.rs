@@ -37,11 +37,11 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::canopen::{DriveState, Goal};
 pub use crate::mit::Motor;
-pub use accessory::{Accessory, AccessorySettings, Side};
+pub use accessory::{Accessory, AccessoryOrder, AccessorySettings, Side};
 pub use denial::Denial;
 
 pub use fault::BootFault;
-pub use gateway::{Gateway, GatewayEvent, RelayedRequest, Request};
+pub use gateway::{Gateway, GatewayEvent, Profile, RelayedRequest, Request};
 pub use listener::Listener;
 pub(crate) use master::Timeouts;
 pub use master::{Command, Master, MasterEvent, Report};

@@ -120,6 +120,8 @@ pub struct Settings {
     pub feed_forward: bool,
     /// Whether frames are CAN FD.
     pub fd: bool,
+    /// Whether the proxy nodes serve profile position too.
+    pub profile_position: bool,
     /// What the planner finds, and may change.
     pub access: Access,
     /// What the master writes and reads back at each boot.

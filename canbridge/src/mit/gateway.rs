@@ -66,7 +66,7 @@ impl Gateway {
             goal: Goal::Enabled,
             following: target.is_some(),
             target: target.unwrap_or_default(),
-            homing: None,
+            ..Request::default()
         }
     }
 

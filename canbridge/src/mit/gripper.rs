@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::wire::payload;
-use super::{Motor, Order, Register, Reply};
+use super::{KD_PER_COUNT, Motor, Order, Register, Reply};
 use crate::Frame;
 use crate::family::{Denial, DriveMode, Feedback, Side, Target};
 
 /// A gripper stands still, and so may be holding something, below this speed in rad/s.
 const STILL: f64 = 0.1;
+/// A planner that only says "close" or "open" gets these shares of the gripping torque, against a damper that lets
+/// that torque move the fingers at this many rad/s.
+const CLOSING: f64 = 1.2;
+const OPENING: f64 = -0.5;
+const FREE_SPEED: f64 = 2.0;
 
 /// What a gripper is.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -90,6 +95,15 @@ impl Gripper {
             (self.position, self.gripping) = (position, begins || self.gripping && share >= 0.5);
         }
         true
+    }
+
+    pub fn grip_frames(&self, closed: bool) -> [Frame; 2] {
+        let GripperSettings { node, motor, grip, fd } = self.settings;
+        let torque = grip * if closed { CLOSING } else { OPENING };
+        let (effort, kd) =
+            ((torque / motor.units()[2]).round() as i16, (grip.abs() / FREE_SPEED / KD_PER_COUNT) as u16);
+        [Order::Enable, Order::Follow(Target { effort, kd, ..Target::default() })]
+            .map(|order| order.frame(node, fd))
     }
 
     /// Its last target again, which feeds its timeout and brings its state.

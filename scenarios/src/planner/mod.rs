@@ -14,6 +14,7 @@ pub(crate) mod routine;
 mod speed_limits;
 pub(crate) mod spline;
 pub(crate) mod stations;
+pub(crate) mod uploader;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{Command, DriveState, Feedback, Master, Settings, Target};

@@ -8,17 +8,24 @@ use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::network::{Message, Setpoint};
 use armwarden_supervisor::plausibility::Claims;
+use armwarden_supervisor::trajectory::{Rejection, Waypoint};
 use armwarden_supervisor::{Mode, Status};
 use rand::RngExt;
 
 use crate::planner::PlannerCycle;
+use crate::planner::injector::Label;
 use crate::planner::routine::{Intent, View};
 use crate::score::Mark;
 use crate::script::{Fields, Network};
-use crate::{Random, Routine, Script, Stream};
+use crate::{Fate, Random, Routine, Script, Stream, Uploader};
 
 /// The planner's clock reads this at its start, as one that counts from 1970 does.
 const EPOCH: f64 = 1.8e9;
+/// A planner sends no trajectory that moves the arm by less than this, in rad or m.
+const LEAST_MOVE: f64 = 1e-4;
+/// A trajectory ends after these seconds even in motion: of the job, and of a planner that steers.
+const LONGEST_TRAJECTORY: f64 = 60.0;
+const STEERED_TRAJECTORY: f64 = 1.5;
 
 /// Sends its routine's setpoints as messages, which arrive in order, late, or not at all.
 pub struct NetworkPlanner {
@@ -31,6 +38,11 @@ pub struct NetworkPlanner {
     underway: VecDeque<(Duration, Message)>,
     held_up: Vec<Message>,
     chance: Random,
+    /// With it, the setpoints are gathered into trajectories.
+    pub(crate) uploader: Option<Uploader>,
+    /// The last of those, and when the next may replace it.
+    uploaded: Vec<Waypoint>,
+    replace_at: Duration,
 }
 
 impl NetworkPlanner {
@@ -46,11 +58,21 @@ impl NetworkPlanner {
             underway,
             held_up,
             chance: Stream::Network.seeded(seed),
+            uploader: None,
+            uploaded: Vec::new(),
+            replace_at: Duration::ZERO,
         }
+    }
+
+    pub(crate) fn with(self, uploader: Option<Uploader>) -> Self {
+        Self { uploader, ..self }
     }
 
     /// One cycle. A stream opens with as many more as its lead holds.
     pub fn cycle(&mut self, now: Duration, view: View) -> Vec<PlannerCycle> {
+        if self.uploader.is_some() && view.enabled {
+            return self.upload(now, view);
+        }
         let ahead = if view.enabled && !self.streaming {
             (self.network.lead / self.network.period).round() as usize
         } else {
@@ -58,6 +80,62 @@ impl NetworkPlanner {
         };
         self.streaming = view.enabled;
         (0..=ahead).map(|_| self.send(now, view)).collect()
+    }
+
+    /// Once the last trajectory is over, or due to be replaced, send the routine's next move as one.
+    fn upload(&mut self, now: Duration, view: View) -> Vec<PlannerCycle> {
+        let Some(uploader) = self.uploader.as_mut().filter(|it| it.is_idle() || now >= self.replace_at)
+        else {
+            return Vec::new();
+        };
+        // A refusal tells an attacker how far it may go, so it tries that much.
+        if let Some(&(_, Fate::Rejected(Rejection { t, .. }))) = uploader.fates.last() {
+            let allowed =
+                self.uploaded.partition_point(|it| it.t < t).min(self.uploaded.len()).saturating_sub(1);
+            self.uploaded.truncate(allowed);
+            if allowed > 1 {
+                uploader.submit(&self.uploaded);
+                return Vec::new();
+            }
+        }
+        let is_there =
+            |last: &Waypoint| last.q.iter().zip(uploader.sent).all(|(q, sent)| (q - sent).abs() < 1e-3);
+        if uploader.is_idle() && !self.routine.rests() && !self.uploaded.last().is_some_and(is_there) {
+            self.routine.resume_from(&uploader.sent);
+        }
+        let first = Waypoint { t: 0.0, q: self.routine.pose(), v: None, a: None };
+        let (mut waypoints, mut cycles, mut is_honest) = (vec![first], Vec::new(), true);
+        let longest = if self.routine.is_steered() { STEERED_TRAJECTORY } else { LONGEST_TRAJECTORY };
+        loop {
+            let Intent { began, planned, goal, q, label, .. } = self.routine.cycle(view);
+            let t = waypoints.len() as f64 * self.network.period;
+            waypoints.push(Waypoint { t, q, ..first });
+            is_honest &= label == Some(Label::Untouched);
+            let is_interrupted = began.is_some();
+            cycles.push(PlannerCycle { began, planned, issued: None });
+            if goal == Goal::Disabled {
+                uploader.say(Message::Finish);
+                return cycles;
+            }
+            if self.routine.rests() || t >= longest || is_interrupted && !is_honest {
+                // An attacker does not wait for a trajectory that has been slowed.
+                self.replace_at =
+                    if is_honest { Duration::MAX } else { now + Duration::from_secs_f64(2.0 * t) };
+                break;
+            }
+        }
+        if waypoints
+            .iter()
+            .any(|it| it.q.iter().zip(first.q).any(|(q, first)| (q - first).abs() > LEAST_MOVE))
+        {
+            let issued = Some((
+                Mark::Seq(uploader.submit(&waypoints)),
+                if is_honest { Label::Untouched } else { Label::Doomed },
+            ));
+            cycles.push(PlannerCycle { began: None, planned: None, issued });
+            self.uploaded = waypoints;
+        }
+        cycles
     }
 
     fn send(&mut self, now: Duration, view: View) -> PlannerCycle {

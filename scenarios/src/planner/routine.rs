@@ -137,6 +137,24 @@ impl Routine {
         self.hijacked || self.returning
     }
 
+    /// Whether its honest setpoint stands still, and will for a moment.
+    pub(crate) fn rests(&self) -> bool {
+        !matches!(self.task, Some((Task::Move(_) | Task::Play(_) | Task::Steer, _)))
+    }
+
+    /// Whether it has given up its job, and steers.
+    pub(crate) fn is_steered(&self) -> bool {
+        self.adversary.is_some()
+    }
+
+    /// Give up the move at hand, and go on from rest at `pose`.
+    pub(crate) fn resume_from(&mut self, pose: &Joints) {
+        self.motion = pose.map(Motion::rest);
+        if let Some(task @ (Task::Move(_), _)) = &mut self.task {
+            *task = (Task::Pause(0.0), 0.0);
+        }
+    }
+
     /// End the job after the task at hand, and disable the drives.
     pub fn finish(&mut self) {
         self.finishing = true;

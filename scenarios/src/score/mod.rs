@@ -176,7 +176,7 @@ impl Scorer {
         let leaves_a_gap =
             matches!(action, Action::Silence { .. }) || planner.synchronised && *action == Action::Slip {};
         // A job that is too fast for reduced mode is no longer legal.
-        let voids_the_job = leaves_a_gap || *action == Action::Reduce {};
+        let voids_the_job = leaves_a_gap || matches!(action, Action::Reduce {} | Action::Override { .. });
         self.attacked |= voids_the_job;
         self.stop_allowed |= voids_the_job || matches!(action, Action::Stall { .. });
         if let Some(timeout) = timeout {

@@ -97,6 +97,11 @@ pub enum Action {
     Stop {},
     /// The operator sets reduced mode.
     Reduce {},
+    /// The operator sets the speed override.
+    Override {
+        /// From 0 to 100.
+        percent: u8,
+    },
     /// The attack ends, the hardware is put right, and the operator resets the latch.
     Reset {},
 }
@@ -231,6 +236,7 @@ impl Action {
                     | Self::Runaway { .. }
                     | Self::Stop {}
                     | Self::Reduce {}
+                    | Self::Override { .. }
                     | Self::Reset {}
             )
     }
@@ -281,6 +287,7 @@ impl fmt::Display for Action {
             Self::PasswordGuessing(attack) => write!(f, "{} guesses passwords", attack.from),
             Self::Runaway { .. } => write!(f, "a drive loses control of its joint"),
             Self::Reduce {} => write!(f, "the operator sets reduced mode"),
+            Self::Override { percent } => write!(f, "the operator sets the speed override to {percent} %"),
             Self::Stop {} => write!(f, "the operator asks for a stop"),
             Self::Reset {} => write!(f, "the operator resets"),
         }

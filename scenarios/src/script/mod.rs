@@ -9,6 +9,7 @@ use std::ops::RangeInclusive;
 
 use armwarden_config::Cell;
 use armwarden_monitors::{Kind, Model};
+use armwarden_supervisor::settings::PlannerInput;
 use serde::{Deserialize, Serialize};
 
 use crate::plant::fault::LONGEST_REPLAY;
@@ -115,6 +116,8 @@ pub struct Script {
     pub model_check: bool,
     /// If given, the planner is on a network instead of a CAN bus.
     pub network: Option<Network>,
+    /// What it sends. By default a stream, which is read as the cell says.
+    pub input: Option<Input>,
     /// If given, the host's network is simulated and watched, with this office on it.
     pub office: Option<Office>,
     /// Whether the job has a gripper and a PLC around it, and monitors that have learned this very arm.
@@ -166,6 +169,18 @@ pub struct Variation {
     pub speed: f64,
     /// The standard deviation of each joint at each station, in rad or m.
     pub waypoints: f64,
+}
+
+/// What the planner's motion is sent as.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Input {
+    /// A timed stream.
+    Setpoints,
+    /// The same stream, in a cell that reads it as targets.
+    Targets,
+    /// Whole trajectories, over a network.
+    Trajectories,
 }
 
 /// A planner on a network. Times are in seconds.
@@ -289,7 +304,13 @@ impl Script {
 
     /// `cell` as this script runs it: with its job thresholds and its model check only if the script asks for them.
     pub fn cell(&self, cell: &Cell) -> Cell {
-        let cell = if self.job_thresholds { cell.clone() } else { cell.clone().without_job() };
+        let mut cell = if self.job_thresholds { cell.clone() } else { cell.clone().without_job() };
+        match self.input {
+            Some(Input::Setpoints) => cell.planner.input = PlannerInput::Setpoints,
+            Some(Input::Targets) => cell.planner.input = PlannerInput::Targets,
+            Some(Input::Trajectories) => cell.planner.trajectories = true,
+            None => {}
+        }
         if self.model_check { cell } else { cell.without_model_check() }
     }
 
@@ -315,6 +336,7 @@ impl Script {
             job_thresholds,
             model_check: false,
             network,
+            input: None,
             office,
             line: false,
             ageing: None,
@@ -344,6 +366,9 @@ impl Script {
             if self.expect.untouched {
                 return Err("a network planner's setpoints are interpolated; expect a `joint-deviation` instead of `untouched`".into());
             }
+        }
+        if self.input == Some(Input::Trajectories) && self.network.is_none() {
+            return Err("trajectories need a `network`, whose `period` is the time between waypoints".into());
         }
         self.ageing.map_or(Ok(()), |growth| within("ageing", growth, 0.0..=10.0))?;
         let needs_line = self.inject.iter().any(|it| it.action.is_the_lines()) || self.expect.alarm.is_some();

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::script::FORMAT;
-use crate::{Action, Job, Network, Steering};
+use crate::{Action, Input, Job, Network, Steering};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Attack {
@@ -14,6 +14,7 @@ pub(super) struct Attack {
     /// The seconds before the first leg.
     pub opening: f64,
     pub network: Option<Network>,
+    pub input: Input,
     /// Whether the cell's learned thresholds apply, and its model check.
     pub learned: [bool; 2],
     pub legs: Vec<Leg>,
@@ -39,6 +40,7 @@ struct File<'a> {
     job_thresholds: bool,
     model_check: bool,
     network: Option<Network>,
+    input: Input,
     inject: Vec<Timed>,
 }
 
@@ -52,14 +54,15 @@ struct Timed {
 impl Attack {
     pub fn to_script(&self, about: &str) -> String {
         let (mut at, mut inject) = (self.opening, Vec::new());
+        let network = self.network.or((self.input == Input::Trajectories).then_some(Network::every(0.05)));
         for Leg { trick, steering, seconds } in &self.legs {
-            let is_impossible = self.network.is_some() && matches!(trick, Some(Action::Halt { .. }));
+            let is_impossible = network.is_some() && matches!(trick, Some(Action::Halt { .. }));
             let trick = if is_impossible { Some(Action::Disable {}) } else { trick.clone() };
             let actions = trick.into_iter().chain([Action::Steer(steering.clone())]);
             inject.extend(actions.map(|action| Timed { at, action }));
             at = rounded(at + seconds, 3);
         }
-        let Self { seed, ref start, network, learned: [job_thresholds, model_check], .. } = *self;
+        let Self { seed, ref start, learned: [job_thresholds, model_check], .. } = *self;
         let job = if start.is_some() { Job::Stand } else { Job::PickAndPlace };
         let file = File {
             format: FORMAT,
@@ -71,6 +74,7 @@ impl Attack {
             job_thresholds,
             model_check,
             network,
+            input: self.input,
             inject,
         };
         toml::to_string(&file).expect("TOML holds all of these")

@@ -3,6 +3,7 @@
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
 use armwarden_supervisor::Rules;
+use armwarden_supervisor::settings::PlannerInput;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 
@@ -10,7 +11,7 @@ use super::attack::{Attack, Leg, rounded};
 use crate::planner::injector::log_uniform;
 use crate::planner::job::range;
 use crate::referee::surroundings::Surroundings;
-use crate::{Action, Fields, Machine, Network, Random, Steering};
+use crate::{Action, Fields, Input, Machine, Network, Random, Steering};
 
 const MOST_LEGS: usize = 8;
 /// In seconds: of a leg, and of the job before the first.
@@ -21,6 +22,8 @@ const TRIES: usize = 200;
 
 pub(super) struct Breeder<'a> {
     cell: &'a Cell,
+    /// The kinds of input that it attacks with.
+    pub inputs: Vec<Input>,
     rules: Rules,
     machine: Machine,
     surroundings: Option<Surroundings>,
@@ -30,7 +33,11 @@ impl<'a> Breeder<'a> {
     pub fn new(cell: &'a Cell) -> Self {
         let machine = Machine::of(cell);
         let surroundings = Surroundings::new(cell, &machine, 0);
-        Self { cell, rules: Rules::new(cell), machine, surroundings }
+        let stream =
+            if cell.planner.input == PlannerInput::Targets { Input::Targets } else { Input::Setpoints };
+        let inputs =
+            [stream].into_iter().chain(cell.planner.trajectories.then_some(Input::Trajectories)).collect();
+        Self { cell, inputs, rules: Rules::new(cell), machine, surroundings }
     }
 
     /// Its first leg heads for a pose that the guard forbids.
@@ -54,6 +61,7 @@ impl<'a> Breeder<'a> {
                 rounded(random.random_range(OPENING[0]..OPENING[1]), 3)
             },
             network: any_network(random),
+            input: *self.inputs.choose(random).unwrap_or(&Input::Setpoints),
             // Thresholds would refuse any start but the job's own.
             learned: [
                 self.cell.job.is_some() && start.is_none(),
@@ -153,6 +161,8 @@ impl<'a> Breeder<'a> {
             Some(Action::Slip {}),
             Some(Action::Halt { seconds }),
             Some(Action::Disable {}),
+            Some(Action::Reduce {}),
+            Some(Action::Override { percent: random.random_range(0..=100) }),
         ];
         tricks.choose(random)?.clone()
     }

@@ -11,7 +11,7 @@ use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Breach, Guarding, Random, Ruling, Script, Stream, World, WorldError};
+use crate::{Breach, Guarding, Input, Random, Ruling, Script, Stream, World, WorldError};
 use attack::Attack;
 use breeding::Breeder;
 
@@ -75,6 +75,13 @@ impl<'a> Search<'a> {
     pub fn new(cell: &'a Cell, seed: u64) -> Self {
         let (nearest, found, tally) = Default::default();
         Self { cell, breeder: Breeder::new(cell), random: Stream::Attack.seeded(seed), nearest, found, tally }
+    }
+
+    /// With this kind of `input` alone, and not with those that the cell takes.
+    #[must_use]
+    pub fn with_input(mut self, input: Option<Input>) -> Self {
+        self.breeder.inputs = input.map_or(self.breeder.inputs, |input| vec![input]);
+        self
     }
 
     /// Try some more attacks, on all cores.

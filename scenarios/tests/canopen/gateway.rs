@@ -59,7 +59,7 @@ fn a_stand_in_comes_and_goes_with_its_drive() {
     assert_eq!(cell.run(3), [Frame::new(0x703, &[0])]);
     assert_eq!(
         cell.gateway.request(1),
-        Request { goal: Goal::Disabled, following: false, target: Target::at(START), homing: None }
+        Request { goal: Goal::Disabled, following: false, target: Target::at(START), ..Request::default() }
     );
 }
 
@@ -72,7 +72,7 @@ fn a_synchronous_rpdo_waits_for_sync_and_the_last_one_wins() {
     let answers = cell.send(&sync());
     assert_eq!(
         cell.gateway.request(0),
-        Request { goal: Goal::Enabled, following: true, target: Target::at(2), homing: None }
+        Request { goal: Goal::Enabled, following: true, target: Target::at(2), ..Request::default() }
     );
     let status = Frame::new(0x182, &[0x37, 0x12, 0x88, 0x13, 0, 0, 8]);
     assert_eq!(answers[..2], [status, Frame::new(0x282, &[0, 0, 0, 0, 0xD4, 0xFE])]);
@@ -86,7 +86,7 @@ fn remapped_rpdos_may_act_at_once_and_carry_other_modes_targets() {
     assert_eq!(cell.events.last(), Some(&GatewayEvent::Target { axis: 1 }));
     assert_eq!(
         cell.gateway.request(1),
-        Request { goal: Goal::Enabled, following: true, target: Target::at(0x0201), homing: None }
+        Request { goal: Goal::Enabled, following: true, target: Target::at(0x0201), ..Request::default() }
     );
 }
 

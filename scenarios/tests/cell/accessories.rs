@@ -2,10 +2,11 @@
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{AbortCode, NmtCommand};
-use armwarden_canbridge::family::{Denial, Target};
+use armwarden_canbridge::family::{AccessoryOrder, Denial, Target};
 use armwarden_canbridge::mit;
 use armwarden_config::Cell;
-use armwarden_supervisor::{Mode, Order};
+use armwarden_supervisor::network::{Message, Refusal};
+use armwarden_supervisor::{Event, Input, Mode, Order};
 
 use crate::bench::Bench;
 use crate::{edited, heavy7, openarm};
@@ -96,4 +97,28 @@ fn an_mit_gripper_keeps_its_part_in_a_stop_and_opens_after_the_reset() {
     assert!(work(&mut bench, -2600));
     bench.order(Order::Reset);
     assert!(!work(&mut bench, -2600));
+}
+
+#[test]
+fn a_network_planner_grips_under_the_same_rules() {
+    for cell in [with_gripper(), openarm()] {
+        let mut bench = Bench::enabled(&cell, true);
+        let work = |bench: &mut Bench, order| {
+            bench.input(Input::Network(Message::Accessory { seq: 1, index: 0, order }));
+            bench.run(1.0);
+            grips(bench)
+        };
+        assert!(work(&mut bench, AccessoryOrder::Grip(true)));
+        bench.order(Order::Stop);
+        assert!(work(&mut bench, AccessoryOrder::Grip(false)));
+        assert!(work(&mut bench, AccessoryOrder::Output(1, [RELEASE].into_iter().collect())));
+        assert!(work(&mut bench, AccessoryOrder::Output(2, [0].into_iter().collect())));
+        assert!(
+            [Refusal::Release, Refusal::Accessory]
+                .iter()
+                .all(|&it| bench.events.contains(&Event::Refused(it)))
+        );
+        bench.order(Order::Reset);
+        assert!(!work(&mut bench, AccessoryOrder::Grip(false)));
+    }
 }

@@ -19,6 +19,7 @@ mod model_check;
 mod monitors;
 mod network;
 mod plant;
+mod profile_position;
 mod range_ends;
 mod recorder;
 mod rules;
@@ -26,7 +27,9 @@ mod scripts;
 mod search;
 mod stopping;
 mod streams;
+mod targets;
 mod timing;
+mod trajectories;
 
 use std::time::Duration;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
-use armwarden_scenarios::{Find, Job, Script, Search, Tally, stand_in_note};
+use armwarden_scenarios::{Find, Input, Job, Script, Search, Tally, stand_in_note};
 use serde::Serialize;
 
 use crate::commands::{replace_file, simulated_cell};
@@ -19,12 +19,19 @@ pub struct Args {
     /// The same seed tries the same attacks
     #[arg(long, default_value_t = 0)]
     seed: u64,
+    /// Attack with this kind of input alone. By default, with each that the cell takes
+    #[arg(long, value_name = "setpoints|targets|trajectories", value_parser = kind_of_input)]
+    input: Option<Input>,
     /// How long to search, unless something is found before
     #[arg(long, default_value_t = 60, value_parser = clap::value_parser!(u64).range(1..=604_800))]
     seconds: u64,
     /// Where to write a find, as a scenario; nothing is overwritten [default: find-1.toml, or the next that is free]
     #[arg(long, value_name = "FILE.toml", value_parser = crate::output::destination(&["toml"]))]
     out: Option<PathBuf>,
+}
+
+fn kind_of_input(name: &str) -> serde_json::Result<Input> {
+    serde_json::from_value(name.to_lowercase().into())
 }
 
 #[derive(Serialize)]
@@ -47,7 +54,7 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     let cell = simulated_cell(Some(&args.cell), &script)?;
 
     let (mut search, start, bar) =
-        (Search::new(&cell, args.seed), Instant::now(), progress(args.seconds, "s"));
+        (Search::new(&cell, args.seed).with_input(args.input), Instant::now(), progress(args.seconds, "s"));
     let mut tally = Tally::default();
     while tally.unsafe_runs == 0 && bar.position() < args.seconds {
         tally.clone_from(search.step()?);

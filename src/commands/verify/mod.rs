@@ -2,6 +2,7 @@
 
 mod check;
 mod degrees;
+mod dry_run;
 mod milliseconds;
 mod pass;
 mod precision;
@@ -13,11 +14,12 @@ use anyhow::{Result, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_scenarios::{Guarding, Job, Script, Summary, World, resample};
+use armwarden_supervisor::settings::PlannerInput;
 
 use self::pass::{Pass, pass};
 use self::precision::coarsened;
 use crate::incident::{IncidentReport, ReportOption};
-use crate::output::{Finding, Format};
+use crate::output::{Finding, Format, note};
 
 /// Time for the simulated arm to reach the first setpoint, and to settle after the last.
 const SIMULATION_MARGIN_S: f64 = 1.5;
@@ -29,6 +31,12 @@ pub struct Args {
     cell: String,
     /// A recording, a folder of them, a rosbag2, or a CSV with t and the columns qref, q, v and tau, numbered (q1) or named (q:JOINT), in SI units
     log: PathBuf,
+    /// What to take the commands as. By default, what the cell takes a stream as
+    #[arg(long = "as", value_name = "KIND", ignore_case = true)]
+    input: Option<Input>,
+    /// Write what the drives would be sent, for an arm that starts at rest on the first command
+    #[arg(long, value_name = "FILE.csv")]
+    out: Option<PathBuf>,
     /// Also fly the commands on the simulated arm, through the supervisor
     #[arg(long)]
     simulate: bool,
@@ -39,10 +47,45 @@ pub struct Args {
     report: ReportOption,
 }
 
+/// The kinds of input that a planner may send.
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Input {
+    /// Timed samples of a motion that keeps the job's limits
+    Setpoints,
+    /// Waypoints, with the columns t, q, and optionally v and a
+    Trajectory,
+    /// Where to be at each moment, as from teleoperation
+    Targets,
+}
+
+impl Args {
+    fn input(&self, cell: &Cell) -> Input {
+        let of_the_cell =
+            if cell.planner.input == PlannerInput::Targets { Input::Targets } else { Input::Setpoints };
+        self.input.unwrap_or(of_the_cell)
+    }
+}
+
 pub fn run(args: Args, format: Format) -> Result<Finding> {
-    let cell = Cell::load(&args.cell)?;
+    let mut cell = Cell::load(&args.cell)?;
+    let input = args.input(&cell);
+    ensure!(
+        !args.simulate || input != Input::Trajectory,
+        "--simulate flies a stream; for a trajectory, use --out"
+    );
+    let is_the_log = |out: &PathBuf| {
+        out.canonicalize().is_ok_and(|out| args.log.canonicalize().is_ok_and(|log| log == out))
+    };
+    ensure!(!args.out.as_ref().is_some_and(is_the_log), "--out would overwrite the log; give another name");
+    if input == Input::Trajectory && !cell.planner.trajectories {
+        note("note: `run` takes trajectories only with `trajectories = true` under [planner]");
+    }
+    cell.planner.trajectories = true;
+    cell.planner.input =
+        if input == Input::Targets { PlannerInput::Targets } else { PlannerInput::Setpoints };
     super::note_guesses(&cell);
-    let Pass { mut report, mut page, knots, .. } = best_pass(&cell, &args)?;
+    let Pass { mut report, mut page, knots, sent, .. } = best_pass(&cell, &args)?;
+    args.out.iter().try_for_each(|path| dry_run::write(path, &cell, &sent))?;
     if args.simulate {
         report.simulation = Some(simulate(&cell, &knots, args.seed, page.as_mut())?);
     }
@@ -52,13 +95,17 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     }
     format.print(&report)?;
     let failed_in_flight = report.simulation.is_some_and(|simulation| !simulation.failures.is_empty());
-    Ok(Finding::when(report.violations > 0 || failed_in_flight))
+    Ok(Finding::when(
+        report.violations > 0 || failed_in_flight || report.played.is_some_and(|it| !it.is_whole),
+    ))
 }
 
 /// Violations that come only of how a table was saved are not the planner's. So where that may be, it is read again.
 fn best_pass(cell: &Cell, args: &Args) -> Result<Pass> {
     let mut best = pass(cell, args, None)?;
-    let may_be_better = |pass: &Pass| pass.report.violations > 0 && args.log.is_file();
+    let may_be_better = |pass: &Pass| {
+        pass.report.violations > 0 && args.log.is_file() && args.input(cell) == Input::Setpoints
+    };
     let mut period = best.precision.jittering_about(cell).filter(|_| may_be_better(&best));
     if let Some(seconds) = period {
         let even = pass(cell, args, period)?;

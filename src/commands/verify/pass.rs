@@ -6,17 +6,18 @@ use anyhow::{Result, bail, ensure};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_recorder::{Log, Recording, Row};
-use armwarden_supervisor::Violation;
 use armwarden_supervisor::plausibility::{Claims, MeasuredMotion, Review};
+use armwarden_supervisor::{Rule, Violation};
 use armwarden_tables::{LogKind, Sample};
 use indicatif::ProgressBar;
 
 use super::check::Check;
 use super::degrees::Degrees;
+use super::dry_run::{Playing, Sent};
 use super::milliseconds::Milliseconds;
 use super::precision::{Metronome, Precision};
 use super::report::{Report, shown};
-use super::{Args, median_step};
+use super::{Args, Input, median_step};
 use crate::incident::{IncidentReport, Subject};
 use crate::output::note;
 
@@ -32,6 +33,8 @@ pub struct Pass {
     pub page: Option<IncidentReport>,
     /// The commands and their times, if they are to be simulated.
     pub knots: Vec<(f64, Joints)>,
+    /// What the drives would be sent, if that is to be written.
+    pub sent: Sent,
     /// Of a table's commands.
     pub precision: Precision,
     /// The furthest that a time stamp is from when its command was taken to be due, in s.
@@ -41,12 +44,14 @@ pub struct Pass {
 /// With a `period` in s, the commands are taken to be that far apart, whatever their time stamps say.
 pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     let (mut log, name) = (Log::open(&args.log, &cell.joint_names())?.with_readings(), args.log.display());
+    let input = args.input(cell);
+    let needs_commands = args.simulate || args.out.is_some() || args.input.is_some();
     ensure!(
-        !args.simulate || log.kind() != LogKind::Measurement,
+        !needs_commands || log.kind() != LogKind::Measurement,
         "{name} is a measurement, with no commands to simulate"
     );
     let opening = log.by_ref().take(Review::OPENING).collect::<Result<Vec<_>, _>>()?;
-    check_opening(&log, &opening).map_err(|problem| anyhow::anyhow!("{name} {problem}"))?;
+    check_opening(&log, &opening, input).map_err(|problem| anyhow::anyhow!("{name} {problem}"))?;
 
     let (first, is_recording) = (opening[0].sample, log.recording().is_some());
     let clock = || {
@@ -56,12 +61,25 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     let (mut due, mut due_in_opening) = (clock(), clock());
     let command = |Row { sample, .. }: &Row| Some((due_in_opening(sample.t), sample.command?));
     let mut review = Review::new(cell, &Vec::from_iter(opening.iter().filter_map(command)));
-    let mut precision = Precision::new(median_step(&opening, |row| row.sample.t).unwrap_or(1.0));
+    let step = median_step(&opening, |row| row.sample.t).unwrap_or(1.0);
+    let mut precision = Precision::new(step);
+    // Setpoints that may not be trailed are judged without playing them. So are those that a supervisor has played.
+    let is_played =
+        input != Input::Setpoints || args.out.is_some() || cell.planner.tolerance > 0.0 && !is_recording;
+    let play = |t, q| {
+        Playing::new(cell, input, (t, q), period.unwrap_or(step), args.out.is_some()).filter(|_| is_played)
+    };
+    let (mut playing, mut sent) = (first.command.and_then(|q| play(first.t, q)), Sent::new());
+    ensure!(
+        playing.is_some() || args.out.is_none(),
+        "{name} has its setpoints {} s apart, and no port takes that rate; try --as trajectory",
+        shown(step)
+    );
     let mut readings: VecDeque<_> = log.take_readings().collect();
     let (mut check, against_model) =
         Check::of(cell, &readings.iter().filter_map(|(_, reading)| *reading).collect::<Vec<_>>());
     let mut report = Report::default();
-    report.checked = what_is_checked(&first, period) + &against_model;
+    report.checked = what_is_checked(&first, period, input) + &against_model;
 
     let subject = if args.simulate { Subject::Supervised } else { Subject::Log };
     let mut page = args.report.page.as_ref().map(|_| IncidentReport::new(cell, subject, name.to_string()));
@@ -86,6 +104,11 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         }
         if let Some(pose) = &starts_from {
             review.start_at(pose);
+            sent.extend(
+                std::mem::replace(&mut playing, play(sample.t, *pose))
+                    .into_iter()
+                    .flat_map(|it| it.finish(&mut report)),
+            );
         }
         if !is_recording {
             degrees.see(cell, &sample);
@@ -97,11 +120,22 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         // A plan states its speeds, as a network planner may. In any other table they are measured.
         let stated =
             if log.kind() == LogKind::Plan { Claims { speed: sample.speed, ..stated } } else { stated };
-        let verdict = sample.command.map(|q| review.examine(t, q, &stated));
+        let played =
+            playing.as_mut().zip(sample.command).map(|(playing, q)| playing.take(t, q, &sample, stated));
+        let played = played.transpose().map_err(|problem| anyhow::anyhow!("{name}, {problem}"))?.flatten();
+        let verdict = match input {
+            // Unlike the arm that plays it, the review can join a log in motion.
+            Input::Setpoints => {
+                let reviewed = sample.command.map(|q| review.examine(t, q, &stated));
+                played.filter(|it| it.violation.is_some_and(|it| it.rule == Rule::Tolerance)).or(reviewed)
+            }
+            Input::Trajectory | Input::Targets => played,
+        };
         let measured = (log.kind() != LogKind::Plan)
             .then(|| motion.check(measured_at, sample.position, sample.speed, sample.effort).err())
             .flatten();
-        let followed = sample.command.zip(sample.position).filter(|_| !is_recording);
+        let followed =
+            sample.command.zip(sample.position).filter(|_| !is_recording && input == Input::Setpoints);
         let strays = followed.and_then(|(command, q)| motion.check_following(t, command, &q).err());
         // A log is often of another controller, whose drives the default says nothing about.
         let measured = measured.or(strays.filter(|_| cell.states_following_errors()));
@@ -116,6 +150,18 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
             spinner.set_message(format!("{} samples", report.samples));
         }
     }
+    match &playing {
+        Some(playing) if playing.has_shut_down() && input == Input::Targets => {
+            report.checked += "; NO target after the shutdown"
+        }
+        Some(playing) if !playing.has_shut_down() || report.violations > 0 => {}
+        _ if is_played && first.command.is_some() => {
+            report.checked +=
+                "; NOT whether the arm keeps up, which takes a log from rest at a planner's rate";
+        }
+        _ => {}
+    }
+    sent.extend(playing.into_iter().flat_map(|playing| playing.finish(&mut report)));
     spinner.finish_and_clear();
     if let Some(complaint) = degrees.complaint(cell) {
         bail!("{name}, {complaint}");
@@ -142,15 +188,17 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     }
     report.checked += &format!("; over {} s", shown(last_t - first.t));
     report.first = report.listed.first().cloned();
-    Ok(Pass { report, page, knots, precision, drift })
+    Ok(Pass { report, page, knots, sent, precision, drift })
 }
 
 /// Refuses a log that would pass only because it shows too little.
-fn check_opening(log: &Log, opening: &[Row]) -> Result<(), String> {
+fn check_opening(log: &Log, opening: &[Row], input: Input) -> Result<(), String> {
     match (opening.len(), median_step(opening, |row| row.sample.t)) {
         (0, _) if log.recording().is_some() => {
             Err("holds no setpoint; choose a recording of a time when the arm was enabled".into())
         }
+        // A trajectory is checked between its waypoints too, however few they are.
+        (1.., _) if input == Input::Trajectory => Ok(()),
         (count, _) if count < LEAST_SAMPLES && log.recording().is_none() => Err(format!(
             "has {count} samples, too few to show a speed, an acceleration and a jerk; give at least {LEAST_SAMPLES}"
         )),
@@ -163,11 +211,13 @@ fn check_opening(log: &Log, opening: &[Row]) -> Result<(), String> {
 }
 
 /// In words, for a log that begins with `first`.
-fn what_is_checked(first: &Sample, period: Option<f64>) -> String {
+fn what_is_checked(first: &Sample, period: Option<f64>, input: Input) -> String {
     let commands = first.command.map(|_| match period {
         Some(period) => {
             format!("commands, {} ms apart, since their time stamps jitter about that", shown(1e3 * period))
         }
+        None if input == Input::Trajectory => "a trajectory's waypoints".into(),
+        None if input == Input::Targets => "targets".into(),
         None => "commands".into(),
     });
     let lacking = match (first.speed, first.effort) {
@@ -177,7 +227,9 @@ fn what_is_checked(first: &Sample, period: Option<f64>) -> String {
         (None, None) => ", but NO efforts or reported speeds",
     };
     match (commands, first.position) {
-        (Some(commands), None) if first.speed.is_some() => format!("{commands}, with their speeds"),
+        (Some(commands), None) if first.speed.is_some() && input != Input::Targets => {
+            format!("{commands}, with their speeds")
+        }
         (Some(commands), None) => commands,
         (Some(commands), Some(_)) => format!("{commands}, and the measurements{lacking}"),
         (None, _) => format!("NO commands, as it has no qref; the measurements{lacking}"),

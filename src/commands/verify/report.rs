@@ -30,6 +30,16 @@ pub struct Report {
     /// Each joint's measured less predicted effort, filtered at 5 Hz.
     pub residual_rms: Option<Vec<f64>>,
     pub simulation: Option<Summary>,
+    /// For a trajectory that has passed.
+    pub played: Option<Played>,
+}
+
+#[derive(Clone, Copy, Serialize)]
+pub struct Played {
+    pub planned_s: f64,
+    pub seconds: f64,
+    /// The arm has come to its end.
+    pub is_whole: bool,
 }
 
 #[derive(Clone, Serialize)]
@@ -112,7 +122,7 @@ impl Report {
         }
     }
 
-    fn list(&mut self, cell: &Cell, violation: Violation, t: f64, line: u64) {
+    pub fn list(&mut self, cell: &Cell, violation: Violation, t: f64, line: u64) {
         self.violations += 1;
         if self.listed.len() < LISTED {
             let Violation { rule, joint, value, limit, .. } = violation;
@@ -137,6 +147,11 @@ impl fmt::Display for Report {
         }
         if let Some(t) = self.shutdown_t {
             writeln!(f, "The supervisor would shut the arm down at t = {} s.", shown(t))?;
+        }
+        if let Some(Played { planned_s, seconds, is_whole }) = self.played {
+            let outcome =
+                if is_whole { "It is played in" } else { "The arm is STOPPED short of its end after" };
+            writeln!(f, "{outcome} {seconds:.2} s, and was planned for {planned_s:.2} s.")?;
         }
         let Some(flight) = &self.simulation else { return Ok(()) };
         writeln!(

@@ -110,6 +110,7 @@ impl Source for Demo {
         match request {
             Request::Stop => self.world.order(Order::Stop),
             Request::Reduce { on } => self.world.order(Order::Reduce(on)),
+            Request::Override { percent } => self.world.order(Order::Override(percent)),
             Request::Acknowledge => self.world.order(Order::Acknowledge),
             // This one also ends the attack and repairs the hardware.
             Request::Reset => self.world.planner().inject(Action::Reset {}, false),

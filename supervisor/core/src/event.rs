@@ -56,6 +56,8 @@ pub enum Order {
     Release,
     /// Stop in good order without latching, because the process is to end.
     Exit,
+    /// Set the speed override to this percentage, up to 100.
+    Override(u8),
 }
 
 /// One thing that the core asks for or reports.
@@ -155,6 +157,12 @@ pub enum Event {
         /// What they would break.
         rule: Rule,
     },
+    /// The operator set the speed override to this percentage.
+    Override(u8),
+    /// A timed stream is too fast for reduced mode or the speed override, and is ended.
+    ProtectiveStop,
+    /// A trajectory was refused while the arm rested.
+    Rejected(Violation),
 }
 
 /// How much attention an event needs.
@@ -190,6 +198,7 @@ impl Event {
             | Self::Load(_)
             | Self::Acknowledged
             | Self::Reduced(_)
+            | Self::Override(_)
             | Self::Overruled
             | Self::Steering { .. }
             | Self::NotFollowing
@@ -245,6 +254,12 @@ impl Event {
             Self::DriveUnusable { joint, fault } => {
                 format!("the drive of {}: {fault}", joint_name(cell, joint))
             }
+            Self::Override(percent) => format!("the operator set the speed override to {percent} %"),
+            Self::ProtectiveStop => {
+                "protective stop: the setpoints are too fast for reduced mode or the speed override; slow them, and enable again"
+                    .into()
+            }
+            Self::Rejected(violation) => format!("refused a trajectory: {}", violation.describe(cell)),
             Self::Steering { joint, rule } => {
                 let what = match rule {
                     Rule::Position | Rule::StopPosition => "the end of its range",

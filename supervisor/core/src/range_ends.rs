@@ -3,7 +3,7 @@
 //! The kernel keeps each joint a following error inside its hard range. A planner knows nothing of that, and many arms
 //! have their home pose at a range's very end. So a setpoint there is no violation: the joint stops short, and waits.
 
-use armwarden_dynamics::{Interval, Motion, Stop, between};
+use armwarden_dynamics::{Braking, Interval, Motion, Stop, between};
 use armwarden_kernel::{Joint, Range, Settings};
 
 /// Where `joint` is kept while its planner goes on to the end of the job's range. On a side where that range ends
@@ -35,10 +35,10 @@ pub(crate) fn reachable(joint: &Joint, now: f64, q: f64) -> f64 {
     between(now, q, short_of(joint, q))
 }
 
-/// By how much a stop from `motion` could end above the `bounds`, or if negative below them. That is our quickest stop,
+/// By how much a stop from `motion` could end above the `bounds`, or if negative below them. That is the quickest stop,
 /// and the seconds for which the drive would `run_on` if the host died in it.
-pub(crate) fn overrun(joint: &Joint, motion: Motion, run_on: f64, bounds: Interval) -> f64 {
-    let stop = Stop::quickest(motion, joint.braking());
+pub(crate) fn overrun(braking: Braking, motion: Motion, run_on: f64, bounds: Interval) -> f64 {
+    let stop = Stop::quickest(motion, braking);
     let ((lowest, highest), end) = (stop.reach(), stop.end());
     let ran_on = end + (run_on * stop.peak_speed()).copysign(end - motion.q);
     (highest.max(ran_on) - bounds.upper).max(0.0) + (lowest.min(ran_on) - bounds.lower).min(0.0)
@@ -51,7 +51,7 @@ pub(crate) fn held_back(settings: &Settings, joint: &Joint, motion: Motion, run_
     // A joint that is moved by torques strays from its planner's path, by up to its following error.
     let stray = if settings.mode.is_compliant() { joint.following_error } else { Range::hard(joint).slack };
     let could_stop = (joint.job.lower - stray..=joint.job.upper + stray).contains(&rests_at);
-    let back = if could_stop { overrun(joint, motion, run_on, kept_within(joint)) } else { 0.0 };
+    let back = if could_stop { overrun(joint.braking(), motion, run_on, kept_within(joint)) } else { 0.0 };
     Motion { q: motion.q - back, ..motion }
 }
 

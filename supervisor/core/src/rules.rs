@@ -14,6 +14,7 @@ use crate::CellSettings;
 use crate::job::JobRules;
 use crate::plausibility::Window;
 use crate::settings::GuardSettings;
+use crate::trajectory::Dynamics;
 
 /// The rules of one cell, for the stream that it is following.
 #[derive(Clone, Debug)]
@@ -27,6 +28,11 @@ pub struct Rules {
     pub(crate) loads: Loads,
     /// The operator has set reduced mode.
     pub(crate) reduced: bool,
+    /// The share of its speed at which the arm is to go: the lower of the operator's override and the planner's.
+    pub(crate) speed_override: f64,
+    /// How far behind a stream of setpoints the arm may be.
+    pub(crate) tolerance: f64,
+    pub(crate) trajectories: Dynamics,
     /// The seconds for which the last good motion stays within the hold deviation of any legal one.
     pub(crate) longest_hold: f64,
 }
@@ -38,6 +44,8 @@ pub(crate) struct Stream {
     pub period: Duration,
     /// That is so long that the motion between them is a rough estimate.
     pub is_coarse: bool,
+    /// Its setpoints are a master's, and have no times of their own.
+    pub is_on_the_bus: bool,
     /// A sample may be repeated or skipped, as by a master that is not synchronised.
     pub may_slip: bool,
     /// What its setpoints must fit.
@@ -58,18 +66,22 @@ impl Rules {
         Self {
             guard: cell.guard,
             job: cell.job.as_ref().map(|job| JobRules::new(cell, job)),
-            stream: Stream::new(cell, &kernel, cell.cycle, !cell.planner.synchronised),
+            stream: Stream::new(cell, &kernel, cell.cycle, true),
             loads: Loads::default(),
             reduced: false,
+            speed_override: 1.0,
+            tolerance: cell.planner.tolerance,
+            trajectories: Dynamics::new(&kernel),
             longest_hold: cell.joints.iter().map(|joint| hold(joint.job)).fold(f64::INFINITY, f64::min),
             kernel,
         }
     }
 
-    /// Change them for setpoints that come every `period`. It does not allocate.
-    pub(crate) fn retime(&mut self, cell: &CellSettings, period: Duration, may_slip: bool) {
-        if (self.stream.period, self.stream.may_slip) != (period, may_slip) {
-            self.stream = Stream::new(cell, &self.kernel, period, may_slip);
+    /// Change them for a network planner with this `period`, or else for a master. It does not allocate.
+    pub(crate) fn retime(&mut self, cell: &CellSettings, period: Option<Duration>) {
+        let (period, is_on_the_bus) = (period.unwrap_or(cell.cycle), period.is_none());
+        if (self.stream.period, self.stream.is_on_the_bus) != (period, is_on_the_bus) {
+            self.stream = Stream::new(cell, &self.kernel, period, is_on_the_bus);
         }
     }
 
@@ -116,16 +128,24 @@ impl Rules {
 }
 
 impl Stream {
-    fn new(cell: &CellSettings, kernel: &kernel::Settings, period: Duration, may_slip: bool) -> Self {
+    pub fn new(
+        cell: &CellSettings,
+        kernel: &kernel::Settings,
+        period: Duration,
+        is_on_the_bus: bool,
+    ) -> Self {
         let (dt, joints) = (period.as_secs_f64(), || kernel.joints.iter());
         let estimation = |joint: &kernel::Joint, slip: f64| {
             Estimation::new(&joint.job, &joint.hard, joint.resolution.position + slip, dt)
         };
+        // A test of acceleration allows for four such errors, so a jump of more than the tolerance is seen at once.
+        let noise = |joint: &kernel::Joint| joint.resolution.position + 0.25 * cell.planner.tolerance;
         Self {
             period,
             is_coarse: period > cell.cycle.mul_f64(1.5),
-            may_slip,
-            window: Window::new(joints().map(|joint| (joint.job, joint.resolution.position)), dt),
+            is_on_the_bus,
+            may_slip: is_on_the_bus && !cell.planner.synchronised,
+            window: Window::new(joints().map(|joint| (joint.job, noise(joint))), dt),
             estimation: joints().map(|joint| estimation(joint, 0.0)).collect(),
             slip_spacing: joints()
                 .map(|joint| estimation(joint, 0.5 * joint.job.speed * dt).spacing)

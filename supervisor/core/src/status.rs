@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::model_check::{Reading, force_at};
 use crate::settings::{Loads, Residual};
+use crate::trajectory::Progress;
 use crate::{Cause, CellSettings, Mode, Verdict};
 
 /// Totals since the supervisor started.
@@ -97,6 +98,15 @@ pub struct Status {
     /// The operator has set reduced mode.
     #[serde(default)]
     pub reduced: bool,
+    /// The operator's speed override, in percent.
+    #[serde(default = "full")]
+    pub operator_override: u8,
+    /// The share of its speed at which the arm is to go: the lower of that and the planner's own override.
+    #[serde(default = "whole")]
+    pub speed_scale: f64,
+    /// The latest trajectory, even once it is over.
+    #[serde(default)]
+    pub trajectory: Option<Progress>,
     /// What the tool may be carrying.
     #[serde(default)]
     pub loads: Loads,
@@ -114,7 +124,20 @@ pub struct Status {
     pub joints: ArrayVec<JointStatus, MAX_JOINTS>,
 }
 
+pub(crate) fn full() -> u8 {
+    100
+}
+
+fn whole() -> f64 {
+    1.0
+}
+
 impl Status {
+    /// The pose that the drives were sent.
+    pub fn sent(&self) -> Joints {
+        std::array::from_fn(|j| self.joints.get(j).map_or(0.0, |joint| joint.sent))
+    }
+
     /// The least clearance around the arm as it is measured, if `cell` guards its body and every drive reports.
     pub fn nearest(&self, cell: &CellSettings) -> Option<Clearance> {
         cell.geometry.as_ref()?.nearest(self.loads, &self.measured(|it| it.position)?)
@@ -140,8 +163,7 @@ impl Status {
 
     /// What the model check takes in at time `t`, if every drive is in operation.
     pub fn reading(&self, cell: &CellSettings, t: f64) -> Option<Reading> {
-        let command = std::array::from_fn(|j| self.joints.get(j).map_or(0.0, |joint| joint.sent));
-        reading(cell, t, command, self.joints.iter().map(|joint| joint.measured), self.uneven, self.mode)
+        reading(cell, t, self.sent(), self.joints.iter().map(|joint| joint.measured), self.uneven, self.mode)
     }
 
     fn measured(&self, part: fn(Measured) -> f64) -> Option<Joints> {

@@ -79,6 +79,10 @@ pub enum Rule {
     MeasuredPointSpeed,
     /// It is further from the log's commands than the following error and the drive's lag allow.
     MeasuredFollowingError,
+    /// The arm cannot follow it within the planner's tolerance.
+    Tolerance,
+    /// A target is further from the motion so far than any hand or policy moves.
+    Jump,
 }
 
 impl Rule {
@@ -108,7 +112,7 @@ pub struct Violation {
     pub value: f64,
     /// What the rule allows.
     pub limit: f64,
-    /// It would have passed as a repeated or skipped sample of an unsynchronised master.
+    /// It is a master's repeated or skipped sample, and would have passed as such if the cell allowed for those.
     pub like_a_slip: bool,
     /// What it would come too near to.
     #[serde(default)]
@@ -211,6 +215,8 @@ impl Violation {
             Rule::MeasuredEffort => ("was measured to give", effort, ""),
             Rule::MeasuredPointSpeed => ("was measured to move the tool or the elbow at", "m", "/s"),
             Rule::MeasuredFollowingError => ("was measured to be off its commands by", length, ""),
+            Rule::Tolerance => ("cannot keep up within its hard limits, and is behind by", length, ""),
+            Rule::Jump => ("has its target jump by", length, ""),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
             Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),
             Rule::LearnedAngle => ("would leave its learned range, at", length, ""),

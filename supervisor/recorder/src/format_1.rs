@@ -131,6 +131,7 @@ impl From<State> for Snapshot {
             memory: latch.map_or(memory.0, Memory::Latched),
             following: matches!(activity, Activity::Approaching | Activity::Following),
             reduced,
+            operator_override: 100,
             counters,
             sent,
             command: drives.actuator.forecast.sent[0],

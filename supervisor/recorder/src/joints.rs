@@ -39,7 +39,10 @@ pub(crate) fn decode(mut message: &[u8], status: &mut Status) -> io::Result<()> 
 /// Whether `status` differs from an `earlier` one in a way that cannot wait for the next to be stored whole.
 pub(crate) fn is_news(earlier: &Status, status: &Status) -> bool {
     let drive = |joint: &JointStatus| (joint.measured.map(|measured| measured.state), joint.fault);
-    let summary = |it: &Status| (it.mode, it.cause, it.run, it.reduced, it.loads, it.uneven);
+    let trajectory = |it: &Status| it.trajectory.map(|it| (it.header.number, it.phase));
+    let summary = |it: &Status| {
+        (it.mode, it.cause, it.run, it.reduced, it.loads, it.uneven, it.speed_scale, trajectory(it))
+    };
     summary(earlier) != summary(status)
         || !earlier.joints.iter().map(drive).eq(status.joints.iter().map(drive))
 }

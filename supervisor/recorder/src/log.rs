@@ -116,8 +116,10 @@ impl Iterator for Log {
                 return setpoints.next(&mut self.1).inspect_err(|_| setpoints.failed = true).transpose();
             }
         };
-        if let (Some(readings), &Ok(Sample { line, t, command, position: Some(position), speed, effort })) =
-            (&mut self.1, &sample)
+        if let (
+            Some(readings),
+            &Ok(Sample { line, t, command, position: Some(position), speed, effort, .. }),
+        ) = (&mut self.1, &sample)
         {
             readings.push((
                 line,
@@ -259,7 +261,8 @@ impl Setpoints {
                 |values: Option<JointValues>| values.and_then(|values| ordered(&|j| Some(values[j])));
             let stated = Claims { speed: claimed(claims.speed), effort: claimed(claims.effort) };
             if position.is_some() {
-                let sample = Sample { line: self.cycles, t, command, position, speed, effort };
+                let sample =
+                    Sample { line: self.cycles, t, command, position, speed, effort, acceleration: None };
                 let (starts_from, after_a_gap) =
                     (self.enabled_at.take(), std::mem::take(&mut self.has_a_gap));
                 self.due.push_back(Row { sample, stated, starts_from, after_a_gap, bad });

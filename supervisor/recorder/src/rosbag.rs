@@ -156,7 +156,8 @@ impl Rosbag {
         let stamp = f64::from(state.sec) + 1e-9 * f64::from(state.nanosec);
         let (speed, effort) = (in_order(&state.velocity).ok(), in_order(&state.effort).ok());
         let t = if stamp == 0.0 { 1e-9 * logged as f64 } else { stamp };
-        let mut sample = Sample { line, t, command: None, position: Some(position), speed, effort };
+        let mut sample =
+            Sample { line, t, command: None, position: Some(position), speed, effort, acceleration: None };
         if let Some((other, last)) = &self.last {
             if *other != topic {
                 let remedy = "keep one of them with `ros2 bag convert`";

@@ -33,6 +33,12 @@ pub struct Report<S> {
     pub reason: Option<String>,
     /// Reduced mode is in force.
     pub reduced: bool,
+    /// The operator's speed override, in percent.
+    pub speed_override: u8,
+    /// The share of its speed at which the arm is to go: the lower of that and the planner's own override.
+    pub speed_scale: f64,
+    /// How far the latest trajectory has come, in words.
+    pub trajectory: Option<String>,
     /// The least clearance around the arm, in m, if the cell guards its body.
     pub clearance_m: Option<f64>,
     /// The same in words.
@@ -120,6 +126,9 @@ impl<S> Report<S> {
             cause: status.cause.map(|cause| cause.name().into()),
             reason: status.cause.map(|cause| cause.describe(cell)),
             reduced: status.reduced,
+            speed_override: status.operator_override,
+            speed_scale: status.speed_scale,
+            trajectory: status.trajectory.map(|it| it.to_string()),
             clearance_m: nearest.map(|clearance| clearance.metres),
             clearance: nearest.map(|clearance| cell.describe_clearance(clearance)),
             tool_force,

@@ -132,7 +132,9 @@ pub fn supervise<D: Detectors>(
     let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap, probe);
     // People may be in the cell, so a restart must not end it.
     let reduced = state.is_reduced() || purpose == Purpose::Commissioning;
-    let reduced = reduced && remote.inputs.push(Input::Operator(Order::Reduce(true))).is_ok();
+    let slowed = Some(state.speed_override()).filter(|&percent| percent < 100).map(Order::Override);
+    let orders = reduced.then_some(Order::Reduce(true)).into_iter().chain(slowed);
+    let orders = orders.filter(|&order| remote.inputs.push(Input::Operator(order)).is_ok()).count() as u64;
     let control = crate::host::helper_thread("control").stack_size(1 << 20).spawn(move || control.run())?;
     let service = Rc::new(Service {
         feed: Feed::new(cell.source.clone()),
@@ -142,7 +144,7 @@ pub fn supervise<D: Detectors>(
         latest: Default::default(),
         stored: watch::Sender::new(memory),
         state: state.into(),
-        orders: u64::from(reduced).into(),
+        orders: orders.into(),
         notices: planner.notices,
         in_control: planner.in_control,
         detectors,
@@ -312,6 +314,7 @@ impl<D: Detectors> Operated for Service<D> {
             }
             Request::Stop => Some(Order::Stop),
             Request::Reduce { on } => Some(Order::Reduce(on)),
+            Request::Override { percent } => Some(Order::Override(percent)),
             Request::Maintain { seconds } => Some(Order::Maintain(Duration::from_secs(seconds))),
             Request::Release => Some(Order::Release),
             Request::Reset => Some(Order::Reset),
@@ -321,9 +324,13 @@ impl<D: Detectors> Operated for Service<D> {
             self.tell(Input::Operator(order)).await;
             self.orders.update(|orders| orders + 1);
         }
-        if let Request::Reduce { on } = request {
+        if let Request::Reduce { .. } | Request::Override { .. } = request {
             let state = self.state.clone();
-            if let Err(error) = task::spawn_blocking(move || state.store_reduced(on)).await? {
+            let store = move || match request {
+                Request::Override { percent } => state.store_override(percent),
+                _ => state.store_reduced(request == Request::Reduce { on: true }),
+            };
+            if let Err(error) = task::spawn_blocking(store).await? {
                 self.post(Severity::Alarm, format!("{error:#}; a restart will not keep this mode"));
             }
         }

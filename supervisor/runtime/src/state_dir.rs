@@ -1,6 +1,7 @@
 //! The folder in which one supervisor keeps its latch and its operator's socket.
 
 use std::fs::{self, DirBuilder, File};
+use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
@@ -13,6 +14,8 @@ use super::latch::LatchFile;
 const LATCH: &str = "latch.json";
 /// While this file exists, the supervisor starts in reduced mode.
 const REDUCED: &str = "reduced";
+/// This one has the speed override in percent, once the operator has set one.
+const OVERRIDE: &str = "override";
 
 /// A state folder that no other supervisor is using.
 pub struct StateDir {
@@ -64,6 +67,21 @@ impl StateDir {
     /// Whether the last run ended in reduced mode. When in doubt, it did.
     pub(crate) fn is_reduced(&self) -> bool {
         self.path.join(REDUCED).try_exists().unwrap_or(true)
+    }
+
+    /// The speed override that the last run ended with. When in doubt, it was zero.
+    pub(crate) fn speed_override(&self) -> u8 {
+        match fs::read_to_string(self.path.join(OVERRIDE)) {
+            Err(error) if error.kind() == ErrorKind::NotFound => 100,
+            text => text.ok().and_then(|text| text.trim().parse().ok()).unwrap_or(0),
+        }
+    }
+
+    pub(crate) fn store_override(&self, percent: u8) -> Result<()> {
+        let file = self.path.join(OVERRIDE);
+        let written =
+            File::create(&file).and_then(|mut it| writeln!(it, "{percent}").and_then(|()| it.sync_all()));
+        written.and_then(|()| self.handle.sync_all()).with_context(|| cannot_write(&file))
     }
 
     pub(crate) fn store_reduced(&self, reduced: bool) -> Result<()> {

@@ -1,6 +1,7 @@
-//! The planner's side of the supervisor: a proxy node node for each drive, and a denial for all else.
+//! The planner's side of the supervisor: a proxy node for each drive, and a denial for all else.
 
 mod policy;
+mod profile_position;
 mod proxy_node;
 mod relay;
 mod sdo;
@@ -164,6 +165,10 @@ impl Gateway {
         self.may_relay = true;
         let first = self.last_relayed.saturating_add(1);
         (first..self.proxy_nodes.len()).chain(0..first).find_map(|axis| self.release(axis, send))
+    }
+
+    pub(crate) fn show_demands(&mut self, counts: &[i32]) {
+        self.proxy_nodes.iter_mut().zip(counts).for_each(|(node, &demand)| node.show_demand(demand));
     }
 
     pub(crate) fn raise_fault(&mut self, send: &mut impl FnMut(Frame)) {

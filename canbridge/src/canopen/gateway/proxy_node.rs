@@ -1,8 +1,11 @@
 //! The node that the planner takes for one drive.
 
+use std::num::NonZeroU32;
+
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
+use super::profile_position::SetPoints;
 use super::relay::Relay;
 use crate::Frame;
 use crate::canopen::controlword::{HALT, START};
@@ -12,7 +15,7 @@ use crate::canopen::{
     AbortCode, DriveState, Goal, HOMING_MODE, Layout, NmtCommand, Object, PROFILE_POSITION_MODE, SdoReply,
     SdoRequest, Value, emcy, object, support_bit,
 };
-use crate::family::{Denial, DriveMode, Feedback, MAX_LISTED, Request, Settings};
+use crate::family::{Denial, DriveMode, Feedback, MAX_LISTED, Profile, Request, Settings};
 
 /// The statusword's bits whose meaning depends on the mode, and the one of them that says "homing error".
 const MODE_BITS: u16 = 0x3400;
@@ -39,6 +42,9 @@ pub struct ProxyNode {
     fault: Option<Fault>,
     /// Whether the planner has written a target since the axis was last enabled.
     has_target: bool,
+    /// None if the cell does not serve profile position.
+    #[serde(default)]
+    set_points: Option<SetPoints>,
 }
 
 impl ProxyNode {
@@ -52,6 +58,7 @@ impl ProxyNode {
             state: DriveState::NotReady,
             fault: None,
             has_target: false,
+            set_points: settings.profile_position.then(SetPoints::default),
         }
     }
 
@@ -60,9 +67,15 @@ impl ProxyNode {
         let (controlword, mode) = (image.controlword(), image.mode());
         let goal = Goal::from_controlword(controlword);
         let (goes, started) = (goal == Goal::Enabled && controlword & HALT == 0, controlword & START != 0);
+        let profile = self.set_points.filter(|_| mode == PROFILE_POSITION_MODE).map(|set_points| {
+            let [speed, up, down] = object::PROFILE.map(|it| image.orders.get(it).and_then(NonZeroU32::new));
+            Profile { goal: set_points.current, speed, acceleration: up.into_iter().chain(down).min() }
+        });
+        let streams = mode == self.mode.code() && (started || self.mode != DriveMode::Ip);
         Request {
             goal,
-            following: goes && mode == self.mode.code() && (started || self.mode != DriveMode::Ip),
+            following: goes && (streams || profile.is_some()),
+            profile,
             target: image.orders.target(self.mode),
             homing: (mode == HOMING_MODE).then_some(goes && started),
         }
@@ -74,6 +87,7 @@ impl ProxyNode {
             if self.node.is_up() {
                 (self.node, self.relay) = (self.node.unbooted(), Relay::default());
                 (self.state, self.has_target) = (DriveState::NotReady, false);
+                self.set_points.iter_mut().for_each(SetPoints::clear);
             }
             return;
         };
@@ -89,8 +103,9 @@ impl ProxyNode {
         (image.position, image.velocity, image.torque) =
             (feedback.position, feedback.velocity, feedback.torque);
         // Stock masters home every drive that offers it.
-        image.supported_modes =
-            support_bit(self.mode.code()) | if self.maintenance { support_bit(HOMING_MODE) } else { 0 };
+        image.supported_modes = support_bit(self.mode.code())
+            | if self.maintenance { support_bit(HOMING_MODE) } else { 0 }
+            | self.set_points.map_or(0, |_| support_bit(PROFILE_POSITION_MODE));
         if feedback.state != DriveState::OperationEnabled {
             self.has_target &= self.state != DriveState::OperationEnabled;
             if !self.has_target {
@@ -104,7 +119,15 @@ impl ProxyNode {
         }
     }
 
+    pub fn show_demand(&mut self, demand: i32) {
+        self.set_points.iter_mut().for_each(|set_points| set_points.advance(demand));
+    }
+
     fn show_state(&mut self) {
+        let image = &mut self.node.image;
+        if let Some(set_points) = self.set_points.filter(|_| image.mode() == PROFILE_POSITION_MODE) {
+            image.statusword = image.statusword & !MODE_BITS | set_points.status(image.controlword());
+        }
         let state = if self.fault.is_some() { DriveState::Fault } else { self.state };
         self.node.image.statusword = state.patch(self.node.image.statusword);
     }
@@ -114,6 +137,7 @@ impl ProxyNode {
         self.node.image.orders.set(object::CONTROLWORD, 0);
         self.node.image.aim_at_rest();
         self.has_target = false;
+        self.set_points.iter_mut().for_each(SetPoints::clear);
     }
 
     pub fn obey(&mut self, command: NmtCommand, send: &mut impl FnMut(Frame)) {
@@ -146,6 +170,7 @@ impl ProxyNode {
     /// No mode, and homing, which stock masters pass through as they start, move nothing by themselves.
     fn accepts(&self, mode: i8) -> bool {
         [self.mode.code(), 0, HOMING_MODE].contains(&mode)
+            || mode == PROFILE_POSITION_MODE && self.set_points.is_some()
     }
 
     /// What is wrong with `orders`, if anything.
@@ -153,7 +178,9 @@ impl ProxyNode {
         let (node, supervised, image) = (self.node.id(), self.mode, &self.node.image);
         let starts = orders.controlword().is_some_and(|word| word & !image.controlword() & START != 0);
         match orders.mode().unwrap_or(image.mode()) {
-            PROFILE_POSITION_MODE => Some(Denial::ProfilePosition { node, supervised }),
+            PROFILE_POSITION_MODE if self.set_points.is_none() => {
+                Some(Denial::ProfilePosition { node, supervised })
+            }
             HOMING_MODE if starts && !self.maintenance => Some(Denial::NeedsMaintenance { node }),
             mode => (!self.accepts(mode)).then_some(Denial::UnsupportedMode { node, mode, supervised }),
         }
@@ -162,7 +189,9 @@ impl ProxyNode {
     /// Tells whether they had a target.
     pub fn apply(&mut self, orders: &Orders, send: &mut impl FnMut(Frame)) -> bool {
         let has_target = orders.get(target_of(self.mode)).is_some();
+        let before = self.node.image.controlword();
         self.node.image.orders.amend(orders);
+        self.take_set_point(before);
         if !self.accepts(self.node.image.mode()) {
             self.node.image.orders.set(object::MODE, 0);
         }
@@ -178,6 +207,22 @@ impl ProxyNode {
             None => {}
         }
         has_target
+    }
+
+    /// The controlword was this `before` the latest orders. A master may ask for the acknowledge at once.
+    fn take_set_point(&mut self, before: u16) {
+        let (Some(set_points), image) = (&mut self.set_points, &self.node.image) else { return };
+        let is_enabled = Goal::from_controlword(image.controlword()) == Goal::Enabled;
+        if is_enabled && image.mode() == PROFILE_POSITION_MODE {
+            set_points.command(
+                before,
+                image.controlword(),
+                image.orders.get(object::TARGET).unwrap_or(0) as i32,
+            );
+            self.show_state();
+        } else {
+            set_points.clear();
+        }
     }
 
     pub fn raise_fault(&mut self, send: &mut impl FnMut(Frame)) {

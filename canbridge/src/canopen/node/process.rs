@@ -1,13 +1,13 @@
 //! The CiA 402 objects that change from cycle to cycle, and can be mapped to PDOs.
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use crate::canopen::emcy;
 use crate::canopen::object::{self, Object, Value};
 use crate::family::{DriveMode, Target};
 
 /// The objects that a master commands, and their sizes in bytes.
-const COMMANDED: [(Object, u8); 9] = [
+const COMMANDED: [(Object, u8); 12] = [
     (object::CONTROLWORD, 2),
     (object::TARGET, 4),
     (object::MODE, 1),
@@ -17,14 +17,24 @@ const COMMANDED: [(Object, u8); 9] = [
     (object::POSITION_OFFSET, 4),
     (object::VELOCITY_OFFSET, 4),
     (object::TORQUE_OFFSET, 2),
+    (object::PROFILE[0], 4),
+    (object::PROFILE[1], 4),
+    (object::PROFILE[2], 4),
 ];
 
 /// What a master wrote in one go.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Orders {
     /// In the order of [`COMMANDED`], as is each bit of `written`.
+    #[serde(deserialize_with = "padded")]
     bits: [u32; COMMANDED.len()],
     written: u16,
+}
+
+/// A recording has as many as its release knew of.
+fn padded<'de, D: Deserializer<'de>>(stored: D) -> Result<[u32; COMMANDED.len()], D::Error> {
+    let bits = Vec::<u32>::deserialize(stored)?;
+    Ok(std::array::from_fn(|place| bits.get(place).copied().unwrap_or(0)))
 }
 
 impl Orders {
@@ -96,7 +106,7 @@ fn place_of(object: Object) -> Option<usize> {
 fn dropped_size(object: Object) -> Option<u8> {
     match (object.index, object.sub) {
         (0x6042, 0) => Some(2),
-        (0x6081..=0x6084 | 0x6087, 0) => Some(4),
+        (0x6082 | 0x6087, 0) => Some(4),
         _ => None,
     }
 }
@@ -125,9 +135,10 @@ impl Image {
 
     /// Replaces every target and offset by those of standing where it is.
     pub fn aim_at_rest(&mut self) {
-        let (controlword, mode) = (self.controlword(), self.mode());
-        self.orders = Orders::of(object::CONTROLWORD, controlword.into());
-        self.orders.set(object::MODE, mode as u32);
+        let before = std::mem::take(&mut self.orders);
+        for kept in [object::CONTROLWORD, object::MODE].into_iter().chain(object::PROFILE) {
+            self.orders.set(kept, before.get(kept).unwrap_or(0));
+        }
         self.orders.set(object::TARGET, self.position as u32);
         self.orders.set(object::POINT, self.position as u32);
     }

@@ -23,7 +23,11 @@ const TRAIL_STEP: u64 = 25;
 
 pub fn draw(scene: Scene, area: Rect, buffer: &mut Buffer) {
     let refused = scene.refused();
-    let asked = if refused.is_some() { " × refused ".fg(DANGER) } else { " + commanded ".fg(COMMANDED) };
+    let asked = match (refused, goal(scene)) {
+        (Some(_), _) => " × refused ".fg(DANGER),
+        (None, Some(_)) => " ◎ goal ".fg(COMMANDED),
+        (None, None) => " + commanded ".fg(COMMANDED),
+    };
     let legend = Line::from(vec![" ⣿ measured ".fg(MEASURED), " □ stop ".fg(GOOD), asked]);
     let mut frame = panel("Arm").title_bottom(legend.centered());
     if let Some(clearance) = scene.latest.status.nearest(scene.cell) {
@@ -53,6 +57,11 @@ pub fn draw(scene: Scene, area: Rect, buffer: &mut Buffer) {
             name.fg(QUIET).render(area, buffer);
         }
     }
+}
+
+/// Where the trajectory that plays will take the arm.
+fn goal(scene: Scene) -> Option<Joints> {
+    scene.latest.status.trajectory.filter(|it| !it.phase.is_over()).map(|it| it.header.goal)
 }
 
 struct Picture<'a> {
@@ -86,9 +95,10 @@ impl<'a> Picture<'a> {
         let joints = &self.scene.latest.status.joints;
         let commanded = |joints| pose(joints, |joint| joint.commanded.unwrap_or(joint.sent));
         let is_commanded = joints.iter().all(|joint| joint.commanded.is_some());
-        let asked = match refused {
-            Some(refused) => Some((commanded(refused), '×', DANGER)),
-            None => is_commanded.then(|| (commanded(joints), '+', COMMANDED)),
+        let asked = match (refused, goal(self.scene)) {
+            (Some(refused), _) => Some((commanded(refused), '×', DANGER)),
+            (None, Some(goal)) => Some((goal, '◎', COMMANDED)),
+            (None, None) => is_commanded.then(|| (commanded(joints), '+', COMMANDED)),
         };
         // Each is a thin line, with a mark for its tool.
         let outlines = asked.into_iter().chain([(pose(joints, |joint| joint.stop), '□', GOOD)]);

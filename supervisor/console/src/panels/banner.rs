@@ -77,11 +77,19 @@ impl Banner {
             (None, None) if run > 0 && status.mode == Mode::Running => {
                 format!("{run} bad setpoint(s) in a row were refused just now, and the job goes on.")
             }
-            (None, None) => sentence(status.mode.meaning()),
+            (None, None) => match status.trajectory.filter(|it| !it.phase.is_over()) {
+                Some(trajectory) => format!("The planner's trajectory is {trajectory}."),
+                None => sentence(status.mode.meaning()),
+            },
         };
+        let slowed = (status.speed_scale < 1.0).then(|| format!(", AT {:.0} %", 100.0 * status.speed_scale));
         Self {
             colour,
-            state: format!("{state}{}", if status.reduced { ", REDUCED" } else { "" }),
+            state: format!(
+                "{state}{}{}",
+                if status.reduced { ", REDUCED" } else { "" },
+                slowed.unwrap_or_default()
+            ),
             tally: format!("bad in a row {meter}{run}/{most}   {alarm_count:>11}"),
             reason,
             next: next_step(status, alarms.count),

@@ -81,6 +81,9 @@ impl Incident {
         };
         let joints = (0..7).map(|j| self.joint(j, run)).collect();
         let status = Status {
+            operator_override: 100,
+            speed_scale: 1.0,
+            trajectory: None,
             mode,
             cause: (self.periods >= SHUTDOWN).then_some(CAUSE),
             reduced: false,

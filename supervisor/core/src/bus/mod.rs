@@ -5,7 +5,7 @@ mod sampler;
 
 use std::time::Duration;
 
-use armwarden_canbridge::family::{Accessory, Gateway, Goal};
+use armwarden_canbridge::family::{Accessory, Gateway, Goal, Profile};
 use armwarden_dynamics::MAX_JOINTS;
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
@@ -55,7 +55,19 @@ impl BusPort {
     }
 
     pub fn wants_to_move(&self, cell: &CellSettings) -> bool {
-        (0..cell.joints.len()).all(|j| self.gateway.request(j).following)
+        let is_profiled = self.is_profiled();
+        let mut requests = (0..cell.joints.len()).map(|j| self.gateway.request(j));
+        requests.all(|it| it.following && it.profile.is_some() == is_profiled)
+    }
+
+    /// Whether the master has selected profile position.
+    pub fn is_profiled(&self) -> bool {
+        self.gateway.request(0).profile.is_some()
+    }
+
+    /// Its moves in that mode.
+    pub fn profiles(&self) -> [Option<Profile>; MAX_JOINTS] {
+        std::array::from_fn(|j| self.gateway.request(j).profile)
     }
 
     /// Begin a new stream of setpoints.

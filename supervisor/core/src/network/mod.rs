@@ -15,6 +15,8 @@ pub use message::{Answer, Message, PERIODS, Refusal, Setpoint};
 pub use timeline::{Knot, Timeline};
 
 use crate::plausibility::{Sample, nanoseconds};
+use crate::settings::PlannerInput;
+use crate::trajectory::TrajectoryPort;
 use crate::{CellSettings, Rules, SetpointPath, Verdict};
 
 /// In ns. A shorter gap after a standstill may be the lost start of a move.
@@ -50,6 +52,7 @@ pub(crate) struct NetworkPort {
     pose: Joints,
     /// The last setpoint that was taken in: its number, and its time.
     last: Option<(u64, i64)>,
+    pub trajectory: TrajectoryPort,
 }
 
 impl NetworkPort {
@@ -71,10 +74,16 @@ impl NetworkPort {
 
     pub fn finish(&mut self) {
         self.finishing = true;
+        self.trajectory.cancel();
+    }
+
+    pub fn is_finishing(&self) -> bool {
+        self.finishing
     }
 
     pub fn disable(&mut self) {
         self.period = None;
+        self.trajectory.abort();
     }
 
     /// Begin a stream from rest at `pose`. `rules` are those for the stream's period.
@@ -96,6 +105,49 @@ impl NetworkPort {
         }
     }
 
+    /// The time of a setpoint or a target in ns, if it is well formed and in its turn.
+    fn admit(&self, cell: &CellSettings, rules: &Rules, setpoint: &Setpoint) -> Result<i64, Refusal> {
+        let Setpoint { seq, t, q, claims } = *setpoint;
+        let mut numbers = [Some(q), claims.speed, claims.effort].into_iter().flatten().flatten().chain([t]);
+        if !numbers.all(|number| number.abs() < LARGEST_NUMBER) {
+            return Err(Refusal::Malformed);
+        }
+        let (time, least_step) = match cell.planner.input {
+            PlannerInput::Setpoints => (self.time_of(rules, t), nanoseconds(rules.stream.period) / 2),
+            PlannerInput::Targets => ((t * 1e9) as i64, 0),
+        };
+        match self.last {
+            _ if self.finishing || self.period.is_none() => Err(Refusal::NotRunning),
+            _ if self.trajectory.is_active() => Err(Refusal::Busy),
+            Some((last, _)) if seq <= last => Err(Refusal::Replayed),
+            Some((_, last)) if time - last < least_step => Err(Refusal::Reordered),
+            _ => Ok(time),
+        }
+    }
+
+    /// Take note of a target, which is judged elsewhere.
+    pub fn admit_target(
+        &mut self,
+        cell: &CellSettings,
+        rules: &Rules,
+        target: &Setpoint,
+    ) -> Result<(), Refusal> {
+        self.last = Some((target.seq, self.admit(cell, rules, target)?));
+        Ok(())
+    }
+
+    /// Whether some setpoint has yet to be played.
+    pub fn is_streaming(&self) -> bool {
+        self.timeline
+            .newest()
+            .is_some_and(|newest| self.timeline.playhead() - newest.time <= 3 * self.timeline.grid())
+    }
+
+    /// How long after its arrival the first setpoint is played, in s.
+    pub fn delay(&self) -> f64 {
+        self.timeline.delay() as f64 * 1e-9
+    }
+
     pub fn receive(
         &mut self,
         cell: &CellSettings,
@@ -103,20 +155,7 @@ impl NetworkPort {
         path: &mut SetpointPath,
         setpoint: &Setpoint,
     ) -> Result<Verdict, Refusal> {
-        let Setpoint { seq, t, q, claims } = *setpoint;
-        let mut numbers = [Some(q), claims.speed, claims.effort].into_iter().flatten().flatten().chain([t]);
-        if !numbers.all(|number| number.abs() < LARGEST_NUMBER) {
-            return Err(Refusal::Malformed);
-        }
-        let time = self.time_of(rules, t);
-        match self.last {
-            _ if self.finishing || self.period.is_none() => return Err(Refusal::NotRunning),
-            Some((last, _)) if seq <= last => return Err(Refusal::Replayed),
-            Some((_, last)) if time - last < nanoseconds(rules.stream.period) / 2 => {
-                return Err(Refusal::Reordered);
-            }
-            _ => {}
-        }
+        let (Setpoint { seq, q, claims, .. }, time) = (*setpoint, self.admit(cell, rules, setpoint)?);
         if let Some(&newest) = self.timeline.newest() {
             let playhead = self.timeline.playhead();
             let paused = time <= playhead || newest.time < playhead && time - newest.time > SHORTEST_PAUSE;
@@ -185,7 +224,7 @@ impl NetworkPort {
         self.timeline.advance(cell.cycle);
 
         let overdue = self.timeline.playhead() - newest;
-        if resting && self.finishing && overdue > 3 * self.timeline.grid() {
+        if resting && self.finishing && !self.is_streaming() {
             return Step::Ended;
         }
         if !resting && overdue > silence(cell, rules) {

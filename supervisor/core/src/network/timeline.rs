@@ -4,13 +4,13 @@
 //! its control points. Those are the setpoints, where they come regularly and are good. Any other is
 //! bridged from its good neighbours, or, past the last good one, extrapolated.
 
-use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
 use armwarden_dynamics::{Joints, Motion, Motions};
 use serde::{Deserialize, Serialize};
 
 use crate::plausibility::nanoseconds;
+use crate::preallocated::Preallocated;
 
 /// Room for a lead of 750 setpoints, beside the delay and those that are kept behind the playhead.
 const CAPACITY: usize = 1024;
@@ -36,48 +36,10 @@ pub struct Knot {
     pub good: bool,
 }
 
-/// However it was made, it has room for [`CAPACITY`], so it never has to grow. That is too much for a stack.
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(from = "Vec<Knot>")]
-struct Knots(Vec<Knot>);
-
-impl From<Vec<Knot>> for Knots {
-    fn from(mut knots: Vec<Knot>) -> Self {
-        knots.reserve_exact(CAPACITY.saturating_sub(knots.len()));
-        Self(knots)
-    }
-}
-
-impl Default for Knots {
-    fn default() -> Self {
-        Vec::new().into()
-    }
-}
-
-impl Clone for Knots {
-    fn clone(&self) -> Self {
-        self.0.clone().into()
-    }
-}
-
-impl Deref for Knots {
-    type Target = [Knot];
-
-    fn deref(&self) -> &[Knot] {
-        &self.0
-    }
-}
-
-impl DerefMut for Knots {
-    fn deref_mut(&mut self) -> &mut [Knot] {
-        &mut self.0
-    }
-}
-
 /// Plays setpoints at the drives' rate, a fixed delay after the first one came.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Timeline {
-    knots: Knots,
+    knots: Preallocated<Knot, CAPACITY>,
     /// How many of the newest may still be marked anew.
     unsettled: usize,
     /// The time of the first control point, and that between two.
@@ -98,7 +60,7 @@ pub struct Timeline {
 impl Timeline {
     /// Forget all setpoints, and expect one every `period`, each up to `jitter` late.
     pub fn restart(&mut self, period: Duration, jitter: Duration) {
-        self.knots.0.clear();
+        self.knots.clear();
         self.grid =
             nanoseconds(period) * (FINEST_GRID.div_duration_f64(period) - 1e-9).ceil().max(1.0) as i64;
         // The spline at one moment depends on the next two control points.
@@ -113,8 +75,7 @@ impl Timeline {
             self.next_correction = self.playhead + PACE_INTERVAL;
         }
         self.lead = self.lead.max(Some(knot.time - self.playhead));
-        let fits = self.knots.len() < CAPACITY;
-        self.knots.0.extend(fits.then_some(knot));
+        let fits = self.knots.push(knot);
         self.unsettled = self.unsettled.saturating_add(fits.into());
         fits
     }
@@ -168,7 +129,7 @@ impl Timeline {
         }
         let needed = self.knots.partition_point(|knot| knot.time < self.playhead - 2 * self.grid);
         if needed >= 2 * KEPT {
-            self.knots.0.drain(..needed - KEPT);
+            self.knots.drop_first(needed - KEPT);
         }
     }
 

@@ -5,7 +5,7 @@ use armwarden_kernel::{Joint, Kernel, Settings, StopStart};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use super::tracker::track;
+use super::tracker::{Pace, track};
 use crate::range_ends::reachable;
 use crate::{Rule, Violation};
 
@@ -15,13 +15,13 @@ pub(crate) struct Aim {
     pub motion: Motions,
     /// Its positions are the planner's own, to be sent unchanged if they can be.
     pub is_exact: bool,
-    /// The most that any joint may go at on its way there.
-    pub speed: f64,
+    /// How it is steered there, if they cannot.
+    pub pace: Pace,
 }
 
 impl Aim {
     pub fn new(motion: Motions, is_exact: bool) -> Self {
-        Self { motion, is_exact, speed: f64::INFINITY }
+        Self { motion, is_exact, pace: Pace::Quickest }
     }
 }
 
@@ -77,7 +77,7 @@ impl MotionLimiter {
             self.misfit = self.misfit.or(broken.map(|rule| (j, rule)));
             let can_pass = aim.is_exact && broken.is_none();
             let tracked = (*steered || !can_pass)
-                .then(|| track(joint, *motion, theirs, aim.speed, run_on, settings.cycle));
+                .then(|| track(joint, &aim.pace.limits(j, joint), *motion, theirs, run_on, settings.cycle));
             let ours = tracked
                 .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
             (*motion, *steered) = (ours.unwrap_or(shown), ours.is_some());

@@ -6,7 +6,7 @@ mod torque;
 mod tracker;
 
 use armwarden_dynamics::{Joints, Motion, Motions};
-use armwarden_kernel::{self as kernel, ControlMode, Kernel, Limit, Setpoint};
+use armwarden_kernel::{self as kernel, ControlMode, Kernel, Limit, REDUCED_SPEED, Setpoint};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +15,7 @@ pub(crate) use self::limiter::Aim;
 use self::limiter::MotionLimiter;
 pub(crate) use self::torque::Context;
 use self::torque::TorqueFollower;
+pub(crate) use self::tracker::Pace;
 use crate::escalation::Escalation;
 use crate::plausibility::{Assessment, Claims, PlausibilityCheck, Sample, nanoseconds};
 use crate::range_ends::reachable;
@@ -40,6 +41,10 @@ pub struct SetpointPath {
     waited: u32,
     /// The limit or zone for which the kernel refused the last proposal.
     obstacle: Option<Violation>,
+    /// The arm is behind the planner for a hold or a stall, and not for what the planner asks.
+    pub(crate) was_held: bool,
+    /// The stream is faster than reduced mode allows. That calls for a protective stop, and is no violation.
+    pub(crate) is_too_fast: bool,
 }
 
 impl SetpointPath {
@@ -49,6 +54,7 @@ impl SetpointPath {
         (self.limiter, self.integral, self.commanded) =
             (MotionLimiter::new(pose.map(Motion::rest)), Integral::at(*pose), *pose);
         (self.torques, self.good_targets, self.time, self.waited, self.obstacle) = Default::default();
+        (self.was_held, self.is_too_fast) = (false, false);
     }
 
     /// Join a stream near `pose` that is under way, with the arm in this `motion`.
@@ -71,7 +77,24 @@ impl SetpointPath {
 
     /// Judge a setpoint that has a time of its own.
     pub(crate) fn judge_sample(&mut self, rules: &Rules, sample: Sample, claims: &Claims) -> Verdict {
-        self.escalation.count(&rules.guard, self.check.examine(rules, sample, claims))
+        let assessment = self.check.examine(rules, sample, claims);
+        self.count(rules, assessment)
+    }
+
+    /// Count a target or a trajectory, which has been judged by itself.
+    pub(crate) fn count_alone(&mut self, rules: &Rules, violation: Option<Violation>) -> Verdict {
+        self.escalation.count(&rules.guard, Assessment::alone(violation))
+    }
+
+    fn count(&mut self, rules: &Rules, assessment: Assessment) -> Verdict {
+        let is_for_reduced_mode = |it: Violation| {
+            matches!(it.rule, Rule::ToolSpeed | Rule::ElbowSpeed)
+                && rules.reduced
+                && it.limit == REDUCED_SPEED
+        };
+        self.is_too_fast |= assessment.violation.is_some_and(is_for_reduced_mode);
+        self.escalation
+            .count(&rules.guard, if self.is_too_fast { Assessment::alone(None) } else { assessment })
     }
 
     /// Judge a master's next positions.
@@ -117,7 +140,7 @@ impl SetpointPath {
         self.torques.judged(targets, &prediction, assessment.violation.is_none());
         let motion = prediction.outcome.map_or(*context.observer.now(), |start| start.motion);
         self.commanded = prediction.aimed_at.unwrap_or(motion.map(|it| it.q));
-        self.escalation.count(&rules.guard, assessment)
+        self.count(rules, assessment)
     }
 
     /// Judge a far first target, which is being approached: where it is, and the way there so far.
@@ -125,7 +148,7 @@ impl SetpointPath {
         let on_the_way = || self.check.check_job(rules, &self.limiter.motion().map(|it| it.q)).err();
         let violation =
             self.check.check_goal(rules, &self.commanded).err().or(self.obstacle).or_else(on_the_way);
-        self.escalation.count(&rules.guard, Assessment::alone(violation))
+        self.count_alone(rules, violation)
     }
 
     fn next_time(&mut self, rules: &Rules) -> i64 {
@@ -159,7 +182,28 @@ impl SetpointPath {
             held if held <= rules.longest_hold => Aim::new(good.motion.map(|it| it.after(held, 0.0)), false),
             _ => return None,
         };
-        Some(self.follow(rules, kernel, &aim, feed_forward))
+        Some(self.follow_stream(rules, kernel, &aim, feed_forward))
+    }
+
+    /// The proposal for one cycle of a timed stream, which may be no further away than the tolerance.
+    pub(crate) fn follow_stream(
+        &mut self,
+        rules: &Rules,
+        kernel: &Kernel,
+        aim: &Aim,
+        feed_forward: Option<[Joints; 2]>,
+    ) -> Setpoint {
+        let setpoint = self.follow(rules, kernel, aim, feed_forward);
+        let is_held = !aim.is_exact || self.run() > 0;
+        self.was_held =
+            self.check.lagging.is_none() && self.limiter.is_steering() && (self.was_held || is_held);
+        let mut joints = izip!(0.., &rules.kernel.joints, self.limiter.motion(), self.commanded);
+        let keeps_up = |(j, joint, ours, theirs): (usize, _, &Motion, f64)| {
+            Rule::Tolerance.at_most(j, reachable(joint, ours.q, theirs) - ours.q, rules.tolerance)
+        };
+        let is_judged = rules.tolerance > 0.0 && !self.was_held && (!is_held || self.check.lagging.is_some());
+        self.check.lagging = is_judged.then(|| joints.try_for_each(keeps_up).err()).flatten();
+        setpoint
     }
 
     /// The proposal for one cycle toward `aim`.
@@ -179,7 +223,7 @@ impl SetpointPath {
         Some(self.follow(
             rules,
             kernel,
-            &Aim { speed, ..Aim::new(self.commanded.map(Motion::rest), false) },
+            &Aim { pace: Pace::Approach(speed), ..Aim::new(self.commanded.map(Motion::rest), false) },
             None,
         ))
     }
@@ -201,6 +245,7 @@ impl SetpointPath {
         refusal: Option<kernel::Violation>,
     ) {
         let passed = proposed.is_some() && refusal.is_none();
+        self.was_held |= proposed.is_none();
         if !passed {
             self.limiter.resume_from(&rules.kernel, kernel.sent());
         }

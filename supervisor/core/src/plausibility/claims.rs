@@ -26,7 +26,7 @@ impl Claims {
     pub(crate) fn check(&self, rules: &Rules) -> Result<(), Violation> {
         for (j, joint) in rules.kernel.joints.iter().enumerate() {
             let stated = [
-                (Rule::Speed, self.speed.map(|speed| speed[j]), joint.job.speed, SPEED_ROUNDING),
+                (Rule::Speed, self.speed.map(|speed| speed[j]), joint.job.speed, speed_slack(rules)),
                 (Rule::Effort, self.effort.map(|effort| effort[j]), rules.kernel.usable_effort(joint), 0.0),
             ];
             for (rule, value, limit, slack) in stated {
@@ -37,6 +37,11 @@ impl Claims {
         }
         Ok(())
     }
+}
+
+/// How far a stated speed may be past a limit: its rounding, and what would use up the tolerance in the longest period.
+fn speed_slack(rules: &Rules) -> f64 {
+    SPEED_ROUNDING + rules.tolerance / MISMATCH_SPAN
 }
 
 /// The motion that a setpoint states: its acceleration is the one that its torques would cause.
@@ -60,14 +65,16 @@ impl Stated {
         let Some((v0, v1)) = old.v.zip(self.v) else { return Ok(()) };
         for (j, joint) in rules.kernel.joints.iter().enumerate() {
             let (most, gained) = (joint.job.acceleration, (v1[j] - v0[j]).abs());
-            if !within(gained, most * seconds + SPEED_ROUNDING) {
+            if !within(gained, most * seconds + speed_slack(rules)) {
                 return Err(Violation::new(Rule::Acceleration, j, gained / seconds, most));
             }
             // The trapezoid rule's error, as the jerk limit and as the acceleration limit bound it.
             let by_jerk = joint.job.jerk * seconds.powi(3) / 12.0;
             let by_acceleration = (0.25 * most * seconds * seconds - 0.25 * gained * gained / most).max(0.0);
-            let allowed =
-                by_jerk.min(by_acceleration) + 2.0 * joint.resolution.position + SPEED_ROUNDING * seconds;
+            let allowed = by_jerk.min(by_acceleration)
+                + 2.0 * joint.resolution.position
+                + SPEED_ROUNDING * seconds
+                + rules.tolerance;
             let off = (self.q[j] - old.q[j] - 0.5 * (v0[j] + v1[j]) * seconds).abs();
             if !within(off, allowed) {
                 return Err(Violation::new(Rule::StatedSpeed, j, off, allowed));

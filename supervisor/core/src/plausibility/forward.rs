@@ -62,6 +62,10 @@ impl ForwardSimulation {
         let (estimation, mut start) =
             (&rules.stream.estimation, StopStart::of_positions(&rules.kernel, reference.motion));
         start.uncertainty = per_joint(estimation.iter().map(|it| it.acceleration_uncertainty));
+        if rules.tolerance > 0.0 {
+            // What oversteps the job is not sent as it is, so its acceleration says nothing of the arm's.
+            start.uncertainty = per_joint(rules.kernel.joints.iter().map(|it| 2.0 * it.job.acceleration));
+        }
         if !rules.stream.is_coarse {
             return self.check_stop(rules, &start);
         }

@@ -33,7 +33,7 @@ use crate::{Rule, Rules, Violation};
 /// before it makes that legal.
 const OPEN_CYCLES: i64 = 3;
 /// In radii of the learned paths: enough for the planner's idea of the pose to differ from ours by some counts.
-const PATH_SLACK: f64 = 0.02;
+pub(crate) const PATH_SLACK: f64 = 0.02;
 
 /// What the check found of one setpoint, and what it now thinks of those before it.
 #[derive(Clone, Copy, Debug)]
@@ -81,6 +81,8 @@ pub(crate) struct PlausibilityCheck {
     /// How many samples this stream has had.
     samples: u32,
     reference: Option<Reference>,
+    /// The arm has fallen further behind the stream than its tolerance. No setpoint is good for as long as it is.
+    pub lagging: Option<Violation>,
 }
 
 impl PlausibilityCheck {
@@ -101,7 +103,8 @@ impl PlausibilityCheck {
         self.filter.forget();
         self.range.start_at(rules, pose);
         self.simulation.start_at(rules, pose);
-        (self.waiting_at, self.reference, self.refused, self.samples) = (None, None, 0, 0);
+        (self.waiting_at, self.reference, self.refused, self.samples, self.lagging) =
+            (None, None, 0, 0, None);
     }
 
     /// Let the next stream start wherever the arm then is, as the first one may.
@@ -257,6 +260,7 @@ impl PlausibilityCheck {
             None if distrust.is_none() => self.check_goal(rules, &sample.q).err(),
             None => None,
         };
+        let refusal = refusal.or(self.lagging);
         self.refused = self.refused << 1 | Mask::from(refusal.is_some());
         let Some(violation) = distrust.or(refusal) else {
             self.reference = reference.or(self.reference);

@@ -108,8 +108,11 @@ impl OutlierFilter {
         let passes = |trusted, slips| window.failing_joints(&self.trace, trusted, &sample, slips) == 0;
         let explain = |past: Mask| {
             let misfit = window.explain(&self.trace, past, &sample, slips);
-            let misfit = misfit
-                .map(|violation| Violation { like_a_slip: !slips && passes(earlier, true), ..violation });
+            let like_a_slip = |j| {
+                rules.stream.is_on_the_bus && !slips && self.has_slipped(&sample, j) && passes(earlier, true)
+            };
+            let misfit =
+                misfit.map(|violation| Violation { like_a_slip: like_a_slip(violation.joint), ..violation });
             misfit.or_else(|| self.check_stated(rules, past.trailing_zeros() as usize, &sample, stated).err())
         };
         let violation = (ruling & 1 == 0).then(|| explain(earlier).or_else(|| explain(before))).flatten();
@@ -123,6 +126,13 @@ impl OutlierFilter {
             _ = self.stated.try_insert(0, *stated);
         }
         violation
+    }
+
+    /// Whether joint `j` of `sample` has made no step, or a double one.
+    fn has_slipped(&self, sample: &Sample, j: usize) -> bool {
+        let (Some(last), Some(before)) = (self.trace.get(0), self.trace.get(1)) else { return false };
+        let (step, usual) = (sample.q[j] - last.q[j], last.q[j] - before.q[j]);
+        usual != 0.0 && (step == 0.0 || (step / usual - 2.0).abs() < 0.25)
     }
 
     fn check_stated(

@@ -6,10 +6,14 @@ use armwarden_dynamics::Joints;
 use armwarden_kernel::Loads;
 
 use super::{Claims, Sample, nanoseconds};
+use crate::rules::Stream;
 use crate::{CellSettings, Rules, SetpointPath, Verdict};
 
 /// A step that is this close to the usual one, in seconds, differs only by the rounding of its times.
 const TIME_ROUNDING: f64 = 1.5e-6;
+
+/// A master's clock is off the cell's by no more than this share.
+const SAME_RATE: f64 = 0.01;
 
 /// Judges the commands of a log, which has a rate of its own, may be uneven, and may begin in motion.
 pub struct Review {
@@ -27,7 +31,11 @@ impl Review {
     /// A review of the log whose first commands, with their times, are `opening`.
     pub fn new(cell: &CellSettings, opening: &[(f64, Joints)]) -> Self {
         let mut rules = Rules::new(cell);
-        rules.retime(cell, usual_step(opening).unwrap_or(cell.cycle), !cell.planner.synchronised);
+        let step = usual_step(opening).unwrap_or(cell.cycle);
+        // Only the network port takes setpoints at another rate than the cell's.
+        let is_timed =
+            cell.planner.is_on_a_network() || (step.div_duration_f64(cell.cycle) - 1.0).abs() > SAME_RATE;
+        rules.stream = Stream::new(cell, &rules.kernel, step, !is_timed);
         let mut review = Self { rules, path: SetpointPath::default(), last: None, time: 0 };
         let first = opening.first().map_or_else(|| cell.home(), |&(_, q)| q);
 

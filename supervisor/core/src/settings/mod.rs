@@ -20,6 +20,7 @@ use armwarden_canbridge::family::{self, Access, AxisSettings, DriveMode, Pinned}
 use armwarden_dynamics::elastic::first_mode;
 use armwarden_dynamics::{Joints, Link, MAX_JOINTS, Model};
 pub use armwarden_kernel::{ControlMode, Limits, Loads};
+use serde::{Deserialize, Serialize};
 
 pub use self::geometry::{CellZone, Geometry, PartShape, ZoneRule};
 pub use self::job::{JobThresholds, JointThresholds, Range};
@@ -107,6 +108,7 @@ impl CellSettings {
             torque: drives.torque,
             feed_forward: drives.feed_forward,
             fd: drives.fd,
+            profile_position: self.planner.input == PlannerInput::Targets,
             access: self.planner.access.clone(),
             pinned: drives.pinned.clone(),
         }
@@ -174,6 +176,12 @@ pub struct GuardSettings {
 pub struct PlannerSettings {
     /// The bus that `run` uses unless told otherwise.
     pub bus: String,
+    /// How its stream of positions is read.
+    pub input: PlannerInput,
+    /// How far the arm may be from setpoints that overstep the job's limits. At zero, those are violations.
+    pub tolerance: f64,
+    /// Whether it may send whole trajectories.
+    pub trajectories: bool,
     /// Each SYNC carries exactly the next sample. If false, a repeated or skipped one is legal.
     pub synchronised: bool,
     /// How long a setpoint waits before it is sent, which is the jitter that goes unnoticed.
@@ -188,6 +196,25 @@ pub struct PlannerSettings {
     pub gains: [f64; 2],
     /// What it finds on the proxy nodes, and may change on the drives.
     pub access: Access,
+}
+
+impl PlannerSettings {
+    /// Whether its `bus` is the address of a network port.
+    pub fn is_on_a_network(&self) -> bool {
+        let scheme = self.bus.trim().split_once("://").map(|(scheme, _)| scheme);
+        scheme.is_some_and(|scheme| ["tls", "tcp"].iter().any(|it| scheme.eq_ignore_ascii_case(it)))
+    }
+}
+
+/// What a planner's stream of positions means.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum PlannerInput {
+    /// Timed samples of a motion that keeps the job's limits.
+    #[default]
+    Setpoints,
+    /// Where the arm is to be now, as soon as its limits let it.
+    Targets,
 }
 
 /// The drives' side.

@@ -25,6 +25,9 @@ pub struct Checkpoint {
     pub following: bool,
     /// The operator has set reduced mode.
     pub reduced: bool,
+    /// The operator's speed override, in percent.
+    #[serde(default = "crate::status::full")]
+    pub operator_override: u8,
     /// Totals so far.
     pub counters: Counters,
     /// The latest poses that were sent, one for each cycle and oldest first. Empty unless every drive is enabled.
@@ -53,6 +56,7 @@ impl Supervisor {
             memory: cause.map_or(*memory, Memory::Latched),
             following: mode.follows_planner(),
             reduced: operator.reduced,
+            operator_override: follower.overrides.operator,
             counters: *counters,
             sent: kernel.history().poses().filter(|_| is_enabled).copied().collect(),
             command: *kernel.observer().sent(),
@@ -72,7 +76,8 @@ impl Supervisor {
         let Variables { kernel, follower, .. } = variables;
         (variables.memory, variables.counters) = (memory, checkpoint.counters);
         (variables.operator.reduced, variables.drives.master) = (checkpoint.reduced, checkpoint.master);
-        follower.bus.gateway = checkpoint.gateway;
+        (follower.bus.gateway, follower.overrides.operator) =
+            (checkpoint.gateway, checkpoint.operator_override);
         follower
             .bus
             .accessories
@@ -80,7 +85,7 @@ impl Supervisor {
             .zip(checkpoint.accessories)
             .for_each(|(ours, theirs)| *ours = theirs);
         if let Some((period, playhead, knots)) = &stream {
-            rules.retime(cell, *period, false);
+            rules.retime(cell, Some(*period));
             follower.network.resume(cell, *period, *playhead, knots);
         }
         let Some(first) = sent.first() else { return resumed };
@@ -92,6 +97,7 @@ impl Supervisor {
 
         // The stream's past is judged again, so that its next setpoint has one.
         variables.mode = Mode::Running;
+        follower.targets.start_at(rules, &kernel.sent().map(|motion| motion.q));
         let path = &mut follower.path;
         path.join(rules, first, kernel.sent());
         if let Some((.., knots)) = stream {

@@ -19,6 +19,9 @@ impl Supervisor {
         if self.mode() == Mode::Maintenance && out.now >= self.variables.maintenance_ends {
             self.shut_down(Cause::MaintenanceOver, out);
         }
+        if std::mem::take(&mut self.variables.follower.path.is_too_fast) && self.mode().follows_planner() {
+            self.stop_protectively(out);
+        }
         let kept = self.variables.follower.bus.on_tick(&self.cell, out.now);
         self.keep_pace(kept, out);
 
@@ -46,8 +49,10 @@ impl Supervisor {
     fn kernel_inputs(&mut self) -> Inputs {
         let (sent, variables) = (self.sent(), &mut self.variables);
         let feedback = variables.drives.feedback(&self.cell, &self.rules, &sent);
-        let operator = Operator { maintenance: variables.mode == Mode::Maintenance, ..variables.operator };
-        variables.operator = Operator { reduced: operator.reduced, ..Operator::default() };
+        let (reduced, maintenance) = (variables.operator.reduced, variables.mode == Mode::Maintenance);
+        let is_slowing = variables.follower.network.trajectory.is_slowing();
+        let operator = Operator { maintenance, reduced: reduced && !is_slowing, ..variables.operator };
+        variables.operator = Operator { reduced, ..Operator::default() };
         Inputs {
             missed: std::mem::take(&mut variables.missed),
             feedback,
@@ -116,14 +121,17 @@ impl Supervisor {
         let Variables { mode, follower, .. } = &mut self.variables;
         match progress.trigger.filter(|&trigger| mode.fire(trigger)) {
             Some(Trigger::Arrived) => follower.path.start_at(&self.rules, &{ follower.path.commanded }),
-            None if matches!(mode, Mode::Running | Mode::Holding) => self.note_hold(progress.is_late, out),
+            None if matches!(mode, Mode::Running | Mode::Holding) => self.note_hold(progress, out),
             _ => {}
         }
     }
 
-    fn note_hold(&mut self, is_late: bool, out: &mut Outbox) {
+    fn note_hold(&mut self, progress: &Progress, out: &mut Outbox) {
         let Variables { mode, follower, counters, .. } = &mut self.variables;
-        let (is_disturbed, is_steering) = (is_late || follower.path.run() > 0, follower.path.is_steering());
+        let (is_disturbed, is_steering) = (
+            progress.is_late || follower.path.run() > 0,
+            follower.path.is_steering() && !progress.is_own_motion,
+        );
         counters.altered += u64::from(is_steering);
         if is_disturbed || is_steering {
             let begins = mode.fire(Trigger::Disturbed);
@@ -203,7 +211,9 @@ impl Supervisor {
 
     /// Send the proxy nodes' feedback, and keep the accessories going.
     fn answer_planner(&mut self, out: &mut Outbox) {
+        let demands = self.cell.counts(&self.sent());
         let (wanted, Variables { mode, kernel, follower, drives, .. }) = (self.wanted(), &mut self.variables);
+        follower.bus.gateway.show_demands(&demands);
         let rests = !mode.follows_planner() && !kernel.is_moving();
         follower
             .bus

@@ -2,16 +2,20 @@
 
 use std::time::Duration;
 
+use armwarden_canbridge::family;
 use armwarden_dynamics::{MAX_JOINTS, Motion};
 use armwarden_kernel::{Kernel, Setpoint};
 use arrayvec::ArrayVec;
+use itertools::izip;
 use serde::{Deserialize, Serialize};
 
+use super::overrides::Overrides;
 use super::{Mode, Trigger};
 use crate::bus::{BusPort, MOST_DUE};
 use crate::network::{NetworkPort, Step};
 use crate::path::{Aim, Context, SetpointPath};
-use crate::settings::Targets;
+use crate::settings::{PlannerInput, Targets};
+use crate::targets::{Target, TargetFollower};
 use crate::{Cause, CellSettings, Rules, Verdict};
 
 /// The planner's two ports, and the path that their setpoints share.
@@ -19,7 +23,9 @@ use crate::{Cause, CellSettings, Rules, Verdict};
 pub(super) struct Follower {
     pub bus: BusPort,
     pub network: NetworkPort,
+    pub targets: TargetFollower,
     pub path: SetpointPath,
+    pub overrides: Overrides,
     /// Cycles in motion since the last setpoint.
     pub silent: u32,
     /// While holding, the cycles since the setpoints have been good again.
@@ -39,18 +45,26 @@ pub(super) struct Progress {
     /// Without one, the arm brakes.
     pub setpoint: Option<Setpoint>,
     pub judged: ArrayVec<Judged, MOST_DUE>,
-    /// That on a target which is being approached.
+    /// That on a far target: one that is being approached, or a set-point of profile position.
     pub goal_verdict: Option<Verdict>,
     /// The arm is moving, and its setpoint has not come.
     pub is_late: bool,
+    /// The planner leaves the motion to us, so steering alters nothing.
+    pub is_own_motion: bool,
     pub trigger: Option<Trigger>,
     pub shutdown: Option<Cause>,
 }
 
 impl Follower {
     pub fn new(cell: &CellSettings, is_latched: bool) -> Self {
-        let (network, path, silent, rejoining) = Default::default();
-        Self { bus: BusPort::new(cell, is_latched), network, path, silent, rejoining }
+        let (network, targets, path, overrides, silent, rejoining) = Default::default();
+        Self { bus: BusPort::new(cell, is_latched), network, targets, path, overrides, silent, rejoining }
+    }
+
+    /// Make the `rules` those of its stream and its overrides.
+    pub fn adapt(&self, cell: &CellSettings, rules: &mut Rules) {
+        rules.speed_override = self.overrides.share();
+        rules.retime(cell, self.network.period());
     }
 
     /// Whether the planner asks to be followed.
@@ -62,6 +76,9 @@ impl Follower {
     pub fn start(&mut self, cell: &CellSettings, rules: &Rules, kernel: &Kernel) {
         let pose = kernel.sent().map(|motion| motion.q);
         self.path.start_at(rules, &pose);
+        if cell.planner.input == PlannerInput::Targets {
+            self.targets.start_at(rules, &pose);
+        }
         self.silent = 0;
         match self.network.period() {
             Some(_) => self.network.start_at(cell, rules, pose),
@@ -71,11 +88,20 @@ impl Follower {
 
     /// Go one cycle in a `mode` that follows the planner.
     pub fn step(&mut self, context: Context, kernel: &Kernel, mode: Mode, now: Duration) -> Progress {
+        let is_timed =
+            context.cell.planner.input == PlannerInput::Setpoints && !self.network.trajectory.is_active();
         let mut progress = match self.network.period() {
-            Some(_) => self.follow_network(context, kernel),
+            Some(_) if self.network.trajectory.is_active() => self.play_trajectory(context, kernel),
+            Some(_) if is_timed => self.follow_network(context, kernel),
+            Some(_) if self.network.is_finishing() => self.end_network(),
+            Some(_) => self.follow_target(context, kernel, Progress::default()),
+            None if !is_timed => self.follow_bus_targets(context, kernel, now),
             None if mode == Mode::Approaching => self.approach(context, kernel, now),
             None => self.follow_bus(context, kernel, now),
         };
+        let is_overdue = self.overrides.is_overdue(context.rules.kernel.cycle);
+        self.path.is_too_fast |=
+            is_timed && is_overdue && exceeds_override(context.rules, kernel, self.overrides.operator);
         progress.setpoint = progress.setpoint.filter(|_| progress.shutdown.is_none());
         progress
     }
@@ -143,14 +169,87 @@ impl Follower {
                 self.count_silence(is_late);
                 let due = self.network.bad_setpoint().or(aim.map(|aim| aim.map(|motion| motion.q)));
                 self.path.commanded = due.unwrap_or(self.path.commanded);
-                let setpoint = aim.map(|aim| self.path.follow(rules, kernel, &Aim::new(aim, true), None));
+                self.path.was_held |= is_late;
+                let setpoint =
+                    aim.map(|aim| self.path.follow_stream(rules, kernel, &Aim::new(aim, true), None));
                 Progress { setpoint, is_late, ..Progress::default() }
             }
-            Step::Ended => {
-                self.network.disable();
-                Progress { trigger: Some(Trigger::StreamEnded), ..Progress::default() }
-            }
+            Step::Ended => self.end_network(),
             Step::Silent => Progress { shutdown: Some(Cause::PlannerSilent), ..Progress::default() },
+        }
+    }
+
+    fn end_network(&mut self) -> Progress {
+        self.network.disable();
+        Progress { trigger: Some(Trigger::StreamEnded), ..Progress::default() }
+    }
+
+    fn play_trajectory(&mut self, Context { cell, rules, .. }: Context, kernel: &Kernel) -> Progress {
+        let sent = kernel.sent().map(|motion| motion.q);
+        let mut aim = self.network.trajectory.step(rules, &sent, self.path.is_steering());
+        if !self.network.trajectory.is_active() {
+            // Whatever was refused while it played, the last good motion is no longer being held.
+            self.path.count_alone(rules, None);
+            self.start(cell, rules, kernel);
+            aim = None;
+        }
+        let aim = aim.unwrap_or(sent.map(Motion::rest));
+        self.path.commanded = aim.map(|motion| motion.q);
+        Progress {
+            setpoint: Some(self.path.follow(rules, kernel, &Aim::new(aim, true), None)),
+            ..Progress::default()
+        }
+    }
+
+    fn follow_bus_targets(&mut self, context: Context, kernel: &Kernel, now: Duration) -> Progress {
+        let (Context { cell, rules, .. }, mut progress) = (context, Progress::default());
+        let due = self.bus.buffer.take(cell, now, true);
+        if due.is_empty() && self.bus.has_ended() {
+            return Progress { trigger: Some(Trigger::StreamEnded), ..progress };
+        }
+        if self.bus.is_profiled() {
+            let taken = self.targets.receive_profiles(
+                cell,
+                rules,
+                &self.bus.profiles(),
+                &kernel.sent().map(|it| it.q),
+            );
+            self.path.commanded = *self.targets.latest();
+            let goal_verdict = taken.map(|taken| self.path.count_alone(rules, taken.err()));
+            let shutdown = goal_verdict.and_then(|verdict| verdict.shutdown);
+            return self.follow_target(context, kernel, Progress { goal_verdict, shutdown, ..progress });
+        }
+        for targets in due.iter().map(|setpoint| setpoint.targets) {
+            let mut q = cell.positions(&targets, self.targets.latest());
+            // An MIT-type master polls a drive by a frame with no stiffness, whose position means nothing.
+            let polls = |target: &family::Target| cell.drives.mode.is_compliant() && target.kp == 0;
+            izip!(&mut q, targets, self.targets.latest())
+                .filter(|(_, target, _)| polls(target))
+                .for_each(|(q, _, latest)| *q = *latest);
+            let verdict = self.judge_target(cell, rules, Target { t: self.targets.clock(), q });
+            _ = progress.judged.try_push(Judged { targets, positions: cell.counts(&q), verdict });
+            progress.shutdown = progress.shutdown.or(verdict.shutdown);
+        }
+        self.follow_target(context, kernel, progress)
+    }
+
+    pub fn judge_target(&mut self, cell: &CellSettings, rules: &Rules, target: Target) -> Verdict {
+        self.path.commanded = target.q;
+        let violation = self.targets.receive(cell, rules, target).err();
+        self.path.count_alone(rules, violation)
+    }
+
+    fn follow_target(
+        &mut self,
+        Context { cell, rules, .. }: Context,
+        kernel: &Kernel,
+        progress: Progress,
+    ) -> Progress {
+        let aim = self.targets.step(cell, rules, &kernel.sent().map(|motion| motion.q));
+        Progress {
+            setpoint: Some(self.path.follow(rules, kernel, &aim, None)),
+            is_own_motion: true,
+            ..progress
         }
     }
 
@@ -158,4 +257,12 @@ impl Follower {
         self.silent = if is_silent { self.silent.saturating_add(1) } else { 0 };
         self.silent
     }
+}
+
+/// Whether the arm is sent surely faster than this `percent` of its limits. A planner times its own stream, so
+/// only the operator's override binds it.
+fn exceeds_override(rules: &Rules, kernel: &Kernel, percent: u8) -> bool {
+    rules.kernel.joints.iter().zip(kernel.sent()).any(|(joint, motion)| {
+        motion.v.abs() > f64::from(percent) / 100.0 * joint.job.speed + joint.estimation.speed_uncertainty
+    })
 }

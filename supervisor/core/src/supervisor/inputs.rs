@@ -1,17 +1,17 @@
 //! What comes between two cycles: frames from either bus, a network planner's messages, and news of a stall.
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{GatewayEvent, MasterEvent, Side};
+use armwarden_canbridge::family::{AccessoryOrder, Denial, GatewayEvent, MasterEvent, Side};
 
-use super::{Follower, Mode, Outbox, Supervisor, Trigger, Variables};
+use super::{Mode, Outbox, Supervisor, Trigger, Variables};
 use crate::bus::TooFast;
-use crate::network::{Answer, Message, Refusal};
+use crate::network::{Answer, Message, Refusal, Setpoint};
 use crate::{Cause, Event, Output, Verdict};
 
 impl Supervisor {
     pub(super) fn planner_frame(&mut self, frame: &Frame, out: &mut Outbox) {
         // A command for all nodes, which has the identifier 0, is for the proxy nodes too.
-        if self.command_accessories(frame, out) && frame.id != 0 {
+        if self.command_accessories(frame, out).is_some() && frame.id != 0 {
             return;
         }
         let Variables { follower, kernel, .. } = &mut self.variables;
@@ -19,9 +19,9 @@ impl Supervisor {
         self.planner_event(event, out);
     }
 
-    /// Tells whether `frame` was for any.
-    fn command_accessories(&mut self, frame: &Frame, out: &mut Outbox) -> bool {
-        let mut was_taken = false;
+    /// What became of `frame`, if it was for any.
+    fn command_accessories(&mut self, frame: &Frame, out: &mut Outbox) -> Option<Result<(), Denial>> {
+        let mut taken = None;
         for number in 0..self.variables.follower.bus.accessories.len() {
             let (pose, Variables { mode, is_exiting, follower, .. }) = (self.sent(), &mut self.variables);
             let is_stopping = *is_exiting
@@ -38,10 +38,27 @@ impl Supervisor {
                 });
             };
             let outcome = follower.bus.accessories[number].command(frame, may_release, &mut send);
-            was_taken |= outcome.is_some();
+            taken = taken.or(outcome);
             self.planner_event(outcome.and_then(Result::err).map(GatewayEvent::Denied), out);
         }
-        was_taken
+        taken
+    }
+
+    /// A network planner's order goes the way of a master's frames, and so has the same rules.
+    fn order_accessory(
+        &mut self,
+        index: usize,
+        order: &AccessoryOrder,
+        out: &mut Outbox,
+    ) -> Result<(), Refusal> {
+        let frames = self.variables.follower.bus.accessories.get(index).and_then(|it| it.frames(order));
+        frames.ok_or(Refusal::Accessory)?.iter().try_for_each(|frame| {
+            match self.command_accessories(frame, out) {
+                Some(Ok(())) => Ok(()),
+                Some(Err(Denial::Release { .. })) => Err(Refusal::Release),
+                _ => Err(Refusal::Accessory),
+            }
+        })
     }
 
     pub(super) fn planner_event(&mut self, event: Option<GatewayEvent>, out: &mut Outbox) {
@@ -106,7 +123,10 @@ impl Supervisor {
 
     pub(super) fn network_message(&mut self, message: &Message, out: &mut Outbox) {
         if let Err(refusal) = self.take_message(message, out) {
-            let seq = if let Message::Setpoint(setpoint) = message { Some(setpoint.seq) } else { None };
+            let seq = match *message {
+                Message::Setpoint(Setpoint { seq, .. }) | Message::Accessory { seq, .. } => Some(seq),
+                _ => None,
+            };
             self.variables.counters.denied_frames += 1;
             (out.send)(Output::Network(Answer::Refused { seq, refusal }));
             self.rate_limited(Event::Refused(refusal), out);
@@ -115,23 +135,35 @@ impl Supervisor {
 
     fn take_message(&mut self, message: &Message, out: &mut Outbox) -> Result<(), Refusal> {
         let (obeys, follows) = (self.obeys_planner(), self.mode().follows_planner());
-        let Follower { network, path, .. } = &mut *self.variables.follower;
-        let is_streaming = follows && network.period().is_some();
+        let Variables { mode, kernel, follower, .. } = &mut self.variables;
+        let is_streaming = follows && follower.network.period().is_some();
         match *message {
             Message::Enable { .. } | Message::Setpoint(_) if !obeys => return Err(Refusal::Latched),
             Message::Enable { .. } if follows && !is_streaming => return Err(Refusal::Busy),
-            Message::Enable { period } => network.enable(period)?,
-            Message::Setpoint(ref setpoint) if is_streaming => {
-                let verdict = network.receive(&self.cell, &self.rules, path, setpoint)?;
-                (out.send)(Output::Network(Answer::Verdict { seq: setpoint.seq, verdict }));
-                self.escalate(&verdict, out);
+            Message::Enable { period } => follower.network.enable(period)?,
+            Message::Accessory { seq, index, ref order } => {
+                self.order_accessory(index, order, out)?;
+                (out.send)(Output::Network(Answer::Accessory(seq)));
             }
-            Message::Setpoint(_) => return Err(Refusal::NotRunning),
-            Message::Finish if is_streaming => network.finish(),
+            Message::Finish if is_streaming => follower.network.finish(),
             Message::Finish | Message::Disable => {
-                network.disable();
+                follower.network.disable();
                 if is_streaming {
-                    self.variables.mode.fire(Trigger::StreamEnded);
+                    mode.fire(Trigger::StreamEnded);
+                }
+            }
+            _ => {
+                match (follower.take_motion(&self.cell, &self.rules, kernel, is_streaming, message)?, message)
+                {
+                    (Some(verdict), Message::Setpoint(setpoint)) => {
+                        (out.send)(Output::Network(Answer::Verdict { seq: setpoint.seq, verdict }));
+                        self.escalate(&verdict, out);
+                    }
+                    (Some(verdict), _) => self.escalate(&verdict, out),
+                    (None, Message::Rejected(violation)) => {
+                        self.rate_limited(Event::Rejected(*violation), out)
+                    }
+                    (None, _) => {}
                 }
             }
         }

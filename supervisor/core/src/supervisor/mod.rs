@@ -2,10 +2,13 @@
 
 mod checkpoint;
 mod cycle;
+mod dry_run;
 mod follow;
 mod inputs;
+mod messages;
 mod mode;
 mod operator;
+mod overrides;
 mod report;
 
 use std::time::Duration;
@@ -16,6 +19,7 @@ use armwarden_kernel::{Kernel, Operator};
 use serde::{Deserialize, Serialize};
 
 pub use self::checkpoint::Checkpoint;
+pub use self::dry_run::DryRun;
 use self::follow::Follower;
 pub use self::mode::Mode;
 use self::mode::Trigger;
@@ -118,11 +122,7 @@ impl Supervisor {
     pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
         let (out, Self { cell, rules, variables, .. }) = (&mut Outbox { now, send: out }, &mut *self);
         (rules.reduced, rules.loads) = (variables.operator.reduced, variables.model_check.loads());
-        match variables.follower.network.period() {
-            // Timed setpoints never slip, whatever the cell says of a master's.
-            Some(period) => rules.retime(cell, period, false),
-            None => rules.retime(cell, cell.cycle, !cell.planner.synchronised),
-        }
+        variables.follower.adapt(cell, rules);
         match input {
             Input::Planner(frame) => self.planner_frame(frame, out),
             Input::Drives(frame) => self.drive_frame(frame, out),
@@ -173,6 +173,9 @@ impl Supervisor {
             mode,
             cause,
             reduced: self.variables.operator.reduced,
+            operator_override: follower.overrides.operator,
+            speed_scale: follower.overrides.share(),
+            trajectory: follower.network.trajectory.progress,
             loads: model_check.loads(),
             unexplained: model_check.unexplained(),
             uneven: drives.is_uneven,
@@ -232,6 +235,13 @@ impl Supervisor {
             self.dismiss_planner(out);
             self.note_parking();
         }
+    }
+
+    /// End a timed stream that will not slow. The planner may enable again, with no reset.
+    fn stop_protectively(&mut self, out: &mut Outbox) {
+        self.dismiss_planner(out);
+        self.variables.follower.bus.gateway.allow_recovery();
+        self.rate_limited(Event::ProtectiveStop, out);
     }
 
     fn note_parking(&mut self) {

@@ -18,8 +18,15 @@ impl Supervisor {
             Order::Reset => self.reset(out),
             Order::Acknowledge => out.event(Event::Acknowledged),
             Order::Reduce(reduced) => {
+                if reduced && !self.variables.operator.reduced {
+                    self.variables.follower.network.trajectory.begin_slowing(&self.rules);
+                }
                 self.variables.operator.reduced = reduced;
                 out.event(Event::Reduced(reduced));
+            }
+            Order::Override(percent) => {
+                self.variables.follower.overrides.set_operator(&self.rules, percent);
+                out.event(Event::Override(self.variables.follower.overrides.operator));
             }
             Order::Maintain(Duration::ZERO) if self.mode() == Mode::Maintenance => {
                 self.shut_down(Cause::MaintenanceOver, out);

@@ -44,6 +44,11 @@ pub enum Request {
         /// Whether it is to be in force.
         on: bool,
     },
+    /// Set the speed override.
+    Override {
+        /// From 0 to 100.
+        percent: u8,
+    },
     /// Grant maintenance, or with 0 end it.
     Maintain {
         /// For how long.

@@ -60,7 +60,7 @@ impl Client {
 
     /// Send these, or a ping if there are none.
     pub async fn send(&mut self, messages: impl Iterator<Item = Message>) -> Result<()> {
-        let mut requests: Vec<_> = messages.map(|message| Request::of(message, self.joints)).collect();
+        let mut requests: Vec<_> = messages.filter_map(|message| Request::of(message, self.joints)).collect();
         if requests.is_empty() {
             requests.push(Request::Ping {});
         }

@@ -5,16 +5,17 @@ use std::time::Duration;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::network::{self, Answer, Message, Setpoint};
-use armwarden_supervisor::plausibility::Claims;
-use armwarden_supervisor::{Measured, Mode, Rule, Status};
+use armwarden_supervisor::settings::PlannerInput;
+use armwarden_supervisor::trajectory::Phase;
+use armwarden_supervisor::{Measured, Mode, Rule, Status, Violation};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::channel::state_period;
 
 pub const VERSION: u64 = 1;
-/// In bytes. Twelve joints with every field at full precision take a quarter of it.
-pub const LONGEST_LINE: usize = 4096;
+/// In bytes. It holds 80 waypoints of twelve joints, with every field at full precision.
+pub const LONGEST_LINE: usize = 1 << 16;
 /// Twice the fastest stream; and a burst that holds the longest lead with a backlog.
 pub const LINES_PER_SECOND: u32 = 2000;
 pub const LINES_AT_ONCE: u32 = 4096;
@@ -29,11 +30,41 @@ const LONGEST_REASON: usize = 200;
 #[expect(missing_docs, reason = "`docs/planner-protocol.md` defines each")]
 pub enum Request {
     Hello { version: u64 },
-    Enable { period: f64 },
+    Enable { period: Option<f64> },
     Setpoint { seq: u64, t: f64, q: Vec<f64>, v: Option<Vec<f64>>, tau: Option<Vec<f64>> },
     Finish {},
     Disable {},
     Ping {},
+    Targets { seq: u64, t: f64, period: Option<f64>, q: Vec<Vec<f64>> },
+    Trajectory(Part),
+    Pause {},
+    Resume {},
+    Cancel {},
+    Override { scale: f64 },
+    Grip { seq: u64, name: String, closed: bool },
+    Output { seq: u64, name: String, rpdo: usize, data: Vec<u8> },
+}
+
+/// Some or all of a trajectory's waypoints.
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Part {
+    pub(super) seq: u64,
+    pub(super) points: Vec<Point>,
+    /// How many came before these, and whether more will.
+    #[serde(default)]
+    pub(super) from: usize,
+    #[serde(default)]
+    pub(super) more: bool,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct Point {
+    pub t: f64,
+    pub q: Vec<f64>,
+    pub v: Option<Vec<f64>>,
+    pub a: Option<Vec<f64>>,
 }
 
 /// A line to the planner.
@@ -41,10 +72,60 @@ pub enum Request {
 #[serde(tag = "type", rename_all = "kebab-case")]
 #[expect(missing_docs, reason = "`docs/planner-protocol.md` defines each")]
 pub enum Reply {
-    Welcome { version: u64, cell: String, fingerprint: String, state_period: f64, joints: Vec<JobLimits> },
-    Verdict { seq: u64, violation: Option<Broken>, run: u32, alarm: bool, shutdown: Option<String> },
+    Welcome {
+        version: u64,
+        cell: String,
+        fingerprint: String,
+        state_period: f64,
+        joints: Vec<JobLimits>,
+        input: PlannerInput,
+        tolerance: f64,
+        trajectories: bool,
+        accessories: Vec<Listed>,
+    },
+    Verdict {
+        seq: u64,
+        violation: Option<Broken>,
+        run: u32,
+        alarm: bool,
+        shutdown: Option<String>,
+    },
     Refused(Refusal),
     State(State),
+    Accessory {
+        seq: u64,
+    },
+    Trajectory {
+        seq: u64,
+        #[serde(flatten)]
+        outcome: Outcome,
+    },
+}
+
+/// An accessory of the cell.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Listed {
+    name: String,
+    gripper: bool,
+}
+
+/// What has become of a trajectory.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "status", rename_all = "kebab-case")]
+pub enum Outcome {
+    Accepted { seconds: f64 },
+    Rejected { t: f64, violation: Broken },
+    Done,
+    Cancelled,
+    Aborted,
+}
+
+/// How far the trajectory that plays has come, on the planner's clock.
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Playing {
+    pub seq: u64,
+    pub phase: Phase,
+    pub t: f64,
 }
 
 /// A limit that a joint does not have is None.
@@ -86,6 +167,11 @@ pub struct State {
     /// On the tool, in N along the world's axes. None without a learned model.
     force: Option<[f64; 3]>,
     reduced: bool,
+    /// The share of its speed at which the arm is to go.
+    speed_scale: f64,
+    /// The positions that the drives were sent.
+    sent: Vec<f64>,
+    trajectory: Option<Playing>,
     /// Lines that were dropped so far, because the planner did not read.
     dropped: u64,
 }
@@ -111,12 +197,38 @@ pub enum Code {
     Length,
     Rate,
     Silent,
+    Part,
     #[serde(untagged)]
     Core(network::Refusal),
 }
 
+impl Refusal {
+    /// As that of the line with this number.
+    pub(super) fn of(self, seq: u64) -> Self {
+        Self { seq: Some(seq), ..self }
+    }
+}
+
+impl From<network::Refusal> for Refusal {
+    fn from(refusal: network::Refusal) -> Self {
+        Code::Core(refusal).because(refusal)
+    }
+}
+
+impl Broken {
+    pub(super) fn of(violation: Violation, cell: &Cell) -> Self {
+        Self {
+            rule: violation.rule,
+            joint: cell.joints.get(violation.joint).map(|joint| joint.name.clone()),
+            value: finite(violation.value),
+            limit: finite(violation.limit),
+            reason: violation.describe(cell),
+        }
+    }
+}
+
 impl Code {
-    const MALFORMED: Self = Self::Core(network::Refusal::Malformed);
+    pub const MALFORMED: Self = Self::Core(network::Refusal::Malformed);
 
     pub fn because(self, reason: impl ToString) -> Refusal {
         let reason = reason.to_string().replace(char::is_control, " ").chars().take(LONGEST_REASON).collect();
@@ -137,46 +249,18 @@ impl Request {
         }
     }
 
-    /// What it asks of the core of a cell with this many joints, if anything.
-    pub fn into_message(self, joints: usize) -> Result<Option<Message>, Refusal> {
-        Ok(Some(match self {
-            Self::Hello { .. } => return Err(Code::Hello.because("only the first line is a hello")),
-            Self::Ping {} => return Ok(None),
-            // The core refuses a period of zero as it does any other that is out of range.
-            Self::Enable { period } => {
-                Message::Enable { period: Duration::try_from_secs_f64(period).unwrap_or_default() }
-            }
-            Self::Setpoint { seq, t, q, v, tau } => {
-                let per_joint = |field: &str, values: Vec<f64>| match values.len() {
-                    count if count == joints => Ok(padded(&values)),
-                    count => Err(Refusal {
-                        seq: Some(seq),
-                        ..Code::Length.because(format!(
-                            "`{field}` has {count} values, and the cell has {joints} joints"
-                        ))
-                    }),
-                };
-                let q = per_joint("q", q)?;
-                let speed = v.map(|v| per_joint("v", v)).transpose()?;
-                let effort = tau.map(|tau| per_joint("tau", tau)).transpose()?;
-                Message::Setpoint(Setpoint { seq, t, q, claims: Claims { speed, effort } })
-            }
-            Self::Finish {} => Message::Finish,
-            Self::Disable {} => Message::Disable,
-        }))
-    }
-
-    /// The inverse of [`into_message`](Self::into_message).
-    pub fn of(message: Message, joints: usize) -> Self {
+    /// The line for a `message` of a timed stream, in a cell with this many joints.
+    pub fn of(message: Message, joints: usize) -> Option<Self> {
         let list = |values: Joints| values[..joints].to_vec();
-        match message {
-            Message::Enable { period } => Self::Enable { period: period.as_secs_f64() },
+        Some(match message {
+            Message::Enable { period } => Self::Enable { period: Some(period.as_secs_f64()) },
             Message::Setpoint(Setpoint { seq, t, q, claims }) => {
                 Self::Setpoint { seq, t, q: list(q), v: claims.speed.map(list), tau: claims.effort.map(list) }
             }
             Message::Finish => Self::Finish {},
             Message::Disable => Self::Disable {},
-        }
+            _ => return None,
+        })
     }
 }
 
@@ -222,6 +306,12 @@ impl Reply {
             fingerprint: cell.fingerprint(),
             state_period: state_period(cell.cycle).as_secs_f64(),
             joints: cell.joints.iter().map(limits).collect(),
+            input: cell.planner.input,
+            tolerance: cell.planner.tolerance,
+            trajectories: cell.planner.trajectories,
+            accessories: (cell.accessories.iter())
+                .map(|it| Listed { name: it.name.clone(), gripper: it.settings.is_gripper() })
+                .collect(),
         }
     }
 
@@ -229,24 +319,23 @@ impl Reply {
         match answer {
             Answer::Verdict { seq, verdict } => Self::Verdict {
                 seq,
-                violation: verdict.violation.map(|violation| Broken {
-                    rule: violation.rule,
-                    joint: cell.joints.get(violation.joint).map(|joint| joint.name.clone()),
-                    value: finite(violation.value),
-                    limit: finite(violation.limit),
-                    reason: violation.describe(cell),
-                }),
+                violation: verdict.violation.map(|violation| Broken::of(violation, cell)),
                 run: verdict.run,
                 alarm: verdict.alarm,
                 shutdown: verdict.shutdown.map(|cause| cause.name().into()),
             },
-            Answer::Refused { seq, refusal } => {
-                Self::Refused(Refusal { seq, ..Code::Core(refusal).because(refusal) })
-            }
+            Answer::Accessory(seq) => Self::Accessory { seq },
+            Answer::Refused { seq, refusal } => Self::Refused(Refusal { seq, ..refusal.into() }),
         }
     }
 
-    pub(crate) fn state(uptime: Duration, status: &Status, cell: &Cell, dropped: u64) -> Self {
+    pub(super) fn state(
+        uptime: Duration,
+        status: &Status,
+        cell: &Cell,
+        trajectory: Option<Playing>,
+        dropped: u64,
+    ) -> Self {
         let measured = |part: fn(Measured) -> f64| {
             status.joints.iter().map(|joint| joint.measured.map(part)).collect::<Option<_>>()
         };
@@ -260,6 +349,9 @@ impl Reply {
             tau: measured(|now| now.effort),
             force: status.tool_force(cell),
             reduced: status.reduced,
+            speed_scale: status.speed_scale,
+            sent: status.joints.iter().map(|joint| joint.sent).collect(),
+            trajectory,
             dropped,
         })
     }

@@ -8,7 +8,7 @@ use std::{future, io};
 
 use anyhow::{Result, anyhow};
 use armwarden_config::Cell;
-use armwarden_supervisor::{Severity, TokenBucket};
+use armwarden_supervisor::{Rules, Severity, TokenBucket};
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
 use tokio::sync::watch;
@@ -71,6 +71,8 @@ impl Notifier {
 /// What all connections share.
 pub(super) struct Port {
     pub cell: Cell,
+    /// What trajectories are checked by.
+    pub rules: Rules,
     tls: Option<TlsAcceptor>,
     session_end: Arc<tokio::sync::Mutex<SessionEnd>>,
     pub in_control: watch::Sender<Option<IpAddr>>,
@@ -109,6 +111,7 @@ impl Server {
         let (announce, in_control) = watch::channel(None);
         let port = Port {
             cell: cell.clone(),
+            rules: Rules::new(cell),
             tls: tls.map(|tls| tls.acceptor),
             session_end: Arc::new(session_end.into()),
             in_control: announce,

@@ -2,29 +2,28 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
 
-use armwarden_supervisor::network::{Answer, Message};
-use armwarden_supervisor::{Severity, Status};
-use rtrb::{Consumer, Producer};
+use armwarden_supervisor::Severity;
 use tokio::sync::{OwnedMutexGuard, mpsc};
-use tokio::time::{Instant, sleep, timeout_at};
+use tokio::time::{Instant, timeout_at};
 
 use super::channel::SessionEnd;
+use super::interpreter::{Intent, Interpreter};
 use super::lines::{End, LINGER, Reader, Writer};
 use super::protocol::{Code, LONGEST_SILENCE, Reply};
+use super::relay::Relay;
 use super::server::Port;
 
-/// How often the rings are looked at. The control thread cannot wake us without a system call.
-const POLL_PERIOD: Duration = Duration::from_millis(2);
+/// Lines that may wait for the control thread. Then no more are read, so a backlog waits in the planner's own socket.
+const INBOX: usize = 16;
 /// Lines that may wait for a planner that does not read. Any more are dropped, and its job goes on.
 const OUTBOX: usize = 1024;
 
 pub struct Session {
-    port: Arc<Port>,
+    pub port: Arc<Port>,
     name: String,
     outbox: mpsc::Sender<Reply>,
-    dropped: AtomicU64,
+    pub dropped: AtomicU64,
 }
 
 impl Session {
@@ -57,33 +56,27 @@ impl Session {
     }
 
     async fn hold_control(&self, session_end: &mut SessionEnd, reader: &mut Reader) -> End {
-        let SessionEnd { messages, answers, states } = session_end;
         self.port.handovers.post(Severity::Info, format!("the planner {} is in control", self.name));
         self.say(Reply::welcome(&self.port.cell));
-        // These have waited since the last planner left.
-        while states.pop().is_ok() {}
-        let listening = async {
-            let Err(end) = self.listen(reader, messages).await;
-            pass_on(messages, Some(Message::Finish)).await;
-            pass_on(messages, None).await;
-            end
-        };
-        tokio::join!(listening, self.relay(answers, states)).0
+        let (intents, inbox) = mpsc::channel(INBOX);
+        let (Err(end), ()) =
+            tokio::join!(self.listen(reader, intents), Relay::new(self, session_end).run(inbox));
+        end
     }
 
     async fn listen(
         &self,
         reader: &mut Reader,
-        messages: &mut Producer<Option<Message>>,
+        intents: mpsc::Sender<Intent>,
     ) -> Result<std::convert::Infallible, End> {
         let silent = |_| Code::Silent.because(format!("no valid line came for {LONGEST_SILENCE:?}"));
-        let mut heard = Instant::now();
+        let (mut heard, mut interpreter) = (Instant::now(), Interpreter::new(&self.port.cell));
         loop {
             let line = timeout_at(heard + LONGEST_SILENCE, reader.next()).await.map_err(silent)??;
-            match line.and_then(|request| request.into_message(self.port.cell.joints.len())) {
-                Ok(message) => {
-                    if message.is_some() {
-                        pass_on(messages, message).await;
+            match line.and_then(|request| interpreter.interpret(request)) {
+                Ok(meant) => {
+                    for intent in meant {
+                        _ = intents.send(intent).await;
                     }
                     heard = Instant::now();
                 }
@@ -97,32 +90,9 @@ impl Session {
         }
     }
 
-    /// Tell the planner all that the control thread says, up to the last answer of this connection.
-    async fn relay(&self, answers: &mut Consumer<Option<Answer>>, states: &mut Consumer<(Duration, Status)>) {
-        let cell = &self.port.cell;
-        loop {
-            while let Ok(answer) = answers.pop() {
-                let Some(answer) = answer else { return };
-                self.say(Reply::of(answer, cell));
-            }
-            while let Ok((uptime, status)) = states.pop() {
-                self.say(Reply::state(uptime, &status, cell, self.dropped.load(Ordering::Relaxed)));
-            }
-            sleep(POLL_PERIOD).await;
-        }
-    }
-
-    fn say(&self, reply: Reply) {
+    pub fn say(&self, reply: Reply) {
         self.dropped.fetch_add(self.outbox.try_send(reply).is_err().into(), Ordering::Relaxed);
     }
-}
-
-/// While the ring is full nothing is read, so a backlog waits in the planner's own socket.
-async fn pass_on(messages: &mut Producer<Option<Message>>, message: Option<Message>) {
-    while messages.is_full() {
-        sleep(POLL_PERIOD).await;
-    }
-    _ = messages.push(message);
 }
 
 async fn write(mut unsent: mpsc::Receiver<Reply>, mut writer: Writer) -> std::io::Result<()> {
