@@ -43,6 +43,17 @@ def test_a_bad_setpoint_ends_its_stream_with_its_time_and_does_not_latch(cell):
         assert arm.wait_for(lambda state: not state.is_busy).mode == "idle"
 
 
+@pytest.mark.parametrize("scheme", ["tls", "tcp"])
+def test_ctrl_c_in_a_moving_stream_brakes_and_does_not_latch(cell, scheme):
+    cell.start(address=f"{scheme}://127.0.0.1:0")
+    with pytest.raises(KeyboardInterrupt), armwarden.connect(cell.address, cell.tls) as arm, arm.stream(0.1) as send:
+        for q in smooth_move(arm.state.q, 1.0, 60):
+            send(q)
+            if arm.state.v[0] > 0.03:
+                raise KeyboardInterrupt
+    assert 0 < cell.end_safe()[0] < 0.5
+
+
 def test_targets_and_a_chunk_are_followed(cell):
     async def plan():
         async with armwarden.connect_async(cell.address, cell.tls) as arm:
