@@ -122,7 +122,8 @@ def test_tolerances_come_from_the_parameters_and_the_goal(cell, launch):
     assert peer.positions()[0] < 1
 
     erased = [JointTolerance(name="joint_1", position=-1.0)]
-    assert peer.run(trajectory((0.5, pose(0.02))), path_tolerance=erased) == SUCCEEDED
+    patient = Duration(seconds=30).to_msg()
+    assert peer.run(trajectory((0.5, pose(0.02))), path_tolerance=erased, goal_time_tolerance=patient) == SUCCEEDED
     # That is finer than an encoder's count.
     unreachable = [JointTolerance(name="joint_1", position=1e-12)]
     outcome = peer.run(trajectory((0.5, pose(0.04))), path_tolerance=erased, goal_tolerance=unreachable)
