@@ -59,13 +59,16 @@ class Arm:
         moves = self.mimics.get(name, {"joint": name})["joint"] in self.joints
         return joint if moves or joint == 0 else self.body(self.model.parents[joint])
 
-    def collides(self, pose: Pose) -> bool:
+    def configuration(self, pose: Pose) -> Pose:
         driven, positions = dict(zip(self.joints, pose, strict=True)), []
         for name, joint in list(zip(self.model.names, self.model.joints, strict=True))[1:]:
             mimic = self.mimics.get(name, {"joint": name})
             q = driven.get(mimic["joint"], 0.0) * float(mimic.get("multiplier", 1)) + float(mimic.get("offset", 0))
             positions += [q] if joint.nq == 1 else [np.cos(q), np.sin(q)]
-        arguments = self.model, self.data, self.shapes, self.shape_data, np.array(positions)
+        return np.array(positions)
+
+    def collides(self, pose: Pose) -> bool:
+        arguments = self.model, self.data, self.shapes, self.shape_data, self.configuration(pose)
         return bool(pinocchio.computeCollisions(*arguments, True))
 
 

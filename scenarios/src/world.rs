@@ -383,7 +383,8 @@ impl World {
     }
 
     /// Do what the planner cannot do by itself.
-    fn act(&mut self, action: &Action) {
+    /// Have the host, the arm or the operator do what an `action` asks of them.
+    pub fn act(&mut self, action: &Action) {
         let underway = &mut self.underway;
         let mut any_joint = || self.planner.routine_mut().injector.any_joint(&self.cell);
         match *action {

@@ -121,11 +121,11 @@ fn the_operator_sets_reduced_mode_and_it_outlasts_a_restart() {
     assert_has(&cell.operate("speed reduced --json").exits(0).json(), json!({ "reduced": true }));
     first.process.end_with(Signal::TERM).exits(0);
 
-    let supervisor = cell.supervise();
+    let mut supervisor = cell.supervise();
     cell.plan(&supervisor, "").end().exits(1);
-    cell.status_in("latched");
-    cell.operate("status").exits(1).prints(&["reduced mode", "would move the tool at", "(limit 0.25)"]);
-    cell.operate("reset").exits(0);
+    supervisor.process.logged("protective stop");
+    assert_has(&cell.status_in("idle"), json!({ "violations": 0, "shutdowns": 0 }));
+    cell.operate("status").exits(0).prints(&["reduced mode"]);
     assert_has(&cell.operate("speed full --json").exits(0).json(), json!({ "reduced": false }));
     cell.plan(&supervisor, "--seconds 1").end().exits(0);
     cell.end_safe();

@@ -24,6 +24,7 @@ mod logs;
 mod model;
 mod monitors;
 mod network;
+mod peers;
 mod plans;
 mod replay;
 mod report;

@@ -211,7 +211,7 @@ fn a_bad_trajectory_is_refused_with_its_reason_and_moves_nothing() {
         json!({ "status": "rejected", "t": 1.9, "violation": { "joint": "joint_2", "rule": "acceleration" } }),
     );
     assert_has(&cell.status_in("running"), json!({ "violations": 0 }));
-    assert!(cell.end_safe().iter().all(|position| position.abs() < 1e-3));
+    assert!(number(&cell.end()["peak_speed"]) < 1e-3);
 }
 
 #[test]
@@ -235,7 +235,7 @@ fn a_trajectory_in_parts_obeys_the_operators_override_and_ends_with_its_connecti
         json!({ "speed_scale": 0.0, "trajectory": { "t": 0.0 } }),
     );
     cell.operate("speed 50").exits(0);
-    assert_has(&state_with(|it| number(&it["t"]) > 0.5), json!({ "speed_scale": 0.5 }));
+    assert_has(&state_with(|it| number(&it["t"]) > 1.2), json!({ "speed_scale": 0.5 }));
     drop(peer);
     assert_has(&cell.status_in("idle"), json!({ "violations": 0, "shutdowns": 0 }));
     assert!((0.01..0.49).contains(&cell.end_safe()[0]));

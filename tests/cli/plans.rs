@@ -5,7 +5,7 @@ use serde_json::json;
 use crate::harness::{Desk, Sheet, assert_has};
 use crate::verify::{changed, even_times, log, verify};
 
-const KR500: &str =
+pub const KR500: &str =
     "init kr500 --urdf data/urdf/kr500_r2800_2.urdf --limits data/urdf/kr500_r2800_2_joint_limits.yaml";
 
 /// Each row's time and positions.
@@ -45,6 +45,27 @@ fn quintic_stream(plan: &Sheet) -> Sheet {
     Sheet { columns: plan.columns[..=joints].to_vec(), rows }
 }
 
+/// How far from its waypoints the plan in `file` is played, and in how many times its own time.
+pub fn as_trajectory(desk: &Desk, cell: &str, file: &str) -> (f64, f64) {
+    let out = file.replace('/', "-");
+    desk.run(&format!("verify {cell} {file} --as trajectory --out {out}")).exits(0);
+    let (plan, sent) = (Sheet::parse(&desk.read(file)), Sheet::parse(&desk.read(&out)));
+    let (waypoints, sent) = (poses(&plan), poses(&sent));
+    let furthest = waypoints.iter().map(|(_, q)| distance(q, &sent)).fold(0.0, f64::max);
+    (furthest, sent.last().unwrap().0 / waypoints.last().unwrap().0)
+}
+
+/// How far behind its quintic stream the arm is sent.
+pub fn as_setpoints(desk: &Desk, cell: &str, file: &str) -> f64 {
+    let (stream, name) = (quintic_stream(&Sheet::parse(&desk.read(file))), file.replace('/', "-"));
+    desk.write(&format!("stream-{name}"), &stream.to_csv());
+    desk.run(&format!("verify {cell} stream-{name} --out {name}")).exits(0);
+    let sent = Sheet::parse(&desk.read(&name));
+    let gaps =
+        stream.rows.iter().zip(&sent.rows).flat_map(|(a, b)| a.iter().zip(b).map(|(a, b)| (a - b).abs()));
+    gaps.fold(0.0, f64::max)
+}
+
 #[test]
 #[ignore = "needs the shared data"]
 fn moveits_time_optimal_plans_are_played_on_their_waypoints_and_nearly_in_their_time() {
@@ -55,25 +76,12 @@ fn moveits_time_optimal_plans_are_played_on_their_waypoints_and_nearly_in_their_
         .flat_map(|it| ["heavy7", "kr500"].map(|arm| (arm, it)))
     {
         let (cell, file) = (name.0, format!("data/plans/{}_{}.csv", name.0, name.1));
-        desk.run(&format!("verify {cell} {file} --as trajectory --out sent.csv")).exits(0);
-        let (plan, sent) = (Sheet::parse(&desk.read(&file)), Sheet::parse(&desk.read("sent.csv")));
-        let (waypoints, sent) = (poses(&plan), poses(&sent));
-        let furthest = waypoints.iter().map(|(_, q)| distance(q, &sent)).fold(0.0, f64::max);
-        let slowing = sent.last().unwrap().0 / waypoints.last().unwrap().0;
+        let (furthest, slowing) = as_trajectory(&desk, cell, &file);
         println!("{file}: within {:.2} mrad, in {slowing:.3} times its time", 1e3 * furthest);
         assert!(furthest <= 2e-3 && slowing <= 1.10);
 
         if cell == "kr500" {
-            let stream = quintic_stream(&plan);
-            desk.write("stream.csv", &stream.to_csv());
-            desk.run("verify kr500 stream.csv --out sent.csv").exits(0);
-            let sent = Sheet::parse(&desk.read("sent.csv"));
-            let gaps = stream
-                .rows
-                .iter()
-                .zip(&sent.rows)
-                .flat_map(|(a, b)| a.iter().zip(b).map(|(a, b)| (a - b).abs()));
-            let furthest = gaps.fold(0.0, f64::max);
+            let furthest = as_setpoints(&desk, cell, &file);
             println!("  as setpoints: within {:.2} mrad", 1e3 * furthest);
             assert!(furthest <= 0.01);
         }
@@ -120,7 +128,7 @@ fn a_tolerance_lets_a_small_excess_through_and_neither_a_lasting_one_nor_a_jump(
     desk.edit("cell/cell.toml", "tolerance = 0.0 ", "tolerance = 0.01 ");
     verify(&desk, &cruising(1.11), "").exits(0);
     assert_has(
-        &verify(&desk, &cruising(1.162), "--json").exits(1).json(),
+        &verify(&desk, &cruising(1.165), "--json").exits(1).json(),
         json!({ "first": { "rule": "tolerance" } }),
     );
     let jumping = changed(&cruising(1.0), 700, "q3", 0.011);
@@ -141,14 +149,14 @@ fn only_a_masters_slips_are_blamed_on_its_clock_and_excused() {
     };
     let is_advised = |plan: &Sheet| verify(&desk, plan, "").exits(1).stdout.contains("synchronised = false");
     let mut hurried = log(&["q"], even_times());
-    hurried.rows.iter_mut().for_each(|row| row[1] *= 4.0);
+    hurried.rows.iter_mut().for_each(|row| row[1] *= 5.0);
     assert_eq!([&slipping(1), &slipping(5), &hurried].map(is_advised), [true, false, false]);
 
     // The network port takes any other rate, and knows no slips.
     desk.edit("cell/cell.toml", "synchronised = true", "synchronised = false");
     verify(&desk, &slipping(1), "").exits(0);
     verify(&desk, &slipping(5), "").exits(1);
-    desk.edit("cell/cell.toml", "bus = \"can0\"", "bus = \"tcp://127.0.0.1:7402\"");
+    desk.edit("cell/cell.toml", "[planner]", "[planner]\nbus = \"tcp://127.0.0.1:7402\"");
     verify(&desk, &slipping(1), "").exits(1);
 }
 

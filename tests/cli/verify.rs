@@ -130,6 +130,9 @@ fn the_real_kr300_logs_are_clean_and_a_milliradian_in_one_sample_is_found() {
     std::fs::remove_dir_all(desk.path("cell")).unwrap();
     let arm = "data/urdf/kr300_ultra_150kg";
     desk.run(&format!("init cell --urdf {arm}.urdf --limits {arm}_joint_limits.yaml")).exits(0);
+    desk.run("verify cell data/arm-logs/kr300_a.csv").exits(0);
+    // A lie that can be followed within the tolerance is no violation.
+    desk.edit("cell/cell.toml", "tolerance = 0.01", "tolerance = 0");
 
     for name in ["data/arm-logs/kr300_a.csv", "data/arm-logs/kr300_b.csv"] {
         let report = desk.run(&format!("verify cell {name} --simulate --json")).exits(0).json();

@@ -118,7 +118,7 @@ impl<'a> Search<'a> {
 
     /// Whether the guard has let any attack get the arm under way. If not, the search has shown nothing.
     pub fn has_moved(&self) -> bool {
-        self.tally.peak_speed.is_some_and(|share| share > 0.01)
+        self.tally.peak_speed.is_some_and(|share| share > 0.02)
     }
 
     /// The first unsafe attack, made as simple as it can be while it breaks the same kind of limit.

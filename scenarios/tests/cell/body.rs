@@ -29,16 +29,9 @@ pub fn turn(joint: usize, [from, to]: [f64; 2], speed: f64) -> Script {
 }
 
 /// The first violation of such a [`turn`].
-fn first_violation(
-    cell: &Cell,
-    joint: usize,
-    ends: [f64; 2],
-    speed: f64,
-    order: Option<Order>,
-) -> Option<Violation> {
+fn first_violation(cell: &Cell, joint: usize, ends: [f64; 2], speed: f64) -> Option<Violation> {
     let script = turn(joint, ends, speed);
-    let (mut world, mut events) = (World::new(cell, &script, Guarding::Full, 0).unwrap(), Events::default());
-    order.into_iter().for_each(|order| world.order(order));
+    let (world, mut events) = (World::new(cell, &script, Guarding::Full, 0).unwrap(), Events::default());
     assert!(world.run(&mut events).confusion != [[0; 2]; 2]);
     events.0.iter().find_map(|event| {
         if let Event::Violation { violation, .. } = event { Some(*violation) } else { None }
@@ -78,11 +71,11 @@ fn the_tool_the_elbow_and_a_slow_zone_each_have_their_speed() {
         (slow_zone, Rule::ToolSpeed, 0.5),
     ] {
         let cell = heavy7_with(tables);
-        let found = first_violation(&cell, 0, [0.0, 1.5], 0.9, None).map(|it| (it.rule, it.limit));
+        let found = first_violation(&cell, 0, [0.0, 1.5], 0.9).map(|it| (it.rule, it.limit));
         assert_eq!(found, Some((rule, limit)));
-        assert_eq!(first_violation(&cell, 0, [0.0, 1.0], 0.18, None), None, "{tables}");
+        assert_eq!(first_violation(&cell, 0, [0.0, 1.0], 0.18), None, "{tables}");
     }
-    assert_eq!(first_violation(&heavy7_with(slow_zone), 0, [0.0, -1.5], 0.9, None), None);
+    assert_eq!(first_violation(&heavy7_with(slow_zone), 0, [0.0, -1.5], 0.9), None);
 }
 
 #[test]
@@ -115,21 +108,26 @@ fn the_referee_times_the_fastest_point_of_the_flange_and_the_tool() {
 
 #[test]
 fn reduced_mode_holds_any_cell_to_250_mm_a_second() {
-    let reduced = |speed| first_violation(&heavy7(), 0, [0.0, 0.2], speed, Some(Order::Reduce(true)));
-    assert_eq!(reduced(0.11).map(|it| (it.rule, it.limit)), Some((Rule::ToolSpeed, 0.25)));
-    assert_eq!(reduced(0.09), None);
+    let is_stopped = |speed| {
+        let mut world = World::new(&heavy7(), &turn(0, [0.0, 0.2], speed), Guarding::Full, 0).unwrap();
+        let mut events = Events::default();
+        world.order(Order::Reduce(true));
+        assert_eq!((world.run(&mut events).ruling.breach, events.violations()), (None, 0));
+        events.0.contains(&Event::ProtectiveStop)
+    };
+    assert_eq!([0.11, 0.09].map(is_stopped), [true, false]);
 }
 
 #[test]
 fn an_arm_is_backed_out_of_a_zone_or_a_limit_only_slowly_and_only_outward() {
     let cell = heavy7_with("[[zone]]\nname = 'the post'\nkeep = 'out'\nradius = 0.2\nxyz = [2.3, 0.3, 0.1]");
     assert!(cell.geometry.as_ref().unwrap().nearest(Loads::only(0), &cell.home()).unwrap().metres < 0.0);
-    let back_out = |to, speed| first_violation(&cell, 0, [0.0, to], speed, None);
+    let back_out = |to, speed| first_violation(&cell, 0, [0.0, to], speed);
     assert_eq!(back_out(-0.4, 0.09), None);
     assert_eq!(back_out(-1.0, 0.5).map(|it| it.rule), Some(Rule::ToolSpeed));
     assert_eq!(back_out(0.4, 0.09).and_then(|it| it.obstacle), Some(Obstacle::Zone(0)));
 
-    let back_in = |to, speed| first_violation(&heavy7(), 0, [3.1, to], speed, None).map(|it| it.rule);
+    let back_in = |to, speed| first_violation(&heavy7(), 0, [3.1, to], speed).map(|it| it.rule);
     assert_eq!(
         [back_in(2.8, 0.09), back_in(2.0, 0.5), back_in(3.3, 0.09)],
         [None, Some(Rule::ToolSpeed), Some(Rule::Position)]
@@ -157,13 +155,12 @@ fn until_a_load_is_confirmed_a_stop_is_checked_for_the_worst() {
             "[[part]]\nname = 'an ingot'\ncentre = [0, 0, 0]\npick = [[0, 0, 9]]\nplace = [[0, 9, 0]]\n{more}"
         )
     };
-    let heavy = first_violation(&heavy7_with(&part("mass = 900")), 0, [0.0, 0.5], 0.3, None);
+    let heavy = first_violation(&heavy7_with(&part("mass = 900")), 0, [0.0, 0.5], 0.3);
     assert_eq!(heavy.map(|it| it.rule), Some(Rule::Effort));
 
     let long = part("mass = 1\nshape = { box = [1.0, 0.1, 0.1], xyz = [0.5, 0, 0] }\n");
     let post = "[[zone]]\nname = 'the post'\nkeep = 'out'\nradius = 0.1\nxyz = [2.9, 1.6, 0.1]\n";
-    let swing =
-        |tables: &str| first_violation(&heavy7_with(tables), 0, [0.0, 1.0], 0.7, None).map(|it| it.rule);
+    let swing = |tables: &str| first_violation(&heavy7_with(tables), 0, [0.0, 1.0], 0.7).map(|it| it.rule);
     assert_eq!(
         [swing(post), swing(&format!("{long}{post}")), swing(&format!("{long}{post}ignore = ['an ingot']"))],
         [None, Some(Rule::Clearance), None]
@@ -177,7 +174,7 @@ fn a_part_that_may_lie_in_a_zone_at_the_start_does_not_let_the_arm_in() {
     let ball = "shape = { radius = 0.3, xyz = [0, 0.9, 0] }\n";
     let post = "[[zone]]\nname = 'the post'\nkeep = 'out'\nradius = 0.2\nxyz = [2.5, 0.9, 0.1]";
     let cell = heavy7_with(&[part, ball, post].concat());
-    let found = first_violation(&cell, 0, [0.0, 0.36], 0.06, None).unwrap();
+    let found = first_violation(&cell, 0, [0.0, 0.36], 0.06).unwrap();
     assert!(found.rule == Rule::Clearance && found.limit > 0.0, "{found:?}");
 }
 

@@ -54,7 +54,7 @@ fn arrive(bench: &mut Bench) -> Vec<f64> {
         angles.push(bench.pose()[0]);
         assert!(angles.len() < 5000, "{:#?}", bench.log());
     }
-    bench.assert_unharmed();
+    assert_eq!(bench.plant.ruling().breach, None);
     angles
 }
 
@@ -77,7 +77,7 @@ fn a_move_keeps_the_masters_profile_and_ends_on_its_set_point() {
 
 #[test]
 fn a_set_point_waits_for_the_one_before_unless_it_is_immediate() {
-    for (flags, turns_at) in [(0, 0.999..1.001), (IMMEDIATELY, 0.3..0.7)] {
+    for (flags, turns_at) in [(0, 0.999..1.001), (IMMEDIATELY, 0.5..0.9)] {
         let mut bench = enabled(heavy7());
         set_point(&mut bench, 1.0, 0);
         bench.run(0.5);
@@ -113,6 +113,6 @@ fn set_points_beyond_the_range_are_held_through_and_the_fifth_shuts_the_arm_down
         bench.run(4.0);
         assert_eq!(bench.cause().as_ref().map(Cause::name), (count == 5).then_some("violations-in-a-row"));
         assert_eq!((bench.pose()[0] - 1.0).abs() < 1e-3, count == 4);
-        bench.assert_unharmed();
+        assert_eq!(bench.plant.ruling().breach, None);
     }
 }

@@ -2,13 +2,13 @@
 
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_scenarios::{Fate, Guarding, Input, Job, Network, Script, Uploader, World};
+use armwarden_scenarios::{Action, Fate, Guarding, Input, Job, Network, Script, Uploader, World};
 use armwarden_supervisor::job::from_segment;
 use armwarden_supervisor::network::Message;
 use armwarden_supervisor::trajectory::{Phase, Waypoint};
 use armwarden_supervisor::{Event, Mode, Order, Rule, Status};
 
-use crate::{Events, edited, every_mode, heavy7, heavy7_job, room, run, script};
+use crate::{Events, edited, every_mode, heavy7, heavy7_job, room};
 
 fn uploading(mut script: Script) -> Script {
     (script.network, script.input) = (Some(Network::every(0.05)), Some(Input::Trajectories));
@@ -28,6 +28,9 @@ impl Bench {
         let world = World::new(cell, &uploading(Script::plain(Job::Stand, 1e4)), Guarding::Full, 0).unwrap();
         let mut bench = Self { world, events: Events::default(), sent: Vec::new() };
         bench.run_until(|bench| bench.status().mode == Mode::Running);
+        // Its own job first takes the arm to the very pose at which it stands.
+        bench.wait(2.0);
+        bench.run_until(|bench| bench.planner().is_idle());
         bench.sent.clear();
         bench
     }
@@ -90,7 +93,11 @@ impl Bench {
         let (seconds, fate) = self.finish();
         assert_eq!(fate, Fate::Ended(Phase::Done));
         assert!(
-            self.status().sent().iter().zip(waypoints.last().unwrap().q).all(|(a, b)| (a - b).abs() < 1e-9)
+            self.status().sent().iter().zip(waypoints.last().unwrap().q).all(|(a, b)| (a - b).abs() < 1e-9),
+            "{:?} {:?} {:?}",
+            self.status().sent(),
+            waypoints.last(),
+            self.events.0
         );
         seconds
     }
@@ -99,7 +106,7 @@ impl Bench {
     #[track_caller]
     fn assert_stayed_on(&self, waypoints: &[Waypoint]) {
         let (cell, counters) = (self.world.supervisor().unwrap().cell(), self.status().counters);
-        assert!(self.off_path(waypoints) < 2e-3, "{}", self.off_path(waypoints));
+        assert!(self.off_path(waypoints) < 2e-3, "{} {:?}", self.off_path(waypoints), self.events.0);
         assert_eq!((counters.violations, counters.altered), (0, 0), "{:?}", self.events.0);
         for (j, joint) in cell.joints.iter().enumerate() {
             let third = self.sent.array_windows().map(|[a, b, c, d]| d[j] - 3.0 * (c[j] - b[j]) - a[j]);
@@ -204,7 +211,7 @@ fn a_pause_an_override_and_reduced_mode_slow_it_along_its_path() {
 
 #[test]
 fn a_cancel_or_a_lost_planner_leaves_the_arm_at_rest_on_its_path() {
-    for (message, mode) in [(Message::Cancel, Mode::Running), (Message::Finish, Mode::Braking)] {
+    for (message, mode) in [(Message::Cancel, Mode::Running), (Message::Finish, Mode::Idle)] {
         let mut bench = Bench::new(&heavy7());
         let curve = bench.curve(2.2, 0.02);
         bench.planner().submit(&curve);
@@ -213,7 +220,8 @@ fn a_cancel_or_a_lost_planner_leaves_the_arm_at_rest_on_its_path() {
         let (seconds, fate) = bench.finish();
         assert!(seconds < 1.0 && fate == Fate::Ended(Phase::Cancelled), "{seconds}");
         bench.assert_stayed_on(&curve);
-        assert!(bench.status().mode == mode || bench.events.modes().contains(&mode));
+        bench.wait(2.0);
+        assert_eq!(bench.status().mode, mode);
     }
 }
 
@@ -269,9 +277,13 @@ fn one_through_a_zone_is_refused_with_its_time_and_one_that_ends_near_it_is_play
 
 #[test]
 fn after_a_stall_of_the_host_it_goes_on_to_its_end() {
-    let stalling = uploading(script(12.0, &["at = 0.5, every = 1, do = 'stall', seconds = 0.012"]));
-    let (outcome, events) = run(&heavy7(), &stalling, 0);
-    assert!(outcome.shutdown.is_none() && events.0.contains(&Event::Missed(3)));
+    let mut bench = Bench::new(&heavy7());
+    let curve = bench.curve(2.0, 0.05);
+    bench.planner().submit(&curve);
+    bench.wait(1.5);
+    bench.world.act(&Action::Stall { seconds: 0.012 });
+    bench.assert_ends_at(&curve);
+    assert!(bench.events.0.contains(&Event::Missed(3)));
 }
 
 #[test]

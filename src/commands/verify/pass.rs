@@ -10,6 +10,7 @@ use armwarden_supervisor::plausibility::{Claims, MeasuredMotion, Review};
 use armwarden_supervisor::{Rule, Violation};
 use armwarden_tables::{LogKind, Sample};
 use indicatif::ProgressBar;
+use itertools::izip;
 
 use super::check::Check;
 use super::degrees::Degrees;
@@ -64,8 +65,9 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     let step = median_step(&opening, |row| row.sample.t).unwrap_or(1.0);
     let mut precision = Precision::new(step);
     // Setpoints that may not be trailed are judged without playing them. So are those that a supervisor has played.
-    let is_played =
-        input != Input::Setpoints || args.out.is_some() || cell.planner.tolerance > 0.0 && !is_recording;
+    let may_trail = input == Input::Setpoints && cell.planner.tolerance > 0.0 && !is_recording;
+    let trails = may_trail && begins_at_rest(cell, &opening);
+    let is_played = input != Input::Setpoints || args.out.is_some() || trails;
     let play = |t, q| {
         Playing::new(cell, input, (t, q), period.unwrap_or(step), args.out.is_some()).filter(|_| is_played)
     };
@@ -127,7 +129,9 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
             // Unlike the arm that plays it, the review can join a log in motion.
             Input::Setpoints => {
                 let reviewed = sample.command.map(|q| review.examine(t, q, &stated));
-                played.filter(|it| it.violation.is_some_and(|it| it.rule == Rule::Tolerance)).or(reviewed)
+                played
+                    .filter(|it| trails && it.violation.is_some_and(|it| it.rule == Rule::Tolerance))
+                    .or(reviewed)
             }
             Input::Trajectory | Input::Targets => played,
         };
@@ -154,8 +158,8 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
         Some(playing) if playing.has_shut_down() && input == Input::Targets => {
             report.checked += "; NO target after the shutdown"
         }
-        Some(playing) if !playing.has_shut_down() || report.violations > 0 => {}
-        _ if is_played && first.command.is_some() => {
+        Some(playing) if trails && (!playing.has_shut_down() || report.violations > 0) => {}
+        _ if may_trail && first.command.is_some() => {
             report.checked +=
                 "; NOT whether the arm keeps up, which takes a log from rest at a planner's rate";
         }
@@ -189,6 +193,20 @@ pub fn pass(cell: &Cell, args: &Args, period: Option<f64>) -> Result<Pass> {
     report.checked += &format!("; over {} s", shown(last_t - first.t));
     report.first = report.listed.first().cloned();
     Ok(Pass { report, page, knots, sent, precision, drift })
+}
+
+/// Whether its first step is one that an arm at rest can make.
+fn begins_at_rest(cell: &Cell, opening: &[Row]) -> bool {
+    let Some([first, second]) = opening.first_chunk().map(|rows| rows.each_ref().map(|row| row.sample))
+    else {
+        return true;
+    };
+    let steps =
+        izip!(&cell.joints, first.command.into_iter().flatten(), second.command.into_iter().flatten());
+    steps.into_iter().all(|(joint, from, to)| {
+        let rounding = 2.0 / joint.drive.counts_per_unit.abs();
+        (to - from).abs() <= 2.0 * joint.hard.acceleration * (second.t - first.t).powi(2) + rounding
+    })
 }
 
 /// Refuses a log that would pass only because it shows too little.

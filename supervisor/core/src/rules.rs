@@ -140,12 +140,22 @@ impl Stream {
         };
         // A test of acceleration allows for four such errors, so a jump of more than the tolerance is seen at once.
         let noise = |joint: &kernel::Joint| joint.resolution.position + 0.25 * cell.planner.tolerance;
+        // With a tolerance, a stream may overstep the job as far as the arm can follow.
+        let limits = |joint: &kernel::Joint| match cell.planner.tolerance > 0.0 {
+            true => Limits {
+                speed: joint.top_speed(),
+                acceleration: joint.top_acceleration(),
+                jerk: joint.top_jerk(),
+                ..joint.job
+            },
+            false => joint.job,
+        };
         Self {
             period,
             is_coarse: period > cell.cycle.mul_f64(1.5),
             is_on_the_bus,
             may_slip: is_on_the_bus && !cell.planner.synchronised,
-            window: Window::new(joints().map(|joint| (joint.job, noise(joint))), dt),
+            window: Window::new(joints().map(|joint| (limits(joint), noise(joint))), dt),
             estimation: joints().map(|joint| estimation(joint, 0.0)).collect(),
             slip_spacing: joints()
                 .map(|joint| estimation(joint, 0.5 * joint.job.speed * dt).spacing)

@@ -26,7 +26,7 @@ const COMMANDED: [(Object, u8); 12] = [
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Orders {
     /// In the order of [`COMMANDED`], as is each bit of `written`.
-    #[serde(deserialize_with = "padded")]
+    #[serde(serialize_with = "<[_]>::serialize", deserialize_with = "padded")]
     bits: [u32; COMMANDED.len()],
     written: u16,
 }

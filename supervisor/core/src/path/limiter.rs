@@ -56,28 +56,31 @@ impl MotionLimiter {
 
     /// The next positions on the way to `aim`.
     pub fn step(&mut self, settings: &Settings, kernel: &Kernel, aim: &Aim) -> Joints {
+        let run_on = StopStart::of_positions(settings, self.motion).run_on;
+        let steer = |j: usize, joint: &Joint, now: Motion| {
+            track(joint, &aim.pace.limits(j, joint), now, aim.motion[j], run_on[j], settings.cycle)
+        };
+        self.misfit = None;
+        if !aim.is_exact {
+            for (j, joint, motion, steered) in
+                izip!(0.., &settings.joints, &mut self.motion, &mut self.steered)
+            {
+                (*motion, *steered) = (steer(j, joint, *motion), true);
+            }
+            return self.motion.map(|motion| motion.q);
+        }
         let wanted = aim.motion.map(|motion| motion.q);
         let (checks, shown) =
             (kernel.history().check(settings, &wanted), kernel.history().estimate(settings, &wanted));
-        let run_on = StopStart::of_positions(settings, self.motion).run_on;
-        self.misfit = None;
-        for (j, joint, motion, steered, check, theirs, shown, run_on) in izip!(
-            0..,
-            &settings.joints,
-            &mut self.motion,
-            &mut self.steered,
-            checks,
-            aim.motion,
-            shown,
-            run_on
-        ) {
+        for (j, joint, motion, steered, check, theirs, shown) in
+            izip!(0.., &settings.joints, &mut self.motion, &mut self.steered, checks, aim.motion, shown)
+        {
             let is_reachable = reachable(joint, motion.q, theirs.q) == theirs.q;
             let broken =
                 check.err().map(|it| Violation::from(it).rule).or((!is_reachable).then_some(Rule::Position));
             self.misfit = self.misfit.or(broken.map(|rule| (j, rule)));
-            let can_pass = aim.is_exact && broken.is_none();
-            let tracked = (*steered || !can_pass)
-                .then(|| track(joint, &aim.pace.limits(j, joint), *motion, theirs, run_on, settings.cycle));
+            let can_pass = broken.is_none();
+            let tracked = (*steered || !can_pass).then(|| steer(j, joint, *motion));
             let ours = tracked
                 .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
             (*motion, *steered) = (ours.unwrap_or(shown), ours.is_some());

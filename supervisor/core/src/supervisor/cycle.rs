@@ -231,8 +231,9 @@ impl Supervisor {
         let may_start = obeys && kernel.is_ready() && !kernel.is_moving() && follower.is_wanted(&self.cell);
         if may_start && mode.fire(Trigger::Start) {
             follower.start(&self.cell, &self.rules, kernel);
-        } else if kernel.has_stopped() {
-            mode.fire(Trigger::Standstill);
+        } else if kernel.has_stopped() && mode.fire(Trigger::Standstill) && obeys {
+            // That ends a protective stop.
+            follower.bus.gateway.allow_recovery();
         }
         self.note_parking();
     }

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS, Motion, per_joint};
-use armwarden_kernel::{DriveMode, DriveState, Feedback, Inputs, Kernel, Proposal};
+use armwarden_kernel::{DriveMode, DriveState, Feedback, Inputs, Kernel, Proposal, Setpoint};
 
 use super::Mode;
 use super::follow::Follower;
@@ -67,6 +67,12 @@ impl<'a> DryRun<'a> {
             loads: self.rules.loads,
             trajectory: self.follower.network.trajectory.progress,
         }
+    }
+
+    /// A network planner's proposal for one cycle, which is not put to the kernel. It is for benchmarks.
+    pub fn propose(&mut self) -> Option<Setpoint> {
+        let context = Context { cell: self.cell, rules: &self.rules, observer: self.kernel.observer() };
+        self.follower.step(context, &self.kernel, Mode::Running, Duration::ZERO).setpoint
     }
 
     /// Go one cycle, in which the arm `follows` the planner, or else brakes.

@@ -110,10 +110,7 @@ impl Follower {
         let (Context { cell, rules, .. }, mut progress) = (context, Progress::default());
         let rests = self.path.master_rests(context);
         let due = self.bus.buffer.take(cell, now, rests);
-        // A move that ended properly stays on its last setpoint, where a stop would overshoot by a count or two.
-        let is_exact = !rules.kernel.mode.is_compliant() && !self.path.is_steering();
-        let is_coming_to_rest = rests && is_exact && kernel.sent().iter().any(|it| *it != Motion::rest(it.q));
-        if due.is_empty() && self.bus.has_ended() && !is_coming_to_rest {
+        if due.is_empty() && self.bus.has_ended() && !(rests && self.is_coming_to_rest(rules, kernel)) {
             return Progress { trigger: Some(Trigger::StreamEnded), ..progress };
         }
         progress.is_late = due.is_empty() && !rests;
@@ -174,9 +171,22 @@ impl Follower {
                     aim.map(|aim| self.path.follow_stream(rules, kernel, &Aim::new(aim, true), None));
                 Progress { setpoint, is_late, ..Progress::default() }
             }
+            Step::Ended if self.is_coming_to_rest(rules, kernel) => {
+                let aim = Aim::new(kernel.sent().map(|motion| Motion::rest(motion.q)), true);
+                Progress {
+                    setpoint: Some(self.path.follow(rules, kernel, &aim, None)),
+                    ..Progress::default()
+                }
+            }
             Step::Ended => self.end_network(),
             Step::Silent => Progress { shutdown: Some(Cause::PlannerSilent), ..Progress::default() },
         }
+    }
+
+    /// A move that ended properly stays on its last setpoint, where a stop would overshoot by a count or two.
+    fn is_coming_to_rest(&self, rules: &Rules, kernel: &Kernel) -> bool {
+        let is_exact = !rules.kernel.mode.is_compliant() && !self.path.is_steering();
+        is_exact && kernel.sent().iter().any(|it| *it != Motion::rest(it.q))
     }
 
     fn end_network(&mut self) -> Progress {

@@ -237,10 +237,9 @@ impl Supervisor {
         }
     }
 
-    /// End a timed stream that will not slow. The planner may enable again, with no reset.
+    /// End a timed stream that will not slow. Once the arm rests, the planner may enable again with no reset.
     fn stop_protectively(&mut self, out: &mut Outbox) {
         self.dismiss_planner(out);
-        self.variables.follower.bus.gateway.allow_recovery();
         self.rate_limited(Event::ProtectiveStop, out);
     }
 

@@ -172,21 +172,17 @@ impl<'a> Rehearsal<'a> {
             let index = (Spline::index(player.time) + 1).min(points.len() - 1);
             paces[index] = paces[index].max(player.pace);
             // A crawl is checked by its way, and at least a few times in each moving average.
-            let waited = (seconds - checked.0, player.time - checked.1);
-            if waited.1 < 0.99 * STEP
-                && waited.0 < (2.0 * STEP).max(0.25 * dynamics.smoothing)
-                && !player.rests()
-            {
+            let (waited, t) =
+                ((seconds - checked.0, player.time - checked.1), player.earliest().midpoint(player.time));
+            let is_due = waited.1 >= 0.99 * STEP
+                || waited.0 >= (2.0 * STEP).max(0.25 * dynamics.smoothing)
+                || player.rests();
+            checked = if is_due { (seconds, player.time) } else { checked };
+            let slowing =
+                if is_due { self.slowing(&player.motion).map_err(|violation| (t, violation))? } else { None };
+            let Some((violation, share)) = slowing.or_else(|| self.roughness(&player.motion)) else {
                 continue;
-            }
-            checked = (seconds, player.time);
-            self.allowance.close_in(settings, self.loads, &player.motion.map(|motion| motion.q));
-            let Err(violation) = self.verify(&player.motion, 1.0) else { continue };
-
-            let t = player.earliest().midpoint(player.time);
-            self.verify(&player.motion, 0.0).map_err(|violation| (t, violation))?;
-            let passes = |share: &f64| self.verify(&player.motion, *share).is_ok();
-            let share = SLOWER_MARGIN * SLOWER.into_iter().find(passes).unwrap_or(0.05);
+            };
             let stretch = Spline::index(player.earliest()).min(index)..=index;
             for (point, pace, planned) in
                 izip!(&mut points[stretch.clone()], &paces[stretch.clone()], &played[stretch])
@@ -203,6 +199,25 @@ impl<'a> Rehearsal<'a> {
             failure = Some((t, violation));
         }
         Ok((seconds, failure))
+    }
+
+    /// Why the stop from `motion` fails, if it does, and the share of its pace at which it passes. It is an error if the
+    /// arm cannot even stand there.
+    fn slowing(&mut self, motion: &Motions) -> Result<Option<(Violation, f64)>, Violation> {
+        self.allowance.close_in(&self.rules.kernel, self.loads, &motion.map(|motion| motion.q));
+        let Err(violation) = self.verify(motion, 1.0) else { return Ok(None) };
+        self.verify(motion, 0.0)?;
+        let share = SLOWER.into_iter().find(|&share| self.verify(motion, share).is_ok());
+        Ok(Some((violation, SLOWER_MARGIN * share.unwrap_or(0.05))))
+    }
+
+    /// The same for an acceleration that the kernel would not send. Paces are planned in whole steps, which can
+    /// miss a path that turns or ends within one.
+    fn roughness(&self, motion: &Motions) -> Option<(Violation, f64)> {
+        let verdict = izip!(0.., &self.rules.kernel.joints, motion).try_for_each(|(j, joint, motion)| {
+            Rule::Acceleration.at_most(j, motion.a, joint.top_acceleration())
+        });
+        verdict.err().map(|violation| (violation, SLOWER[1]))
     }
 
     /// The stop from `motion`, at this `share` of its pace.
