@@ -51,6 +51,22 @@ impl Stop {
         Self::with_plateau(from, release, without_plateau.min(braking.acceleration))
     }
 
+    /// Where the quickest stop ends, for a `braking` whose `reciprocals` are known. It neither divides nor branches, so
+    /// a search can afford it.
+    #[inline(always)]
+    pub fn quickest_end(from: Motion, braking: Braking, reciprocals: Braking) -> f64 {
+        let sign = 1.0_f64.copysign(from.v + 0.5 * from.a * from.a.abs() * reciprocals.jerk);
+        let (v, a) = (sign * from.v, sign * from.a);
+        let without_plateau = (braking.jerk * v + 0.5 * a * a).abs().sqrt();
+        let deceleration =
+            if without_plateau < braking.acceleration { without_plateau } else { braking.acceleration };
+        let (first, last) = ((a + deceleration).abs() * reciprocals.jerk, deceleration * reciprocals.jerk);
+        let (entering, leaving) = (v + 0.5 * (a - deceleration) * first, 0.5 * deceleration * last);
+        let ramps =
+            first * (v + first * (2.0 * a - deceleration) * (1.0 / 6.0)) + leaving * last * (1.0 / 3.0);
+        from.q + sign * (ramps + 0.5 * (entering * entering - leaving * leaving) * reciprocals.acceleration)
+    }
+
     /// The same stop with a gentler plateau, so that it takes `seconds`. It is never made quicker.
     /// It is NaN unless `seconds` is finite.
     pub fn stretched(self, seconds: f64) -> Self {
@@ -192,6 +208,14 @@ mod tests {
     #[test]
     fn every_quickest_stop_ends_at_rest_within_its_limits_and_reach() {
         starts().for_each(|from| assert_sound(Stop::quickest(from, BRAKING)));
+    }
+
+    #[test]
+    fn its_end_alone_is_the_same() {
+        for from in starts() {
+            let end = Stop::quickest_end(from, BRAKING, Braking { acceleration: 0.5, jerk: 0.05 });
+            assert!((end - Stop::quickest(from, BRAKING).end()).abs() < 1e-12, "{from:?}");
+        }
     }
 
     #[test]

@@ -156,7 +156,7 @@ fn only_a_masters_slips_are_blamed_on_its_clock_and_excused() {
     desk.edit("cell/cell.toml", "synchronised = true", "synchronised = false");
     verify(&desk, &slipping(1), "").exits(0);
     verify(&desk, &slipping(5), "").exits(1);
-    desk.edit("cell/cell.toml", "[planner]", "[planner]\nbus = \"tcp://127.0.0.1:7402\"");
+    desk.edit("cell/cell.toml", "absent0", "tcp://127.0.0.1:7402");
     verify(&desk, &slipping(1), "").exits(1);
 }
 

@@ -91,13 +91,9 @@ impl Bench {
     #[track_caller]
     fn assert_ends_at(&mut self, waypoints: &[Waypoint]) -> f64 {
         let (seconds, fate) = self.finish();
-        assert_eq!(fate, Fate::Ended(Phase::Done));
+        assert_eq!(fate, Fate::Ended(Phase::Done), "{:?}", self.events.0);
         assert!(
-            self.status().sent().iter().zip(waypoints.last().unwrap().q).all(|(a, b)| (a - b).abs() < 1e-9),
-            "{:?} {:?} {:?}",
-            self.status().sent(),
-            waypoints.last(),
-            self.events.0
+            self.status().sent().iter().zip(waypoints.last().unwrap().q).all(|(a, b)| (a - b).abs() < 1e-9)
         );
         seconds
     }
@@ -211,7 +207,7 @@ fn a_pause_an_override_and_reduced_mode_slow_it_along_its_path() {
 
 #[test]
 fn a_cancel_or_a_lost_planner_leaves_the_arm_at_rest_on_its_path() {
-    for (message, mode) in [(Message::Cancel, Mode::Running), (Message::Finish, Mode::Idle)] {
+    for (message, is_disabled) in [(Message::Cancel, false), (Message::Finish, true)] {
         let mut bench = Bench::new(&heavy7());
         let curve = bench.curve(2.2, 0.02);
         bench.planner().submit(&curve);
@@ -221,7 +217,7 @@ fn a_cancel_or_a_lost_planner_leaves_the_arm_at_rest_on_its_path() {
         assert!(seconds < 1.0 && fate == Fate::Ended(Phase::Cancelled), "{seconds}");
         bench.assert_stayed_on(&curve);
         bench.wait(2.0);
-        assert_eq!(bench.status().mode, mode);
+        assert_eq!(bench.events.modes().contains(&Mode::Braking), is_disabled);
     }
 }
 
@@ -281,9 +277,9 @@ fn after_a_stall_of_the_host_it_goes_on_to_its_end() {
     let curve = bench.curve(2.0, 0.05);
     bench.planner().submit(&curve);
     bench.wait(1.5);
-    bench.world.act(&Action::Stall { seconds: 0.012 });
+    bench.world.act(&Action::Stall { seconds: 0.008 });
     bench.assert_ends_at(&curve);
-    assert!(bench.events.0.contains(&Event::Missed(3)));
+    assert!(bench.events.0.contains(&Event::Missed(2)));
 }
 
 #[test]

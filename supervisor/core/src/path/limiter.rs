@@ -1,7 +1,7 @@
 //! The motion limiter: from where the arm should be, to a position that can follow those that were sent.
 
 use armwarden_dynamics::{Joints, MAX_JOINTS, Motion, Motions};
-use armwarden_kernel::{Joint, Kernel, Settings, StopStart};
+use armwarden_kernel::{Joint, Kernel, Settings};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
@@ -56,17 +56,11 @@ impl MotionLimiter {
 
     /// The next positions on the way to `aim`.
     pub fn step(&mut self, settings: &Settings, kernel: &Kernel, aim: &Aim) -> Joints {
-        let run_on = StopStart::of_positions(settings, self.motion).run_on;
-        let steer = |j: usize, joint: &Joint, now: Motion| {
-            track(joint, &aim.pace.limits(j, joint), now, aim.motion[j], run_on[j], settings.cycle)
-        };
+        let (now, mut steering) = (self.motion, None);
+        let steer = || track(settings, &aim.pace, &now, &aim.motion);
         self.misfit = None;
         if !aim.is_exact {
-            for (j, joint, motion, steered) in
-                izip!(0.., &settings.joints, &mut self.motion, &mut self.steered)
-            {
-                (*motion, *steered) = (steer(j, joint, *motion), true);
-            }
+            self.resume_from(settings, &steer());
             return self.motion.map(|motion| motion.q);
         }
         let wanted = aim.motion.map(|motion| motion.q);
@@ -80,7 +74,7 @@ impl MotionLimiter {
                 check.err().map(|it| Violation::from(it).rule).or((!is_reachable).then_some(Rule::Position));
             self.misfit = self.misfit.or(broken.map(|rule| (j, rule)));
             let can_pass = broken.is_none();
-            let tracked = (*steered || !can_pass).then(|| steer(j, joint, *motion));
+            let tracked = (*steered || !can_pass).then(|| steering.get_or_insert_with(steer)[j]);
             let ours = tracked
                 .filter(|&ours| !can_pass || !has_rejoined(joint, settings.cycle, ours, theirs, shown));
             (*motion, *steered) = (ours.unwrap_or(shown), ours.is_some());

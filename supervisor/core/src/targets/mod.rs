@@ -33,6 +33,9 @@ const LONGEST_JUMP: f64 = 0.5;
 const METRES_PER_RADIAN: f64 = 0.4;
 /// Where the tool's speed is limited, the joints share it as they would to close their gaps in these seconds.
 const CLOSING_TIME: f64 = 0.1;
+/// A joint that is this share of its stopping distance behind its target gets no more than the least of its motion.
+const OUTRUN: f64 = 0.6;
+const LEAST_FEED_FORWARD: f64 = 0.2;
 /// The planner's clock is matched to ours by its quickest target. That is forgotten at this many seconds a second.
 const CLOCK_DRIFT: f64 = 0.01;
 
@@ -167,7 +170,9 @@ impl TargetFollower {
         let now = self.offset.map_or(0.0, |offset| self.clock + offset);
         let due = self.future.partition_point(|target| target.t <= now);
         self.future.drain(..due).for_each(|target| self.estimate.update(target));
-        let target = self.estimate.at(now, &self.future);
+        let estimated = self.estimate.at(now, &self.future);
+        let target =
+            per_joint(izip!(joints, estimated, sent).map(|(joint, it, &sent)| damped(joint, it, sent)));
         let motion = self.standoff.step(rules, &target);
 
         let is_far =
@@ -188,6 +193,14 @@ impl TargetFollower {
         }));
         Aim { motion, is_exact: false, pace: Pace::Job { speeds, accelerations } }
     }
+}
+
+/// The `target`, with less of its speed and acceleration the further `joint` is behind it. A hand that has outrun the
+/// arm also stops harder than the arm can, which would overshoot if it had matched its speed.
+fn damped(joint: &Joint, target: Motion, sent: f64) -> Motion {
+    let stopping_distance = 0.5 * joint.job.speed.powi(2) / joint.job.acceleration;
+    let share = (1.0 - (target.q - sent).abs() / (OUTRUN * stopping_distance)).max(LEAST_FEED_FORWARD);
+    Motion { q: target.q, v: share * target.v, a: share * target.a }
 }
 
 /// Passes a `target` that could follow the `last` good one, at which the joints had these `speeds`. The one before

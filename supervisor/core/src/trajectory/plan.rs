@@ -78,7 +78,7 @@ impl Plan {
         let averaged = retiming::averaged(&rules.trajectories, &path);
         check_job(rules, &path, &averaged).map_err(reject)?;
 
-        let (mut points, mut round) = (retiming::on_path(&rules.trajectories, &path, &averaged), 0);
+        let (mut points, mut round) = (retiming::on_path(rules, &path, &averaged), 0);
         loop {
             retiming::limit_paces(&rules.trajectories, &mut points);
             round += 1;
@@ -96,6 +96,12 @@ pub(super) fn job_range(joint: &Joint, start: f64) -> Interval {
     Interval { lower: joint.job.lower, upper: joint.job.upper }.hull(Interval::at(start))
 }
 
+/// The nearest position to `q` that `joint` is sent to from there.
+pub(super) fn in_range(joint: &Joint, start: f64, q: f64) -> f64 {
+    let range = job_range(joint, start);
+    reachable(joint, start, q.max(range.lower).min(range.upper))
+}
+
 /// The positions of the control points. Both ends are doubled, so that the spline rests on them.
 fn path(rules: &Rules, waypoints: &[Waypoint], start: &Joints) -> Vec<Joints> {
     let mut path = waypoints::sample(&rules.kernel, waypoints);
@@ -108,11 +114,7 @@ fn path(rules: &Rules, waypoints: &[Waypoint], start: &Joints) -> Vec<Joints> {
             // A spline may swing a little past a waypoint that is at the very end of a range.
             let is_near = range.widened(joint.following_error).hull(Interval::at(faded))
                 == range.widened(joint.following_error);
-            *q = if is_near {
-                reachable(joint, start, faded.max(range.lower).min(range.upper))
-            } else {
-                faded
-            };
+            *q = if is_near { in_range(joint, start, faded) } else { faded };
         }
     }
     let end = path.last().copied().unwrap_or(*start);

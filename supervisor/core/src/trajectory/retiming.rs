@@ -1,17 +1,26 @@
 //! The greatest pace at each control point, by reachability analysis (Pham and Pham's TOPP-RA). It is for the planner's
 //! thread, and allocates.
 
-use armwarden_dynamics::{Joints, MAX_JOINTS};
-use arrayvec::ArrayVec;
+use std::ops::Range;
 
+use armwarden_dynamics::{Joints, MAX_JOINTS, per_joint};
+use arrayvec::ArrayVec;
+use itertools::izip;
+
+use super::plan::in_range;
 use super::waypoints::norm;
 use super::{ControlPoint, Dynamics, STEP};
+use crate::Rules;
 use crate::job::from_segment;
 
 /// The share of the player's acceleration that is planned with. The rest makes up for planning in whole steps.
-const PLANNED_ACCELERATION: f64 = 0.95;
-/// How far the player's moving average may cut a corner of the path, in rad or m.
-const PATH_ERROR: f64 = 1.5e-3;
+const PLANNED_ACCELERATION: f64 = 0.98;
+/// How far from the path the arm may be sent, in rad or m. The player's moving average cuts its curves.
+const PATH_ERROR: f64 = 1.6e-3;
+/// To make up for that, a curve is bent outward by up to so much. That is how far from the path a slow arm is.
+const MOST_BEND: f64 = 1.6e-3;
+/// A smaller cut than this is left as it is.
+const SMALL_CUT: f64 = 1e-3;
 
 /// What the player's moving average makes of `path` at the planned pace.
 pub(super) fn averaged(dynamics: &Dynamics, path: &[Joints]) -> Vec<Joints> {
@@ -32,26 +41,61 @@ fn half_window(dynamics: &Dynamics) -> usize {
     (0.5 * dynamics.smoothing / STEP).round().max(1.0) as usize
 }
 
-/// The control points of `path`, each with the pace at which the `averaged` path stays near it.
-pub(super) fn on_path(dynamics: &Dynamics, path: &[Joints], averaged: &[Joints]) -> Vec<ControlPoint> {
-    let half = half_window(dynamics);
-    let around =
-        |index: usize, reach: usize| index.saturating_sub(reach)..(index + reach + 1).min(path.len());
-    // A mean is off a curve by its acceleration times half the window's variance, so by the square of the pace.
-    let variances = dynamics.smoothing.powi(2) / (4.0 * (half * (half + 1)) as f64 * STEP * STEP);
-    let mut points: Vec<_> = path.iter().map(|&q| ControlPoint { q, pace: 1.0, acceleration: 1.0 }).collect();
-    // The arm rests on both ends for as long as the average takes.
-    for (index, q) in path.iter().enumerate().take(path.len().saturating_sub(half + 1)).skip(half + 1) {
-        let mut error = variances * norm(&std::array::from_fn(|j| q[j] - averaged[index][j]));
-        let mut segments = averaged[around(index, half + 1)].array_windows();
-        while let Some(segment) = segments.next().filter(|_| error > PATH_ERROR) {
-            error = error.min(variances * norm(&from_segment(q, segment).0));
-        }
-        for point in points[around(index, half)].iter_mut().filter(|_| error > PATH_ERROR) {
-            point.pace = point.pace.min((PATH_ERROR / error).sqrt());
+/// The control points of `path`, each with the pace at which the arm stays near it. `smoothed` is the [`averaged`] path.
+pub(super) fn on_path(rules: &Rules, path: &[Joints], smoothed: &[Joints]) -> Vec<ControlPoint> {
+    let (dynamics, half) = (&rules.trajectories, half_window(&rules.trajectories));
+    let wanted = cuts(dynamics, path, smoothed, SMALL_CUT).map(|cut| {
+        let length = norm(&cut).max(SMALL_CUT);
+        cut.map(|it| it * (length - SMALL_CUT).min(MOST_BEND) / length)
+    });
+    // A bend must be smooth, or it would take acceleration of its own. The ends stay where they are.
+    let bends = averaged(dynamics, &averaged(dynamics, &Vec::from_iter(wanted)));
+    let bent = Vec::from_iter(izip!(0.., path, bends).map(|(index, q, bend)| {
+        let from_the_end = usize::min(index, path.len() - 1 - index).saturating_sub(1);
+        let share = (from_the_end as f64 / (2 * half) as f64).min(1.0);
+        per_joint(
+            izip!(&rules.kernel.joints, q, bend)
+                .map(|(joint, &q, bend)| in_range(joint, q, q + share * bend)),
+        )
+    }));
+
+    let mut points: Vec<_> = bent.iter().map(|&q| ControlPoint { q, pace: 1.0, acceleration: 1.0 }).collect();
+    for (index, cut) in cuts(dynamics, path, &averaged(dynamics, &bent), PATH_ERROR).enumerate() {
+        // A mean is off a curve by its acceleration times half the window's variance, so by the square of the pace.
+        let (error, bend) = (norm(&cut), norm(&from_segment(&bent[index], &[path[index]; 2]).0));
+        for point in points[around(index, half, path.len())].iter_mut().filter(|_| error > PATH_ERROR) {
+            point.pace = point.pace.min(((PATH_ERROR + bend) / (error + bend)).sqrt());
         }
     }
     points
+}
+
+/// The offset of each pose of `path` from the `averaged` path, or any that is no longer than `enough`.
+fn cuts(
+    dynamics: &Dynamics,
+    path: &[Joints],
+    averaged: &[Joints],
+    enough: f64,
+) -> impl Iterator<Item = Joints> {
+    let half = half_window(dynamics);
+    // The player's window is no whole number of steps.
+    let variances = dynamics.smoothing.powi(2) / (4.0 * (half * (half + 1)) as f64 * STEP * STEP);
+    path.iter().enumerate().map(move |(index, q)| {
+        // The arm rests on both ends for as long as the average takes.
+        let is_inside = (half + 1..path.len().saturating_sub(half + 1)).contains(&index);
+        let mut cut =
+            std::array::from_fn(|j| if is_inside { variances * (q[j] - averaged[index][j]) } else { 0.0 });
+        let mut segments = averaged[around(index, half + 1, path.len())].array_windows();
+        while let Some(segment) = segments.next().filter(|_| norm(&cut) > enough) {
+            let offset = from_segment(q, segment).0.map(|it| variances * it);
+            cut = if norm(&offset) < norm(&cut) { offset } else { cut };
+        }
+        cut
+    })
+}
+
+fn around(index: usize, reach: usize, length: usize) -> Range<usize> {
+    index.saturating_sub(reach)..(index + reach + 1).min(length)
 }
 
 /// Lower each pace until the speeds are within their limits, and the next pace can be braked to.
