@@ -1,5 +1,6 @@
 // Times Ruckig's update as it chases a stream of targets, and prints the mean seconds of a cycle.
 // Its input is the cycle, each joint's limits of speed, acceleration and jerk, and then rows of a time and a pose.
+// With any argument, its joints are not synchronised.
 #include <algorithm>
 #include <chrono>
 #include <iostream>
@@ -14,14 +15,14 @@ std::istream &operator>>(std::istream &in, Pose &pose) {
   return in;
 }
 
-int main() {
+int main(int argument_count, char **) {
   double cycle, time;
   ruckig::InputParameter<JOINTS> start;
   std::cin >> cycle >> start.max_velocity >> start.max_acceleration >> start.max_jerk;
   std::vector<std::pair<double, Pose>> targets;
   for (Pose pose; std::cin >> time >> pose;) targets.emplace_back(time, pose);
   start.current_position = start.target_position = targets[0].second;
-  if (std::getenv("UNSYNCHRONISED")) start.synchronization = ruckig::Synchronization::None;
+  if (argument_count > 1) start.synchronization = ruckig::Synchronization::None;
 
   std::vector<double> seconds;
   for (size_t round = 0; round < ROUNDS; round++) {

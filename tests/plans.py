@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 import pinocchio  # type: ignore[import-untyped]
-import ruckig
+import ruckig  # type: ignore[import-not-found]
 import toppra  # type: ignore[import-untyped]
 from coal_poses import Arm
 from numpy.typing import NDArray
@@ -38,7 +38,8 @@ def limits(case: Case, name: str) -> Array:
 def random_poses(case: Case, random: np.random.Generator, count: int, share: float) -> Array:
     """Within this share of each range, and of a turn."""
     lower, upper = np.maximum(limits(case, "lower"), -np.pi), np.minimum(limits(case, "upper"), np.pi)
-    return (lower + upper) / 2 + (upper - lower) / 2 * random.uniform(-share, share, (count, len(lower)))
+    poses: Array = (lower + upper) / 2 + (upper - lower) / 2 * random.uniform(-share, share, (count, len(lower)))
+    return poses
 
 
 def spline(poses: Array) -> Any:
@@ -100,9 +101,9 @@ def nears(case: Case, random: np.random.Generator) -> Iterator[Array]:
         path = spline(random_poses(case, random, int(random.integers(2, 4)), case["share"]))
         poses = path(np.linspace(0, 1, 101))
         is_near = is_in_range(case, poses) and not comes_within(poses[::10], 0.05, -1) and comes_within(poses, 0.15, -1)
-        if is_near and not comes_within(path(np.linspace(0, 1, 601)), 0.05, -1):
-            if not comes_within(poses, 0, case["self_clearance"]):
-                yield waypoints(case, path)
+        is_clear = is_near and not comes_within(path(np.linspace(0, 1, 601)), 0.05, -1)
+        if is_clear and not comes_within(poses, 0, case["self_clearance"]):
+            yield waypoints(case, path)
 
 
 def hand_motion(case: Case, random: np.random.Generator, times: Array) -> Array:

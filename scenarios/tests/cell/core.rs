@@ -6,7 +6,7 @@ use armwarden_canbridge::canopen::is_sync;
 use armwarden_canbridge::{Frame, FrameKind};
 use armwarden_config::Cell;
 use armwarden_dynamics::VectorWidth;
-use armwarden_scenarios::{Guarding, Observer, Script, World};
+use armwarden_scenarios::{Guarding, Network, Observer, Script, World};
 use armwarden_supervisor::{Cause, Event, Input, Memory, Mode, Order, Output, Supervisor};
 use rand::{RngExt, SeedableRng};
 
@@ -93,6 +93,22 @@ pub fn assert_replays_without_allocating(cell: &Cell, script: &Script) {
 #[test]
 fn nor_do_a_network_planner_and_a_jobs_thresholds() {
     assert_replays_without_allocating(&crate::heavy7_job(), &Script::load("paper").unwrap());
+}
+
+#[test]
+fn nor_do_trajectories_targets_and_an_override() {
+    use armwarden_scenarios::Input::{Targets, Trajectories};
+    let injections = [
+        "at = 1, at-speed = true, do = 'burst', length = [2, 2], size = [0.6, 1]",
+        "at = 3, do = 'override', percent = 40",
+        "at = 5, do = 'reduce'",
+    ];
+    let network = Some(Network::every(0.033));
+    for (input, network) in [(Trajectories, network), (Targets, network), (Targets, None)] {
+        let mut script = script(8.0, &injections);
+        (script.input, script.network) = (Some(input), network);
+        assert_replays_without_allocating(&crate::room(), &script);
+    }
 }
 
 #[test]

@@ -34,6 +34,21 @@ fn random_jobs_at_their_limits_pass_at_every_rate_with_any_fields() {
 }
 
 #[test]
+fn a_legal_stream_at_50_hz_is_steered_only_with_a_reason_in_the_log() {
+    let mut without_headroom = heavy7();
+    without_headroom.joints.iter_mut().for_each(|joint| joint.hard = joint.job);
+    let mut healthy = over(Network::every(0.02), script(40.0, &[]));
+    (healthy.job, healthy.pace) = (Job::Random, 1.0);
+    let [with, without] = [heavy7(), without_headroom].map(|cell| {
+        let (_, events) = run(&cell, &healthy, 0);
+        let reasons = events.0.iter().filter(|event| matches!(event, Event::Steering { .. })).count();
+        assert_eq!(events.modes().iter().filter(|&&mode| mode == Mode::Holding).count(), reasons);
+        reasons
+    });
+    assert!(with == 0 && without > 0, "{with}, {without}");
+}
+
+#[test]
 fn a_planner_whose_clock_drifts_is_followed_without_running_dry() {
     // Left alone, the delay would be used up within two minutes.
     let drifting = over(Network { clock_error: 0.0015, ..Network::every(0.01) }, script(120.0, &[]));

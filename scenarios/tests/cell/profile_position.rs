@@ -65,7 +65,7 @@ fn most(angles: &[f64]) -> f64 {
 #[test]
 fn a_move_keeps_the_masters_profile_and_ends_on_its_set_point() {
     let mut bench = enabled(heavy7());
-    let (start, drive) = (bench.pose()[0], bench.cell.joints[0].drive.clone());
+    let (start, drive) = (bench.pose()[0], bench.cell.joints[0].drive);
     bench.write(1, 0x6081, 0, drive.speed_counts(0.25) as u32).unwrap();
     bench.write(1, 0x6083, 0, drive.speed_counts(0.5) as u32).unwrap();
     set_point(&mut bench, 1.0, RELATIVE);

@@ -22,6 +22,9 @@ const ROUNDS: usize = 12;
 /// A stretch that needs a lower pace than this cannot be passed.
 const LEAST_PACE: f64 = 0.002;
 
+/// A violation, and how many of the planner's seconds from the start it is.
+type Failure = (f64, Violation);
+
 /// A trajectory that has passed its check.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Plan {
@@ -74,7 +77,7 @@ impl Plan {
 
     fn of(rules: &Rules, waypoints: &[Waypoint], start: &Joints, loads: Loads) -> Result<Self, Rejection> {
         let (path, from) = (path(rules, waypoints, start), waypoints.first().map_or(0.0, |first| first.t));
-        let reject = |(t, violation): (f64, Violation)| Rejection { t: (from + t).max(0.0), violation };
+        let reject = |(t, violation): Failure| Rejection { t: (from + t).max(0.0), violation };
         let averaged = retiming::averaged(&rules.trajectories, &path);
         check_job(rules, &path, &averaged).map_err(reject)?;
 
@@ -123,8 +126,8 @@ fn path(rules: &Rules, waypoints: &[Waypoint], start: &Joints) -> Vec<Joints> {
     path
 }
 
-/// Holds the path to the job's ranges and its learned thresholds. An error has its time.
-fn check_job(rules: &Rules, path: &[Joints], averaged: &[Joints]) -> Result<(), (f64, Violation)> {
+/// Holds the path to the job's ranges and its learned thresholds.
+fn check_job(rules: &Rules, path: &[Joints], averaged: &[Joints]) -> Result<(), Failure> {
     let start = &path[0];
     let mut off_path = rules.job.as_ref().and_then(|job| job.off_path(start));
     izip!(0.., &path[1..], averaged.array_windows()).try_for_each(|(index, q, [before, now, after])| {
@@ -159,17 +162,14 @@ impl<'a> Rehearsal<'a> {
     }
 
     /// Lower the paces of `points` wherever a stop fails. Gives the real seconds that it took, and the last such
-    /// failure. It is an error if no pace will do. Each has its time.
-    fn play(
-        mut self,
-        points: &mut [ControlPoint],
-    ) -> Result<(f64, Option<(f64, Violation)>), (f64, Violation)> {
+    /// failure. It is an error if no pace will do.
+    fn play(mut self, points: &mut [ControlPoint]) -> Result<(f64, Option<Failure>), Failure> {
         let (dynamics, settings, played) = (&self.rules.trajectories, &self.rules.kernel, points.to_vec());
         let spline = Spline { points: &played, first: 0 };
         let (mut player, mut paces) = (Player::new(dynamics, spline), vec![0.0_f64; points.len()]);
         let (mut seconds, mut failure, mut checked) = (0.0, None, (0.0, 0.0));
         while player.time < length(points.len()) || !player.rests() {
-            player.step(dynamics, spline, 1.0, 1.0);
+            player.step(dynamics, spline, 1.0, f64::INFINITY);
             seconds += settings.cycle;
             let index = (Spline::index(player.time) + 1).min(points.len() - 1);
             paces[index] = paces[index].max(player.pace);

@@ -12,7 +12,7 @@ const SPEED_SHARE: f64 = 0.998;
 const ACCELERATION_SHARE: f64 = 0.96;
 const JERK_SHARE: f64 = 0.97;
 /// No more than this many times the job's acceleration is used, since more would take a longer moving average.
-const MOST_OVERSTEP: f64 = 1.03;
+const MOST_OVERSTEP: f64 = 1.2;
 /// The moving average is over at most this many cycles, and seconds.
 const LONGEST_WINDOW: usize = 512;
 const LONGEST_SMOOTHING: f64 = 0.4;

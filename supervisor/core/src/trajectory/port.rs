@@ -119,7 +119,7 @@ impl TrajectoryPort {
         let is_held = self.is_paused || rules.speed_override == 0.0;
         let stops = is_held || is_starved || self.is_cancelled || self.awaited.is_some();
         let reduced = || point_speed::reduced_factor(&rules.kernel, sent, &spline.tangent(player.time));
-        let most = if rules.reduced { reduced() } else { 1.0 };
+        let most = if rules.reduced { reduced() } else { f64::INFINITY };
         player.step(dynamics, spline, if stops { 0.0 } else { self.share * rules.speed_override }, most);
         self.slow_for = if player.pace <= most { self.slow_for + dt } else { 0.0 };
         self.slowing = if self.slow_for > dynamics.smoothing { 0.0 } else { self.slowing - dt };

@@ -8,7 +8,8 @@ use arrayvec::ArrayVec;
 use itertools::izip;
 
 use super::plan::in_range;
-use super::waypoints::norm;
+use super::player::length;
+use super::waypoints::{distance, norm};
 use super::{ControlPoint, Dynamics, STEP};
 use crate::Rules;
 use crate::job::from_segment;
@@ -21,6 +22,10 @@ const PATH_ERROR: f64 = 1.6e-3;
 const MOST_BEND: f64 = 1.6e-3;
 /// A smaller cut than this is left as it is.
 const SMALL_CUT: f64 = 1e-3;
+
+/// A move is short if the average would make it take this many times as long. It is played at up to this pace.
+const MOST_DELAY: f64 = 1.05;
+const MOST_PACE: f64 = 1.09;
 
 /// What the player's moving average makes of `path` at the planned pace.
 pub(super) fn averaged(dynamics: &Dynamics, path: &[Joints]) -> Vec<Joints> {
@@ -45,8 +50,8 @@ fn half_window(dynamics: &Dynamics) -> usize {
 pub(super) fn on_path(rules: &Rules, path: &[Joints], smoothed: &[Joints]) -> Vec<ControlPoint> {
     let (dynamics, half) = (&rules.trajectories, half_window(&rules.trajectories));
     let wanted = cuts(dynamics, path, smoothed, SMALL_CUT).map(|cut| {
-        let length = norm(&cut).max(SMALL_CUT);
-        cut.map(|it| it * (length - SMALL_CUT).min(MOST_BEND) / length)
+        let depth = norm(&cut).max(SMALL_CUT);
+        cut.map(|it| it * (depth - SMALL_CUT).min(MOST_BEND) / depth)
     });
     // A bend must be smooth, or it would take acceleration of its own. The ends stay where they are.
     let bends = averaged(dynamics, &averaged(dynamics, &Vec::from_iter(wanted)));
@@ -59,15 +64,28 @@ pub(super) fn on_path(rules: &Rules, path: &[Joints], smoothed: &[Joints]) -> Ve
         )
     }));
 
-    let mut points: Vec<_> = bent.iter().map(|&q| ControlPoint { q, pace: 1.0, acceleration: 1.0 }).collect();
-    for (index, cut) in cuts(dynamics, path, &averaged(dynamics, &bent), PATH_ERROR).enumerate() {
+    let mut points: Vec<_> = izip!(&bent, paces(dynamics, path))
+        .map(|(&q, pace)| ControlPoint { q, pace, acceleration: 1.0 })
+        .collect();
+    for (index, cut) in cuts(dynamics, path, &averaged(dynamics, &bent), SMALL_CUT).enumerate() {
         // A mean is off a curve by its acceleration times half the window's variance, so by the square of the pace.
-        let (error, bend) = (norm(&cut), norm(&from_segment(&bent[index], &[path[index]; 2]).0));
-        for point in points[around(index, half, path.len())].iter_mut().filter(|_| error > PATH_ERROR) {
+        let (error, bend) = (norm(&cut), distance(&bent[index], &path[index]));
+        for point in points[around(index, half, path.len())].iter_mut() {
             point.pace = point.pace.min(((PATH_ERROR + bend) / (error + bend)).sqrt());
         }
     }
     points
+}
+
+/// The greatest pace at each pose. It is 1, but a short move makes up for the moving average with steeper ramps. Even
+/// then the arm is never faster than at the fastest of its plan.
+fn paces(dynamics: &Dynamics, path: &[Joints]) -> impl Iterator<Item = f64> {
+    let seconds = length(path.len());
+    let most = (seconds / (MOST_DELAY * seconds - dynamics.smoothing).max(0.0)).clamp(1.0, MOST_PACE);
+    let step =
+        |index: usize| distance(&path[index.saturating_sub(1)], &path[(index + 1).min(path.len() - 1)]);
+    let peak = (0..path.len()).map(step).fold(0.0, f64::max);
+    (0..path.len()).map(move |index| most.min(peak / step(index)))
 }
 
 /// The offset of each pose of `path` from the `averaged` path, or any that is no longer than `enough`.

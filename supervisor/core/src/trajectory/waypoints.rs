@@ -5,7 +5,6 @@ use armwarden_kernel::Settings;
 use itertools::izip;
 
 use super::{Rejection, STEP};
-use crate::job::from_segment;
 use crate::{Rule, Violation};
 
 /// The most waypoints of one trajectory.
@@ -101,7 +100,7 @@ pub(super) fn joined(
     pose: &Joints,
     seconds: f64,
 ) -> Vec<Waypoint> {
-    let distance = |point: &Waypoint| norm(&from_segment(pose, &[point.q; 2]).0);
+    let distance = |point: &Waypoint| distance(pose, &point.q);
     let early = waypoints.iter().enumerate().take_while(|(index, point)| *index == 0 || point.t <= seconds);
     let Some((index, nearest)) = early.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))) else {
         return Vec::new();
@@ -171,6 +170,10 @@ fn speed_at(waypoints: &[Waypoint], index: usize) -> Joints {
         })
     };
     waypoints[index].v.or_else(fitted).unwrap_or_default()
+}
+
+pub(super) fn distance(from: &Joints, to: &Joints) -> f64 {
+    norm(&std::array::from_fn(|j| to[j] - from[j]))
 }
 
 pub(super) fn norm(values: &Joints) -> f64 {
