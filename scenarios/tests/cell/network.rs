@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
+use armwarden_config::Cell;
 use armwarden_scenarios::{Fields, Guarding, Job, Network, Observer, Script, World, campaign};
 use armwarden_supervisor::network::{Answer, Message, Refusal, Setpoint};
 use armwarden_supervisor::plausibility::Claims;
-use armwarden_supervisor::{Event, Input, Mode, Order, Output, Supervisor};
+use armwarden_supervisor::{Event, Input, Mode, Order, Output, Rule, Supervisor};
 
-use crate::{heavy7, heavy7_job, run, script};
+use crate::{Events, edited, heavy7, heavy7_job, run, script};
 
 fn over(network: Network, mut script: Script) -> Script {
     script.network = Some(network);
@@ -33,19 +34,45 @@ fn random_jobs_at_their_limits_pass_at_every_rate_with_any_fields() {
     }
 }
 
+/// Runs a script that has no violation. Gives the cycles in which the arm was steered, and the reasons in the log.
+fn steering(cell: &Cell, script: Script) -> (u64, Vec<Event>) {
+    let mut world = World::new(cell, &over(Network::every(0.02), script), Guarding::Full, 0).unwrap();
+    let mut events = Events::default();
+    while !world.is_over() {
+        world.step(&mut events);
+    }
+    assert!(events.violations() == 0 && world.plant().ruling().excursion > 0.5);
+    events.0.retain(|event| matches!(event, Event::Steering { .. }));
+    (world.supervisor().unwrap().status().counters.altered, events.0)
+}
+
 #[test]
-fn a_legal_stream_at_50_hz_is_steered_only_with_a_reason_in_the_log() {
+fn a_legal_stream_at_50_hz_is_untouched() {
     let mut without_headroom = heavy7();
     without_headroom.joints.iter_mut().for_each(|joint| joint.hard = joint.job);
-    let mut healthy = over(Network::every(0.02), script(40.0, &[]));
+    let mut healthy = script(40.0, &[]);
     (healthy.job, healthy.pace) = (Job::Random, 1.0);
-    let [with, without] = [heavy7(), without_headroom].map(|cell| {
-        let (_, events) = run(&cell, &healthy, 0);
-        let reasons = events.0.iter().filter(|event| matches!(event, Event::Steering { .. })).count();
-        assert_eq!(events.modes().iter().filter(|&&mode| mode == Mode::Holding).count(), reasons);
-        reasons
-    });
-    assert!(with == 0 && without > 0, "{with}, {without}");
+    for cell in [heavy7(), without_headroom] {
+        assert_eq!(steering(&cell, healthy.clone()), (0, Vec::new()));
+    }
+}
+
+#[test]
+fn a_stream_that_is_steered_within_its_tolerance_has_the_reason_in_the_log() {
+    // The first joint is sent 1.155 rad/s at most.
+    let (cell, speed) = (edited(heavy7(), "tolerance = 0.0 ", "tolerance = 0.01 "), 1.16);
+    let pose = |n: u32| {
+        let (t, mut q) = (0.02 * f64::from(n) - 0.2, cell.home());
+        let ramp = |t: f64| 0.5 * t.max(0.0).powi(2);
+        q[0] += ramp(t) - ramp(t - speed) - ramp(t - 1.8) + ramp(t - 1.8 - speed);
+        q
+    };
+    let cruise = Script::plain(Job::Setpoints((0..200).map(pose).collect()), 4.0);
+    let (cycles, reasons) = steering(&cell, cruise);
+    assert!(
+        cycles > 0 && reasons.contains(&Event::Steering { joint: 0, rule: Rule::StopSpeed }),
+        "{cycles} {reasons:?}"
+    );
 }
 
 #[test]

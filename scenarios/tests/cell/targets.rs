@@ -9,6 +9,8 @@ use armwarden_scenarios::{Guarding, Input, Job, Network, Observer, Script, World
 use armwarden_supervisor::network::{Message, Setpoint};
 use armwarden_supervisor::settings::PlannerInput;
 use armwarden_supervisor::{DryRun, Event, Mode, Order, Rule, Supervisor};
+use rand::{RngExt, SeedableRng};
+use rand_chacha::ChaCha8Rng;
 
 use crate::{Events, edited, heavy7, openarm, run, script};
 
@@ -164,10 +166,79 @@ fn send_chunk(run: &mut DryRun, seq: u64, t: f64, pose: impl Fn(f64) -> Joints) 
     run.take(&first).unwrap().unwrap().violation.map(|violation| violation.rule)
 }
 
-#[test]
-fn a_chunk_is_followed_without_lag_and_judged_as_one() {
+/// The first joint's offset from its home in each cycle of 10 ms, under `targets`: when each comes, and its offset.
+fn response(targets: impl IntoIterator<Item = (f64, f64)>, seconds: u32) -> Vec<f64> {
+    let cell = taking_targets();
+    let (mut run, home) = (DryRun::new(&cell, &cell.home(), Some(cell.cycle)).unwrap(), cell.home());
+    let mut targets = (0..).zip(targets).peekable();
+    let cycle = |cycle: u32| {
+        while let Some((seq, (t, offset))) = targets.next_if(|(_, it)| it.0 <= 0.01 * f64::from(cycle)) {
+            let mut q = home;
+            q[0] += offset;
+            let target = Message::Setpoint(Setpoint { seq, t, q, claims: Default::default() });
+            assert_eq!(run.take(&target).unwrap().unwrap().violation, None);
+        }
+        run.cycle(true);
+        run.view().sent[0] - home[0]
+    };
+    (0..100 * seconds).map(cycle).collect()
+}
+
+fn taking_targets() -> Cell {
     let mut cell = openarm();
     cell.planner.input = PlannerInput::Targets;
+    cell
+}
+
+fn largest(values: impl IntoIterator<Item = f64>) -> f64 {
+    values.into_iter().map(f64::abs).fold(0.0, f64::max)
+}
+
+#[test]
+fn a_step_is_not_overshot_and_noise_is_not_magnified() {
+    for rate in [10, 30, 100, 500] {
+        let times = || (0..3 * rate).map(|n| f64::from(n) / f64::from(rate));
+        let step = largest(response(times().map(|t| (t, if t > 1.0 { 0.05 } else { 0.0 })), 3));
+        assert!((0.0499..0.056).contains(&step), "{rate} Hz: {step}");
+        let mut random = ChaCha8Rng::seed_from_u64(rate as u64);
+        let noise = largest(response(times().map(|t| (t, random.random_range(-0.004..0.004))), 3));
+        assert!(noise < 0.008, "{rate} Hz: {noise}");
+    }
+}
+
+#[test]
+fn those_that_come_in_bursts_lead_the_arm_no_further_than_they_go() {
+    let bursts = (0..180).map(|n| {
+        (0.1 * f64::from(n / 3) + 5e-4 * f64::from(n % 3), 0.3 * (1.0 - (f64::from(n) / 15.0).cos()))
+    });
+    let furthest = largest(response(bursts, 6));
+    assert!((0.55..0.63).contains(&furthest), "{furthest}");
+}
+
+#[test]
+fn a_chunk_ends_on_its_last_target_unless_it_is_paused_or_cancelled() {
+    let cell = taking_targets();
+    let pose = |t: f64| cell.home().map(|q| q + 0.2 * t);
+    for message in [None, Some(Message::Pause(true)), Some(Message::Cancel)] {
+        let mut run = DryRun::new(&cell, &cell.home(), Some(cell.cycle)).unwrap();
+        assert_eq!(send_chunk(&mut run, 0, 0.0, pose), None);
+        let way = largest((0..200).map(|cycle| {
+            if let Some(message) = message.as_ref().filter(|_| cycle == 10) {
+                run.take(message).unwrap();
+            }
+            run.cycle(true);
+            run.view().sent[0] - cell.home()[0]
+        }));
+        assert!(
+            if message.is_some() { 0.005..0.06 } else { 0.0799..0.09 }.contains(&way),
+            "{message:?}: {way}"
+        );
+    }
+}
+
+#[test]
+fn a_chunk_is_followed_without_lag_and_judged_as_one() {
+    let cell = taking_targets();
     let (mut run, mut furthest) = (DryRun::new(&cell, &cell.home(), Some(cell.cycle)).unwrap(), 0.0_f64);
     for cycle in 0..600_u32 {
         let t = 0.01 * f64::from(cycle);

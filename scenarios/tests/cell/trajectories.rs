@@ -241,6 +241,56 @@ fn a_new_one_replaces_it_in_motion_and_a_bad_one_does_not() {
 }
 
 #[test]
+fn a_replacement_keeps_its_own_time_and_a_pause() {
+    let mut bench = Bench::new(&heavy7());
+    let (first, mut goal) = (bench.curve(2.0, 0.05), bench.status().sent());
+    bench.planner().submit(&first);
+    bench.wait(1.0);
+    goal[0] -= 1.0;
+    let slow = [Waypoint { t: 15.0, q: goal, v: None, a: None }];
+    bench.planner().submit(&slow);
+    bench.planner().say(Message::Pause(true));
+    bench.wait(3.0);
+    let progress = bench.status().trajectory.unwrap();
+    assert_eq!((progress.header.goal[0], progress.phase, progress.played), (goal[0], Phase::Paused, 0.0));
+    bench.planner().say(Message::Pause(false));
+    assert!(bench.assert_ends_at(&slow) > 15.0);
+}
+
+#[test]
+fn a_replacement_leaves_out_only_what_the_arm_has_gone_by() {
+    let mut bench = Bench::new(&heavy7());
+    let first = bench.curve(2.0, 0.05);
+    bench.planner().submit(&first);
+    bench.wait(1.5);
+    // The rest of the same curve is joined where the arm stops, with no way back.
+    let rest = Vec::from_iter(first[29..].iter().map(|it| Waypoint { t: it.t - first[29].t, ..*it }));
+    bench.planner().submit(&rest);
+    bench.assert_ends_at(&rest);
+    assert!(
+        bench
+            .sent
+            .iter()
+            .scan(0.0, |most, q| {
+                *most = q[0].max(*most);
+                Some(*most - q[0])
+            })
+            .all(|back| back < 0.03)
+    );
+
+    // A move out and back ends nearer to the stopped arm than it starts.
+    let slow = bench.curve(-0.3, 0.05);
+    bench.planner().submit(&slow);
+    bench.wait(1.0);
+    let (here, mut out) = (bench.status().sent(), bench.status().sent());
+    out[6] += 0.3;
+    let back = [(0.0, here), (0.8, out), (1.6, slow[24].q)].map(|(t, q)| Waypoint { t, q, v: None, a: None });
+    bench.planner().submit(&back);
+    bench.assert_ends_at(&back);
+    assert!(bench.sent.iter().any(|q| q[6] > out[6] - 2e-3));
+}
+
+#[test]
 fn five_bad_ones_in_a_row_shut_a_moving_arm_down() {
     let mut bench = Bench::new(&heavy7());
     let mut curve = bench.curve(2.0, 0.05);

@@ -225,7 +225,9 @@ impl Violation {
             Rule::LearnedPath => ("would be off the learned path by", length, ""),
         };
         let advice = match self.rule {
-            Rule::Start => "; start from the measured position, or set `approach-speed` under [planner]",
+            Rule::Start => {
+                "; start from the measured position; a stream may instead have an `approach-speed` under [planner]"
+            }
             Rule::Stiffness | Rule::Damping => "; see `gains` under [planner]",
             _ if self.like_a_slip => {
                 "; if the master repeats or skips samples, set `synchronised = false` under [planner]"
@@ -247,6 +249,9 @@ pub(crate) fn millimetres(metres: f64) -> String {
 
 /// A number to about four digits, without trailing zeros.
 pub(crate) fn figure(value: f64) -> String {
+    if value.abs() >= 1e9 {
+        return format!("{value:.3e}");
+    }
     let decimals = (3.0 - value.abs().log10().floor()).clamp(1.0, 7.0) as usize;
     format!("{value:.decimals$}").trim_end_matches('0').trim_end_matches('.').into()
 }

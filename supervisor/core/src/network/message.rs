@@ -42,10 +42,12 @@ pub enum Message {
     ControlPoint(ControlPoint),
     /// A trajectory has failed its check.
     Rejected(Violation),
-    /// Bring the arm to rest on the trajectory's path; or go on from there.
+    /// Bring the arm to rest, on its path if it plays a trajectory; or go on from there.
     Pause(bool),
-    /// Bring it to rest there, and discard the remainder.
+    /// Bring it to rest there, and discard the remainder and any pause.
     Cancel,
+    /// The same to make way for another trajectory, for which a pause still holds.
+    Replace,
     /// The share of its speed at which the planner wants the arm to go.
     Override(f64),
     /// An order for an accessory.

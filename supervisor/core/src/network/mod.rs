@@ -75,6 +75,7 @@ impl NetworkPort {
     pub fn finish(&mut self) {
         self.finishing = true;
         self.trajectory.cancel();
+        self.trajectory.is_paused = false;
     }
 
     pub fn is_finishing(&self) -> bool {

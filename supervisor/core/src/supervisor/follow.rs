@@ -255,7 +255,8 @@ impl Follower {
         kernel: &Kernel,
         progress: Progress,
     ) -> Progress {
-        let aim = self.targets.step(cell, rules, &kernel.sent().map(|motion| motion.q));
+        let sent = kernel.sent().map(|motion| motion.q);
+        let aim = self.targets.step(cell, rules, &sent, self.network.trajectory.is_paused);
         Progress {
             setpoint: Some(self.path.follow(rules, kernel, &aim, None)),
             is_own_motion: true,

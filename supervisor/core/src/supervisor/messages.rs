@@ -62,7 +62,12 @@ impl Follower {
                 return Ok(Some(self.path.count_alone(rules, Some(violation))));
             }
             Message::Pause(is_paused) => trajectory.is_paused = is_paused,
-            Message::Cancel => trajectory.cancel(),
+            Message::Replace => trajectory.cancel(),
+            Message::Cancel => {
+                trajectory.cancel();
+                trajectory.is_paused = false;
+                self.targets.cancel();
+            }
             Message::Override(share) if (0.0..=1.0).contains(&share) => self.overrides.set_planner(share),
             Message::Override(_) => return Err(Refusal::Malformed),
             _ => {}

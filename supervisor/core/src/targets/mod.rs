@@ -63,6 +63,8 @@ pub(crate) struct TargetFollower {
     off_path: Option<f64>,
     /// The first target was far from the arm, which has yet to catch up.
     is_approaching: bool,
+    /// The planner has cancelled, and has sent no good target since.
+    is_cancelled: bool,
     profiles: Profiles,
 }
 
@@ -71,7 +73,7 @@ impl TargetFollower {
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
         self.future.clear();
         self.staged.clear();
-        (self.clock, self.offset, self.is_approaching, self.profiles) = Default::default();
+        (self.clock, self.offset, self.is_approaching, self.is_cancelled, self.profiles) = Default::default();
         (self.estimate, self.standoff) =
             (Estimate::rest(Target { t: 0.0, q: *pose }), Standoff::at(rules, pose));
         self.off_path = rules.job.as_ref().and_then(|job| job.off_path(pose));
@@ -92,6 +94,11 @@ impl TargetFollower {
         self.staged.clear();
     }
 
+    /// Brake, and wait for the next target.
+    pub fn cancel(&mut self) {
+        self.is_cancelled = true;
+    }
+
     /// Take in the `target` for now and those that are staged, if all are good. They replace any future ones.
     pub fn receive(&mut self, cell: &CellSettings, rules: &Rules, target: Target) -> Result<(), Violation> {
         let verdict = self.check(cell, rules, &target);
@@ -106,6 +113,7 @@ impl TargetFollower {
                 }
             }
             self.future.clone_from(&self.staged);
+            self.is_cancelled = false;
         }
         self.staged.clear();
         verdict
@@ -162,14 +170,17 @@ impl TargetFollower {
         &self.estimate.last().q
     }
 
-    /// What to aim at in this cycle, for an arm that has been `sent` to a pose.
-    pub fn step(&mut self, cell: &CellSettings, rules: &Rules, sent: &Joints) -> Aim {
+    /// What to aim at in this cycle, for an arm that has been `sent` to a pose and `is_paused` or not.
+    pub fn step(&mut self, cell: &CellSettings, rules: &Rules, sent: &Joints, is_paused: bool) -> Aim {
         let (joints, dt) = (&rules.kernel.joints, rules.kernel.cycle);
         self.clock += dt;
         self.offset = self.offset.map(|offset| offset - CLOCK_DRIFT * dt);
         let now = self.offset.map_or(0.0, |offset| self.clock + offset);
         let due = self.future.partition_point(|target| target.t <= now);
         self.future.drain(..due).for_each(|target| self.estimate.update(target));
+        if due > 0 && self.future.is_empty() {
+            self.estimate.end_chunk();
+        }
         let estimated = self.estimate.at(now, &self.future);
         let target =
             per_joint(izip!(joints, estimated, sent).map(|(joint, it, &sent)| damped(joint, it, sent)));
@@ -182,15 +193,16 @@ impl TargetFollower {
         // All joints are slowed alike, so that the arm stays on the way to its target.
         let wanted = per_joint(izip!(motion, sent).map(|(aim, sent)| aim.v + (aim.q - sent) / CLOSING_TIME));
         let mut factor = point_speed::factor(rules, sent, &wanted);
-        if rules.speed_override < 1.0 || slow.is_finite() {
-            let each = izip!(joints, wanted)
-                .map(|(joint, v)| slow.min(rules.speed_override * joint.job.speed) / v.abs());
+        let share = if is_paused || self.is_cancelled { 0.0 } else { rules.speed_override };
+        if share < 1.0 || slow.is_finite() {
+            let each = izip!(joints, wanted).map(|(joint, v)| slow.min(share * joint.job.speed) / v.abs());
             factor = each.fold(factor, f64::min);
         }
         let (speeds, accelerations) = self.profiles.limits(cell);
-        let speeds = per_joint(izip!(joints, wanted, speeds).map(|(joint, v, most)| {
-            (factor * v.abs()).min(slow).min(rules.speed_override * joint.job.speed.min(most))
-        }));
+        let speeds = per_joint(
+            izip!(joints, wanted, speeds)
+                .map(|(joint, v, most)| (factor * v.abs()).min(slow).min(share * joint.job.speed.min(most))),
+        );
         Aim { motion, is_exact: false, pace: Pace::Job { speeds, accelerations } }
     }
 }

@@ -58,15 +58,15 @@ pub enum Action {
 pub struct Check {
     waypoints: Arc<[Waypoint]>,
     view: View,
-    is_joining: bool,
+    passed_at: Option<Joints>,
 }
 
 impl Check {
     /// It takes about a thousandth of the trajectory's own time.
     pub fn run(&self, rules: &Rules) -> Result<Plan, Rejection> {
         let (View { sent, loads, trajectory, .. }, first) = (self.view, self.waypoints.first());
-        if self.is_joining {
-            return Plan::joining(rules, &self.waypoints, &sent, loads);
+        if let Some(earlier) = &self.passed_at {
+            return Plan::joining(rules, &self.waypoints, earlier, &sent, loads);
         }
         // A moving arm is no longer where its planner saw it, and is not expected to be.
         let is_moving = trajectory.is_some_and(|it| it.phase == Phase::Playing);
@@ -89,8 +89,8 @@ fn is_within_a_stop(rules: &Rules, one: &Joints, other: &Joints) -> bool {
 struct Next {
     seq: u64,
     waypoints: Arc<[Waypoint]>,
-    /// It has passed while another was playing, and now waits for that one to stop.
-    has_passed: bool,
+    /// Where the arm was when it passed, if another was playing then, which has to stop first.
+    passed_at: Option<Joints>,
 }
 
 /// One that the core has been told of.
@@ -125,7 +125,7 @@ impl Feeder {
     pub fn submit(&mut self, seq: u64, waypoints: Arc<[Waypoint]>) {
         let held: usize = self.waiting.iter().map(|next| next.waypoints.len()).sum();
         if self.waiting.len() < Self::MOST_WAITING && held < super::MOST_WAYPOINTS {
-            self.waiting.push_back(Next { seq, waypoints, has_passed: false });
+            self.waiting.push_back(Next { seq, waypoints, passed_at: None });
         } else {
             self.actions.push_back(Action::Refused(seq, Refusal::Busy));
         }
@@ -166,9 +166,9 @@ impl Feeder {
                 self.actions.push_back(Action::Rejected(next.seq, rejection));
             }
             Ok(_) if was_playing || self.current.is_some() => {
-                let superseded = self.replacement.replace(Next { has_passed: true, ..next });
+                let superseded = self.replacement.replace(Next { passed_at: Some(view.sent), ..next });
                 self.actions.extend(superseded.map(|it| Action::Ended(it.seq, Phase::Cancelled)));
-                self.actions.push_back(Action::Send(Message::Cancel));
+                self.actions.push_back(Action::Send(Message::Replace));
             }
             Ok(plan) => {
                 let number = view.trajectory.map_or(1, |last| last.header.number.wrapping_add(1));
@@ -221,7 +221,7 @@ impl Feeder {
         if !view.follows {
             return Some(Action::Refused(next.seq, Refusal::NotRunning));
         }
-        let check = Check { waypoints: next.waypoints.clone(), view, is_joining: next.has_passed };
+        let check = Check { waypoints: next.waypoints.clone(), view, passed_at: next.passed_at };
         self.checking = Some((next, view));
         Some(Action::Check(check))
     }

@@ -64,15 +64,15 @@ impl Plan {
     }
 
     /// The same for `waypoints` that were planned while the arm still moved, and have passed [`new`](Self::new) from
-    /// where it was then. It goes straight to the nearest of the early ones, and on from there.
+    /// that `earlier` pose. It leaves out those that the arm has gone by since.
     pub(super) fn joining(
         rules: &Rules,
         waypoints: &[Waypoint],
+        earlier: &Joints,
         start: &Joints,
         loads: Loads,
     ) -> Result<Self, Rejection> {
-        let early = 2.0 * rules.trajectories.longest_stop();
-        Self::of(rules, &waypoints::joined(&rules.kernel, waypoints, start, early), start, loads)
+        Self::of(rules, &waypoints::joined(&rules.kernel, waypoints, earlier, start), start, loads)
     }
 
     fn of(rules: &Rules, waypoints: &[Waypoint], start: &Joints, loads: Loads) -> Result<Self, Rejection> {

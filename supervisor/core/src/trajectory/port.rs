@@ -31,7 +31,7 @@ pub(crate) struct TrajectoryPort {
     dropped: usize,
     /// None until enough of them have come.
     player: Option<Player>,
-    /// A pause ends with its trajectory. One that comes before any holds for the next.
+    /// It holds for later trajectories too, until the planner resumes, cancels or no longer has the arm.
     pub is_paused: bool,
     is_cancelled: bool,
     /// What is left of the pace after the kernel's refusals, and for how long the arm has been awaited since the last.
@@ -67,7 +67,6 @@ impl TrajectoryPort {
     /// Bring the arm to rest on its path, and discard the remainder.
     pub fn cancel(&mut self) {
         self.is_cancelled = true;
-        self.is_paused &= self.is_active();
     }
 
     /// The arm no longer follows.
@@ -134,7 +133,6 @@ impl TrajectoryPort {
             true if is_held => Phase::Paused,
             _ => Phase::Playing,
         };
-        self.is_paused &= !progress.phase.is_over();
 
         let spent = Spline::index(player.earliest()).saturating_sub(self.dropped);
         if spent >= DROPPED_AT_ONCE {

@@ -22,6 +22,8 @@ const MOST_SLOWING: f64 = 3.0;
 const ROUNDING: f64 = 5e-4;
 /// Waypoints without speeds that are at most these seconds apart are samples of a curve. Otherwise they are its corners.
 const SAMPLED: f64 = 0.25;
+/// The arm has gone by a waypoint if its way would have been at most this many times as long through it.
+const MOST_DETOUR: f64 = 1.05;
 
 /// One point of a trajectory.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -78,8 +80,10 @@ pub(super) fn check(settings: &Settings, waypoints: &[Waypoint], start: &Joints)
                 bounded(Rule::Acceleration, a, joint.job.acceleration, MOST_SLOWING.powi(2), rounding)
             };
 
-            let range = super::plan::job_range(joint, start[j]).widened(ROUNDING);
-            Rule::Position.within(j, point.q[j], range)?;
+            let (q, range) = (point.q[j], super::plan::job_range(joint, start[j]));
+            Rule::Position
+                .within(j, q, range.widened(ROUNDING))
+                .or_else(|_| Rule::Position.within(j, q, range))?;
             point.v.map_or(Ok(()), |v| speed(v[j], 0.0))?;
             point.a.map_or(Ok(()), |a| acceleration(a[j], 0.0))?;
             let Some(before) = before else { return Ok(()) };
@@ -92,21 +96,27 @@ pub(super) fn check(settings: &Settings, waypoints: &[Waypoint], start: &Joints)
     })
 }
 
-/// The way from rest at `pose` onto a trajectory that was planned for the arm as it was up to so many `seconds` ago: a
-/// straight move to the nearest waypoint of that time, and the rest from there.
+/// The way from rest at `pose` onto a trajectory that was planned for the arm at an `earlier` one: a straight move to the
+/// last waypoint that the arm has gone by since, or else to the first, and the rest from there.
 pub(super) fn joined(
     settings: &Settings,
     waypoints: &[Waypoint],
+    earlier: &Joints,
     pose: &Joints,
-    seconds: f64,
 ) -> Vec<Waypoint> {
-    let distance = |point: &Waypoint| distance(pose, &point.q);
-    let early = waypoints.iter().enumerate().take_while(|(index, point)| *index == 0 || point.t <= seconds);
-    let Some((index, nearest)) = early.min_by(|a, b| distance(a.1).total_cmp(&distance(b.1))) else {
-        return Vec::new();
-    };
+    let Some(first) = waypoints.first() else { return Vec::new() };
+    let origin = if first.t == 0.0 { &first.q } else { earlier };
+    let left = |point: &Waypoint| distance(&point.q, pose);
+    let is_on_the_way =
+        |point: &Waypoint| distance(origin, &point.q) + left(point) <= MOST_DETOUR * distance(origin, pose);
+    let is_gone_by =
+        |[from, to]: &&[Waypoint; 2]| is_on_the_way(from) && is_on_the_way(to) && left(to) < left(from);
+    let index = waypoints.array_windows().take_while(is_gone_by).count();
+    let nearest = &waypoints[index];
+    // The planner's time for the way to its first waypoint holds.
+    let least_time = if index == 0 { first.t.max(STEP) } else { STEP };
     // A cubic from rest to rest peaks at 1.5 times its mean speed, and at an acceleration of 6 d / t².
-    let time = izip!(&settings.joints, pose, nearest.q).fold(STEP, |time, (joint, from, to)| {
+    let time = izip!(&settings.joints, pose, nearest.q).fold(least_time, |time, (joint, from, to)| {
         let way = (to - from).abs();
         time.max(1.5 * way / joint.job.speed).max((6.0 * way / joint.job.acceleration).sqrt())
     });
