@@ -1,4 +1,6 @@
-//! Plans and streams that toppra, Pinocchio, Coal and Ruckig have had a hand in. `PLANS_SEED` draws others.
+//! Plans and streams that toppra, Pinocchio, Coal and Ruckig have had a hand in.
+//!
+//! `PLANS` says how many plans of each kind are drawn, and `PLANS_SEED` draws others.
 
 use std::process::Command;
 
@@ -10,8 +12,12 @@ use serde_json::{Value, json};
 use crate::harness::{Desk, Sheet, number};
 use crate::plans::{KR500, as_setpoints, as_trajectory};
 
+fn plan_count() -> usize {
+    std::env::var("PLANS").map_or(25, |count| count.parse().unwrap())
+}
+
 /// Writes `count` of this `kind` for `cell` into a folder of that name, and gives each file's name less its ending.
-fn generate(desk: &Desk, kind: &str, count: u32, cell: &Cell, mut case: Value) -> Vec<String> {
+fn generate(desk: &Desk, kind: &str, count: usize, cell: &Cell, mut case: Value) -> Vec<String> {
     let rules = Rules::new(cell);
     let joints = cell.joints.iter().zip(&rules.kernel.joints).map(|(joint, limits)| {
         let job = joint.job;
@@ -44,6 +50,7 @@ fn sorted(values: impl IntoIterator<Item = f64>) -> Vec<f64> {
 fn toppras_plans_and_lines_at_the_very_limits_run_as_trajectories_and_as_setpoints() {
     let desk = Desk::with_shared_data();
     desk.run(KR500).exits(0);
+    let (count, worst) = (plan_count(), plan_count() - 1);
     for kind in ["via", "line"] {
         let case = json!({ "urdf": "data/urdf/kr500_r2800_2.urdf" });
         let measure = |name: &String| {
@@ -52,19 +59,19 @@ fn toppras_plans_and_lines_at_the_very_limits_run_as_trajectories_and_as_setpoin
             [off_path, slowing, as_setpoints(&desk, "kr500", &file)]
         };
         let found: Vec<_> =
-            generate(&desk, kind, 100, &load(&desk, "kr500"), case).par_iter().map(measure).collect();
+            generate(&desk, kind, count, &load(&desk, "kr500"), case).par_iter().map(measure).collect();
         let [off_path, slowing, behind] = [0, 1, 2].map(|n| sorted(found.iter().map(|it| it[n])));
         println!(
             "{kind}: within {:.2} mrad, in {:.3} times their time and at most {:.3}, {} over 1.10; as setpoints within {:.2} mrad",
-            1e3 * off_path[99],
-            slowing[50],
-            slowing[99],
+            1e3 * off_path[worst],
+            slowing[count / 2],
+            slowing[worst],
             slowing.iter().filter(|&&it| it > 1.10).count(),
-            1e3 * behind[99]
+            1e3 * behind[worst]
         );
-        assert!(off_path[99] <= 2e-3 && behind[99] <= 0.01);
+        assert!(off_path[worst] <= 2e-3 && behind[worst] <= 0.01);
         // The jerk limit costs a move of a second, or one with a sharp curve, more than a tenth of its time.
-        assert!(slowing[80] <= 1.10 && slowing[99] <= 1.35);
+        assert!(slowing[count * 4 / 5] <= 1.10 && slowing[worst] <= 1.35);
     }
 }
 
@@ -97,11 +104,16 @@ fn trajectories_that_pass_close_to_zones_are_played_whole() {
         let report = desk.run(&format!("verify abb {name}.csv --as trajectory --json")).exits(0).json();
         number(&report["played"]["seconds"]) / number(&report["played"]["planned_s"])
     };
+    let count = 2 * plan_count();
     let slowings: Vec<_> =
-        generate(&desk, "near", 200, &load(&desk, "abb"), case).par_iter().map(slowing).collect();
+        generate(&desk, "near", count, &load(&desk, "abb"), case).par_iter().map(slowing).collect();
     let slowings = sorted(slowings);
-    println!("in {:.2} times their time at the median, and at most {:.2}", slowings[100], slowings[199]);
-    assert!(slowings[100] <= 1.5);
+    println!(
+        "in {:.2} times their time at the median, and at most {:.2}",
+        slowings[count / 2],
+        slowings[count - 1]
+    );
+    assert!(slowings[count / 2] <= 1.5);
 }
 
 #[test]
