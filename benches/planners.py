@@ -12,6 +12,7 @@ import sys
 import tempfile
 import timeit
 import tomllib
+from itertools import islice
 from pathlib import Path
 from xml.etree import ElementTree
 
@@ -57,13 +58,16 @@ def case_of(cell: Path) -> plans.Case:
 
 
 def time_trajectory(cell: Path, case: plans.Case, folder: Path) -> None:
-    """Both get the same waypoints, of a time-optimal plan that takes about 10 s."""
-    rows = next(it for it in plans.vias(case, np.random.default_rng(0)) if 9.5 < it[-1, 0] < 10.5)
+    """Both get the same waypoints, of the time-optimal plan of 50 that is nearest to 10 s."""
+    rows = min(islice(plans.vias(case, np.random.default_rng(0)), 50), key=lambda it: abs(it[-1, 0] - 10))
     joints = len(case["joints"])
     path = toppra.SplineInterpolator(rows[:, 0] / rows[-1, 0], rows[:, 1 : 1 + joints])
     theirs = statistics.median(timeit.repeat(lambda: plans.retimed(case, path), number=1, repeat=21))
     mine = ours("trajectory", cell, rows, joints, folder)
-    print(f"{cell.name}, a trajectory: {1e3 * mine:.2f} ms, toppra {1e3 * theirs:.2f} ms, {theirs / mine:.1f}x")
+    print(
+        f"{cell.name}, a trajectory of {rows[-1, 0]:.1f} s: {1e3 * mine:.2f} ms,",
+        f"toppra {1e3 * theirs:.2f} ms, {theirs / mine:.1f}x",
+    )
 
 
 def time_targets(cell: Path, case: plans.Case, folder: Path, ruckig: Path) -> None:
