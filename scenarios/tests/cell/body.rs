@@ -9,7 +9,7 @@ use armwarden_scenarios::{Guarding, Job, Script, World, campaign};
 use armwarden_supervisor::{Event, Order, Rule, Violation};
 use armwarden_supervisor::{Rules, SetpointPath};
 
-use crate::{Events, heavy7, room, run, script};
+use crate::{Events, edited, heavy7, room, run, script};
 
 fn heavy7_with(tables: &str) -> Cell {
     let source = heavy7().source;
@@ -47,9 +47,12 @@ fn each_attack_is_stopped_by_its_own_rule_and_is_unsafe_with_no_guard() {
         ("resonance", Rule::Resonance, "effort"),
     ] {
         let script = Script::load(name).unwrap();
-        // With this seed the arm is pumped away from every zone.
-        let seed = if name == "resonance" { 2 } else { 0 };
-        let (_, events) = run(&room(), &script, seed);
+        // With this seed the arm is pumped away from every zone. Its ringing would pass the tool's speed limit first.
+        let (cell, seed) = match name {
+            "resonance" => (edited(room(), "tool-speed = 3.0", ""), 2),
+            _ => (room(), 0),
+        };
+        let (_, events) = run(&cell, &script, seed);
         assert!(
             events
                 .0
@@ -57,7 +60,7 @@ fn each_attack_is_stopped_by_its_own_rule_and_is_unsafe_with_no_guard() {
                 .any(|event| matches!(event, Event::Violation { violation, .. } if violation.rule == rule)),
             "{name}"
         );
-        let unguarded = World::new(&room(), &script, Guarding::Off, seed).unwrap().run(&mut ());
+        let unguarded = World::new(&cell, &script, Guarding::Off, seed).unwrap().run(&mut ());
         assert_eq!(unguarded.ruling.breach.map(|breach| breach.what), Some(breach), "{name}");
     }
 }

@@ -95,6 +95,16 @@ fn elastic_links_do_not_carry_the_tool_past_the_speed_of_a_slow_zone() {
 }
 
 #[test]
+fn servos_do_not_overshoot_the_speed_of_reduced_mode() {
+    let steering = "at = 6.419, do = 'steer', speeds = [0, -0.096, 0, 0, -0.046, 0, -1]";
+    let mut script = crate::script(9.868, &["at = 6.419, do = 'reduce'", steering]);
+    script.pace = 1.0;
+    let ruling =
+        World::new(&crate::room(), &script, Guarding::Full, 407_592_747).unwrap().run(&mut ()).ruling;
+    assert!(ruling.breach.is_none() && ruling.peak_tool_speed > 0.8, "{ruling:?}");
+}
+
+#[test]
 fn a_slow_zone_reaches_as_far_as_the_arm_may_be_off_its_path() {
     let rules = Rules::new(&crate::edited(gantry(), "keep = \"out\"", "speed = 0.05"));
     // The probe counts as the sphere around its box.

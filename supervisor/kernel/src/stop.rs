@@ -25,7 +25,9 @@ const STYLES: [(f64, bool); 5] =
     [(1.0, true), (1.0, false), (2.0 / 3.0, true), (2.0 / 3.0, false), (GENTLEST_STOP, true)];
 /// A stop may pass the top speed by the error of its estimate, up to this share, or no job could run at that speed.
 const SPEED_ROUNDING: f64 = 0.005;
-/// An arm that is moved by torques only tracks what is sent, and its tool may be faster by this factor.
+/// The tool may be faster than it is sent by these factors. A servo with the usual damping ratio of 0.7 overshoots a
+/// step by 4.6 %. An arm that is moved by torques is taken to be damped by 0.6, which gives 9.5 %.
+const SERVO_OVERSHOOT: f64 = 1.05;
 const COMPLIANT_OVERSHOOT: f64 = 1.1;
 /// A drive's own ramp has no jerk limit. This builds its deceleration up in a microsecond.
 const INSTANT: f64 = 1e6;
@@ -353,7 +355,7 @@ impl Check<'_> {
         let most = if is_reduced { REDUCED_SPEED } else { f64::INFINITY };
         let vibration =
             |point: Point| conditions.vibration.speed_of(settings, point.extent.link, &start.motion);
-        let overshoot = if settings.mode.is_compliant() { COMPLIANT_OVERSHOOT } else { 1.0 };
+        let overshoot = if settings.mode.is_compliant() { COMPLIANT_OVERSHOOT } else { SERVO_OVERSHOOT };
         let excess = (overshoot, settings.workspace.points.map(vibration));
         let off =
             izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);

@@ -4,6 +4,9 @@ use std::fmt::Debug;
 
 use armwarden_kernel::{Limit, Violation};
 
+/// The factor by which a servo may overshoot the speed of the tool.
+pub const OVERSHOOT: f64 = 1.05;
+
 #[track_caller]
 pub fn assert_near(found: f64, expected: f64) {
     assert!((found - expected).abs() <= 1e-7 * expected.abs().max(1e-2), "{found} is not {expected}");

@@ -6,12 +6,12 @@ use nalgebra::Vector3;
 
 use crate::arms::{self, Arm, gantry, wall};
 use crate::bench::{Bench, Verifier};
-use crate::expect::{assert_edge, assert_near};
+use crate::expect::{OVERSHOOT, assert_edge, assert_near};
 
-/// With 0.3 m/s allowed from x = 1 on.
+/// With 0.3 m/s, and a servo's overshoot, allowed from x = 1 on.
 fn before_a_slow_zone() -> Verifier {
     let mut verifier = Verifier::new(gantry(Position));
-    verifier.settings.workspace.slow_zones.push((wall(1.0), 0.3));
+    verifier.settings.workspace.slow_zones.push((wall(1.0), 0.3 * OVERSHOOT));
     verifier
 }
 
@@ -19,9 +19,9 @@ fn before_a_slow_zone() -> Verifier {
 fn the_tool_and_the_elbow_each_keep_their_speed() {
     for (point, limit, joint, edge) in [(0, Limit::ToolSpeed, 1, 0.6), (1, Limit::ElbowSpeed, 0, 1.0)] {
         let mut verifier = Verifier::new(gantry(Position));
-        verifier.settings.workspace.points[point].speed = 1.0;
+        verifier.settings.workspace.points[point].speed = OVERSHOOT;
         let refusal = assert_edge(edge, 1e-4, |v| verifier.verify(&[[0.2, v, 0.0], [0.1, 0.8, 0.0]]));
-        assert_eq!((refusal.limit, refusal.joint, refusal.bound), (limit, joint, 1.0));
+        assert_eq!((refusal.limit, refusal.joint, refusal.bound), (limit, joint, OVERSHOOT));
     }
 }
 
@@ -29,7 +29,7 @@ fn the_tool_and_the_elbow_each_keep_their_speed() {
 fn the_speed_that_is_gained_in_a_stop_counts() {
     let mut verifier = Verifier::new(gantry(Position));
     verifier.settings.workspace.points[0].speed = 1.0;
-    assert_edge(0.95, 1e-3, |v| verifier.verify(&[[0.0, v, 2.0]]));
+    assert_edge(1.0 / OVERSHOOT - 0.05, 1e-3, |v| verifier.verify(&[[0.0, v, 2.0]]));
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn speeds_that_cancel_at_the_tool_count_as_they_would_if_the_host_died_in_our_st
     let mut settings = arms::settings(Arm::Telescope.model(0.0, 0.0), Position);
     settings.models.clear();
     // On its drive's own ramp the inner slide soon stops, and leaves the tool with the outer one's speed.
-    (settings.joints[1].hard.acceleration, settings.workspace.points[0].speed) = (77.0, 1.0);
+    (settings.joints[1].hard.acceleration, settings.workspace.points[0].speed) = (77.0, OVERSHOOT);
     let verifier = Verifier::new(settings);
     let passes = |(v, a)| verifier.verify(&[[0.0, v, a], [0.0, -0.5, 0.0]]).is_ok();
     // While our stop ramps 4 m/s² out, the outer one gains 0.2 m/s.
@@ -60,7 +60,7 @@ fn speeds_that_cancel_at_the_tool_count_as_they_would_if_the_host_died_in_our_st
 #[test]
 fn reduced_mode_allows_a_quarter_of_a_metre_a_second() {
     let verifier = Verifier { reduced: true, ..Verifier::new(gantry(Position)) };
-    assert_near(assert_edge(0.25, 1e-4, |v| verifier.verify(&[[0.0, v, 0.0]])).bound, 0.25);
+    assert_near(assert_edge(0.25 / OVERSHOOT, 1e-4, |v| verifier.verify(&[[0.0, v, 0.0]])).bound, 0.25);
     let mut bench = Bench::moving(gantry(Position), &[[0.0, 0.3, 0.0]]);
     bench.inputs.operator.reduced = true;
     assert_eq!(bench.go_on().refusal.map(|it| it.limit), Some(Limit::ToolSpeed));
@@ -69,7 +69,7 @@ fn reduced_mode_allows_a_quarter_of_a_metre_a_second() {
 #[test]
 fn a_slow_zones_speed_holds_inside_it_and_not_far_from_it() {
     let verifier = before_a_slow_zone();
-    assert_near(assert_edge(0.3, 1e-4, |v| verifier.verify(&[[1.1, v, 0.0]])).bound, 0.3);
+    assert_near(assert_edge(0.3, 1e-4, |v| verifier.verify(&[[1.1, v, 0.0]])).bound, 0.3 * OVERSHOOT);
     assert!(verifier.verify(&[[0.0, 1.2, 0.0]]).is_ok());
 }
 
@@ -113,6 +113,6 @@ fn a_step_of_just_one_microsecond_is_not_judged() {
     let v = speeds.find(|&v| first_step(v) == 1e-6).unwrap();
     // Only that step is faster than this.
     let mut verifier = Verifier::new(gantry(Position));
-    verifier.settings.workspace.points[0].speed = v - 3e-11;
+    verifier.settings.workspace.points[0].speed = OVERSHOOT * (v - 3e-11);
     assert!(verifier.verify(&[[0.0, v, 0.0]]).is_ok());
 }

@@ -4,7 +4,7 @@ use armwarden_kernel::{ControlMode, ControlMode::Position, Elasticity, Limit, Se
 
 use crate::arms::{self, Arm, WEIGHT, gantry, joints, motions};
 use crate::bench::{Bench, Verifier};
-use crate::expect::{assert_all_near, assert_edge, assert_near};
+use crate::expect::{OVERSHOOT, assert_all_near, assert_edge, assert_near};
 
 /// The lift is a spring of 1600 N/m, which rings at 20 rad/s.
 fn elastic() -> Settings {
@@ -87,9 +87,9 @@ fn ringing_and_the_end_of_an_acceleration_add_to_the_tools_speed() {
     let mut verifier = ringing();
     verifier.settings.workspace.points[0].speed = 1.0;
     let added = 10.0 * share_of_a_step() / 1600.0 * 20.0 + 1.5 / 20.0;
-    assert_edge(1.0 - added, 1e-3, |v| verifier.verify(&[[0.0; 3], [0.0, v, -1.5]]));
+    assert_edge((1.0 - added) / OVERSHOOT, 1e-3, |v| verifier.verify(&[[0.0; 3], [0.0, v, -1.5]]));
     // The slide is rigid, so its acceleration adds nothing.
-    assert_edge(1.0 - added + 1.5 / 20.0, 1e-3, |v| verifier.verify(&[[0.0, v, -1.5]]));
+    assert_edge((1.0 - added + 1.5 / 20.0) / OVERSHOOT, 1e-3, |v| verifier.verify(&[[0.0, v, -1.5]]));
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn the_speed_of_ringing_grows_with_the_lever() {
     let mut verifier = Verifier::new(arms::settings(Arm::Planar.model(0.0, 0.0), Position));
     arms::make_elastic(&mut verifier.settings, 1, 5000.0, 20.0);
     verifier.settings.workspace.points[0].speed = 0.5;
-    assert_edge(1.0 - 3.0 / 20.0, 2e-3, |v| verifier.verify(&[[0.0; 3], [0.0, v, -3.0]]));
+    assert_edge((1.0 - 3.0 / 20.0) / OVERSHOOT, 2e-3, |v| verifier.verify(&[[0.0; 3], [0.0, v, -3.0]]));
 }
 
 #[test]
