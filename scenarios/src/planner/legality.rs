@@ -2,9 +2,12 @@
 //!
 //! The guard is not asked. If it refuses a move that passes here, that is a false violation, and counts as one.
 
+use std::cmp::Reverse;
+
 use armwarden_canbridge::family::DriveMode;
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::{Braking, Joints, Model, Motion, Motions, Stop, parts, per_joint};
+use itertools::Itertools;
 
 use super::clearance::Clearances;
 use super::moves::Move;
@@ -78,8 +81,11 @@ impl Legality {
         // An arm that starts out heavily loaded must still be able to get away.
         let standing = self.effort(cell, &planned.at(0.0));
         let effort = PLANNED_EFFORT.max((standing + 0.05).min(0.97 - cell.guard.effort_margin));
+        // From the end, and coarse before fine, so that a move that is not legal somewhere is soon found out.
         let moments = |step: f64| {
-            (0..=(planned.duration() / step) as u32 + 1).map(move |n| planned.at(f64::from(n) * step))
+            let last = (planned.duration() / step) as u32 + 1;
+            let order = (0..=last).sorted_by_key(|n| Reverse((last - n).trailing_zeros()));
+            order.map(move |n| planned.at(f64::from(n) * step))
         };
         moments(STEP / 4.0)
             .all(|moment| self.effort(cell, &moment) <= effort && self.stops_in_range(cell, &moment))
