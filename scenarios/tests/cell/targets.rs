@@ -6,8 +6,9 @@ use std::time::Duration;
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_scenarios::{Guarding, Input, Job, Network, Observer, Script, World};
-use armwarden_supervisor::network::{Message, Setpoint};
+use armwarden_supervisor::network::{Message, Refusal, Setpoint};
 use armwarden_supervisor::settings::PlannerInput;
+use armwarden_supervisor::trajectory::Header;
 use armwarden_supervisor::{DryRun, Event, Mode, Order, Rule, Supervisor};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -234,6 +235,18 @@ fn a_chunk_ends_on_its_last_target_unless_it_is_paused_or_cancelled() {
             "{message:?}: {way}"
         );
     }
+}
+
+#[test]
+fn a_refused_trajectory_does_not_lift_a_pause() {
+    let cell = taking_targets();
+    let mut run = DryRun::new(&cell, &cell.home(), Some(cell.cycle)).unwrap();
+    run.take(&Message::Pause(true)).unwrap();
+    assert_eq!(send_chunk(&mut run, 0, 0.0, |t| cell.home().map(|q| q + 0.2 * t)), None);
+    let header = Header { number: 1, points: 4, from: 0.0, goal: cell.home() };
+    assert_eq!(run.take(&Message::Trajectory(header)).err(), Some(Refusal::Kind));
+    (0..200).for_each(|_| run.cycle(true));
+    assert_eq!(run.view().sent, cell.home());
 }
 
 #[test]

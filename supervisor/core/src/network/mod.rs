@@ -46,6 +46,8 @@ pub(crate) struct NetworkPort {
     /// The stream's period, for as long as the planner wants the drives enabled.
     period: Option<Duration>,
     finishing: bool,
+    /// It holds targets and later trajectories too, until the planner resumes, cancels or no longer has the arm.
+    pub is_paused: bool,
 
     timeline: Timeline,
     /// Where the arm stands until the first good setpoint.
@@ -74,8 +76,13 @@ impl NetworkPort {
 
     pub fn finish(&mut self) {
         self.finishing = true;
+        self.cancel();
+    }
+
+    /// Discard any trajectory, and a pause.
+    pub fn cancel(&mut self) {
         self.trajectory.cancel();
-        self.trajectory.is_paused = false;
+        self.is_paused = false;
     }
 
     pub fn is_finishing(&self) -> bool {
@@ -83,7 +90,7 @@ impl NetworkPort {
     }
 
     pub fn disable(&mut self) {
-        self.period = None;
+        (self.period, self.is_paused) = (None, false);
         self.trajectory.abort();
     }
 

@@ -196,7 +196,8 @@ impl Follower {
 
     fn play_trajectory(&mut self, Context { cell, rules, .. }: Context, kernel: &Kernel) -> Progress {
         let sent = kernel.sent().map(|motion| motion.q);
-        let mut aim = self.network.trajectory.step(rules, &sent, self.path.is_steering());
+        let mut aim =
+            self.network.trajectory.step(rules, &sent, self.path.is_steering(), self.network.is_paused);
         if !self.network.trajectory.is_active() {
             // Whatever was refused while it played, the last good motion is no longer being held.
             self.path.count_alone(rules, None);
@@ -256,7 +257,7 @@ impl Follower {
         progress: Progress,
     ) -> Progress {
         let sent = kernel.sent().map(|motion| motion.q);
-        let aim = self.targets.step(cell, rules, &sent, self.network.trajectory.is_paused);
+        let aim = self.targets.step(cell, rules, &sent, self.network.is_paused);
         Progress {
             setpoint: Some(self.path.follow(rules, kernel, &aim, None)),
             is_own_motion: true,

@@ -61,11 +61,10 @@ impl Follower {
             Message::Rejected(violation) if following && (trajectory.is_moving() || !rests) => {
                 return Ok(Some(self.path.count_alone(rules, Some(violation))));
             }
-            Message::Pause(is_paused) => trajectory.is_paused = is_paused,
+            Message::Pause(is_paused) => self.network.is_paused = is_paused,
             Message::Replace => trajectory.cancel(),
             Message::Cancel => {
-                trajectory.cancel();
-                trajectory.is_paused = false;
+                self.network.cancel();
                 self.targets.cancel();
             }
             Message::Override(share) if (0.0..=1.0).contains(&share) => self.overrides.set_planner(share),

@@ -31,8 +31,6 @@ pub(crate) struct TrajectoryPort {
     dropped: usize,
     /// None until enough of them have come.
     player: Option<Player>,
-    /// It holds for later trajectories too, until the planner resumes, cancels or no longer has the arm.
-    pub is_paused: bool,
     is_cancelled: bool,
     /// What is left of the pace after the kernel's refusals, and for how long the arm has been awaited since the last.
     share: f64,
@@ -71,7 +69,6 @@ impl TrajectoryPort {
 
     /// The arm no longer follows.
     pub fn abort(&mut self) {
-        self.is_paused = false;
         if let Some(progress) = self.progress.as_mut().filter(|progress| !progress.phase.is_over()) {
             progress.phase = Phase::Aborted;
         }
@@ -88,7 +85,7 @@ impl TrajectoryPort {
     }
 
     /// Where the arm should be after this cycle, having been `sent` to a pose, and still `steered` or not.
-    pub fn step(&mut self, rules: &Rules, sent: &Joints, steered: bool) -> Option<Motions> {
+    pub fn step(&mut self, rules: &Rules, sent: &Joints, steered: bool, is_paused: bool) -> Option<Motions> {
         let (dynamics, dt) = (&rules.trajectories, rules.kernel.cycle);
         let progress = self.progress.as_mut()?;
         let spline = Spline { points: &self.points, first: self.dropped };
@@ -115,7 +112,7 @@ impl TrajectoryPort {
         self.share += if self.awaited.is_none() { RECOVERY_RATE * dt * self.share } else { 0.0 };
         self.share = self.share.min(1.0);
 
-        let is_held = self.is_paused || rules.speed_override == 0.0;
+        let is_held = is_paused || rules.speed_override == 0.0;
         let stops = is_held || is_starved || self.is_cancelled || self.awaited.is_some();
         let reduced = || point_speed::reduced_factor(&rules.kernel, sent, &spline.tangent(player.time));
         let most = if rules.reduced { reduced() } else { f64::INFINITY };

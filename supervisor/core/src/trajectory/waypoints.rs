@@ -81,9 +81,9 @@ pub(super) fn check(settings: &Settings, waypoints: &[Waypoint], start: &Joints)
             };
 
             let (q, range) = (point.q[j], super::plan::job_range(joint, start[j]));
-            Rule::Position
-                .within(j, q, range.widened(ROUNDING))
-                .or_else(|_| Rule::Position.within(j, q, range))?;
+            if (q - range.lower).min(range.upper - q) < -ROUNDING {
+                Rule::Position.within(j, q, range)?;
+            }
             point.v.map_or(Ok(()), |v| speed(v[j], 0.0))?;
             point.a.map_or(Ok(()), |a| acceleration(a[j], 0.0))?;
             let Some(before) = before else { return Ok(()) };
@@ -112,19 +112,18 @@ pub(super) fn joined(
     let is_gone_by =
         |[from, to]: &&[Waypoint; 2]| is_on_the_way(from) && is_on_the_way(to) && left(to) < left(from);
     let index = waypoints.array_windows().take_while(is_gone_by).count();
-    let nearest = &waypoints[index];
+    let entry = &waypoints[index];
     // The planner's time for the way to its first waypoint holds.
     let least_time = if index == 0 { first.t.max(STEP) } else { STEP };
     // A cubic from rest to rest peaks at 1.5 times its mean speed, and at an acceleration of 6 d / t².
-    let time = izip!(&settings.joints, pose, nearest.q).fold(least_time, |time, (joint, from, to)| {
+    let time = izip!(&settings.joints, pose, entry.q).fold(least_time, |time, (joint, from, to)| {
         let way = (to - from).abs();
         time.max(1.5 * way / joint.job.speed).max((6.0 * way / joint.job.acceleration).sqrt())
     });
-    let lead_in =
-        [Waypoint::rest(nearest.t - time - STEP, *pose), Waypoint::rest(nearest.t - STEP, nearest.q)];
+    let lead_in = [Waypoint::rest(entry.t - time - STEP, *pose), Waypoint::rest(entry.t - STEP, entry.q)];
     // The path is that of the waypoints, which is not turned by the rest just before them.
-    let at_nearest = Waypoint { v: waypoints.get(index + 1).map(|_| speed_at(waypoints, index)), ..*nearest };
-    lead_in.into_iter().chain([at_nearest]).chain(waypoints[index + 1..].iter().copied()).collect()
+    let at_entry = Waypoint { v: waypoints.get(index + 1).map(|_| speed_at(waypoints, index)), ..*entry };
+    lead_in.into_iter().chain([at_entry]).chain(waypoints[index + 1..].iter().copied()).collect()
 }
 
 /// The positions at every [`STEP`] from the first waypoint on, and last those of the last one.
