@@ -13,6 +13,9 @@ const FREQUENCIES: usize = 1 << OCTAVES;
 /// From the lowest of them to the highest. An arm that is folded up rings faster still, but with little
 /// torque.
 const SPAN: f64 = 3.0;
+/// A mode half way between two of them is pumped this much higher than either shows: √(1 + (0.0175 / ζ)²), at the usual
+/// damping ratio ζ of 0.015.
+const BETWEEN_FREQUENCIES: f64 = 1.54;
 
 /// The spring, in N m/rad, that gives the end of an Euler-Bernoulli beam the same sag under a load there.
 pub fn beam_stiffness(modulus: f64, section: f64, length: f64) -> f64 {
@@ -41,15 +44,23 @@ pub struct Bank {
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Ringing([[f64; 2]; FREQUENCIES]);
 
-/// The `amplitudes` of the elastic joints' efforts, and for each rigid joint the greatest that one of those shakes it
-/// with at pose `q`: as far as that joint's inertia is its own.
-pub fn with_rigid_joints(links: &Model, stiffness: &Joints, q: &Joints, amplitudes: Joints) -> Joints {
-    let (mass, mut shared) = (links.mass_matrix(q), amplitudes);
-    for j in (0..links.joint_count()).filter(|&j| stiffness[j].is_infinite()) {
-        let ringing = (0..links.joint_count()).filter(|&k| amplitudes[k] > 0.0);
-        shared[j] = ringing.map(|k| amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs()).fold(0.0, f64::max);
+/// What the ringing of elastic joints with these `amplitudes` of effort does to each joint at pose `q`: its effort,
+/// and its speed.
+///
+/// A rigid joint has the greatest effort that one of those shakes it with, as far as that joint's inertia is its own. A
+/// spring `k` with an effort `T` gives the inertia `M` behind it a speed of `T / √(k M)`, so a folded arm rings faster.
+pub fn efforts_and_speeds(links: &Model, stiffness: &Joints, q: &Joints, amplitudes: Joints) -> [Joints; 2] {
+    let (mass, mut efforts, mut speeds) = (links.mass_matrix(q), amplitudes, Joints::default());
+    for j in 0..links.joint_count() {
+        if stiffness[j].is_infinite() {
+            let ringing = (0..links.joint_count()).filter(|&k| amplitudes[k] > 0.0);
+            efforts[j] =
+                ringing.map(|k| amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs()).fold(0.0, f64::max);
+        } else if amplitudes[j] != 0.0 {
+            speeds[j] = BETWEEN_FREQUENCIES * amplitudes[j] / (stiffness[j] * mass[(j, j)]).sqrt();
+        }
     }
-    shared
+    [efforts, speeds]
 }
 
 impl Bank {

@@ -95,13 +95,15 @@ fn elastic_links_do_not_carry_the_tool_past_the_speed_of_a_slow_zone() {
 }
 
 #[test]
-fn servos_do_not_overshoot_the_speed_of_reduced_mode() {
-    let steering = "at = 6.419, do = 'steer', speeds = [0, -0.096, 0, 0, -0.046, 0, -1]";
-    let mut script = crate::script(9.868, &["at = 6.419, do = 'reduce'", steering]);
-    script.pace = 1.0;
-    let ruling =
-        World::new(&crate::room(), &script, Guarding::Full, 407_592_747).unwrap().run(&mut ()).ruling;
-    assert!(ruling.breach.is_none() && ruling.peak_tool_speed > 0.8, "{ruling:?}");
+fn starts_and_protective_stops_do_not_pump_the_tool_past_the_speed_of_reduced_mode() {
+    for speeds in ["0, -0.096, 0, 0, -0.046, 0, -1", "-0.518, -0.096, -0.355, 0.36, -0.046, 0, -1"] {
+        let steering = format!("at = 6.419, do = 'steer', speeds = [{speeds}]");
+        let mut script = crate::script(9.868, &["at = 6.419, do = 'reduce'", &steering]);
+        script.pace = 1.0;
+        let ruling =
+            World::new(&crate::room(), &script, Guarding::Full, 407_592_747).unwrap().run(&mut ()).ruling;
+        assert!(ruling.breach.is_none() && ruling.peak_tool_speed > 0.5, "{ruling:?}");
+    }
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! The estimated vibration of elastic links, which takes its share of each effort limit and of the tool's speed.
 
-use armwarden_dynamics::elastic::{Bank, Ringing, with_rigid_joints};
+use armwarden_dynamics::elastic::{Bank, Ringing, efforts_and_speeds};
 use armwarden_dynamics::{Joints, Link, MAX_JOINTS, Model, Motions, parts, per_joint};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,8 @@ pub struct Vibration {
     /// What the links took at the last command of this stream.
     effort: Option<Joints>,
     amplitudes: Joints,
+    /// The greatest speed that each spring may be ringing with, in the last pose of a stream.
+    speeds: Joints,
 }
 
 impl Vibration {
@@ -50,8 +52,8 @@ impl Vibration {
             },
         ));
         let stiffness = per_joint(settings.joints.iter().map(|joint| joint.stiffness));
-        let shared = |motion: &Motions| with_rigid_joints(links, &stiffness, &motion.map(|it| it.q), elastic);
-        self.amplitudes = motion.map_or(elastic, shared);
+        let at = |motion: &Motions| efforts_and_speeds(links, &stiffness, &motion.map(|it| it.q), elastic);
+        [self.amplitudes, self.speeds] = motion.map_or([elastic, self.speeds], at);
     }
 
     /// What elastic links may add to the speed of `link`'s origin in this `motion`, in m/s: by their ringing, and by
@@ -59,12 +61,8 @@ impl Vibration {
     pub(crate) fn speed_of(&self, settings: &Settings, link: Link, motion: &Motions) -> f64 {
         let Some(Elasticity { first_mode, .. }) = settings.elasticity else { return 0.0 };
         let levers = settings.workspace.model.jacobian(link, &motion.map(|it| it.q));
-        let elastic = izip!(&settings.joints, levers.column_iter(), self.amplitudes, motion)
+        let elastic = izip!(&settings.joints, levers.column_iter(), self.speeds, motion)
             .filter(|it| it.0.stiffness.is_finite());
-        elastic
-            .map(|(joint, lever, effort, motion)| {
-                lever.norm() * (effort / joint.stiffness * first_mode + motion.a.abs() / first_mode)
-            })
-            .sum()
+        elastic.map(|(_, lever, speed, motion)| lever.norm() * (speed + motion.a.abs() / first_mode)).sum()
     }
 }

@@ -86,10 +86,20 @@ fn ringing_takes_its_share_of_the_effort() {
 fn ringing_and_the_end_of_an_acceleration_add_to_the_tools_speed() {
     let mut verifier = ringing();
     verifier.settings.workspace.points[0].speed = 1.0;
-    let added = 10.0 * share_of_a_step() / 1600.0 * 20.0 + 1.5 / 20.0;
+    // The mode may lie between two of the bank's frequencies.
+    let added = 1.54 * 10.0 * share_of_a_step() / 1600.0 * 20.0 + 1.5 / 20.0;
     assert_edge((1.0 - added) / OVERSHOOT, 1e-3, |v| verifier.verify(&[[0.0; 3], [0.0, v, -1.5]]));
     // The slide is rigid, so its acceleration adds nothing.
     assert_edge((1.0 - added + 1.5 / 20.0) / OVERSHOOT, 1e-3, |v| verifier.verify(&[[0.0, v, -1.5]]));
+}
+
+#[test]
+fn the_speed_of_ringing_is_that_of_the_pose_and_not_of_the_lowest_mode() {
+    let mut verifier = ringing();
+    verifier.settings.elasticity.as_mut().unwrap().first_mode = 5.0;
+    verifier.settings.workspace.points[0].speed = 1.0;
+    let added = 1.54 * 10.0 * share_of_a_step() / 1600.0 * 20.0;
+    assert_edge((1.0 - added) / OVERSHOOT, 1e-3, |v| verifier.verify(&[[0.0, v, 0.0]]));
 }
 
 #[test]
