@@ -9,7 +9,7 @@ use armwarden_runtime::{LogFormat, MetricsPort, Outputs, StateDir};
 /// The systemd unit's folder. On a host that has it, `stop` must mean the real arm.
 const SERVICE_FOLDER: &str = "/var/lib/armwarden";
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct StateOption {
     /// The supervisor's folder, with its latch and its operator's socket; one for each arm
     /// [default: /var/lib/armwarden if that exists, else armwarden in $XDG_STATE_HOME or ~/.local/state]

@@ -1,13 +1,22 @@
 //! `console`, `status`, `stop`, `reset` and the other commands that operate a running supervisor.
 
-use anyhow::Result;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
 use armwarden_console::Attached;
 use armwarden_runtime::{Request, ask};
 use armwarden_supervisor::LONGEST_MAINTENANCE;
+use serde::de::IgnoredAny;
 
 use super::status_report::StatusReport;
 use crate::options::StateOption;
 use crate::output::{Finding, Format, note};
+
+/// A supervisor that runs gives its status well within this time.
+const SIGN_OF_LIFE: Duration = Duration::from_millis(700);
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -89,7 +98,19 @@ pub fn status(args: Args, format: Format) -> Result<Finding> {
 }
 
 pub fn stop(args: Args, format: Format) -> Result<Finding> {
-    order(args.state, Request::Stop, format)
+    warn_if_silent(args.state.clone().path()?);
+    order(args.state, Request::Stop, format).context("the arm may still move, so use the hardware stop")
+}
+
+/// A stop is answered only once the arm stands, so a second call tells early whether anybody listens.
+fn warn_if_silent(state: PathBuf) {
+    let (answered, answer) = mpsc::channel();
+    thread::spawn(move || answered.send(ask::<IgnoredAny>(&state, Request::Status).is_ok()));
+    thread::spawn(move || {
+        if answer.recv_timeout(SIGN_OF_LIFE) == Err(RecvTimeoutError::Timeout) {
+            note("the supervisor does not answer, and may be suspended or frozen: USE THE HARDWARE STOP");
+        }
+    });
 }
 
 pub fn reset(args: Args, format: Format) -> Result<Finding> {
