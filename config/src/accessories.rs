@@ -1,6 +1,6 @@
 //! The `[[accessory]]` tables: grippers and I/O nodes on the drives' bus.
 
-use armwarden_canbridge::canopen::{IoSettings, Object};
+use armwarden_canbridge::canopen::IoSettings;
 use armwarden_canbridge::family::{AccessorySettings, DriveMode};
 use armwarden_canbridge::mit::GripperSettings;
 
@@ -91,12 +91,5 @@ fn io_node(at: &Key, table: &AccessoryTable, node: u8) -> Result<IoSettings, Fau
             .fault("the `grip-mask` must lie within the first output, and the `grip-value` within it"));
     }
     let allow_writes = drives::objects(&at.key("allow-writes"), &table.allow_writes)?;
-    // With a watchdog of the planner's, it would drop its outputs as soon as the planner is cut off.
-    let is_watchdog = |object: &&Object| matches!(object.index, 0x100C | 0x100D | 0x1016);
-    if let Some(object) = allow_writes.iter().find(is_watchdog).filter(|_| grip.is_some()) {
-        return Err(at
-            .key("allow-writes")
-            .fault(format!("{object} is a watchdog, which would open the gripper; remove it")));
-    }
     Ok(IoSettings { node, outputs, grip, allow_writes: allow_writes.into_iter().collect() })
 }

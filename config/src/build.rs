@@ -18,6 +18,7 @@ use crate::joint::{find, joints};
 use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
 use crate::meshes::{Mesh, Meshes};
 use crate::parts::parts;
+use crate::profiles::{apply, makes};
 use crate::schema::{CellFile, Document, PayloadTable};
 use crate::settings::Settings;
 use crate::{Cell, Source};
@@ -45,7 +46,10 @@ pub(crate) fn build(
 fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Cell, Fault> {
     let name = Key::top("name").name(&file.name)?;
     let settings = Settings::new(file)?;
-    let mut joints = joints(file, urdf, &settings)?;
+    let mut files = BTreeMap::new();
+    let devices = devices(file, &mut keeping(&mut *fetch, &mut files))?;
+    let makes = makes(file, &devices, &settings)?;
+    let mut joints = joints(file, urdf, &settings, &makes)?;
 
     // The arm is judged without its payload, whose mass would hide a link that has none.
     let (at, robot) = (Key::top("robot"), &file.robot);
@@ -78,7 +82,8 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     }
     let model = Model::new(urdf, &assembly).map_err(|error| Key::top("payload").fault(error))?;
 
-    let Settings { cycle, guard, planner, drives, network, .. } = settings;
+    let Settings { cycle, guard, planner, mut drives, network, .. } = settings;
+    apply(&makes, &joints, &mut drives)?;
     let mut cell = Cell {
         name,
         source,
@@ -101,7 +106,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         },
         tip,
         payload: assembly.payload.clone(),
-        devices: Vec::new(),
+        devices,
         network,
         monitors: crate::monitors::monitors(&file.monitors)?,
         locked: assembly.locked.clone(),
@@ -112,18 +117,23 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         stated_fingerprint: String::new(),
         fingerprint: String::new(),
     };
-    let (mut files, known) = (BTreeMap::new(), std::mem::take(&mut cell.source.meshes));
-    let mut meshes = Meshes { known, bytes: 0 };
+    let mut meshes = Meshes { known: std::mem::take(&mut cell.source.meshes), bytes: 0 };
     let (shapes, left_out) = shapes(file, &cell, &mut meshes, fetch)?;
-    let mut keep = |name: &str| fetch(name).inspect(|bytes| _ = files.insert(name.to_owned(), bytes.clone()));
     check_dynamics(&cell)?;
     cell.accessories = accessories(file, &cell)?;
-    cell.devices = devices(file, &mut keep)?;
-    cell.geometry = geometry(file, &cell, &shapes, &mut keep)?.map(Arc::new);
+    cell.geometry = geometry(file, &cell, &shapes, &mut keeping(&mut *fetch, &mut files))?.map(Arc::new);
     (cell.source.files, cell.source.meshes) = (files, meshes.known);
     cell.gaps = crate::waivers::gaps(file, urdf, &cell, &left_out)?;
-    cell.guesses = crate::guesses::guesses(file, &cell);
+    cell.guesses = crate::guesses::guesses(file, &cell, &makes);
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
+}
+
+/// A `fetch` that keeps a copy of each file in `kept`.
+fn keeping(
+    mut fetch: impl FnMut(&str) -> Result<Vec<u8>, String>,
+    kept: &mut BTreeMap<String, Vec<u8>>,
+) -> impl FnMut(&str) -> Result<Vec<u8>, String> {
+    move |name| fetch(name).inspect(|bytes| _ = kept.insert(name.to_owned(), bytes.clone()))
 }
 
 /// The arm as it is installed, without its payload.

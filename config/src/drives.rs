@@ -96,7 +96,7 @@ pub(crate) fn objects(at: &Key, entries: &[String]) -> Result<Vec<Object>, Fault
     Ok(objects)
 }
 
-fn object(at: &Key, entry: &str) -> Result<Object, Fault> {
+pub(crate) fn object(at: &Key, entry: &str) -> Result<Object, Fault> {
     let hex = |digits: &str| u16::from_str_radix(digits.trim().trim_start_matches("0x"), 16).ok();
     let parse = |(index, sub)| Some(Object::new(hex(index)?, hex(sub)?.try_into().ok()?));
     entry.to_lowercase().split_once(':').and_then(parse).ok_or_else(|| {
@@ -105,9 +105,11 @@ fn object(at: &Key, entry: &str) -> Result<Object, Fault> {
     })
 }
 
-pub(crate) fn pinned(at: &Key, tables: &[PinTable]) -> Result<Vec<Pinned>, Fault> {
+/// Those of the `tables` that hold in this `mode`.
+pub(crate) fn pinned(at: &Key, tables: &[PinTable], mode: DriveMode) -> Result<Vec<Pinned>, Fault> {
     let mut pinned = Vec::<Pinned>::new();
-    for (place, table) in tables.iter().enumerate() {
+    for (place, table) in tables.iter().enumerate().filter(|(_, it)| it.mode.is_none_or(|only| only == mode))
+    {
         let at = at.key(place);
         let object = object(&at.key("object"), &table.object)?;
         if !may_pin(object) {

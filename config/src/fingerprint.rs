@@ -4,7 +4,7 @@
 
 use std::time::Duration;
 
-use armwarden_canbridge::family::{Access, Pinned};
+use armwarden_canbridge::family::{Access, DriveProfile, Pinned};
 use armwarden_dynamics::geometry::{Hierarchy, Region};
 use armwarden_dynamics::{Assembly, JointKind, JointSetup, Model, Payload};
 use armwarden_supervisor::CellSettings;
@@ -203,7 +203,13 @@ impl Hash {
             fd,
             times_out,
             pinned,
+            profiles,
         } = drives;
+        // Which makers have a profile is up to the release, and no part of the cell.
+        let profiles = profiles.iter().map(|it| DriveProfile { other_vendors: Vec::new(), ..it.clone() });
+        for numbered in profiles.enumerate().filter(|(_, it)| *it != DriveProfile::default()) {
+            self.plain(&numbered);
+        }
         let pinned: Vec<_> =
             pinned.iter().map(|Pinned { node, object, value }| (node, object, value)).collect();
         self.plain(&(mode, feed_forward, fd, times_out, pinned));

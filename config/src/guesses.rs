@@ -1,10 +1,11 @@
 //! The drives' settings that are still at their defaults. No default can be right for a real drive but by chance, and a
 //! wrong scale or zero voids every limit and zone.
 
-use armwarden_canbridge::family::DriveMode;
+use armwarden_canbridge::family::{DriveMode, OwnStop};
 
 use crate::files::is_preset_arm;
 use crate::joint::{default_following_error, default_resolution};
+use crate::profiles::Make;
 use crate::schema::{CellFile, DriveTable};
 use crate::{Cell, Joint};
 
@@ -21,13 +22,25 @@ impl Cell {
     }
 }
 
-pub(crate) fn guesses(file: &CellFile, cell: &Cell) -> Vec<String> {
-    let describe = |what: &str, is_default: fn(&Joint, &DriveTable) -> bool| {
-        let joints = cell.joints.iter().zip(file.joint.iter().map(|table| &table.drive));
-        let guessed = joints.filter(|(joint, drive)| !drive.confirmed && is_default(joint, drive));
-        let names: Vec<_> = guessed.map(|(joint, _)| joint.name.as_str()).collect();
+pub(crate) fn guesses(file: &CellFile, cell: &Cell, makes: &[Make]) -> Vec<String> {
+    let name = |what: &str, is_guessed: &dyn Fn(usize) -> bool| {
+        let guessed = (0..cell.joints.len()).filter(|&j| is_guessed(j));
+        let names: Vec<_> = guessed.map(|j| cell.joints[j].name.as_str()).collect();
         (!names.is_empty()).then(|| format!("{what}: {}", names.join(", ")))
     };
+    let describe = |what: &str, is_default: fn(&Joint, &DriveTable) -> bool| {
+        name(what, &|j| !file.joint[j].drive.confirmed && is_default(&cell.joints[j], &file.joint[j].drive))
+    };
+    let speeds = name(
+        "speeds are taken to be in counts a second, which the drive's are not (`drive.speed-unit`, or for rpm \
+         `counts-per-motor-turn`)",
+        &|j| makes[j].speed_unit.is_none(),
+    );
+    let own_stop = name(
+        "the drive is taken to brake by itself if the supervisor dies, and lacks the objects that set this; measure \
+         it (`drive.stops-by-itself`)",
+        &|j| makes[j].profile.own_stop == OwnStop::Unknown,
+    );
     let counts = describe(
         "the counts are the default (`drive.counts-per-turn`, or `counts-per-metre`)",
         |joint, drive| {
@@ -44,8 +57,14 @@ pub(crate) fn guesses(file: &CellFile, cell: &Cell) -> Vec<String> {
     // An MIT-type drive has no brake, and its units are its `ranges`. A preset's arm has its drives zeroed as in its URDF.
     let is_cia_402 = cell.drives.mode != DriveMode::Mit;
     let needs_zeroing = !is_preset_arm(&cell.source.urdf);
-    [counts.filter(|_| is_cia_402), zero.filter(|_| needs_zeroing), brake.filter(|_| is_cia_402)]
-        .into_iter()
-        .flatten()
-        .collect()
+    [
+        counts.filter(|_| is_cia_402),
+        zero.filter(|_| needs_zeroing),
+        brake.filter(|_| is_cia_402),
+        speeds,
+        own_stop,
+    ]
+    .into_iter()
+    .flatten()
+    .collect()
 }

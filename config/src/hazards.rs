@@ -19,6 +19,8 @@ const SPEED_TOLERANCE: f64 = 0.02;
 /// limit, this share of it is taken to be harmless.
 const ACCELERATION_TIME: f64 = 0.1;
 const ACCELERATION_TOLERANCE: f64 = 0.15;
+/// A joint is not loaded by gravity if that takes less than this share of its effort, which friction holds.
+const UNLOADED: f64 = 1e-3;
 
 impl Cell {
     /// Why it cannot be kept safe, in plain words: at most one reason for each joint.
@@ -30,10 +32,22 @@ impl Cell {
                 .iter()
                 .find_map(|model| self.too_coarse(model, j).or_else(|| self.sticks(model, j, bandwidth)))
                 .or_else(|| self.overshoots(joint))
-                .or_else(|| self.ripples(joint))?;
+                .or_else(|| self.ripples(joint))
+                .or_else(|| self.falls(j))?;
             Some(format!("{} {hazard}", joint.name))
         };
         self.joints.iter().enumerate().filter_map(hazard).collect()
+    }
+
+    /// Nothing holds the joint once its drive has lost its master.
+    fn falls(&self, j: usize) -> Option<String> {
+        let joint = &self.joints[j];
+        let lets_go = self.drives.profiles[j].disables_without_master && joint.drive.brake_time.is_none();
+        (lets_go && (self.kinematic_only || self.gravity_peaks()[j] > UNLOADED * joint.effort)).then(|| {
+            "would fall if the supervisor died, since its drive then switches off; it needs a brake, and its \
+             `drive.brake-time-ms`"
+                .into()
+        })
     }
 
     /// One count of what the drive is sent is already too much.

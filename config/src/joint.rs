@@ -9,6 +9,7 @@ use armwarden_dynamics::{JointKind, MAX_JOINTS, Urdf, UrdfJoint};
 use crate::error::suggest;
 use crate::key::{ANY, Fault, Key, POSITIVE};
 use crate::limits::{self, Required};
+use crate::profiles::Make;
 use crate::schema::{CellFile, DriveTable, JointTable};
 use crate::settings::{self, Settings};
 use crate::spring;
@@ -26,7 +27,12 @@ pub(crate) fn find<'a>(urdf: &'a Urdf, name: &str) -> Result<&'a UrdfJoint, Stri
 }
 
 /// Validates every `[[joint]]`.
-pub(crate) fn joints(file: &CellFile, urdf: &Urdf, settings: &Settings) -> Result<Vec<Joint>, Fault> {
+pub(crate) fn joints(
+    file: &CellFile,
+    urdf: &Urdf,
+    settings: &Settings,
+    makes: &[Make],
+) -> Result<Vec<Joint>, Fault> {
     let (all, count) = (Key::top("joint"), file.joint.len());
     if !(1..=MAX_JOINTS).contains(&count) {
         let problem = format!("a cell has 1 to {MAX_JOINTS} [[joint]] tables, and this one has {count}");
@@ -38,7 +44,7 @@ pub(crate) fn joints(file: &CellFile, urdf: &Urdf, settings: &Settings) -> Resul
     let mut joints = Vec::<Joint>::new();
     for (index, (table, stated)) in file.joint.iter().zip(stated).enumerate() {
         let named = |fault: Fault| fault.key.fault(format!("{}: {}", table.name, fault.message));
-        let joint = joint(index, table, stated, settings).map_err(named)?;
+        let joint = joint(index, table, stated, settings, &makes[index]).map_err(named)?;
         let node = joint.drive.node;
         let twin = joints.iter().find(|other| other.drive.node == node).map(|other| other.name.as_str());
         if let Some(owner) = twin.or((node == settings.drives.supervisor_node).then_some("the supervisor")) {
@@ -85,12 +91,18 @@ fn require_limits(file: &CellFile, stated: &[&UrdfJoint]) -> Result<(), Fault> {
     first.map_or(Ok(()), |index| Err(Key::top("joint").key(index).fault(format!("{problem}:{lines}"))))
 }
 
-fn joint(index: usize, table: &JointTable, stated: &UrdfJoint, settings: &Settings) -> Result<Joint, Fault> {
+fn joint(
+    index: usize,
+    table: &JointTable,
+    stated: &UrdfJoint,
+    settings: &Settings,
+    make: &Make,
+) -> Result<Joint, Fault> {
     let at = Key::top("joint").key(index);
     let (hard, job) = limits::motion(&at, table, stated, settings.ramp_time)?;
     let effort = limits::effort(&at, table, stated)?;
     let (at_home, at) = (at.key("home"), at.key("drive"));
-    let drive = drive(&at, &table.drive, index, stated.kind, effort, settings)?;
+    let drive = drive(&at, &table.drive, index, stated.kind, effort, settings, make)?;
     let drive = match settings.drives.mode {
         DriveMode::Mit => spring::sprung(&at, &table.drive, drive, stated.kind, &hard, effort)?,
         _ => spring::refuse(&at, &table.drive).map(|()| drive)?,
@@ -140,6 +152,7 @@ fn drive(
     kind: JointKind,
     effort: f64,
     settings: &Settings,
+    make: &Make,
 ) -> Result<Drive, Fault> {
     // Without an effort limit no torque is judged, and any finite scale will do.
     let rated_effort = if effort.is_finite() { effort / 2.0 } else { 1000.0 };
@@ -149,7 +162,7 @@ fn drive(
     Ok(Drive {
         node: settings::node(&at.key("node"), table.node.unwrap_or(index as i64 + 1))?,
         counts_per_unit: counts_per_unit(at, table, kind)?,
-        speed_unit: at.key("speed-unit").within(table.speed_unit.unwrap_or(1.0), POSITIVE)?,
+        speed_unit: make.speed_unit.unwrap_or(1.0),
         zero_counts: at.key("zero-counts").within(table.zero_counts.unwrap_or(0), whole_counts)? as i32,
         rated_effort: at.key("rated-effort").optional(table.rated_effort, POSITIVE)?.unwrap_or(rated_effort),
         lag: at.key("lag-ms").millis(lag_ms, 0.0..=500.0)?,

@@ -40,14 +40,15 @@ mod notes;
 mod packages;
 mod pairs;
 mod parts;
-
 mod problems;
+mod profiles;
 mod schema;
 mod settings;
 mod spring;
 mod stl;
 mod template;
 mod tip;
+mod units;
 mod waivers;
 mod wiring;
 mod zones;

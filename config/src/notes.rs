@@ -107,12 +107,15 @@ impl Cell {
         notes
     }
 
+    /// The most effort that gravity takes of each joint, anywhere in the job's range.
+    pub(crate) fn gravity_peaks(&self) -> Joints {
+        let loads = (0..POSES).map(|step| self.model.gravity(&self.spread_pose(step)));
+        loads.fold(Joints::default(), |peaks, load| array::from_fn(|i| peaks[i].max(load[i].abs())))
+    }
+
     /// The joints that gravity alone overloads somewhere in the job's range.
     fn overloads(&self) -> impl Iterator<Item = String> {
-        let peaks = (0..POSES).map(|step| self.model.gravity(&self.spread_pose(step)));
-        let peaks =
-            peaks.fold(Joints::default(), |peaks, load| array::from_fn(|i| peaks[i].max(load[i].abs())));
-        self.joints.iter().zip(peaks).filter_map(|(joint, peak)| {
+        self.joints.iter().zip(self.gravity_peaks()).filter_map(|(joint, peak)| {
             let (usable, unit) = (joint.effort * (1.0 - self.guard.effort_margin), joint.effort_unit());
             (peak > usable).then(|| {
                 format!(

@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::QUICK_STOP_DECELERATION;
+use armwarden_canbridge::canopen::{QUICK_STOP_DECELERATION, may_allow_write};
+use armwarden_canbridge::family::AccessorySettings;
 use armwarden_dynamics::Model;
 use armwarden_supervisor::GENTLEST_STOP;
 
@@ -25,6 +26,7 @@ impl Cell {
             .chain(self.device_problems())
             .chain(weak)
             .chain(self.hazards())
+            .chain(self.forbidden_writes())
             .chain(self.pair_problems())
             .chain(self.unguarded())
             .collect()
@@ -32,7 +34,19 @@ impl Cell {
 
     /// Those for which a supervisor does not start.
     pub fn refusals(&self) -> Vec<String> {
-        self.hazards().into_iter().chain(self.unguarded_body()).collect()
+        self.hazards().into_iter().chain(self.forbidden_writes()).chain(self.unguarded_body()).collect()
+    }
+
+    /// The objects that an accessory lists, and that the planner may write on no node.
+    fn forbidden_writes(&self) -> impl Iterator<Item = String> {
+        self.accessories.iter().filter_map(|accessory| {
+            let AccessorySettings::Canopen(settings) = &accessory.settings else { return None };
+            let object = settings.allow_writes.iter().find(|&&object| !may_allow_write(object))?;
+            Some(format!(
+                "the `allow-writes` of {} lists {object}, with which a planner could get round the guard; remove it, \
+                 and set it with the device's own tools", accessory.name
+            ))
+        })
     }
 
     /// The worst case on the drives' bus, as a share of its bit rate.

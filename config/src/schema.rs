@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use armwarden_canbridge::family::DriveMode;
 use armwarden_supervisor::settings::PlannerInput;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
@@ -47,6 +48,8 @@ pub(crate) struct CellFile {
     pub part: Vec<PartTable>,
     #[serde(default)]
     pub accessory: Vec<AccessoryTable>,
+    #[serde(default)]
+    pub profile: BTreeMap<String, ProfileTable>,
     #[serde(default)]
     pub waive: WaiveTable,
 }
@@ -143,7 +146,12 @@ pub(crate) struct DriveTable {
     pub following_error: Option<f64>,
     pub brake_time_ms: Option<f64>,
     pub speed_unit: Option<f64>,
+    pub acceleration_unit: Option<f64>,
+    pub counts_per_motor_turn: Option<f64>,
     pub device: Option<String>,
+    pub profile: Option<String>,
+    #[serde(default)]
+    pub stops_by_itself: bool,
     pub reply_id: Option<i64>,
     pub ranges: Option<Vec<f64>>,
     #[serde(default)]
@@ -239,6 +247,30 @@ pub(crate) enum OnExit {
     TimeOut,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case", expecting = "a [profile.NAME] table")]
+pub(crate) struct ProfileTable {
+    pub vendor_id: Option<u32>,
+    pub vendor_name: Option<String>,
+    pub speed_unit: Option<f64>,
+    pub acceleration_unit: Option<f64>,
+    pub lacks_stop_options: bool,
+    pub holds_after_quick_stop: bool,
+    pub disables_without_master: bool,
+    pub needs_sync_period: bool,
+    pub expected: Vec<ExpectedTable>,
+    pub pinned: Vec<PinTable>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object and its value")]
+pub(crate) struct ExpectedTable {
+    pub object: String,
+    pub value: u32,
+    pub mask: Option<u32>,
+    pub mode: Option<DriveMode>,
+}
+
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object, its bytes and its value")]
 pub(crate) struct PinTable {
@@ -246,6 +278,7 @@ pub(crate) struct PinTable {
     pub object: String,
     pub bytes: i64,
     pub value: i64,
+    pub mode: Option<DriveMode>,
 }
 
 #[derive(Debug, Default, Deserialize)]

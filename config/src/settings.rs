@@ -135,6 +135,8 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
         let time = at.key(key).millis(value.unwrap_or(default), 3.0 * cycle_ms..=MAX_TIMEOUT_MS);
         time.map_err(|fault| fault.because("it must last three cycles"))
     };
+    let mode = table.mode.as_deref().map_or(Ok(DriveMode::Csp), drive_mode);
+    let mode = mode.map_err(|why| at.key("mode").fault(why))?;
     Ok(DriveSettings {
         bus: at.key("bus").name(table.bus.as_deref().unwrap_or("can1"))?,
         bitrate: at.key("bitrate").within(table.bitrate.unwrap_or(1_000_000), 10_000..=1_000_000)? as u32,
@@ -142,15 +144,12 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
         watchdog: timeout("watchdog-ms", table.watchdog_ms, WATCHDOG_CYCLES * cycle_ms)?,
         feedback_timeout: timeout("feedback-timeout-ms", table.feedback_timeout_ms, timeout_ms(cycle_ms))?,
         torque: table.torque.unwrap_or(true),
-        mode: table
-            .mode
-            .as_deref()
-            .map_or(Ok(DriveMode::Csp), drive_mode)
-            .map_err(|why| at.key("mode").fault(why))?,
+        mode,
         feed_forward: table.feed_forward,
         fd: table.fd,
         times_out: table.on_exit != Some(OnExit::Hold),
-        pinned: pinned(&at.key("pinned"), &table.pinned)?,
+        pinned: pinned(&at.key("pinned"), &table.pinned, mode)?,
+        profiles: Vec::new(),
     })
 }
 

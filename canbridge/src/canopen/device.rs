@@ -45,6 +45,10 @@ pub struct DeviceFile {
     pub node: Option<u8>,
     /// Its bit rate, in bit/s.
     pub bitrate: Option<u32>,
+    /// Its maker's id, as object 1018:1 has it.
+    pub vendor_id: Option<u32>,
+    /// Its maker's name, which some files give instead.
+    pub vendor_name: String,
     objects: BTreeMap<Object, Described>,
 }
 
@@ -62,6 +66,10 @@ impl DeviceFile {
                     |key, size| Ok(field(&section, key, size)?.map(|it| it.constant).filter(|&it| it > 0));
                 device.node = positive("NodeID", 1)?.map(|node| node as u8);
                 device.bitrate = positive("Baudrate", 2)?.map(|kbit| 1000 * kbit as u32);
+            } else if name == "deviceinfo" {
+                let number = field(&section, "VendorNumber", 4).ok().flatten();
+                device.vendor_id = number.map(|it| it.constant as u32);
+                device.vendor_name = section.get("vendorname").map_or("", |(name, _)| name).into();
             } else if let Some(object) = object_named(&name) {
                 device.add(object, &section)?;
             }
@@ -70,6 +78,8 @@ impl DeviceFile {
             let problem = "no section describes an object, such as [6040]; is it an EDS or a DCF?".into();
             return Err(DeviceError { line: 1, problem });
         }
+        let identity = device.default_value(object::VENDOR_ID, 0).map(Value::bits);
+        device.vendor_id = identity.into_iter().chain(device.vendor_id).find(|&id| id != 0);
         Ok(device)
     }
 
@@ -179,7 +189,6 @@ impl Described {
     }
 
     /// Whether it takes `value`. Limits that are equal, or the wrong way round, are placeholders.
-    /// Whether `value` is within its limits.
     pub fn admits(&self, value: Value) -> bool {
         let [Some(low), Some(high)] = self.limits else { return true };
         low >= high || (low..=high).contains(&self.widened(value.bits()))

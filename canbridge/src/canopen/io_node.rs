@@ -5,8 +5,9 @@ use serde::{Deserialize, Serialize};
 
 use super::nmt::{self, NmtState};
 use super::object::{self, Object};
-use super::{NmtCommand, SdoReply, SdoRequest, id, is_from_node};
-use crate::family::{Denial, MAX_LISTED, Side};
+use super::output_reader::OutputReader;
+use super::{NmtCommand, SdoReply, SdoRequest, id, is_from_node, may_allow_write};
+use crate::family::{Denial, MAX_LISTED, Permits, Side};
 use crate::{Frame, FrameKind};
 
 const RPDOS: [u16; 4] = [id::RPDO1, id::RPDO2, id::RPDO3, id::RPDO4];
@@ -20,7 +21,7 @@ pub struct IoSettings {
     pub outputs: [u8; 4],
     /// The bits of RPDO1 that work a gripper, and their value while it grips.
     pub grip: Option<(u64, u64)>,
-    /// The objects that may be written.
+    /// The objects that may be written, if [`may_allow_write`] agrees.
     pub allow_writes: ArrayVec<Object, MAX_LISTED>,
 }
 
@@ -31,11 +32,29 @@ pub(crate) struct IoNode {
     /// What was last sent in RPDO1, so that a grip leaves its other outputs as they are.
     #[serde(default)]
     outputs: u64,
+    /// Until a gripper's outputs are known, it is taken to grip.
+    #[serde(default)]
+    reader: Option<OutputReader>,
 }
 
 impl IoNode {
-    pub fn new(settings: IoSettings, in_doubt: bool) -> Self {
-        Self { gripping: in_doubt && settings.grip.is_some(), settings, outputs: 0 }
+    pub fn new(settings: IoSettings) -> Self {
+        let reader = settings.grip.map(|_| OutputReader::new(settings.outputs[0]));
+        Self { gripping: reader.is_some(), settings, outputs: 0, reader }
+    }
+
+    fn grips_with(&self, outputs: u64) -> bool {
+        self.settings.grip.is_some_and(|(mask, value)| outputs & mask == value)
+    }
+
+    fn set_outputs(&mut self, outputs: u64) {
+        (self.gripping, self.outputs, self.reader) = (self.grips_with(outputs), outputs, None);
+    }
+
+    pub fn cycle(&mut self, send: &mut impl FnMut(Frame)) {
+        if let Some(request) = self.reader.as_mut().and_then(OutputReader::cycle) {
+            send(request.frame(self.settings.node));
+        }
     }
 
     pub fn owns(&self, frame: &Frame) -> bool {
@@ -53,7 +72,7 @@ impl IoNode {
     pub fn command(
         &mut self,
         frame: &Frame,
-        may_release: bool,
+        permits: Permits,
         send: &mut impl FnMut(Side, Frame),
     ) -> Result<(), Denial> {
         let (node, data, malformed) =
@@ -71,23 +90,23 @@ impl IoNode {
                 }
                 _ => {}
             },
-            id::SDO_REQUEST => return self.serve(data.try_into().map_err(|_| malformed)?, send),
+            id::SDO_REQUEST => return self.serve(data.try_into().map_err(|_| malformed)?, permits, send),
             _ => {
                 let size = RPDOS
                     .iter()
                     .zip(self.settings.outputs)
                     .find(|(rpdo, _)| **rpdo == service)
                     .map_or(0, |it| it.1);
-                if size == 0 || data.len() != usize::from(size) {
-                    return Err(if size == 0 { Denial::ForeignId { id: frame.id } } else { malformed });
+                if size == 0 {
+                    return Err(Denial::ForeignId { id: frame.id });
                 }
-                if let Some((mask, value)) = self.settings.grip.filter(|_| service == id::RPDO1) {
+                let data = data.get(..size.into()).ok_or(malformed)?;
+                if service == id::RPDO1 {
                     let outputs = data.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
-                    let grips = outputs & mask == value;
-                    if self.gripping && !grips && !may_release {
+                    if self.gripping && !self.grips_with(outputs) && !permits.release {
                         return Err(Denial::Release { node });
                     }
-                    (self.gripping, self.outputs) = (grips, outputs);
+                    self.set_outputs(outputs);
                 }
                 send(Side::Drives, Frame::new(id::of(service, node), data));
             }
@@ -107,19 +126,26 @@ impl IoNode {
         Some([NmtCommand::Start.frame(node), Frame::new(id::of(service, node), data)])
     }
 
-    fn serve(&self, data: [u8; 8], send: &mut impl FnMut(Side, Frame)) -> Result<(), Denial> {
+    fn serve(
+        &self,
+        data: [u8; 8],
+        permits: Permits,
+        send: &mut impl FnMut(Side, Frame),
+    ) -> Result<(), Denial> {
         let node = self.settings.node;
+        let is_listed = |object| self.settings.allow_writes.contains(&object) && may_allow_write(object);
         let (object, denial) = match SdoRequest::parse(data) {
             Err(object) => (object, Denial::UnsupportedTransfer { node }),
-            Ok(SdoRequest::Write(object, _))
-                if object != object::HEARTBEAT_PERIOD && !self.settings.allow_writes.contains(&object) =>
-            {
+            Ok(SdoRequest::Write(object, _)) if object != object::HEARTBEAT_PERIOD && !is_listed(object) => {
                 (object, Denial::ObjectNotAllowed { node, object })
             }
             // It was not restarted, so it still has what the master's last boot gave it.
-            Ok(SdoRequest::Write(object, _)) if self.gripping => {
+            Ok(SdoRequest::Write(object, _)) if self.gripping && self.reader.is_none() => {
                 send(Side::Planner, SdoReply::Written(object).frame(node));
                 return Ok(());
+            }
+            Ok(SdoRequest::Write(object, _)) if is_listed(object) && !permits.writes => {
+                (object, Denial::NotWhilePowered { node, object })
             }
             Ok(request) => {
                 send(Side::Drives, request.frame(node));
@@ -131,6 +157,21 @@ impl IoNode {
     }
 
     pub fn hear(&mut self, frame: &Frame) -> bool {
-        is_from_node(frame, self.settings.node)
+        if !is_from_node(frame, self.settings.node) {
+            return false;
+        }
+        match (id::split(frame.id as u16).0, &mut self.reader) {
+            (id::HEARTBEAT, _) if nmt::is_boot_up(&frame.data) => self.set_outputs(0),
+            (id::SDO_REPLY, Some(reader)) => {
+                let reply = frame.data.as_slice().try_into().ok().and_then(SdoReply::parse);
+                let is_ours = reply.is_some_and(|reply| reader.handle_reply(reply));
+                if let Some(outputs) = reader.outputs() {
+                    self.set_outputs(outputs);
+                }
+                return !is_ours;
+            }
+            _ => {}
+        }
+        true
     }
 }

@@ -21,6 +21,7 @@ pub mod nmt;
 pub mod node;
 #[allow(missing_docs, reason = "the names are those of CiA 301 and CiA 402")]
 pub mod object;
+mod output_reader;
 mod pdo;
 mod sdo;
 mod statusword;

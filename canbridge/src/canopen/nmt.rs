@@ -68,6 +68,11 @@ pub fn guard_request(node: u8) -> Frame {
     Frame { kind: FrameKind::Remote, ..Frame::new(id::of(id::HEARTBEAT, node), &[]) }
 }
 
+/// Whether this payload can only be a guard reply. Every other one has the toggle bit, which no heartbeat has.
+pub fn is_toggled(data: &[u8]) -> bool {
+    data.first().is_some_and(|state| state & 0x80 != 0)
+}
+
 /// Whether a heartbeat's payload announces a boot-up.
 pub fn is_boot_up(data: &[u8]) -> bool {
     data == [NmtState::Initialising as u8]

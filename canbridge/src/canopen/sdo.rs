@@ -29,6 +29,8 @@ impl AbortCode {
     pub const BAD_COMMAND: Self = Self(0x0504_0001);
     /// The object cannot be accessed in this way.
     pub const UNSUPPORTED_ACCESS: Self = Self(0x0601_0000);
+    /// The object is write-only.
+    pub const WRITE_ONLY: Self = Self(0x0601_0001);
     /// The object is read-only.
     pub const READ_ONLY: Self = Self(0x0601_0002);
     /// The object does not exist.
@@ -81,13 +83,11 @@ impl SdoRequest {
     /// The request in a payload.
     ///
     /// # Errors
-    /// Segmented and size-less writes and block transfers give the object to name in the abort.
+    /// Segmented writes and block transfers give the object to name in the abort.
     pub fn parse(data: [u8; 8]) -> Result<Self, Object> {
         let (command, object, word) = fields(data);
         match command & SPECIFIER {
-            0x20 if command & EXPEDITED != 0 && command & SIZED != 0 => {
-                Ok(Self::Write(object, expedited_value(command, word)))
-            }
+            0x20 if command & EXPEDITED != 0 => Ok(Self::Write(object, expedited_value(command, word))),
             0x40 => Ok(Self::Read(object)),
             0x60 => Ok(Self::ReadSegment { toggle: command & TOGGLE != 0 }),
             0x80 => Ok(Self::Abort(object, AbortCode(word))),
@@ -211,13 +211,12 @@ fn payload(command: u8, object: Object, word: u32) -> [u8; 8] {
 }
 
 fn expedited_value(command: u8, word: u32) -> Value {
-    let unused = if command & SIZED != 0 { command >> 2 & 3 } else { 0 };
-    Value::new(word, 4 - unused)
+    if command & SIZED != 0 { Value::new(word, 4 - (command >> 2 & 3)) } else { Value::without_size(word) }
 }
 
 fn expedited_payload(specifier: u8, object: Object, value: Value) -> [u8; 8] {
     let unused = 4u8.saturating_sub(value.size());
-    payload(specifier | unused << 2 | EXPEDITED | SIZED, object, value.bits())
+    payload(specifier | unused << 2 | EXPEDITED | flag(value.states_size(), SIZED), object, value.bits())
 }
 
 #[cfg(test)]
@@ -233,6 +232,7 @@ mod tests {
             (SdoRequest::Write(MODE, (-1i8).into()), [0x2F, 0x60, 0x60, 0, 0xFF, 0, 0, 0]),
             (SdoRequest::Write(CONTROLWORD, 0x010Fu16.into()), [0x2B, 0x40, 0x60, 0, 0x0F, 1, 0, 0]),
             (SdoRequest::Write(TARGET, (-2i32).into()), [0x23, 0x7A, 0x60, 0, 0xFE, 0xFF, 0xFF, 0xFF]),
+            (SdoRequest::Write(MODE, Value::without_size(8)), [0x22, 0x60, 0x60, 0, 8, 0, 0, 0]),
             (SdoRequest::Abort(MODE, AbortCode::TIMEOUT), [0x80, 0x60, 0x60, 0, 0, 0, 4, 5]),
         ] {
             assert_eq!(request.frame(3), Frame::new(0x603, &data));
@@ -263,7 +263,7 @@ mod tests {
 
     #[test]
     fn other_transfers_are_not_requests() {
-        for command in [0x00, 0x20, 0x21, 0x22, 0xA4, 0xC6, 0xE0] {
+        for command in [0x00, 0x20, 0x21, 0xA4, 0xC6, 0xE0] {
             assert_eq!(SdoRequest::parse([command, 0x7A, 0x60, 0, 4, 0, 0, 0]), Err(TARGET));
         }
     }

@@ -25,6 +25,15 @@ pub enum AccessorySettings {
     Mit(mit::GripperSettings),
 }
 
+/// What the arm's state allows an accessory just now.
+#[derive(Clone, Copy, Debug)]
+pub struct Permits {
+    /// To let go of a part.
+    pub release: bool,
+    /// To have a listed object written: no drive has torque.
+    pub writes: bool,
+}
+
 /// What a planner that has no bus may ask of an accessory.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum AccessoryOrder {
@@ -52,7 +61,7 @@ impl AccessorySettings {
 
     /// Whether `frame` is for this accessory, or from it.
     pub fn concerns(&self, frame: &Frame) -> bool {
-        let mut device = Accessory::new(self, false).device;
+        let mut device = Accessory::new(self).device;
         device.owns(frame) || device.hear(frame)
     }
 }
@@ -71,10 +80,10 @@ impl Device {
     fn command(
         &mut self,
         frame: &Frame,
-        may_release: bool,
+        permits: Permits,
         send: &mut impl FnMut(Side, Frame),
     ) -> Result<(), Denial> {
-        either!(self, device => device.command(frame, may_release, send))
+        either!(self, device => device.command(frame, permits, send))
     }
 
     fn hear(&mut self, frame: &Frame) -> bool {
@@ -93,12 +102,10 @@ pub struct Accessory {
 }
 
 impl Accessory {
-    /// `in_doubt` says that it may have been left gripping.
-    pub fn new(settings: &AccessorySettings, in_doubt: bool) -> Self {
+    /// A gripper may have been left gripping, and is asked.
+    pub fn new(settings: &AccessorySettings) -> Self {
         let device = match settings {
-            AccessorySettings::Canopen(settings) => {
-                Device::Canopen(canopen::IoNode::new(settings.clone(), in_doubt))
-            }
+            AccessorySettings::Canopen(settings) => Device::Canopen(canopen::IoNode::new(settings.clone())),
             AccessorySettings::Mit(settings) => Device::Mit(mit::Gripper::new(*settings)),
         };
         Self {
@@ -113,13 +120,13 @@ impl Accessory {
     pub fn command(
         &mut self,
         frame: &Frame,
-        may_release: impl FnOnce() -> bool,
+        permits: impl FnOnce() -> Permits,
         send: &mut impl FnMut(Side, Frame),
     ) -> Option<Result<(), Denial>> {
         self.device.owns(frame).then(|| {
             self.allowance = self.allowance.checked_sub(1).ok_or(Denial::Flood { id: frame.id })?;
             self.was_addressed = true;
-            self.device.command(frame, may_release(), send)
+            self.device.command(frame, permits(), send)
         })
     }
 
@@ -144,8 +151,11 @@ impl Accessory {
         // Jitter may bring the frames of two cycles in one.
         let refilled = (self.allowance + self.frames_per_cycle).min(2 * self.frames_per_cycle + 1);
         self.allowance = if arm_rests { FRAMES_AT_REST } else { refilled };
-        if let (Device::Mit(gripper), false) = (&self.device, std::mem::take(&mut self.was_addressed)) {
-            send(gripper.reminder());
+        let was_addressed = std::mem::take(&mut self.was_addressed);
+        match &mut self.device {
+            Device::Canopen(node) => node.cycle(send),
+            Device::Mit(gripper) if !was_addressed => send(gripper.reminder()),
+            Device::Mit(_) => {}
         }
     }
 }

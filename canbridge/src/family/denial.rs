@@ -101,6 +101,16 @@ pub enum Denial {
         /// Which.
         register: Register,
     },
+    /// A control mode in which a grip cannot be told from a release.
+    #[error(
+        "gripper {node} was asked for control mode {mode}, and is guarded only in MIT mode (1); send it MIT commands"
+    )]
+    GripperMode {
+        /// The gripper.
+        node: u8,
+        /// The mode asked for.
+        mode: u32,
+    },
     /// A command that would make a gripper let go.
     #[error("node {node} would release its grip in a stop, or where the cell's `release` does not allow it")]
     Release {
@@ -113,8 +123,8 @@ pub enum Denial {
         /// The frame's identifier.
         id: u32,
     },
-    /// A segmented, block or size-less write, a block read, or a segment out of turn.
-    #[error("node {node} takes only plain SDO reads, and expedited writes that state their size")]
+    /// A segmented or block write, a block read, or a segment out of turn.
+    #[error("node {node} takes only plain SDO reads, and expedited writes")]
     UnsupportedTransfer {
         /// The proxy node.
         node: u8,

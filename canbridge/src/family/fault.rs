@@ -13,6 +13,12 @@ pub enum BootFault {
     /// A request went unanswered.
     #[error("the drive does not answer; check its power, cable, node id and bit rate")]
     NoAnswer,
+    /// An MIT-type drive's register could not be read.
+    #[error(
+        "the drive does not answer; check its power, cable, node id and bit rate, `fd` under [drives], and its \
+         `drive.reply-id`"
+    )]
+    NoReply,
     /// The drive aborted a transfer.
     #[error(
         "the drive refused object {object} with abort code {code}; look both up in its manual, and unlock \
@@ -36,6 +42,37 @@ pub enum BootFault {
         written: u32,
         /// The value found.
         read: u32,
+    },
+    /// The drive is not what its profile or its device file says.
+    #[error(
+        "object {object} is {read:#X}, and the drive's profile or device file expects {expected:#X}; set it with \
+         the maker's tool, or give the joint another `drive.profile`"
+    )]
+    Unexpected {
+        /// What was read.
+        object: Object,
+        /// The value that the cell rests on.
+        expected: u32,
+        /// The value found.
+        read: u32,
+    },
+    /// The drive's maker is known to depart from the standard, and the cell does not allow for that.
+    #[error(
+        "the drive has the vendor id {vendor:#X}, and that maker's drives need a profile; give the joint its \
+         `drive.device` or a `drive.profile`"
+    )]
+    NeedsProfile {
+        /// Its object 1018:1.
+        vendor: u32,
+    },
+    /// The stop that the drive makes by itself cannot be set.
+    #[error(
+        "the drive lacks object {object}, so it is unknown how it stops if the supervisor dies; give the joint its \
+         `drive.device`, measure that stop, and then set `drive.stops-by-itself`"
+    )]
+    StopUnknown {
+        /// What would have set it.
+        object: Object,
     },
     /// An MIT-type drive is not set up as the cell says.
     #[error(

@@ -24,7 +24,7 @@ macro_rules! either {
 
 mod accessory;
 mod denial;
-
+mod drive_profile;
 mod fault;
 mod gateway;
 mod listener;
@@ -37,9 +37,9 @@ use serde::{Deserialize, Serialize};
 
 pub use crate::canopen::{DriveState, Goal};
 pub use crate::mit::Motor;
-pub use accessory::{Accessory, AccessoryOrder, AccessorySettings, Side};
+pub use accessory::{Accessory, AccessoryOrder, AccessorySettings, Permits, Side};
 pub use denial::Denial;
-
+pub use drive_profile::{DriveProfile, Expected, OwnStop};
 pub use fault::BootFault;
 pub use gateway::{Gateway, GatewayEvent, Profile, RelayedRequest, Request};
 pub use listener::Listener;

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
+use super::DriveProfile;
 use crate::canopen::{self, Layout, Object, Value};
 use crate::{Frame, mit};
 
@@ -138,7 +139,7 @@ pub struct Access {
 }
 
 /// One drive.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct AxisSettings {
     /// Its node id, from 1 to 127.
     pub node: u8,
@@ -146,6 +147,8 @@ pub struct AxisSettings {
     pub quick_stop_deceleration: u32,
     /// Whether its joint has a brake.
     pub has_brake: bool,
+    /// How a CiA 402 drive departs from the usual.
+    pub profile: DriveProfile,
     /// What an MIT-type drive has in its registers.
     pub motor: mit::Motor,
 }
@@ -188,7 +191,8 @@ impl Settings {
         })
     }
 
-    pub(crate) fn pinned_on(&self, node: u8) -> impl Iterator<Item = (Object, Value)> {
+    /// What is pinned on the drive with this node id.
+    pub fn pinned_on(&self, node: u8) -> impl Iterator<Item = (Object, Value)> {
         let pinned = self.pinned.iter().filter(move |it| it.node.is_none_or(|only| only == node));
         pinned.map(|it| (it.object, it.value)).take(MAX_LISTED)
     }

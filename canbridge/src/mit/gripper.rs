@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use super::wire::payload;
 use super::{KD_PER_COUNT, Motor, Order, Register, Reply};
 use crate::Frame;
-use crate::family::{Denial, DriveMode, Feedback, Side, Target};
+use crate::family::{Denial, DriveMode, Feedback, Permits, Side, Target};
 
 /// A gripper stands still, and so may be holding something, below this speed in rad/s.
 const STILL: f64 = 0.1;
@@ -48,7 +48,7 @@ impl Gripper {
     pub fn command(
         &mut self,
         frame: &Frame,
-        may_release: bool,
+        permits: Permits,
         send: &mut impl FnMut(Side, Frame),
     ) -> Result<(), Denial> {
         let GripperSettings { node, motor, grip, fd } = self.settings;
@@ -66,11 +66,12 @@ impl Gripper {
                 return Ok(());
             }
             Order::Write(Register::MODE, mode) if mode == DriveMode::Mit.code() as u32 => false,
+            Order::Write(Register::MODE, mode) => return Err(Denial::GripperMode { node, mode }),
             Order::Write(register, _) => return Err(Denial::Register { node, register }),
             Order::SetZero | Order::Save => return Err(Denial::ForeignId { id: frame.id }),
             Order::Enable | Order::ClearError | Order::Poll | Order::Read(_) => false,
         };
-        if releases && self.gripping && !may_release {
+        if releases && self.gripping && !permits.release {
             send(Side::Drives, self.reminder());
             return Err(Denial::Release { node });
         }

@@ -146,7 +146,7 @@ impl Axis {
     fn check(&mut self, register: Register, timeouts: Timeouts, order: &mut impl FnMut(Order)) {
         self.spring.into_iter().for_each(|_| order(self.holding()));
         if self.report.age > timeouts.reply {
-            self.report.fault.get_or_insert(BootFault::NoAnswer);
+            self.report.fault.get_or_insert(BootFault::NoReply);
         }
         self.timeouts = self.timeouts.checked_sub(1).unwrap_or_else(|| {
             order(Order::Read(register));

@@ -163,7 +163,10 @@ impl Wiring {
             .nodes
             .iter()
             .flat_map(|node| node.writes.iter().map(|(&object, &value)| (node.id, object, value)));
-        for (node, object, value) in writes.filter(|&(_, object, _)| !is_answered_locally(object)) {
+        let (local, writes): (Vec<_>, Vec<_>) =
+            writes.partition(|&(_, object, _)| is_answered_locally(object));
+        let kept_back: BTreeSet<_> = local.iter().map(|it| it.1).filter(|&object| may_pin(object)).collect();
+        for (node, object, value) in writes {
             let has_room = self.allow_writes.len() < MAX_LISTED || self.allow_writes.contains(&object);
             if may_allow_write(object) && !is_makers_own(object) && has_room {
                 self.allow_writes.insert(object);
@@ -188,6 +191,13 @@ impl Wiring {
             }),
             list(false).map(|list| {
                 format!("The master writes {list}, which can never be allowed. Take that out of its boot.")
+            }),
+            (!kept_back.is_empty()).then(|| {
+                let list: Vec<_> = kept_back.iter().map(Object::to_string).collect();
+                format!(
+                    "The master's values for {} reach no drive. Add those that it needs to `pinned`.",
+                    list.join(", ")
+                )
             }),
             homes.then(|| {
                 "The master sets a homing method. It can home only after `armwarden maintain`.".into()

@@ -77,7 +77,7 @@ impl Drive {
         brake_time: Option<Duration>,
         device: Option<&DeviceFile>,
     ) -> Self {
-        let axis = settings.axes[axis];
+        let axis = &settings.axes[axis];
         match settings.mode {
             DriveMode::Mit => Self::Mit(mit::Drive::new(axis.node, axis.motor)),
             _ => Self::Canopen(canopen::Drive::new(axis.node, settings, brake_time, device)),
@@ -88,6 +88,13 @@ impl Drive {
     pub fn set_enabling_time(&mut self, time: Duration) {
         if let Self::Canopen(drive) = self {
             drive.set_enabling_time(time);
+        }
+    }
+
+    /// From now on one count of its quick stop deceleration is this many counts of speed a second.
+    pub(crate) fn set_acceleration_unit(&mut self, unit: f64) {
+        if let Self::Canopen(drive) = self {
+            drive.acceleration_unit = unit;
         }
     }
 

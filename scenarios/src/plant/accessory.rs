@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::canopen::{IoSettings, NmtCommand};
+use armwarden_canbridge::canopen::{AbortCode, IoSettings, NmtCommand, Object, SdoReply, SdoRequest, Value};
 use armwarden_canbridge::family::AccessorySettings;
 use armwarden_canbridge::mit::GripperSettings;
 
@@ -12,6 +12,10 @@ use crate::drives::{Drive, Measurement, Task, mit};
 /// The first output PDO and the heartbeat, less the node id.
 const OUTPUTS: u32 = 0x200;
 const HEARTBEAT: u16 = 0x700;
+const SDO_REQUEST: u32 = 0x600;
+/// The mapping of that PDO, and the bytes of outputs that it maps (CiA 401).
+const MAPPING: u16 = 0x1600;
+const OUTPUT_BYTES: u16 = 0x6200;
 /// How far from zero the fingers meet the part, and where they start, in rad against the direction of closing.
 const PART: f64 = 0.3;
 const OPEN: f64 = 1.0;
@@ -48,6 +52,12 @@ impl Accessory {
         if frame.id == OUTPUTS + u32::from(*node) {
             *outputs = frame.data.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
         }
+        if frame.id == SDO_REQUEST + u32::from(*node)
+            && let Some(request) =
+                frame.data.as_slice().try_into().ok().and_then(|it| SdoRequest::parse(it).ok())
+        {
+            send(answer(request, *outputs).frame(*node));
+        }
         let command =
             NmtCommand::parse(&frame.data).filter(|&(_, to)| frame.id == 0 && [0, *node].contains(&to));
         if let Some((command @ (NmtCommand::Stop | NmtCommand::ResetNode), _)) = command {
@@ -82,5 +92,19 @@ impl Accessory {
                 opening == PART && effort / settings.grip >= 1.0
             }
         }
+    }
+}
+
+/// The reply of an I/O node that holds these `outputs`. It takes any write, to no effect.
+fn answer(request: SdoRequest, outputs: u64) -> SdoReply {
+    match request {
+        SdoRequest::Read(object @ Object { index: MAPPING, sub: sub @ 1..=8 }) => {
+            SdoReply::Value(object, (u32::from(OUTPUT_BYTES) << 16 | u32::from(sub) << 8 | 8).into())
+        }
+        SdoRequest::Read(object @ Object { index: OUTPUT_BYTES, sub: sub @ 1..=8 }) => {
+            SdoReply::Value(object, Value::from(outputs.to_le_bytes()[usize::from(sub) - 1]))
+        }
+        SdoRequest::Write(object, _) => SdoReply::Written(object),
+        _ => request.refusal(AbortCode::NO_OBJECT),
     }
 }

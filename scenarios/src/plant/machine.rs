@@ -113,6 +113,10 @@ impl Machine {
     /// The machine that `cell` describes. What it has learned of its arm takes the place of what its files state.
     pub fn of(cell: &Cell) -> Self {
         let mut machine = Self::read(&cell.source.urdf, &cell.source.toml, &cell.tip);
+        let file: CellFile = toml::from_str(&cell.source.toml).expect("the cell has been validated");
+        for (j, (units, table)) in machine.units.iter_mut().zip(&file.joint).enumerate() {
+            units.set_make(cell, j, &table.drive);
+        }
         let learned = |joint: usize| cell.learned.as_ref()?.joints[joint].body;
         let frames = machine.cell_frames(cell);
         for body in machine.bodies.iter_mut().filter(|body| body.is_driven()) {

@@ -83,7 +83,9 @@ impl Plant {
         bodies.sort_by_key(|body| body.number);
         let drives = Tuning::draw(cell, &mut tuning).into_iter().zip(Quirks::draw(cell, &mut noise));
         let axis = |(j, (tuning, quirks)): (usize, (Tuning, Quirks))| {
-            let drive = Drive::new(&settings, j, cell.joints[j].drive.brake_time, cell.devices[j].as_deref());
+            let mut drive =
+                Drive::new(&settings, j, cell.joints[j].drive.brake_time, cell.devices[j].as_deref());
+            drive.set_acceleration_unit(machine.units[j].acceleration);
             let servo = Servo::new(
                 tuning,
                 inertias[j] + bodies[j].rotor_inertia,

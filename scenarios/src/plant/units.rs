@@ -3,7 +3,10 @@
 use std::f64::consts::TAU;
 
 use armwarden_canbridge::family::Target;
+use armwarden_config::Cell;
 use serde::Deserialize;
+
+use crate::drives::canopen::Maker;
 
 /// The steps of an MIT-type drive's 16-bit position, and of its other, 12-bit fields.
 const POSITION_STEPS: f64 = 65_535.0;
@@ -19,6 +22,8 @@ pub(super) struct DriveTable {
     counts_per_metre: Option<f64>,
     zero_counts: i32,
     speed_unit: Option<f64>,
+    acceleration_unit: Option<f64>,
+    counts_per_motor_turn: Option<f64>,
     rated_effort: Option<f64>,
     ranges: Option<[f64; 3]>,
     reversed: bool,
@@ -30,6 +35,8 @@ pub(crate) struct Units {
     pub position: f64,
     pub speed: f64,
     pub effort: f64,
+    /// The counts of speed a second for one count of acceleration.
+    pub acceleration: f64,
     /// The count at the URDF's zero.
     zero: i32,
     /// It is an MIT-type drive, whose speeds and torques have a code only for every other count.
@@ -37,21 +44,37 @@ pub(crate) struct Units {
 }
 
 impl Units {
+    /// Those of a drive that keeps to its standard.
     pub(super) fn new(table: &DriveTable, slides: bool, effort_limit: Option<f64>) -> Self {
         let zero = table.zero_counts;
         if let Some([pmax, vmax, tmax]) = table.ranges {
             let sign = if table.reversed { -1.0 } else { 1.0 };
             let [position, speed, effort] =
                 [2.0 * pmax / POSITION_STEPS, vmax / FIELD_STEPS, tmax / FIELD_STEPS].map(|unit| sign * unit);
-            return Self { position, speed, effort, zero, is_mit: true };
+            return Self { position, speed, effort, acceleration: 1.0, zero, is_mit: true };
         }
         let position = match slides {
             true => table.counts_per_metre.unwrap_or(1e6).recip(),
             false => TAU / table.counts_per_turn.unwrap_or(360_000.0),
         };
         let rated = table.rated_effort.or(effort_limit.map(|limit| limit / 2.0)).unwrap_or(1000.0);
-        let speed = position * table.speed_unit.unwrap_or(1.0);
-        Self { position, speed, effort: (rated / 1000.0).copysign(position), zero, is_mit: false }
+        let effort = (rated / 1000.0).copysign(position);
+        Self { position, speed: position, effort, acceleration: 1.0, zero, is_mit: false }
+    }
+
+    /// Allow for the make of joint `j`'s drive. Where neither its table nor its maker tells, its profile is taken to be right.
+    pub(super) fn set_make(&mut self, cell: &Cell, j: usize, table: &DriveTable) {
+        if self.is_mit {
+            return;
+        }
+        let (profile, motor) = (&cell.drives.profiles[j], table.counts_per_motor_turn);
+        let (speed, acceleration) =
+            match Maker::of(cell.devices[j].as_deref(), profile).and_then(|it| it.units(motor)) {
+                Some([speed, acceleration]) => (speed, acceleration / speed),
+                None => (cell.joints[j].drive.speed_unit, profile.acceleration_unit),
+            };
+        self.speed = self.position * table.speed_unit.unwrap_or(speed);
+        self.acceleration = table.acceleration_unit.unwrap_or(acceleration);
     }
 
     /// The reading of a 32-bit counter at `q`.

@@ -12,7 +12,6 @@ fn stray_malformed_and_forged_frames_change_nothing() {
     let foreign = [0x302, 0x204, 0x604, 0x7E5].map(|id| Frame::new(id, &[0; 8]));
     let malformed = [
         Frame::new(0x202, &[0; 5]),
-        Frame::new(0x202, &[0; 7]),
         Frame { extended: true, ..good.clone() },
         Frame { kind: FrameKind::Fd, ..good.clone() },
         Frame { kind: FrameKind::Remote, ..good },
@@ -117,7 +116,7 @@ fn profile_position_is_refused_with_what_to_use_instead() {
 #[test]
 fn only_expedited_writes_of_the_right_size_count() {
     let mut cell = Cell::enabled();
-    for command in [0x00, 0x21, 0x22, 0x60, 0xA4, 0xC6] {
+    for command in [0x00, 0x21, 0x60, 0xA4, 0xC6] {
         let reply = sdo_reply(&cell.send(&Frame::new(0x602, &[command, 0x7A, 0x60, 0, 4, 0, 0, 0])));
         assert!(matches!(reply, Some(SdoReply::Abort(_, AbortCode::BAD_COMMAND))));
         assert_eq!(cell.denials(), [Denial::UnsupportedTransfer { node: 2 }]);
@@ -125,6 +124,17 @@ fn only_expedited_writes_of_the_right_size_count() {
     assert_eq!(cell.write(2, TARGET, 4i16), Err(AbortCode::WRONG_SIZE));
     assert_eq!(cell.write(2, Object::new(0x6064, 0), 4), Err(AbortCode::READ_ONLY));
     assert_eq!(cell.gateway.request(0).target.position, START);
+}
+
+#[test]
+fn a_write_without_a_size_takes_its_objects_and_meets_the_same_rules() {
+    let mut cell = Cell::started();
+    assert_eq!(cell.write(2, MODE, Value::without_size(0xAAAA_AA06)), Ok(()));
+    assert_eq!(cell.read(2, MODE), 6);
+    assert_eq!(cell.write(2, MODE, Value::without_size(0xAAAA_AA09)), Err(AbortCode::BAD_VALUE));
+    assert_eq!(cell.write(2, USER_VALUE, Value::without_size(7)), Ok(()));
+    assert_eq!(cell.arm.peek(USER_VALUE), 7);
+    assert_eq!(cell.write(2, Object::new(0x4602, 0), Value::without_size(1)), Err(AbortCode::LOCAL_CONTROL));
 }
 
 #[test]

@@ -146,27 +146,60 @@ fn nmt_disables_the_request_and_never_reaches_the_drives() {
     }
 }
 
+/// The state, the error code and the request after a `controlword`.
+fn command(cell: &mut Cell, controlword: u16) -> (DriveState, u32, Goal) {
+    cell.send(&rpdo(2, controlword, 0));
+    cell.send(&sync());
+    (state(cell), cell.read(2, Object::new(0x603F, 0)), cell.gateway.request(0).goal)
+}
+
 #[test]
-fn a_fault_ends_only_after_the_operators_reset_and_a_disable() {
+fn a_fault_ends_only_after_the_operators_reset_and_an_enable_counts_only_after_a_disable() {
+    for acknowledgement in [0x00, 0x80, 0x18F] {
+        let mut cell = Cell::enabled();
+        cell.gateway.raise_fault(&mut |frame| cell.upstream.push(frame));
+        assert_eq!(cell.run(60), [0x82, 0x83, 0x89].map(|id| Frame::new(id, &[0, 0x90, 1, 0, 0, 0, 0, 0])));
+        cell.send(&NmtCommand::ResetNode.frame(2));
+        cell.send(&NmtCommand::Start.frame(2));
+        for controlword in [0x00, 0x80, 0x06, 0x0F, 0x8F] {
+            assert_eq!(command(&mut cell, controlword), (Fault, 0x9000, Goal::Disabled));
+        }
+        cell.gateway.allow_recovery();
+        assert_eq!(cell.run(1), [0x82, 0x83, 0x89].map(|id| Frame::new(id, &[0; 8])));
+        // Bit 7 has been set since before the reset, so it does not rise.
+        for controlword in [0x8F, 0x10F] {
+            assert_eq!(command(&mut cell, controlword), (Fault, 0, Goal::Disabled));
+        }
+        assert_eq!(command(&mut cell, acknowledgement), (SwitchOnDisabled, 0, Goal::Disabled));
+        assert_eq!(command(&mut cell, 0x0F).2 == Goal::Enabled, acknowledgement != 0x18F);
+        command(&mut cell, 0x06);
+        assert_eq!(command(&mut cell, 0x0F).2, Goal::Enabled);
+    }
+}
+
+#[test]
+fn the_error_history_holds_the_last_error_until_the_master_empties_it() {
+    let (mut cell, count) = (Cell::enabled(), Object::new(0x1003, 0));
+    assert_eq!((cell.write(2, count, 0u8), cell.read(2, count), cell.denials()), (Ok(()), 0, vec![]));
+    cell.gateway.raise_fault(&mut drop);
+    assert_eq!(cell.write(2, count, 1u8), Err(AbortCode::BAD_VALUE));
+    assert_eq!([cell.read(2, count), cell.read(2, Object::new(0x1003, 1))], [1, 0x9000]);
+    assert_eq!((cell.write(2, count, 0u8), cell.read(2, count)), (Ok(()), 0));
+}
+
+#[test]
+fn the_bytes_of_a_pdo_past_its_mapping_are_ignored_in_both_directions() {
     let mut cell = Cell::enabled();
-    cell.gateway.raise_fault(&mut |frame| cell.upstream.push(frame));
-    assert_eq!(cell.run(60), [0x82, 0x83, 0x89].map(|id| Frame::new(id, &[0, 0x90, 1, 0, 0, 0, 0, 0])));
-    cell.send(&NmtCommand::ResetNode.frame(2));
-    cell.send(&NmtCommand::Start.frame(2));
-    let command = |cell: &mut Cell, controlword| {
-        cell.send(&rpdo(2, controlword, 0));
-        let cleared = cell.send(&sync()).contains(&Frame::new(0x82, &[0; 8]));
-        (cleared, state(cell), cell.read(2, Object::new(0x603F, 0)), cell.gateway.request(0).goal)
-    };
-    for controlword in [0x00, 0x80, 0x06, 0x0F] {
-        assert_eq!(command(&mut cell, controlword), (false, Fault, 0x9000, Goal::Disabled));
-    }
-    cell.gateway.allow_recovery();
-    for controlword in [0x0F, 0x8F] {
-        assert_eq!(command(&mut cell, controlword), (false, Fault, 0x9000, Goal::Disabled));
-    }
-    assert_eq!(command(&mut cell, 0x80), (true, SwitchOnDisabled, 0, Goal::Disabled));
-    assert_eq!(command(&mut cell, 0x0F).3, Goal::Enabled);
+    cell.arm.tamper = |frame| Some(padded(frame));
+    cell.send(&padded(rpdo(2, 0x0F, START + 9)));
+    cell.send(&sync());
+    cell.run(3);
+    assert_eq!((cell.read(2, Object::new(0x6064, 0)), cell.denials()), (START as u32 + 9, vec![]));
+}
+
+fn padded(mut frame: Frame) -> Frame {
+    frame.data.extend(vec![0xAA; 8 - frame.data.len()]);
+    frame
 }
 
 #[test]

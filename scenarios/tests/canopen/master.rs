@@ -159,7 +159,14 @@ fn a_drive_that_cannot_be_configured_is_named_and_never_commanded() {
         assert_eq!(arm.master.report(0).fault.is_some(), controlwords(&arm).is_empty());
         arm.master.report(0).fault
     };
-    assert_eq!(boot(|frame| replace(frame, SdoReply::Abort(OPTION, AbortCode::NO_OBJECT))), None);
+    assert_eq!(
+        boot(|frame| replace(frame, SdoReply::Abort(Object::new(0x605C, 0), AbortCode::NO_OBJECT))),
+        None
+    );
+    assert_eq!(
+        boot(|frame| replace(frame, SdoReply::Abort(OPTION, AbortCode::NO_OBJECT))),
+        Some(BootFault::StopUnknown { object: OPTION })
+    );
     assert_eq!(
         boot(|frame| replace(frame, SdoReply::Abort(OPTION, AbortCode::READ_ONLY))),
         Some(BootFault::Refused { object: OPTION, code: AbortCode::READ_ONLY })
@@ -172,6 +179,32 @@ fn a_drive_that_cannot_be_configured_is_named_and_never_commanded() {
         boot(|frame| replace(frame, SdoReply::Value(Object::new(0x6502, 0), 0x43u32.into()))),
         Some(BootFault::ModeUnsupported(DriveMode::Csp))
     );
+}
+
+/// An arm whose first drive has no heartbeat consumer, and was left producing heartbeats.
+fn without_a_heartbeat_consumer(tamper: fn(Frame) -> Option<Frame>) -> Arm {
+    let mut arm = Arm::new();
+    arm.drives[0].handle_frame(&SdoRequest::Write(Object::new(0x1017, 0), 8u16.into()).frame(2), &mut drop);
+    arm.tamper = tamper;
+    arm.run(Goal::Enabled, 600);
+    arm
+}
+
+fn lacking(index: u16, sub: u8, frame: Frame) -> Option<Frame> {
+    replace(frame, SdoReply::Abort(Object::new(index, sub), AbortCode::NO_OBJECT))
+}
+
+#[test]
+fn node_guarding_ends_the_drives_heartbeats_and_is_not_mistaken_for_them() {
+    let arm = without_a_heartbeat_consumer(|frame| lacking(0x1016, 1, frame));
+    assert_eq!((arm.states()[0], arm.peek(Object::new(0x1017, 0))), (OperationEnabled, 0));
+
+    // Whatever is written, this one only ever sends its state without a toggle bit.
+    let arm = without_a_heartbeat_consumer(|frame| match frame.id {
+        0x702 => Some(Frame::new(0x702, &[0x05])),
+        _ => lacking(0x1016, 1, frame),
+    });
+    assert_eq!((arm.master.report(0).fault, controlwords(&arm)), (Some(BootFault::NoWatchdog), vec![]));
 }
 
 #[test]

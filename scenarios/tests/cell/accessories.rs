@@ -2,7 +2,7 @@
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{AbortCode, NmtCommand};
-use armwarden_canbridge::family::{AccessoryOrder, Denial, Target};
+use armwarden_canbridge::family::{AccessoryOrder, Denial, Goal, Target};
 use armwarden_canbridge::mit;
 use armwarden_config::Cell;
 use armwarden_supervisor::network::{Message, Refusal};
@@ -71,10 +71,50 @@ fn a_grip_lasts_through_a_stop_and_the_masters_restart() {
 }
 
 #[test]
+fn a_part_is_not_released_on_the_way_through_a_station() {
+    let mut bench = Bench::enabled(&edited(with_gripper(), "mass = 0.1", "mass = 0.1\nreach = 1"), true);
+    set(&mut bench, GRIP);
+    bench.swing(0.2, 1.6);
+    bench.run(0.8);
+    assert!(set(&mut bench, RELEASE));
+    bench.run(1.0);
+    assert!(!set(&mut bench, RELEASE));
+}
+
+#[test]
+fn a_supervisor_that_starts_clean_finds_out_whether_the_gripper_holds_a_part() {
+    for outputs in [GRIP, RELEASE] {
+        let mut bench = Bench::cold(&with_gripper(), true);
+        bench.whisper(Frame::new(0x214, &[outputs]));
+        for _ in 0..2 {
+            bench.sent.clear();
+            bench.send(NmtCommand::ResetNode.frame(20));
+            assert_eq!(grips(&bench), outputs == GRIP);
+            let is_passed_on = bench.sent.contains(&NmtCommand::ResetNode.frame(20));
+            assert_eq!(is_passed_on, outputs == RELEASE && bench.time() > 0.0);
+            bench.run(0.1);
+        }
+        assert!(bench.heard.iter().all(|frame| frame.id != 0x594), "the planner is not shown our SDOs");
+    }
+}
+
+#[test]
+fn an_accessory_is_written_to_under_the_same_policy_as_a_drive() {
+    let cell = edited(with_gripper(), "node = 20", "node = 20\nallow-writes = ['1800:1', '2001:0']");
+    assert!(cell.refusals()[0].contains("of gripper lists 1800:01"));
+    let mut bench = Bench::enabled(&cell, true);
+    assert_eq!(bench.write(20, 0x2001, 0, 1u8), Err(AbortCode::WRONG_STATE));
+    bench.want(Goal::Disabled, 1.0);
+    assert_eq!(bench.write(20, 0x2001, 0, 1u8), Ok(()));
+    assert_eq!(bench.write(20, 0x1800, 1, 0x201u32), Err(AbortCode::LOCAL_CONTROL));
+}
+
+#[test]
 fn only_what_the_cell_lists_reaches_an_accessory() {
     let mut bench = Bench::enabled(&with_gripper(), true);
+    bench.sent.clear();
     assert_eq!(bench.write(20, 0x6200, 1, 0u8), Err(AbortCode::LOCAL_CONTROL));
-    [Frame::new(0x314, &[1]), Frame::new(0x214, &[1, 0]), Frame::new(0x215, &[1])]
+    [Frame::new(0x314, &[1]), Frame::new(0x214, &[]), Frame::new(0x215, &[1])]
         .into_iter()
         .for_each(|frame| bench.send(frame));
     assert!(bench.sent.iter().all(|frame| ![20, 21].contains(&(frame.id & 0x7F))));
@@ -97,6 +137,13 @@ fn an_mit_gripper_keeps_its_part_in_a_stop_and_opens_after_the_reset() {
     assert!(work(&mut bench, -2600));
     bench.order(Order::Reset);
     assert!(!work(&mut bench, -2600));
+}
+
+#[test]
+fn an_mit_gripper_is_refused_another_control_mode_by_name() {
+    let mut bench = Bench::enabled(&openarm(), true);
+    bench.send(mit::Order::Write(mit::Register::MODE, 4).frame(8, true));
+    assert_eq!(bench.denials(), [Denial::GripperMode { node: 8, mode: 4 }]);
 }
 
 #[test]

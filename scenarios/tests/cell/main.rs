@@ -14,6 +14,7 @@ mod ideal;
 mod job;
 mod linkage;
 mod maintenance;
+mod makers;
 mod masters;
 mod model_check;
 mod monitors;

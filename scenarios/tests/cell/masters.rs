@@ -7,7 +7,7 @@ use armwarden_canbridge::canopen::NmtCommand;
 use armwarden_canbridge::family::{DriveMode, DriveState, Feedback, Target};
 use armwarden_canbridge::mit::{KD_PER_COUNT, KP_PER_COUNT, Order, Register, Reply};
 use armwarden_dynamics::Impedance;
-use armwarden_supervisor::{Event, ListenOnly, Mode};
+use armwarden_supervisor::{self as supervisor, Event, ListenOnly, Mode};
 use rand::{RngExt, SeedableRng};
 
 use crate::bench::{Bench, rpdo, sync};
@@ -47,6 +47,31 @@ fn walk(bench: &mut Bench, state: DriveState, frame: impl Fn(&Bench, u8) -> Fram
             return;
         }
         assert!(bench.time() < deadline, "not {state} after {:#?}", bench.log());
+    }
+}
+
+/// ros_canopen does this in each init and recover, and gives up if either part fails.
+fn clear_errors(bench: &mut Bench, node: u8) {
+    assert_eq!(bench.read(node, 0x1001, 0) & 1, 0);
+    bench.write(node, 0x1003, 0, 0u8).unwrap();
+}
+
+/// The operator stops the arm and resets it. Both ROS masters then add bit 7 to their last controlword, and enable afresh.
+fn stop_and_recover(bench: &mut Bench, pdo: impl Fn(u8, u16) -> Frame) {
+    bench.order(supervisor::Order::Stop);
+    walk(bench, DriveState::Fault, |_, node| pdo(node, 0x010F));
+    bench.each_cycle(1.0, |bench| bench.send(sync()));
+    bench.order(supervisor::Order::Reset);
+    bench.each_cycle(0.1, |bench| bench.send(sync()));
+    NODES.for_each(|node| clear_errors(bench, node));
+    for (controlword, state) in [
+        (0x010F, DriveState::Fault),
+        (0x018F, DriveState::SwitchOnDisabled),
+        (0x0106, DriveState::ReadyToSwitchOn),
+        (0x0107, DriveState::SwitchedOn),
+        (0x010F, DriveState::OperationEnabled),
+    ] {
+        walk(bench, state, |_, node| pdo(node, controlword));
     }
 }
 
@@ -114,6 +139,7 @@ fn ros2_canopen() {
         "{:#?}",
         bench.log()
     );
+    stop_and_recover(&mut bench, |node, controlword| pdo(node, controlword, 0, 8));
     walk(&mut bench, DriveState::SwitchOnDisabled, |_, node| pdo(node, 0x0102, 0, 8));
     assert_blameless(&bench);
 }
@@ -133,6 +159,7 @@ fn ros_canopen() {
         bench.write(node, 0x1017, 0, 100u16).and(bench.write(node, 0x60C2, 1, 50u8)).unwrap();
         bench.send(NmtCommand::Start.frame(node));
         assert_eq!(bench.read(node, 0x6502, 0), 1 << 6);
+        clear_errors(&mut bench, node);
     }
     let pdo = |node: u8, controlword: u16, point: i32| {
         Frame::new(
@@ -165,6 +192,7 @@ fn ros_canopen() {
     assert!((bench.pose()[5] - start[5] - 0.3).abs() < 1e-3, "{:#?}", bench.log());
     let heartbeats = bench.heard.iter().filter(|&frame| *frame == Frame::new(0x701, &[5])).count();
     assert!(heartbeats >= 30, "{heartbeats}");
+    stop_and_recover(&mut bench, |node, controlword| pdo(node, controlword, 0));
     for node in NODES {
         bench.write(node, 0x1017, 0, 0u16).unwrap();
         bench.send(NmtCommand::Stop.frame(node));

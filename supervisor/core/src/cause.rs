@@ -183,7 +183,8 @@ impl Cause {
                 format!("the drive of {} stopped reporting", joint_name(cell, joint))
             }
             Self::FollowingError { joint, error } => format!(
-                "{} is {} {} from where its drive should have taken it",
+                "{} is {} {} from where its drive should have taken it; if nothing is in its way, check its \
+                 `drive.lag-ms` and `following-error`",
                 joint_name(cell, joint),
                 figure(error.abs()),
                 cell.joints.get(joint).map_or("", |joint| joint.unit())

@@ -82,7 +82,7 @@ impl Gateway {
             _ if id == id::SYNC && is_sync_payload(data) => {
                 for proxy_node in &mut self.proxy_nodes {
                     let orders = proxy_node.node.take_deferred();
-                    proxy_node.apply(&orders, send);
+                    proxy_node.apply(&orders);
                     proxy_node.node.answer_sync(send);
                 }
                 Some(GatewayEvent::Sync)
@@ -106,7 +106,7 @@ impl Gateway {
             // A master's own heartbeat and clock are harmless, and of no use: we watch its commands.
             (id::HEARTBEAT, None) => None,
             _ if id == id::TIME => None,
-            _ => self.handle_pdo(id, data, send),
+            _ => self.handle_pdo(id, data),
         }
     }
 
@@ -124,16 +124,16 @@ impl Gateway {
             .is_some()
     }
 
-    fn handle_pdo(&mut self, id: u16, data: &[u8], send: &mut impl FnMut(Frame)) -> Option<GatewayEvent> {
+    fn handle_pdo(&mut self, id: u16, data: &[u8]) -> Option<GatewayEvent> {
         for (axis, proxy_node) in self.proxy_nodes.iter_mut().enumerate() {
             let Some(received) = proxy_node.node.receive(id, data) else { continue };
             return match received {
                 Received::Ignored => None,
-                Received::WrongLength(_) => Some(GatewayEvent::Denied(Denial::Malformed { id: id.into() })),
+                Received::TooShort(_) => Some(GatewayEvent::Denied(Denial::Malformed { id: id.into() })),
                 Received::Deferred(orders) => proxy_node.vet(&orders).map(GatewayEvent::Denied),
                 Received::Immediate(orders) => {
                     let denial = proxy_node.vet(&orders).map(GatewayEvent::Denied);
-                    let has_target = proxy_node.apply(&orders, send);
+                    let has_target = proxy_node.apply(&orders);
                     denial.or(has_target.then_some(GatewayEvent::Target { axis }))
                 }
             };

@@ -1,4 +1,4 @@
-//! Which objects of a real drive are open to the planner.
+//! Which objects of a real drive or accessory are open to the planner.
 
 use crate::canopen::node::Node;
 use crate::canopen::{Layout, Object};
@@ -31,9 +31,13 @@ pub fn may_allow_write(object: Object) -> bool {
     }
 }
 
-/// Whether a cell may have the supervisor set `object`. It sets the communication and the stops by itself.
+/// Whether a cell may have the supervisor set `object`. It sets the PDOs, the watchdog and the stops by itself.
 pub fn may_pin(object: Object) -> bool {
-    object.index >= 0x2000 && !is_answered_locally(object) && !works_a_brake(object)
+    match object.index {
+        // The SYNC period, the error behaviour, the profile's ramps, and the set-up of interpolation.
+        0x1006 | 0x1029 | 0x6081..=0x6084 | 0x60C0 | 0x60C4 => true,
+        index => index >= 0x2000 && !is_answered_locally(object) && !works_a_brake(object),
+    }
 }
 
 /// Whether the planner may write `object` in maintenance, listed or not: store, the home offset and the homing parameters.

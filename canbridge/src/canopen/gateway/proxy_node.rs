@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::profile_position::SetPoints;
 use super::relay::Relay;
 use crate::Frame;
-use crate::canopen::controlword::{HALT, START};
+use crate::canopen::controlword::{HALT, RESET_FAULT, START};
 use crate::canopen::layout::target_of;
 use crate::canopen::node::{Node, Orders};
 use crate::canopen::{
@@ -40,6 +40,9 @@ pub struct ProxyNode {
     /// The state in the last feedback.
     state: DriveState,
     fault: Option<Fault>,
+    /// An enable counts only after some other command, as it does for a drive that has left its fault.
+    #[serde(default)]
+    awaits_disable: bool,
     /// Whether the planner has written a target since the axis was last enabled.
     has_target: bool,
     /// None if the cell does not serve profile position.
@@ -57,6 +60,7 @@ impl ProxyNode {
             pinned: settings.pinned_on(node).collect(),
             state: DriveState::NotReady,
             fault: None,
+            awaits_disable: false,
             has_target: false,
             set_points: settings.profile_position.then(SetPoints::default),
         }
@@ -117,6 +121,10 @@ impl ProxyNode {
         if !self.node.is_up() {
             self.obey(NmtCommand::ResetNode, send);
         }
+        // ros_canopen does not try to reset a fault while the error register shows an error.
+        if !self.is_latched() && self.node.image.error_code != emcy::CLEARED {
+            self.node.report_error(emcy::CLEARED, send);
+        }
     }
 
     pub fn show_demand(&mut self, demand: i32) {
@@ -132,9 +140,15 @@ impl ProxyNode {
         self.node.image.statusword = state.patch(self.node.image.statusword);
     }
 
-    /// Forgets what the planner has asked for.
+    /// Whether it shows a fault that the operator has yet to reset.
+    fn is_latched(&self) -> bool {
+        self.fault == Some(Fault { recoverable: false })
+    }
+
+    /// Forgets what the planner has asked for. The fault reset bit stays, since only its rising edge counts.
     fn withdraw(&mut self) {
-        self.node.image.orders.set(object::CONTROLWORD, 0);
+        let kept = self.node.image.controlword() & RESET_FAULT;
+        self.node.image.orders.set(object::CONTROLWORD, kept.into());
         self.node.image.aim_at_rest();
         self.has_target = false;
         self.set_points.iter_mut().for_each(SetPoints::clear);
@@ -147,7 +161,7 @@ impl ProxyNode {
         }
         if matches!(command, NmtCommand::ResetNode | NmtCommand::ResetCommunication) {
             self.relay.cancel();
-            if self.fault.is_some() {
+            if self.is_latched() {
                 self.node.report_error(emcy::EXTERNAL, send);
             }
         }
@@ -163,8 +177,10 @@ impl ProxyNode {
         self.pinned.iter().any(|pinned| pinned.0 == object)
     }
 
-    pub fn is_pinned(&self, object: Object, value: Value) -> bool {
-        self.pinned.contains(&(object, value))
+    /// Whether `request` writes the value that is pinned already.
+    pub fn repeats_pinned(&self, request: SdoRequest) -> bool {
+        let SdoRequest::Write(object, value) = request else { return false };
+        self.pinned.iter().any(|&pinned| pinned == (object, value.sized_like(pinned.1)))
     }
 
     /// No mode, and homing, which stock masters pass through as they start, move nothing by themselves.
@@ -187,7 +203,7 @@ impl ProxyNode {
     }
 
     /// Tells whether they had a target.
-    pub fn apply(&mut self, orders: &Orders, send: &mut impl FnMut(Frame)) -> bool {
+    pub fn apply(&mut self, orders: &Orders) -> bool {
         let has_target = orders.get(target_of(self.mode)).is_some();
         let before = self.node.image.controlword();
         self.node.image.orders.amend(orders);
@@ -196,15 +212,15 @@ impl ProxyNode {
             self.node.image.orders.set(object::MODE, 0);
         }
         self.has_target |= has_target;
-        let yields = orders.controlword().is_some_and(|word| Goal::from_controlword(word) != Goal::Enabled);
-        match self.fault {
-            Some(Fault { recoverable: true }) if yields => {
+        if let Some(controlword) = orders.controlword().filter(|_| !self.is_latched()) {
+            self.awaits_disable &= Goal::from_controlword(controlword) == Goal::Enabled;
+            if self.fault.is_some() && (!self.awaits_disable || controlword & !before & RESET_FAULT != 0) {
                 self.fault = None;
-                self.node.report_error(emcy::CLEARED, send);
                 self.show_state();
             }
-            Some(_) => self.withdraw(),
-            None => {}
+        }
+        if self.fault.is_some() || self.awaits_disable {
+            self.withdraw();
         }
         has_target
     }
@@ -234,7 +250,7 @@ impl ProxyNode {
 
     pub fn allow_recovery(&mut self) {
         if let Some(fault) = &mut self.fault {
-            fault.recoverable = true;
+            (fault.recoverable, self.awaits_disable) = (true, true);
         }
     }
 

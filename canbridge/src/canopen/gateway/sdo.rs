@@ -39,23 +39,23 @@ impl Gateway {
         if clash {
             return Err(Denial::BadValue { node, object, code: AbortCode::BAD_VALUE });
         }
-        if let SdoRequest::Write(_, value) = request {
-            if let Some(denial) = proxy_node.vet(&Orders::of(object, value.bits())) {
-                return Err(denial);
-            }
-            if proxy_node.is_pinned(object, value) {
-                proxy_node.node.reply(SdoReply::Written(object), send);
-                return Ok(None);
-            }
+        if let SdoRequest::Write(_, value) = request
+            && let Some(denial) = proxy_node.vet(&Orders::of(object, value.bits()))
+        {
+            return Err(denial);
         }
         Ok(match proxy_node.node.serve(request, send) {
             Some(Served::Done) => None,
             Some(Served::Orders(orders)) => {
-                proxy_node.apply(&orders, send).then_some(GatewayEvent::Target { axis })
+                proxy_node.apply(&orders).then_some(GatewayEvent::Target { axis })
             }
             Some(Served::Option(_)) => Some(GatewayEvent::Overruled),
             Some(Served::Refused(code)) => {
                 Some(GatewayEvent::Denied(Denial::BadValue { node, object, code }))
+            }
+            None if proxy_node.repeats_pinned(request) => {
+                proxy_node.node.reply(SdoReply::Written(object), send);
+                None
             }
             None => {
                 self.enqueue(axis, request)?;

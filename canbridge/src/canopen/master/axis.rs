@@ -92,12 +92,22 @@ impl Axis {
     }
 
     fn begin_step(&mut self, number: u8, send: &mut impl FnMut(Frame)) {
-        let (phase, frame) = match self.setup.steps().nth(number.into()) {
-            Some(step) => (Phase::Booting(number), step.request().frame(self.node())),
-            None => (Phase::Running, NmtCommand::Start.frame(self.node())),
-        };
-        (self.phase, self.waited) = (phase, 0);
-        send(frame);
+        self.waited = 0;
+        if let Some(step) = self.setup.steps().nth(number.into()) {
+            self.phase = Phase::Booting(number);
+            return send(step.request().frame(self.node()));
+        }
+        self.phase = Phase::Running;
+        send(NmtCommand::Start.frame(self.node()));
+        // The answer is not waited for, since a recording of an earlier release's boot has none to replay.
+        if !self.setup.other_vendors.is_empty() {
+            send(SdoRequest::Read(object::VENDOR_ID).frame(self.node()));
+        }
+    }
+
+    fn refuse(&mut self, fault: BootFault) {
+        self.forget(Some(fault));
+        self.phase = Phase::Refused;
     }
 
     /// Feeds a drive that watches node guarding.
@@ -117,6 +127,11 @@ impl Axis {
             return None;
         }
         let Phase::Booting(number) = self.phase else {
+            if let SdoReply::Value(object::VENDOR_ID, vendor) = reply
+                && self.setup.other_vendors.contains(&vendor.bits())
+            {
+                self.refuse(BootFault::NeedsProfile { vendor: vendor.bits() });
+            }
             return self.lent.take_if(|(request, _)| request.is_answered_by(reply)).map(|_| reply);
         };
         let step =
@@ -127,7 +142,7 @@ impl Axis {
                 self.setup.guarded = true;
                 self.begin_step(number, send);
             }
-            Err(fault) => (self.phase, self.waited, self.report.fault) = (Phase::Refused, 0, Some(fault)),
+            Err(fault) => self.refuse(fault),
         }
         None
     }
@@ -156,9 +171,9 @@ impl Axis {
         true
     }
 
-    /// Takes TPDO1.
+    /// Takes TPDO1. Bytes past its mapping are ignored.
     pub fn handle_status(&mut self, data: &[u8]) {
-        let &[s0, s1, p0, p1, p2, p3, mode] = data else { return };
+        let &[s0, s1, p0, p1, p2, p3, mode, ..] = data else { return };
         self.update(0, |feedback| {
             feedback.status = u16::from_le_bytes([s0, s1]);
             feedback.state = DriveState::from_statusword(feedback.status);
@@ -170,8 +185,8 @@ impl Axis {
     /// Takes TPDO2.
     pub fn handle_motion(&mut self, data: &[u8]) {
         let (velocity, torque) = match (data, self.setup.layout[Slot(Direction::Transmit, 1)].entries.len()) {
-            (&[v0, v1, v2, v3, t0, t1], 2) => ([v0, v1, v2, v3], [t0, t1]),
-            (&[v0, v1, v2, v3], 1) => ([v0, v1, v2, v3], [0; 2]),
+            (&[v0, v1, v2, v3, t0, t1, ..], 2) => ([v0, v1, v2, v3], [t0, t1]),
+            (&[v0, v1, v2, v3, ..], 1) => ([v0, v1, v2, v3], [0; 2]),
             _ => return,
         };
         self.update(1, |feedback| {

@@ -9,7 +9,7 @@ use crate::canopen::object::{self, Object, Value};
 use crate::canopen::pdo::{self, Slot};
 use crate::canopen::sdo::{AbortCode, SdoReply, SdoRequest};
 use crate::canopen::{Layout, Mapping, support_bit};
-use crate::family::{AxisSettings, BootFault, DriveMode, MAX_LISTED, Settings, micros};
+use crate::family::{AxisSettings, BootFault, DriveMode, Expected, MAX_LISTED, OwnStop, Settings, micros};
 
 /// A watchdog is fed this many times before it would run out.
 pub const FEEDS_PER_TIMEOUT: u32 = 4;
@@ -22,6 +22,13 @@ pub struct Setup {
     pub layout: Layout,
     /// The drive has no heartbeat consumer, so it is to watch node guarding instead.
     pub guarded: bool,
+    /// The makers whose drives need a profile that this one was not given.
+    #[serde(default)]
+    pub other_vendors: ArrayVec<u32, MAX_LISTED>,
+    #[serde(default)]
+    expected: ArrayVec<Expected, MAX_LISTED>,
+    #[serde(default)]
+    own_stop: OwnStop,
     own_node: u8,
     watchdog_ms: u32,
     /// The cycle in seconds, as a value and a power of ten.
@@ -49,69 +56,95 @@ fn period(cycle: Duration) -> (u8, i8) {
 #[derive(Clone, Copy, Debug)]
 pub struct Step {
     object: Object,
-    value: Value,
-    /// For a read, the bits that must equal those of `value`; `None` for a write.
-    compare: Option<u32>,
+    action: Action,
     /// Whether the drive may lack the object.
     optional: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+enum Action {
+    Write(Value),
+    /// Read what was written. The bits of the mask must be the same.
+    ReadBack(Value, u32),
+    /// Read what is never written.
+    Expect(Expected),
+}
+
 impl Step {
     fn write(object: Object, value: impl Into<Value>) -> Self {
-        Self { object, value: value.into(), compare: None, optional: false }
+        Self { object, action: Action::Write(value.into()), optional: false }
+    }
+
+    fn expect(expected: Expected) -> Self {
+        Self { object: expected.object, action: Action::Expect(expected), optional: false }
     }
 
     fn optional(self) -> Self {
         Self { optional: true, ..self }
     }
 
-    fn read(self, compare: u32) -> Self {
-        Self { compare: Some(compare), ..self }
+    /// The read that follows this write.
+    fn read_back(self, mask: u32) -> Self {
+        let Action::Write(value) = self.action else { return self };
+        Self { action: Action::ReadBack(value, mask), ..self }
     }
 
     fn verified(self) -> [Self; 2] {
-        [self, self.read(u32::MAX)]
+        [self, self.read_back(u32::MAX)]
     }
 
     pub fn request(self) -> SdoRequest {
-        match self.compare {
-            Some(_) => SdoRequest::Read(self.object),
-            None => SdoRequest::Write(self.object, self.value),
+        match self.action {
+            Action::Write(value) => SdoRequest::Write(self.object, value),
+            Action::ReadBack(..) | Action::Expect(_) => SdoRequest::Read(self.object),
         }
     }
 
     /// Whether the boot may go on after `reply`.
     pub fn judge(self, reply: SdoReply, mode: DriveMode) -> Result<(), BootFault> {
-        let Self { object, value, compare, optional } = self;
-        let fault = match reply {
-            SdoReply::Written(_) => return Ok(()),
-            SdoReply::Abort(_, code) if optional && code.is_missing() => return Ok(()),
-            // It may have the right value already, which the next step reads.
-            SdoReply::Abort(_, AbortCode::READ_ONLY) if optional && compare.is_none() => return Ok(()),
-            SdoReply::Abort(_, code) => BootFault::Refused { object, code },
-            SdoReply::Value(_, read) => {
-                // Some drives answer with four bytes, whatever the object's size.
-                let (written, read) = (value.bits(), Value::new(read.bits(), value.size()).bits());
-                if (written ^ read) & compare.unwrap_or(u32::MAX) == 0 {
-                    return Ok(());
-                }
-                BootFault::ReadBackDiffers { object, written, read }
-            }
-            SdoReply::Segmented(..) | SdoReply::Segment { .. } => {
-                BootFault::Refused { object, code: AbortCode::WRONG_SIZE }
-            }
-        };
-        Err(match (object, fault) {
+        self.check(reply).map_err(|fault| match (self.object, fault) {
             (
                 object::HEARTBEAT_CONSUMER | object::GUARD_TIME | object::LIFE_TIME_FACTOR,
                 BootFault::Refused { code, .. },
             ) if code.is_missing() => BootFault::NoWatchdog,
-            (object::MODE, BootFault::Refused { code: AbortCode::BAD_VALUE, .. })
-            | (object::MODE | object::SUPPORTED_MODES, BootFault::ReadBackDiffers { .. }) => {
-                BootFault::ModeUnsupported(mode)
+            (object, BootFault::Refused { code, .. })
+                if code.is_missing() && object::OWN_STOP.contains(&object) =>
+            {
+                BootFault::StopUnknown { object }
             }
+            (object::MODE, BootFault::Refused { code: AbortCode::BAD_VALUE, .. })
+            | (object::MODE, BootFault::ReadBackDiffers { .. })
+            | (object::SUPPORTED_MODES, BootFault::Unexpected { .. }) => BootFault::ModeUnsupported(mode),
             _ => fault,
         })
+    }
+
+    fn check(self, reply: SdoReply) -> Result<(), BootFault> {
+        let Self { object, action, optional } = self;
+        let may_be_fixed = optional || object::OWN_STOP.contains(&object);
+        match (reply, action) {
+            (SdoReply::Written(_), _) => Ok(()),
+            (SdoReply::Abort(_, code), _) if optional && code.is_missing() => Ok(()),
+            // It may have the right value already, which the next step reads.
+            (SdoReply::Abort(_, AbortCode::READ_ONLY | AbortCode::WRONG_STATE), Action::Write(_))
+                if may_be_fixed =>
+            {
+                Ok(())
+            }
+            (SdoReply::Abort(_, AbortCode::WRITE_ONLY), Action::ReadBack(..)) => Ok(()),
+            (SdoReply::Abort(_, code), _) => Err(BootFault::Refused { object, code }),
+            (SdoReply::Value(_, read), Action::ReadBack(value, mask)) => {
+                // Some drives answer with four bytes, whatever the object's size.
+                let (written, read) = (value.bits(), Value::new(read.bits(), value.size()).bits());
+                let fault = BootFault::ReadBackDiffers { object, written, read };
+                if (written ^ read) & mask == 0 { Ok(()) } else { Err(fault) }
+            }
+            (SdoReply::Value(_, read), Action::Expect(Expected { value, mask, .. })) => {
+                let fault = BootFault::Unexpected { object, expected: value, read: read.bits() };
+                if (value ^ read.bits()) & mask == 0 { Ok(()) } else { Err(fault) }
+            }
+            _ => Err(BootFault::Refused { object, code: AbortCode::WRONG_SIZE }),
+        }
     }
 }
 
@@ -122,12 +155,15 @@ impl Setup {
             mode: settings.mode,
             layout: Layout::own(settings),
             guarded: false,
+            other_vendors: axis.profile.other_vendors.iter().copied().take(MAX_LISTED).collect(),
+            expected: axis.profile.expected.iter().copied().take(MAX_LISTED).collect(),
+            own_stop: axis.profile.own_stop,
             own_node: settings.own_node,
             watchdog_ms: watchdog_ms(settings),
             period: period(settings.cycle),
             quick_stop_deceleration: axis.quick_stop_deceleration,
             // After its ramp it closes its brake, which no stray "enable operation" undoes; or else it holds.
-            quick_stop_option: if axis.has_brake { 2 } else { 6 },
+            quick_stop_option: if axis.has_brake && !axis.profile.holds_after_quick_stop { 2 } else { 6 },
             pinned: settings.pinned_on(axis.node).collect(),
         }
     }
@@ -135,7 +171,7 @@ impl Setup {
     /// Every exchange of the boot, in order.
     pub fn steps(&self) -> impl Iterator<Item = Step> {
         let supported = support_bit(self.mode.code());
-        let has_mode = Step::write(object::SUPPORTED_MODES, supported).optional().read(supported);
+        let has_mode = Expected { object: object::SUPPORTED_MODES, value: supported, mask: supported };
         let pinned = self.pinned.iter().map(|&(object, value)| Step::write(object, value));
         let guard_time_ms = self.watchdog_ms.div_ceil(FEEDS_PER_TIMEOUT) as u16;
         let required = [
@@ -143,10 +179,12 @@ impl Setup {
             (!self.guarded).then(|| {
                 Step::write(object::HEARTBEAT_CONSUMER, u32::from(self.own_node) << 16 | self.watchdog_ms)
             }),
+            // A node that produces heartbeats does no life guarding.
+            self.guarded.then(|| Step::write(object::HEARTBEAT_PERIOD, 0u16).optional()),
             self.guarded.then(|| Step::write(object::GUARD_TIME, guard_time_ms)),
             self.guarded.then(|| Step::write(object::LIFE_TIME_FACTOR, FEEDS_PER_TIMEOUT as u8)),
         ];
-        let optional = [
+        let options = [
             Step::write(object::PERIOD_VALUE, self.period.0),
             Step::write(object::PERIOD_EXPONENT, self.period.1),
             Step::write(object::CONNECTION_LOST_OPTION, 3i16), // quick stop
@@ -158,18 +196,24 @@ impl Setup {
             Step::write(object::VELOCITY_OFFSET, 0i32),
             Step::write(object::TORQUE_OFFSET, 0i16),
         ];
-        let linear = (self.mode == DriveMode::Ip).then(|| Step::write(object::INTERPOLATION_KIND, 0i16));
-        let optional = optional.into_iter().chain(linear).map(Step::optional);
+        let is_pinned = |step: &Step| self.pinned.iter().any(|pinned| pinned.0 == step.object);
+        let linear = Some(Step::write(object::INTERPOLATION_KIND, 0i16))
+            .filter(|step| self.mode == DriveMode::Ip && !is_pinned(step));
+        let options = options.into_iter().chain(linear).map(|step| {
+            let is_needed = self.own_stop == OwnStop::Configured && object::OWN_STOP.contains(&step.object);
+            if is_needed { step } else { step.optional() }
+        });
         // All PDOs go off before any comes on, since an earlier master may have swapped their identifiers.
-        std::iter::once(has_mode)
+        (self.expected.iter().copied().map(Step::expect))
+            .chain([Step::expect(has_mode).optional()])
             .chain(Slot::all().flat_map(|slot| self.switch_off(slot)))
             .chain(self.layout.used().flat_map(|(slot, mapping)| self.lay_out(slot, mapping)))
-            .chain(pinned.chain(required.into_iter().flatten()).chain(optional).flat_map(Step::verified))
+            .chain(pinned.chain(required.into_iter().flatten()).chain(options).flat_map(Step::verified))
     }
 
     fn switch_off(&self, slot: Slot) -> impl Iterator<Item = Step> {
         let off = Step::write(slot.parameter(1), slot.cob_id(self.node) | pdo::OFF).optional();
-        std::iter::once(off).chain(self.layout[slot].entries.is_empty().then_some(off.read(pdo::OFF)))
+        std::iter::once(off).chain(self.layout[slot].entries.is_empty().then_some(off.read_back(pdo::OFF)))
     }
 
     fn lay_out(&self, slot: Slot, mapping: &Mapping) -> impl Iterator<Item = Step> {
@@ -180,7 +224,7 @@ impl Setup {
         let on = Step::write(slot.parameter(1), slot.cob_id(self.node));
         std::iter::once(Step::write(slot.mapping(0), 0u8))
             .chain(entries.chain([count, transmission]).flat_map(Step::verified))
-            .chain([on, on.read(!pdo::NO_REMOTE)])
+            .chain([on, on.read_back(!pdo::NO_REMOTE)])
     }
 }
 

@@ -81,7 +81,7 @@ impl Master {
                 drive.forget(None);
                 drive.boot(None, send);
             }
-            id::HEARTBEAT => drive.handle_guard_reply(),
+            id::HEARTBEAT if nmt::is_toggled(data) => drive.handle_guard_reply(),
             _ => {}
         }
         None

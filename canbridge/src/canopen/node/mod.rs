@@ -24,8 +24,8 @@ use crate::Frame;
 pub enum Received {
     /// The node is not operational.
     Ignored,
-    /// It should have had this many bytes.
-    WrongLength(usize),
+    /// It should have had this many bytes at least.
+    TooShort(usize),
     /// The orders take effect now.
     Immediate(Orders),
     /// The node keeps the orders for the next SYNC.
@@ -44,6 +44,9 @@ pub struct Node {
     rpdos: [Pdo; SLOTS],
     tpdos: [Transmitter; SLOTS],
     deferred: Orders,
+    /// Its error history (1003), which holds the latest error until a master clears it.
+    #[serde(default)]
+    last_error: Option<u16>,
     pub options: Options,
     pub image: Image,
 }
@@ -64,6 +67,7 @@ impl Node {
             rpdos: std::array::from_fn(|number| pdo(Direction::Receive, number)),
             tpdos: std::array::from_fn(|number| Transmitter::new(pdo(Direction::Transmit, number))),
             deferred: Orders::default(),
+            last_error: None,
             options: Options::default(),
             image: Image::default(),
             defaults,
@@ -115,6 +119,11 @@ impl Node {
         send(NmtState::Initialising.heartbeat(self.id));
     }
 
+    /// Whether a master has set its heartbeat going.
+    pub fn produces_heartbeats(&self) -> bool {
+        self.heartbeat_ms != 0
+    }
+
     /// Answers a node guarding request.
     pub fn answer_guard(&mut self, send: &mut impl FnMut(Frame)) {
         if self.is_up() {
@@ -126,6 +135,9 @@ impl Node {
     /// Shows `code` as the present error, and announces it.
     pub fn report_error(&mut self, code: u16, send: &mut impl FnMut(Frame)) {
         self.image.error_code = code;
+        if code != emcy::CLEARED {
+            self.last_error = Some(code);
+        }
         if self.is_responsive() {
             send(emcy::frame(self.id, code));
         }
@@ -149,14 +161,14 @@ impl Node {
             .any(|it| it.pdo.id().is_some() && it.pdo.mapped().any(|entry| entry.object() == object))
     }
 
-    /// Offers a frame as an RPDO; `None` if no RPDO has this identifier.
+    /// Offers a frame as an RPDO; `None` if no RPDO has this identifier. Bytes past the mapping are ignored.
     pub fn receive(&mut self, id: u16, data: &[u8]) -> Option<Received> {
         let pdo = self.rpdos.iter().find(|pdo| pdo.id() == Some(id))?;
         if self.state != NmtState::Operational {
             return Some(Received::Ignored);
         }
-        if data.len() != pdo.size() {
-            return Some(Received::WrongLength(pdo.size()));
+        if data.len() < pdo.size() {
+            return Some(Received::TooShort(pdo.size()));
         }
         let mut orders = Orders::default();
         pdo.unpack(data, |object, bits| orders.set(object, bits));
@@ -181,7 +193,7 @@ impl Node {
 
     /// Lets time pass, and sends the heartbeat and the event-driven TPDOs that fall due.
     pub fn advance(&mut self, dt_us: u32, send: &mut impl FnMut(Frame)) {
-        if self.heartbeat_ms != 0 {
+        if self.produces_heartbeats() {
             let period_us = 1000 * u32::from(self.heartbeat_ms);
             self.since_heartbeat_us = self.since_heartbeat_us.saturating_add(dt_us);
             if self.since_heartbeat_us >= period_us {

@@ -7,7 +7,7 @@ use crate::canopen::object::{self, Object, Value};
 /// Each object, its size in bytes, and its default.
 const TABLE: [(Object, u8, u32); 25] = [
     (Object::new(0x1005, 0), 4, 0x80), // SYNC identifier
-    (Object::new(0x1006, 0), 4, 0),    // SYNC period
+    (object::SYNC_PERIOD, 4, 0),
     (object::GUARD_TIME, 2, 0),
     (object::LIFE_TIME_FACTOR, 1, 0),
     (object::HEARTBEAT_CONSUMER, 4, 0),

@@ -30,7 +30,7 @@ impl Node {
                 Err(code) => (request.refusal(code), Served::Done),
             },
             SdoRequest::Write(object, value) => {
-                match self.read(object)?.and_then(|old| self.write(object, old, value)) {
+                match self.read(object)?.and_then(|old| self.write(object, old, value.sized_like(old))) {
                     Ok(served) => (SdoReply::Written(object), served),
                     Err(code) => (request.refusal(code), Served::Refused(code)),
                 }
@@ -59,6 +59,11 @@ impl Node {
         }
         Some(Ok(match object {
             object::HEARTBEAT_PERIOD => self.heartbeat_ms.into(),
+            object::ERROR_HISTORY => u8::from(self.last_error.is_some()).into(),
+            Object { index, sub } if index == object::ERROR_HISTORY.index => match self.last_error {
+                Some(code) if sub == 1 => u32::from(code).into(),
+                _ => return Some(Err(AbortCode::NO_SUB_INDEX)),
+            },
             object::EMCY_ID => u32::from(id::of(id::EMCY, self.id)).into(),
             _ => (self.image.read(object))
                 .or_else(|| self.options.read(object))
@@ -73,6 +78,13 @@ impl Node {
             self.configure(slot, object, new.bits()).map(|()| Served::Done)
         } else if object == object::HEARTBEAT_PERIOD {
             (self.heartbeat_ms, self.since_heartbeat_us) = (new.bits() as u16, 0);
+            Ok(Served::Done)
+        } else if object == object::ERROR_HISTORY {
+            // It can only be emptied.
+            if new.bits() != 0 {
+                return Err(AbortCode::BAD_VALUE);
+            }
+            self.last_error = None;
             Ok(Served::Done)
         } else if Orders::size_of(object).is_some() {
             Ok(Served::Orders(Orders::of(object, new.bits())))

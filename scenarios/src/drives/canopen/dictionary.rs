@@ -34,26 +34,44 @@ const OWN: [(Object, u8, u32); 13] = [
 #[derive(Clone, Debug)]
 pub struct Dictionary {
     device: Option<DeviceFile>,
+    /// At power-on, and now.
+    defaults: BTreeMap<Object, Value>,
     values: BTreeMap<Object, Value>,
     /// The next segment of the name, while it is being read.
     segment: Option<u8>,
 }
 
 impl Dictionary {
-    pub fn new(device: Option<DeviceFile>, node: u8) -> Self {
-        let described = |device: &DeviceFile| {
-            let value = |&object| {
-                let zero = device.size_of(object).map(|size| Value::new(0, size));
-                Some((object, device.default_value(object, node).or(zero)?))
-            };
-            device.objects().keys().filter_map(value).collect()
+    /// It is taken to hold what its cell has `stated` of it, wherever its file is silent.
+    pub fn new(device: Option<DeviceFile>, node: u8, stated: BTreeMap<Object, Value>) -> Self {
+        let defaults: BTreeMap<_, _> = match &device {
+            Some(device) => {
+                let value = |&object| {
+                    let bits = match object {
+                        object::VENDOR_ID => device.vendor_id,
+                        _ => device.default_value(object, node).map(Value::bits),
+                    };
+                    let bits = bits.or(stated.get(&object).map(|value| value.bits())).unwrap_or(0);
+                    Some((object, Value::new(bits, device.size_of(object)?)))
+                };
+                device.objects().keys().filter_map(value).collect()
+            }
+            None => OWN
+                .map(|(object, size, bits)| (object, Value::new(bits, size)))
+                .into_iter()
+                .chain(stated)
+                .collect(),
         };
-        let own = || OWN.map(|(object, size, bits)| (object, Value::new(bits, size))).into();
-        Self { values: device.as_ref().map_or_else(own, described), device, segment: None }
+        Self { values: defaults.clone(), defaults, device, segment: None }
     }
 
-    pub fn device(&self) -> Option<&DeviceFile> {
-        self.device.as_ref()
+    pub fn reset(&mut self) {
+        (self.values, self.segment) = (self.defaults.clone(), None);
+    }
+
+    /// Whether its file leaves `object` out.
+    pub fn lacks(&self, object: Object) -> bool {
+        self.device.as_ref().is_some_and(|device| !device.has(object))
     }
 
     /// The value of an object, or 0 if it has none.
@@ -90,11 +108,11 @@ impl Dictionary {
             (SdoRequest::Write(object, _), _) if object.index < 0x2000 && self.device.is_none() => {
                 Err(AbortCode::READ_ONLY)
             }
-            (SdoRequest::Write(_, new), Some(value)) if new.size() != value.size() => {
+            (SdoRequest::Write(_, new), Some(value)) if new.sized_like(*value).size() != value.size() => {
                 Err(AbortCode::WRONG_SIZE)
             }
             (SdoRequest::Write(object, new), Some(value)) => {
-                *value = new;
+                *value = new.sized_like(*value);
                 Ok(SdoReply::Written(object))
             }
         };

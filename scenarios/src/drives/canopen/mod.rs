@@ -2,12 +2,15 @@
 
 mod autonomy;
 mod dictionary;
+mod maker;
 mod power;
 
 use std::time::Duration;
 
 use self::autonomy::Autonomy;
 use self::dictionary::{BRAKE_RELEASE, Dictionary, HOME_OFFSET, HOMING_SPEED, MAX_TORQUE};
+use self::maker::BUFFER_ORGANISATION;
+pub(crate) use self::maker::Maker;
 use self::power::{Power, StopOptions};
 use crate::drives::{Demand, Measurement, Task};
 use armwarden_canbridge::canopen::HOMING_METHOD;
@@ -17,7 +20,7 @@ use armwarden_canbridge::canopen::{
     AbortCode, DeviceFile, DriveState, Goal, HOMING_MODE, Layout, NmtCommand, PROFILE_POSITION_MODE,
     SdoReply, SdoRequest, Value, emcy, id, nmt, object, support_bit,
 };
-use armwarden_canbridge::family::{DriveMode, Settings, micros};
+use armwarden_canbridge::family::{DriveMode, OwnStop, Settings, micros};
 use armwarden_canbridge::{Frame, FrameKind};
 
 /// The statusword's bits "voltage enabled" and "remote".
@@ -30,9 +33,6 @@ const REST_FRACTION: u32 = 100;
 /// The identifier of layer setting requests, and the one of them that switches to a new bit rate.
 const LSS_REQUEST: u16 = 0x7E5;
 const ACTIVATE_BIT_TIMING: u8 = 0x15;
-/// The command byte of an expedited write that does not state its size, and of one that states four bytes.
-const SIZELESS_WRITE: u8 = 0x22;
-const FOUR_BYTE_WRITE: u8 = 0x23;
 
 /// It obeys any master, and when enabled follows whatever target it holds, however stale. "Shutdown"
 /// and "disable voltage" cut the torque before the brake has closed; "disable operation" waits for it.
@@ -41,6 +41,11 @@ pub struct Drive {
     node: Node,
     power: Power,
     dictionary: Dictionary,
+    maker: Option<Maker>,
+    /// The counts of speed a second for one count of its quick stop deceleration.
+    pub(super) acceleration_unit: f64,
+    /// Whether it reacts at all to the loss of its master.
+    has_own_stop: bool,
     autonomy: Autonomy,
     measurement: Measurement,
     /// What its encoder reads at the home that it has found.
@@ -62,10 +67,20 @@ impl Drive {
     ) -> Self {
         let at_power_on =
             |device: &DeviceFile| Layout::read(|object| device.default_value(object, node).map(Value::bits));
+        let axis = settings.axes.iter().find(|axis| axis.node == node);
+        let profile = axis.map(|axis| axis.profile.clone()).unwrap_or_default();
+        let expected = profile.expected.iter().map(|it| (it.object, it.value.into()));
+        let to_be_pinned =
+            settings.pinned_on(node).map(|(object, value)| (object, Value::new(0, value.size())));
+        let dictionary = Dictionary::new(device.cloned(), node, to_be_pinned.chain(expected).collect());
         Self {
+            maker: Maker::of(device, &profile),
+            acceleration_unit: 1.0,
+            has_own_stop: !dictionary.lacks(object::CONNECTION_LOST_OPTION)
+                || profile.own_stop == OwnStop::Measured,
             node: Node::new(node, device.map_or_else(|| Layout::own(settings), at_power_on)),
             power: Power::new(brake_time.map(micros)),
-            dictionary: Dictionary::new(device.cloned(), node),
+            dictionary,
             autonomy: Autonomy::None,
             measurement: Measurement::default(),
             home: 0,
@@ -80,7 +95,7 @@ impl Drive {
         self.node.obey(NmtCommand::ResetNode, send);
         self.power.restart(if self.stop_input { DriveState::Fault } else { DriveState::SwitchOnDisabled });
         self.node.image.error_code = if self.stop_input { emcy::EXTERNAL } else { emcy::CLEARED };
-        self.dictionary = Dictionary::new(self.dictionary.device().cloned(), self.node.id());
+        self.dictionary.reset();
         let codes =
             DriveMode::CIA_402.map(DriveMode::code).into_iter().chain([PROFILE_POSITION_MODE, HOMING_MODE]);
         let stated = Some(self.dictionary.get(object::SUPPORTED_MODES)).filter(|&modes| modes != 0);
@@ -122,7 +137,10 @@ impl Drive {
     /// Takes a frame from the bus.
     pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) {
         let node = self.node.id();
-        if id::standard(frame, FrameKind::Remote) == Some(id::of(id::HEARTBEAT, node)) {
+        // A node that produces heartbeats does no life guarding.
+        if id::standard(frame, FrameKind::Remote) == Some(id::of(id::HEARTBEAT, node))
+            && !self.node.produces_heartbeats()
+        {
             self.node.answer_guard(send);
             self.silence_us =
                 self.silence_us.or(Some(0)).map(|us| if self.watched().is_some() { us } else { 0 });
@@ -195,8 +213,9 @@ impl Drive {
         (self.dictionary.get(HOME_OFFSET) as i32).wrapping_sub(self.home)
     }
 
+    /// In counts of speed a second.
     fn quick_stop_deceleration(&self) -> u32 {
-        self.node.options.get(object::QUICK_STOP_DECELERATION)
+        (f64::from(self.node.options.get(object::QUICK_STOP_DECELERATION)) * self.acceleration_unit) as u32
     }
 
     fn may_move(&self) -> bool {
@@ -208,7 +227,8 @@ impl Drive {
         let image = &self.node.image;
         let mode =
             DriveMode::CIA_402.into_iter().find(|mode| mode.code() == image.mode() && self.may_move())?;
-        (mode != DriveMode::Ip || image.controlword() & START != 0).then_some(mode)
+        let has_buffer = self.maker != Some(Maker::Elmo) || self.node.options.get(BUFFER_ORGANISATION) == 1;
+        (mode != DriveMode::Ip || image.controlword() & START != 0 && has_buffer).then_some(mode)
     }
 
     fn show_state(&mut self) {
@@ -239,17 +259,27 @@ impl Drive {
         match self.node.receive(id, data) {
             Some(Received::Immediate(orders)) => self.apply(&orders, send),
             // It reads whatever its controller's mailbox holds.
-            Some(Received::WrongLength(size)) => self.handle_pdo(id, &[data, &[0; 8]].concat()[..size], send),
+            Some(Received::TooShort(size)) => self.handle_pdo(id, &[data, &[0; 8]].concat()[..size], send),
             _ => {}
         }
     }
 
-    fn handle_sdo(&mut self, mut data: [u8; 8], send: &mut impl FnMut(Frame)) {
-        if let (SIZELESS_WRITE, Err(object)) = (data[0], SdoRequest::parse(data)) {
-            data[0] = FOUR_BYTE_WRITE | (4 - Orders::size_of(object).unwrap_or(4)) << 2;
-        }
-        let reply = match SdoRequest::parse(data).map(|request| (request, self.dictionary.objection(request)))
-        {
+    /// Why a drive of its file and its maker refuses `request`, if it does.
+    fn objection(&self, request: SdoRequest) -> Option<AbortCode> {
+        let makers = match (self.maker, request) {
+            (Some(Maker::Elmo), SdoRequest::Write(object::PERIOD_VALUE | object::PERIOD_EXPONENT, _)) => {
+                (self.streamed() == Some(DriveMode::Ip)).then_some(AbortCode::WRONG_STATE)
+            }
+            (Some(maker), SdoRequest::Write(object, value)) => {
+                (!maker.admits(object, value)).then_some(AbortCode::BAD_VALUE)
+            }
+            _ => None,
+        };
+        self.dictionary.objection(request).or(makers)
+    }
+
+    fn handle_sdo(&mut self, data: [u8; 8], send: &mut impl FnMut(Frame)) {
+        let reply = match SdoRequest::parse(data).map(|request| (request, self.objection(request))) {
             Ok((request, Some(code))) => Some(request.refusal(code)),
             Ok((request, None)) => match self.node.serve(request, send) {
                 Some(Served::Orders(orders)) => return self.apply(&orders, send),
@@ -318,8 +348,12 @@ impl Drive {
         }
         self.node.report_error(emcy::HEARTBEAT_LOST, send);
         match self.node.options.get(object::CONNECTION_LOST_OPTION) {
+            _ if !self.has_own_stop => {}
             1 => self.power.fail(self.stop_options()),
             2 => self.power.command(Goal::Disabled, self.stop_options()),
+            3 if self.maker == Some(Maker::Maxon) => {
+                self.power.command(Goal::QuickStop, StopOptions { quick_stop: 2, ..self.stop_options() });
+            }
             3 => self.power.command(Goal::QuickStop, self.stop_options()),
             _ => {}
         }

@@ -31,14 +31,14 @@ pub(crate) struct BusPort {
 }
 
 impl BusPort {
-    /// One that starts `latched` shows a fault, and takes each gripper to be holding something.
+    /// One that starts `latched` shows a fault.
     pub fn new(cell: &CellSettings, latched: bool) -> Self {
         let mut gateway = Gateway::new(&cell.bus_settings());
         if latched {
             gateway.raise_fault(&mut drop);
         }
         let accessories = cell.accessories.iter().take(MAX_ACCESSORIES);
-        let accessories = accessories.map(|it| Accessory::new(&it.settings, latched)).collect();
+        let accessories = accessories.map(|it| Accessory::new(&it.settings)).collect();
         Self {
             gateway,
             accessories,

@@ -16,7 +16,7 @@ use std::f64::consts::{PI, TAU};
 use std::sync::Arc;
 use std::time::Duration;
 
-use armwarden_canbridge::family::{self, Access, AxisSettings, DriveMode, Pinned};
+use armwarden_canbridge::family::{self, Access, AxisSettings, DriveMode, DriveProfile, Pinned};
 use armwarden_dynamics::elastic::first_mode;
 use armwarden_dynamics::{Joints, Link, MAX_JOINTS, Model};
 pub use armwarden_kernel::{ControlMode, Limits, Loads};
@@ -91,17 +91,21 @@ impl CellSettings {
 
     /// How its drives are spoken to.
     pub fn bus_settings(&self) -> family::Settings {
-        let axis = |(Joint { drive, .. }, joint): (&Joint, armwarden_kernel::Joint)| AxisSettings {
-            node: drive.node,
-            quick_stop_deceleration: (joint.top_acceleration() * drive.counts_per_unit.abs()
-                / drive.speed_unit) as u32,
-            has_brake: drive.brake_time.is_some(),
-            motor: drive.spring.map(|spring| spring.motor).unwrap_or_default(),
-        };
+        let axis =
+            |(Joint { drive, .. }, joint, profile): (&Joint, armwarden_kernel::Joint, &DriveProfile)| {
+                let speed_counts = joint.top_acceleration() * drive.counts_per_unit.abs() / drive.speed_unit;
+                AxisSettings {
+                    node: drive.node,
+                    quick_stop_deceleration: (speed_counts / profile.acceleration_unit) as u32,
+                    has_brake: drive.brake_time.is_some(),
+                    profile: profile.clone(),
+                    motor: drive.spring.map(|spring| spring.motor).unwrap_or_default(),
+                }
+            };
         let drives = &self.drives;
         family::Settings {
             mode: drives.mode,
-            axes: self.joints.iter().zip(self.kernel_joints()).map(axis).collect(),
+            axes: itertools::izip!(&self.joints, self.kernel_joints(), &drives.profiles).map(axis).collect(),
             cycle: self.cycle,
             watchdog: drives.times_out.then_some(drives.watchdog),
             own_node: drives.supervisor_node,
@@ -242,4 +246,6 @@ pub struct DriveSettings {
     pub times_out: bool,
     /// What they are set to at each boot.
     pub pinned: Vec<Pinned>,
+    /// How each joint's drive departs from the usual.
+    pub profiles: Vec<DriveProfile>,
 }

@@ -1,8 +1,8 @@
 //! What the tool carries, and the grippers that hold it.
 
 use armwarden_canbridge::family::AccessorySettings;
-use armwarden_dynamics::{Joints, Model, Payload};
-use armwarden_kernel::MAX_LOADS;
+use armwarden_dynamics::{Joints, Model, Motions, Payload};
+use armwarden_kernel::{MAX_LOADS, REDUCED_SPEED};
 use nalgebra::Point3;
 use serde::Deserialize;
 
@@ -90,13 +90,18 @@ pub struct Accessory {
 pub enum Release {
     /// Wherever the planner says.
     Anywhere,
-    /// Within reach of where a part is picked or placed.
+    /// Within reach of where a part is picked or placed, and at no more than the reduced speed.
     AtStations,
 }
 
 impl CellSettings {
-    /// Whether a gripper with this rule may let go while the arm is at `q`.
-    pub fn may_release(&self, release: Release, q: &Joints) -> bool {
-        release == Release::Anywhere || self.parts.iter().any(|part| part.may_change_hands(self.tool_at(q)))
+    /// Whether a gripper with this rule may let go during this `motion` of the arm.
+    pub fn may_release(&self, release: Release, motion: &Motions) -> bool {
+        if release == Release::Anywhere {
+            return true;
+        }
+        let dt = self.cycle.as_secs_f64();
+        let [now, next] = [0.0, dt].map(|t| self.tool_at(&motion.map(|it| it.q + it.v * t)));
+        (next - now).norm() <= REDUCED_SPEED * dt && self.parts.iter().any(|part| part.may_change_hands(now))
     }
 }

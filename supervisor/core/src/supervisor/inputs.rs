@@ -1,7 +1,7 @@
 //! What comes between two cycles: frames from either bus, a network planner's messages, and news of a stall.
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{AccessoryOrder, Denial, GatewayEvent, MasterEvent, Side};
+use armwarden_canbridge::family::{AccessoryOrder, Denial, GatewayEvent, MasterEvent, Permits, Side};
 
 use super::{Mode, Outbox, Supervisor, Trigger, Variables};
 use crate::bus::TooFast;
@@ -23,13 +23,16 @@ impl Supervisor {
     fn command_accessories(&mut self, frame: &Frame, out: &mut Outbox) -> Option<Result<(), Denial>> {
         let mut taken = None;
         for number in 0..self.variables.follower.bus.accessories.len() {
-            let (pose, Variables { mode, is_exiting, follower, .. }) = (self.sent(), &mut self.variables);
+            let Variables { mode, is_exiting, follower, kernel, .. } = &mut self.variables;
             let is_stopping = *is_exiting
                 || matches!(mode, Mode::Holding | Mode::Braking | Mode::Stopping | Mode::Latched)
                 || follower.path.run() > 0;
             let listed = self.cell.accessories.get(number);
-            let may_release =
-                || !is_stopping && listed.is_some_and(|it| self.cell.may_release(it.release, &pose));
+            let permits = || Permits {
+                release: !is_stopping
+                    && listed.is_some_and(|it| self.cell.may_release(it.release, kernel.sent())),
+                writes: kernel.is_unpowered(),
+            };
             let mut send = |side, frame| {
                 (out.send)(if side == Side::Planner {
                     Output::Planner(frame)
@@ -37,7 +40,7 @@ impl Supervisor {
                     Output::Drives(frame)
                 });
             };
-            let outcome = follower.bus.accessories[number].command(frame, may_release, &mut send);
+            let outcome = follower.bus.accessories[number].command(frame, permits, &mut send);
             taken = taken.or(outcome);
             self.planner_event(outcome.and_then(Result::err).map(GatewayEvent::Denied), out);
         }
