@@ -45,22 +45,27 @@ pub struct Bank {
 pub struct Ringing([[f64; 2]; FREQUENCIES]);
 
 /// What the ringing of elastic joints with these `amplitudes` of effort does to each joint at pose `q`: its effort,
-/// and its speed.
+/// and its speed for each unit of that effort.
 ///
 /// A rigid joint has the greatest effort that one of those shakes it with, as far as that joint's inertia is its own. A
 /// spring `k` with an effort `T` gives the inertia `M` behind it a speed of `T / √(k M)`, so a folded arm rings faster.
-pub fn efforts_and_speeds(links: &Model, stiffness: &Joints, q: &Joints, amplitudes: Joints) -> [Joints; 2] {
-    let (mass, mut efforts, mut speeds) = (links.mass_matrix(q), amplitudes, Joints::default());
+pub fn efforts_and_mobilities(
+    links: &Model,
+    stiffness: &Joints,
+    q: &Joints,
+    amplitudes: Joints,
+) -> [Joints; 2] {
+    let (mass, mut efforts, mut mobilities) = (links.mass_matrix(q), amplitudes, Joints::default());
     for j in 0..links.joint_count() {
         if stiffness[j].is_infinite() {
             let ringing = (0..links.joint_count()).filter(|&k| amplitudes[k] > 0.0);
             efforts[j] =
                 ringing.map(|k| amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs()).fold(0.0, f64::max);
-        } else if amplitudes[j] != 0.0 {
-            speeds[j] = BETWEEN_FREQUENCIES * amplitudes[j] / (stiffness[j] * mass[(j, j)]).sqrt();
+        } else if mass[(j, j)] > 0.0 {
+            mobilities[j] = BETWEEN_FREQUENCIES / (stiffness[j] * mass[(j, j)]).sqrt();
         }
     }
-    [efforts, speeds]
+    [efforts, mobilities]
 }
 
 impl Bank {

@@ -1,6 +1,6 @@
 //! The estimated vibration of elastic links, which takes its share of each effort limit and of the tool's speed.
 
-use armwarden_dynamics::elastic::{Bank, Ringing, efforts_and_speeds};
+use armwarden_dynamics::elastic::{Bank, Ringing, efforts_and_mobilities};
 use armwarden_dynamics::{Joints, Link, MAX_JOINTS, Model, Motions, parts, per_joint};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -25,8 +25,8 @@ pub struct Vibration {
     /// What the links took at the last command of this stream.
     effort: Option<Joints>,
     amplitudes: Joints,
-    /// The greatest speed that each spring may be ringing with, in the last pose of a stream.
-    speeds: Joints,
+    /// The speed of each spring for each unit of that, in the last pose of a stream.
+    mobilities: Joints,
 }
 
 impl Vibration {
@@ -52,8 +52,9 @@ impl Vibration {
             },
         ));
         let stiffness = per_joint(settings.joints.iter().map(|joint| joint.stiffness));
-        let at = |motion: &Motions| efforts_and_speeds(links, &stiffness, &motion.map(|it| it.q), elastic);
-        [self.amplitudes, self.speeds] = motion.map_or([elastic, self.speeds], at);
+        let at =
+            |motion: &Motions| efforts_and_mobilities(links, &stiffness, &motion.map(|it| it.q), elastic);
+        [self.amplitudes, self.mobilities] = motion.map_or([elastic, self.mobilities], at);
     }
 
     /// What elastic links may add to the speed of `link`'s origin in this `motion`, in m/s: by their ringing, and by
@@ -61,8 +62,9 @@ impl Vibration {
     pub(crate) fn speed_of(&self, settings: &Settings, link: Link, motion: &Motions) -> f64 {
         let Some(Elasticity { first_mode, .. }) = settings.elasticity else { return 0.0 };
         let levers = settings.workspace.model.jacobian(link, &motion.map(|it| it.q));
-        let elastic = izip!(&settings.joints, levers.column_iter(), self.speeds, motion)
-            .filter(|it| it.0.stiffness.is_finite());
-        elastic.map(|(_, lever, speed, motion)| lever.norm() * (speed + motion.a.abs() / first_mode)).sum()
+        let speeds = izip!(self.amplitudes, self.mobilities, motion)
+            .map(|(effort, mobility, it)| effort * mobility + it.a.abs() / first_mode);
+        let each = izip!(&settings.joints, levers.column_iter(), speeds);
+        each.filter(|it| it.0.stiffness.is_finite()).map(|(_, lever, speed)| lever.norm() * speed).sum()
     }
 }
