@@ -36,6 +36,11 @@ pub(crate) fn guesses(file: &CellFile, cell: &Cell, makes: &[Make]) -> Vec<Strin
          `counts-per-motor-turn`)",
         &|j| makes[j].speed_unit.is_none(),
     );
+    let accelerations = name(
+        "the quick stop deceleration is taken to be in counts of speed a second, which the drive's is not \
+         (`drive.acceleration-unit`)",
+        &|j| !makes[j].knows_acceleration,
+    );
     let own_stop = name(
         "the drive is taken to brake by itself if the supervisor dies, and lacks the objects that set this; measure \
          it (`drive.stops-by-itself`)",
@@ -62,6 +67,7 @@ pub(crate) fn guesses(file: &CellFile, cell: &Cell, makes: &[Make]) -> Vec<Strin
         zero.filter(|_| needs_zeroing),
         brake.filter(|_| is_cia_402),
         speeds,
+        accelerations,
         own_stop,
     ]
     .into_iter()

@@ -1,5 +1,6 @@
 //! The cells that the supervisor cannot keep within their limits, and so refuses.
 
+use armwarden_canbridge::family::{AxisSettings, DriveMode};
 use armwarden_dynamics::{Impedance, Joints, Model, Motion};
 
 use crate::{Cell, ControlMode, Joint};
@@ -21,22 +22,37 @@ const ACCELERATION_TIME: f64 = 0.1;
 const ACCELERATION_TOLERANCE: f64 = 0.15;
 /// A joint is not loaded by gravity if that takes less than this share of its effort, which friction holds.
 const UNLOADED: f64 = 1e-3;
+/// A quick stop deceleration of fewer counts may be rounded down by over 2 %.
+const LEAST_DECELERATION: u32 = 50;
 
 impl Cell {
     /// Why it cannot be kept safe, in plain words: at most one reason for each joint.
     pub fn hazards(&self) -> Vec<String> {
         let settings = self.kernel_settings();
         let (models, bandwidth) = (&settings.models, settings.bandwidth());
+        let axes = self.bus_settings().axes;
         let hazard = |(j, joint): (usize, &Joint)| {
             let hazard = models
                 .iter()
                 .find_map(|model| self.too_coarse(model, j).or_else(|| self.sticks(model, j, bandwidth)))
                 .or_else(|| self.overshoots(joint))
                 .or_else(|| self.ripples(joint))
-                .or_else(|| self.falls(j))?;
+                .or_else(|| self.falls(j))
+                .or_else(|| self.misfits(&axes[j]))?;
             Some(format!("{} {hazard}", joint.name))
         };
         self.joints.iter().enumerate().filter_map(hazard).collect()
+    }
+
+    /// The drive cannot be told to brake as hard as the guard takes it to.
+    fn misfits(&self, axis: &AxisSettings) -> Option<String> {
+        let counts = axis.quick_stop_deceleration;
+        (self.drives.mode != DriveMode::Mit && !(LEAST_DECELERATION..u32::MAX).contains(&counts)).then(|| {
+            format!(
+                "would have a quick stop deceleration (6085) of {counts}, which is too coarse or does not fit; check \
+                 its `drive.speed-unit` and `acceleration-unit`, or set other units in the drive"
+            )
+        })
     }
 
     /// Nothing holds the joint once its drive has lost its master.

@@ -105,7 +105,7 @@ impl Cell {
                     let most = device.limits(QUICK_STOP_DECELERATION)[1].filter(|most| (1..needed.into()).contains(most))?;
                     Some(format!(
                         "the drive of {name} takes a quick stop deceleration (6085) of at most {most}, and its braking \
-                         needs {needed}; check its counts and `speed-unit`, or lower its accelerations"
+                         needs {needed}; check its counts, `speed-unit` and `acceleration-unit`, or lower its accelerations"
                     ))
                 }
             }

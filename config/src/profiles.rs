@@ -22,6 +22,8 @@ pub(crate) struct Make {
     pub profile: DriveProfile,
     /// The counts a second for one count of speed. None if it is known only that this is not 1.
     pub speed_unit: Option<f64>,
+    /// Whether the profile's unit of acceleration is known to be right.
+    pub knows_acceleration: bool,
     pinned: Vec<Pinned>,
 }
 
@@ -31,25 +33,27 @@ pub(crate) fn makes(
     devices: &[Option<Arc<DeviceFile>>],
     settings: &Settings,
 ) -> Result<Vec<Make>, Fault> {
+    for (name, profile) in &file.profile {
+        profile.make(&Key::top("profile").key(name), settings)?;
+    }
     // The cell's own come first, and so are found before a shipped one of the same name or maker.
     let known: Vec<_> = file.profile.iter().chain(&*SHIPPED).collect();
     let make = |(index, device): (usize, &Option<Arc<DeviceFile>>)| {
         let (at, table) = (Key::top("joint").key(index).key("drive"), &file.joint[index].drive);
-        let chosen = match &table.profile {
+        let matched = device.as_ref().and_then(|device| known.iter().find(|(_, it)| it.matches(device)));
+        let mut make = match table.profile.as_ref().or(matched.map(|(name, _)| *name)) {
             Some(wanted) => {
-                Some(known.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).ok_or_else(|| {
+                let found = known.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted));
+                let (name, profile) = found.ok_or_else(|| {
                     let names = known.iter().map(|(name, _)| name.as_str());
                     at.key("profile").fault(format!("no such profile; {}", suggest(wanted, names)))
-                })?)
+                })?;
+                profile.make(&Key::top("profile").key(name), settings)?
             }
-            None => device.as_ref().and_then(|device| known.iter().find(|(_, it)| it.matches(device))),
-        };
-        let mut make = match chosen {
-            Some((name, profile)) => profile.make(&Key::top("profile").key(name), settings)?,
             None => Make::plain(known.iter().filter_map(|(_, profile)| profile.vendor_id).collect()),
         };
         if let Some(device) = device {
-            make.add_device(device);
+            make.add_device(&at, device)?;
         }
         make.add_table(&at, table)?;
         Ok(make)
@@ -82,6 +86,11 @@ impl ProfileTable {
 
     fn make(&self, at: &Key, settings: &Settings) -> Result<Make, Fault> {
         let mode = settings.drives.mode;
+        if let Some(place) = self.pinned.iter().position(|it| it.node.is_some()) {
+            let remedy =
+                "a profile holds for each drive that has it; pin a single node's value under [drives]";
+            return Err(at.key("pinned").key(place).key("node").fault(remedy));
+        }
         let mut pinned = drives::pinned(&at.key("pinned"), &self.pinned, mode)?;
         if self.needs_sync_period {
             pinned.push(Pinned {
@@ -99,7 +108,12 @@ impl ProfileTable {
             expected: self.expected(&at.key("expected"), mode)?,
             other_vendors: Vec::new(),
         };
-        Ok(Make { profile, speed_unit: Some(unit("speed-unit", self.speed_unit)?), pinned })
+        Ok(Make {
+            profile,
+            speed_unit: Some(unit("speed-unit", self.speed_unit)?),
+            knows_acceleration: true,
+            pinned,
+        })
     }
 
     /// The maker's id comes first, so that another maker's drive is refused for that.
@@ -111,8 +125,10 @@ impl ProfileTable {
         let mut expected = Vec::from_iter(self.vendor_id.map(|id| whole(object::VENDOR_ID, id)));
         for (place, table) in self.expected.iter().enumerate() {
             let object = drives::object(&at.key(place).key("object"), &table.object)?;
+            let value =
+                at.key(place).key("value").within(table.value, i32::MIN.into()..=u32::MAX.into())? as u32;
             if table.mode.is_none_or(|only| only == mode) {
-                expected.push(Expected { object, value: table.value, mask: table.mask.unwrap_or(u32::MAX) });
+                expected.push(Expected { object, value, mask: table.mask.unwrap_or(u32::MAX) });
             }
         }
         Ok(expected)
@@ -123,7 +139,7 @@ impl Make {
     /// A drive that keeps to the standard, and so is from none of the `other_vendors`.
     fn plain(other_vendors: Vec<u32>) -> Self {
         let profile = DriveProfile { other_vendors, ..DriveProfile::default() };
-        Self { profile, speed_unit: Some(1.0), pinned: Vec::new() }
+        Self { profile, speed_unit: Some(1.0), knows_acceleration: true, pinned: Vec::new() }
     }
 
     fn expects(&self, object: Object) -> Option<u32> {
@@ -131,7 +147,14 @@ impl Make {
     }
 
     /// Takes in what a device file says of the drive's stop and of its units.
-    fn add_device(&mut self, device: &DeviceFile) {
+    fn add_device(&mut self, at: &Key, device: &DeviceFile) -> Result<(), Fault> {
+        if let Some((ours, theirs)) = self.expects(object::VENDOR_ID).zip(device.vendor_id)
+            && ours != theirs
+        {
+            return Err(at.key("profile").fault(format!(
+                "this profile is for the vendor id {ours:#X}, and the device file has {theirs:#X}; correct one of them"
+            )));
+        }
         if !object::OWN_STOP.into_iter().all(|object| device.has(object)) {
             self.profile.own_stop = OwnStop::Unknown;
         }
@@ -141,6 +164,7 @@ impl Make {
                 self.profile.expected.push(whole(object, code));
             }
         }
+        Ok(())
     }
 
     /// Takes in the joint's own keys, which go before all else.
@@ -149,19 +173,22 @@ impl Make {
         let motor = number("counts-per-motor-turn", table.counts_per_motor_turn)?;
         let [speed, acceleration] = [object::VELOCITY_UNIT, object::ACCELERATION_UNIT]
             .map(|object| self.expects(object).map(Unit::decode));
-        if let Some(speed) = speed {
-            self.speed_unit = speed.and_then(|unit| unit.in_counts(motor));
+        let is_in_turns = |unit| matches!(unit, Some(Some(Unit::MotorTurns(_))));
+        if motor.is_some() && !is_in_turns(speed) && !is_in_turns(acceleration) {
+            let remedy = "neither a profile nor a device file says that this drive counts in rpm; give its \
+                          `speed-unit`, which for rpm is this number divided by 60";
+            return Err(at.key("counts-per-motor-turn").fault(remedy));
         }
-        if let Some((acceleration, speed)) = acceleration.flatten().zip(speed.flatten()) {
-            match acceleration.ratio_to(speed, motor) {
-                Some(ratio) => self.profile.acceleration_unit = ratio,
-                None => self.speed_unit = None,
-            }
-        }
-        self.speed_unit = number("speed-unit", table.speed_unit)?.or(self.speed_unit);
-        if let Some(unit) = number("acceleration-unit", table.acceleration_unit)? {
-            self.profile.acceleration_unit = unit;
-        }
+        let stated_speed = speed.map_or(self.speed_unit, |unit| unit?.in_counts(motor));
+        self.speed_unit = number("speed-unit", table.speed_unit)?.or(stated_speed);
+
+        let stated_acceleration = match (acceleration, speed) {
+            (None, _) => Some(self.profile.acceleration_unit),
+            (Some(Some(Unit::MotorTurns(ours))), Some(Some(Unit::MotorTurns(speed)))) => Some(ours / speed),
+            (Some(unit), _) => unit.and_then(|unit| Some(unit.in_counts(motor)? / self.speed_unit?)),
+        };
+        let unit = number("acceleration-unit", table.acceleration_unit)?.or(stated_acceleration);
+        (self.profile.acceleration_unit, self.knows_acceleration) = (unit.unwrap_or(1.0), unit.is_some());
         if table.stops_by_itself {
             self.profile.own_stop = OwnStop::Measured;
         }

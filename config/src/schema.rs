@@ -266,7 +266,7 @@ pub(crate) struct ProfileTable {
 #[serde(deny_unknown_fields, expecting = "an object and its value")]
 pub(crate) struct ExpectedTable {
     pub object: String,
-    pub value: u32,
+    pub value: i64,
     pub mask: Option<u32>,
     pub mode: Option<DriveMode>,
 }

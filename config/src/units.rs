@@ -37,12 +37,4 @@ impl Unit {
             Self::MotorTurns(turns) => Some(turns * counts_per_motor_turn?),
         }
     }
-
-    /// How many of `other` it is, if that can be told.
-    pub fn ratio_to(self, other: Self, counts_per_motor_turn: Option<f64>) -> Option<f64> {
-        match (self, other) {
-            (Self::MotorTurns(ours), Self::MotorTurns(theirs)) => Some(ours / theirs),
-            _ => Some(self.in_counts(counts_per_motor_turn)? / other.in_counts(counts_per_motor_turn)?),
-        }
-    }
 }

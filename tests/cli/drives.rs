@@ -91,26 +91,6 @@ fn a_bus_yml_gives_scales_and_zeros_and_files_of_one_name_are_kept_apart() {
 }
 
 #[test]
-fn a_device_file_gives_its_makers_profile_and_its_units() {
-    let desk = Desk::new();
-    let object = |(name, value)| format!("[{name}]\nDataType=7\nAccessType=rw\nDefaultValue={value}\n");
-    let objects =
-        [("6007", 3), ("605A", 6), ("6085", 1), ("6077", 0), ("60A9", 0xFDB4_4700u32), ("60AA", 0x00C0_0300)];
-    desk.write("drive.eds", &format!("[DeviceInfo]\nVendorNumber=0xFB\n{}", objects.map(object).concat()));
-    init(&desk, "mine", "--device drive.eds");
-    desk.run("check mine").exits(1).prints(&["counts-per-motor-turn"]).prints(&["joint_2 would fall"]);
-
-    desk.edit("mine/cell.toml", "drive.node = 1\n", "drive.node = 1\ndrive.counts-per-motor-turn = 6000\n");
-    let cell = armwarden_config::Cell::load(desk.path("mine").to_str().unwrap()).unwrap();
-    // A speed of 1 is 0.001 rpm, and an acceleration of 1 is 1 rpm/s.
-    assert!((cell.joints[0].drive.speed_unit - 0.1).abs() < 1e-12);
-    assert!((cell.drives.profiles[0].acceleration_unit - 1000.0).abs() < 1e-9);
-
-    desk.edit("mine/cell.toml", "drive.node = 1\n", "drive.node = 1\ndrive.profile = 'maxon-epos'\n");
-    desk.run("check mine").refuses(&["no such profile", "maxon-epos4"]);
-}
-
-#[test]
 fn a_stop_that_a_suspended_supervisor_cannot_take_says_to_use_the_hardware_stop() {
     let cell = LiveCell::on_loopback();
     let supervisor = cell.supervise();

@@ -35,12 +35,15 @@ pub(crate) struct IoNode {
     /// Until a gripper's outputs are known, it is taken to grip.
     #[serde(default)]
     reader: Option<OutputReader>,
+    /// Its outputs are still those of power-on, so no master has set it up.
+    #[serde(default)]
+    is_fresh: bool,
 }
 
 impl IoNode {
     pub fn new(settings: IoSettings) -> Self {
         let reader = settings.grip.map(|_| OutputReader::new(settings.outputs[0]));
-        Self { gripping: reader.is_some(), settings, outputs: 0, reader }
+        Self { gripping: reader.is_some(), settings, outputs: 0, reader, is_fresh: false }
     }
 
     fn grips_with(&self, outputs: u64) -> bool {
@@ -48,7 +51,14 @@ impl IoNode {
     }
 
     fn set_outputs(&mut self, outputs: u64) {
-        (self.gripping, self.outputs, self.reader) = (self.grips_with(outputs), outputs, None);
+        (self.gripping, self.outputs) = (self.grips_with(outputs), outputs);
+        (self.reader, self.is_fresh) = (None, false);
+    }
+
+    /// It holds these `outputs`, and not by a command that we passed on.
+    fn find_outputs(&mut self, outputs: u64) {
+        self.set_outputs(outputs);
+        self.is_fresh = outputs == 0;
     }
 
     pub fn cycle(&mut self, send: &mut impl FnMut(Frame)) {
@@ -83,7 +93,10 @@ impl IoNode {
             // A node that stops or restarts drops its outputs. A master means no release by that, wherever the arm is.
             id::NMT => match NmtCommand::parse(data).ok_or(malformed)?.0 {
                 command if command == NmtCommand::Start || !self.gripping => {
-                    send(Side::Drives, command.frame(node))
+                    send(Side::Drives, command.frame(node));
+                    if command == NmtCommand::ResetNode {
+                        self.find_outputs(0);
+                    }
                 }
                 NmtCommand::ResetNode | NmtCommand::ResetCommunication => {
                     send(Side::Planner, NmtState::Initialising.heartbeat(node));
@@ -140,7 +153,9 @@ impl IoNode {
                 (object, Denial::ObjectNotAllowed { node, object })
             }
             // It was not restarted, so it still has what the master's last boot gave it.
-            Ok(SdoRequest::Write(object, _)) if self.gripping && self.reader.is_none() => {
+            Ok(SdoRequest::Write(object, _))
+                if is_listed(object) && self.gripping && self.reader.is_none() && !self.is_fresh =>
+            {
                 send(Side::Planner, SdoReply::Written(object).frame(node));
                 return Ok(());
             }
@@ -161,12 +176,13 @@ impl IoNode {
             return false;
         }
         match (id::split(frame.id as u16).0, &mut self.reader) {
-            (id::HEARTBEAT, _) if nmt::is_boot_up(&frame.data) => self.set_outputs(0),
+            // Any other boot-up may be the late answer to a reset that a grip has followed.
+            (id::HEARTBEAT, Some(_)) if nmt::is_boot_up(&frame.data) => self.find_outputs(0),
             (id::SDO_REPLY, Some(reader)) => {
                 let reply = frame.data.as_slice().try_into().ok().and_then(SdoReply::parse);
                 let is_ours = reply.is_some_and(|reply| reader.handle_reply(reply));
                 if let Some(outputs) = reader.outputs() {
-                    self.set_outputs(outputs);
+                    self.find_outputs(outputs);
                 }
                 return !is_ours;
             }

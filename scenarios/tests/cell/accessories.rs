@@ -99,6 +99,28 @@ fn a_supervisor_that_starts_clean_finds_out_whether_the_gripper_holds_a_part() {
 }
 
 #[test]
+fn a_late_boot_up_does_not_make_the_supervisor_forget_a_grip() {
+    let mut bench = Bench::enabled(&with_gripper(), true);
+    set(&mut bench, GRIP);
+    bench.input(Input::Drives(Frame::new(0x714, &[0])));
+    bench.order(Order::Stop);
+    assert!(set(&mut bench, RELEASE));
+}
+
+#[test]
+fn a_gripper_that_is_closed_at_power_on_gets_its_set_up_and_then_keeps_it() {
+    let keys = "grip-mask = 1\ngrip-value = 0\nallow-writes = ['2001:0']";
+    let mut bench = Bench::cold(&edited(with_gripper(), "grip-mask = 1", keys), true);
+    for is_passed_on in [true, false] {
+        bench.run(0.1);
+        bench.sent.clear();
+        assert_eq!(bench.write(20, 0x2001, 0, 1u8), Ok(()));
+        assert_eq!(bench.sent.iter().any(|frame| frame.id == 0x614), is_passed_on);
+        assert!(set(&mut bench, 0));
+    }
+}
+
+#[test]
 fn an_accessory_is_written_to_under_the_same_policy_as_a_drive() {
     let cell = edited(with_gripper(), "node = 20", "node = 20\nallow-writes = ['1800:1', '2001:0']");
     assert!(cell.refusals()[0].contains("of gripper lists 1800:01"));

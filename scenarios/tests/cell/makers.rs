@@ -4,7 +4,7 @@ use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{Object, SdoReply, SdoRequest, Value};
 use armwarden_canbridge::family::{DriveMode, Goal};
 use armwarden_config::{Cell, Source};
-use armwarden_supervisor::{Input, Order};
+use armwarden_supervisor::{Input, Memory, Order, Supervisor};
 
 use crate::bench::Bench;
 use crate::{edited, heavy7, heavy7_in, openarm};
@@ -137,6 +137,12 @@ fn a_drive_that_is_not_what_the_cell_says_is_never_enabled() {
         let (is_enabled, log) = boot(&cell, object, value);
         assert!(!is_enabled && log.contains(told), "{log}");
     }
+    // An EPOS4 refuses a step of the usual boot first.
+    let mut bench = Bench::cold(&with(heavy7(), EPOS4), true);
+    bench.supervisor = Some(Supervisor::new(&heavy7(), Memory::Clear).into());
+    bench.run(0.5);
+    bench.assert_logged("need a profile");
+
     assert!(boot(&with(heavy7(), "profile = 'generic'"), vendor_id, 0xFB).0);
     assert!(boot(&heavy7(), vendor_id, 0x1234).0);
 }

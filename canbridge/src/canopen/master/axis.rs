@@ -99,7 +99,11 @@ impl Axis {
         }
         self.phase = Phase::Running;
         send(NmtCommand::Start.frame(self.node()));
-        // The answer is not waited for, since a recording of an earlier release's boot has none to replay.
+        self.ask_vendor(send);
+    }
+
+    /// This ends a boot and is not waited for, since a recording of an earlier release's boot has no answer to replay.
+    fn ask_vendor(&self, send: &mut impl FnMut(Frame)) {
         if !self.setup.other_vendors.is_empty() {
             send(SdoRequest::Read(object::VENDOR_ID).frame(self.node()));
         }
@@ -142,7 +146,10 @@ impl Axis {
                 self.setup.guarded = true;
                 self.begin_step(number, send);
             }
-            Err(fault) => self.refuse(fault),
+            Err(fault) => {
+                self.refuse(fault);
+                self.ask_vendor(send);
+            }
         }
         None
     }

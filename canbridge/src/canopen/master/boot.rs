@@ -141,7 +141,11 @@ impl Step {
             }
             (SdoReply::Value(_, read), Action::Expect(Expected { value, mask, .. })) => {
                 let fault = BootFault::Unexpected { object, expected: value, read: read.bits() };
-                if (value ^ read.bits()) & mask == 0 { Ok(()) } else { Err(fault) }
+                if (Value::new(value, read.size()).bits() ^ read.bits()) & mask == 0 {
+                    Ok(())
+                } else {
+                    Err(fault)
+                }
             }
             _ => Err(BootFault::Refused { object, code: AbortCode::WRONG_SIZE }),
         }
