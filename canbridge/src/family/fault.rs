@@ -1,4 +1,4 @@
-//! Why a drive cannot be set up.
+//! Why a drive cannot be set up, or does not follow as it should.
 
 use serde::{Deserialize, Serialize};
 
@@ -101,4 +101,16 @@ pub enum BootFault {
     /// The drive took its configuration, and does not report.
     #[error("the drive is set up but sends no feedback; check its cable")]
     NoFeedback,
+}
+
+/// What an enabled drive says of itself. Its position decides whether the arm is stopped, and this tells why it strayed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[serde(rename_all = "kebab-case")]
+pub enum DriveWarning {
+    /// Bit 11 of its statusword.
+    #[error("it is at a limit of its own (statusword bit 11); check its torque, speed and position limits")]
+    InternalLimit,
+    /// Bit 13.
+    #[error("it is outside its following error window (statusword bit 13); check its tuning and object 6065")]
+    FollowingError,
 }

@@ -40,7 +40,7 @@ pub use crate::mit::Motor;
 pub use accessory::{Accessory, AccessoryOrder, AccessorySettings, Permits, Side};
 pub use denial::Denial;
 pub use drive_profile::{DriveProfile, Expected, OwnStop};
-pub use fault::BootFault;
+pub use fault::{BootFault, DriveWarning};
 pub use gateway::{Gateway, GatewayEvent, Profile, RelayedRequest, Request};
 pub use listener::Listener;
 pub(crate) use master::Timeouts;
@@ -95,6 +95,17 @@ impl Feedback {
     /// Whether the drive is in the mode in which it searches for its zero.
     pub fn is_in_homing_mode(&self) -> bool {
         self.mode == crate::canopen::HOMING_MODE
+    }
+
+    /// The trouble that a CiA 402 drive shows in its statusword while it follows targets in `mode`.
+    pub fn warning(&self, mode: DriveMode) -> Option<DriveWarning> {
+        let is_set = |bit: u16| self.status >> bit & 1 == 1;
+        match mode {
+            _ if self.state != DriveState::OperationEnabled || self.mode != mode.code() => None,
+            DriveMode::Mit => None,
+            DriveMode::Csp | DriveMode::Ip if is_set(13) => Some(DriveWarning::FollowingError),
+            _ => is_set(11).then_some(DriveWarning::InternalLimit),
+        }
     }
 }
 

@@ -52,8 +52,7 @@ pub(super) struct Axis {
 }
 
 impl Axis {
-    pub fn new(mut drive: Drive, servo: Servo, quirks: Quirks, units: Units, effort_limit: f64) -> Self {
-        drive.set_enabling_time(Duration::from_secs_f64(quirks.enabling_time));
+    pub fn new(drive: Drive, servo: Servo, quirks: Quirks, units: Units, effort_limit: f64) -> Self {
         let (muted, runaway, play, asked, effort, gained, wanted, saturated) = Default::default();
         let (demand, propped) = (drive.demand(), true);
         Self {
@@ -78,6 +77,9 @@ impl Axis {
     /// Take the drive's demand for the next `cycle` seconds, with the joint at `q` and `v`.
     pub fn begin_cycle(&mut self, q: f64, v: f64, cycle: f64) {
         self.demand = self.drive.demand();
+        if self.demand.task == Task::Off {
+            self.drive.set_enabling_time(Duration::from_secs_f64(self.quirks.enabling_time));
+        }
         self.propped &= self.demand.task == Task::Off;
         self.demand.brake_closed |= self.propped;
         if !self.demand.brake_closed {

@@ -7,7 +7,7 @@ use armwarden_config::{Cell, Source};
 use armwarden_supervisor::{Input, Memory, Order, Supervisor};
 
 use crate::bench::Bench;
-use crate::{edited, heavy7, heavy7_in, openarm};
+use crate::{edited, heavy7, heavy7_in, openarm, room};
 
 /// With a gear of 64 to 1.
 const EPOS4: &str = "profile = 'maxon-epos4', counts-per-motor-turn = 16384";
@@ -153,4 +153,35 @@ fn an_mit_drive_that_is_not_heard_is_told_with_the_keys_that_may_be_wrong() {
     bench.tamper_with_replies(|_| vec![]);
     bench.run(0.5);
     bench.assert_logged("`fd` under [drives], and its `drive.reply-id`");
+}
+
+#[test]
+fn a_drive_that_takes_seconds_to_enable_is_waited_for_in_peace() {
+    let cell = room();
+    let mut bench = Bench::cold_at(&cell, true, cell.home());
+    (0..7).for_each(|j| bench.plant.drive_mut(j).1.brake_sag = 0.002);
+    bench.plant.drive_mut(2).1.enabling_time = 2.0;
+    bench.want(Goal::Enabled, 1.9);
+    assert!(!bench.has_torque());
+    bench.enable();
+    bench.swing(0.05, 1.5);
+    bench.run(0.7);
+    assert!(!bench.is_still() && bench.violations() == 0 && bench.cause().is_none(), "{:#?}", bench.log());
+    assert_eq!(bench.plant.ruling().breach, None);
+}
+
+#[test]
+fn a_drives_own_limit_and_following_error_are_each_told_once() {
+    let mut bench = Bench::enabled(&heavy7(), true);
+    for bit in [11, 13] {
+        bench.tamper_with_replies(move |mut frame| {
+            if frame.id == 0x182 {
+                frame.data[1] |= 1 << (bit - 8);
+            }
+            vec![frame]
+        });
+        bench.run(0.1);
+        let is_it = |line: &&String| line.contains("of joint_2") && line.contains(&format!("bit {bit}"));
+        assert_eq!((bench.log().iter().filter(is_it).count(), bench.cause()), (1, None));
+    }
 }

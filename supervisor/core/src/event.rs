@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{BootFault, Denial, Target};
+use armwarden_canbridge::family::{BootFault, Denial, DriveWarning, Target};
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
@@ -163,6 +163,13 @@ pub enum Event {
     ProtectiveStop,
     /// A trajectory was refused while the arm rested.
     Rejected(Violation),
+    /// A drive that follows its targets has begun to show some trouble.
+    DriveWarning {
+        /// The joint's index in the cell.
+        joint: usize,
+        /// Which.
+        warning: DriveWarning,
+    },
 }
 
 /// How much attention an event needs.
@@ -254,6 +261,7 @@ impl Event {
             Self::DriveUnusable { joint, fault } => {
                 format!("the drive of {}: {fault}", joint_name(cell, joint))
             }
+            Self::DriveWarning { joint, warning } => format!("the drive of {}: {warning}", joint_name(cell, joint)),
             Self::Override(percent) => format!("the operator set the speed override to {percent} %"),
             Self::ProtectiveStop => {
                 "protective stop: the setpoints are too fast for reduced mode or the speed override; slow them, and enable again"

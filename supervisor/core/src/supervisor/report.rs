@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::{BootFault, Goal};
+use armwarden_canbridge::family::{BootFault, DriveWarning, Goal, Report};
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +38,7 @@ impl Outbox<'_> {
 pub(super) struct Reported {
     mode: Option<Mode>,
     boot_faults: [Option<BootFault>; MAX_JOINTS],
+    warnings: [Option<DriveWarning>; MAX_JOINTS],
     /// Some feed-forward value was cut down in the last cycle.
     pub is_trimming: bool,
     /// Cycles for which a master has had the drives enabled, and no setpoint of its has counted.
@@ -67,7 +68,12 @@ impl Supervisor {
             out.event(Event::Mode(mode));
         }
         for joint in 0..self.rules.kernel.joints.len() {
-            let fault = self.variables.drives.master.report(joint).fault;
+            let Report { fault, feedback, .. } = self.variables.drives.master.report(joint);
+            let warning = feedback.and_then(|it| it.warning(self.cell.drives.mode));
+            let known = std::mem::replace(&mut self.variables.reported.warnings[joint], warning);
+            if let Some(warning) = warning.filter(|_| known != warning) {
+                self.rate_limited(Event::DriveWarning { joint, warning }, out);
+            }
             let known = std::mem::replace(&mut self.variables.reported.boot_faults[joint], fault);
             if let Some(fault) = fault.filter(|_| known != fault) {
                 self.rate_limited(Event::DriveUnusable { joint, fault }, out);
