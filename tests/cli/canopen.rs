@@ -59,10 +59,14 @@ fn the_schunk_dcf_gives_a_cell_whose_drives_a_stock_master_runs_in_interpolated_
     init(&desk, "lwa4d", &format!("--device {file} --nodes 3-9"));
     std::fs::rename(desk.path("cell"), desk.path("heavy7")).unwrap();
     std::fs::rename(desk.path("lwa4d"), desk.path("cell")).unwrap();
-    desk.write(
-        "cell/cell.toml",
-        &desk.read("cell/cell.toml").replace("\ndrive.node", "\ndrive.confirmed = true\ndrive.node"),
-    );
+    let set = |key: &str| {
+        let toml =
+            desk.read("cell/cell.toml").replace("\ndrive.node", &format!("\ndrive.{key} = true\ndrive.node"));
+        desk.write("cell/cell.toml", &toml);
+    };
+    set("confirmed");
+    desk.run("run cell").refuses(&["no drive is enabled on a guess", "stops-by-itself"]);
+    set("stops-by-itself");
     // With the watchdog of 2 s that a busy host needs, the shoulder could run on into the base.
     desk.edit("cell/cell.toml", "\n[geometry]", "\n# [geometry]");
     let cell = LiveCell::on_loopback_with(desk);
