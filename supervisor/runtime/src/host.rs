@@ -9,7 +9,7 @@ use rustix::mm::{MlockAllFlags, mlockall};
 use rustix::thread::disable_transparent_huge_pages;
 use rustix::time::{ClockId, clock_gettime};
 use serde::{Deserialize, Serialize};
-use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGTSTP};
 use thread_priority::{
     RealtimeThreadSchedulePolicy, ThreadPriority, ThreadSchedulePolicy, set_thread_priority_and_policy,
     thread_native_id,
@@ -119,6 +119,21 @@ impl Interrupt {
     /// Whether one has come.
     pub fn came(&self) -> bool {
         self.0.load(Ordering::Relaxed)
+    }
+}
+
+/// Notes a terminal's Ctrl-Z instead of being suspended by it, which would leave the drives to stop dead.
+pub(crate) struct SuspendKey(Arc<AtomicBool>);
+
+impl SuspendKey {
+    pub fn catch() -> io::Result<Self> {
+        let flag = Arc::<AtomicBool>::default();
+        signal_hook::flag::register(SIGTSTP, flag.clone()).map(|_| Self(flag))
+    }
+
+    /// Whether it has been pressed since the last call.
+    pub fn was_pressed(&self) -> bool {
+        self.0.swap(false, Ordering::Relaxed)
     }
 }
 

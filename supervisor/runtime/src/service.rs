@@ -16,6 +16,7 @@ use tokio::time::{sleep, timeout};
 
 use super::control::{Control, Remote, Snapshot};
 use super::feed::Feed;
+use super::host::SuspendKey;
 use super::journal::Entry;
 use super::log::{Log, LogFormat};
 use super::operator::{self, Operated, Request};
@@ -109,7 +110,7 @@ pub fn supervise<D: Detectors>(
     });
     state.latch().store(memory)?;
     let supervisor = Supervisor::new(&cell, memory);
-    let interrupt = Interrupt::catch()?;
+    let (interrupt, suspend_key) = (Interrupt::catch()?, SuspendKey::catch()?);
     let (name, fingerprint) = (&cell.name, cell.fingerprint());
     at_start(Severity::Info, &format!("supervising {name} ({fingerprint})"));
     at_start(Severity::Info, &cell.job_note());
@@ -163,6 +164,12 @@ pub fn supervise<D: Detectors>(
         }
         while !control.is_finished() {
             service.empty_rings();
+            if suspend_key.was_pressed() {
+                service.post(
+                    Severity::Warning,
+                    "a supervisor is not suspended; Ctrl-C stops the arm and ends it",
+                );
+            }
             sleep(POLL_PERIOD).await;
         }
         service.empty_rings();
