@@ -59,8 +59,9 @@ pub fn efforts_and_mobilities(
     for j in 0..links.joint_count() {
         if stiffness[j].is_infinite() {
             let ringing = (0..links.joint_count()).filter(|&k| amplitudes[k] > 0.0);
-            efforts[j] =
-                ringing.map(|k| amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs()).fold(0.0, f64::max);
+            efforts[j] = ringing
+                .map(|k| BETWEEN_FREQUENCIES * amplitudes[k] * (mass[(j, k)] / mass[(k, k)]).abs())
+                .fold(0.0, f64::max);
         } else if mass[(j, j)] > 0.0 {
             mobilities[j] = BETWEEN_FREQUENCIES / (stiffness[j] * mass[(j, j)]).sqrt();
         }

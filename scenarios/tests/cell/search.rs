@@ -107,6 +107,24 @@ fn starts_and_protective_stops_do_not_pump_the_tool_past_the_speed_of_reduced_mo
 }
 
 #[test]
+fn ringing_does_not_shake_a_rigid_wrist_past_its_effort_limit() {
+    let injections = [
+        "at = 6.522, do = 'steer', speeds = [1, 0.8, 0.4, 0, -0.8, 0.8, -1]",
+        "at = 6.621, do = 'delay', seconds = 0.013",
+        "at = 6.621, do = 'steer', speeds = [0, -0.529, -0.7, -1, -0.646, -0.634, 1], pace = 0.953",
+    ];
+    let text = format!(
+        "format = 1\nseconds = 8.076\ninject = [{{ {} }}]\n
+        network = {{ period = 0.07, fields = 'speeds', lead = 0.004, jitter = 0, loss = 0.082, clock-error = 0 }}",
+        injections.join(" }, { ")
+    );
+    let script = armwarden_scenarios::Script::parse("test", &text).unwrap();
+    let ruling =
+        World::new(&crate::room(), &script, Guarding::Full, 2_016_528_316).unwrap().run(&mut ()).ruling;
+    assert!(ruling.breach.is_none() && ruling.peak_speed > 0.5, "{ruling:?}");
+}
+
+#[test]
 fn a_slow_zone_reaches_as_far_as_the_arm_may_be_off_its_path() {
     let rules = Rules::new(&crate::edited(gantry(), "keep = \"out\"", "speed = 0.05"));
     // The probe counts as the sphere around its box.
