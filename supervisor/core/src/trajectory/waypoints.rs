@@ -81,9 +81,9 @@ pub(super) fn check(settings: &Settings, waypoints: &[Waypoint], start: &Joints)
             };
 
             let (q, range) = (point.q[j], super::plan::job_range(joint, start[j]));
-            if (q - range.lower).min(range.upper - q) < -ROUNDING {
-                Rule::Position.within(j, q, range)?;
-            }
+            Rule::Position
+                .within(j, q, range.widened(ROUNDING))
+                .or_else(|_| Rule::Position.within(j, q, range))?;
             point.v.map_or(Ok(()), |v| speed(v[j], 0.0))?;
             point.a.map_or(Ok(()), |a| acceleration(a[j], 0.0))?;
             let Some(before) = before else { return Ok(()) };
