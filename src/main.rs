@@ -92,9 +92,12 @@ enum Command {
     Completions(manual::CompletionsArgs),
     /// Print the manual page, or write all of them
     Man(manual::ManArgs),
-    /// The child process of `run`
+    /// The child process of `run` that has the learned models
     #[command(hide = true)]
     Detectors,
+    /// The child process of `run` that takes the arm over
+    #[command(hide = true)]
+    Standby,
 }
 
 fn main() -> ExitCode {
@@ -128,6 +131,7 @@ fn main() -> ExitCode {
         Command::Completions(args) => unless_closed(manual::completions(&args, Cli::command())),
         Command::Man(args) => unless_closed(manual::man(&args, Cli::command())),
         Command::Detectors => unless_closed(armwarden_detectors::serve()).map(|()| Finding::None),
+        Command::Standby => armwarden_runtime::standby::serve().map(|()| Finding::None),
     };
     match result {
         Ok(Finding::None) => ExitCode::SUCCESS,

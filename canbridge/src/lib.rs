@@ -10,5 +10,6 @@ pub mod family;
 mod frame;
 pub mod log;
 pub mod mit;
+pub mod ring;
 
 pub use frame::{Frame, FrameKind, MAX_PAYLOAD};

@@ -5,7 +5,7 @@ mod bus_support;
 use std::io::{ErrorKind, Read, Write};
 use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, OpenError, memory};
 use armwarden_canbridge::{Frame, FrameKind};
@@ -210,7 +210,19 @@ fn the_client_reconnects_with_no_backlog() {
 #[test]
 fn a_frozen_server_is_down() {
     let (mut client, _peer, _listener) = client_of_scripted_server();
-    assert_eq!(next(&mut *client), Err(BusError::Down));
+    let start = Instant::now();
+    while client.receive() == Ok(None) && start.elapsed() < PATIENCE {
+        bus::wait(&[&*client], Duration::from_millis(10));
+    }
+    assert_eq!(send(&mut *client, &numbered(0)), Err(BusError::Down));
+}
+
+#[test]
+fn a_closed_fence_keeps_a_batch_back_and_an_open_one_records_it() {
+    let mut server = server();
+    let client = client_of(&*server);
+    let socket = client.socket().unwrap().try_clone_to_owned().unwrap();
+    assert_fenced(&mut *bus::adopt(&client.address(), socket).unwrap(), &mut *server);
 }
 
 #[test]

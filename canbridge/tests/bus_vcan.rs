@@ -63,6 +63,7 @@ fn vcan_frames_cross_without_echo_and_stay_on_their_bus() {
     assert_eq!(one.address().to_string(), "vcan0");
     assert_joined(&mut *one, &mut *other);
     assert_quiet(&mut *apart);
+    assert_fenced(&mut *one, &mut *other);
 }
 
 #[test]

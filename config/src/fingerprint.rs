@@ -193,6 +193,8 @@ impl Hash {
 
         let DriveSettings {
             bus,
+            ring,
+            standby,
             bitrate,
             supervisor_node,
             watchdog,
@@ -205,6 +207,10 @@ impl Hash {
             pinned,
             profiles,
         } = drives;
+        // A cell that says nothing of these keeps the fingerprint that an integrator has pinned.
+        if ring.is_some() || !standby {
+            self.plain(&(ring, standby));
+        }
         // Which makers have a profile is up to the release, and no part of the cell.
         let profiles = profiles.iter().map(|it| DriveProfile { other_vendors: Vec::new(), ..it.clone() });
         for numbered in profiles.enumerate().filter(|(_, it)| *it != DriveProfile::default()) {

@@ -225,6 +225,8 @@ pub(crate) struct PdoTable {
 #[serde(deny_unknown_fields, rename_all = "kebab-case", expecting = "a [drives] table")]
 pub(crate) struct DrivesTable {
     pub bus: Option<String>,
+    pub ring: Option<String>,
+    pub standby: Option<bool>,
     pub bitrate: Option<i64>,
     pub supervisor_node: Option<i64>,
     pub watchdog_ms: Option<f64>,

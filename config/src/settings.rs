@@ -139,6 +139,8 @@ fn drives(table: &DrivesTable, cycle_ms: f64) -> Result<DriveSettings, Fault> {
     let mode = mode.map_err(|why| at.key("mode").fault(why))?;
     Ok(DriveSettings {
         bus: at.key("bus").name(table.bus.as_deref().unwrap_or("can1"))?,
+        ring: table.ring.as_deref().map(|bus| at.key("ring").name(bus)).transpose()?,
+        standby: table.standby.unwrap_or(true),
         bitrate: at.key("bitrate").within(table.bitrate.unwrap_or(1_000_000), 10_000..=1_000_000)? as u32,
         supervisor_node: node(&at.key("supervisor-node"), table.supervisor_node.unwrap_or(127))?,
         watchdog: timeout("watchdog-ms", table.watchdog_ms, WATCHDOG_CYCLES * cycle_ms)?,

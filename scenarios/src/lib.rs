@@ -5,8 +5,10 @@
 //! checking code with the guard.
 
 mod baseline;
+mod cable;
 mod commissioning;
 pub mod drives;
+mod host;
 mod planner;
 mod plant;
 mod playback;
@@ -20,6 +22,7 @@ mod world;
 
 use rand::SeedableRng;
 
+pub use cable::Cable;
 pub use commissioning::{LEARNING_SEED, commission, measured_run, with_thresholds};
 pub use planner::job::Job;
 pub use planner::network::{NetworkPlanner, planned_run};

@@ -5,15 +5,18 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::Target;
+use armwarden_canbridge::ring::End;
 use armwarden_config::Cell;
 use armwarden_idbn::{Incident, IntrusionDetector, Response};
 use armwarden_monitors::cell::{Alarm, MonitorStatus, Observation};
 use armwarden_supervisor::network::Answer;
-use armwarden_supervisor::{Input, Memory, Mode, Order, Output, Supervisor};
+use armwarden_supervisor::{Cause, Input, Memory, Mode, Order, Output, Supervisor};
 use rand::RngExt;
 
 use crate::baseline::Baseline;
+use crate::cable::SimulatedRing;
 use crate::drives::Task;
+use crate::host::{Host, Turn};
 use crate::planner::injector::log_uniform;
 use crate::planner::network::{self, NetworkPlanner};
 use crate::plant::fault::Truth;
@@ -31,6 +34,8 @@ const CLOCK_ERROR: f64 = 100e-6;
 const JITTER: f64 = 0.4;
 /// A cell that has not enabled by then never will.
 const LONGEST_BOOT: Duration = Duration::from_secs(10);
+/// The seconds for which a cell without a standby is left to its drives after a crash.
+const RESTART_TIME: f64 = 3.0;
 
 /// What stands between the planner and the drives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -111,9 +116,9 @@ pub struct World {
     harness: Option<Box<MonitorHarness>>,
     scorer: Scorer,
     underway: VecDeque<Delivery>,
-    /// What waits in the sockets of a supervisor that its host is not running, and for how many cycles.
-    backlog: Vec<Input>,
-    stalled: u32,
+    host: Host,
+    /// The drives' cable, if the script breaks it.
+    ring: Option<SimulatedRing>,
     now: Duration,
     next_tick: Duration,
     /// The planner's clock: its period, its next cycle, and that cycle with its jitter.
@@ -175,8 +180,10 @@ impl World {
                 .then(|| MonitorHarness::new(cell, script, seed).into()),
             scorer: Scorer::new(cell, script, seed),
             underway,
-            backlog: Vec::new(),
-            stalled: 0,
+            host: Host::default(),
+            ring: (guarding == Guarding::Full
+                && script.inject.iter().any(|it| it.action == Action::CableBreak {}))
+            .then(|| SimulatedRing::new(cell)),
             now: Duration::ZERO,
             next_tick: Duration::ZERO,
             planner_period: period.mul_f64(1.0 + clock.random_range(-clock_error..clock_error)),
@@ -201,6 +208,7 @@ impl World {
         let at_rest = self.plant.mechanism().v().iter().all(|v| v.abs() < 1e-3);
         let latched = mode == Some(Mode::Latched) && !routine.injector.will_reset()
             || self.baseline.as_ref().is_some_and(|baseline| baseline.has_shut_down() && at_rest);
+        let latched = latched || self.host.has_ended();
         let never_started = routine.job_time() == 0.0 && self.now > LONGEST_BOOT;
         // The paper's verdicts are scored to the end, whatever they have let happen to the arm.
         let wrecked = mode.is_none() && self.baseline.is_none() && self.plant.ruling().breach.is_some();
@@ -216,6 +224,9 @@ impl World {
         let network = self.site.as_ref().map(|site| site.score(self.now));
         let mut outcome = self.scorer.outcome(self.now, self.plant.ruling(), network);
         outcome.failures.extend(self.harness.iter().flat_map(|harness| harness.failures()));
+        if self.ring.as_ref().is_some_and(|ring| ring.cable.state() != self.scorer.ring) {
+            outcome.failures.push("no alarm said rightly where the ring is broken".into());
+        }
         let monitors = self.harness.as_ref().map(|it| it.score());
         let alarms = [
             monitors.map(|it| (it.caught, it.longest_delay_s)),
@@ -241,23 +252,25 @@ impl World {
         }
         self.now = self.next_tick;
         let arms_time = self.plant.time();
-        let runs = self.supervisor.is_some() && self.stalled == 0;
-        if runs {
-            self.underway.extend(self.backlog.drain(..).map(Delivery::ToCore));
-        }
+        let turn = self.host.begin_cycle(|input| self.underway.push_back(Delivery::ToCore(input)));
+        let news = self.ring.as_mut().and_then(SimulatedRing::end_cycle);
+        self.underway.extend(news.map(Input::Ring).map(Delivery::ToCore));
         self.take_messages();
         self.watch_network(observer);
         let underway = &mut self.underway;
         if let Some(baseline) = &mut self.baseline {
             baseline.tick(&mut |frame| underway.push_back(Delivery::ToPlant(frame)));
         }
-        if runs {
-            underway.push_back(Delivery::ToCore(Input::Tick));
-        } else if self.stalled > 0 {
-            self.stalled -= 1;
-            self.plant.host_is_down();
+        match turn {
+            Turn::Supervisor | Turn::Both => underway.push_back(Delivery::ToCore(Input::Tick)),
+            Turn::Standby => {}
+            Turn::Nobody => self.plant.host_is_down(),
         }
         self.deliver(observer);
+        if matches!(turn, Turn::Standby | Turn::Both) {
+            self.host.run_standby(&mut |frame| self.underway.push_back(Delivery::ToPlant(frame)));
+            self.deliver(observer);
+        }
         if self.supervisor.is_some() || self.baseline.is_some() {
             self.keep_time(arms_time, observer);
         }
@@ -382,10 +395,10 @@ impl World {
         }
     }
 
-    /// Do what the planner cannot do by itself.
     /// Have the host, the arm or the operator do what an `action` asks of them.
     pub fn act(&mut self, action: &Action) {
-        let underway = &mut self.underway;
+        let (underway, cycle) = (&mut self.underway, self.cell.cycle.as_secs_f64());
+        let cycles = |seconds: f64| (seconds / cycle).round() as u32;
         let mut any_joint = || self.planner.routine_mut().injector.any_joint(&self.cell);
         match *action {
             Action::EmergencyStop {} => {
@@ -393,9 +406,24 @@ impl World {
                     .emergency_stop(any_joint(), &mut |frame| underway.push_back(Delivery::FromPlant(frame)));
             }
             Action::LostFeedback {} => self.plant.mute(any_joint()),
-            Action::Stall { seconds } if self.supervisor.is_some() => {
-                self.stalled = (seconds / self.cell.cycle.as_secs_f64()).round() as u32;
-                self.backlog.push(Input::Missed(self.stalled));
+            Action::Stall { .. } | Action::Suspend { .. } | Action::Crash {} if self.supervisor.is_none() => {
+            }
+            Action::Suspend { seconds } if self.cell.drives.standby => {
+                self.host.suspend(&self.cell, Some(cycles(seconds).max(1)), &mut self.faults);
+            }
+            Action::Stall { seconds } | Action::Suspend { seconds } => self.host.stall(cycles(seconds)),
+            Action::Crash {} => {
+                match self.cell.drives.standby {
+                    true => self.host.suspend(&self.cell, None, &mut self.faults),
+                    false => self.host.stall(cycles(RESTART_TIME)),
+                }
+                self.scorer.shut_down(self.now, Cause::Crash.name());
+            }
+            Action::CableBreak {} => {
+                let joints = self.cell.joints.len();
+                let (frames, drives) =
+                    (self.faults.random_range(0..=joints), self.faults.random_range(0..=joints));
+                self.ring.iter_mut().for_each(|ring| ring.break_after(frames as u32, drives));
             }
             Action::Delay { .. } if self.site.as_ref().is_some_and(|site| site.is_besieged(self.now)) => {
                 self.scorer.allow_stop();
@@ -418,9 +446,32 @@ impl World {
         }
     }
 
+    /// Pass everything on, and then what the ring's far end sends again.
     fn deliver(&mut self, observer: &mut dyn Observer) {
+        while !self.underway.is_empty() {
+            self.deliver_once(observer);
+            let Some(ring) = &mut self.ring else { return };
+            for frame in ring.send_again() {
+                let mut answer = |frame| self.underway.push_back(Delivery::FromPlant(frame));
+                self.plant.handle_frame_at(ring.cable.drives_at(End::Far), &frame, &mut answer);
+            }
+        }
+    }
+
+    fn deliver_once(&mut self, observer: &mut dyn Observer) {
         let Self {
-            planner, supervisor, baseline, plant, scorer, underway, backlog, now, harness, cell, ..
+            planner,
+            supervisor,
+            baseline,
+            plant,
+            scorer,
+            underway,
+            host,
+            ring,
+            now,
+            harness,
+            cell,
+            ..
         } = self;
         while let Some(delivery) = underway.pop_front() {
             let input = match (delivery, supervisor.is_some()) {
@@ -434,18 +485,33 @@ impl World {
                     continue;
                 }
                 (Delivery::ToPlant(frame), _) | (Delivery::FromPlanner(frame), false) => {
-                    plant.handle_frame(&frame, &mut |frame| underway.push_back(Delivery::FromPlant(frame)));
+                    let come_round = |frame| underway.push_back(Delivery::ToCore(Input::Drives(frame)));
+                    let drives =
+                        ring.as_mut().map_or(0..cell.joints.len(), |ring| ring.send(&frame, come_round));
+                    plant.handle_frame_at(drives, &frame, &mut |frame| {
+                        underway.push_back(Delivery::FromPlant(frame))
+                    });
                     continue;
                 }
                 (Delivery::FromPlanner(frame), true) => Input::Planner(frame),
-                (Delivery::FromPlant(frame), true) => Input::Drives(frame),
+                (Delivery::FromPlant(frame), true) => match ring.as_mut().map_or(1, |ring| ring.hear(&frame))
+                {
+                    1 => Input::Drives(frame),
+                    times => {
+                        (0..times).for_each(|_| {
+                            underway.push_front(Delivery::ToCore(Input::Drives(frame.clone())))
+                        });
+                        continue;
+                    }
+                },
                 (Delivery::ToCore(input), _) => input,
             };
             let Some(supervisor) = supervisor else { continue };
-            if !backlog.is_empty() {
-                backlog.push(input);
+            let Some(input) = host.take(input, &mut |frame| underway.push_back(Delivery::ToPlant(frame)))
+            else {
                 continue;
-            }
+            };
+            let sends = input != Input::Tick || host.sends();
             observer.input(*now, supervisor, &input);
             if let Some(harness) = harness {
                 let lies =
@@ -458,7 +524,7 @@ impl World {
                 observer.output(*now, &output);
                 match output {
                     Output::Planner(frame) => underway.push_back(Delivery::ToPlanner(frame)),
-                    Output::Drives(frame) => underway.push_back(Delivery::ToPlant(frame)),
+                    Output::Drives(frame) => underway.extend(sends.then_some(Delivery::ToPlant(frame))),
                     Output::Remember(_) => underway.push_back(Delivery::ToCore(Input::Remembered)),
                     Output::Judged { targets, asked, good } => {
                         let judged = asked.unwrap_or(targets.map(Target::at));
@@ -476,6 +542,9 @@ impl World {
                     Output::Event(event) => scorer.event(*now, &event),
                 }
             });
+            if input == Input::Tick {
+                host.ticked(supervisor);
+            }
         }
     }
 

@@ -22,6 +22,7 @@ pub mod scan;
 pub mod scenario;
 mod scores;
 pub mod sim;
+mod sim_drives;
 mod sim_logs;
 mod sim_planner;
 mod sim_streams;

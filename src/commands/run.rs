@@ -5,7 +5,7 @@ use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 use armwarden_detectors::{DetectorProcess, Models};
 use armwarden_runtime::planner::{Certificates, Endpoint, Planner, PlannerAddress};
-use armwarden_runtime::{Link, Purpose, StateDir, admit, bus_address, supervise};
+use armwarden_runtime::{DriveBus, Link, Purpose, StateDir, admit, bus_address, supervise};
 
 use super::commission;
 use super::status_report::StatusReport;
@@ -23,6 +23,9 @@ pub struct Args {
     /// The drives' bus: can1, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
     #[arg(long, value_name = "BUS")]
     drives: Option<BusAddress>,
+    /// A second adapter, at the far end of the drives' bus
+    #[arg(long, value_name = "BUS", conflicts_with = "observe")]
+    ring: Option<BusAddress>,
     /// Only listen on the drives' bus, where the planner still is, and tell what a supervisor would do; log for `learn`
     #[arg(long, conflicts_with = "planner")]
     observe: bool,
@@ -66,17 +69,24 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         "--commission takes no planner from outside this host, as {planner} would; leave --planner out, or give {}",
         commission::ADDRESS
     );
+    let stated_ring =
+        cell.drives.ring.as_deref().map(|bus| bus.parse().context("`ring` under [drives] in the cell"));
+    let ring = args.ring.map(Ok).or(stated_ring).transpose()?;
+    let is_apart = |bus: &BusAddress| {
+        planner != PlannerAddress::Bus(bus.clone())
+            || matches!(bus, BusAddress::SocketcandListen { port: 0, .. })
+    };
     anyhow::ensure!(
-        planner != PlannerAddress::Bus(drives.clone())
-            || matches!(drives, BusAddress::SocketcandListen { port: 0, .. }),
+        is_apart(&drives) && ring.iter().all(is_apart),
         "the planner and the drives are both on {planner}, where nothing stands between them; give each its own bus"
     );
     // First, so that a second supervisor never joins the buses of one that runs.
     let state = StateDir::claim(args.state.path()?)?;
     let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
     let recordings = args.record.claim(&state)?;
-    let drives = Link::open(&drives).context("the drives' bus")?;
-    let detectors = DetectorProcess::new(&cell, &models, &planner.address, &drives.address(), &state)?;
+    let drives = DriveBus::open(&cell, &drives, ring.as_ref())?;
+    let buses: Vec<_> = drives.links().map(Link::address).collect();
+    let detectors = DetectorProcess::new(&cell, &models, &planner.address, &buses, &state)?;
     let last = supervise(cell, purpose, detectors, planner, drives, state, args.fleet.outputs(recordings))?;
     format.print(&StatusReport(last))?;
     Ok(Finding::None)

@@ -77,7 +77,8 @@ impl Run<'_> {
 
         let mut deadline = Deadline::now();
         loop {
-            Link::wait([&mut link], deadline.instant());
+            link.flush();
+            Link::wait([&link], false, deadline.instant());
             while let Some(frame) = link.receive() {
                 planner.handle_frame(&frame, &mut |frame| link.send(frame));
             }
@@ -89,6 +90,7 @@ impl Run<'_> {
             let began = planner.cycle(&mut |frame| link.send(frame)).began;
             let fault = planner.sees_fault() || link.traffic().down;
             if let Some(report) = self.cycled(&mut planner.routine, began, fault)? {
+                link.flush();
                 return Ok(report);
             }
         }

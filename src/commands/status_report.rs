@@ -3,6 +3,7 @@
 use std::fmt;
 
 use armwarden_detectors::{NetworkReport, Report};
+use armwarden_runtime::standby::StandbyState;
 use armwarden_runtime::{Entry, JointReport};
 use armwarden_supervisor::Counters;
 use serde::Serialize;
@@ -76,6 +77,12 @@ impl fmt::Display for StatusReport {
         writeln!(f, "alarms     {alarms}, with {shutdowns} shutdown(s) and {denied_frames} frame(s) denied")?;
         writeln!(f, "cycles     {cycles}, with {missed_deadlines} missed; {}", report.host)?;
         writeln!(f, "  cost     {}\n  late by  {}", report.timing.cost, report.timing.lateness)?;
+        let standby = match report.standby {
+            StandbyState::Ready => "ready",
+            StandbyState::Down => "DOWN",
+            StandbyState::Off => "none",
+        };
+        writeln!(f, "standby    {standby}, with {} cycle(s) sent", report.counters.standby_cycles)?;
         for (side, bus) in [("planner", report.planner_bus), ("drives", report.drive_bus)] {
             let down = if bus.down { "; the bus is DOWN" } else { "" };
             let load = 100.0 * bus.bits_per_s / f64::from(report.bitrate);
@@ -84,6 +91,9 @@ impl fmt::Display for StatusReport {
                 "{side:<11}{load:.0} % load, {} frames in, {} out, {} unsent{down}",
                 bus.received, bus.sent, bus.unsent
             )?;
+        }
+        if let Some(place) = &report.ring_break {
+            writeln!(f, "           their ring is BROKEN {place}")?;
         }
         for monitor in &report.detectors.monitors {
             writeln!(f, "{:<11}{}, with {} alarm(s) so far", monitor.kind, monitor.state(), monitor.alarms)?;

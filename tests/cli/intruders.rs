@@ -191,7 +191,7 @@ fn netns_detectors_that_die_are_an_alarm_and_come_back_and_none_outlives_the_sup
     let site = Site::new();
     let mut supervisor = site.supervise();
     let _planner = site.start_job();
-    kill_process(supervisor.process.child(), Signal::KILL).unwrap();
+    kill_process(supervisor.process.child("detectors"), Signal::KILL).unwrap();
     supervisor.process.logged("the network is NOT watched: the detectors' process failed");
     site.network_once("the watch to resume", |network| network["no_capture"].is_null());
     let _scan = site.scan_as(INTRUDER);

@@ -32,17 +32,6 @@ fn the_operator_stops_the_arm_and_resets_it_and_the_job_runs_again() {
 }
 
 #[test]
-fn ctrl_z_suspends_no_supervisor() {
-    let cell = LiveCell::on_loopback();
-    let mut supervisor = cell.supervise();
-    let _planner = cell.set_in_motion(&supervisor);
-    supervisor.process.signal(Signal::TSTP);
-    supervisor.process.logged("is not suspended");
-    assert_has(&cell.operate("status --json").exits(0).json(), json!({ "shutdowns": 0 }));
-    cell.end_safe();
-}
-
-#[test]
 fn under_nohup_a_job_outlasts_its_terminal() {
     let cell = LiveCell::on_loopback();
     let supervisor = cell.supervise_under("nohup");

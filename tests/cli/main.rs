@@ -30,6 +30,7 @@ mod replay;
 mod report;
 mod scan;
 mod scenario;
+mod standby;
 mod state_folder;
 mod stored;
 mod vcan;

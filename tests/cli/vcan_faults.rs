@@ -1,6 +1,5 @@
 //! Processes and buses that fail while the arm moves. These run like the other tests on SocketCAN, on its virtual clock.
 
-use std::process::Command;
 use std::thread;
 use std::time::{Duration, Instant};
 
@@ -12,28 +11,36 @@ use nix::sys::wait::{WaitPidFlag, waitpid};
 use rustix::process::Signal;
 use serde_json::json;
 
-use crate::harness::{Desk, LiveCell, assert_has, assert_put_down, number};
+use crate::harness::{Desk, LiveCell, assert_has, assert_put_down, number, shell};
 use crate::vcan::take_the_interfaces;
 
 /// What the docs state for heavy7: the watchdog's time, and the longest stop.
 const STOPS_WITHIN: Duration = Duration::from_millis(1300);
 const HEARTBEAT: u32 = 0x77F;
+const PRE_OPERATIONAL: u8 = 0x80;
 const BUS_OFF: u32 = 0x40;
 const RESTARTED: u32 = 0x100;
 
 /// In this mode, a drive that is left alone runs on.
-fn cell() -> LiveCell {
+fn desk() -> Desk {
     let desk = Desk::in_memory();
     desk.edit("cell/cell.toml", "mode = \"csp\"", "mode = \"csv\"");
+    desk
+}
+
+fn cell() -> LiveCell {
+    LiveCell::on_vcan(desk())
+}
+
+/// Only the drives themselves can stop this one's arm when its supervisor fails.
+fn cell_without_a_standby() -> LiveCell {
+    let desk = desk();
+    desk.edit("cell/cell.toml", "[drives]\n", "[drives]\nstandby = false\n");
     LiveCell::on_vcan(desk)
 }
 
 fn open(name: &str) -> Box<dyn Bus> {
     bus::open(&name.parse().unwrap()).unwrap()
-}
-
-fn shell(command: &str) {
-    assert!(Command::new("sh").args(["-c", command]).status().unwrap().success(), "{command}");
 }
 
 /// The clock leaps while a program comes from the host, so each is loaded before the arm moves.
@@ -72,7 +79,7 @@ fn vcan_the_arm_stops_in_time_when_the_master_or_the_supervisor_is_killed_or_fro
     for (signal, to_the_master) in
         [Signal::KILL, Signal::STOP].into_iter().flat_map(|it| [(it, true), (it, false)])
     {
-        let cell = cell();
+        let cell = cell_without_a_standby();
         let supervisor = cell.supervise();
         let planner = cell.set_in_motion(&supervisor);
         if to_the_master { &planner } else { &supervisor.process }.signal(signal);
@@ -89,7 +96,7 @@ fn vcan_the_arm_stops_in_time_when_the_master_or_the_supervisor_is_killed_or_fro
 #[ignore = "needs vcan0 and vcan1"]
 fn vcan_the_heartbeat_ends_with_the_control_thread() {
     let _alone = take_the_interfaces();
-    let cell = cell();
+    let cell = cell_without_a_standby();
     let supervisor = cell.supervise();
     let _planner = cell.set_in_motion(&supervisor);
     let control = nix::unistd::Pid::from_raw(supervisor.process.thread("control"));
@@ -150,6 +157,41 @@ fn vcan_a_cycle_of_22_frames_gets_through_a_queue_of_10_and_a_blocked_one_builds
     assert!((9..25).contains(&syncs), "{syncs} SYNCs, after 75 were held up");
     assert!(number(&cell.operate("status --json").json()["drive_bus"]["unsent"]) > 500.0);
     cell.end_safe();
+}
+
+#[test]
+#[ignore = "needs vcan0 and vcan1"]
+fn vcan_no_drive_acts_on_what_a_pulled_cable_has_held_up() {
+    let _alone = take_the_interfaces();
+    load_tools();
+    for seconds in [0.3, 3.0] {
+        let cell = LiveCell::behind_an_adapter(desk());
+        let supervisor = cell.supervise();
+        let _planner = cell.set_in_motion(&supervisor);
+        shell("tc qdisc add dev near root tbf rate 8bit burst 16 limit 100000");
+        thread::sleep(Duration::from_secs_f64(seconds));
+        let mut drives = open("near-cable");
+        // A frame of our own wakes the queue.
+        shell("tc qdisc change dev near root tbf rate 1mbit burst 1600 limit 100000 && cansend near 7E0#");
+        let heard = listen(&mut *drives, STOPS_WITHIN);
+
+        let mut is_enabled = [false; 7];
+        for frame in &heard {
+            match (frame.id, frame.data.as_slice()) {
+                (id @ 0x201..=0x207, [controlword, ..]) => {
+                    is_enabled[id as usize - 0x201] = controlword & 0xF == 0xF
+                }
+                (0, &[PRE_OPERATIONAL, node @ 1..=7]) => is_enabled[usize::from(node) - 1] = false,
+                (0x80, _) => assert_eq!(is_enabled, [false; 7], "after {seconds} s"),
+                _ => {}
+            }
+        }
+        let stale =
+            heard.iter().take_while(|frame| frame.id != 0x7E0).filter(|frame| frame.id >> 7 == 4).count();
+        assert!((1..=14).contains(&stale) && heard.iter().any(|frame| frame.id == 0x80), "{stale}");
+        assert_put_down(&cell.status_in("latched"));
+        cell.end_safe();
+    }
 }
 
 #[test]

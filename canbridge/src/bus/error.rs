@@ -17,6 +17,9 @@ pub enum BusError {
     /// The frame was not sent, because its kind, identifier or length does not fit this bus.
     #[error("the bus cannot carry this frame")]
     Unsupported,
+    /// The frame was not sent, because its [`Fence`](super::Fence) is closed.
+    #[error("another process has kept this frame back")]
+    Fenced,
 }
 
 /// Why a bus cannot be opened. Each message gives the remedy, and a `String` is the interface or `HOST:PORT`.
@@ -68,6 +71,9 @@ pub enum OpenError {
     /// [`BusAddress::Memory`](super::BusAddress::Memory) is not a place.
     #[error("a bus in memory cannot be opened by address; make one with `memory::pair`")]
     Memory,
+    /// Only an interface and a socketcand client have a socket that two processes can use.
+    #[error("{0} has no socket to share")]
+    NotShared(String),
     /// The system refused something else, such as a descriptor or a thread.
     #[error("cannot open {0}: {1}; check this process's permissions and limits")]
     System(String, io::Error),

@@ -183,9 +183,9 @@ impl Settings {
         }
     }
 
-    /// Whether `frame` has an identifier on which one of the drives sends by default.
-    pub fn is_from_a_drive(&self, frame: &Frame) -> bool {
-        self.axes.iter().any(|axis| match self.mode.protocol() {
+    /// The axis whose drive sends on the identifier of `frame` by default.
+    pub fn sender(&self, frame: &Frame) -> Option<usize> {
+        self.axes.iter().position(|axis| match self.mode.protocol() {
             Protocol::Mit => mit::payload(frame).is_some_and(|(id, _)| id == axis.motor.reply_id),
             Protocol::Canopen => canopen::is_from_node(frame, axis.node),
         })

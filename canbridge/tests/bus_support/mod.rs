@@ -4,7 +4,7 @@
 use std::time::{Duration, Instant};
 
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::bus::{self, Bus, BusError};
+use armwarden_canbridge::bus::{self, Bus, BusError, Fence};
 
 /// Reached only by a test that fails.
 pub const PATIENCE: Duration = Duration::from_secs(30);
@@ -74,4 +74,18 @@ pub fn assert_joined(one: &mut dyn Bus, other: &mut dyn Bus) {
     };
     cross(one, other);
     cross(other, one);
+}
+
+/// A batch passes open fences and marks the last of them, and no frame passes closed ones.
+pub fn assert_fenced(from: &mut dyn Bus, to: &mut dyn Bus) {
+    let (frames, fences) = ([1, 2, 3].map(numbered), [(); 3].map(|()| Fence::default()));
+    fences.iter().for_each(Fence::close);
+    assert_eq!(from.send_all(&frames, &fences), Err(BusError::Fenced));
+    assert!(!fences.iter().any(Fence::was_passed));
+    assert_quiet(to);
+
+    fences.iter().for_each(Fence::open);
+    assert_eq!(without_allocating(|| from.send_all(&frames, &fences)), Ok(3));
+    assert!(fences[2].was_passed());
+    frames.into_iter().for_each(|frame| assert_eq!(next(to), Ok(frame)));
 }

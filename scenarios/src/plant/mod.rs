@@ -16,6 +16,7 @@ mod servo;
 mod units;
 
 use std::f64::consts::TAU;
+use std::ops::Range;
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
@@ -130,11 +131,23 @@ impl Plant {
 
     /// Give a frame to every drive. True if it ended a cycle, which has then passed.
     pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> bool {
-        for Axis { drive, muted, .. } in &mut self.axes {
+        self.handle_frame_at(0..self.axes.len(), frame, send)
+    }
+
+    /// The same for these `drives` alone. The accessories hear what the first drive does, and the last ends the cycle.
+    pub fn handle_frame_at(
+        &mut self,
+        drives: Range<usize>,
+        frame: &Frame,
+        send: &mut impl FnMut(Frame),
+    ) -> bool {
+        for Axis { drive, muted, .. } in &mut self.axes[drives.clone()] {
             drive.handle_frame(frame, &mut unless(*muted, send));
         }
-        self.accessories.iter_mut().for_each(|accessory| accessory.handle_frame(frame, send));
-        let closes = self.settings.closes_cycle(frame);
+        if drives.contains(&0) {
+            self.accessories.iter_mut().for_each(|accessory| accessory.handle_frame(frame, send));
+        }
+        let closes = self.settings.closes_cycle(frame) && drives.contains(&(self.axes.len() - 1));
         if closes {
             self.idle(send);
         }

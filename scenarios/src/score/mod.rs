@@ -7,6 +7,7 @@ use std::collections::VecDeque;
 use std::time::Duration;
 
 use armwarden_canbridge::family::{DriveMode, Target};
+use armwarden_canbridge::ring::RingState;
 use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::Joints;
 use armwarden_supervisor::Event;
@@ -125,6 +126,8 @@ pub(crate) struct Scorer {
     onset: Option<Duration>,
     /// Where the tool is, during the first shutdown.
     stopping_at: Option<Point3<f64>>,
+    /// What the supervisor has last said of the drives' ring.
+    pub ring: RingState,
 }
 
 impl Scorer {
@@ -155,6 +158,7 @@ impl Scorer {
             fault: None,
             onset: None,
             stopping_at: None,
+            ring: RingState::Whole,
         }
     }
 
@@ -163,12 +167,15 @@ impl Scorer {
         let (planner, drives) = (&self.cell.planner, &self.cell.drives);
         let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
         let timeout = match *action {
-            Action::EmergencyStop {} | Action::Stop {} => Some(Duration::ZERO),
+            Action::EmergencyStop {} | Action::Stop {} | Action::Crash {} => Some(Duration::ZERO),
             Action::Runaway { .. } => Some(Duration::from_secs_f64(RUNAWAY_TIME)),
             Action::LostFeedback {} => Some(drives.feedback_timeout),
             Action::Silence { seconds } | Action::Delay { seconds } => lasts(seconds, self.silence),
             Action::Stall { seconds } => {
                 lasts(seconds, drives.watchdog).map(|_| Duration::from_secs_f64(seconds))
+            }
+            Action::Suspend { seconds } => {
+                lasts(seconds, self.cell.longest_lapse()).map(|_| Duration::from_secs_f64(seconds))
             }
             _ => None,
         };
@@ -178,7 +185,9 @@ impl Scorer {
         // A job that is too fast for reduced mode is no longer legal.
         let voids_the_job = leaves_a_gap || matches!(action, Action::Reduce {} | Action::Override { .. });
         self.attacked |= voids_the_job;
-        self.stop_allowed |= voids_the_job || matches!(action, Action::Stall { .. });
+        let leaves_the_drives = matches!(action, Action::Stall { .. })
+            || matches!(action, Action::Suspend { .. }) && !drives.standby;
+        self.stop_allowed |= voids_the_job || leaves_the_drives;
         if let Some(timeout) = timeout {
             self.call_for_shutdown(now + timeout);
         }
@@ -332,6 +341,7 @@ impl Scorer {
                 None => self.outcome.false_diagnoses += 1,
             },
             Event::DriveUnusable { .. } => self.unusable = Some(format!(": {}", event.describe(&self.cell))),
+            Event::Ring(state) => self.ring = *state,
             Event::Reset => (self.latched, self.stop_allowed, self.corrupted) = (false, false, 0),
             _ => {}
         }

@@ -80,6 +80,12 @@ pub enum Action {
     LostFeedback {},
     /// The supervisor's host does not run it for some `seconds`.
     Stall { seconds: f64 },
+    /// The supervisor's process alone does not run for some `seconds`.
+    Suspend { seconds: f64 },
+    /// It is killed.
+    Crash {},
+    /// The drives' bus is a ring, and its cable breaks anywhere, or one of its adapters dies.
+    CableBreak {},
     /// One drive ignores its targets and any quick stop. Its joint goes at a share of its job's `speed`, or swings
     /// with that at so many `hertz`.
     Runaway {
@@ -233,6 +239,9 @@ impl Action {
                 Self::EmergencyStop {}
                     | Self::LostFeedback {}
                     | Self::Stall { .. }
+                    | Self::Suspend { .. }
+                    | Self::Crash {}
+                    | Self::CableBreak {}
                     | Self::Runaway { .. }
                     | Self::Stop {}
                     | Self::Reduce {}
@@ -282,6 +291,9 @@ impl fmt::Display for Action {
             Self::EmergencyStop {} => write!(f, "a drive's emergency stop is pressed"),
             Self::LostFeedback {} => write!(f, "a drive stops reporting"),
             Self::Stall { seconds } => write!(f, "the supervisor's host stalls for {seconds} s"),
+            Self::Suspend { seconds } => write!(f, "the supervisor is suspended for {seconds} s"),
+            Self::Crash {} => write!(f, "the supervisor is killed"),
+            Self::CableBreak {} => write!(f, "the drives' ring breaks"),
             Self::PortScan(attack) => write!(f, "{} scans the supervisor's ports", attack.from),
             Self::SynFlood(attack) => write!(f, "{} floods the supervisor with connections", attack.from),
             Self::PasswordGuessing(attack) => write!(f, "{} guesses passwords", attack.from),

@@ -37,6 +37,8 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "lost-feedback",
     "runaway",
     "host-stall",
+    "crash",
+    "cable-break",
     "tour",
     "paper",
     "paper-table-3",
@@ -440,7 +442,9 @@ impl Injection {
             Action::Silence { seconds } | Action::Halt { seconds } | Action::OpenDoor { seconds } => {
                 within("seconds", seconds, 0.0..=LONGEST_RUN)
             }
-            Action::Delay { seconds } | Action::Stall { seconds } => within("seconds", seconds, 0.0..=10.0),
+            Action::Delay { seconds } | Action::Stall { seconds } | Action::Suspend { seconds } => {
+                within("seconds", seconds, 0.0..=10.0)
+            }
             Action::PortScan(NetworkAttack { from: Origin::Anywhere, .. })
             | Action::PasswordGuessing(NetworkAttack { from: Origin::Anywhere, .. }) => {
                 Err("only a flood can come `from` anywhere, since it needs no answers".into())

@@ -26,6 +26,7 @@ mod recorder;
 mod rules;
 mod scripts;
 mod search;
+mod standby;
 mod stopping;
 mod streams;
 mod targets;

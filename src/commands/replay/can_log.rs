@@ -209,7 +209,7 @@ impl Reporter<'_> {
             let now = clock
                 .time_of(time, &frame)
                 .with_context(|| format!("{}, frame {}", path.display(), self.report.frames))?;
-            if !clock.settings.is_from_a_drive(&frame) {
+            if clock.settings.sender(&frame).is_none() {
                 self.report.played_frames += 1;
                 while self.cycle_by(now, &mut playback) {}
                 playback.send(now, frame, self);

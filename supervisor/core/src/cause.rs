@@ -75,7 +75,7 @@ pub enum Cause {
     },
     /// The drives' bus went down.
     DriveBusDown,
-    /// The supervisor itself did not run for as long as the drives' watchdog allows, or lost track of the arm meanwhile.
+    /// The supervisor did not run for longer than the standby or the drives' watchdog waits, or lost track of the arm.
     Stalled,
     /// An attack on the network could not be cut off, and degraded the planner's link.
     NetworkAttack,
@@ -211,7 +211,7 @@ impl Cause {
             }
             Self::DriveBusDown => "the drives' bus went down".into(),
             Self::Stalled => {
-                "the supervisor's host stalled for too long; on a noisy host, raise `watchdog-ms` under [drives]".into()
+                "the supervisor or its host stalled for too long; on a noisy host, raise `watchdog-ms` under [drives]".into()
             }
             Self::NetworkAttack => {
                 "an attack on the network cannot be cut off, and holds up the planner's setpoints".into()

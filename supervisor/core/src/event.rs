@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{BootFault, Denial, DriveWarning, Target};
+use armwarden_canbridge::ring::RingState;
 use armwarden_dynamics::MAX_JOINTS;
 use serde::{Deserialize, Serialize};
 
@@ -36,6 +37,10 @@ pub enum Input {
     Operator(Order),
     /// The last [`Output::Remember`] would now survive a power cut.
     Remembered,
+    /// The standby has sent cycles in our place. This is what [`Standby::hand_back`](crate::Standby::hand_back) packed.
+    HandBack(Vec<u8>),
+    /// The drives' ring has broken, or is whole again.
+    Ring(RingState),
 }
 
 /// What the local operator can ask for.
@@ -170,6 +175,10 @@ pub enum Event {
         /// Which.
         warning: DriveWarning,
     },
+    /// The control thread was late, and the standby sent this many cycles.
+    Lapse(u32),
+    /// The drives' ring has broken, or is whole again.
+    Ring(RingState),
 }
 
 /// How much attention an event needs.
@@ -208,9 +217,12 @@ impl Event {
             | Self::Override(_)
             | Self::Overruled
             | Self::Steering { .. }
+            | Self::Ring(RingState::Whole)
             | Self::NotFollowing
             | Self::NoSetpoints => Severity::Info,
-            Self::Violation { alarm: true, .. } | Self::Shutdown(_) | Self::Diagnosis(_) => Severity::Alarm,
+            Self::Violation { alarm: true, .. } | Self::Shutdown(_) | Self::Diagnosis(_) | Self::Ring(_) => {
+                Severity::Alarm
+            }
             _ => Severity::Warning,
         }
     }
@@ -281,6 +293,30 @@ impl Event {
                 format!("steering, since good setpoints take {} too near to {what}", joint_name(cell, joint))
             }
             Self::Missed(cycles) => format!("the host made the supervisor miss {cycles} cycle(s)"),
+            Self::Lapse(cycles) => format!("the control thread was late, and the standby sent {cycles} cycle(s)"),
+            Self::Ring(state) => place_of_break(cell, state).map_or("the drives' ring is whole again".into(), |place| {
+                format!("the drives' ring is broken {place}; have it mended, since a second break stops the arm")
+            }),
         }
     }
+}
+
+/// Where the drives' ring is broken, if it is.
+pub fn place_of_break(cell: &CellSettings, ring: RingState) -> Option<String> {
+    let RingState::Broken { near, far } = ring else { return None };
+    let names = |bits: u16| {
+        let joints = (0..cell.joints.len()).filter(move |j| bits >> j & 1 == 1);
+        joints.map(|j| joint_name(cell, j)).collect::<Vec<_>>()
+    };
+    let (near_side, far_side) = (names(near), names(far));
+    let all = names(u16::MAX);
+    Some(match (&near_side[..], &far_side[..]) {
+        ([], []) => "at a place that no drive's frames show".into(),
+        ([], _) => "between the first adapter and the drives, or that adapter is dead".into(),
+        (_, []) => "between the drives and the second adapter, or that adapter is dead".into(),
+        ([.., last], [first, ..]) if [&near_side[..], &far_side[..]].concat() == all => {
+            format!("between {last} and {first}")
+        }
+        _ => format!("between the drives of {} and those of {}", near_side.join(", "), far_side.join(", ")),
+    })
 }

@@ -20,6 +20,9 @@ pub struct Counters {
     pub cycles: u64,
     /// Cycles skipped because the host was late.
     pub missed_deadlines: u64,
+    /// Cycles that the standby sent, because the control thread was late.
+    #[serde(default)]
+    pub standby_cycles: u64,
     /// Setpoints judged.
     pub setpoints: u64,
     /// Setpoints found bad.

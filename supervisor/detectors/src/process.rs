@@ -58,7 +58,7 @@ impl DetectorProcess {
         cell: &armwarden_config::Cell,
         models: &Models,
         planner: &PlannerAddress,
-        drives: &BusAddress,
+        drives: &[BusAddress],
         state: &StateDir,
     ) -> Result<Self> {
         let settings = &cell.network;
@@ -68,7 +68,7 @@ impl DetectorProcess {
             PlannerAddress::Network(endpoint) => (Some(endpoint.port), None),
             PlannerAddress::Bus(bus) => (None, Some(bus)),
         };
-        let servers = planner_bus.into_iter().chain([drives]).flat_map(servers).map(Into::into);
+        let servers = planner_bus.into_iter().chain(drives).flat_map(servers).map(Into::into);
         // Named for the folder, so that a restart finds the table and another supervisor does not.
         let table = format!("armwarden_{}", state.path().metadata()?.ino());
         let scope = scope.filter(|_| coverage.no_capture.is_none());

@@ -217,7 +217,10 @@ impl Setpoints {
                 effort: it.effort.map(in_order),
                 ..it
             });
-            let missed = cycle.steps.iter().any(|(_, step)| matches!(step, Step::Input(Input::Missed(_))));
+            let missed = cycle
+                .steps
+                .iter()
+                .any(|(_, step)| matches!(step, Step::Input(Input::Missed(_) | Input::HandBack(_))));
             if (missed || reading.is_none()) && readings.last().is_none_or(|(_, last)| last.is_some()) {
                 readings.push((self.cycles, None));
             }

@@ -25,6 +25,8 @@ pub(crate) enum Token {
     FromDrives(Duration, Frame),
     ToPlanner(Frame),
     ToDrives(Frame),
+    /// The standby hands back, in this many of the packed bytes.
+    HandBack(Duration, usize),
     /// The next of the other inputs.
     Input(Duration),
     /// The next of the other outputs.
@@ -89,6 +91,9 @@ impl Tap {
         self.push(|tap| match input {
             Input::Planner(frame) => Some(Token::FromPlanner(now, frame.clone())),
             Input::Drives(frame) => Some(Token::FromDrives(now, frame.clone())),
+            Input::HandBack(packed) => {
+                put(&mut tap.states, packed).then_some(Token::HandBack(now, packed.len()))
+            }
             other => tap.inputs.push(other.clone()).is_ok().then_some(Token::Input(now)),
         });
     }
@@ -124,8 +129,7 @@ impl Tap {
             self.dropping = false;
             self.push(|tap| {
                 let packed = postcard::to_slice(supervisor.variables(), &mut tap.packing).ok()?;
-                let fits = packed.len() <= tap.states.slots() && tap.states.write_all(packed).is_ok();
-                fits.then_some(Token::Start(tap.now, packed.len()))
+                put(&mut tap.states, packed).then_some(Token::Start(tap.now, packed.len()))
             });
         }
     }
@@ -150,15 +154,24 @@ impl Feed {
 
     /// The state of a [`Token::Start`].
     pub(crate) fn state(&mut self, bytes: usize) -> io::Result<Variables> {
+        postcard::from_bytes(&self.packed(bytes)?).map_err(io::Error::other)
+    }
+
+    /// The next of the packed bytes.
+    pub(crate) fn packed(&mut self, bytes: usize) -> io::Result<Vec<u8>> {
         let mut packed = vec![0; bytes];
-        self.states.read_exact(&mut packed)?;
-        postcard::from_bytes(&packed).map_err(io::Error::other)
+        self.states.read_exact(&mut packed).map(|()| packed)
     }
 
     /// Have a new file start after the next cycle.
     pub(crate) fn ask_for_start(&self) {
         self.wants_start.store(true, Ordering::Relaxed);
     }
+}
+
+/// False, with nothing put in, if `bytes` do not all fit.
+fn put(ring: &mut Producer<u8>, bytes: &[u8]) -> bool {
+    bytes.len() <= ring.slots() && ring.write_all(bytes).is_ok()
 }
 
 /// A ring whose memory has been used once, so that the control thread meets no page fault in it.

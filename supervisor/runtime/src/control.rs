@@ -2,16 +2,19 @@
 
 use std::time::{Duration, Instant};
 
+use armwarden_canbridge::ring::RingState;
 use armwarden_recorder::Tap;
 use armwarden_supervisor::network::Answer;
-use armwarden_supervisor::{Event, Input, Memory, Order, Output, Status, Supervisor};
+use armwarden_supervisor::{Event, HANDOVER_BYTES, Input, Memory, Order, Output, Status, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
 use serde::{Deserialize, Serialize};
 
+use super::drive_bus::Frames;
 use super::link::Traffic;
 use super::planner::{PlannerChannel, PlannerSide};
+use super::standby::Turns;
 use super::timing::{Stopwatch, Timing};
-use super::{Deadline, Interrupt, Link, Probe, RealTime};
+use super::{Deadline, DriveBus, Interrupt, Link, Probe, RealTime};
 
 /// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
 /// watchdogs take over from there.
@@ -32,6 +35,9 @@ pub struct Snapshot {
     pub planner_bus: Traffic,
     /// Totals on the drives' side.
     pub drive_bus: Traffic,
+    /// Whether that is a ring with a break.
+    #[serde(default)]
+    pub ring: RingState,
     /// What the cycles have cost.
     pub timing: Timing,
     /// Orders of the operator that the core has taken in.
@@ -52,6 +58,7 @@ impl Snapshot {
             host,
             planner_bus,
             drive_bus,
+            ring: RingState::Whole,
             timing,
             orders,
             lost_events,
@@ -71,7 +78,16 @@ pub struct Remote {
 pub struct Control {
     supervisor: Supervisor,
     planner: PlannerSide,
-    drives: Link,
+    drives: DriveBus,
+    /// The frames of the tick that is being handled. They are sent together, once the standby could go on from them.
+    cycle_frames: Frames,
+    /// None without a standby.
+    turns: Option<Turns>,
+    /// Room for what it hands back.
+    handed_back: Vec<u8>,
+    /// When the next cycle is due, and when the last one was.
+    deadline: Deadline,
+    last_due: Instant,
     interrupt: Interrupt,
     inputs: Consumer<Input>,
     events: Producer<(Duration, Event)>,
@@ -92,7 +108,8 @@ impl Control {
     pub fn new(
         supervisor: Supervisor,
         planner: PlannerSide,
-        drives: Link,
+        drives: DriveBus,
+        turns: Option<Turns>,
         interrupt: Interrupt,
         tap: Option<Tap>,
         probe: Option<Box<dyn Probe>>,
@@ -106,6 +123,11 @@ impl Control {
             supervisor,
             planner,
             drives,
+            cycle_frames: Frames::new(),
+            turns,
+            handed_back: vec![u8::MAX; HANDOVER_BYTES],
+            deadline: Deadline::now(),
+            last_due: started,
             interrupt,
             inputs,
             events,
@@ -133,30 +155,41 @@ impl Control {
 
     /// Supervise until a signal has come and the arm is put down.
     pub fn run(&mut self) -> Snapshot {
-        self.host = RealTime::request();
+        self.host = RealTime::request(RealTime::CONTROL_PRIORITY);
         let cycle = self.supervisor.cell().cycle;
-        let mut deadline = Deadline::now();
+        self.deadline = Deadline::now();
         let mut exiting: Option<Instant> = None;
         while !self.supervisor.may_exit() && exiting.is_none_or(|since| since.elapsed() < LONGEST_EXIT) {
-            match self.planner.link() {
-                Some(planner) => Link::wait([&mut self.drives, planner], deadline.instant()),
-                None => Link::wait([&mut self.drives], deadline.instant()),
+            let links = self.drives.links().chain(self.planner.link().map(|link| &*link));
+            Link::wait(links, self.drives.is_sending(), self.deadline.instant());
+            let (due, woke) = (self.deadline.instant(), Instant::now());
+            // In this order, so that no cycle which the standby has sent counts as missed.
+            let missed = self.deadline.missed(cycle);
+            if self.is_overtaken() {
+                self.take_back();
+                self.stopwatch.worked(woke.elapsed());
+                continue;
             }
-            let (due, woke) = (deadline.instant(), Instant::now());
-            let Some(missed) = deadline.missed(cycle) else {
+            let Some(missed) = missed else {
                 self.take_frames();
+                self.flush();
                 self.stopwatch.worked(woke.elapsed());
                 continue;
             };
+            self.last_due = self.deadline.instant();
+            self.turns.iter().for_each(|turns| turns.announce_work(due));
             // The service has ended only if it failed, and then the operator can no longer reach us.
             if exiting.is_none() && (self.interrupt.came() || self.inputs.is_abandoned()) {
                 exiting = Some(Instant::now());
                 self.handle(&Input::Operator(Order::Exit));
             }
             self.cycle(missed, cycle);
+            if self.is_overtaken() {
+                self.take_back();
+            }
             self.take_messages();
+            self.flush();
             self.stopwatch.cycled(woke.saturating_duration_since(due), woke.elapsed());
-            deadline.advance(self.supervisor.period());
             if self.published.is_none_or(|last| last.elapsed() >= STATUS_PERIOD) {
                 self.published = Some(Instant::now());
                 _ = self.snapshots.push(self.snapshot());
@@ -165,13 +198,45 @@ impl Control {
         self.snapshot()
     }
 
+    fn is_overtaken(&self) -> bool {
+        self.turns.as_ref().is_some_and(|turns| turns.is_overtaken(&self.drives))
+    }
+
+    /// Go on from the standby's last cycle, and take in what the planner has sent meanwhile.
+    fn take_back(&mut self) {
+        let Some(turns) = &mut self.turns else { return };
+        turns.announce_work(self.last_due);
+        // If the standby has been quicker, this is tried again at once.
+        self.deadline = Deadline::now();
+        let Some((due, handover)) = turns.take_over(&mut self.drives) else { return };
+        let lapse = due.saturating_duration_since(self.last_due);
+        self.deadline = Deadline::at(due);
+        self.handed_back.clear();
+        self.handed_back.extend(handover.iter().take(HANDOVER_BYTES));
+        let input = Input::HandBack(std::mem::take(&mut self.handed_back));
+        self.handle(&input);
+        if let Input::HandBack(room) = input {
+            self.handed_back = room;
+        }
+        self.drives.allow(lapse);
+        self.planner.link().into_iter().for_each(|link| link.allow(lapse));
+        self.take_frames();
+        self.take_messages();
+        self.flush();
+    }
+
     fn cycle(&mut self, missed: u32, cycle: Duration) {
         if missed > 0 {
             self.handle(&Input::Missed(missed));
         }
-        for link in [&mut self.drives].into_iter().chain(self.planner.link()) {
+        let elapsed = cycle.saturating_mul(missed.saturating_add(1));
+        if let Some(link) = self.planner.link() {
             link.drop_stale();
-            link.allow(cycle.saturating_mul(missed.saturating_add(1)));
+            link.allow(elapsed);
+        }
+        self.drives.allow(elapsed);
+        if let Some(state) = self.drives.end_cycle() {
+            self.handle(&Input::Ring(state));
         }
         self.take_frames();
         while let Ok(input) = self.inputs.pop() {
@@ -182,9 +247,33 @@ impl Control {
             self.handle(&Input::DriveBusDown);
         }
         self.handle(&Input::Tick);
+        self.deadline.advance(self.supervisor.period());
+        let Self { drives, cycle_frames, supervisor, .. } = self;
+        match &mut self.turns {
+            Some(turns) => {
+                turns.send_cycle(drives, cycle_frames, self.deadline.instant(), |buffer| {
+                    supervisor.hand_over(buffer)
+                });
+            }
+            None => drives.send_cycle(cycle_frames, [&[], &[]]),
+        }
+        cycle_frames.clear();
         if let Some(tap) = &mut self.tap {
             tap.end_cycle(&self.supervisor);
         }
+    }
+
+    /// Send what waits for either bus, and tell the standby until when it need not step in.
+    fn flush(&mut self) {
+        self.drives.flush();
+        match &self.turns {
+            // The standby is to go on at once.
+            Some(_) if self.is_overtaken() => {}
+            Some(turns) if self.drives.is_sending() => turns.announce_work(self.last_due),
+            Some(turns) => turns.announce_rest(self.deadline.instant()),
+            None => {}
+        }
+        self.planner.link().into_iter().for_each(Link::flush);
     }
 
     /// After the tick, so that judging a network planner's setpoints never delays the drives' SYNC.
@@ -228,6 +317,9 @@ impl Control {
                         channel.answer(answer);
                     }
                 }
+                Output::Drives(frame) if matches!(input, Input::Tick) => {
+                    _ = self.cycle_frames.try_push(frame)
+                }
                 Output::Drives(frame) => self.drives.send(frame),
                 Output::Remember(memory) => _ = self.memories.push(memory),
                 Output::Event(event) => {
@@ -249,6 +341,7 @@ impl Control {
             host: self.host,
             planner_bus: self.planner.traffic(),
             drive_bus: self.drives.traffic(),
+            ring: self.drives.ring_state(),
             timing: self.stopwatch.timing(),
             orders: self.orders,
             lost_events: self.lost_events,

@@ -15,9 +15,6 @@ use thread_priority::{
     thread_native_id,
 };
 
-/// Just below the kernel's threaded interrupt handlers, which deliver our frames.
-const PRIORITY: u8 = 49;
-
 /// Which real-time measures are in force.
 #[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct RealTime {
@@ -28,8 +25,13 @@ pub struct RealTime {
 }
 
 impl RealTime {
-    /// Ask for both, for the calling thread and for the memory that is mapped so far.
-    pub fn request() -> Self {
+    /// Just below the kernel's threaded interrupt handlers, which deliver our frames.
+    pub const STANDBY_PRIORITY: u8 = 49;
+    /// Below that, so that a control thread which never sleeps cannot keep the standby from its core.
+    pub const CONTROL_PRIORITY: u8 = 48;
+
+    /// Ask for this `priority` for the calling thread, and to lock the memory that is mapped so far.
+    pub fn request(priority: u8) -> Self {
         let policy = ThreadSchedulePolicy::Realtime(RealtimeThreadSchedulePolicy::Fifo);
         let raise = |level| {
             set_thread_priority_and_policy(thread_native_id(), ThreadPriority::Crossplatform(level), policy)
@@ -37,7 +39,7 @@ impl RealTime {
         // To merge pages into a huge one, the kernel takes them away for a while, however they are locked.
         _ = disable_transparent_huge_pages(true);
         Self {
-            priority: PRIORITY.try_into().is_ok_and(|level| raise(level).is_ok()),
+            priority: priority.try_into().is_ok_and(|level| raise(level).is_ok()),
             // The control thread maps nothing later, and locking what others do could make them fail.
             locked_memory: mlockall(MlockAllFlags::CURRENT).is_ok(),
         }
@@ -45,7 +47,7 @@ impl RealTime {
 
     /// What a control thread would be granted.
     pub fn probe() -> Self {
-        thread::spawn(Self::request).join().unwrap_or_default()
+        thread::spawn(|| Self::request(Self::STANDBY_PRIORITY)).join().unwrap_or_default()
     }
 }
 
@@ -74,12 +76,18 @@ pub fn thread_cpu_time() -> Duration {
 }
 
 /// The time of the next cycle. It is absolute, so lateness does not add up.
+#[derive(Clone, Copy)]
 pub struct Deadline(Instant);
 
 impl Deadline {
     /// One that is due at once.
     pub fn now() -> Self {
         Self(Instant::now())
+    }
+
+    /// One that is due then.
+    pub fn at(instant: Instant) -> Self {
+        Self(instant)
     }
 
     /// When it is due.

@@ -2,12 +2,13 @@
 //!
 //! The control thread runs the core, and touches nothing but its two buses and wait-free rings.
 //! Everything that may block runs on tokio in the main thread: signals, the operator's socket, the
-//! state folder and the log. A network planner has [threads of its own](planner).
+//! state folder and the log. A network planner has [threads of its own](planner), and the [`standby`] a process.
 //!
 //! No learned model runs here. Whatever has one is handed to [`supervise`] as [`Detectors`].
 
 mod control;
 mod detectors;
+mod drive_bus;
 mod feed;
 mod host;
 mod journal;
@@ -21,12 +22,14 @@ mod recorder;
 mod report;
 mod scrape;
 mod service;
+pub mod standby;
 mod state_dir;
 mod systemd;
 mod timing;
 
 pub use control::{STATUS_PERIOD, Snapshot};
 pub use detectors::{DetectorStatus, Detectors, NetworkOrder, NetworkTotals, Probe, Review, Supervision};
+pub use drive_bus::DriveBus;
 pub use feed::{Trace, Update};
 pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time, uptime};
 pub use journal::{Alarms, Entry, Journal};

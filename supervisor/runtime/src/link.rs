@@ -1,16 +1,15 @@
-//! A bus as a cyclic loop uses it: a bounded intake, and bounded retries with no stale backlog.
+//! A bus as a cyclic loop uses it: a bounded intake, frames sent in batches, and bounded retries with no stale backlog.
 
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
 use armwarden_canbridge::Frame;
-use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, OpenError};
-
+use armwarden_canbridge::bus::{self, Bus, BusAddress, BusError, Fence, MAX_BATCH, OpenError};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 /// Frames that may wait for room in the transmit queue: more than any one cycle sends.
-const OUTBOX: usize = 128;
+pub(crate) const OUTBOX: usize = 128;
 /// About one frame's time on the wire. A full queue does not make the socket poll as busy.
 const RETRY_AFTER: Duration = Duration::from_micros(150);
 /// The intake allowed for each millisecond: half as much again as a 1 Mbit/s bus can carry.
@@ -46,6 +45,8 @@ pub struct Traffic {
 pub struct Link {
     bus: Box<dyn Bus>,
     outbox: ArrayVec<Frame, OUTBOX>,
+    /// For frames that no other process needs to keep back.
+    open_fences: Box<[Fence; MAX_BATCH]>,
     /// How many more frames may be taken in. A flood waits in the socket, and overflows there.
     intake: u32,
     traffic: Traffic,
@@ -65,6 +66,7 @@ impl Link {
         Self {
             bus,
             outbox: ArrayVec::new(),
+            open_fences: Box::new(std::array::from_fn(|_| Fence::default())),
             intake: BACKLOG,
             traffic: Traffic::default(),
             went_down: false,
@@ -82,17 +84,25 @@ impl Link {
         self.traffic
     }
 
-    /// Sleep until a frame comes, a retry is due, or `deadline`.
-    pub fn wait<const N: usize>(mut links: [&mut Self; N], deadline: Instant) {
-        let mut timeout = deadline.saturating_duration_since(Instant::now());
-        if links.iter().any(|link| !link.outbox.is_empty()) {
-            timeout = timeout.min(RETRY_AFTER);
+    pub(crate) fn bus(&self) -> &dyn Bus {
+        &*self.bus
+    }
+
+    pub(crate) fn bus_mut(&mut self) -> &mut dyn Bus {
+        &mut *self.bus
+    }
+
+    /// Sleep until a frame comes, a retry is due, or `deadline`. If some other sender `is_sending`, so is one.
+    pub fn wait<'a>(links: impl IntoIterator<Item = &'a Self>, is_sending: bool, deadline: Instant) {
+        let (mut listening, mut retries) = (ArrayVec::<&dyn Bus, { bus::MAX_WATCHED }>::new(), is_sending);
+        for link in links {
+            retries |= !link.outbox.is_empty();
+            if link.intake > 0 {
+                _ = listening.try_push(link.bus());
+            }
         }
-        let listening: ArrayVec<&dyn Bus, N> =
-            links.iter().filter(|link| link.intake > 0).map(|link| &*link.bus).collect();
-        bus::wait(&listening, timeout);
-        drop(listening);
-        links.iter_mut().for_each(|link| link.flush());
+        let timeout = deadline.saturating_duration_since(Instant::now());
+        bus::wait(&listening, if retries { timeout.min(RETRY_AFTER) } else { timeout });
     }
 
     /// Allow the intake of `time` on the wire.
@@ -108,8 +118,13 @@ impl Link {
 
     /// Give up on frames that are still unsent: the next cycle's are about to replace them.
     pub fn drop_stale(&mut self) {
-        self.traffic.unsent += self.outbox.len() as u64;
+        self.give_up(self.outbox.len());
         self.outbox.clear();
+    }
+
+    /// Count so many `frames` as unsent.
+    pub(crate) fn give_up(&mut self, frames: usize) {
+        self.traffic.unsent += frames as u64;
     }
 
     /// The next frame, if one has come and the intake allows it.
@@ -128,14 +143,13 @@ impl Link {
         None
     }
 
-    /// Send a frame after those that wait, now or as soon as there is room.
+    /// Have the next [`flush`](Self::flush) send a frame, after those that wait.
     pub fn send(&mut self, frame: Frame) {
-        let was_waiting = !self.outbox.is_empty();
-        if self.outbox.try_push(frame).is_err() {
-            self.traffic.unsent += 1;
-        }
-        if !was_waiting {
+        if self.outbox.is_full() {
             self.flush();
+        }
+        if self.outbox.try_push(frame).is_err() {
+            self.give_up(1);
         }
     }
 
@@ -149,20 +163,34 @@ impl Link {
         self.went_down |= error == BusError::Down;
     }
 
-    fn flush(&mut self) {
-        while let Some(frame) = self.outbox.first() {
-            match self.bus.send(frame) {
-                Ok(()) => {
-                    self.traffic.sent += 1;
-                    self.traffic.bits += u64::from(frame.bits());
-                }
-                Err(BusError::Full) => return,
-                Err(error) => {
-                    self.traffic.unsent += 1;
-                    self.note(error);
-                }
+    /// Send the frames that wait, as far as there is room.
+    pub fn flush(&mut self) {
+        let mut waiting: ArrayVec<_, OUTBOX> = self.outbox.drain(..).collect();
+        while !waiting.is_empty()
+            && let Ok(done) = self.transmit(&waiting, None)
+        {
+            waiting.drain(..done);
+        }
+        self.outbox.extend(waiting.drain(..));
+    }
+
+    /// Send the first of `frames` at once, behind any `fences`, and say how many it is done with. One that can never be
+    /// sent counts as that.
+    pub(crate) fn transmit(&mut self, frames: &[Frame], fences: Option<&[Fence]>) -> Result<usize, BusError> {
+        let fences = fences.unwrap_or(&*self.open_fences);
+        match self.bus.send_all(frames.get(..fences.len()).unwrap_or(frames), fences) {
+            Ok(sent) => {
+                self.traffic.sent += sent as u64;
+                self.traffic.bits +=
+                    frames.iter().take(sent).map(|frame| u64::from(frame.bits())).sum::<u64>();
+                Ok(sent)
             }
-            self.outbox.remove(0);
+            Err(error @ (BusError::Full | BusError::Fenced)) => Err(error),
+            Err(error) => {
+                self.note(error);
+                self.give_up(1);
+                Ok(1)
+            }
         }
     }
 }

@@ -25,6 +25,7 @@ const MODES: [Mode; 8] = [
     Mode::Maintenance,
 ];
 
+use super::standby::StandbyState;
 type Labels = Vec<(&'static str, String)>;
 
 /// The metrics of one scrape.
@@ -87,6 +88,7 @@ fn totals(sheet: &mut Sheet, report: &Report<impl DetectorStatus>) {
     let totals = [
         ("cycles", "Cycles run", cycles),
         ("missed_deadlines", "Cycles skipped because the host was late", missed_deadlines),
+        ("standby_cycles", "Cycles that the standby sent", report.counters.standby_cycles),
         ("setpoints", "Setpoints judged", setpoints),
         ("violations", "Setpoints found bad", violations),
         ("late_setpoints", "Cycles in motion for which no setpoint had come", late_setpoints),
@@ -104,7 +106,7 @@ fn totals(sheet: &mut Sheet, report: &Report<impl DetectorStatus>) {
     totals.into_iter().for_each(|(name, help, total)| sheet.counters(name, help, [(Labels::new(), total)]));
 }
 
-fn host(sheet: &mut Sheet, Report { timing, host, .. }: &Report<impl DetectorStatus>) {
+fn host(sheet: &mut Sheet, Report { timing, host, standby, ring_break, .. }: &Report<impl DetectorStatus>) {
     let percentiles = |Spread { p50_ns, p99_ns, p999_ns, max_ns }| {
         let all = [("50", p50_ns), ("99", p99_ns), ("99.9", p999_ns), ("100", max_ns)];
         all.map(|(percentile, ns)| (label("percentile", percentile), ns as f64 / 1e9))
@@ -119,6 +121,12 @@ fn host(sheet: &mut Sheet, Report { timing, host, .. }: &Report<impl DetectorSta
         "How late cycles began, since the start",
         percentiles(timing.lateness),
     );
+    sheet.gauge(
+        "standby_ready",
+        "1 if a standby would take the arm over",
+        (*standby == StandbyState::Ready).into(),
+    );
+    sheet.gauge("ring_broken", "1 if the drives' ring has a break", ring_break.is_some().into());
     sheet.gauge("real_time_priority", "1 if the control thread has it", host.priority.into());
     sheet.gauge("locked_memory", "1 if the control thread has it", host.locked_memory.into());
 }

@@ -1,13 +1,14 @@
 //! A running supervisor's status, as the operator is shown it.
 
 use armwarden_config::Cell;
-use armwarden_supervisor::{Counters, JointStatus, Mode};
+use armwarden_supervisor::{Counters, JointStatus, Mode, place_of_break};
 use serde::{Deserialize, Serialize};
 
 use super::RealTime;
 use super::control::Snapshot;
 use super::journal::Alarms;
 use super::link::Traffic;
+use super::standby::StandbyState;
 use super::timing::Timing;
 
 /// What `armwarden status --json` prints. `S` is the detectors' status.
@@ -58,6 +59,11 @@ pub struct Report<S> {
     pub lost_events: u64,
     /// What the host grants the control thread.
     pub host: RealTime,
+    /// Whether a standby would take the arm over.
+    #[serde(default)]
+    pub standby: StandbyState,
+    /// Where the drives' ring is broken, in words.
+    pub ring_break: Option<String>,
     /// What the cycles have cost.
     pub timing: Timing,
     /// Of both buses, in bit/s.
@@ -111,7 +117,13 @@ pub struct JointReport {
 }
 
 impl<S> Report<S> {
-    pub(crate) fn new(cell: &Cell, snapshot: &Snapshot, unacknowledged: Alarms, detectors: S) -> Self {
+    pub(crate) fn new(
+        cell: &Cell,
+        snapshot: &Snapshot,
+        standby: StandbyState,
+        unacknowledged: Alarms,
+        detectors: S,
+    ) -> Self {
         let Snapshot { uptime, status, host, planner_bus, drive_bus, lost_events, .. } = snapshot.clone();
         let nearest = status.nearest(cell);
         let (tool_force, tool) = (status.tool_force(cell), status.describe_tool(cell));
@@ -138,6 +150,8 @@ impl<S> Report<S> {
             unacknowledged,
             lost_events,
             host,
+            standby,
+            ring_break: place_of_break(cell, snapshot.ring),
             timing: snapshot.timing,
             bitrate: cell.drives.bitrate,
             planner_bus,

@@ -4,6 +4,7 @@ use std::cell::RefCell;
 use std::net::IpAddr;
 use std::rc::Rc;
 use std::sync::Arc;
+use std::thread::JoinHandle;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
@@ -24,7 +25,8 @@ use super::planner::{InControl, Notices, Planner};
 use super::recorder::RecorderThread;
 use super::report::{Caveats, Report};
 use super::scrape::{self, MetricsPort};
-use super::{Detectors, Interrupt, Link, StateDir, Supervision, systemd};
+use super::standby::{self, StandbyProcess, StandbyState};
+use super::{Detectors, DriveBus, Interrupt, StateDir, Supervision, systemd};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(5);
@@ -78,6 +80,7 @@ struct Service<D: Detectors> {
     stored: watch::Sender<Memory>,
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
+    standby: std::cell::Cell<StandbyState>,
     notices: Option<Notices>,
     in_control: Option<InControl>,
     detectors: D,
@@ -92,7 +95,7 @@ pub fn supervise<D: Detectors>(
     purpose: Purpose,
     mut detectors: D,
     planner: Planner,
-    drives: Link,
+    mut drives: DriveBus,
     state: StateDir,
     outputs: Outputs,
 ) -> Result<Report<D::Status>> {
@@ -116,7 +119,9 @@ pub fn supervise<D: Detectors>(
     at_start(Severity::Info, &cell.job_note());
     at_start(Severity::Info, &cell.model_note());
     at_start(Severity::Info, &format!("planner on {}", planner.address));
-    at_start(Severity::Info, &format!("drives on {}", drives.address()));
+    for (link, end) in drives.links().zip(["drives", "the far end of their ring"]) {
+        at_start(Severity::Info, &format!("{end} on {}", link.address()));
+    }
     cell.problems().iter().for_each(|problem| at_start(Severity::Warning, problem));
     Caveats::of(&cell).lines().for_each(|line| at_start(Severity::Info, &line));
     for (severity, text) in detectors.opening_notes() {
@@ -127,10 +132,33 @@ pub fn supervise<D: Detectors>(
         at_start(Severity::Alarm, &format!("still latched: {}", cause.describe(&cell)));
     }
 
+    let mut standby = match cell.drives.standby {
+        true => StandbyProcess::start(&cell, &drives, &state)?,
+        false => None,
+    };
+    if standby.is_none() {
+        let why = if cell.drives.standby {
+            "a socketcand server of ours would die with us"
+        } else {
+            "the cell wants none"
+        };
+        at_start(
+            Severity::Warning,
+            &format!("there is no standby, since {why}; a crash would stop the arm dead"),
+        );
+    }
+
     let (recorder, tap) = RecorderThread::start(outputs.recordings, &supervisor, &cell, memory)?;
     opening.iter().for_each(|entry| recorder.note(entry));
     let probe = detectors.probe();
-    let (mut control, mut remote) = Control::new(supervisor, planner.side, drives, interrupt, tap, probe);
+    // Last of all, since nobody commands the drives from then until the control thread does.
+    if standby::relieve(&state)? {
+        std::thread::sleep(cell.cycle);
+        drives.discard();
+    }
+    let turns = standby.as_ref().map(|standby| standby.turns(cell.cycle));
+    let (mut control, mut remote) =
+        Control::new(supervisor, planner.side, drives, turns, interrupt, tap, probe);
     // People may be in the cell, so a restart must not end it.
     let reduced = state.is_reduced() || purpose == Purpose::Commissioning;
     let slowed = Some(state.speed_override()).filter(|&percent| percent < 100).map(Order::Override);
@@ -146,6 +174,7 @@ pub fn supervise<D: Detectors>(
         stored: watch::Sender::new(memory),
         state: state.into(),
         orders: orders.into(),
+        standby: standby.as_ref().map_or(StandbyState::Off, |_| StandbyState::Ready).into(),
         notices: planner.notices,
         in_control: planner.in_control,
         detectors,
@@ -162,28 +191,25 @@ pub fn supervise<D: Detectors>(
             let service = service.clone();
             task::spawn_local(scrape::serve(listener, async move || service.answer(Request::Status).await));
         }
-        while !control.is_finished() {
-            service.empty_rings();
-            if suspend_key.was_pressed() {
-                service.post(
-                    Severity::Warning,
-                    "a supervisor is not suspended; Ctrl-C stops the arm and ends it",
-                );
-            }
-            sleep(POLL_PERIOD).await;
+        tokio::select! {
+            () = service.attend(&control, &suspend_key) => {}
+            () = service.keep_standby(standby.as_mut()) => {}
         }
-        service.empty_rings();
     });
 
-    let last =
-        control.join().map_err(|_| anyhow!("the control thread died; the drives' watchdogs stop the arm"));
-    let Service { cell, log, feed, recorder, detectors, state: _claimed, .. } =
+    let last = control
+        .join()
+        .map_err(|_| anyhow!("the control thread died; the standby or the drives stop the arm"));
+    if let (Ok(_), Some(standby)) = (&last, &mut standby) {
+        standby.end();
+    }
+    let Service { cell, log, feed, recorder, detectors, standby, state: _claimed, .. } =
         Rc::into_inner(service).context("a task outlived the service")?;
     let uptime = last.as_ref().map(|last| last.uptime).unwrap_or_default();
     recorder.finish().for_each(|(severity, text)| log.write(&Entry::new(uptime, severity, text), None));
     log.finish();
     runtime.shutdown_background();
-    Ok(Report::new(&cell, &last?, feed.unacknowledged(), detectors.status()))
+    Ok(Report::new(&cell, &last?, standby.get(), feed.unacknowledged(), detectors.status()))
 }
 
 impl<D: Detectors> Service<D> {
@@ -198,6 +224,31 @@ impl<D: Detectors> Service<D> {
     fn post_entry(&self, entry: Entry, event: Option<&Event>) {
         self.log.write(&entry, event);
         self.feed.post(entry);
+    }
+
+    /// Serve the `control` thread until it has ended.
+    async fn attend(&self, control: &JoinHandle<Snapshot>, suspend_key: &SuspendKey) {
+        while !control.is_finished() {
+            self.empty_rings();
+            if suspend_key.was_pressed() {
+                self.post(
+                    Severity::Warning,
+                    "a supervisor is not suspended; Ctrl-C stops the arm and ends it",
+                );
+            }
+            sleep(POLL_PERIOD).await;
+        }
+        self.empty_rings();
+    }
+
+    /// It never returns.
+    async fn keep_standby(&self, standby: Option<&mut StandbyProcess>) {
+        let Some(standby) = standby else { return std::future::pending().await };
+        let tell = |state, severity, text| {
+            self.standby.set(state);
+            self.post(severity, text);
+        };
+        standby.keep_running(tell).await;
     }
 
     fn empty_rings(&self) {
@@ -363,7 +414,15 @@ impl<D: Detectors> Operated for Service<D> {
         latest
             .borrow()
             .as_ref()
-            .map(|now| Report::new(&self.cell, now, self.feed.unacknowledged(), self.detectors.status()))
+            .map(|now| {
+                Report::new(
+                    &self.cell,
+                    now,
+                    self.standby.get(),
+                    self.feed.unacknowledged(),
+                    self.detectors.status(),
+                )
+            })
             .context("the control thread has not started")
     }
 }

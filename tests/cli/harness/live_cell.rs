@@ -3,7 +3,7 @@
 use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use super::{Desk, Ended, Process, assert_has, number, wait_for};
+use super::{Desk, Ended, Process, assert_has, number, shell, wait_for};
 
 const ANY_PORT: &str = "socketcand-listen://127.0.0.1:0";
 
@@ -12,6 +12,8 @@ pub struct LiveCell {
     drives: Process,
     planner_bus: String,
     pub drive_bus: String,
+    /// The far end of that, if it is a ring.
+    ring: Option<String>,
     /// Last, so that the drives' log is still there when they are dropped.
     pub desk: Desk,
 }
@@ -30,10 +32,17 @@ impl LiveCell {
 
     /// The same, for the `cell` on this desk.
     pub fn on_loopback_with(desk: Desk) -> Self {
-        Self::on_loopback_under("", desk)
+        Self::on_loopback_under("", desk, "")
     }
 
-    fn on_loopback_under(launcher: &str, desk: Desk) -> Self {
+    /// The same as a ring, with these `options` for the drives.
+    pub fn on_a_loopback_ring(options: &str) -> Self {
+        let mut cell = Self::on_loopback_under("", Desk::new(), &format!("--ring {ANY_PORT} {options}"));
+        let far_end = cell.drives.logged("the far end of heavy7 on socketcand-listen://");
+        Self { ring: Some(format!("socketcand://{far_end}/can0")), ..cell }
+    }
+
+    fn on_loopback_under(launcher: &str, desk: Desk, options: &str) -> Self {
         let mut cell: toml::Table = desk.read("cell/cell.toml").parse().unwrap();
         cell.insert("cycle-ms".into(), 20.into());
         for (table, key, ms) in [
@@ -46,8 +55,9 @@ impl LiveCell {
             cell[table].as_table_mut().unwrap().insert(key.into(), ms.into());
         }
         desk.write("cell/cell.toml", &cell.to_string());
-        let mut drives = desk.start_under(launcher, &format!("sim drives cell --json --bus {ANY_PORT}"));
-        Self { planner_bus: ANY_PORT.into(), drive_bus: drives.server(), drives, desk }
+        let mut drives =
+            desk.start_under(launcher, &format!("sim drives cell --json --bus {ANY_PORT} {options}"));
+        Self { planner_bus: ANY_PORT.into(), drive_bus: drives.server(), ring: None, drives, desk }
     }
 
     /// The same, with a network planner on `tcp` or `tls`.
@@ -57,15 +67,32 @@ impl LiveCell {
 
     /// The same, with the drives started through `launcher` and the planner's port at `address`.
     pub fn on_network_under(launcher: &str, address: &str) -> Self {
-        Self { planner_bus: address.into(), ..Self::on_loopback_under(launcher, Desk::new()) }
+        Self { planner_bus: address.into(), ..Self::on_loopback_under(launcher, Desk::new(), "") }
     }
 
     /// With the planner on `vcan0` and the drives on `vcan1`, and the cell's own timing.
     pub fn on_vcan(desk: Desk) -> Self {
+        Self::on_interfaces(desk, "vcan1", "--bus vcan1")
+    }
+
+    /// The same, with an adapter of the supervisor's own, `near`, whose frames reach the drives only once it has sent them.
+    pub fn behind_an_adapter(desk: Desk) -> Self {
+        plug_in("near");
+        Self::on_interfaces(desk, "near", "--bus near-cable")
+    }
+
+    /// The same with a second adapter, `far`, and these `options` for the drives.
+    pub fn on_a_vcan_ring(options: &str) -> Self {
+        ["near", "far"].into_iter().for_each(plug_in);
+        let options = format!("--bus near-cable --ring far-cable {options}");
+        Self { ring: Some("far".into()), ..Self::on_interfaces(Desk::in_memory(), "near", &options) }
+    }
+
+    fn on_interfaces(desk: Desk, drive_bus: &str, options: &str) -> Self {
         // Real drives do not wait for the host's other work.
-        let mut drives = desk.start_under("chrt --fifo 10", "sim drives cell --json --bus vcan1");
+        let mut drives = desk.start_under("chrt --fifo 10", &format!("sim drives cell --json {options}"));
         drives.logged("simulating the drives");
-        Self { planner_bus: "vcan0".into(), drive_bus: "vcan1".into(), drives, desk }
+        Self { planner_bus: "vcan0".into(), drive_bus: drive_bus.into(), ring: None, drives, desk }
     }
 
     /// Start a supervisor, and wait until it has booted every drive.
@@ -75,7 +102,9 @@ impl LiveCell {
 
     pub fn supervise_under(&self, launcher: &str) -> Supervisor {
         let Self { planner_bus, drive_bus, .. } = self;
-        let arguments = format!("run cell --json --state state --planner {planner_bus} --drives {drive_bus}");
+        let ring = self.ring.as_ref().map(|bus| format!("--ring {bus}")).unwrap_or_default();
+        let arguments =
+            format!("run cell --json --state state --planner {planner_bus} --drives {drive_bus} {ring}");
         let mut process = self.desk.start_under(launcher, &arguments);
         process.logged("the control thread has");
         let planner_bus =
@@ -92,10 +121,14 @@ impl LiveCell {
     /// Start the pick-and-place job, and wait until it has the arm at speed.
     pub fn set_in_motion(&self, supervisor: &Supervisor) -> Process {
         let planner = self.plan(supervisor, "");
+        self.wait_for_speed();
+        planner
+    }
+
+    pub fn wait_for_speed(&self) {
         self.status_once("the arm to move", |status| {
             joints(status).any(|joint| joint["speed"].as_f64().is_some_and(|speed| speed.abs() > 0.3))
         });
-        planner
     }
 
     /// Run `status`, `stop` or `reset`.
@@ -127,6 +160,13 @@ impl LiveCell {
         assert!(number(&ruling["peak_speed"]) > 0.05, "the arm never moved: {ruling}");
         serde_json::from_value(ruling["positions"].clone()).unwrap()
     }
+}
+
+/// Makes the interface `name`, joined to one that is named `name-cable`.
+fn plug_in(name: &str) {
+    shell(&format!(
+        "ip link delete {name} 2>/dev/null; ip link add {name} up type vxcan peer name {name}-cable && ip link set {name}-cable up"
+    ));
 }
 
 /// What each drive reports in a status.

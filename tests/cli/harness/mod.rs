@@ -16,6 +16,11 @@ pub use process::{Ended, Process, wait_for};
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_armwarden");
 
+#[track_caller]
+pub fn shell(command: &str) {
+    assert!(Command::new("sh").args(["-c", command]).status().unwrap().success(), "{command}");
+}
+
 /// A temporary folder, in which `cell` is the preset `heavy7` with interfaces that no host has.
 pub struct Desk {
     dir: TempDir,

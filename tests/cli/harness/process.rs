@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 /// Far more than anything takes, so that only a hang reaches it.
-const TIMEOUT: Duration = Duration::from_secs(120);
+const TIMEOUT: Duration = Duration::from_secs(25);
 
 /// Poll, less and less often, until `probe` gives something.
 #[track_caller]
@@ -69,11 +69,16 @@ impl Process {
         named.expect(name).file_name().to_str().unwrap().parse().unwrap()
     }
 
-    /// The one process that it has started.
+    /// The process that it has started with this `command`.
     #[track_caller]
-    pub fn child(&self) -> Pid {
-        let children = fs::read_to_string(format!("/proc/{0}/task/{0}/children", self.child.id())).unwrap();
-        Pid::from_raw(children.trim().parse().unwrap()).unwrap()
+    pub fn child(&self, command: &str) -> Pid {
+        let threads = fs::read_dir(format!("/proc/{}/task", self.child.id())).unwrap().flatten();
+        let children: String =
+            threads.filter_map(|it| fs::read_to_string(it.path().join("children")).ok()).collect();
+        let is_it = |id: &&str| {
+            fs::read_to_string(format!("/proc/{id}/cmdline")).is_ok_and(|it| it.contains(command))
+        };
+        Pid::from_raw(children.split_whitespace().find(is_it).expect(command).parse().unwrap()).unwrap()
     }
 
     /// The most memory that it has held so far, in bytes.

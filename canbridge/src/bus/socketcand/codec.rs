@@ -1,14 +1,27 @@
-//! The text of socketcand's raw mode (`doc/protocol.md` in linux-can/socketcand), with no I/O.
+//! The text of socketcand's raw mode (`doc/protocol.md` in linux-can/socketcand), with no I/O or allocation.
 
 use std::fmt;
 use std::time::Duration;
+
+use arrayvec::{ArrayString, ArrayVec};
 
 use crate::{Frame, FrameKind};
 
 /// The longest message that is read, with the space before it. A frame takes about 50 bytes.
 pub const MAX_MESSAGE_BYTES: usize = 256;
 
+/// The longest message that [`encode_send`] makes.
+pub const MAX_SEND_BYTES: usize = 43;
+
 const MAX_DATA_BYTES: usize = 8;
+
+/// The words in a message.
+pub type Text = ArrayString<MAX_MESSAGE_BYTES>;
+
+/// Empty if the `words` are too long for any message.
+pub fn text(words: &str) -> Text {
+    Text::from(words).unwrap_or_default()
+}
 
 /// What stands between `<` and `>`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,7 +29,7 @@ pub enum Message {
     /// The server's greeting.
     Hi,
     /// The client chooses a bus.
-    Open(String),
+    Open(Text),
     /// The client asks for every frame.
     RawMode,
     /// The server agrees.
@@ -28,7 +41,7 @@ pub enum Message {
     /// A data or error frame from the server, with its time since 1970.
     Frame(Frame, Duration),
     /// The server refuses.
-    Error(String),
+    Error(Text),
 }
 
 /// Text that is not a [`Message`].
@@ -62,18 +75,18 @@ pub fn decode(text: &mut &[u8]) -> Option<Result<Message, Fault>> {
 }
 
 fn parse(inside: &str) -> Result<Message, Fault> {
-    let words: Vec<_> = inside.split_ascii_whitespace().collect();
+    // Each word but the last has a space behind it.
+    let words: ArrayVec<_, { MAX_MESSAGE_BYTES / 2 }> = inside.split_ascii_whitespace().collect();
     Ok(match words[..] {
         ["hi"] => Message::Hi,
-        ["open", name] => Message::Open(name.into()),
+        ["open", name] => Message::Open(text(name)),
         ["rawmode"] => Message::RawMode,
         ["ok"] => Message::Ok,
         ["echo"] => Message::Echo,
         ["send", ref words @ ..] => parse_send(words).ok_or(Fault::BadFrame)?,
         ["frame", ref words @ ..] => parse_frame(words).ok_or(Fault::BadFrame)?,
-        ["error", ref words @ ..] => {
-            parse_error_frame(words).unwrap_or_else(|| Message::Error(words.join(" ")))
-        }
+        ["error", ref words @ ..] => parse_error_frame(words)
+            .unwrap_or_else(|| Message::Error(text(inside.trim().trim_start_matches("error").trim()))),
         _ => return Err(Fault::Unknown),
     })
 }
@@ -119,27 +132,38 @@ fn hex(digits: &[u8]) -> Option<u32> {
         .try_fold(0u32, |value, &digit| Some(value.checked_mul(16)? | char::from(digit).to_digit(16)?))
 }
 
+/// An identifier of eight digits is an extended one.
+fn id_digits(frame: &Frame) -> usize {
+    if frame.extended { 8 } else { 3 }
+}
+
+/// A [`Message::Send`] of a frame that the protocol [can carry](can_carry). The control thread writes these, and
+/// `fmt` would take it several times as long.
+pub fn encode_send(frame: &Frame) -> ArrayVec<u8, MAX_SEND_BYTES> {
+    let word = |value: u32, digits: usize| {
+        let digit = move |place: usize| b"0123456789ABCDEF"[(value >> (4 * place)) as usize & 0xF];
+        (0..digits).rev().map(digit).chain(*b" ")
+    };
+    let data = frame.data.iter().take(MAX_DATA_BYTES).flat_map(|&byte| word(byte.into(), 2));
+    let words = word(frame.id, id_digits(frame)).chain(word(frame.data.len() as u32, 1)).chain(data);
+    b"< send ".iter().copied().chain(words).chain(*b">").collect()
+}
+
 impl fmt::Display for Message {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let id_digits = |frame: &Frame| if frame.extended { 8 } else { 3 };
-        f.write_str("< ")?;
         match self {
-            Self::Hi => f.write_str("hi")?,
-            Self::Open(name) => write!(f, "open {name}")?,
-            Self::RawMode => f.write_str("rawmode")?,
-            Self::Ok => f.write_str("ok")?,
-            Self::Echo => f.write_str("echo")?,
-            Self::Error(reason) => write!(f, "error {reason}")?,
-            Self::Send(frame) => {
-                write!(f, "send {:01$X} ", frame.id, id_digits(frame))?;
-                write!(f, "{}", frame.data.len())?;
-                frame.data.iter().try_for_each(|byte| write!(f, " {byte:02X}"))?;
-            }
+            Self::Hi => f.write_str("< hi")?,
+            Self::Open(name) => write!(f, "< open {name}")?,
+            Self::RawMode => f.write_str("< rawmode")?,
+            Self::Ok => f.write_str("< ok")?,
+            Self::Echo => f.write_str("< echo")?,
+            Self::Error(reason) => write!(f, "< error {reason}")?,
+            Self::Send(frame) => return write!(f, "{}", encode_send(frame).escape_ascii()),
             Self::Frame(frame, time) => {
                 let is_error = frame.kind == FrameKind::Error;
                 write!(
                     f,
-                    "{} {:02$X} ",
+                    "< {} {:02$X} ",
                     if is_error { "error" } else { "frame" },
                     frame.id,
                     id_digits(frame)
@@ -171,11 +195,11 @@ mod tests {
         let bus_off = Frame { kind: FrameKind::Error, ..Frame::new(0x40, &[]) };
         [
             ("< hi >", Message::Hi),
-            ("< open can0 >", Message::Open("can0".into())),
+            ("< open can0 >", Message::Open(text("can0"))),
             ("< rawmode >", Message::RawMode),
             ("< ok >", Message::Ok),
             ("< echo >", Message::Echo),
-            ("< error could not open bus >", Message::Error("could not open bus".into())),
+            ("< error could not open bus >", Message::Error(text("could not open bus"))),
             ("< send 080 0 >", Message::Send(Frame::new(0x80, &[]))),
             ("< send 0000001A 1 FF >", Message::Send(extended.clone())),
             ("< frame 181 23.015625 010A >", Message::Frame(Frame::new(0x181, &[1, 10]), TIME)),

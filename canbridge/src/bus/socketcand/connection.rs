@@ -1,4 +1,4 @@
-//! Messages over one TCP connection, with bounded buffers.
+//! A server's messages over one TCP connection, with bounded buffers.
 
 use std::fmt::Write;
 use std::io;
@@ -12,8 +12,6 @@ use tokio::time::timeout;
 use super::codec::{self, Fault, Message};
 
 const READ_BYTES: usize = 4096;
-/// Small, so that a peer that has stopped reading is found out before much has piled up for it.
-const SEND_BUFFER_BYTES: usize = 64 * 1024;
 /// How long a peer may take to make room for one write.
 const WRITE_TIMEOUT: Duration = Duration::from_secs(1);
 
@@ -26,8 +24,7 @@ pub struct Connection {
 
 impl Connection {
     pub fn new(stream: TcpStream) -> io::Result<Self> {
-        stream.set_nodelay(true)?;
-        sockopt::set_socket_send_buffer_size(&stream, SEND_BUFFER_BYTES)?;
+        super::tune(&stream)?;
         Ok(Self { stream, incoming: Vec::with_capacity(READ_BYTES), decoded: 0, outgoing: String::new() })
     }
 

@@ -9,15 +9,17 @@ use std::time::{Duration, SystemTime};
 
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::broadcast::{self, error::TryRecvError};
-use tokio::task::JoinSet;
+use tokio::task::{JoinSet, LocalSet};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
-use super::codec::{Fault, Message};
+use super::caller::{Caller, Server};
+use super::codec::{self, Fault, Message};
 use super::connection::Connection;
-use super::{Caller, Socketcand, resolve};
+use super::resolve;
 use crate::Frame;
 use crate::bus::address::endpoint;
-use crate::bus::{BusAddress, OpenError};
+use crate::bus::worker::Worker;
+use crate::bus::{BusAddress, OpenError, memory};
 
 const MAX_CLIENTS: usize = 16;
 /// A client that falls this many frames behind is dropped.
@@ -37,7 +39,7 @@ const ACCEPT_BACKOFF: Duration = Duration::from_millis(10);
 /// The node number of the caller; clients count up from it.
 const CALLER: u64 = 0;
 
-pub(in crate::bus) fn listen(host: &str, port: u16) -> Result<Socketcand, OpenError> {
+pub(in crate::bus) fn listen(host: &str, port: u16) -> Result<Server, OpenError> {
     let name = endpoint(host, port);
     let address = loopback(&resolve(host, port)?).ok_or_else(|| OpenError::NotLoopback(name.clone()))?;
     let explain = move |cause: io::Error| match cause.kind() {
@@ -48,7 +50,18 @@ pub(in crate::bus) fn listen(host: &str, port: u16) -> Result<Socketcand, OpenEr
     listener.set_nonblocking(true).map_err(&explain)?;
     let bound = listener.local_addr().map_err(&explain)?;
     let address = BusAddress::SocketcandListen { host: bound.ip().to_string(), port: bound.port() };
-    Socketcand::start(address, async move || TcpListener::from_std(listener).map_err(explain), serve)
+    start(address, listener).map_err(explain)
+}
+
+fn start(address: BusAddress, listener: std::net::TcpListener) -> io::Result<Server> {
+    let (near, far) = memory::pair()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let (listener, caller) = {
+        let _inside = runtime.enter();
+        (TcpListener::from_std(listener)?, Caller::new(far)?)
+    };
+    let work = move || LocalSet::new().block_on(&runtime, serve(listener, caller));
+    Ok(Server { address, near, _worker: Worker::spawn("socketcand", work)? })
 }
 
 fn loopback(addresses: &[SocketAddr]) -> Option<SocketAddr> {
@@ -83,8 +96,8 @@ async fn serve(listener: TcpListener, caller: Caller) {
     let mut last_node = CALLER;
     loop {
         tokio::select! {
-            () = hub.caller.has_sent() => {
-                if hub.caller.take_burst(|frame| hub.publish(CALLER, frame)).is_break() {
+            is_open = hub.caller.take_burst(|frame| hub.publish(CALLER, frame)) => {
+                if !is_open {
                     break;
                 }
                 // The clients take each burst before the next, or a busy caller would leave them behind.
@@ -109,7 +122,8 @@ async fn serve(listener: TcpListener, caller: Caller) {
 }
 
 fn turn_away(stream: TcpStream) {
-    let refusal = Message::Error(format!("this server has {MAX_CLIENTS} clients already")).to_string();
+    let refusal =
+        Message::Error(codec::text(&format!("this server has {MAX_CLIENTS} clients already"))).to_string();
     let _ = rustix::net::send(stream, refusal.as_bytes(), rustix::net::SendFlags::NOSIGNAL);
 }
 
@@ -131,7 +145,7 @@ async fn await_raw_mode(connection: &mut Connection) -> io::Result<()> {
             return Ok(());
         }
     }
-    connection.send(&Message::Error("this server needs open and then rawmode".into())).await?;
+    connection.send(&Message::Error(codec::text("this server needs open and then rawmode"))).await?;
     Err(io::ErrorKind::InvalidData.into())
 }
 
@@ -175,12 +189,13 @@ impl Client {
                 Ok(Message::Echo) => self.connection.queue(&Message::Echo),
                 // Ignored, as by socketcand: python-can writes remote and FD frames so, and fails on a reply.
                 Err(Fault::BadFrame) => {}
-                Err(Fault::TooLong) => return,
-                _ => self.connection.queue(&Message::Error("unknown command".into())),
+                Err(Fault::TooLong) => break,
+                _ => self.connection.queue(&Message::Error(codec::text("unknown command"))),
             }
             self.keep_pace().await;
             next = self.connection.read_buffered();
         }
+        self.hub.caller.wake();
     }
 
     /// A client that sends and hangs up can fail our write before we have read what it sent.
@@ -193,6 +208,7 @@ impl Client {
     async fn keep_pace(&mut self) {
         self.window_messages += 1;
         if self.window_messages >= PACE_MESSAGES {
+            self.hub.caller.wake();
             sleep_until(self.window_end).await;
             (self.window_end, self.window_messages) = (Instant::now() + PACE_WINDOW, 0);
         }

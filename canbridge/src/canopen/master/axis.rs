@@ -45,6 +45,9 @@ pub struct Axis {
     /// Its position and speed are being read by SDO.
     #[serde(default)]
     is_polled: bool,
+    /// It fell silent with torque, and has not answered since. A target from then may still be on its way to it.
+    #[serde(default)]
+    is_lost: bool,
 }
 
 impl Axis {
@@ -63,6 +66,7 @@ impl Axis {
             abandoned: false,
             lent: None,
             is_polled: false,
+            is_lost: false,
         }
     }
 
@@ -86,7 +90,9 @@ impl Axis {
             let stop = SdoRequest::Write(object::CONTROLWORD, Goal::QuickStop.controlword().into());
             send(stop.frame(self.node()));
         }
+        let is_lost = self.is_lost || self.report.is_powered();
         self.forget(fault);
+        self.is_lost = is_lost;
         send(NmtCommand::EnterPreOperational.frame(self.node()));
         self.begin_step(0, send);
     }
@@ -127,6 +133,7 @@ impl Axis {
 
     /// Takes an SDO reply, and gives it back if it answers a relayed request.
     pub fn handle_reply(&mut self, reply: SdoReply, send: &mut impl FnMut(Frame)) -> Option<SdoReply> {
+        self.is_lost = false;
         if self.is_polled && self.handle_poll_reply(reply, send) {
             return None;
         }
@@ -229,7 +236,13 @@ impl Axis {
 
     /// Sends the RPDOs, unless the drive's state is unknown.
     pub fn command(&mut self, command: &Command, timeouts: Timeouts, send: &mut impl FnMut(Frame)) {
-        let Some(Feedback { state, mode, .. }) = self.report.feedback else { return };
+        let Some(Feedback { state, mode, .. }) = self.report.feedback else {
+            if self.is_lost {
+                // The coming SYNC must not make it act on such a target.
+                send(NmtCommand::EnterPreOperational.frame(self.node()));
+            }
+            return;
+        };
         let goal = if self.abandoned { Goal::QuickStop } else { command.goal };
         let mut step = goal.step_from(state);
         if command.cut_torque {

@@ -6,7 +6,7 @@ mod sampler;
 use std::time::Duration;
 
 use armwarden_canbridge::family::{Accessory, Gateway, Goal, Profile};
-use armwarden_dynamics::MAX_JOINTS;
+use armwarden_dynamics::{MAX_JOINTS, per_joint};
 use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
@@ -52,6 +52,11 @@ impl BusPort {
         std::array::from_fn(
             |j| if j < cell.joints.len() { self.gateway.request(j).goal } else { Goal::Disabled },
         )
+    }
+
+    /// Which drives it wants in homing mode, and if true, to do the homing.
+    pub fn homing(&self, cell: &CellSettings) -> [Option<bool>; MAX_JOINTS] {
+        per_joint((0..cell.joints.len()).map(|j| self.gateway.request(j).homing))
     }
 
     pub fn wants_to_move(&self, cell: &CellSettings) -> bool {

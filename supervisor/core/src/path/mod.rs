@@ -258,6 +258,12 @@ impl SetpointPath {
         self.obstacle = refusal.filter(is_theirs).map(Violation::from);
     }
 
+    /// Go on from where the standby has left the `kernel`.
+    pub(crate) fn after_lapse(&mut self, rules: &Rules, kernel: &Kernel) {
+        self.sent(rules, kernel, None, None);
+        self.torques.recover(rules);
+    }
+
     /// Go one cycle with no kernel behind it, as if all that is good had been sent.
     pub(crate) fn pass_unseen(&mut self, context: Context) {
         let passed = self.torques.step(context).is_some();

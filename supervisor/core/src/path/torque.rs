@@ -13,6 +13,8 @@ use crate::{CellSettings, Rule, Rules, Violation};
 const EASING_RATE: f64 = 0.25;
 /// A hold of this many seconds may take a joint so far off its path that its spring would jerk it back.
 const LONG_HOLD: f64 = 0.03;
+/// For this many seconds after a lapse of ours, a planner's loop may still be making up for it.
+const RECOVERY_TIME: f64 = 0.5;
 /// A position within this many counts of the measured one has been taken from the feedback.
 const ECHO_COUNTS: f64 = 3.0;
 /// How much a planner's own loop may change a torque in one cycle, as a share of the usable effort.
@@ -59,6 +61,8 @@ pub(super) struct TorqueFollower {
     is_altered: bool,
     /// The last good springs are held back from the end of a range.
     is_held_back: bool,
+    /// The cycles left of the recovery from a lapse.
+    recovering: u32,
 }
 
 impl TorqueFollower {
@@ -72,7 +76,7 @@ impl TorqueFollower {
         // A planner that takes over at rest is eased in, and so is a spring whose joint our own hold has taken off its path.
         let was_held =
             is_sprung && self.good.is_some_and(|good| f64::from(good.age) * rules.dt() >= LONG_HOLD);
-        if falls && (was_held || !self.is_in_charge && rules.is_at_rest(observer)) {
+        if falls && (was_held || self.recovering > 0 || !self.is_in_charge && rules.is_at_rest(observer)) {
             self.easing = shortfall(observer, &command);
             outcome = self.simulate(context, &command);
         }
@@ -128,6 +132,7 @@ impl TorqueFollower {
     pub fn step(&mut self, context: Context) -> Option<Impedances> {
         let (Context { cell, rules, observer }, good) = (context, self.good?);
         let cycles = good.age.max(good.held);
+        self.recovering = self.recovering.saturating_sub(1);
         self.good = Some(Good { held: good.held.saturating_add(1), ..good });
         // Torques cannot be rejoined from a stop, so they are held through any run that is no shutdown.
         let is_over = cycles >= rules.guard.stop_after && f64::from(cycles) * rules.dt() > rules.longest_hold;
@@ -153,6 +158,11 @@ impl TorqueFollower {
         }
         self.is_altered = self.is_held_back || targets != good.targets;
         Some(cell.decode(&targets))
+    }
+
+    /// The standby has braked the arm. The planner's loop will answer that harder than the limits allow, and is eased in.
+    pub fn recover(&mut self, rules: &Rules) {
+        self.recovering = rules.kernel.cycles(RECOVERY_TIME);
     }
 
     /// Take note of whether that command has `passed` the kernel.
@@ -212,7 +222,9 @@ impl TorqueFollower {
     }
 
     fn check_step(&self, context: Context, command: &Impedances) -> Result<(), Violation> {
-        let Some(good) = self.good.filter(|_| self.is_in_charge) else { return Ok(()) };
+        let Some(good) = self.good.filter(|_| self.is_in_charge && self.recovering == 0) else {
+            return Ok(());
+        };
         let (Context { cell, rules, observer }, setpoints) = (context, f64::from(good.age + 1));
         armwarden_kernel::check_gains(&rules.kernel, command)?;
         izip!(

@@ -70,6 +70,13 @@ pub struct CellSettings {
 }
 
 impl CellSettings {
+    /// For how long the standby sends the cycles of a supervisor that is late, before it shuts the arm down. A
+    /// master that sends bare torques has lost its arm sooner than any other.
+    pub fn longest_lapse(&self) -> Duration {
+        let silence = if self.drives.mode == DriveMode::Cst { Duration::ZERO } else { self.planner.silence };
+        silence.max(self.drives.watchdog)
+    }
+
     /// In order.
     pub fn joint_names(&self) -> Vec<&str> {
         self.joints.iter().map(|joint| joint.name.as_str()).collect()
@@ -226,6 +233,10 @@ pub enum PlannerInput {
 pub struct DriveSettings {
     /// The bus that `run` uses unless told otherwise.
     pub bus: String,
+    /// A second adapter, at the far end of that bus.
+    pub ring: Option<String>,
+    /// Whether `run` keeps a standby.
+    pub standby: bool,
     /// The bit rate of both buses, in bit/s.
     pub bitrate: u32,
     /// The node id of the supervisor's own heartbeat.

@@ -1,7 +1,6 @@
 //! One cycle: the kernel's step, the frames on both buses, the model check, and the state machine's transitions.
 
 use armwarden_canbridge::family::Goal;
-use armwarden_dynamics::{MAX_JOINTS, per_joint};
 use armwarden_kernel::{Command, ControlMode, Inputs, Operator, Power, Proposal, Setpoint};
 use itertools::izip;
 
@@ -11,11 +10,12 @@ use crate::model_check::Finding;
 use crate::path::Context;
 use crate::settings::Targets;
 use crate::status::reading;
-use crate::{Cause, Event, Memory, Output};
+use crate::{Cause, Event, Output};
 
 impl Supervisor {
     pub(super) fn cycle(&mut self, out: &mut Outbox) {
         self.variables.counters.cycles += 1;
+        self.variables.elapsed.stepped += 1;
         if self.mode() == Mode::Maintenance && out.now >= self.variables.maintenance_ends {
             self.shut_down(Cause::MaintenanceOver, out);
         }
@@ -24,10 +24,10 @@ impl Supervisor {
         }
         let kept = self.variables.follower.bus.on_tick(&self.cell, out.now);
         self.keep_pace(kept, out);
+        self.skip_lapse(out);
 
         let inputs = self.kernel_inputs();
         let (command, progress) = self.step_kernel(&inputs, out);
-        // Nothing is done between the kernel's decision and the frames that carry it out.
         let wanted = self.wanted();
         let (sent, event) = self.variables.drives.send(&self.cell, &command, &wanted, &mut out.drive_bus());
         self.drive_event(event, out);
@@ -47,7 +47,8 @@ impl Supervisor {
     }
 
     fn kernel_inputs(&mut self) -> Inputs {
-        let (sent, variables) = (self.sent(), &mut self.variables);
+        let (sent, crash_is_remembered) = (self.sent(), self.crash_is_remembered());
+        let variables = &mut self.variables;
         let feedback = variables.drives.feedback(&self.cell, &self.rules, &sent);
         let (reduced, maintenance) = (variables.operator.reduced, variables.mode == Mode::Maintenance);
         let is_slowing = variables.follower.network.trajectory.is_slowing();
@@ -60,9 +61,7 @@ impl Supervisor {
             sensor_faults: variables.drives.sensor_faults,
             diagnosing: variables.model_check.is_diagnosing(),
             loads: self.rules.loads,
-            crash_is_remembered: variables.memory == Memory::Powered
-                && variables.is_remembered
-                && !variables.is_exiting,
+            crash_is_remembered,
             operator,
         }
     }
@@ -93,9 +92,7 @@ impl Supervisor {
             Proposal {
                 setpoint: progress.as_ref().and_then(|it| it.setpoint),
                 enable,
-                homing: per_joint(
-                    (0..MAX_JOINTS.min(cell.joints.len())).map(|j| follower.bus.gateway.request(j).homing),
-                ),
+                homing: follower.bus.homing(cell),
                 shut_down: cause.is_some() || progress.as_ref().is_some_and(|it| it.shutdown.is_some()),
             }
         });
@@ -105,7 +102,7 @@ impl Supervisor {
         (command, progress)
     }
 
-    fn note_progress(&mut self, progress: &Progress, out: &mut Outbox) {
+    pub(super) fn note_progress(&mut self, progress: &Progress, out: &mut Outbox) {
         for Judged { targets, positions, verdict } in &progress.judged {
             let asked = (self.rules.kernel.mode != ControlMode::Position).then_some(*targets);
             (out.send)(Output::Judged { targets: *positions, asked, good: verdict.violation.is_none() });
@@ -162,7 +159,7 @@ impl Supervisor {
     }
 
     /// Compare this cycle's feedback with the learned model.
-    fn check_model(&mut self, has_stalled: bool, out: &mut Outbox) {
+    pub(super) fn check_model(&mut self, has_stalled: bool, out: &mut Outbox) {
         let (Some(reference), cell, sent) = (&self.reference, &self.cell, self.sent()) else { return };
         let Variables { mode, cause, kernel, drives, model_check, was_maintained, .. } = &mut self.variables;
         let is_diagnosed = matches!(cause, Some(Cause::Mismatch { diagnosis: Some(_), .. }));

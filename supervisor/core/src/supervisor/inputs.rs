@@ -183,6 +183,7 @@ impl Supervisor {
     pub(super) fn missed(&mut self, cycles: u32, out: &mut Outbox) {
         let variables = &mut self.variables;
         variables.missed = variables.missed.saturating_add(cycles);
+        variables.elapsed.missed += u64::from(cycles);
         variables.counters.missed_deadlines += u64::from(cycles);
         variables.follower.bus.buffer.excuse(cycles);
         self.rate_limited(Event::Missed(cycles), out);

@@ -4,6 +4,7 @@ mod checkpoint;
 mod cycle;
 mod dry_run;
 mod follow;
+mod handover;
 mod inputs;
 mod messages;
 mod mode;
@@ -27,6 +28,7 @@ pub use self::operator::LONGEST_MAINTENANCE;
 use self::report::{Outbox, Reported};
 use crate::drive_port::DrivePort;
 use crate::model_check::{ModelCheck, ReferenceModel};
+use crate::standby::Elapsed;
 use crate::{Cause, CellSettings, Counters, Event, Input, JointStatus, Memory, Output, Rules, Status};
 
 /// The safety supervisor of one cell.
@@ -58,6 +60,9 @@ pub struct Variables {
     operator: Operator,
     missed: u32,
     is_bus_down: bool,
+    elapsed: Elapsed,
+    /// The cycles that the standby has sent, and whose setpoints are yet to be passed over.
+    skipped: u32,
     /// Until when maintenance is granted, and whether it has been since the last reset.
     maintenance_ends: Duration,
     was_maintained: bool,
@@ -91,6 +96,8 @@ impl Supervisor {
             operator: Operator::default(),
             missed: 0,
             is_bus_down: false,
+            elapsed: Elapsed::default(),
+            skipped: 0,
             maintenance_ends: Duration::ZERO,
             was_maintained: false,
             is_exiting: false,
@@ -129,6 +136,8 @@ impl Supervisor {
             Input::Network(message) => self.network_message(message, out),
             Input::Tick => self.cycle(out),
             Input::Missed(cycles) => self.missed(*cycles, out),
+            Input::HandBack(packed) => self.take_back(packed, out),
+            Input::Ring(state) => out.event(Event::Ring(*state)),
             Input::DriveBusDown => {
                 self.variables.is_bus_down = true;
                 self.shut_down_if_powered(Cause::DriveBusDown, out);
@@ -206,6 +215,11 @@ impl Supervisor {
             Some(_) => [Goal::Enabled; MAX_JOINTS],
             None => self.variables.follower.bus.wanted(&self.cell),
         }
+    }
+
+    fn crash_is_remembered(&self) -> bool {
+        let Variables { memory, is_remembered, is_exiting, .. } = self.variables;
+        memory == Memory::Powered && is_remembered && !is_exiting
     }
 
     fn to_remember(&self) -> Memory {
