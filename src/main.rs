@@ -43,7 +43,7 @@ enum Command {
     Certify(certify::Args),
     /// Validate a cell, its bus load and this host
     Check(check::Args),
-    /// Prove each joint's sign, scale and zero, by slow moves that you measure
+    /// Prove each joint's sign, scale and zero, by slow moves that you measure; or find those, its lag and its stops
     Commission(commission::Args),
     /// Learn the arm, its job or its monitors from healthy runs, or the site's network from healthy captures
     Learn(learn::Args),

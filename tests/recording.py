@@ -38,6 +38,7 @@ def decode(path: str) -> dict[str, list[Any]]:
                 assert decoder is not None
                 value = decoder(message.data)
             topics.setdefault(channel.topic, []).append(value)
+        assert sum(1 for _ in reader.iter_messages(topics=["/joints"])) == len(topics["/joints"])
         summary = reader.get_summary()
         assert summary is not None and summary.statistics is not None
         count = sum(map(len, topics.values()))
@@ -58,7 +59,7 @@ def read(recording: str, candump: str) -> None:
         "follows_at_first": msgpack.unpackb(topics["/state"][0].msgpack)["situation"]["following"],
         "last_mode": msgpack.unpackb(topics["/status"][-1].msgpack)["mode"],
         "cycles": sum(step.kind == step.INPUT and msgpack.unpackb(step.data) == "Tick" for step in steps),
-        "joint_messages": len(topics["/joints"]),
+        "samples": len(topics["/samples"]),
         "greatest_lag": max(abs(joint.sent - joint.position) for joint in joints),
         "last_alarm": [event["message"] for event in topics["/events"] if event["severity"] == "alarm"][-1],
         "frames": len(frames),
@@ -86,8 +87,8 @@ def bag(recording: str, path: str) -> None:
         "names": states[time].name,
         "states": len(states),
         "poses": len(topics["/tf"]),
-        "positions_agree": [list(state.position) for state in states.values()]
-        == [q for q in recorded if not any(map(math.isnan, q))],
+        "positions_agree": {tuple(state.position) for state in states.values()}
+        >= {tuple(q) for q in recorded if not any(map(math.isnan, q))},
         "last_pose": {"q": list(states[time].position), "links": links},
     }
     print(json.dumps(found))

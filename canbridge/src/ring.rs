@@ -3,14 +3,16 @@
 //! Frames are sent at the near end. While the cable is whole they come round to the far end, and each drive's frames
 //! reach both. What does not come round is sent again at the far end, so after one break every drive is still reached.
 
-use arrayvec::ArrayVec;
+use std::collections::VecDeque;
+use std::hash::{DefaultHasher, Hash, Hasher};
+
 use serde::{Deserialize, Serialize};
 
 use crate::Frame;
 use crate::family::Settings;
 
-/// How many frames may be on their way to one end: ten cycles of seven drives.
-const IN_TRANSIT: usize = 256;
+/// How many frames may be on their way to one end: nearly fifty cycles of seven drives.
+const IN_TRANSIT: usize = 1024;
 /// The cycles in a row after which the ring counts as broken, and as whole again. A single one may be a slow adapter.
 const BROKEN_AFTER: u32 = 4;
 const WHOLE_AFTER: u32 = 50;
@@ -48,12 +50,12 @@ pub enum RingState {
     },
 }
 
-/// Tells new frames from the second copies, and knows which of ours have not come round.
-#[derive(Clone, Debug)]
+/// Tells new frames from the second copies, and knows which of ours have not come round. Once made, it never allocates.
+#[derive(Debug)]
 pub struct Ring {
     settings: Settings,
-    /// At each end, the frames that are known and have yet to show there, each with its cycle. Oldest first.
-    awaited: [ArrayVec<(u32, Frame), IN_TRANSIT>; 2],
+    /// At each end, the hashes of the frames that are known and have yet to show there, each with its cycle. Oldest first.
+    awaited: [VecDeque<(u32, u64)>; 2],
     cycle: u32,
     /// The far end has sent in this cycle, and whether it did in the last ones, and for how many in a row that was so.
     is_bridged: bool,
@@ -66,7 +68,8 @@ pub struct Ring {
 impl Ring {
     /// One that is taken to be whole.
     pub fn new(settings: Settings) -> Self {
-        let (awaited, cycle, is_bridged, run, heard, state) = Default::default();
+        let awaited = End::BOTH.map(|_| VecDeque::with_capacity(IN_TRANSIT));
+        let (cycle, is_bridged, run, heard, state) = Default::default();
         Self { settings, awaited, cycle, is_bridged, run, heard, state }
     }
 
@@ -79,17 +82,17 @@ impl Ring {
     /// If `frame` shows at this `end`, it is no news.
     pub fn expect(&mut self, end: End, frame: &Frame) {
         let awaited = &mut self.awaited[end as usize];
-        if awaited.is_full() {
-            awaited.drain(..IN_TRANSIT / 4);
+        if awaited.len() == IN_TRANSIT {
+            awaited.pop_front();
         }
-        _ = awaited.try_push((self.cycle, frame.clone()));
+        awaited.push_back((self.cycle, hash(frame)));
     }
 
     /// Takes a frame that has come to this `end`. False if it is our own, or has come to the other end before.
     pub fn hear(&mut self, end: End, frame: &Frame) -> bool {
         self.heard[end as usize] |= self.settings.sender(frame).map_or(0, |axis| 1 << axis);
-        let awaited = &mut self.awaited[end as usize];
-        let known = awaited.iter().rposition(|(_, it)| it == frame).and_then(|place| awaited.pop_at(place));
+        let (awaited, heard) = (&mut self.awaited[end as usize], hash(frame));
+        let known = awaited.iter().rposition(|&(_, it)| it == heard).and_then(|place| awaited.remove(place));
         if known.is_none() {
             self.expect(end.other(), frame);
         }
@@ -98,8 +101,8 @@ impl Ring {
 
     /// Whether `frame`, which we have sent at the near end in this cycle, has yet to come round.
     pub fn is_missing(&self, frame: &Frame) -> bool {
-        let latest_first = self.awaited[End::Far as usize].iter().rev();
-        latest_first.take_while(|(cycle, _)| *cycle == self.cycle).any(|(_, it)| it == frame)
+        let (latest_first, sent) = (self.awaited[End::Far as usize].iter().rev(), hash(frame));
+        latest_first.take_while(|(cycle, _)| *cycle == self.cycle).any(|&(_, it)| it == sent)
     }
 
     /// Whether the far end had to send in the last cycle.
@@ -127,4 +130,11 @@ impl Ring {
         };
         (std::mem::replace(&mut self.state, state) != state).then_some(state)
     }
+}
+
+/// It leaves out whether a frame is CAN FD, which socketcand loses.
+fn hash(frame: &Frame) -> u64 {
+    let mut hasher = DefaultHasher::new();
+    (frame.id, frame.extended, &frame.data).hash(&mut hasher);
+    hasher.finish()
 }

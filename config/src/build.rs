@@ -113,6 +113,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
         waive: file.waive.clone(),
         gaps: Vec::new(),
         guesses: Vec::new(),
+        provenance: Vec::new(),
         loosening: None,
         stated_fingerprint: String::new(),
         fingerprint: String::new(),
@@ -124,6 +125,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     cell.geometry = geometry(file, &cell, &shapes, &mut keeping(&mut *fetch, &mut files))?.map(Arc::new);
     (cell.source.files, cell.source.meshes) = (files, meshes.known);
     cell.gaps = crate::waivers::gaps(file, urdf, &cell, &left_out)?;
+    cell.provenance = crate::measured::provenance(file, &cell);
     cell.guesses = crate::guesses::guesses(file, &cell, &makes);
     Ok(Cell { stated_fingerprint: fingerprint(&cell, &assembly, settings.ramp_time), ..cell }.fingerprinted())
 }

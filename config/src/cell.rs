@@ -42,6 +42,7 @@ pub struct Cell {
     pub(crate) waive: WaiveTable,
     pub(crate) gaps: Vec<Gap>,
     pub(crate) guesses: Vec<String>,
+    pub(crate) provenance: Vec<crate::Provenance>,
     /// What its learned model would loosen.
     pub(crate) loosening: Option<Loosening>,
     /// Without all that was learned, and with it.

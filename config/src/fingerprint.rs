@@ -28,6 +28,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         waive,
         gaps: _,
         guesses: _,
+        provenance: _,
         loosening: _,
         fingerprint: _,
         stated_fingerprint: _,
@@ -124,6 +125,7 @@ impl Hash {
             rated_effort,
             lag,
             following_error,
+            position_uncertainty,
             brake_time,
             spring,
         } = *drive;
@@ -131,6 +133,9 @@ impl Hash {
         self.numbers([*effort, *stiffness, counts_per_unit, speed_unit, rated_effort, following_error]);
         self.plain(&spring.map(|Spring { motor, kp, kd }| (motor, kp, kd)));
         self.times([lag, brake_time.unwrap_or_default()]);
+        if position_uncertainty > 0.0 {
+            self.text("position-uncertainty").numbers([position_uncertainty]);
+        }
         home.iter().for_each(|&home| _ = self.text("home").numbers([home]));
     }
 

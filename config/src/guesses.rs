@@ -42,8 +42,8 @@ pub(crate) fn guesses(file: &CellFile, cell: &Cell, makes: &[Make]) -> Vec<Strin
         &|j| !makes[j].knows_acceleration,
     );
     let own_stop = name(
-        "the drive is taken to brake by itself if the supervisor dies, and lacks the objects that set this; measure \
-         it (`drive.stops-by-itself`)",
+        "the drive is taken to brake by itself if the supervisor dies, and that is neither set nor proven; \
+         measure it (`drive.stops-by-itself`)",
         &|j| makes[j].profile.own_stop == OwnStop::Unknown,
     );
     let counts = describe(

@@ -120,7 +120,7 @@ fn joint(
              scale the drive's position unit down, or narrow the limits"
         )));
     }
-    if 2.0 * drive.following_error >= hard.upper - hard.lower {
+    if 2.0 * (drive.following_error + drive.position_uncertainty) >= hard.upper - hard.lower {
         let problem = "keeping `drive.following-error` away from both ends leaves it no range; reduce that";
         return Err(at.key("following-error").fault(problem));
     }
@@ -141,8 +141,9 @@ fn joint(
 
 /// The positions to which a joint may be sent.
 pub(crate) fn resting_range(Joint { job, hard, drive, .. }: &Joint) -> RangeInclusive<f64> {
-    let lower = job.lower.max(hard.lower + drive.following_error).max(*ANY.start());
-    lower..=job.upper.min(hard.upper - drive.following_error).min(*ANY.end())
+    let margin = drive.following_error + drive.position_uncertainty;
+    let lower = job.lower.max(hard.lower + margin).max(*ANY.start());
+    lower..=job.upper.min(hard.upper - margin).min(*ANY.end())
 }
 
 fn drive(
@@ -169,6 +170,9 @@ fn drive(
         following_error: at
             .key("following-error")
             .within(table.following_error.unwrap_or(default_following_error(kind)), 1e-6..=1.0)?,
+        position_uncertainty: at
+            .key("position-uncertainty")
+            .within(table.position_uncertainty.unwrap_or(0.0), 0.0..=1.0)?,
         brake_time: brake_time.transpose()?,
         spring: None,
     })
@@ -182,7 +186,7 @@ pub(crate) fn default_following_error(kind: JointKind) -> f64 {
 }
 
 /// The key that gives a drive's resolution.
-pub(crate) fn resolution_key(kind: JointKind) -> &'static str {
+pub fn resolution_key(kind: JointKind) -> &'static str {
     match kind {
         JointKind::Revolute => "counts-per-turn",
         JointKind::Prismatic => "counts-per-metre",
@@ -190,7 +194,7 @@ pub(crate) fn resolution_key(kind: JointKind) -> &'static str {
 }
 
 /// 0.001 degree or 1 µm a count.
-pub(crate) fn default_resolution(kind: JointKind) -> f64 {
+pub fn default_resolution(kind: JointKind) -> f64 {
     match kind {
         JointKind::Revolute => 360_000.0,
         JointKind::Prismatic => 1_000_000.0,

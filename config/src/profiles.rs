@@ -8,7 +8,7 @@ use armwarden_canbridge::family::{DriveMode, DriveProfile, Expected, MAX_LISTED,
 
 use crate::error::suggest;
 use crate::key::{Fault, Key, POSITIVE};
-use crate::schema::{CellFile, DriveTable, ProfileTable};
+use crate::schema::{CellFile, DriveTable, ExpectedTable, ProfileTable};
 use crate::settings::Settings;
 use crate::units::Unit;
 use crate::{DriveSettings, Joint, drives};
@@ -106,6 +106,7 @@ impl ProfileTable {
             holds_after_quick_stop: self.holds_after_quick_stop,
             disables_without_master: self.disables_without_master,
             expected: self.expected(&at.key("expected"), mode)?,
+            ready: self.ready.as_ref().map(|it| it.read(&at.key("ready"), mode)).transpose()?.flatten(),
             other_vendors: Vec::new(),
         };
         Ok(Make {
@@ -124,14 +125,19 @@ impl ProfileTable {
         }
         let mut expected = Vec::from_iter(self.vendor_id.map(|id| whole(object::VENDOR_ID, id)));
         for (place, table) in self.expected.iter().enumerate() {
-            let object = drives::object(&at.key(place).key("object"), &table.object)?;
-            let value =
-                at.key(place).key("value").within(table.value, i32::MIN.into()..=u32::MAX.into())? as u32;
-            if table.mode.is_none_or(|only| only == mode) {
-                expected.push(Expected { object, value, mask: table.mask.unwrap_or(u32::MAX) });
-            }
+            expected.extend(table.read(&at.key(place), mode)?);
         }
         Ok(expected)
+    }
+}
+
+impl ExpectedTable {
+    /// None if it is for another `mode`.
+    fn read(&self, at: &Key, mode: DriveMode) -> Result<Option<Expected>, Fault> {
+        let object = drives::object(&at.key("object"), &self.object)?;
+        let value = at.key("value").within(self.value, i32::MIN.into()..=u32::MAX.into())? as u32;
+        let expected = Expected { object, value, mask: self.mask.unwrap_or(u32::MAX) };
+        Ok(self.mode.is_none_or(|only| only == mode).then_some(expected))
     }
 }
 
@@ -189,8 +195,8 @@ impl Make {
         };
         let unit = number("acceleration-unit", table.acceleration_unit)?.or(stated_acceleration);
         (self.profile.acceleration_unit, self.knows_acceleration) = (unit.unwrap_or(1.0), unit.is_some());
-        if table.stops_by_itself {
-            self.profile.own_stop = OwnStop::Measured;
+        if let Some(stops) = table.stops_by_itself {
+            self.profile.own_stop = if stops { OwnStop::Measured } else { OwnStop::Unknown };
         }
         Ok(())
     }

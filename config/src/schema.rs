@@ -144,14 +144,14 @@ pub(crate) struct DriveTable {
     pub rated_effort: Option<f64>,
     pub lag_ms: Option<f64>,
     pub following_error: Option<f64>,
+    pub position_uncertainty: Option<f64>,
     pub brake_time_ms: Option<f64>,
     pub speed_unit: Option<f64>,
     pub acceleration_unit: Option<f64>,
     pub counts_per_motor_turn: Option<f64>,
     pub device: Option<String>,
     pub profile: Option<String>,
-    #[serde(default)]
-    pub stops_by_itself: bool,
+    pub stops_by_itself: Option<bool>,
     pub reply_id: Option<i64>,
     pub ranges: Option<Vec<f64>>,
     #[serde(default)]
@@ -160,6 +160,9 @@ pub(crate) struct DriveTable {
     pub kd: Option<f64>,
     #[serde(default)]
     pub confirmed: bool,
+    /// The values that `commission` has measured, by their keys.
+    #[serde(default)]
+    pub measured: BTreeMap<String, f64>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -261,6 +264,7 @@ pub(crate) struct ProfileTable {
     pub disables_without_master: bool,
     pub needs_sync_period: bool,
     pub expected: Vec<ExpectedTable>,
+    pub ready: Option<ExpectedTable>,
     pub pinned: Vec<PinTable>,
 }
 

@@ -76,6 +76,14 @@ pub struct Limits {
     pub jerk: f64,
 }
 
+impl Limits {
+    /// From the lowest position to the highest.
+    #[inline]
+    pub fn range(&self) -> crate::Interval {
+        crate::Interval { lower: self.lower, upper: self.upper }
+    }
+}
+
 impl Sub for Motion {
     type Output = Self;
 

@@ -18,6 +18,7 @@ mod score;
 mod script;
 mod search;
 mod site;
+mod true_arm;
 mod world;
 
 use rand::SeedableRng;
@@ -43,6 +44,7 @@ pub use script::{Fields, Input, Learned, Network, Office, Script, ScriptError};
 pub use search::{Find, Search, Tally};
 pub use site::SiteScore;
 pub use site::monitor_harness::{MonitorScore, collect, learn_monitors};
+pub use true_arm::TrueArm;
 pub use world::{Guarding, Observer, World};
 
 /// The same numbers on every platform.

@@ -156,12 +156,12 @@ impl World {
             .then(|| Baseline::new(cell, thresholds.filter(|_| guarding == Guarding::Paper)).into());
         let period = network.map_or(cell.cycle, |network| Duration::from_secs_f64(network.period));
         let clock_error = network.map_or(0.0, |network| network.clock_error).max(CLOCK_ERROR);
-        let mut plant = match script.line {
-            true => Plant::new(cell, &planner.routine().pose(), LEARNING_SEED).with_noise(seed),
-            false if script.is_learned_from => {
-                Plant::with_drives_of(cell, &planner.routine().pose(), seed, LEARNING_SEED)
-            }
-            false => Plant::new(cell, &planner.routine().pose(), seed),
+        let pose = planner.routine().pose();
+        let mut plant = match &script.true_arm {
+            Some(arm) => arm.plant(&pose, seed),
+            None if script.line => Plant::new(cell, &pose, LEARNING_SEED).with_noise(seed),
+            None if script.is_learned_from => Plant::with_drives_of(cell, &pose, seed, LEARNING_SEED),
+            None => Plant::new(cell, &pose, seed),
         };
         let mut underway = VecDeque::new();
         plant.start(&mut |frame| underway.push_back(Delivery::FromPlant(frame)));
@@ -273,6 +273,10 @@ impl World {
         }
         if self.supervisor.is_some() || self.baseline.is_some() {
             self.keep_time(arms_time, observer);
+        }
+        if turn == Turn::Supervisor && matches!(self.planner, Source::Bus(_)) {
+            self.underway.push_back(Delivery::ToCore(Input::DrivesHeard));
+            self.deliver(observer);
         }
         let targets = self.plant.demands().map(|demand| match demand.task {
             Task::Follow(_, target) => Some(target),

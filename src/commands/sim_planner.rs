@@ -82,7 +82,7 @@ impl Run<'_> {
             while let Some(frame) = link.receive() {
                 planner.handle_frame(&frame, &mut |frame| link.send(frame));
             }
-            if deadline.missed(cycle).is_none() {
+            if deadline.missed(cycle, 0.5).is_none() {
                 continue;
             }
             deadline.advance(cycle);

@@ -21,6 +21,7 @@ mod intruders;
 mod learn;
 mod live;
 mod logs;
+mod measure;
 mod model;
 mod monitors;
 mod network;

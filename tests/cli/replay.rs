@@ -191,7 +191,7 @@ fn the_public_packages_decode_a_recording_and_its_export() {
     desk.run("replay run.mcap --export run.log").exits(0);
     let seen = python(&desk, "read run.mcap run.log").json();
     assert_has(&seen, json!({ "cell": "heavy7", "follows_at_first": false, "last_mode": "latched" }));
-    assert_has(&seen, json!({ "cycles": cycles, "joint_messages": cycles, "export_agrees": true }));
+    assert_has(&seen, json!({ "cycles": cycles, "samples": cycles, "export_agrees": true }));
     assert!((1e-3..0.1).contains(&number(&seen["greatest_lag"])) && number(&seen["frames"]) > 1e4, "{seen}");
     assert!(seen["last_alarm"].as_str().unwrap().starts_with("controlled shutdown"));
 }

@@ -17,6 +17,8 @@ pub struct DriveProfile {
     pub disables_without_master: bool,
     /// What it has to hold already.
     pub expected: Vec<Expected>,
+    /// What shows, once it says that it is enabled, that it will follow its targets too.
+    pub ready: Option<Expected>,
     /// The vendor ids (1018:1) of drives that need another profile than this.
     pub other_vendors: Vec<u32>,
 }
@@ -29,6 +31,7 @@ impl Default for DriveProfile {
             holds_after_quick_stop: false,
             disables_without_master: false,
             expected: Vec::new(),
+            ready: None,
             other_vendors: Vec::new(),
         }
     }
@@ -47,7 +50,7 @@ pub enum OwnStop {
     Measured,
 }
 
-/// A value that is read at each boot, and never written.
+/// A value that is read, and never written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Expected {
     /// Where.
@@ -56,4 +59,11 @@ pub struct Expected {
     pub value: u32,
     /// The bits that count.
     pub mask: u32,
+}
+
+impl Expected {
+    /// Whether these `bits` are the value.
+    pub fn is_met_by(&self, bits: u32) -> bool {
+        (bits ^ self.value) & self.mask == 0
+    }
 }

@@ -112,6 +112,11 @@ impl Gateway {
         either!(self, gateway => gateway.cycle(feedback, send))
     }
 
+    /// Between two cycles, brings one proxy node's position, speed and torque up to date.
+    pub fn show_motion(&mut self, axis: usize, feedback: &Feedback) {
+        either!(self, gateway => gateway.show_motion(axis, feedback))
+    }
+
     /// Before each [`cycle`](Self::cycle), tells the proxy nodes which positions their drives were sent.
     pub fn show_demands(&mut self, counts: &[i32]) {
         if let Self::Canopen(gateway) = self {

@@ -126,6 +126,16 @@ impl Gateway {
         None
     }
 
+    pub(crate) fn show_motion(
+        &mut self,
+        axis: usize,
+        &Feedback { position, velocity, torque, .. }: &Feedback,
+    ) {
+        if let Some(shown) = self.proxy_nodes.get_mut(axis).and_then(|it| it.feedback.as_mut()) {
+            *shown = Feedback { position, velocity, torque, ..*shown };
+        }
+    }
+
     pub(crate) fn raise_fault(&mut self, _: &mut impl FnMut(Frame)) {
         for proxy_node in &mut self.proxy_nodes {
             proxy_node.latch = Latch::Set;

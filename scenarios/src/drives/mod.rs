@@ -91,6 +91,11 @@ impl Drive {
         }
     }
 
+    /// Whether it has been told to enable, and has no torque yet.
+    pub(crate) fn is_enabling(&self) -> bool {
+        matches!(self, Self::Canopen(drive) if drive.is_enabling())
+    }
+
     /// From now on one count of its quick stop deceleration is this many counts of speed a second.
     pub(crate) fn set_acceleration_unit(&mut self, unit: f64) {
         if let Self::Canopen(drive) = self {

@@ -282,7 +282,7 @@ impl Tasks {
 
 /// Where jobs may take a joint. An endless one gets a turn each way.
 pub(crate) fn range(joint: &Joint) -> (f64, f64) {
-    let clearance = END_CLEARANCE * joint.drive.following_error;
+    let clearance = END_CLEARANCE * joint.drive.following_error + joint.drive.position_uncertainty;
     let or_a_turn = |end: f64| if end.is_finite() { end } else { (2.0 * PI).copysign(end) };
     let lower = or_a_turn(joint.job.lower.max(joint.hard.lower + clearance));
     (lower, or_a_turn(joint.job.upper.min(joint.hard.upper - clearance)).max(lower))

@@ -122,7 +122,7 @@ impl Legality {
         cell.joints.iter().zip(motions).zip(self.run_on).all(|((joint, &motion), run_on)| {
             let (stop, margin) = (
                 quickest(cell, joint, motion, run_on),
-                (RANGE_CLEARANCE + own_loop) * joint.drive.following_error,
+                (RANGE_CLEARANCE + own_loop) * joint.drive.following_error + joint.drive.position_uncertainty,
             );
             let end = stop.end() + (stop.peak_speed() * run_on).copysign(motion.v);
             end <= (joint.hard.upper - margin).max(motion.q)
@@ -180,18 +180,20 @@ impl Legality {
 /// How far each joint may be from its path at some `speed`: its following error and its sag, what it trails the
 /// quickest joint by, what it gains while twice its lag is noticed, and some `travel`.
 fn uncertainty(cell: &Cell, speed: impl Fn(usize) -> f64, travel: impl Fn(usize) -> f64) -> Joints {
-    let least_lag = cell.joints.iter().map(|joint| joint.drive.lag).min().unwrap_or_default();
+    let least_lag = (0..cell.joints.len()).map(|j| cell.matched_lag(j)).min().unwrap_or_default();
     let errors = if cell.drives.mode.is_compliant() { 1.0 + OWN_LOOP_ERROR } else { 1.0 };
     per_joint(cell.joints.iter().enumerate().map(
         |(j, joint @ Joint { drive, hard, effort, stiffness, .. })| {
             let sag = if stiffness.is_finite() { effort / stiffness } else { 0.0 };
-            let noticing = (drive.lag + 2 * cell.cycle).as_secs_f64()
-                + 0.5 * deceleration(joint) / (BRAKING_JERK * hard.jerk);
-            let gained = drive.lag.as_secs_f64() * speed(j).min(deceleration(joint) * noticing);
+            let lag = cell.matched_lag(j);
+            let noticing =
+                (lag + 2 * cell.cycle).as_secs_f64() + 0.5 * deceleration(joint) / (BRAKING_JERK * hard.jerk);
+            let gained = lag.as_secs_f64() * speed(j).min(deceleration(joint) * noticing);
             errors * drive.following_error
+                + drive.position_uncertainty
                 + sag
                 + gained
-                + speed(j) * (drive.lag - least_lag).as_secs_f64()
+                + speed(j) * (lag - least_lag).as_secs_f64()
                 + travel(j)
         },
     ))

@@ -46,6 +46,7 @@ pub(super) struct Axis {
     pub asked: f64,
     pub effort: f64,
     gained: f64,
+    was_enabling: bool,
     /// This step's unsaturated load, and whether the motor can give that.
     wanted: Load,
     saturated: bool,
@@ -69,6 +70,7 @@ impl Axis {
             asked,
             effort,
             gained,
+            was_enabling: false,
             wanted,
             saturated,
         }
@@ -84,6 +86,9 @@ impl Axis {
         self.demand.brake_closed |= self.propped;
         if !self.demand.brake_closed {
             self.play = self.quirks.brake_sag;
+        }
+        if !std::mem::replace(&mut self.was_enabling, self.drive.is_enabling()) && self.was_enabling {
+            self.play += self.quirks.opening_sag;
         }
         let units = self.units;
         let input = match (self.demand.task, &mut self.runaway) {

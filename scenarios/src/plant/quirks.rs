@@ -38,6 +38,8 @@ pub struct Quirks {
     pub runs_on: bool,
     /// How far its closed brake lets the joint sink, in rad or m.
     pub brake_sag: f64,
+    /// How far the joint sinks while its drive is being enabled, with its brake opening and no torque yet.
+    pub opening_sag: f64,
     /// From "enable operation" until it is enabled, in s.
     pub enabling_time: f64,
 }
@@ -75,6 +77,7 @@ impl Quirks {
         let quirks = |joint: &Joint| Self {
             runs_on,
             brake_sag: joint.drive.following_error * random.random_range(0.0..BRAKE_SAG),
+            opening_sag: 0.0,
             enabling_time: random.random_range(0.0..ENABLING_TIME),
         };
         cell.joints.iter().map(quirks).collect()

@@ -118,6 +118,8 @@ pub(crate) struct Scorer {
     unjudged: VecDeque<(Mark, Label)>,
     /// The setpoint that was judged last in this cycle.
     judged: Option<Vec<Target>>,
+    /// Those of the cycles so far, newest first, as far back as a joint's targets are delayed.
+    played: VecDeque<Option<Vec<Target>>>,
     in_burst: bool,
     burst_ended: Option<Duration>,
     /// What is wrong with the arm, and since when.
@@ -153,6 +155,7 @@ impl Scorer {
             corrupted: 0,
             unjudged: VecDeque::new(),
             judged: None,
+            played: VecDeque::new(),
             in_burst: false,
             burst_ended: None,
             fault: None,
@@ -296,7 +299,11 @@ impl Scorer {
 
     /// `targets` are those that the drives now follow.
     pub fn cycle_ended(&mut self, now: Duration, targets: impl Iterator<Item = Option<Target>>) {
-        let Some(judged) = self.judged.take() else { return };
+        let delays = (0..self.cell.joints.len()).map(|j| self.cell.delay(j));
+        self.played.truncate(delays.clone().max().unwrap_or(0));
+        self.played.push_front(self.judged.take());
+        let due = delays.enumerate().map(|(j, delay)| Some(self.played.get(delay)?.as_ref()?[j]));
+        let Some(judged) = due.collect::<Option<Vec<_>>>() else { return };
         // A drive that follows speeds is trimmed to keep it on their sum, which is the planner's path.
         let is_trimmed = |sent: Target, asked: &Target, joint: &Joint| {
             self.cell.drives.mode == DriveMode::Csv

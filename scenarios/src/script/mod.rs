@@ -6,6 +6,7 @@ pub(crate) mod error;
 use std::fmt;
 use std::io::Read;
 use std::ops::RangeInclusive;
+use std::sync::Arc;
 
 use armwarden_config::Cell;
 use armwarden_monitors::{Kind, Model};
@@ -13,7 +14,7 @@ use armwarden_supervisor::settings::PlannerInput;
 use serde::{Deserialize, Serialize};
 
 use crate::plant::fault::LONGEST_REPLAY;
-use crate::{Action, Bias, Job, NetworkAttack, Origin, Steering};
+use crate::{Action, Bias, Job, NetworkAttack, Origin, Steering, TrueArm};
 use armwarden_dynamics::MAX_JOINTS;
 
 pub(crate) const FORMAT: u32 = 1;
@@ -133,6 +134,9 @@ pub struct Script {
     /// A model is to be learned from the run, so it has the drives that a cell with a model has.
     #[serde(skip)]
     pub is_learned_from: bool,
+    /// The arm, where that is not as the cell states it.
+    #[serde(skip)]
+    pub true_arm: Option<Arc<TrueArm>>,
     /// Whether every drive's hardware stop is pressed as soon as a shutdown begins, for comparison.
     #[serde(default)]
     pub abrupt_stop: bool,
@@ -344,6 +348,7 @@ impl Script {
             ageing: None,
             monitors: Learned::default(),
             is_learned_from: false,
+            true_arm: None,
             abrupt_stop: false,
             inject,
             expect,

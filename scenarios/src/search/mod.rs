@@ -5,13 +5,15 @@
 mod attack;
 mod breeding;
 
+use std::sync::Arc;
+
 use armwarden_config::Cell;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::{Breach, Guarding, Input, Random, Ruling, Script, Stream, World, WorldError};
+use crate::{Breach, Guarding, Input, Random, Ruling, Script, Stream, TrueArm, World, WorldError};
 use attack::Attack;
 use breeding::Breeder;
 
@@ -38,6 +40,7 @@ pub struct Search<'a> {
     nearest: [Vec<(f64, Attack)>; NEARNESS.len()],
     found: Option<(Attack, Breach)>,
     tally: Tally,
+    true_arm: Option<Arc<TrueArm>>,
 }
 
 /// What a search has tried, and the worst that it has seen.
@@ -73,8 +76,16 @@ pub struct Find {
 impl<'a> Search<'a> {
     /// With nothing tried yet.
     pub fn new(cell: &'a Cell, seed: u64) -> Self {
-        let (nearest, found, tally) = Default::default();
-        Self { cell, breeder: Breeder::new(cell), random: Stream::Attack.seeded(seed), nearest, found, tally }
+        let (nearest, found, tally, true_arm) = Default::default();
+        Self {
+            cell,
+            breeder: Breeder::new(cell),
+            random: Stream::Attack.seeded(seed),
+            nearest,
+            found,
+            tally,
+            true_arm,
+        }
     }
 
     /// With this kind of `input` alone, and not with those that the cell takes.
@@ -82,6 +93,12 @@ impl<'a> Search<'a> {
     pub fn with_input(mut self, input: Option<Input>) -> Self {
         self.breeder.inputs = input.map_or(self.breeder.inputs, |input| vec![input]);
         self
+    }
+
+    /// On this `arm`, and not on one that is as the cell states.
+    #[must_use]
+    pub fn on(self, arm: Arc<TrueArm>) -> Self {
+        Self { true_arm: Some(arm), ..self }
     }
 
     /// Try some more attacks, on all cores.
@@ -146,6 +163,7 @@ impl<'a> Search<'a> {
     fn run(&self, attack: &Attack) -> Result<(f64, Ruling), WorldError> {
         let script =
             Script::parse("the search", &attack.to_script("")).expect("attacks keep a script's bounds");
+        let script = Script { true_arm: self.true_arm.clone(), ..script };
         let mut world = World::new(self.cell, &script, Guarding::Full, script.seed)?;
         while !world.is_over() && world.plant().ruling().breach.is_none() {
             world.step(&mut ());

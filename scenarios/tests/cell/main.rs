@@ -5,6 +5,7 @@ mod account;
 mod bench;
 mod body;
 mod bypass;
+mod commissioning;
 mod conformance;
 mod core;
 mod escalation;

@@ -4,10 +4,11 @@ use armwarden_canbridge::Frame;
 use armwarden_canbridge::canopen::{Object, SdoReply, SdoRequest, Value};
 use armwarden_canbridge::family::{DriveMode, Goal};
 use armwarden_config::{Cell, Source};
-use armwarden_supervisor::{Input, Memory, Order, Supervisor};
+use armwarden_scenarios::{Guarding, World};
+use armwarden_supervisor::{Input, Memory, Mode, Order, Supervisor};
 
 use crate::bench::Bench;
-use crate::{edited, heavy7, heavy7_in, openarm, room};
+use crate::{checked, edited, heavy7, heavy7_in, openarm, room, script};
 
 /// With a gear of 64 to 1.
 const EPOS4: &str = "profile = 'maxon-epos4', counts-per-motor-turn = 16384";
@@ -160,6 +161,7 @@ fn a_drive_that_takes_seconds_to_enable_is_waited_for_in_peace() {
     let cell = room();
     let mut bench = Bench::cold_at(&cell, true, cell.home());
     (0..7).for_each(|j| bench.plant.drive_mut(j).1.brake_sag = 0.002);
+    (0..7).for_each(|j| bench.plant.drive_mut(j).1.opening_sag = 0.002);
     bench.plant.drive_mut(2).1.enabling_time = 2.0;
     bench.want(Goal::Enabled, 1.9);
     assert!(!bench.has_torque());
@@ -168,6 +170,46 @@ fn a_drive_that_takes_seconds_to_enable_is_waited_for_in_peace() {
     bench.run(0.7);
     assert!(!bench.is_still() && bench.violations() == 0 && bench.cause().is_none(), "{:#?}", bench.log());
     assert_eq!(bench.plant.ruling().breach, None);
+}
+
+#[test]
+fn a_joint_that_sags_as_its_brake_opens_starts_quietly() {
+    let (cell, job) = (room(), checked(script(1.5, &[])));
+    for seed in 0..12 {
+        let mut world = World::new(&cell, &job, Guarding::Full, seed).unwrap();
+        for j in 0..7 {
+            let quirks = world.plant_mut().drive_mut(j).1;
+            // It is still sinking when it gets its torque.
+            (quirks.opening_sag, quirks.enabling_time) = (0.002, 0.1 + 0.01 * seed as f64);
+        }
+        let outcome = world.run(&mut ());
+        assert!(outcome.failures.is_empty() && outcome.ruling.peak_effort < 0.8, "{outcome:?}");
+    }
+}
+
+#[test]
+fn a_drive_that_says_enabled_before_it_is_ready_is_waited_for() {
+    let cell = edited(
+        heavy7(),
+        "[drives]\n",
+        "[profile.acme]\nready = { object = '6041:0', value = 0x1000, mask = 0x1000 }\n[drives]\n",
+    );
+    let cell = with(cell, "profile = 'acme'");
+    let mut bench = Bench::cold(&cell, true);
+    let statusword = Object::new(0x6041, 0);
+    let is_read = move |frame: &Frame| {
+        frame.id == 0x583
+            && SdoReply::parse(frame.data[..].try_into().unwrap())
+                .is_some_and(|it| SdoRequest::Read(statusword).is_answered_by(it))
+    };
+    let not_yet = SdoReply::Value(statusword, 0x0237_u16.into()).frame(3);
+    bench.tamper_with_replies(move |frame| vec![if is_read(&frame) { not_yet.clone() } else { frame }]);
+    bench.want(Goal::Enabled, 2.0);
+    assert!(bench.has_torque() && bench.mode() == Mode::Idle, "{:#?}", bench.log());
+    bench.tamper_with_replies(|frame| vec![frame]);
+    bench.enable();
+    bench.get_up_to_speed();
+    assert!(!bench.is_still() && bench.cause().is_none(), "{:#?}", bench.log());
 }
 
 #[test]

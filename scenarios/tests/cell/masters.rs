@@ -7,6 +7,7 @@ use armwarden_canbridge::canopen::NmtCommand;
 use armwarden_canbridge::family::{DriveMode, DriveState, Feedback, Target};
 use armwarden_canbridge::mit::{KD_PER_COUNT, KP_PER_COUNT, Order, Register, Reply};
 use armwarden_dynamics::Impedance;
+use armwarden_supervisor::settings::PlannerInput;
 use armwarden_supervisor::{self as supervisor, Event, ListenOnly, Mode};
 use rand::{RngExt, SeedableRng};
 
@@ -264,6 +265,63 @@ fn openarms_driver_steps_to_zero_and_the_arm_goes_there_slowly() {
     assert_eq!(answer(&mut bench, 1, Order::Poll).state, DriveState::SwitchOnDisabled);
     assert!(bench.mode() == Mode::Idle && bench.has_torque() && bench.distance_from(pose) < 0.01);
     assert_blameless(&bench);
+}
+
+#[test]
+fn lerobots_30_hz_is_followed_as_targets_and_is_otherwise_told_to_be() {
+    for input in [PlannerInput::Targets, PlannerInput::Setpoints] {
+        let mut cell = openarm();
+        cell.planner.input = input;
+        let mut bench = Bench::cold_at(&cell, true, Default::default());
+        bench.run(0.2);
+        (1..=8).for_each(|node| _ = answer(&mut bench, node, Order::Enable));
+        bench.run(0.1);
+        let (since, mut due) = (bench.time() + 0.5, bench.time());
+        bench.each_cycle(3.5, |bench| {
+            if bench.time() >= due {
+                let gone = progress((due - since).max(0.0));
+                poll_and_command(bench, |_| gone);
+                due += 1.0 / 30.0;
+            }
+        });
+        if input == PlannerInput::Setpoints {
+            bench.assert_logged("`input = \"targets\"`");
+        } else {
+            assert!(
+                bench.pose()[..7].iter().all(|q| (q - 0.3).abs() < 0.05),
+                "{:?} {:#?}",
+                bench.pose(),
+                bench.log()
+            );
+            assert_blameless(&bench);
+        }
+    }
+}
+
+#[test]
+fn a_damiao_answers_the_registers_that_the_cell_states_and_any_other_is_explained() {
+    let mut bench = Bench::cold(&openarm(), true);
+    bench.run(0.2);
+    bench.send(Order::Read(Register::PMAX).frame(1, true));
+    assert!(matches!(
+        Reply::parse(1, latest(&bench, 0x11).try_into().unwrap()),
+        Some(Reply::Register(Register::PMAX, ..))
+    ));
+    bench.send(Order::Read(Register(0)).frame(1, true));
+    bench.assert_logged("use the maker's tool");
+}
+
+#[test]
+fn a_damiao_that_goes_deaf_in_motion_is_named_and_the_others_stop() {
+    let mut bench = Bench::enabled(&openarm(), true);
+    bench.get_up_to_speed();
+    bench.tamper_at_the_drives(|frame| Vec::from_iter((frame.id != 3).then_some(frame)));
+    bench.run(2.0);
+    assert!(
+        bench.cause().is_some_and(|cause| cause.joint() == Some(2)) && bench.is_still(),
+        "{:#?}",
+        bench.log()
+    );
 }
 
 #[test]

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::Frame;
 use armwarden_recorder::{Folder, Header, Log, Notice, Recorder, Recording, Replay, Tap};
-use armwarden_scenarios::{Guarding, Observer, World};
+use armwarden_scenarios::{Guarding, Job, Observer, Script, World};
 use armwarden_supervisor::{Input, Memory, Supervisor};
 use tempfile::TempDir;
 
@@ -94,7 +94,8 @@ fn check(path: PathBuf) -> Checked {
             let replayed = replay.supervisor().status();
             let exact = |status: &armwarden_supervisor::Status| {
                 let joint = status.joints[1];
-                (status.mode, status.cause, joint.commanded, joint.sent, joint.measured.map(|it| it.position))
+                let sent = replay.cell().joints[1].drive.counts(joint.sent);
+                (status.mode, status.cause, joint.commanded, sent, joint.measured.map(|it| it.position))
             };
             assert_eq!(exact(recorded), exact(&replayed));
         }
@@ -115,7 +116,7 @@ fn assert_accounted_for(files: &[Checked], cycles: u64) {
 
 #[test]
 fn files_rotate_within_the_budget_and_an_incident_outlasts_what_came_after() {
-    const BUDGET: u64 = 12_000_000;
+    const BUDGET: u64 = 4_000_000;
     let mut bench = Bench::new(130.0, &["at = 3, do = 'burst', length = [3, 3], size = [0.1, 0.5]"], BUDGET);
     bench.run_until(20.0);
     assert!(bench.files().len() > 2);
@@ -174,4 +175,33 @@ fn a_flooded_cycle_is_recorded_in_full() {
     bench.run_until(f64::MAX);
     assert!(bench.supervisor.status().counters.denied_frames > 10_000 && bench.notices.is_empty());
     assert_accounted_for(&bench.files(), bench.cycles());
+}
+
+#[test]
+fn an_hour_of_motion_takes_at_most_200_mb_and_keeps_each_cycles_numbers_to_a_count() {
+    let (cell, seconds) = (heavy7(), 30.0);
+    let script = Script::plain(Job::Random, seconds);
+    let world = || World::new(&cell, &script, Guarding::Full, 0).unwrap();
+    let file = tempfile::NamedTempFile::new().unwrap();
+    world().record(file.reopen().unwrap()).unwrap();
+    let megabytes = file.as_file().metadata().unwrap().len() as f64 * 1e-6 * 3600.0 / seconds;
+    assert!(megabytes <= 200.0, "{megabytes}");
+
+    let (mut recording, mut world) = (Recording::open(file.path()).unwrap(), world());
+    while let Some(status) = recording.next_cycle().unwrap().and_then(|cycle| cycle.status.as_ref()) {
+        world.step(&mut ());
+        for (read, true_) in status.joints.iter().zip(world.supervisor().unwrap().status().joints) {
+            let count = cell.joints[0].drive.counts_per_unit.recip();
+            assert_eq!(read.commanded, true_.commanded);
+            assert_eq!(read.measured.map(|it| it.position), true_.measured.map(|it| it.position));
+            assert!(
+                (read.sent - true_.sent).abs() <= count && (read.stop - true_.stop).abs() <= 16.0 * count
+            );
+            assert!(
+                (read.measured.unwrap_or_default().effort - true_.measured.unwrap_or_default().effort).abs()
+                    < 1e-6
+            );
+        }
+    }
+    assert!(world.is_over());
 }

@@ -5,10 +5,10 @@ use std::time::Duration;
 use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::{DriveMode, Goal};
 use armwarden_scenarios::{Guarding, Observer, World};
-use armwarden_supervisor::{Event, Input, Supervisor};
+use armwarden_supervisor::{Event, Input, Output, Supervisor};
 
 use crate::bench::{Bench, is_rpdo, rpdo, sync};
-use crate::{Events, heavy7, heavy7_in, run, script};
+use crate::{Events, every_mode, heavy7, heavy7_in, run, script};
 
 const SLIPS: &str = "at = 0.3, every = 0.3, spread = 0.3, do = 'slip'";
 
@@ -133,4 +133,64 @@ fn late_speeds_are_all_played_though_they_are_equal() {
     };
     let (punctual, late) = (travel(false), travel(true));
     assert!(punctual > 0.35 && (late - punctual).abs() < 1e-3, "{late} for {punctual}");
+}
+
+/// Follows the first joint's targets from the master to its drive, and the drive's next report back.
+#[derive(Default)]
+struct RoundTrips {
+    /// The identifiers of its target and of its report.
+    ids: [u32; 2],
+    /// Each target or report on its way, with the time when the master sent the target.
+    to_drive: Vec<(Duration, Frame)>,
+    at_drive: Option<Duration>,
+    to_master: Vec<(Duration, Frame)>,
+    times: Vec<Duration>,
+}
+
+/// Takes the one frame on the `way` with this data, and forgets all before it.
+fn arrived(way: &mut Vec<(Duration, Frame)>, frame: &Frame) -> Option<Duration> {
+    let places: Vec<_> = (0..way.len()).filter(|&place| way[place].1.data == frame.data).collect();
+    let (sent, _) = way.drain(..=*places.first()?).next_back()?;
+    (places.len() == 1).then_some(sent)
+}
+
+impl Observer for RoundTrips {
+    fn input(&mut self, now: Duration, _: &Supervisor, input: &Input) {
+        match input {
+            Input::Planner(frame) if frame.id == self.ids[0] => self.to_drive.push((now, frame.clone())),
+            Input::Drives(frame) if frame.id == self.ids[1] => {
+                self.to_master.extend(self.at_drive.take().map(|sent| (sent, frame.clone())));
+            }
+            _ => {}
+        }
+    }
+
+    fn output(&mut self, now: Duration, output: &Output) {
+        match output {
+            Output::Drives(frame) if frame.id == self.ids[0] => {
+                self.at_drive = arrived(&mut self.to_drive, frame)
+            }
+            Output::Planner(frame) if frame.id == self.ids[1] => {
+                self.times.extend(arrived(&mut self.to_master, frame).map(|sent| now - sent));
+            }
+            _ => {}
+        }
+    }
+}
+
+/// On a plain wire, the report comes in the same instant as its target.
+#[test]
+fn the_way_through_the_supervisor_adds_two_cycles_to_a_masters_loop_and_one_with_a_short_buffer() {
+    for (mut cell, (buffer, most)) in
+        every_mode().flat_map(|cell| [(cell.clone(), (1.5, 2.1)), (cell, (0.5, 1.1))])
+    {
+        cell.planner.buffer = cell.cycle.mul_f64(buffer);
+        let ids = if cell.drives.mode == DriveMode::Mit { [0x01, 0x11] } else { [0x201, 0x181] };
+        let mut trips = RoundTrips { ids, ..RoundTrips::default() };
+        World::new(&cell, &script(10.0, &[]), Guarding::Full, 0).unwrap().run(&mut trips);
+        trips.times.sort();
+        let median = trips.times[trips.times.len() / 2].div_duration_f64(cell.cycle);
+        println!("{median:.2} cycles with a buffer of {buffer}, of {}", trips.times.len());
+        assert!(trips.times.len() > 100 && median <= most, "{median}");
+    }
 }

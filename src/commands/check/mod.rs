@@ -7,12 +7,13 @@ use std::fmt;
 use anyhow::Result;
 use armwarden_canbridge::bus::{self, BusAddress};
 use armwarden_canbridge::family::DriveMode;
-use armwarden_config::Cell;
+use armwarden_config::{Cell, Provenance};
 use armwarden_detectors::{Coverage, Models, Scope};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
 use armwarden_runtime::{Caveats, RealTime, bus_address};
 use armwarden_supervisor::Rules;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::incident::ReportOption;
@@ -33,6 +34,8 @@ struct Report {
     cycle_s: f64,
     /// The drives' mode, and what they do without the supervisor.
     drives: String,
+    /// Which of their settings were measured.
+    settings: Vec<Provenance>,
     synchronised: bool,
     thresholds: String,
     model: String,
@@ -122,6 +125,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         fingerprint: cell.fingerprint(),
         cycle_s: cell.cycle.as_secs_f64(),
         drives: drives_note(&cell),
+        settings: cell.provenance().into(),
         synchronised: cell.planner.synchronised,
         thresholds: cell.job_note(),
         model: cell.model_note(),
@@ -156,7 +160,17 @@ fn drives_note(cell: &Cell) -> String {
             format!("keep their last target or run on, and stop by themselves after {watchdog} ms")
         }
     };
-    format!("{mode}; without the supervisor they {abandoned}")
+    let delays = (0..cell.joints.len()).filter(|&j| cell.delay(j) > 0);
+    let delays = delays.map(|j| format!("{} by {}", cell.joints[j].name, cell.delay(j))).join(", ");
+    let matched = if delays.is_empty() {
+        delays
+    } else {
+        format!(". To match the slowest, targets are delayed, in cycles: {delays}")
+    };
+    match cell.drives.standby {
+        true => format!("{mode}; without the supervisor and its standby they {abandoned}{matched}"),
+        false => format!("{mode}; there is NO standby, and without the supervisor they {abandoned}{matched}"),
+    }
 }
 
 fn bodies(cell: &Cell) -> Vec<Body> {
@@ -199,6 +213,29 @@ fn length_bound(metres: f64) -> String {
     format!("{:.1} mm", (1e4 * metres).ceil() / 10.0)
 }
 
+impl Report {
+    /// One line for each group of joints of which the same was measured.
+    fn measured_lines(&self) -> Vec<String> {
+        let groups = self.settings.chunk_by(|one, next| one.measured == next.measured);
+        let line = |group: &[Provenance]| {
+            let names = group.iter().map(|it| it.joint.as_str()).join(", ");
+            let names = if group.len() == self.settings.len() { "every joint" } else { &names };
+            match (&group[0].measured[..], &group[0].stated[..]) {
+                ([], _) => format!(
+                    "{names}: only stated, and nothing measured (see `armwarden commission --measure`)"
+                ),
+                (_, []) => {
+                    format!("{names}: scale, zero, units, lag, following error and stops are measured")
+                }
+                (measured, stated) => {
+                    format!("{names}: measured {}; only stated {}", measured.join(", "), stated.join(", "))
+                }
+            }
+        };
+        groups.map(line).collect()
+    }
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         writeln!(
@@ -210,6 +247,7 @@ impl fmt::Display for Report {
         )?;
         writeln!(f, "fingerprint  {}", self.fingerprint)?;
         writeln!(f, "drives       {}", self.drives)?;
+        self.measured_lines().iter().try_for_each(|line| writeln!(f, "             {line}"))?;
         writeln!(f, "bus load     at most {:.0} % on the drives' side", 100.0 * self.bus_load)?;
         let planner = match (&self.network, self.synchronised) {
             (Some(address), _) => &format!("connects to {address}"),

@@ -4,12 +4,13 @@ use std::f64::consts::TAU;
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail, ensure};
+use armwarden_commissioning::{PACE, slow_speed};
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
 use armwarden_runtime::planner::{Certificates, Client, Endpoint, Reply, State, padded};
+use armwarden_supervisor::Mode;
 use armwarden_supervisor::network::{Message, Setpoint};
 use armwarden_supervisor::plausibility::Claims;
-use armwarden_supervisor::{Mode, REDUCED_SPEED};
 use tokio::runtime::Runtime;
 use tokio::time::{Instant, timeout};
 
@@ -19,9 +20,6 @@ const PERIOD: Duration = Duration::from_millis(20);
 /// How far ahead setpoints are sent, and how long the arm is left to settle before and after, in seconds.
 const LEAD: f64 = 0.5;
 const SETTLING: f64 = 0.3;
-/// The share of the job's limits that a move uses, and of reduced mode's speed at the furthest link.
-const PACE: f64 = 0.15;
-const TOOL_PACE: f64 = 0.7;
 /// How long the drives may take to report, to be enabled or to be put down.
 const MOVE_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -80,9 +78,7 @@ impl<'a> Jog<'a> {
     /// A cycloid. Gives the joint's mean load over the middle of it, where it is well under way.
     async fn travel(&self, client: &mut Client, start: Joints, j: usize, way: f64) -> Result<Option<Load>> {
         let (cell, job, size) = (self.cell, self.cell.joints[j].job, way.abs());
-        let links = cell.model.link_names().filter_map(|name| cell.model.link(name));
-        let lever = links.map(|link| cell.model.jacobian(link, &start).column(j).norm()).fold(0.0, f64::max);
-        let speed = (PACE * job.speed).min(TOOL_PACE * REDUCED_SPEED / lever);
+        let speed = slow_speed(cell, j, &start);
         let seconds = (2.0 * size / speed)
             .max((TAU * size / (PACE * job.acceleration)).sqrt())
             .max((TAU * TAU * size / (PACE * job.jerk)).cbrt());

@@ -1,20 +1,23 @@
-//! `commission`: prove each joint's sign, scale and zero, against gravity and the operator's eyes.
+//! `commission`: prove each joint's sign, scale and zero, against gravity and the operator's eyes; or measure those.
 
 mod jog;
+mod measure;
 mod verdict;
 
 use std::fmt;
 use std::io::BufRead;
 
 use anyhow::{Context, Result, bail, ensure};
+use armwarden_canbridge::bus::BusAddress;
+use armwarden_commissioning::{free_way, handy_unit, is_yes, parse_number, positive_direction};
 use armwarden_config::Cell;
-use armwarden_dynamics::{JointKind, Joints, Motion};
+use armwarden_dynamics::{JointKind, Joints};
 use armwarden_runtime::planner::PlannerAddress;
-use armwarden_supervisor::Rules;
 use serde::Serialize;
 
 use self::jog::Jog;
 use self::verdict::{Evidence, Verdict};
+use crate::options::StateOption;
 use crate::output::{Finding, Format, note, table};
 
 /// Where it meets the supervisor, unless both are told otherwise.
@@ -35,6 +38,14 @@ pub struct Args {
     /// Only these joints [default: all, from the base outward]
     #[arg(long, value_delimiter = ',', value_name = "NAME,...")]
     joints: Vec<String>,
+    /// Find each drive's scale, zero, units, lag and stops, and write them into the cell; no supervisor may be running
+    #[arg(long, conflicts_with = "planner")]
+    measure: bool,
+    /// The drives' bus, for --measure [default: the cell's]
+    #[arg(long, value_name = "BUS", requires = "measure")]
+    drives: Option<BusAddress>,
+    #[command(flatten)]
+    state: StateOption,
 }
 
 #[derive(Serialize)]
@@ -45,6 +56,15 @@ struct Report {
 
 pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
+    let names = cell.joint_names();
+    if let Some(unknown) = args.joints.iter().find(|name| !names.contains(&name.as_str())) {
+        bail!("{} has no joint {unknown:?}; its joints are {}", args.cell, names.join(", "));
+    }
+    let is_chosen = |&j: &usize| args.joints.is_empty() || args.joints.iter().any(|name| name == names[j]);
+    let chosen: Vec<_> = cell.model.driven_bodies().map(|body| body.joint).filter(is_chosen).collect();
+    if args.measure {
+        return measure::run(&args.cell, &chosen, args.drives, args.state.path()?, format);
+    }
     let PlannerAddress::Network(endpoint) = &args.planner else {
         bail!(
             "--planner is {}; give the tcp:// or tls:// address that `armwarden run --planner` was given",
@@ -57,10 +77,6 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
          `armwarden run` again",
         args.cell
     );
-    let names = cell.joint_names();
-    if let Some(unknown) = args.joints.iter().find(|name| !names.contains(&name.as_str())) {
-        bail!("{} has no joint {unknown:?}; its joints are {}", args.cell, names.join(", "));
-    }
     let jog = Jog::new(&cell, &args.cell, endpoint)?;
     note(
         "Each joint is moved slowly, out and back. Zones cannot be trusted until this passes, so keep a hand on the hardware stop.",
@@ -70,15 +86,13 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     );
 
     let mut joints = Vec::new();
-    for j in cell.model.driven_bodies().map(|body| body.joint) {
-        if args.joints.is_empty() || args.joints.iter().any(|name| name == names[j]) {
-            let verdict = Verdict::of(&cell, j, &examine(&cell, j, &jog)?);
-            let is_wrong = verdict.is_wrong();
-            joints.push(verdict);
-            // The next joint's directions, and the zones, would rest on this one.
-            if is_wrong {
-                break;
-            }
+    for j in chosen {
+        let verdict = Verdict::of(&cell, j, &examine(&cell, j, &jog)?);
+        let is_wrong = verdict.is_wrong();
+        joints.push(verdict);
+        // The next joint's directions, and the zones, would rest on this one.
+        if is_wrong {
+            break;
         }
     }
     let report = Report { proven: joints.iter().all(Verdict::is_proven), joints };
@@ -88,7 +102,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
 
 fn examine(cell: &Cell, j: usize, jog: &Jog) -> Result<Evidence> {
     let (joint, start) = (&cell.joints[j], jog.pose()?);
-    let (name, (unit, per_si)) = (&joint.name, verdict::handy_unit(joint.kind));
+    let (name, (unit, per_si)) = (&joint.name, handy_unit(joint.kind));
     let way = way_with_room(cell, j, &start)
         .with_context(|| format!("{name} has no room to move either way; move the arm elsewhere"))?;
     let position = |when: &str| {
@@ -97,15 +111,12 @@ fn examine(cell: &Cell, j: usize, jog: &Jog) -> Result<Evidence> {
         )
     };
 
-    note(&format!("\n{name}: positive is {}.", positive(cell, j, &start)));
+    note(&format!("\n{name}: positive is {}.", positive_direction(cell, j, &start)));
     let before = position("now")?;
     ask(&format!("Stand clear, and press Enter to nudge it by {:.1} {unit}.", NUDGE * way * per_si))?;
     jog.by(j, NUDGE * way)?;
     let answer = ask(&format!("If it barely moved, type yes to move it by {:.0} {unit}.", way * per_si))?;
-    ensure!(
-        matches!(answer.to_lowercase().as_str(), "y" | "yes"),
-        "stopped at {name}; check its `counts-per-turn` and its gear"
-    );
+    ensure!(is_yes(&answer), "stopped at {name}; check its `counts-per-turn` and its gear");
     let out = jog.by(j, (1.0 - NUDGE) * way)?;
     let after = position("now")?;
     ask("Stand clear, and press Enter to move it back.")?;
@@ -119,35 +130,9 @@ fn examine(cell: &Cell, j: usize, jog: &Jog) -> Result<Evidence> {
 
 /// The step of joint `j` from `pose` that stays within its range and the zones.
 fn way_with_room(cell: &Cell, j: usize, pose: &Joints) -> Option<f64> {
-    let (rules, job) = (Rules::new(cell), cell.joints[j].job);
     let size = if cell.joints[j].kind == JointKind::Revolute { TURN } else { SLIDE };
-    let is_free = |way: f64| {
-        let at = |share: f64| {
-            std::array::from_fn(|k| Motion::rest(pose[k] + if k == j { share * way } else { 0.0 }))
-        };
-        (job.lower..=job.upper).contains(&(pose[j] + 1.1 * way))
-            && (1..=11).all(|n| rules.can_stop(&at(0.1 * f64::from(n))))
-    };
+    let is_free = |way: f64| free_way(cell, j, pose, 1.1 * way).abs() > 1.09 * way.abs();
     [size, -size, 0.5 * size, -0.5 * size].into_iter().find(|&way| is_free(way))
-}
-
-/// The joint's positive direction in the world, in words.
-fn positive(cell: &Cell, j: usize, pose: &Joints) -> String {
-    let frame = cell.model.body_poses(pose)[j].to_matrix();
-    let (nearest, along) =
-        (0..3).map(|n| (n, frame[(n, 2)])).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs())).unwrap_or_default();
-    let side = [["the cell's -x", "the cell's +x"], ["the cell's -y", "the cell's +y"], ["below", "above"]]
-        [nearest][usize::from(along > 0.0)];
-    let rise = cell.model.jacobian(cell.tool, pose).column(j).try_normalize(0.05).map_or(0.0, |way| way.z);
-    let tool = match rise {
-        0.5.. => ", which lifts the tool",
-        ..-0.5 => ", which lowers the tool",
-        _ => "",
-    };
-    match cell.joints[j].kind {
-        JointKind::Revolute => format!("anticlockwise as seen from {side}{tool}"),
-        JointKind::Prismatic => format!("toward someone who looks from {side}{tool}"),
-    }
 }
 
 fn ask(question: &str) -> Result<String> {
@@ -157,17 +142,13 @@ fn ask(question: &str) -> Result<String> {
     Ok(answer?.trim().into())
 }
 
-/// It takes a decimal comma, and the unit after the number.
 fn ask_number(question: &str) -> Result<Option<f64>> {
     loop {
-        let answer = ask(question)?.to_lowercase().replace(',', ".").replace('−', "-");
-        let digits = ["degrees", "deg", "°", "mm"]
-            .iter()
-            .fold(answer.as_str(), |text, unit| text.trim_end_matches(unit));
-        match digits.trim().parse::<f64>() {
+        let answer = ask(question)?;
+        match parse_number(&answer) {
             _ if answer.is_empty() => return Ok(None),
-            Ok(number) if number.is_finite() => return Ok(Some(number)),
-            _ => note("That is no number, such as -12.5."),
+            Some(number) => return Ok(Some(number)),
+            None => note("That is no number, such as -12.5."),
         }
     }
 }

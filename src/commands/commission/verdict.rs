@@ -3,6 +3,7 @@
 use std::f64::consts::TAU;
 use std::fmt;
 
+use armwarden_commissioning::handy_unit;
 use armwarden_config::Cell;
 use armwarden_dynamics::JointKind;
 use serde::Serialize;
@@ -52,11 +53,6 @@ pub struct Verdict {
     pub zero: Proof,
     pub gravity: Proof,
     pub advice: Option<String>,
-}
-
-/// The unit that people measure a joint in, and how many of it make a rad or m.
-pub fn handy_unit(kind: JointKind) -> (&'static str, f64) {
-    if kind == JointKind::Revolute { ("degrees", 360.0 / TAU) } else { ("mm", 1e3) }
 }
 
 impl Verdict {

@@ -8,6 +8,7 @@ use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
+use crate::delay::DelayLine;
 use crate::model_check::Diagnosis;
 use crate::settings::{Joint, Targets};
 use crate::{CellSettings, Measured, Rules};
@@ -26,12 +27,14 @@ pub(crate) struct DrivePort {
     /// The signals that the model check has found to be wrong, and the cycles until a reset has cleared those.
     pub sensor_faults: [SensorFaults; MAX_JOINTS],
     cleared_in: u32,
+    delay_line: DelayLine,
 }
 
 impl DrivePort {
     pub fn new(cell: &CellSettings) -> Self {
         let (measured, is_uneven, sensor_faults, cleared_in) = Default::default();
-        Self { master: Master::new(&cell.bus_settings()), measured, is_uneven, sensor_faults, cleared_in }
+        let (master, delay_line) = (Master::new(&cell.bus_settings()), DelayLine::new(cell));
+        Self { master, measured, is_uneven, sensor_faults, cleared_in, delay_line }
     }
 
     /// Take in this cycle's reports. A counter that has wrapped is read on the turn that is `near` some pose.
@@ -69,7 +72,7 @@ impl DrivePort {
             self.master.poll(send);
             return Default::default();
         }
-        let commands =
+        let mut commands =
             per_joint(izip!(&cell.joints, &command.axes, wanted).map(|(joint, axis, &wanted)| Command {
                 goal: match (axis.power, wanted) {
                     (PowerCommand::Enable, _) => Goal::Enabled,
@@ -86,7 +89,11 @@ impl DrivePort {
                 cut_torque: axis.power == PowerCommand::CutTorque,
                 halt: false,
             }));
-        (commands.map(|command| command.target), self.master.cycle(&commands, send))
+        let targets = commands.map(|command| command.target);
+        let is_enabled =
+            |j: usize| self.measured[j].is_none_or(|it| it.state == DriveState::OperationEnabled);
+        self.delay_line.apply(&mut commands, is_enabled);
+        (targets, self.master.cycle(&commands, send))
     }
 
     /// Until the next reset, rely on none of the signals that `diagnosis` names.

@@ -41,6 +41,8 @@ pub enum Input {
     HandBack(Vec<u8>),
     /// The drives' ring has broken, or is whole again.
     Ring(RingState),
+    /// All that has come from the drives is taken in. The planner need not wait for the tick to be shown it.
+    DrivesHeard,
 }
 
 /// What the local operator can ask for.
@@ -237,7 +239,8 @@ impl Event {
             }
             Self::Rejoined { after } => format!("rejoined the planner's path after {} ms", after.as_millis()),
             Self::Late => {
-                "a setpoint is late; if that is usual, raise `buffer-ms` or `jitter-ms` under [planner]"
+                "a setpoint is late; if that is usual, raise `buffer-ms` or `jitter-ms` under [planner], or for a planner \
+                 with a slower cycle of its own set `input = \"targets\"`"
                     .into()
             }
             Self::NotFollowing => {

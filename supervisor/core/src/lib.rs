@@ -8,10 +8,12 @@
 
 mod bus;
 mod cause;
+mod delay;
 mod drive_port;
 mod escalation;
 mod event;
 pub mod job;
+mod jog;
 mod listen_only;
 pub mod model_check;
 pub mod network;
@@ -35,6 +37,7 @@ pub use armwarden_kernel::{GENTLEST_STOP, REDUCED_SPEED};
 pub use cause::{Cause, Memory};
 pub use escalation::Verdict;
 pub use event::{Event, Input, Order, Output, Severity, place_of_break};
+pub use jog::{Jog, JogOrder};
 pub use listen_only::{ListenOnly, Observed};
 pub use path::SetpointPath;
 pub use rules::Rules;

@@ -23,11 +23,10 @@ pub struct Range {
 }
 
 impl Range {
-    /// The machine's range less the following error, which is how far a joint may be from where it is sent. No lag
-    /// adds to that, since a lag never takes a joint past its commands. A restart may use half of that margin.
+    /// The machine's range less the position's uncertainty and the following error. No lag adds to those, since a lag
+    /// never takes a joint past its commands. A restart may use half of the following error.
     pub fn hard(joint: &Joint) -> Self {
-        let (range, error) =
-            (Interval { lower: joint.hard.lower, upper: joint.hard.upper }, joint.following_error);
+        let (range, error) = (joint.hard.range().widened(-joint.position_uncertainty), joint.following_error);
         Self { nominal: range.widened(-error), restart: range.widened(-0.5 * error), slack: SLACK * error }
     }
 }

@@ -94,8 +94,8 @@ pub(crate) fn check_pose(settings: &Settings, conditions: &Conditions, pose: &Jo
     let in_range = joints.try_for_each(|(j, joint, allowed, &q)| {
         let restart = Range::hard(joint).restart;
         let is_deep = restart.hull(allowed) != restart;
-        let hard = Interval { lower: joint.hard.lower, upper: joint.hard.upper };
-        Limit::Position.within(j, q, if is_deep { allowed.widened(joint.following_error) } else { hard })
+        let range = if is_deep { allowed.widened(joint.following_error) } else { joint.hard.range() };
+        Limit::Position.within(j, q, range)
     });
     in_range.and_then(|()| settings.workspace.check_measured(conditions, pose)).map_err(Fault::OutsideLimits)
 }

@@ -124,6 +124,8 @@ pub struct Joint {
     pub lag: f64,
     /// How far it may be from the sent path before that is a fault.
     pub following_error: f64,
+    /// How far its true position may be from the one that its counts stand for.
+    pub position_uncertainty: f64,
     /// The seconds in which its brake closes. Without a brake it keeps its torque in every stop.
     pub brake_time: Option<f64>,
     /// The gains with which we hold it in impedance mode, and otherwise zero.
@@ -156,9 +158,10 @@ impl Joint {
         if self.job.jerk.is_finite() { self.hard.jerk } else { f64::INFINITY }
     }
 
-    /// How far its link may be from where it is sent, at rest: its following error, and its sag under full effort.
+    /// How far its link may be from where it is sent, at rest: its two errors, and its sag under full effort.
     pub fn resting_error(&self) -> f64 {
-        self.following_error + if self.stiffness.is_finite() { self.effort / self.stiffness } else { 0.0 }
+        let sag = if self.stiffness.is_finite() { self.effort / self.stiffness } else { 0.0 };
+        self.following_error + self.position_uncertainty + sag
     }
 
     /// A measured speed below this may be that of a joint at rest: two steps of noise, and where friction sticks.

@@ -75,8 +75,7 @@ impl RecoveryAllowance {
     /// Whether the arm has yet to be backed inside a hard limit, or out of a zone.
     fn is_backing_out(&self, settings: &Settings) -> bool {
         let is_past = |(joint, allowed): (&Joint, Interval)| {
-            let allowed = allowed.widened(-joint.resolution.position);
-            allowed.lower < joint.hard.lower || allowed.upper > joint.hard.upper
+            allowed.widened(-joint.resolution.position).hull(joint.hard.range()) != joint.hard.range()
         };
         izip!(&settings.joints, self.envelope.0).any(is_past) || self.clearances.any_is_deep()
     }

@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::error::invalid;
 
 /// The version of the layout. New topics, fields and variants do not change it.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 /// Far deeper than any of the core's types.
 const MAX_DEPTH: usize = 64;
@@ -29,6 +29,9 @@ pub struct Header {
     pub fingerprint: String,
     /// The joints' names.
     pub joints: Vec<String>,
+    /// For each joint, its drive's counts in one unit of position, speed and effort.
+    #[serde(default)]
+    pub counts_per_unit: Vec<[f64; 3]>,
     /// The cell's files.
     pub source: Source,
     /// The Unix time of the supervisor's start; 0 in a simulation. The files of one run share it.
@@ -65,9 +68,12 @@ pub(crate) enum Topic {
     State,
     /// The `Memory` that the supervisor started with, in the first file of a run.
     Memory,
-    /// A `Status`, whenever more has changed than [`Topic::Joints`] tells.
+    /// A `Status`, whenever more has changed than [`Topic::Samples`] tells.
     Status,
+    /// The joints' numbers, for other programs to plot. Up to format 2 each cycle has them, and no samples.
     Joints,
+    /// The same of every cycle, packed.
+    Samples,
     /// The core's events in words. Only other programs read them, since the cycles hold the events.
     Events,
     /// What happened outside the core.
@@ -87,12 +93,13 @@ pub(crate) struct Channel {
 
 impl Topic {
     /// In the order of their declaration.
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Header,
         Self::State,
         Self::Memory,
         Self::Status,
         Self::Joints,
+        Self::Samples,
         Self::Events,
         Self::Notes,
         Self::Cycles,
@@ -122,6 +129,7 @@ impl Topic {
             Self::Memory => packed("/memory"),
             Self::Status => packed("/status"),
             Self::Joints => ros("/joints", "armwarden/Joints", include_str!("schemas/Joints.msg")),
+            Self::Samples => ros("/samples", "armwarden/Samples", include_str!("schemas/Samples.msg")),
             Self::Events => note("/events"),
             Self::Notes => note("/notes"),
             Self::Cycles => ros("/cycles", "armwarden/Cycle", include_str!("schemas/Cycle.msg")),

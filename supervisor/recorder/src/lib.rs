@@ -21,6 +21,7 @@ mod recording;
 mod replay;
 mod rosbag;
 mod rosbag_writer;
+mod samples;
 mod snapshot;
 mod step;
 mod tap;

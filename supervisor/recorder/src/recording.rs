@@ -15,6 +15,7 @@ use serde::de::DeserializeOwned;
 use crate::container;
 use crate::error::{Error, invalid};
 use crate::format::{FORMAT, Header, Note, Topic, unpack};
+use crate::samples::Samples;
 use crate::snapshot::Snapshot;
 use crate::step::{self, Step};
 use crate::{format_1, joints};
@@ -57,6 +58,7 @@ pub struct Recording {
     state: Vec<u8>,
     /// The latest status that was stored whole.
     status: Option<Status>,
+    samples: Samples,
     cycle: Cycle,
 }
 
@@ -108,6 +110,7 @@ impl Recording {
         Ok(Some(Self {
             path: path.into(),
             messages,
+            samples: Samples::new(&header.counts_per_unit),
             header,
             memory,
             state,
@@ -163,11 +166,11 @@ impl Recording {
     }
 
     fn read_cycle(&mut self) -> io::Result<bool> {
-        let Self { messages, cycle, status, header, .. } = self;
+        let Self { messages, cycle, status, samples, header, .. } = self;
         cycle.steps.clear();
         cycle.notes.clear();
         cycle.status = None;
-        while let Some((topic, message)) = messages.next_message()? {
+        while let Some((topic, mut message)) = messages.next_message()? {
             if message.len() > MAX_MESSAGE_BYTES {
                 return Err(invalid(format!("a message is larger than {} MiB", MAX_MESSAGE_BYTES >> 20)));
             }
@@ -179,6 +182,10 @@ impl Recording {
                 Topic::Joints => {
                     cycle.status.clone_from(status);
                     cycle.status.iter_mut().try_for_each(|status| joints::decode(message, status))?;
+                }
+                Topic::Samples => {
+                    cycle.status.clone_from(status);
+                    samples.decode(container::get_counted(&mut message)?, cycle.status.as_mut())?;
                 }
                 Topic::Notes if cycle.notes.len() < MAX_NOTES && message.len() <= MAX_MESSAGE_BYTES / 64 => {
                     cycle.notes.extend(serde_json::from_slice(message).ok());

@@ -10,7 +10,7 @@ use armwarden_supervisor::{Input, Output, Status, Supervisor, Variables};
 use rtrb::{Consumer, Producer, RingBuffer};
 
 /// How long the disk may stall: a seven-axis arm at 250 Hz fills these rings in 3 s. They are locked in memory.
-const TOKENS: usize = 36_000;
+const TOKENS: usize = 37_000;
 const OTHERS: usize = 1 << 12;
 const STATUSES: usize = 768;
 /// Twice a packed state with a network planner's longest lead.

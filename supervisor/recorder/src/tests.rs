@@ -109,11 +109,11 @@ fn an_input_of_a_later_release_is_skipped_and_a_later_format_is_refused() {
 
     let file = rewritten(|topic, message| {
         if topic == Topic::Header {
-            *message = json!({ "format": 3 }).to_string().into();
+            *message = json!({ "format": 4 }).to_string().into();
         }
     });
     assert!(
-        read(file.path()).unwrap_err().to_string().contains("format 3, and this Armwarden reads up to 2")
+        read(file.path()).unwrap_err().to_string().contains("format 4, and this Armwarden reads up to 3")
     );
 }
 

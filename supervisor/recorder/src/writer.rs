@@ -8,6 +8,7 @@ use armwarden_supervisor::{Input, Memory, Output, Status, Supervisor};
 use serde::Serialize;
 
 use crate::format::{FORMAT, Header, Note, Topic, nanoseconds, pack};
+use crate::samples::{self, Samples};
 use crate::snapshot::Snapshot;
 use crate::step::Steps;
 use crate::{container, joints};
@@ -15,6 +16,8 @@ use crate::{container, joints};
 const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The whole status is stored at least this often, for its counters.
 const STATUS_PERIOD: Duration = Duration::from_millis(200);
+/// The joints' numbers are stored for other programs this often.
+const JOINTS_PERIOD: Duration = Duration::from_millis(50);
 
 /// Where in a supervisor's run a file starts.
 #[derive(Clone, Copy, Debug, Default)]
@@ -40,6 +43,8 @@ pub struct Writer<W: Write> {
     /// The status that was last stored whole, and when the next is due.
     status: Status,
     status_due: Duration,
+    joints_due: Duration,
+    samples: Samples,
 }
 
 impl<W: Write> Writer<W> {
@@ -53,13 +58,16 @@ impl<W: Write> Writer<W> {
             cell: cell.name.clone(),
             fingerprint: cell.fingerprint(),
             joints: cell.joints.iter().map(|joint| joint.name.clone()).collect(),
+            counts_per_unit: samples::counts_per_unit(&cell),
             source: cell.source.clone(),
             started_ns: nanoseconds(started),
             earlier_cycles: status.counters.cycles,
             lost_cycles,
         };
         let file = container::Writer::new(out, &format!("armwarden {VERSION}"))?;
-        let mut writer = Self { file, cell, started, now, steps: Steps::default(), status, status_due: now };
+        let (steps, samples) = (Steps::default(), Samples::new(&header.counts_per_unit));
+        let mut writer =
+            Self { file, cell, started, now, steps, status, status_due: now, joints_due: now, samples };
         writer.message(Topic::Header, &serde_json::to_vec(&header)?)?;
         memory.iter().try_for_each(|memory| writer.packed(Topic::Memory, memory))?;
         writer.packed(Topic::State, &Snapshot::of(supervisor)?)?;
@@ -93,7 +101,12 @@ impl<W: Write> Writer<W> {
             (self.status, self.status_due) = (status.clone(), self.now + STATUS_PERIOD);
             self.packed(Topic::Status, status)?;
         }
-        self.message(Topic::Joints, &joints::encode(status))?;
+        if self.now >= self.joints_due {
+            self.joints_due = self.now + JOINTS_PERIOD;
+            self.message(Topic::Joints, &joints::encode(status))?;
+        }
+        let sample = self.samples.encode(status)?;
+        self.byte_array(Topic::Samples, &sample)?;
         self.write_steps()
     }
 
@@ -126,8 +139,12 @@ impl<W: Write> Writer<W> {
     }
 
     fn packed(&mut self, topic: Topic, value: &impl Serialize) -> io::Result<()> {
+        self.byte_array(topic, &pack(value)?)
+    }
+
+    fn byte_array(&mut self, topic: Topic, bytes: &[u8]) -> io::Result<()> {
         let mut message = Vec::new();
-        container::put_counted(&mut message, &pack(value)?);
+        container::put_counted(&mut message, bytes);
         self.message(topic, &message)
     }
 

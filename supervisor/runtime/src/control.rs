@@ -19,6 +19,8 @@ use super::{Deadline, DriveBus, Interrupt, Link, Probe, RealTime};
 /// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
 /// watchdogs take over from there.
 const LONGEST_EXIT: Duration = Duration::from_secs(15);
+/// A cycle is skipped if it would begin later than this share of one. A standby has sent it well before.
+const LATEST: f64 = 0.9;
 /// How often the status is published. A cycle with a bad setpoint always is, so that a console sees it.
 pub const STATUS_PERIOD: Duration = Duration::from_millis(20);
 
@@ -98,6 +100,8 @@ pub struct Control {
     tap: Option<Tap>,
     probe: Option<Box<dyn Probe>>,
     started: Instant,
+    /// The time of the inputs that are being handled. Those that come together share one, which keeps recordings small.
+    now: Duration,
     host: RealTime,
     stopwatch: Stopwatch,
     orders: u64,
@@ -137,6 +141,7 @@ impl Control {
             tap,
             probe,
             started,
+            now: Duration::ZERO,
             host,
             stopwatch: Stopwatch::default(),
             orders: 0,
@@ -163,8 +168,9 @@ impl Control {
             let links = self.drives.links().chain(self.planner.link().map(|link| &*link));
             Link::wait(links, self.drives.is_sending(), self.deadline.instant());
             let (due, woke) = (self.deadline.instant(), Instant::now());
+            self.now = Duration::from_micros(woke.saturating_duration_since(self.started).as_micros() as u64);
             // In this order, so that no cycle which the standby has sent counts as missed.
-            let missed = self.deadline.missed(cycle);
+            let missed = self.deadline.missed(cycle, LATEST);
             if self.is_overtaken() {
                 self.take_back();
                 self.stopwatch.worked(woke.elapsed());
@@ -235,10 +241,12 @@ impl Control {
             link.allow(elapsed);
         }
         self.drives.allow(elapsed);
+        self.take_frames();
+        // The last cycle's SYNC may have waited for echoes that were among those.
+        self.drives.flush();
         if let Some(state) = self.drives.end_cycle() {
             self.handle(&Input::Ring(state));
         }
-        self.take_frames();
         while let Ok(input) = self.inputs.pop() {
             self.orders += u64::from(matches!(input, Input::Operator(_)));
             self.handle(&input);
@@ -286,8 +294,13 @@ impl Control {
     }
 
     fn take_frames(&mut self) {
+        let mut has_heard = false;
         while let Some(frame) = self.drives.receive() {
             self.handle(&Input::Drives(frame));
+            has_heard = true;
+        }
+        if has_heard && self.planner.link().is_some() {
+            self.handle(&Input::DrivesHeard);
         }
         while let Some(frame) = self.planner.link().and_then(Link::receive) {
             self.handle(&Input::Planner(frame));
@@ -295,7 +308,7 @@ impl Control {
     }
 
     fn handle(&mut self, input: &Input) {
-        let now = self.started.elapsed();
+        let now = self.now;
         if let Some(tap) = &mut self.tap {
             tap.input(now, input);
         }

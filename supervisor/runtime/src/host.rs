@@ -95,11 +95,11 @@ impl Deadline {
         self.0
     }
 
-    /// None before the deadline. After it, skip to the nearest cycle, and say how many that left out;
-    /// a burst of cycles to catch up would jolt the drives.
-    pub fn missed(&mut self, cycle: Duration) -> Option<u32> {
+    /// None before the deadline. After it, skip each cycle that is late by more than this `share` of one, and say how
+    /// many that left out; a burst of cycles to catch up would jolt the drives.
+    pub fn missed(&mut self, cycle: Duration, share: f64) -> Option<u32> {
         let late = Instant::now().checked_duration_since(self.0)?;
-        let missed = (late.div_duration_f64(cycle) + 0.5) as u32;
+        let missed = (late.div_duration_f64(cycle) + 1.0 - share) as u32;
         self.advance(cycle.saturating_mul(missed));
         Some(missed)
     }

@@ -49,10 +49,16 @@ pub struct Link {
     open_fences: Box<[Fence; MAX_BATCH]>,
     /// How many more frames may be taken in. A flood waits in the socket, and overflows there.
     intake: u32,
-    traffic: Traffic,
-    went_down: bool,
+    tally: Tally,
     /// The time since the load was last worked out, and the bits up to then.
     metered: (Duration, u64),
+}
+
+#[derive(Default)]
+struct Tally {
+    traffic: Traffic,
+    /// It has been down since that was last asked.
+    went_down: bool,
 }
 
 impl Link {
@@ -68,8 +74,7 @@ impl Link {
             outbox: ArrayVec::new(),
             open_fences: Box::new(std::array::from_fn(|_| Fence::default())),
             intake: BACKLOG,
-            traffic: Traffic::default(),
-            went_down: false,
+            tally: Tally::default(),
             metered: Default::default(),
         }
     }
@@ -81,7 +86,7 @@ impl Link {
 
     /// Its totals so far.
     pub fn traffic(&self) -> Traffic {
-        self.traffic
+        self.tally.traffic
     }
 
     pub(crate) fn bus(&self) -> &dyn Bus {
@@ -111,8 +116,8 @@ impl Link {
         let (elapsed, bits) = &mut self.metered;
         *elapsed = elapsed.saturating_add(time);
         if *elapsed >= LOAD_PERIOD {
-            self.traffic.bits_per_s = (self.traffic.bits - *bits) as f64 / elapsed.as_secs_f64();
-            self.metered = (Duration::ZERO, self.traffic.bits);
+            self.tally.traffic.bits_per_s = (self.tally.traffic.bits - *bits) as f64 / elapsed.as_secs_f64();
+            self.metered = (Duration::ZERO, self.tally.traffic.bits);
         }
     }
 
@@ -124,7 +129,7 @@ impl Link {
 
     /// Count so many `frames` as unsent.
     pub(crate) fn give_up(&mut self, frames: usize) {
-        self.traffic.unsent += frames as u64;
+        self.tally.traffic.unsent += frames as u64;
     }
 
     /// The next frame, if one has come and the intake allows it.
@@ -133,12 +138,12 @@ impl Link {
         match self.bus.receive() {
             Ok(None) => self.intake += 1,
             Ok(Some(frame)) => {
-                self.traffic.received += 1;
-                self.traffic.bits += u64::from(frame.bits());
-                self.traffic.down &= frame.kind == armwarden_canbridge::FrameKind::Error;
+                self.tally.traffic.received += 1;
+                self.tally.traffic.bits += u64::from(frame.bits());
+                self.tally.traffic.down &= frame.kind == armwarden_canbridge::FrameKind::Error;
                 return Some(frame);
             }
-            Err(error) => self.note(error),
+            Err(error) => self.tally.note(error),
         }
         None
     }
@@ -155,30 +160,36 @@ impl Link {
 
     /// Whether it is down, or has been since the last call, however briefly.
     pub fn was_down(&mut self) -> bool {
-        std::mem::take(&mut self.went_down) || self.traffic.down
-    }
-
-    fn note(&mut self, error: BusError) {
-        self.traffic.down |= error == BusError::Down;
-        self.went_down |= error == BusError::Down;
+        std::mem::take(&mut self.tally.went_down) || self.tally.traffic.down
     }
 
     /// Send the frames that wait, as far as there is room.
     pub fn flush(&mut self) {
-        let mut waiting: ArrayVec<_, OUTBOX> = self.outbox.drain(..).collect();
-        while !waiting.is_empty()
-            && let Ok(done) = self.transmit(&waiting, None)
+        while !self.outbox.is_empty()
+            && let outcome = self.bus.send_all(&self.outbox, &*self.open_fences)
+            && let Ok(done) = self.tally.count(outcome, &self.outbox)
         {
-            waiting.drain(..done);
+            self.outbox.drain(..done);
         }
-        self.outbox.extend(waiting.drain(..));
     }
 
     /// Send the first of `frames` at once, behind any `fences`, and say how many it is done with. One that can never be
     /// sent counts as that.
     pub(crate) fn transmit(&mut self, frames: &[Frame], fences: Option<&[Fence]>) -> Result<usize, BusError> {
         let fences = fences.unwrap_or(&*self.open_fences);
-        match self.bus.send_all(frames.get(..fences.len()).unwrap_or(frames), fences) {
+        self.tally.count(self.bus.send_all(frames.get(..fences.len()).unwrap_or(frames), fences), frames)
+    }
+}
+
+impl Tally {
+    fn note(&mut self, error: BusError) {
+        self.traffic.down |= error == BusError::Down;
+        self.went_down |= error == BusError::Down;
+    }
+
+    /// Count the `outcome` of sending `frames`, and say how many are done with.
+    fn count(&mut self, outcome: Result<usize, BusError>, frames: &[Frame]) -> Result<usize, BusError> {
+        match outcome {
             Ok(sent) => {
                 self.traffic.sent += sent as u64;
                 self.traffic.bits +=
@@ -188,7 +199,7 @@ impl Link {
             Err(error @ (BusError::Full | BusError::Fenced)) => Err(error),
             Err(error) => {
                 self.note(error);
-                self.give_up(1);
+                self.traffic.unsent += 1;
                 Ok(1)
             }
         }

@@ -92,7 +92,7 @@ pub struct Caveats {
 impl Caveats {
     /// What ends a guess.
     pub const REMEDY: &str = "set each value, or add `drive.confirmed = true` to a joint whose counts, zero and brake are right. \
-        To find and prove them, use `armwarden run --commission` with `armwarden commission`";
+        `armwarden commission --measure` finds them, and `armwarden run --commission` with `armwarden commission` proves them";
 
     /// Those of `cell`.
     pub fn of(cell: &Cell) -> Self {

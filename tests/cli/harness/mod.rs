@@ -102,7 +102,7 @@ impl Desk {
         self.spawn_with_input(&mut self.command("", arguments), input)
     }
 
-    fn command(&self, launcher: &str, arguments: &str) -> Command {
+    pub fn command(&self, launcher: &str, arguments: &str) -> Command {
         let mut words = launcher.split_whitespace().map(Path::new).chain([&*self.program]);
         let mut command = Command::new(words.next().unwrap());
         // With Cargo's library path, each start would search the build folder.

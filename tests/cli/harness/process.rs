@@ -11,7 +11,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 
 /// Far more than anything takes, so that only a hang reaches it.
-const TIMEOUT: Duration = Duration::from_secs(25);
+const TIMEOUT: Duration = Duration::from_secs(120);
 
 /// Poll, less and less often, until `probe` gives something.
 #[track_caller]

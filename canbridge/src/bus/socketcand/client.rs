@@ -78,7 +78,8 @@ impl Client {
             text: Box::new([0; READ_BYTES]),
             unread: 0..0,
             is_drained: false,
-            next_echo: Instant::now() + ECHO_INTERVAL,
+            // Our own server holds frames back until a client has spoken.
+            next_echo: Instant::now(),
             silent_intervals: 0,
         })
     }

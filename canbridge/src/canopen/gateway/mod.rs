@@ -167,6 +167,10 @@ impl Gateway {
         (first..self.proxy_nodes.len()).chain(0..first).find_map(|axis| self.release(axis, send))
     }
 
+    pub(crate) fn show_motion(&mut self, axis: usize, feedback: &Feedback) {
+        self.proxy_nodes.get_mut(axis).into_iter().for_each(|node| node.show_motion(feedback));
+    }
+
     pub(crate) fn show_demands(&mut self, counts: &[i32]) {
         self.proxy_nodes.iter_mut().zip(counts).for_each(|(node, &demand)| node.show_demand(demand));
     }

@@ -95,6 +95,7 @@ impl ProxyNode {
             }
             return;
         };
+        self.show_motion(&feedback);
         let image = &mut self.node.image;
         image.statusword = match image.mode() == HOMING_MODE && feedback.mode != HOMING_MODE {
             // What the real drive says of its own mode must not pass for a finished homing.
@@ -104,8 +105,6 @@ impl ProxyNode {
             true => feedback.status & !MODE_BITS | AT_REST,
             false => feedback.status,
         };
-        (image.position, image.velocity, image.torque) =
-            (feedback.position, feedback.velocity, feedback.torque);
         // Stock masters home every drive that offers it.
         image.supported_modes = support_bit(self.mode.code())
             | if self.maintenance { support_bit(HOMING_MODE) } else { 0 }
@@ -125,6 +124,11 @@ impl ProxyNode {
         if !self.is_latched() && self.node.image.error_code != emcy::CLEARED {
             self.node.report_error(emcy::CLEARED, send);
         }
+    }
+
+    pub fn show_motion(&mut self, &Feedback { position, velocity, torque, .. }: &Feedback) {
+        let image = &mut self.node.image;
+        (image.position, image.velocity, image.torque) = (position, velocity, torque);
     }
 
     pub fn show_demand(&mut self, demand: i32) {

@@ -48,6 +48,9 @@ pub struct Axis {
     /// It fell silent with torque, and has not answered since. A target from then may still be on its way to it.
     #[serde(default)]
     is_lost: bool,
+    /// It says that it is enabled, and has yet to show that it is ready: the cycles until that is asked for again.
+    #[serde(default)]
+    preparing: Option<u32>,
 }
 
 impl Axis {
@@ -67,6 +70,7 @@ impl Axis {
             lent: None,
             is_polled: false,
             is_lost: false,
+            preparing: None,
         }
     }
 
@@ -134,7 +138,7 @@ impl Axis {
     /// Takes an SDO reply, and gives it back if it answers a relayed request.
     pub fn handle_reply(&mut self, reply: SdoReply, send: &mut impl FnMut(Frame)) -> Option<SdoReply> {
         self.is_lost = false;
-        if self.is_polled && self.handle_poll_reply(reply, send) {
+        if self.is_polled && self.handle_poll_reply(reply, send) || self.handle_readiness(reply) {
             return None;
         }
         let Phase::Booting(number) = self.phase else {
@@ -185,6 +189,20 @@ impl Axis {
         true
     }
 
+    /// Tells whether `reply` says if it is ready. One that lacks the object has nothing to prepare.
+    fn handle_readiness(&mut self, reply: SdoReply) -> bool {
+        let asked = self
+            .setup
+            .ready
+            .filter(|it| self.preparing.is_some() && SdoRequest::Read(it.object).is_answered_by(reply));
+        if asked.is_some_and(
+            |ready| !matches!(reply, SdoReply::Value(_, value) if !ready.is_met_by(value.bits())),
+        ) {
+            self.preparing = None;
+        }
+        asked.is_some()
+    }
+
     /// Takes TPDO1. Bytes past its mapping are ignored.
     pub fn handle_status(&mut self, data: &[u8]) {
         let &[s0, s1, p0, p1, p2, p3, mode, ..] = data else { return };
@@ -214,10 +232,19 @@ impl Axis {
         if !self.is_running() || self.lacks_watchdog() {
             return;
         }
+        let was_powered = self.latest.state.is_powered();
         change(&mut self.latest);
+        self.preparing = match self.latest.state {
+            DriveState::OperationEnabled if !was_powered => self.setup.ready.map(|_| 0),
+            DriveState::OperationEnabled => self.preparing,
+            _ => None,
+        };
         self.parts[part] = true;
         if self.parts == [true; 2] {
-            self.report.hear(self.latest);
+            // Until it is ready it may move by itself, and so is sent where it is.
+            let state = self.preparing.map_or(self.latest.state, |_| DriveState::SwitchedOn);
+            let status = self.preparing.map_or(self.latest.status, |_| state.patch(self.latest.status));
+            self.report.hear(Feedback { state, status, ..self.latest });
             (self.parts, self.waited) = ([false; 2], 0);
             self.doubtful_reports = self.doubtful_reports.saturating_sub(1);
             self.abandoned &= self.latest.state == DriveState::OperationEnabled;
@@ -294,6 +321,14 @@ impl Axis {
         if let Some((_, age)) = &mut self.lent {
             *age = age.saturating_add(1);
         }
+        if let Some((ready, cycles)) =
+            self.setup.ready.zip(self.preparing.as_mut()).filter(|_| self.lent.is_none())
+        {
+            *cycles = cycles.checked_sub(1).unwrap_or_else(|| {
+                send(SdoRequest::Read(ready.object).frame(self.setup.node));
+                timeouts.reply
+            });
+        }
         match self.phase {
             Phase::New => self.boot(self.report.fault, send),
             Phase::Booting(_) if self.waited > timeouts.reply => self.boot(Some(BootFault::NoAnswer), send),
@@ -314,7 +349,7 @@ impl Axis {
     }
 
     pub fn relay(&mut self, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
-        let free = self.is_running() && self.lent.is_none() && !self.is_polled;
+        let free = self.is_running() && self.lent.is_none() && !self.is_polled && self.preparing.is_none();
         if free {
             send(request.frame(self.node()));
             self.lent = (!matches!(request, SdoRequest::Abort(..))).then_some((request, 0));

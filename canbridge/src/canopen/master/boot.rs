@@ -28,6 +28,8 @@ pub struct Setup {
     #[serde(default)]
     expected: ArrayVec<Expected, MAX_LISTED>,
     #[serde(default)]
+    pub ready: Option<Expected>,
+    #[serde(default)]
     own_stop: OwnStop,
     own_node: u8,
     watchdog_ms: u32,
@@ -161,6 +163,7 @@ impl Setup {
             guarded: false,
             other_vendors: axis.profile.other_vendors.iter().copied().take(MAX_LISTED).collect(),
             expected: axis.profile.expected.iter().copied().take(MAX_LISTED).collect(),
+            ready: axis.profile.ready,
             own_stop: axis.profile.own_stop,
             own_node: settings.own_node,
             watchdog_ms: watchdog_ms(settings),

@@ -6,6 +6,9 @@ use armwarden_canbridge::family::DriveProfile;
 
 /// How an Elmo's buffer of points is organised. It interpolates only from a ring, which is 1.
 pub const BUFFER_ORGANISATION: Object = Object::new(0x60C4, 3);
+/// A Schunk sets bit 0 of this once it has found its commutation. It takes no target in the µs that it searches for that.
+pub const EXTENDED_STATUS: Object = Object::new(0x2050, 0);
+pub const COMMUTATION_SEARCH_US: u32 = 1_500_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Maker {
@@ -13,12 +16,16 @@ pub enum Maker {
     Elmo,
     Festo,
     Maxon,
+    Schunk,
     Technosoft,
 }
 
 impl Maker {
     /// The maker that a cell says its drive is from, by its file or else by its profile.
     pub fn of(device: Option<&DeviceFile>, profile: &DriveProfile) -> Option<Self> {
+        if device.is_some_and(|device| device.vendor_name.to_lowercase().starts_with("schunk")) {
+            return Some(Self::Schunk);
+        }
         let stated = profile.expected.iter().find(|it| it.object == object::VENDOR_ID).map(|it| it.value);
         match device.and_then(|device| device.vendor_id).or(stated)? {
             0x1D => Some(Self::Festo),
@@ -36,7 +43,7 @@ impl Maker {
             Self::Copley => Some([0.1, 10.0]),
             Self::Maxon => Some([counts_per_motor_turn? / 60.0; 2]),
             Self::Technosoft => Some([1e3 / 65_536.0, 1e6 / 65_536.0]),
-            Self::Elmo | Self::Festo => None,
+            Self::Elmo | Self::Festo | Self::Schunk => None,
         }
     }
 

@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use self::autonomy::Autonomy;
 use self::dictionary::{BRAKE_RELEASE, Dictionary, HOME_OFFSET, HOMING_SPEED, MAX_TORQUE};
-use self::maker::BUFFER_ORGANISATION;
 pub(crate) use self::maker::Maker;
+use self::maker::{BUFFER_ORGANISATION, COMMUTATION_SEARCH_US, EXTENDED_STATUS};
 use self::power::{Power, StopOptions};
 use crate::drives::{Demand, Measurement, Task};
 use armwarden_canbridge::canopen::HOMING_METHOD;
@@ -47,6 +47,8 @@ pub struct Drive {
     /// Whether it reacts at all to the loss of its master.
     has_own_stop: bool,
     autonomy: Autonomy,
+    /// For how long it has yet to search for its commutation, once it is enabled.
+    commutation_us: u32,
     measurement: Measurement,
     /// What its encoder reads at the home that it has found.
     home: i32,
@@ -73,8 +75,10 @@ impl Drive {
         let to_be_pinned =
             settings.pinned_on(node).map(|(object, value)| (object, Value::new(0, value.size())));
         let dictionary = Dictionary::new(device.cloned(), node, to_be_pinned.chain(expected).collect());
+        let maker = Maker::of(device, &profile);
         Self {
-            maker: Maker::of(device, &profile),
+            maker,
+            commutation_us: if maker == Some(Maker::Schunk) { COMMUTATION_SEARCH_US } else { 0 },
             acceleration_unit: 1.0,
             has_own_stop: !dictionary.lacks(object::CONNECTION_LOST_OPTION)
                 || profile.own_stop == OwnStop::Measured,
@@ -106,6 +110,10 @@ impl Drive {
 
     pub(crate) fn set_enabling_time(&mut self, time: Duration) {
         self.power.enabling_us = micros(time);
+    }
+
+    pub(crate) fn is_enabling(&self) -> bool {
+        self.power.is_enabling()
     }
 
     /// The state that the drive reports.
@@ -182,6 +190,8 @@ impl Drive {
         self.watch_master(dt_us, send);
         let at_rest = measurement.velocity.unsigned_abs() <= self.quick_stop_deceleration() / REST_FRACTION;
         self.power.advance(dt_us, at_rest);
+        self.commutation_us =
+            self.commutation_us.saturating_sub(if self.power.is_operating() { dt_us } else { 0 });
         self.show_state();
         self.node.advance(dt_us, send);
     }
@@ -219,7 +229,7 @@ impl Drive {
     }
 
     fn may_move(&self) -> bool {
-        self.power.is_operating() && self.node.image.controlword() & HALT == 0
+        self.power.is_operating() && self.commutation_us == 0 && self.node.image.controlword() & HALT == 0
     }
 
     /// The mode in which it follows its master's targets, if it does.
@@ -281,6 +291,9 @@ impl Drive {
     fn handle_sdo(&mut self, data: [u8; 8], send: &mut impl FnMut(Frame)) {
         let reply = match SdoRequest::parse(data).map(|request| (request, self.objection(request))) {
             Ok((request, Some(code))) => Some(request.refusal(code)),
+            Ok((SdoRequest::Read(EXTENDED_STATUS), None)) if self.maker == Some(Maker::Schunk) => {
+                Some(SdoReply::Value(EXTENDED_STATUS, u8::from(self.commutation_us == 0).into()))
+            }
             Ok((request, None)) => match self.node.serve(request, send) {
                 Some(Served::Orders(orders)) => return self.apply(&orders, send),
                 Some(Served::Option(object::HEARTBEAT_CONSUMER | object::GUARD_TIME)) => {

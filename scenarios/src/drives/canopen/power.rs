@@ -56,6 +56,10 @@ impl Power {
         self.state == OperationEnabled && self.leaving_for.is_none()
     }
 
+    pub fn is_enabling(&self) -> bool {
+        self.state == SwitchedOn && self.enabling_for_us.is_some()
+    }
+
     pub fn is_brake_closed(&self) -> bool {
         self.closing_us.zip(self.brake_us).is_some_and(|(closing, needed)| closing >= needed)
     }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use armwarden_dynamics::{Joints, MAX_JOINTS, Model};
-use armwarden_kernel::{ControlMode, DRIFT_DEADBAND};
+use armwarden_kernel::{ControlMode, DRIFT_DEADBAND, Kernel};
 
 use crate::CellSettings;
 use crate::settings::{Band, LearnedModel, Loads, Residual};
@@ -36,9 +36,23 @@ pub struct ReferenceModel {
     pub(super) cycle: f64,
     pub(super) settling_time: f64,
     pub(super) ring_out_time: f64,
+    /// The cycles by which each joint's targets are held back, where its lag was learned without that.
+    unlearned_delays: [usize; MAX_JOINTS],
 }
 
 impl ReferenceModel {
+    /// The pose that the `kernel` has sent, as the logs had it that this was learned from.
+    pub(crate) fn sent(&self, kernel: &Kernel) -> Joints {
+        let earlier = |cycles: usize| {
+            let place = kernel.history().poses().count().checked_sub(cycles + 1)?;
+            kernel.history().poses().nth(place)
+        };
+        std::array::from_fn(|j| {
+            let delayed = Some(self.unlearned_delays[j]).filter(|&cycles| cycles > 0).and_then(earlier);
+            delayed.map_or(kernel.sent()[j].q, |pose| pose[j])
+        })
+    }
+
     /// None if the cell has learned no model.
     pub fn new(cell: &CellSettings) -> Option<Self> {
         let mut learned = cell.learned.clone()?;
@@ -65,7 +79,13 @@ impl ReferenceModel {
         };
         let brakes = cell.joints.iter().filter_map(|joint| joint.drive.brake_time).max().unwrap_or_default();
         let lag = learned.joints.iter().map(|joint| joint.lag).fold(0.0, f64::max);
+        // Logs from before the supervisor was put in show a drive's own lag, and recordings the matched one.
+        let unlearned_delay = |j: usize| {
+            let (lag, joint) = (learned.joints.get(j)?.lag, cell.joints.get(j)?);
+            (2.0 * lag < (joint.drive.lag + cell.matched_lag(j)).as_secs_f64()).then(|| cell.delay(j))
+        };
         Some(Self {
+            unlearned_delays: std::array::from_fn(|j| unlearned_delay(j).unwrap_or(0)),
             models,
             dry_friction,
             bands: RESIDUALS.map(|residual| std::array::from_fn(|j| band(residual, j))),

@@ -65,6 +65,8 @@ pub struct Drive {
     /// How far the joint may stray from its lagged setpoint. Setpoints keep this far from a hard
     /// position limit.
     pub following_error: f64,
+    /// How far the joint may be from the position that its counts stand for. It widens every margin.
+    pub position_uncertainty: f64,
     /// How long its brake takes to close. A joint without a brake keeps its torque in every stop.
     pub brake_time: Option<Duration>,
     /// What an MIT-type drive has in addition.

@@ -51,7 +51,7 @@ impl CellSettings {
     /// Its joints, as the kernel knows them.
     pub fn kernel_joints(&self) -> impl Iterator<Item = kernel::Joint> {
         let (mode, cycle) = (self.control_mode(), self.cycle.as_secs_f64());
-        let joint = move |(&Joint { hard, job, effort, stiffness, drive, .. }, friction)| {
+        let joint = move |(j, (&Joint { hard, job, effort, stiffness, drive, .. }, friction))| {
             // Where positions are sums of speeds, the rounding of those adds up over the few cycles that it matters for.
             let summed = if mode == ControlMode::Velocity { 4.0 * drive.speed_unit * cycle } else { 0.0 };
             let position = summed.max(1.0) / drive.counts_per_unit.abs();
@@ -62,8 +62,9 @@ impl CellSettings {
                 stiffness,
                 friction,
                 // What is sent in torque mode is the arm's own motion, which the feedback shows a cycle later.
-                lag: if mode == ControlMode::Torque { cycle } else { drive.lag.as_secs_f64() },
+                lag: if mode == ControlMode::Torque { cycle } else { self.matched_lag(j).as_secs_f64() },
                 following_error: drive.following_error,
+                position_uncertainty: drive.position_uncertainty,
                 brake_time: drive.brake_time.map(|time| time.as_secs_f64()),
                 gains: drive.spring.map(|it| Gains { kp: it.kp, kd: it.kd }).unwrap_or_default(),
                 resolution: Resolution {
@@ -74,7 +75,7 @@ impl CellSettings {
                 estimation: Estimation::new(&job, &hard, position, cycle),
             }
         };
-        self.joints.iter().zip(self.model.dry_friction()).take(MAX_JOINTS).map(joint)
+        self.joints.iter().zip(self.model.dry_friction()).take(MAX_JOINTS).enumerate().map(joint)
     }
 
     fn elasticity(&self) -> Option<Elasticity> {

@@ -103,7 +103,7 @@ impl CellSettings {
                 let speed_counts = joint.top_acceleration() * drive.counts_per_unit.abs() / drive.speed_unit;
                 AxisSettings {
                     node: drive.node,
-                    quick_stop_deceleration: (speed_counts / profile.acceleration_unit) as u32,
+                    quick_stop_deceleration: ((speed_counts / profile.acceleration_unit) as u32).max(1),
                     has_brake: drive.brake_time.is_some(),
                     profile: profile.clone(),
                     motor: drive.spring.map(|spring| spring.motor).unwrap_or_default(),

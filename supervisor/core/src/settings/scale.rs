@@ -119,6 +119,7 @@ mod tests {
                 rated_effort: 1.0,
                 lag: Duration::ZERO,
                 following_error: 0.01,
+                position_uncertainty: 0.0,
                 brake_time: None,
                 spring: None,
             };

@@ -160,7 +160,7 @@ impl Supervisor {
 
     /// Compare this cycle's feedback with the learned model.
     pub(super) fn check_model(&mut self, has_stalled: bool, out: &mut Outbox) {
-        let (Some(reference), cell, sent) = (&self.reference, &self.cell, self.sent()) else { return };
+        let (Some(reference), cell) = (&self.reference, &self.cell) else { return };
         let Variables { mode, cause, kernel, drives, model_check, was_maintained, .. } = &mut self.variables;
         let is_diagnosed = matches!(cause, Some(Cause::Mismatch { diagnosis: Some(_), .. }));
         let powered = izip!(drives.measured, kernel.power())
@@ -168,7 +168,7 @@ impl Supervisor {
         let reading = reading(
             cell,
             out.now.as_secs_f64(),
-            sent,
+            reference.sent(kernel),
             powered.take(cell.joints.len()),
             drives.is_uneven,
             *mode,

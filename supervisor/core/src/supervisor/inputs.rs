@@ -111,6 +111,17 @@ impl Supervisor {
         self.drive_event(event, out);
     }
 
+    /// Once every drive has reported, so that the planner never sees joints of two different cycles.
+    pub(super) fn show_motion(&mut self) {
+        let Variables { follower, drives, .. } = &mut self.variables;
+        let reports = (0..self.cell.joints.len()).map(|j| drives.master.report(j));
+        if reports.clone().all(|report| report.age == 0) {
+            for (axis, report) in reports.enumerate() {
+                report.feedback.iter().for_each(|feedback| follower.bus.gateway.show_motion(axis, feedback));
+            }
+        }
+    }
+
     pub(super) fn drive_event(&mut self, event: Option<MasterEvent>, out: &mut Outbox) {
         match event {
             Some(MasterEvent::Relayed { axis, reply }) => {

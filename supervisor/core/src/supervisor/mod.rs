@@ -137,6 +137,7 @@ impl Supervisor {
             Input::Tick => self.cycle(out),
             Input::Missed(cycles) => self.missed(*cycles, out),
             Input::HandBack(packed) => self.take_back(packed, out),
+            Input::DrivesHeard => self.show_motion(),
             Input::Ring(state) => out.event(Event::Ring(*state)),
             Input::DriveBusDown => {
                 self.variables.is_bus_down = true;

@@ -107,6 +107,7 @@ pub fn settings(model: Model, mode: ControlMode) -> Settings {
         job,
         effort: 200.0,
         stiffness: f64::INFINITY,
+        position_uncertainty: 0.0,
         friction,
         lag: if mode.is_compliant() { cycle } else { 0.04 },
         following_error: 0.02,

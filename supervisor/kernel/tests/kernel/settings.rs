@@ -49,6 +49,18 @@ fn an_elastic_joint_may_sag_under_its_full_effort() {
 }
 
 #[test]
+fn an_uncertain_position_widens_the_margins_and_narrows_the_range() {
+    let mut joint = gantry(Position).joints[0];
+    joint.position_uncertainty = 0.003;
+    assert_near(joint.resting_error(), 0.023);
+    let range = armwarden_kernel::Range::hard(&joint);
+    assert_all_near(
+        [joint.hard.upper - range.nominal.upper, range.restart.lower - joint.hard.lower],
+        [0.023, 0.013],
+    );
+}
+
+#[test]
 fn the_tracking_error_grows_with_speed_and_with_the_lag_behind_the_quickest_joint() {
     let mut settings = gantry(Position);
     settings.joints[0].lag = 0.07;

@@ -164,10 +164,12 @@ impl DriveBus {
     /// Sends a cycle's `frames` ahead of any that wait, each behind its fence at either end, if it has one.
     pub(crate) fn send_cycle(&mut self, frames: &[Frame], fences: [&'static [Fence]; 2]) {
         let done = self.ends.first().map_or(0, |near| near.done);
-        let waiting: Frames = self.frames.drain(..).skip(done).collect();
-        self.forget_frames();
-        frames.iter().cloned().chain(waiting).for_each(|frame| self.send(frame));
-        self.ends.iter_mut().zip(fences).for_each(|(end, fences)| end.fences = fences);
+        self.frames.drain(..done);
+        let waiting = self.frames.len();
+        frames.iter().for_each(|frame| self.send(frame.clone()));
+        self.frames.rotate_left(waiting);
+        (self.is_bridging, self.was_fenced) = (false, false);
+        self.ends.iter_mut().zip(fences).for_each(|(end, fences)| (end.fences, end.done) = (fences, 0));
         self.progressed = Instant::now();
         self.flush();
     }

@@ -121,24 +121,21 @@ impl Child {
     /// Its cycles keep the control thread's times, and are each as late as the first.
     fn send_cycle(&mut self) {
         let mut deadline = Deadline::at(self.next);
-        let missed = deadline.missed(self.cycle).unwrap_or(0);
+        let missed = deadline.missed(self.cycle, 1.0 - LATE).unwrap_or(0);
         self.next = deadline.instant() + self.cycle;
         if !self.standby.is_needed() {
             return;
         }
-        self.bus.end_cycle();
         self.bus.allow(self.cycle.saturating_mul(missed.saturating_add(1)));
+        self.take_frames();
+        self.bus.end_cycle();
         let mut frames = Frames::new();
-        let mut send = |frame| _ = frames.try_push(frame);
-        while let Some(frame) = self.bus.receive() {
-            self.standby.handle_frame(&frame, &mut send);
-        }
-        self.standby.cycle(missed, self.bus.was_down(), &mut send);
+        self.standby.cycle(missed, self.bus.was_down(), &mut |frame| _ = frames.try_push(frame));
         let due = self.next - self.cycle.mul_f64(LATE);
         self.turns.send_cycle(&mut self.bus, &frames, due, |buffer| self.standby.hand_back(buffer));
     }
 
-    /// Frames are otherwise left in the socket until the next cycle, for whichever side sends that.
+    /// Unless some are being sent, frames are left in the socket until the next cycle, for whichever side sends that.
     fn take_frames(&mut self) {
         while let Some(frame) = self.bus.receive() {
             self.standby.handle_frame(&frame, &mut |frame| self.bus.send(frame));

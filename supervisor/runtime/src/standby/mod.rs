@@ -12,7 +12,8 @@ mod turns;
 use serde::{Deserialize, Serialize};
 
 pub use child::serve;
-pub(crate) use process::{StandbyProcess, relieve};
+pub(crate) use process::StandbyProcess;
+pub use process::relieve;
 pub(crate) use turns::Turns;
 
 /// Whether a standby would take the arm over.
