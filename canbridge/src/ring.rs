@@ -60,6 +60,9 @@ pub struct Ring {
     /// The far end has sent in this cycle, and whether it did in the last ones, and for how many in a row that was so.
     is_bridged: bool,
     run: (bool, u32),
+    /// Some frame has shown at both ends in this cycle, and whether one did in the last.
+    is_joined: bool,
+    was_joined: bool,
     /// The axes that each end has heard since that run began.
     heard: [u16; 2],
     state: RingState,
@@ -69,8 +72,8 @@ impl Ring {
     /// One that is taken to be whole.
     pub fn new(settings: Settings) -> Self {
         let awaited = End::BOTH.map(|_| VecDeque::with_capacity(IN_TRANSIT));
-        let (cycle, is_bridged, run, heard, state) = Default::default();
-        Self { settings, awaited, cycle, is_bridged, run, heard, state }
+        let (cycle, is_bridged, run, is_joined, was_joined, heard, state) = Default::default();
+        Self { settings, awaited, cycle, is_bridged, run, is_joined, was_joined, heard, state }
     }
 
     /// We send `frame` at this `end`.
@@ -96,6 +99,7 @@ impl Ring {
         if known.is_none() {
             self.expect(end.other(), frame);
         }
+        self.is_joined |= known.is_some();
         known.is_none()
     }
 
@@ -105,9 +109,9 @@ impl Ring {
         latest_first.take_while(|(cycle, _)| *cycle == self.cycle).any(|&(_, it)| it == sent)
     }
 
-    /// Whether the far end had to send in the last cycle.
-    pub fn was_bridged(&self) -> bool {
-        self.run.0
+    /// Whether the far end had to send in the last cycle, and not just because frames were slow to come round.
+    pub fn seems_broken(&self) -> bool {
+        self.run.0 && !self.was_joined && !self.is_joined
     }
 
     /// As [`end_cycle`](Self::end_cycle) has last given it.
@@ -118,6 +122,7 @@ impl Ring {
     /// Ends a cycle. Gives the ring's state if that has changed.
     pub fn end_cycle(&mut self) -> Option<RingState> {
         let is_bridged = std::mem::take(&mut self.is_bridged);
+        self.was_joined = std::mem::take(&mut self.is_joined);
         if is_bridged != self.run.0 {
             (self.run, self.heard) = ((is_bridged, 0), [0; 2]);
         }

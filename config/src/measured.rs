@@ -36,7 +36,10 @@ pub(crate) fn provenance(file: &CellFile, cell: &Cell) -> Vec<Provenance> {
         ];
         let is_measured =
             |key, value: Option<f64>| value.is_some_and(|it| table.measured.get(key) == Some(&it));
-        let own_stop = ("stops-by-itself", table.stops_by_itself == Some(true) && !table.measured.is_empty());
+        let own_stop = (
+            "stops-by-itself",
+            table.stops_by_itself == Some(true) && table.measured.contains_key("quick-stop"),
+        );
         let keys = values.map(|(key, value)| (key, is_measured(key, value))).into_iter().chain([own_stop]);
         let those = |measured| keys.clone().filter(|it| it.1 == measured).map(|it| it.0).collect();
         Provenance { joint: joint.name.clone(), measured: those(true), stated: those(false) }

@@ -29,6 +29,10 @@ fn what_cannot_be_measured_or_written_is_refused_at_once() {
     desk.run("commission cell --measure --drives socketcand-listen://127.0.0.1:0")
         .refuses(&["without --measure"]);
 
+    let desk = Desk::new();
+    desk.write("latch.json", r#"{"format":1,"memory":"powered"}"#);
+    desk.run("commission cell --measure --state .").refuses(&["The arm is latched", "run out"]);
+
     let cell = LiveCell::on_loopback();
     let _supervisor = cell.supervise();
     cell.operate(&format!("commission cell --measure --drives {}", cell.drive_bus))

@@ -49,14 +49,14 @@ impl Listener {
         let frames = self.frames.join().unwrap();
         let cycles: Vec<_> = frames.split(is_sync).collect();
         for joint in &cell.joints {
-            let target = |cycle: &&[Frame]| {
+            let target = |(number, cycle): (usize, &&[Frame])| {
                 let targets: Vec<_> =
                     cycle.iter().filter(|it| it.id == 0x200 + u32::from(joint.drive.node)).collect();
-                assert_eq!(targets.len(), 1, "{cycle:?}");
+                assert_eq!(targets.len(), 1, "cycle {number}: {cycle:?}");
                 let &[control, _, a, b, c, d] = targets[0].data.as_slice() else { panic!("{targets:?}") };
                 (control & 0xF == 0xF).then_some(f64::from(i32::from_le_bytes([a, b, c, d])))
             };
-            let targets: Vec<_> = cycles[1..cycles.len() - 1].iter().map(target).collect();
+            let targets: Vec<_> = cycles[1..cycles.len() - 1].iter().enumerate().map(target).collect();
             let limit =
                 joint.hard.acceleration * cell.cycle.as_secs_f64().powi(2) * joint.drive.counts_per_unit
                     + 4.0;

@@ -7,8 +7,9 @@ use std::ptr;
 use std::sync::atomic::Ordering::SeqCst;
 use std::sync::atomic::{AtomicU32, AtomicUsize};
 
-/// The most frames that one call sends or receives.
+/// The most frames that one call sends, and receives. A call to receive prepares room for that many, whether or not they come.
 pub const MAX_BATCH: usize = 64;
+pub(super) const MAX_RECEIVED: usize = 16;
 
 /// What one frame must pass to be sent, and a record of whether it has been.
 ///
@@ -98,10 +99,10 @@ pub(super) struct Received {
     pub is_echo: bool,
 }
 
-/// Hands to `take` the frames that wait in a CAN `socket`, up to [`MAX_BATCH`], and says how many they were.
+/// Hands to `take` the frames that wait in a CAN `socket`, up to [`MAX_RECEIVED`], and says how many they were.
 pub(super) fn receive(socket: BorrowedFd, take: impl FnMut(Received)) -> io::Result<usize> {
     // SAFETY: these C structures hold only numbers and pointers, for which zero is a value.
-    let (mut frames, mut headers): ([libc::canfd_frame; MAX_BATCH], [libc::mmsghdr; MAX_BATCH]) =
+    let (mut frames, mut headers): ([libc::canfd_frame; MAX_RECEIVED], [libc::mmsghdr; MAX_RECEIVED]) =
         unsafe { std::mem::zeroed() };
     let mut buffers = frames
         .each_mut()
@@ -111,7 +112,7 @@ pub(super) fn receive(socket: BorrowedFd, take: impl FnMut(Received)) -> io::Res
     }
     // SAFETY: each header points at one buffer, and each buffer at one whole frame. All outlive the call.
     let count = unsafe {
-        libc::recvmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), MAX_BATCH as _, 0, ptr::null_mut())
+        libc::recvmmsg(socket.as_raw_fd(), headers.as_mut_ptr(), MAX_RECEIVED as _, 0, ptr::null_mut())
     };
     let count = usize::try_from(count).map_err(|_| io::Error::last_os_error())?;
     let received = |(&frame, header): (_, &libc::mmsghdr)| Received {

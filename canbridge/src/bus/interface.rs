@@ -12,7 +12,7 @@ use arrayvec::ArrayVec;
 use rustix::net::{AddressFamily, Protocol, SocketFlags, SocketType, socket_with, sockopt};
 use socketcan::{CanAddr, CanFdFrame, CanFdSocket, CanSocket, Socket, SocketOptions};
 
-use super::batch::{self, Fence, MAX_BATCH, Received};
+use super::batch::{self, Fence, MAX_BATCH, MAX_RECEIVED, Received};
 use super::worker::Periodic;
 use super::{Backlog, Bus, BusAddress, BusError, OpenError};
 use crate::{Frame, FrameKind};
@@ -95,7 +95,7 @@ impl Interface {
             bus_off: false,
             drops: 0,
             received_since_count: false,
-            inbox: VecDeque::with_capacity(MAX_BATCH),
+            inbox: VecDeque::with_capacity(MAX_RECEIVED),
             is_drained: false,
             unconfirmed: 0,
             _replugger: None,
@@ -132,7 +132,7 @@ impl Interface {
             false => self.inbox.push_back(from_kernel(&received)),
         });
         match count {
-            Ok(count) => (self.is_drained, self.received_since_count) = (count < MAX_BATCH, true),
+            Ok(count) => (self.is_drained, self.received_since_count) = (count < MAX_RECEIVED, true),
             Err(cause) if cause.kind() == io::ErrorKind::WouldBlock => self.is_drained = true,
             Err(cause) => return Err(self.fault(&cause)),
         }
@@ -203,6 +203,10 @@ impl Bus for Interface {
         Some(self.as_fd())
     }
 
+    fn ask_for_echoes(&mut self) -> io::Result<()> {
+        self.link.socket.set_recv_own_msgs(true)
+    }
+
     fn forget_echoes(&mut self) {
         self.unconfirmed = 0;
     }
@@ -237,7 +241,6 @@ fn unbound_socket() -> io::Result<CanFdSocket> {
         .or_else(|_| sockopt::set_socket_recv_buffer_size(&socket, RECEIVE_BUFFER_BYTES))?;
     let socket = CanFdSocket::try_from(CanSocket::from(socket))?;
     socket.set_error_filter_accept_all()?;
-    socket.set_recv_own_msgs(true)?;
     Ok(socket)
 }
 
@@ -259,8 +262,8 @@ fn to_kernel(frame: &Frame) -> Option<ArrayVec<u8, { libc::CANFD_MTU }>> {
     let mut bytes = ArrayVec::from([0; libc::CANFD_MTU]);
     let [a, b, c, d] = (frame.id | flags).to_ne_bytes();
     let fd_flags = if frame.kind == FrameKind::Fd { libc::CANFD_BRS as u8 } else { 0 };
-    let header = [a, b, c, d, length as u8, fd_flags, 0, 0];
-    bytes.iter_mut().zip(header.iter().chain(data)).for_each(|(byte, &value)| *byte = value);
+    bytes[..DATA].copy_from_slice(&[a, b, c, d, length as u8, fd_flags, 0, 0]);
+    bytes.get_mut(DATA..DATA + data.len())?.copy_from_slice(data);
     bytes.truncate(size);
     Some(bytes)
 }

@@ -66,6 +66,11 @@ pub trait Bus: Send + AsFd {
         self.send_all(std::slice::from_ref(frame), &[Fence::default()]).map(drop)
     }
 
+    /// Have the adapter confirm each frame that it has sent, as [`backlog`](Self::backlog) needs. That doubles the intake.
+    fn ask_for_echoes(&mut self) -> std::io::Result<()> {
+        Ok(())
+    }
+
     /// Where frames that it has taken still wait for the wire. None if it cannot tell, as only an interface can.
     fn backlog(&self) -> Option<Backlog> {
         None

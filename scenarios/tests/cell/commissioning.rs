@@ -71,7 +71,9 @@ impl Site for Workshop {
                 format!("{}°", (self.misreads)(reading))
             }
             Question::Brake(_) => "80 ms".into(),
-            Question::Accuracy(_) | Question::StandClear | Question::Supported => String::new(),
+            Question::Accuracy(_) | Question::StandClear | Question::Supported | Question::LetGo => {
+                String::new()
+            }
         });
     }
 
@@ -296,7 +298,7 @@ impl Site for SlowWatchdogs {
 }
 
 /// As drives without speed feed-forward have.
-fn with_lags(lags: [f64; 2]) -> Cell {
+pub fn with_lags(lags: [f64; 2]) -> Cell {
     with_drives(&room().without_model_check(), |j| vec![("lag-ms", lags[usize::from(j >= 3)].into())])
         .without_model_check()
 }

@@ -1,14 +1,17 @@
 //! The supervisor's process is suspended or killed, or a cable breaks. The referee excuses nothing here.
 
+use std::time::Duration;
+
 use armwarden_canbridge::canopen::is_sync;
 use armwarden_canbridge::ring::RingState;
 use armwarden_config::Cell;
 use armwarden_scenarios::drives::Task;
-use armwarden_scenarios::{Guarding, Input, Network, Script, World};
-use armwarden_supervisor::{Event, HANDOVER_BYTES, Mode, Severity, Standby};
+use armwarden_scenarios::{Guarding, Input, Network, Observer, Script, World};
+use armwarden_supervisor::{Event, HANDOVER_BYTES, Mode, Output, Severity, Standby};
 use rayon::prelude::*;
 
 use crate::bench::Bench;
+use crate::commissioning::with_lags;
 use crate::{edited, every_mode, heavy7, openarm, room, run, script};
 
 fn suspended_for(cell: &Cell, cycles: u32) -> Script {
@@ -100,6 +103,41 @@ fn after_a_short_lapse_the_job_rejoins_and_a_long_one_latches() {
             assert_eq!(outcome.shutdown, (cycles > longest).then_some("stalled"), "{cycles} cycles");
             assert!(events.0.iter().any(|event| matches!(event, Event::Lapse(_))));
         }
+    }
+}
+
+/// The targets that the supervisor itself sends to the first drive, and how many it had sent before each gap.
+#[derive(Default)]
+struct FirstTargets {
+    counts: Vec<i32>,
+    gaps: Vec<usize>,
+    last: Duration,
+}
+
+impl Observer for FirstTargets {
+    fn output(&mut self, now: Duration, output: &Output) {
+        if let Output::Drives(frame) = output
+            && let (0x201, &[0x0F, _, a, b, c, d]) = (frame.id, frame.data.as_slice())
+        {
+            if now - std::mem::replace(&mut self.last, now) > Duration::from_millis(10) {
+                self.gaps.push(self.counts.len());
+            }
+            self.counts.push(i32::from_le_bytes([a, b, c, d]));
+        }
+    }
+}
+
+#[test]
+fn a_drive_whose_targets_are_delayed_gets_no_stale_one_after_a_lapse_or_a_stall() {
+    let cell = edited(with_lags([20.0, 40.0]), "[drives]\n", "[drives]\nwatchdog-ms = 60\n");
+    for (action, seed) in ["suspend", "stall"].into_iter().flat_map(|it| (0..3).map(move |seed| (it, seed))) {
+        let inject = format!("at = 0.6, spread = 1, at-speed = true, do = '{action}', seconds = 0.024");
+        let mut sent = FirstTargets::default();
+        World::new(&cell, &script(4.0, &[&inject]), Guarding::Full, seed).unwrap().run(&mut sent);
+        // A stale target would be followed by a leap to the fresh ones, of several steps.
+        let after = &sent.counts[sent.gaps[1] + 1..][..2 * cell.delay(0)];
+        let greatest = after.array_windows().map(|&[a, b, c]| (c - 2 * b + a).abs()).max().unwrap();
+        assert!(10 * greatest < (after[1] - after[0]).abs(), "{action}, seed {seed}: {after:?}");
     }
 }
 

@@ -12,28 +12,28 @@ use armwarden_canbridge::bus::BusAddress;
 use armwarden_commissioning::{Findings, Question, Site, handy_unit, is_yes, measure};
 use armwarden_config::{Cell, Source};
 use armwarden_runtime::{Deadline, Interrupt, Link, RealTime, StateDir, bus_address, standby};
+use armwarden_supervisor::Memory;
 use armwarden_tables::replace_file;
 use serde::Serialize;
 
 use crate::output::{Finding, Format, cannot_write, note};
 
 const ANSWERS_RAN_OUT: &str = "the answers have run out; run this in a terminal";
+/// The most traffic that can have come while a standby put the arm down.
+const LONGEST_BACKLOG: Duration = Duration::from_secs(20);
 
 struct Terminal {
     link: Link,
     cycle: Duration,
     deadline: Deadline,
-    interrupt: Interrupt,
+    /// None once it has come.
+    interrupt: Option<Interrupt>,
     /// Read on a thread of their own, since the cycles go on meanwhile.
     lines: Receiver<String>,
 }
 
 impl Site for Terminal {
     fn cycle(&mut self, frames: Vec<Frame>, answer: &mut dyn FnMut(&Frame) -> Vec<Frame>) -> Result<()> {
-        ensure!(
-            !self.interrupt.came(),
-            "interrupted; the drives stop by themselves, and nothing was written"
-        );
         self.link.drop_stale();
         self.link.allow(self.cycle);
         frames.into_iter().for_each(|frame| self.link.send(frame));
@@ -46,13 +46,15 @@ impl Site for Terminal {
             }
             if self.deadline.missed(self.cycle, 0.5).is_some() {
                 self.link.flush();
+                let came = self.interrupt.take_if(|it| it.came());
+                ensure!(came.is_none(), "interrupted; nothing was written");
                 return Ok(());
             }
         }
     }
 
     fn ask(&mut self, _: Question, words: &str) {
-        note(words);
+        prompt(&self.lines, words);
     }
 
     fn answer(&mut self) -> Result<Option<String>> {
@@ -65,6 +67,30 @@ impl Site for Terminal {
     fn tell(&mut self, words: &str) {
         note(words);
     }
+}
+
+/// What was typed before a question is no answer to it. A spare Enter would otherwise move the arm.
+fn prompt(lines: &Receiver<String>, words: &str) {
+    while lines.try_recv().is_ok() {}
+    note(words);
+}
+
+/// Only `yes` agrees.
+fn agrees(lines: &Receiver<String>, words: &str) -> Result<bool> {
+    prompt(lines, words);
+    Ok(is_yes(&lines.recv().context(ANSWERS_RAN_OUT)?))
+}
+
+/// A latched arm is moved only once the operator has reset it.
+fn reset_latch(cell: &Cell, state: &StateDir, lines: &Receiver<String>) -> Result<()> {
+    let reason = match state.latch().recall()? {
+        Memory::Clear => return Ok(()),
+        Memory::Powered => "the last run or measurement did not finish".into(),
+        Memory::Latched(cause) => cause.describe(cell),
+    };
+    let words = format!("The arm is latched: {reason}. Type yes to reset it.");
+    ensure!(agrees(lines, &words)?, "the arm stays latched");
+    Ok(())
 }
 
 #[derive(Serialize)]
@@ -94,28 +120,33 @@ pub fn run(
     std::thread::spawn(move || {
         std::io::stdin().lock().lines().map_while(Result::ok).try_for_each(|it| typed.send(it))
     });
+    reset_latch(&cell, &state, &lines)?;
+    let mut link = Link::open(&drives).context("the drives' bus")?;
     standby::relieve(&state)?;
-    let link = Link::open(&drives).context("the drives' bus")?;
+    // Its last frames would pass for another master's.
+    link.allow(LONGEST_BACKLOG);
+    while link.receive().is_some() {}
     RealTime::request(RealTime::CONTROL_PRIORITY);
     let mut terminal = Terminal {
         link,
         cycle: cell.cycle,
         deadline: Deadline::now(),
-        interrupt: Interrupt::catch()?,
+        interrupt: Some(Interrupt::catch()?),
         lines,
     };
     note(
         "Each joint is moved slowly: first by a few counts, and in the end through its free range. No limit or zone can \
          be trusted yet. Begin with the arm 15° from every limit and obstacle, and keep a hand on the hardware stop.",
     );
+    state.latch().store(Memory::Powered)?;
     let findings = measure(&cell, joints, &mut terminal)?;
+    state.latch().store(Memory::Clear)?;
 
     let toml = findings.written_into(&cell.source.toml)?;
     note(&describe(&cell, &findings));
     Cell::from_source(Source { toml: toml.clone(), ..cell.source.clone() })
         .context("these values make no valid cell")?;
-    note(&format!("Type yes to write this into {}.", path.display()));
-    let agrees = is_yes(&terminal.lines.recv().context(ANSWERS_RAN_OUT)?);
+    let agrees = agrees(&terminal.lines, &format!("Type yes to write this into {}.", path.display()))?;
     if agrees {
         let is_unchanged =
             Cell::read_for_learning(&path).is_ok_and(|(now, _)| now.source.toml == cell.source.toml);

@@ -55,6 +55,8 @@ pub struct Arm<'a> {
     pub sag: [f64; MAX_JOINTS],
     /// The operator may have come near the arm since the last move.
     is_attended: bool,
+    /// The last order left the drives to stop by themselves, so they may be anywhere.
+    is_left_alone: bool,
     jog: Box<Jog>,
 }
 
@@ -64,8 +66,15 @@ impl<'a> Arm<'a> {
         let mut cell = cell.settings.clone();
         unknown.iter().for_each(|&j| cell.joints[j].drive.counts_per_unit = UNKNOWN_SCALE);
         let jog = Box::new(Jog::new(&cell_of_move(&cell, &[0; MAX_JOINTS], &[0.0; MAX_JOINTS], 1.0)));
-        let mut arm =
-            Self { site, cell, home: Default::default(), sag: Default::default(), is_attended: true, jog };
+        let mut arm = Self {
+            site,
+            cell,
+            home: Default::default(),
+            sag: Default::default(),
+            is_attended: true,
+            is_left_alone: false,
+            jog,
+        };
         arm.run_until("report", JogOrder::Wait, Jog::is_reporting)?;
         arm.home = arm.counts();
         Ok(arm)
@@ -234,11 +243,15 @@ impl<'a> Arm<'a> {
     /// An order to stop is expected to latch. After any other latch the arm is put down, and that is an error.
     fn cycle(&mut self, order: JogOrder) -> Result<()> {
         self.step(order)?;
-        let is_stop = matches!(order, JogOrder::QuickStop | JogOrder::FallSilent);
-        let Some(cause) = self.jog.cause().filter(|_| !is_stop) else { return Ok(()) };
+        let Some(cause) = self.jog.cause().filter(|_| !self.is_left_alone) else { return Ok(()) };
         let reason = cause.describe(self.jog.cell());
         self.settle(JogOrder::Wait).context(reason.clone())?;
         bail!("the arm was stopped: {reason}")
+    }
+
+    /// Brings the arm to rest and puts it down, whatever it was doing.
+    pub fn park(&mut self) -> Result<()> {
+        self.settle(if self.is_left_alone { JogOrder::QuickStop } else { JogOrder::Wait })
     }
 
     /// Gives the `order` until the kernel has done all that it can to stop the arm. It closes the brake of a joint that
@@ -254,6 +267,7 @@ impl<'a> Arm<'a> {
     }
 
     fn step(&mut self, order: JogOrder) -> Result<()> {
+        self.is_left_alone = matches!(order, JogOrder::QuickStop | JogOrder::FallSilent);
         let mut frames = Vec::new();
         self.jog.cycle(order, &mut |frame| frames.push(frame));
         self.site.cycle(frames, &mut |frame| {

@@ -108,7 +108,8 @@ impl JointFindings {
             set(drive, key, value);
         }
         self.brake_time_ms.into_iter().for_each(|ms| set(drive, "brake-time-ms", rounded(ms, 6).into()));
-        if self.quick_stop.is_some() {
+        if let Some(deceleration) = self.quick_stop {
+            measured.insert("quick-stop", rounded(deceleration, 3).into());
             set(drive, "stops-by-itself", self.problem.is_none().into());
         }
         set(drive, "confirmed", true.into());

@@ -27,6 +27,7 @@ use scale::Scale;
 /// The drives and their operator.
 pub trait Site {
     /// Sends `frames`, and lets one cycle pass. Each frame that comes is given to `answer`, whose frames are sent at once.
+    /// After an error, it is called until the arm has been put down.
     fn cycle(&mut self, frames: Vec<Frame>, answer: &mut dyn FnMut(&Frame) -> Vec<Frame>) -> Result<()>;
 
     /// Puts a `question` to the operator. These are its `words`.
@@ -47,14 +48,21 @@ pub fn measure(cell: &Cell, joints: &[usize], site: &mut dyn Site) -> Result<Fin
          and zero without --measure"
     );
     let mut arm = Arm::connect(cell, joints, site)?;
+    let findings = examine_joints(cell, joints, &mut arm);
+    arm.park()?;
+    let waited = arm.wait_to_let_go();
+    findings.and_then(|findings| waited.map(|()| findings))
+}
+
+fn examine_joints(cell: &Cell, joints: &[usize], arm: &mut Arm) -> Result<Findings> {
     let named = |j: usize| move || format!("at {}", cell.joints[j].name);
     let mut scales = Vec::new();
     for &j in joints {
         arm.ask_about_brake(j)?;
-        scales.push(Scale::at_start(&mut arm, j)?);
+        scales.push(Scale::at_start(arm, j)?);
     }
     for scale in &mut scales {
-        scale.find_roughly(&mut arm).with_context(named(scale.joint))?;
+        scale.find_roughly(arm).with_context(named(scale.joint))?;
     }
 
     // Only now is the pose known, and with it how far each joint can go.
@@ -63,16 +71,16 @@ pub fn measure(cell: &Cell, joints: &[usize], site: &mut dyn Site) -> Result<Fin
     for mut scale in scales {
         let j = scale.joint;
         let mut examine = || {
-            let (span, trace) = scale.refine(&mut arm)?;
+            let (span, trace) = scale.refine(arm)?;
             let response = Response::of(&trace, cell.cycle)?;
             let speed_unit = response.speed_unit_beside(cell.joints[j].drive.speed_unit);
             arm.cell.joints[j].drive.speed_unit = speed_unit;
-            let stops = may_stop.then(|| stops::test(&mut arm, cell, j, span)).transpose()?;
+            let stops = may_stop.then(|| stops::test(arm, cell, j, span)).transpose()?;
             arm.go_home(j)?;
             anyhow::Ok((response, stops))
         };
         let (response, stops) = examine().with_context(named(j))?;
-        findings.push(JointFindings::new(cell, &arm, &scale, &response, stops)?);
+        findings.push(JointFindings::new(cell, arm, &scale, &response, stops)?);
     }
     Ok(Findings { joints: findings })
 }

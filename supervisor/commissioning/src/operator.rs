@@ -22,6 +22,8 @@ pub enum Question {
     StandClear,
     /// Whether the joints that have no brake are supported.
     Supported,
+    /// Nothing, once those may lose their torque.
+    LetGo,
 }
 
 /// The unit that people measure a joint in, and how many of it make a rad or m.
@@ -75,17 +77,28 @@ impl Arm<'_> {
         Ok(())
     }
 
+    /// The names of the joints that have no brake, if there are any.
+    fn unbraked(&self) -> Option<String> {
+        let unbraked = self.cell.joints.iter().filter(|joint| joint.drive.brake_time.is_none());
+        Some(Vec::from_iter(unbraked.map(|joint| joint.name.as_str())).join(", ")).filter(|it| !it.is_empty())
+    }
+
+    /// Holds the arm up until the operator is ready for the cycles to end.
+    pub fn wait_to_let_go(&mut self) -> Result<()> {
+        let Some(names) = self.unbraked() else { return Ok(()) };
+        let words = format!(
+            "The drives lose their master now, and one without a brake may let go: {names}. Press Enter once the arm \
+             cannot fall."
+        );
+        self.ask(Question::LetGo, &words).map(drop)
+    }
+
     /// A drive may let go when it stops by itself.
     pub fn may_test_stops(&mut self) -> Result<bool> {
-        let unbraked = self.cell.joints.iter().filter(|joint| joint.drive.brake_time.is_none());
-        let names: Vec<_> = unbraked.map(|joint| joint.name.as_str()).collect();
-        if names.is_empty() {
-            return Ok(true);
-        }
+        let Some(names) = self.unbraked() else { return Ok(true) };
         let words = format!(
-            "The drives' own stops are tried next, and one without a brake may let go: {}. Type yes if the arm cannot \
-             fall. Anything else leaves the stops unmeasured.",
-            names.join(", ")
+            "The drives' own stops are tried next, and one without a brake may let go: {names}. Type yes if the arm \
+             cannot fall. Anything else leaves the stops unmeasured."
         );
         Ok(is_yes(&self.ask(Question::Supported, &words)?))
     }

@@ -27,7 +27,7 @@ pub(crate) struct DrivePort {
     /// The signals that the model check has found to be wrong, and the cycles until a reset has cleared those.
     pub sensor_faults: [SensorFaults; MAX_JOINTS],
     cleared_in: u32,
-    delay_line: DelayLine,
+    pub delay_line: DelayLine,
 }
 
 impl DrivePort {
@@ -70,6 +70,7 @@ impl DrivePort {
     ) -> (Targets, Option<MasterEvent>) {
         if command.polls {
             self.master.poll(send);
+            self.delay_line.interrupt();
             return Default::default();
         }
         let mut commands =
@@ -92,7 +93,15 @@ impl DrivePort {
         let targets = commands.map(|command| command.target);
         let is_enabled =
             |j: usize| self.measured[j].is_none_or(|it| it.state == DriveState::OperationEnabled);
-        self.delay_line.apply(&mut commands, is_enabled);
+        let pace = |j: usize| {
+            let counts = cell
+                .joints
+                .get(j)
+                .zip(self.measured[j])
+                .map(|(joint, it)| it.speed * joint.drive.counts_per_unit);
+            counts.unwrap_or(0.0) * cell.cycle.as_secs_f64()
+        };
+        self.delay_line.apply(&mut commands, is_enabled, pace);
         (targets, self.master.cycle(&commands, send))
     }
 

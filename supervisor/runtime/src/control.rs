@@ -21,6 +21,9 @@ use super::{Deadline, DriveBus, Interrupt, Link, Probe, RealTime};
 const LONGEST_EXIT: Duration = Duration::from_secs(15);
 /// A cycle is skipped if it would begin later than this share of one. A standby has sent it well before.
 const LATEST: f64 = 0.9;
+/// Frames come in bursts, and waking costs more than a frame does. So they are taken at most this often, which is less
+/// than a full classic frame lasts at 1 Mbit/s.
+const INTAKE_PERIOD: Duration = Duration::from_micros(100);
 /// How often the status is published. A cycle with a bad setpoint always is, so that a console sees it.
 pub const STATUS_PERIOD: Duration = Duration::from_millis(20);
 
@@ -180,6 +183,9 @@ impl Control {
                 self.take_frames();
                 self.flush();
                 self.stopwatch.worked(woke.elapsed());
+                if !self.drives.is_sending() {
+                    Link::wait([], false, due.min(woke + INTAKE_PERIOD));
+                }
                 continue;
             };
             self.last_due = self.deadline.instant();
@@ -226,6 +232,11 @@ impl Control {
         }
         self.drives.allow(lapse);
         self.planner.link().into_iter().for_each(|link| link.allow(lapse));
+        // The arm has latched, and the master has given up on these. Answering them all would take many cycles.
+        let cell = self.supervisor.cell();
+        if lapse > cell.longest_lapse().saturating_add(cell.cycle.saturating_mul(2)) {
+            while self.planner.link().and_then(Link::receive).is_some() {}
+        }
         self.take_frames();
         self.take_messages();
         self.flush();

@@ -33,6 +33,7 @@ pub use drive_bus::DriveBus;
 pub use feed::{Trace, Update};
 pub use host::{Deadline, Interrupt, RealTime, thread_cpu_time, uptime};
 pub use journal::{Alarms, Entry, Journal};
+pub use latch::LatchFile;
 pub use link::{Link, Traffic, bus_address};
 pub use log::{LogFormat, printable};
 pub use operator::{MOST_CONSOLES, Request, ask, ssh_client, watch};

@@ -60,7 +60,8 @@ impl StateDir {
         &self.path
     }
 
-    pub(crate) fn latch(&self) -> LatchFile {
+    /// The file that tells the next start whether it is latched.
+    pub fn latch(&self) -> LatchFile {
         LatchFile(self.path.join(LATCH))
     }
 

@@ -32,7 +32,7 @@ impl Supervisor {
 
     /// Go on with the standby's kernel. If our last tick came too late to be sent, this undoes its step.
     pub(super) fn take_back(&mut self, packed: &[u8], out: &mut Outbox) {
-        let Some(Handover { kernel, elapsed, lapse, heard, .. }) = Handover::unpack(packed) else {
+        let Some(Handover { kernel, drives, elapsed, lapse, heard, .. }) = Handover::unpack(packed) else {
             return self.missed(u32::MAX, out);
         };
         let ours = self.variables.elapsed;
@@ -44,6 +44,7 @@ impl Supervisor {
                 .map(|cycles| u32::try_from(cycles).unwrap_or(u32::MAX));
         let variables = &mut self.variables;
         (*variables.kernel, variables.elapsed, variables.missed) = (kernel, elapsed, 0);
+        variables.drives.delay_line = drives.delay_line;
         variables.skipped = variables.skipped.saturating_add(stepped);
         variables.counters.standby_cycles += u64::from(stepped.max(1));
         variables.counters.missed_deadlines += u64::from(missed);

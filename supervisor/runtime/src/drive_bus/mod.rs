@@ -58,8 +58,13 @@ impl DriveBus {
             far != Some(near) || matches!(near, BusAddress::SocketcandListen { port: 0, .. }),
             "both ends of the drives' ring are {near}; give the far end an adapter of its own"
         );
-        let near = Link::open(near).context("the drives' bus")?;
-        let far = far.map(Link::open).transpose().context("the far end of the drives' ring")?;
+        let open = |address| {
+            let mut link = Link::open(address)?;
+            link.bus_mut().ask_for_echoes()?;
+            anyhow::Ok(link)
+        };
+        let near = open(near).context("the drives' bus")?;
+        let far = far.map(open).transpose().context("the far end of the drives' ring")?;
         Ok(Self::new(cell, [near].into_iter().chain(far)))
     }
 
@@ -133,7 +138,7 @@ impl DriveBus {
     /// Ends a cycle, and gives up on what is still unsent. Gives the ring's state if that has changed.
     pub(crate) fn end_cycle(&mut self) -> Option<RingState> {
         // In a broken ring, what was sent just now would not come round either.
-        if self.ring.as_ref().is_some_and(Ring::was_bridged) {
+        if self.ring.as_ref().is_some_and(Ring::seems_broken) {
             self.progressed = self.progressed.checked_sub(self.cycle).unwrap_or(self.progressed);
             self.flush();
         }
@@ -209,7 +214,7 @@ impl DriveBus {
                 self.progressed = now;
             }
             far.done += come_round;
-            let wait = if ring.was_bridged() { WAIT_IF_BROKEN } else { WAIT_IF_WHOLE };
+            let wait = if ring.seems_broken() { WAIT_IF_BROKEN } else { WAIT_IF_WHOLE };
             self.is_bridging = far.done < frames.len() && now >= self.progressed + self.cycle.mul_f64(wait);
         }
         if self.is_bridging {
@@ -257,9 +262,8 @@ impl Adapter {
         let backlog = self.link.bus().backlog().unwrap_or(Backlog::Empty);
         let had_drained = std::mem::replace(&mut self.has_drained, backlog == Backlog::Empty);
         self.is_stuck = !had_drained && backlog == Backlog::InQueue;
-        if !had_drained && backlog == Backlog::InAdapter {
-            self.link.bus_mut().forget_echoes();
-        }
+        // The other process may have read them, or the adapter lost them.
+        self.link.bus_mut().forget_echoes();
     }
 }
 

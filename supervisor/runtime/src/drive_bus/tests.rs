@@ -95,3 +95,17 @@ fn a_pulled_cable_holds_up_two_cycles_of_targets_and_no_sync() {
     let acted_on = wire.split_inclusive(is_sync).map(|frames| &frames[frames.len() - 8..]);
     assert!(acted_on.eq((0..10).chain(61..100).map(cycle)));
 }
+
+#[test]
+fn a_frame_that_comes_round_late_is_no_sign_of_a_break() {
+    for comes_round in [false, true] {
+        let (mut ring, sync) =
+            (Ring::new(Cell::preset("heavy7").unwrap().bus_settings()), Frame::new(0x80, &[]));
+        End::BOTH.into_iter().for_each(|end| ring.send(end, &sync));
+        if comes_round {
+            ring.hear(End::Far, &sync);
+        }
+        ring.end_cycle();
+        assert_eq!(ring.seems_broken(), !comes_round);
+    }
+}

@@ -113,6 +113,8 @@ impl Child {
         if let Some((due, handover)) = self.turns.take_over(&mut self.bus) {
             self.standby.take_over(handover);
             self.next = due + self.cycle.mul_f64(LATE);
+            // For the echoes of what was left to send.
+            self.bus.allow(self.cycle);
         } else {
             self.sleep_until(Instant::now() + self.cycle.mul_f64(GRACE));
         }
@@ -133,6 +135,10 @@ impl Child {
         self.standby.cycle(missed, self.bus.was_down(), &mut |frame| _ = frames.try_push(frame));
         let due = self.next - self.cycle.mul_f64(LATE);
         self.turns.send_cycle(&mut self.bus, &frames, due, |buffer| self.standby.hand_back(buffer));
+        // The control thread has been quicker, and we may have read the echoes that its SYNC waits for.
+        if self.turns.is_overtaken(&self.bus) {
+            self.take_over();
+        }
     }
 
     /// Unless some are being sent, frames are left in the socket until the next cycle, for whichever side sends that.

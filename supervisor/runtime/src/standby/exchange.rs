@@ -118,9 +118,8 @@ impl<W: Word, G: Gate, const WORDS: usize, const FRAMES: usize> Exchange<W, G, W
         let slot = self.slot(version);
         let (whole, rest) = content.as_chunks();
         let last = std::array::from_fn(|i| rest.get(i).copied().unwrap_or(0));
-        for (word, &bytes) in slot.words.iter().zip(whole.iter().chain([&last])) {
-            word.set(u64::from_ne_bytes(bytes));
-        }
+        slot.words.iter().zip(whole).for_each(|(word, &bytes)| word.set(u64::from_ne_bytes(bytes)));
+        slot.words.get(whole.len()).into_iter().for_each(|word| word.set(u64::from_ne_bytes(last)));
         slot.bytes.set(content.len() as u64);
         slot.frames.set(frames as u64);
         let fences = slot.fences.each_ref().map(|end| &end[..frames.min(FRAMES)]);
