@@ -18,6 +18,9 @@ use crate::output::{Finding, Format, note};
 /// How long the planner waits for drives to answer and enable.
 const ENABLE_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// A cycle is still sent this share of one late, which the supervisor's buffer absorbs. They may share a processor.
+const LATEST: f64 = 0.9;
+
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -82,7 +85,7 @@ impl Run<'_> {
             while let Some(frame) = link.receive() {
                 planner.handle_frame(&frame, &mut |frame| link.send(frame));
             }
-            if deadline.missed(cycle, 0.5).is_none() {
+            if deadline.missed(cycle, LATEST).is_none() {
                 continue;
             }
             deadline.advance(cycle);

@@ -27,7 +27,9 @@ pub(crate) struct Writer<W: Write> {
 impl<W: Write> Writer<W> {
     pub fn new(out: W, library: &str) -> io::Result<Self> {
         let options = WriteOptions::new().library(library).disable_seeking(true);
-        let options = options.compression(Some(Compression::Zstd)).compression_threads(0);
+        // The default level takes 2.5 MB more memory, and gains little on chunks this short.
+        let options =
+            options.compression(Some(Compression::Zstd)).compression_level(1).compression_threads(0);
         // An index of the messages would be a seventh of the file, and the chunks are short without one.
         let options = options.chunk_size(Some(CHUNK_BYTES)).emit_message_indexes(false);
         let mut file = options.create(NoSeek::new(out)).map_err(into_io)?;
