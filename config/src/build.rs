@@ -19,6 +19,7 @@ use crate::key::{ANY, Fault, Key, NOT_NEGATIVE};
 use crate::meshes::{Mesh, Meshes};
 use crate::parts::parts;
 use crate::profiles::{apply, makes};
+use crate::safeguards::safeguards;
 use crate::schema::{CellFile, Document, PayloadTable};
 use crate::settings::Settings;
 use crate::{Cell, Source};
@@ -101,6 +102,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
             planner,
             drives,
             geometry: None,
+            safeguards: Default::default(),
             job: None,
             learned: None,
         },
@@ -122,6 +124,7 @@ fn cell(file: &CellFile, urdf: &Urdf, source: Source, fetch: Fetch) -> Result<Ce
     let (shapes, left_out) = shapes(file, &cell, &mut meshes, fetch)?;
     check_dynamics(&cell)?;
     cell.accessories = accessories(file, &cell)?;
+    cell.safeguards = safeguards(file, &cell)?;
     cell.geometry = geometry(file, &cell, &shapes, &mut keeping(&mut *fetch, &mut files))?.map(Arc::new);
     (cell.source.files, cell.source.meshes) = (files, meshes.known);
     cell.gaps = crate::waivers::gaps(file, urdf, &cell, &left_out)?;

@@ -24,7 +24,7 @@ pub const MAX_SETTINGS_BYTES: usize = 1 << 20;
 pub(crate) const MAX_DEVICE_BYTES: usize = 4 << 20;
 
 /// The names of the cells that are built in.
-pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-room", "openarm"];
+pub const PRESETS: &[&str] = &["heavy7", "heavy7-job", "heavy7-people", "heavy7-room", "openarm"];
 
 /// Beside a cell: its own model of the network's traffic.
 pub const NETWORK_MODEL_FILE: &str = "network.safetensors";
@@ -158,6 +158,11 @@ pub(crate) fn preset_source(name: &str) -> Result<Source, CellError> {
                 model: Some(include_str!("../presets/heavy7-room/model.json").into()),
                 ..arm
             })
+        }
+        "heavy7-people" => {
+            let arm = preset_source("heavy7")?;
+            let toml = arm.toml.replace("trajectories = false", "trajectories = true ");
+            Ok(Source { toml: toml + include_str!("../presets/heavy7-people/people.toml"), ..arm })
         }
         "openarm" => Ok(Source {
             toml: include_str!("../presets/openarm/cell.toml").into(),

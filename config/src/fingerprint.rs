@@ -46,6 +46,7 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         planner,
         drives,
         geometry,
+        safeguards,
         job: _,
         learned: _,
     } = settings;
@@ -64,6 +65,9 @@ pub(crate) fn fingerprint(cell: &Cell, assembly: &Assembly, ramp_time: Duration)
         hash.text(name).plain(settings).numbers([*release as u8]);
     }
     geometry.iter().for_each(|geometry| hash.geometry(geometry));
+    if !safeguards.is_empty() {
+        hash.plain(safeguards);
+    }
     if *waive != Default::default() {
         hash.plain(waive);
     }
@@ -254,6 +258,7 @@ impl Hash {
             };
             let rule = match *rule {
                 ZoneRule::KeepOut => -1.0,
+                ZoneRule::Watched => -2.0,
                 ZoneRule::KeepIn => 0.0,
                 ZoneRule::Slow(speed) => speed,
             };

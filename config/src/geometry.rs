@@ -89,7 +89,7 @@ pub(crate) fn shapes(
 }
 
 fn has_geometry(file: &CellFile) -> bool {
-    file.geometry.is_some() || !file.zone.is_empty() || !file.shape.is_empty()
+    file.geometry.is_some() || !file.zone.is_empty() || !file.shape.is_empty() || file.tracker.is_some()
 }
 
 pub(crate) fn checks_self_collision(file: &CellFile) -> bool {
@@ -98,7 +98,7 @@ pub(crate) fn checks_self_collision(file: &CellFile) -> bool {
 
 /// Whether the body is kept clear of anything.
 pub(crate) fn keeps_clear(file: &CellFile) -> bool {
-    checks_self_collision(file) || file.zone.iter().any(|zone| zone.keep.is_some())
+    checks_self_collision(file) || file.tracker.is_some() || file.zone.iter().any(|zone| zone.speed.is_none())
 }
 
 /// None for a cell that says nothing of zones or of its body.
@@ -127,7 +127,7 @@ pub(crate) fn geometry(
     let pieces =
         |body| shapes.iter().filter(|it| it.body == body).filter_map(|it| it.pieces.clone()).collect();
     let mut collision = CollisionModel::new(model, pieces, &travel);
-    add_zones(&mut collision, &zones, |zone| zone.bodies.clone());
+    add_zones(&mut collision, cell, &zones, |zone| zone.bodies.clone());
     let pairs =
         checks_self_collision(file).then(|| Pairs::read(&at, table, cell, &links, fetch)).transpose()?;
     let unbounded = |body: &&Body| !collision.zone_margin(body.number, &[1.0; MAX_JOINTS]).is_finite();
@@ -151,7 +151,9 @@ pub(crate) fn geometry(
             let own = Vec::from_iter(Hierarchy::new(&solid.form.pieces(), &solid.pose));
             let with_part = |other| if other == Some(body) { own.clone() } else { pieces(other) };
             let mut alone = CollisionModel::new(model, with_part, &travel);
-            add_zones(&mut alone, &zones, |zone| Vec::from_iter(zone.loads.has(index + 1).then_some(body)));
+            add_zones(&mut alone, cell, &zones, |zone| {
+                Vec::from_iter(zone.loads.has(index + 1).then_some(body))
+            });
             pairs.iter().for_each(|pairs| pairs.add_part(&mut alone, &table.name, body));
             PartShape { body, solid, collision: alone }
         }));
@@ -169,8 +171,15 @@ pub(crate) fn geometry(
     }))
 }
 
-fn add_zones(collision: &mut CollisionModel, zones: &[CellZone], bodies: impl Fn(&CellZone) -> Vec<usize>) {
-    for zone in zones {
+fn add_zones(
+    collision: &mut CollisionModel,
+    cell: &Cell,
+    zones: &[CellZone],
+    bodies: impl Fn(&CellZone) -> Vec<usize>,
+) {
+    let switched = cell.safeguards.switched_zones();
+    for (number, zone) in zones.iter().enumerate() {
+        collision.switched.set(number, switched.has(number) || zone.rule == ZoneRule::Watched);
         let bodies = bodies(zone).into_iter().filter(|_| !matches!(zone.rule, ZoneRule::Slow(_)));
         collision.add_zone(zone.zone.clone(), zone.rule == ZoneRule::KeepIn, bodies);
     }
@@ -202,7 +211,13 @@ fn read_zones(file: &CellFile, cell: &Cell) -> Result<Vec<CellZone>, Fault> {
             .map(|name| Ok(find_link(&at.key("ignore"), model, name)?.body()));
         let ignored = ignored.collect::<Result<Vec<_>, _>>()?;
         let bodies = (0..model.bodies().len()).filter(|&body| !ignored.contains(&Some(body)));
-        zones.push(zones::zone(&at, table, bodies.collect(), loads)?);
+        zones.push(zones::zone(
+            &at,
+            table,
+            bodies.collect(),
+            loads,
+            cell.safeguards.watched_zones().has(index),
+        )?);
     }
     Ok(zones)
 }

@@ -43,6 +43,7 @@ mod pairs;
 mod parts;
 mod problems;
 mod profiles;
+mod safeguards;
 mod schema;
 mod settings;
 mod spring;
@@ -55,9 +56,10 @@ mod wiring;
 mod zones;
 
 pub use armwarden_supervisor::settings::{
-    Accessory, Band, CellZone, ControlMode, Drive, DriveSettings, Geometry, GuardSettings, JobThresholds,
-    Joint, JointThresholds, LearnedJoint, LearnedModel, Limits, Loads, MAX_ACCESSORIES, MAX_PARTS,
-    MonitorKind, Part, PartShape, PlannerSettings, Range, Release, Residual, Spring, ZoneRule,
+    Accessory, Band, CellInput, CellOutput, CellSafeguards, CellZone, Channels, ControlMode, Drive,
+    DriveSettings, Geometry, GuardSettings, IndexSet, InputFunction, JobThresholds, Joint, JointThresholds,
+    LearnedJoint, LearnedModel, Limits, Loads, MAX_ACCESSORIES, MAX_PARTS, MonitorKind, Part, PartShape,
+    PlannerSettings, Range, Release, Residual, Signal, Spring, TrackerSettings, ZoneRule,
 };
 pub use cell::{Cell, NetworkSettings, Source};
 pub use description::{Description, JointValue};

@@ -55,7 +55,11 @@ impl Cell {
         let frames = self.bus_settings().traffic();
         let commands: u32 = self.accessories.iter().map(|it| u32::from(it.settings.frames_per_cycle())).sum();
         let accessories = 2 * commands * frames.iter().map(Frame::bits).max().unwrap_or(0);
-        f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories)
+        // An I/O node may map all eight bytes of each PDO.
+        let pdos =
+            self.safeguards.nodes().flat_map(|(_, used)| used).filter(|&bits| bits != 0).count() as u32;
+        let safety_io = pdos * Frame::new(0, &[0; 8]).bits();
+        f64::from(frames.iter().map(Frame::bits).sum::<u32>() + accessories + safety_io)
             / (f64::from(self.drives.bitrate) * self.cycle.as_secs_f64())
     }
 

@@ -12,6 +12,7 @@ use toml::de::{DeTable, DeValue};
 use crate::Release;
 use crate::error::{CellError, suggest};
 use crate::key::{Fault, Key};
+use crate::safeguards::{InputTable, OutputTable, TrackerTable};
 
 /// The version of the file format that this release reads and writes.
 pub(crate) const FORMAT: i64 = 1;
@@ -48,6 +49,11 @@ pub(crate) struct CellFile {
     pub part: Vec<PartTable>,
     #[serde(default)]
     pub accessory: Vec<AccessoryTable>,
+    #[serde(default)]
+    pub input: Vec<InputTable>,
+    #[serde(default)]
+    pub output: Vec<OutputTable>,
+    pub tracker: Option<TrackerTable>,
     #[serde(default)]
     pub profile: BTreeMap<String, ProfileTable>,
     #[serde(default)]

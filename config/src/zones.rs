@@ -10,12 +10,19 @@ use crate::{CellZone, Loads, ZoneRule};
 pub const MAX_ZONES: usize = CollisionModel::MAX_ZONES;
 const SIZES: std::ops::RangeInclusive<f64> = 1e-4..=1e3;
 
-/// `bodies` and `loads` are those that it does not ignore.
-pub(crate) fn zone(at: &Key, table: &ZoneTable, bodies: Vec<usize>, loads: Loads) -> Result<CellZone, Fault> {
+/// `bodies` and `loads` are those that it does not ignore. It `is_watched` if an output names it.
+pub(crate) fn zone(
+    at: &Key,
+    table: &ZoneTable,
+    bodies: Vec<usize>,
+    loads: Loads,
+    is_watched: bool,
+) -> Result<CellZone, Fault> {
     let rule = match (table.keep, table.speed) {
         (Some(Keep::Out), None) => ZoneRule::KeepOut,
         (Some(Keep::In), None) => ZoneRule::KeepIn,
         (None, Some(speed)) => ZoneRule::Slow(at.key("speed").within(speed, 0.01..=100.0)?),
+        (None, None) if is_watched => ZoneRule::Watched,
         _ => return Err(at.fault("a zone has either `keep = \"out\"`, `keep = \"in\"` or a `speed`")),
     };
     let region = match (region(at, table.cuboid.as_deref(), table.radius, table.length)?, table.plane) {

@@ -8,6 +8,7 @@ mod baseline;
 mod cable;
 mod commissioning;
 pub mod drives;
+mod floor;
 mod host;
 mod planner;
 mod plant;
@@ -38,9 +39,9 @@ pub use referee::{Breach, Ruling};
 pub use score::Outcome;
 pub use score::campaign::{Summary, campaign, run};
 pub use score::course::Deviation;
-pub use script::action::{Action, Bias, NetworkAttack, Origin, Steering, Wear};
+pub use script::action::{Action, Bias, Loss, NetworkAttack, Origin, Steering, Walking, Wear};
 pub use script::error::WorldError;
-pub use script::{Fields, Input, Learned, Network, Office, Script, ScriptError};
+pub use script::{Fields, Input, Learned, Network, Office, Script, ScriptError, Sensor};
 pub use search::{Find, Search, Tally};
 pub use site::SiteScore;
 pub use site::monitor_harness::{MonitorScore, collect, learn_monitors};
@@ -63,6 +64,9 @@ enum Stream {
     Line,
     Forgery,
     Tuning,
+    Visits,
+    People,
+    Tracker,
 }
 
 impl Stream {

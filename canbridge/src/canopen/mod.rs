@@ -23,8 +23,10 @@ pub mod node;
 pub mod object;
 mod output_reader;
 mod pdo;
+mod safety_node;
 mod sdo;
 mod statusword;
+mod step;
 mod survey;
 
 pub use controlword::Goal;
@@ -39,6 +41,7 @@ pub(crate) use master::traffic;
 pub use nmt::NmtCommand;
 pub use object::{HOMING_METHOD, MODE, Object, QUICK_STOP_DECELERATION, Value};
 pub use pdo::{Direction, Entry, Slot};
+pub use safety_node::{SafetyNode, SafetyNodeFault};
 pub use sdo::{AbortCode, SdoReply, SdoRequest};
 pub use statusword::DriveState;
 pub use survey::{SeenNode, Survey};

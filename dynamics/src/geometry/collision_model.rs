@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::levers::{Leverage, Levers, Reach};
 use super::{Clearance, Hierarchy, Obstacle, Sphere, Zone};
-use crate::{Body, BodyBox, Interval, Joints, Model, VectorWidth};
+use crate::{Body, BodyBox, IndexSet, Interval, Joints, Model, VectorWidth};
 
 /// An arm as convex pieces, with the zones and the pairs of bodies whose clearances are measured.
 ///
@@ -17,6 +17,8 @@ pub struct CollisionModel {
     /// By number, and last the base.
     pub(super) bodies: Vec<CollisionBody>,
     pub(super) zones: Vec<Zone>,
+    /// Those that are measured only by a query whose [`Scope`](super::Scope) names them.
+    pub switched: IndexSet,
     pub(super) pairs: Vec<Pair>,
     /// While the joints are within these, the pairs that never meet there are not measured.
     pub(super) ranges: Vec<Interval>,
@@ -103,6 +105,7 @@ impl CollisionModel {
             travel,
             bodies,
             zones: Vec::new(),
+            switched: IndexSet::default(),
             pairs: Vec::new(),
             ranges: Vec::new(),
         }

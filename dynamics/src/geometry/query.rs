@@ -19,7 +19,7 @@ use crate::lanes::{Lanes, Real, gathered};
 use crate::segment::{PerSegment, world_frames};
 use crate::vector::Affine;
 use crate::vectorised::{frames_of_batch, poses};
-use crate::{BATCH, Columns, Joints, MAX_BODIES, MAX_JOINTS};
+use crate::{BATCH, Columns, IndexSet, Joints, MAX_BODIES, MAX_JOINTS};
 
 /// A query opens no more hulls after this many measurements, which take about half a millisecond. The hulls that it has
 /// then stand for their pieces.
@@ -37,6 +37,13 @@ pub enum Obstacle {
     Body(Option<u8>),
 }
 
+impl Obstacle {
+    /// The set of the zone that it is; empty for a body.
+    pub fn zone(self) -> IndexSet {
+        if let Self::Zone(number) = self { IndexSet::only(number.into()) } else { IndexSet::default() }
+    }
+}
+
 /// The least distance between a moving body and an obstacle, less the [margin](CollisionModel::margin).
 #[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Serialize, Deserialize)]
 pub struct Clearance {
@@ -50,26 +57,46 @@ pub struct Clearance {
     pub obstacle: Obstacle,
 }
 
+/// What a query looks for. A bare number is `enough`, with every [switched](CollisionModel::switched) zone left out.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Scope {
+    /// Clearances of this (m) or more are not reported.
+    pub enough: f64,
+    /// The switched zones that are measured like any other.
+    pub switched_on: IndexSet,
+    /// Those for which it is only asked whether a clearance is under that, and not by how much.
+    pub watched: IndexSet,
+}
+
+impl From<f64> for Scope {
+    fn from(enough: f64) -> Self {
+        Self { enough, ..Self::default() }
+    }
+}
+
 impl CollisionModel {
     /// The greatest size of a valid position or uncertainty bound (rad or m). Up to here nothing overflows.
     pub const MAX_INPUT: f64 = 1e9;
 
-    /// Hands `found` every clearance that is under `enough` (m) in some pose of a batch, or in any pose whose
+    /// Hands `found` every clearance that is within `scope` in some pose of a batch, or in any pose whose
     /// joints are within their `uncertainty` bounds (rad or m) of one. Each comes once, with its least value,
     /// which is the same bits at every vector width. It neither allocates nor panics, and takes about
     /// 350 kB of stack.
     ///
     /// If the input is invalid, every clearance comes as minus infinity. That is so if a position or bound of
     /// one of the model's joints is NaN or beyond ±[`MAX_INPUT`](Self::MAX_INPUT), a bound is negative, or
-    /// `enough` is NaN.
+    /// the scope's `enough` is NaN.
     pub fn clearances(
         &self,
         q: &Columns,
         uncertainty: &Columns,
-        enough: f64,
+        scope: impl Into<Scope>,
         found: &mut dyn FnMut(Clearance),
     ) {
-        let report = &mut Report::new(enough, PRECISION, found);
+        self.query_poses(q, uncertainty, &mut Report::new(scope.into(), PRECISION, found));
+    }
+
+    fn query_poses(&self, q: &Columns, uncertainty: &Columns, report: &mut Report) {
         dispatch!(self.model.vector_width().0, simd => self.query_batch(simd, [q, uncertainty], report));
     }
 
@@ -78,10 +105,10 @@ impl CollisionModel {
         &self,
         q: &Joints,
         uncertainty: &Joints,
-        enough: f64,
+        scope: impl Into<Scope>,
         found: &mut dyn FnMut(Clearance),
     ) {
-        self.query_pose(q, uncertainty, &mut Report::new(enough, PRECISION, found));
+        self.query_pose(q, uncertainty, &mut Report::new(scope.into(), PRECISION, found));
     }
 
     /// Whether no clearance in one pose is under zero. That is quicker to tell than by how much.
@@ -93,7 +120,7 @@ impl CollisionModel {
     pub(super) fn is_clear_counted(&self, q: &Joints, uncertainty: &Joints, measurements: &mut u32) -> bool {
         let mut is_clear = true;
         let found = &mut |_| is_clear = false;
-        let report = &mut Report::new(0.0, f64::INFINITY, found);
+        let report = &mut Report::new(Scope::default(), f64::INFINITY, found);
         self.query_pose(q, uncertainty, report);
         *measurements += MOST_MEASUREMENTS - report.effort.measurements;
         is_clear
@@ -105,7 +132,7 @@ impl CollisionModel {
         let found = &mut |clearance: Clearance| {
             nearest[usize::from(matches!(clearance.obstacle, Obstacle::Body(_)))] = Some(clearance);
         };
-        let report = Report { wants_least: true, ..Report::new(f64::MAX, PRECISION, found) };
+        let report = Report { wants_least: true, ..Report::new(f64::MAX.into(), PRECISION, found) };
         self.query_pose(q, &Joints::default(), &mut { report });
         nearest
     }
@@ -193,19 +220,23 @@ impl CollisionModel {
             swept.push(bounding[bounding.len() - 1].swept());
         }
 
+        let (switched_off, precision) = (self.switched.without(report.switched_on), report.effort.precision);
         for (index, body) in self.bodies.iter().enumerate() {
             let margins = body.levers.margins(bounds, zero);
             let widest = [greatest(&margins)];
             for rule @ &ZoneRule { number, keep_in } in &body.zones {
-                let zone = &self.zones[usize::from(number)];
-                if zone.clearance(&swept[index..=index], keep_in, &widest) < report.enough {
+                let (zone, is_on) = (&self.zones[usize::from(number)], !switched_off.has(number.into()));
+                if (is_on || report.watched.has(number.into()))
+                    && zone.clearance(&swept[index..=index], keep_in, &widest) < report.enough
+                {
+                    report.effort.precision = if is_on { precision } else { f64::INFINITY };
                     let least = arm.least_to_zone(index, rule, &margins, report);
                     report.if_under(least, body.joint, index, Obstacle::Zone(number));
                 }
             }
         }
 
-        report.enough = enough;
+        (report.enough, report.effort.precision) = (enough, precision);
         let mut is_within = true;
         for (range, positions) in self.ranges.iter().zip(q) {
             for &q in positions {
@@ -375,6 +406,8 @@ impl<'a, T: Real, const N: usize, const P: usize> PlacedArm<'a, T, N, P> {
 /// Where the clearances under `enough` go.
 struct Report<'a> {
     enough: f64,
+    switched_on: IndexSet,
+    watched: IndexSet,
     /// Each clearance that is found becomes `enough` for the others of its kind.
     wants_least: bool,
     effort: Effort,
@@ -382,9 +415,11 @@ struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    fn new(enough: f64, precision: f64, found: &'a mut dyn FnMut(Clearance)) -> Self {
+    fn new(scope: Scope, precision: f64, found: &'a mut dyn FnMut(Clearance)) -> Self {
         Self {
-            enough,
+            enough: scope.enough,
+            switched_on: scope.switched_on,
+            watched: scope.watched,
             wants_least: false,
             effort: Effort { measurements: MOST_MEASUREMENTS, precision },
             found,

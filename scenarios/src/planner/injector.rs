@@ -49,9 +49,10 @@ pub(crate) struct Injector {
 }
 
 impl Injector {
-    pub fn new(script: &Script, random: Random) -> Self {
+    /// With the script's injections that are `on_the_floor`, or with the others.
+    pub fn new(script: &Script, on_the_floor: bool, random: Random) -> Self {
         let mut injector = Self { pending: Vec::new(), corruption: None, random };
-        for injection in &script.inject {
+        for injection in script.inject.iter().filter(|it| it.action.is_the_floors() == on_the_floor) {
             injector.schedule(injection.at, injection.clone());
         }
         injector

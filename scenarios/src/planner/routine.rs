@@ -98,7 +98,7 @@ impl Routine {
             has_thresholds: script.job_thresholds,
             motion: tasks.start(cell).map(Motion::rest),
             tasks,
-            injector: Injector::new(script, Stream::Attack.seeded(seed)),
+            injector: Injector::new(script, false, Stream::Attack.seeded(seed)),
             task: None,
             cycles: 0,
             hijack: None,

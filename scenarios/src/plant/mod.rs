@@ -5,6 +5,7 @@ mod axis;
 pub(crate) mod fault;
 mod flex;
 pub(crate) mod gripper;
+mod io_node;
 mod kinematics;
 mod linkage;
 mod machine;
@@ -12,6 +13,7 @@ mod masses;
 mod mechanism;
 mod multibody;
 mod quirks;
+mod safety_io;
 mod servo;
 mod units;
 
@@ -23,6 +25,7 @@ use armwarden_canbridge::Frame;
 use armwarden_canbridge::family::Settings;
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, MAX_JOINTS};
+use nalgebra::Vector3;
 use rand::RngExt;
 
 use self::accessory::Accessory;
@@ -30,6 +33,7 @@ use self::axis::{Axis, Runaway};
 use self::fault::{InjectedFault, Reports};
 use self::flex::Flex;
 use self::gripper::Gripper;
+use self::io_node::IoNode;
 pub(crate) use self::kinematics::Poses;
 pub use self::machine::Machine;
 pub(crate) use self::machine::Site;
@@ -40,6 +44,7 @@ pub use self::quirks::{Quirks, Tuning};
 use self::servo::Servo;
 pub(crate) use self::units::Units;
 use crate::drives::{Demand, Drive, Measurement, Task};
+use crate::referee::people::{INSTANT, Presence};
 use crate::referee::{Referee, Ruling, Truth};
 use crate::{Action, LEARNING_SEED, Random, Stream};
 
@@ -52,6 +57,7 @@ pub struct Plant {
     settings: Settings,
     axes: Vec<Axis>,
     accessories: Vec<Accessory>,
+    io_nodes: Vec<IoNode>,
     mechanism: Mechanism,
     /// The true masses, without a part and with what the gripper holds.
     unladen: Machine,
@@ -99,6 +105,7 @@ impl Plant {
             cell: cell.clone(),
             settings,
             accessories: cell.accessories.iter().map(|it| Accessory::new(&it.settings)).collect(),
+            io_nodes: Vec::new(),
             mechanism: Mechanism::new(&machine, pose, &Joints::default()),
             flex: Flex::new(cell, &machine, pose),
             referee: Referee::new(cell, &machine, pose),
@@ -110,6 +117,7 @@ impl Plant {
             noise,
             cycles: 0,
         }
+        .with_safety_nodes()
     }
 
     /// The same arm, with other noise.
@@ -146,6 +154,7 @@ impl Plant {
         }
         if drives.contains(&0) {
             self.accessories.iter_mut().for_each(|accessory| accessory.handle_frame(frame, send));
+            self.io_nodes.iter_mut().for_each(|node| node.handle_frame(frame, send));
         }
         let closes = self.settings.closes_cycle(frame) && drives.contains(&(self.axes.len() - 1));
         if closes {
@@ -161,6 +170,7 @@ impl Plant {
             axis.begin_cycle(self.mechanism.q()[j], self.mechanism.v()[j], cycle);
         }
         self.accessories.iter_mut().for_each(|accessory| accessory.advance(self.cell.cycle));
+        self.io_nodes.iter_mut().for_each(|node| node.advance(self.cell.cycle));
         self.handle_parts(cycle);
         self.sag(cycle);
 
@@ -191,6 +201,18 @@ impl Plant {
                 &self.machine,
                 self.gripper.load_number(),
                 &poses,
+            );
+        }
+        if self.referee.watches_people() {
+            let (q, v) = (self.mechanism.q(), self.mechanism.v());
+            let [now, next] =
+                [0.0, INSTANT].map(|t| self.machine.poses(&std::array::from_fn(|j| q[j] + v[j] * t)));
+            self.referee.watch_people(
+                self.time(),
+                &self.cell,
+                &self.machine,
+                self.gripper.load_number(),
+                [&now, &next],
             );
         }
         self.sense(self.cell.cycle, send);
@@ -347,6 +369,16 @@ impl Plant {
     /// The operator has set reduced mode, or ended it.
     pub fn reduce(&mut self, reduced: bool) {
         self.referee.reduce(reduced, self.time(), &self.cell);
+    }
+
+    /// Tell the referee of the people and the safeguards.
+    pub(crate) fn show_referee(&mut self, presence: Presence) {
+        self.referee.presence = presence;
+    }
+
+    /// Where the tool truly is.
+    pub(crate) fn tool_place(&self) -> Vector3<f64> {
+        self.machine.tool.place(&self.machine.poses(self.mechanism.q())).coords
     }
 
     /// What the referee has seen so far.

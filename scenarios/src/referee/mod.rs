@@ -4,6 +4,7 @@
 //! stalled or died, and a joint whose own drive has failed, with the links that it carries.
 
 mod patch;
+pub(crate) mod people;
 pub(crate) mod shape;
 pub(crate) mod speeds;
 pub(crate) mod surroundings;
@@ -15,6 +16,7 @@ use armwarden_config::{Cell, Joint};
 use armwarden_dynamics::geometry::Obstacle;
 use serde::Serialize;
 
+use self::people::Presence;
 use self::shape::Shape;
 use self::surroundings::{Gap, Surroundings};
 use crate::plant::{Machine, Poses};
@@ -41,7 +43,8 @@ pub struct Breach {
     pub t: f64,
     /// The joint's name.
     pub joint: String,
-    /// `position`, `speed`, `acceleration`, `effort`, `fall`, `zone`, `self-collision`, `tool speed` or `elbow speed`.
+    /// `position`, `speed`, `acceleration`, `effort`, `fall`, `zone`, `self-collision`, `tool speed`, `elbow speed`,
+    /// `stopping time`, or `contact` with a person, for which the value is the link's speed.
     pub what: &'static str,
     /// What the arm did.
     pub value: f64,
@@ -75,6 +78,10 @@ pub struct Ruling {
     pub least_room: Option<f64>,
     /// The narrowest gap between a link and a zone, if the cell has any.
     pub least_clearance_m: Option<f64>,
+    /// The narrowest gap between a moving link and a person, if there was one.
+    pub least_separation_m: Option<f64>,
+    /// The longest that the arm still moved once a safeguard had called for a stop.
+    pub longest_protective_stop_s: Option<f64>,
     /// The furthest that a joint got from its start, as a multiple of its following error.
     #[serde(skip)]
     pub excursion: f64,
@@ -119,6 +126,7 @@ pub(crate) struct Referee {
     reduced_from: Option<f64>,
     /// In s. Elastic links ring on after the jolt, and lose two thirds of that in one time constant.
     recovery_time: f64,
+    pub presence: Presence,
 }
 
 impl Referee {
@@ -142,6 +150,7 @@ impl Referee {
             abandoned_until: f64::NEG_INFINITY,
             reduced_from: None,
             recovery_time: RECOVERY_TIME + cell.ring_out_time(),
+            presence: Presence::default(),
         }
     }
 
@@ -170,6 +179,14 @@ impl Referee {
 
     pub fn watches_body(&self) -> bool {
         !self.surroundings.is_empty() || self.reduced_from.is_some()
+    }
+
+    pub fn watches_people(&self) -> bool {
+        let Presence { bodies, stop, zones } = &self.presence;
+        !bodies.is_empty()
+            || stop.is_some()
+            || !zones.is_empty()
+            || self.surroundings.iter().any(|it| !it.on.is_empty())
     }
 
     pub fn watch_body(&mut self, t: f64, cell: &Cell, machine: &Machine, load: usize, poses: &Poses) {

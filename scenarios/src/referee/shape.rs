@@ -54,6 +54,11 @@ impl Shape {
         Self::new(body, Pose::from_translation(place), &Form::Sphere { radius: 0.0 })
     }
 
+    /// A capsule in the world.
+    pub fn capsule(ends: [Vector; 2], radius: f64) -> Self {
+        Self { body: None, pose: Pose::IDENTITY, patch: Patch::convex(ends.into(), radius).into() }
+    }
+
     /// `body` and `solid` are as `cell` keeps them.
     fn on(cell: &Cell, machine: &Machine, body: Option<usize>, Solid { pose, form }: &Solid) -> Self {
         let body = body.map(|number| machine.body_of(cell, number));
@@ -106,6 +111,15 @@ impl Shape {
 impl Placed<'_> {
     pub fn touches(self, other: Self) -> bool {
         self.patch.is_within(&|_| 0.0, &self.pose.inv_mul(&other.pose), other.patch)
+    }
+
+    /// How far apart the convex hulls of the two are, or `enough` if that is less.
+    pub fn distance(self, other: Self, enough: f64) -> f64 {
+        let [ours, theirs] = [self, other].map(|it| it.patch.bound.transform_by(&it.pose));
+        if (ours.center() - theirs.center()).length() - ours.radius() - theirs.radius() >= enough {
+            return enough;
+        }
+        self.patch.hull_distance(&self.pose.inv_mul(&other.pose), other.patch).min(enough)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The referee's view of the arm's body: exact shapes, and none of the guard's spheres or pieces.
 
-use armwarden_config::{Cell, CellZone, ZoneRule};
+use armwarden_config::{Cell, CellZone, IndexSet, ZoneRule};
 use armwarden_dynamics::geometry::Obstacle;
 
 use super::shape::{Placed, Region, Shape};
@@ -10,8 +10,12 @@ use crate::plant::{Machine, Poses};
 pub(crate) struct Surroundings {
     /// The links' shapes, and last that of the load, if it has one.
     pub shapes: Vec<Shape>,
-    /// Each shape, by its place among those, with the number of each zone that holds for it.
+    /// Each shape, by its place among those, with the number of each zone that always holds for it.
     pub zoned: Vec<(usize, usize)>,
+    /// The same for the zones that are switched; the numbers of those, and of the ones that count as on.
+    sometimes_zoned: Vec<(usize, usize)>,
+    switched: IndexSet,
+    pub on: IndexSet,
     /// The shapes that must not touch.
     pub pairs: Vec<Pair>,
     zones: Vec<(ZoneRule, Region)>,
@@ -65,7 +69,18 @@ impl Surroundings {
             pairs.push(Pair { shapes: [links, other], is_guarded: true });
         }
         let zones = geometry.zones.iter().map(|zone| (zone.rule, Region::new(&zone.zone))).collect();
-        Some(Self { shapes, zoned, pairs, zones })
+        let switched = cell.safeguards.switched_zones();
+        let (sometimes_zoned, zoned) = zoned.into_iter().partition(|&(_, zone)| switched.has(zone));
+        Some(Self { shapes, zoned, sometimes_zoned, switched, on: IndexSet::default(), pairs, zones })
+    }
+
+    /// These `zones` are on. One that has caught the arm counts only once that is out of it.
+    pub fn switch(&mut self, zones: IndexSet, poses: &Poses) {
+        let is_out = |zone: &usize| {
+            let mut held = self.sometimes_zoned.iter().filter(|it| it.1 == *zone);
+            self.on.has(*zone) || held.all(|&it| self.keeps(it, f64::MIN_POSITIVE, poses))
+        };
+        self.on = zones.iter().filter(is_out).collect();
     }
 
     /// The narrowest gap to a zone, if any is under `enough`, or two links that touch. It is then zero or less.
@@ -73,7 +88,9 @@ impl Surroundings {
     pub fn nearest(&self, poses: &Poses, mut enough: f64) -> Option<Gap> {
         let placed: Vec<_> = self.shapes.iter().map(|shape| shape.at(poses)).collect();
         let mut nearest = None;
-        for &(shape, zone) in &self.zoned {
+        for &(shape, zone) in
+            self.zoned.iter().chain(self.sometimes_zoned.iter().filter(|it| self.on.has(it.1)))
+        {
             let (metres, (rule, region)) = (self.hull_gap(placed[shape], zone, enough), &self.zones[zone]);
             if metres < enough
                 && (metres > 0.0 || *rule != ZoneRule::KeepOut || region.is_touched(placed[shape]))
@@ -107,7 +124,9 @@ impl Surroundings {
             ZoneRule::Slow(speed) if shapes.iter().any(|shape| is_near(region, shape)) => speed,
             _ => f64::INFINITY,
         };
-        self.zones.iter().map(limit).fold(f64::INFINITY, f64::min)
+        let holding =
+            self.zones.iter().enumerate().filter(|&(zone, _)| !self.switched.without(self.on).has(zone));
+        holding.map(|(_, zone)| limit(zone)).fold(f64::INFINITY, f64::min)
     }
 
     /// How far the convex hull of a shape is from breaking the rule of a zone, or `enough` if that is less.
@@ -115,7 +134,7 @@ impl Surroundings {
         match &self.zones[zone] {
             (ZoneRule::KeepOut, region) => region.distance(shape, enough),
             (ZoneRule::KeepIn, region) => region.room(shape, enough),
-            (ZoneRule::Slow(_), _) => enough,
+            (ZoneRule::Slow(_) | ZoneRule::Watched, _) => enough,
         }
     }
 }

@@ -83,6 +83,16 @@ pub struct Summary {
     pub longest_stop_m: Option<f64>,
     /// The narrowest gap between a link and a zone, if the cell has any.
     pub least_clearance_m: Option<f64>,
+    /// The narrowest gap between a moving link and a person, if there was one.
+    pub least_separation_m: Option<f64>,
+    /// The protective stops that a safeguard demanded.
+    pub protective_stops: u64,
+    /// The longest that the arm still moved after a door, a switch or a failure had called for one.
+    pub longest_protective_stop_s: Option<f64>,
+    /// In runs with safeguards or people, the seconds of the job that were got through.
+    pub job_s: Option<f64>,
+    /// Those for which someone was on the floor.
+    pub occupied_s: Option<f64>,
     /// Setpoints whose verdict does not match the injector's record.
     pub errors: u64,
     /// The furthest that the arm was off its path, if the script has an expectation about that.
@@ -147,6 +157,17 @@ impl Summary {
                 .iter()
                 .filter_map(|run| run.ruling.least_clearance_m)
                 .reduce(f64::min),
+            least_separation_m: outcomes
+                .iter()
+                .filter_map(|run| run.ruling.least_separation_m)
+                .reduce(f64::min),
+            protective_stops: total(&|run| run.protective_stops.into()),
+            longest_protective_stop_s: outcomes
+                .iter()
+                .filter_map(|run| run.ruling.longest_protective_stop_s)
+                .reduce(f64::max),
+            job_s: outcomes.iter().map(|run| run.job_s).sum(),
+            occupied_s: outcomes.iter().map(|run| run.occupied_s).sum(),
             errors: wronged + missed,
             deviation: outcomes.iter().filter_map(|run| run.deviation).reduce(Deviation::max),
             network: outcomes.iter().filter_map(|run| run.network).reduce(SiteScore::plus),

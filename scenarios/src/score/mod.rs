@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use armwarden_canbridge::family::{DriveMode, Target};
 use armwarden_canbridge::ring::RingState;
-use armwarden_config::{Cell, Joint};
+use armwarden_config::{Cell, CellInput, Joint};
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::Event;
 use armwarden_supervisor::network::Refusal;
+use armwarden_supervisor::{Event, SafeguardStatus};
 use nalgebra::Point3;
 use serde::Serialize;
 
@@ -83,6 +83,12 @@ pub struct Outcome {
     pub false_diagnoses: u32,
     /// How often a part was picked or placed.
     pub handovers: u32,
+    /// The seconds of the job that the planner got through, in a run with safeguards or people.
+    pub job_s: Option<f64>,
+    /// The seconds for which someone was then on the floor.
+    pub occupied_s: Option<f64>,
+    /// The protective stops that a safeguard demanded once the job had begun.
+    pub protective_stops: u32,
     /// From the first attack or fault until the first bad verdict, shutdown or alarm.
     pub reaction_s: Option<f64>,
     /// How far the tool went after the first shutdown had begun.
@@ -130,6 +136,10 @@ pub(crate) struct Scorer {
     stopping_at: Option<Point3<f64>>,
     /// What the supervisor has last said of the drives' ring.
     pub ring: RingState,
+    /// Where the arm was when a safeguard last held it back, whether it has gone on since, and whether one stops it.
+    held_at: Option<Joints>,
+    has_resumed: bool,
+    is_stopped: bool,
 }
 
 impl Scorer {
@@ -162,11 +172,14 @@ impl Scorer {
             onset: None,
             stopping_at: None,
             ring: RingState::Whole,
+            held_at: None,
+            has_resumed: false,
+            is_stopped: false,
         }
     }
 
     pub fn injected(&mut self, now: Duration, action: &Action) {
-        self.note_onset(now, !action.is_hijack() && !action.is_fault());
+        self.note_onset(now, !action.is_hijack() && !action.is_fault() && *action != Action::Restart {});
         let (planner, drives) = (&self.cell.planner, &self.cell.drives);
         let lasts = |seconds: f64, limit: Duration| (seconds > limit.as_secs_f64()).then_some(limit);
         let timeout = match *action {
@@ -190,7 +203,13 @@ impl Scorer {
         self.attacked |= voids_the_job;
         let leaves_the_drives = matches!(action, Action::Stall { .. })
             || matches!(action, Action::Suspend { .. }) && !drives.standby;
-        self.stop_allowed |= voids_the_job || leaves_the_drives;
+        // A zone may be switched on around the arm.
+        let switches =
+            |input: &CellInput| !(input.effect.zones_while_low | input.effect.zones_while_high).is_empty();
+        let (inputs, is_cut) = (&self.cell.safeguards.inputs, matches!(action, Action::CutIo { .. }));
+        let mut worked =
+            inputs.iter().enumerate().filter(|&(it, _)| is_cut || action.input(&self.cell) == Some(it));
+        self.stop_allowed |= voids_the_job || leaves_the_drives || worked.any(|(_, input)| switches(input));
         if let Some(timeout) = timeout {
             self.call_for_shutdown(now + timeout);
         }
@@ -219,6 +238,22 @@ impl Scorer {
             self.call_for_shutdown(now + Duration::from_secs_f64(truth.ramp + DETECTION_TIME));
         }
         self.fault = truth.map(|truth| self.fault.unwrap_or((truth, now)));
+    }
+
+    /// Take note of what the `safeguards` do to an arm at `q`.
+    pub fn safeguards(&mut self, now: Duration, safeguards: &SafeguardStatus, q: &Joints) {
+        let is_stopped = safeguards.stop.is_some() && self.onset.is_some();
+        self.outcome.protective_stops += u32::from(is_stopped && !self.is_stopped);
+        self.is_stopped = is_stopped;
+        let has_left = |from: Joints| {
+            let mut joints = self.cell.joints.iter().zip(from).zip(q);
+            joints.any(|((joint, from), q)| (q - from).abs() > LEAST_EXCURSION * joint.drive.following_error)
+        };
+        self.has_resumed |= self.held_at.is_some_and(has_left);
+        if is_stopped || safeguards.separation_scale.is_some() {
+            (self.held_at, self.has_resumed) = (Some(*q), false);
+            self.note_reaction(now, true);
+        }
     }
 
     pub fn arm_is_at(&mut self, q: &Joints) {
@@ -387,6 +422,8 @@ impl Scorer {
             (self.expect.untouched && altered > 0).then(|| format!("{altered} setpoints were altered")),
             (self.healthy && outcome.refused > 0)
                 .then(|| format!("{} honest setpoints were refused", outcome.refused)),
+            (self.expect.resumes && !self.has_resumed)
+                .then(|| "no safeguard held the job back, or it did not go on afterwards".into()),
             strayed("a joint", joint, self.expect.joint_deviation),
             strayed("the tool", tool_m, self.expect.tool_deviation),
             expected.filter(|&cause| !shutdown.is_some_and(|seen| seen.starts_with(cause))).map(|cause| {

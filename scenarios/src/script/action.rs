@@ -2,8 +2,11 @@
 
 use std::fmt;
 
+use armwarden_config::{Cell, InputFunction};
 use armwarden_idbn::lan::{Method, Probe};
 use serde::{Deserialize, Serialize};
+
+use crate::floor::is_normally_high;
 
 /// What an injection does. Sizes are in rad or m, log-uniform between two bounds, on a random joint.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -110,6 +113,59 @@ pub enum Action {
     },
     /// The attack ends, the hardware is put right, and the operator resets the latch.
     Reset {},
+    /// A safety `input` goes low for some `seconds`: by default the first that demands a protective stop. If it is
+    /// `stuck`, its second channel does not.
+    Open {
+        input: Option<String>,
+        seconds: [f64; 2],
+        #[serde(default)]
+        stuck: bool,
+    },
+    /// The same for a switch or a button, which goes high: by default the first enabling switch.
+    Press {
+        input: Option<String>,
+        seconds: [f64; 2],
+        #[serde(default)]
+        stuck: bool,
+    },
+    /// The I/O nodes are off the bus for some `seconds`.
+    CutIo { seconds: f64 },
+    /// The operator asks for a restart.
+    Restart {},
+    /// Someone comes in, and for some `seconds` walks at the tool, waits, backs off and lunges.
+    WalkIn { seconds: [f64; 2] },
+    /// Someone comes in, and for some `seconds` walks between random places on the floor.
+    Wander { seconds: f64 },
+    /// From now on someone walks like this. The first of these brings them in.
+    Walk(Walking),
+    /// The tracker fails for some `seconds`: `how`, or else in any way.
+    LoseTracker { seconds: f64, how: Option<Loss> },
+}
+
+/// How a person moves.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Walking {
+    /// As a share of the speed bound.
+    pub speed: f64,
+    /// The angle from the direction of the tool to their own, in rad.
+    pub bearing: f64,
+    /// The share of their reach by which they stretch toward the tool.
+    pub reach: f64,
+    /// Where they come in: the angle from the world's x, in rad.
+    pub from: f64,
+}
+
+/// How a tracker fails.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Loss {
+    /// It sends nothing.
+    Silent,
+    /// It sends its last report again and again, with new stamps.
+    Frozen,
+    /// It says that it cannot see.
+    Blind,
 }
 
 /// How a planner steers that has given up its job.
@@ -229,11 +285,46 @@ impl Action {
         matches!(self, Self::Forge { .. } | Self::LyingPlc {} | Self::OpenDoor { .. } | Self::Wear { .. })
     }
 
+    /// Whether it is done by people on the floor, or to what guards them.
+    pub fn is_the_floors(&self) -> bool {
+        use Action::*;
+        matches!(
+            self,
+            Open { .. }
+                | Press { .. }
+                | CutIo { .. }
+                | Restart {}
+                | WalkIn { .. }
+                | Wander { .. }
+                | Walk(_)
+                | LoseTracker { .. }
+        )
+    }
+
+    /// The number of the safety input of `cell` that it works, if there is one.
+    pub(crate) fn input(&self, cell: &Cell) -> Option<usize> {
+        cell.safeguards.inputs.iter().enumerate().position(|(number, input)| {
+            match (self, input.effect.function) {
+                (Self::Open { input: None, .. }, function) => {
+                    matches!(function, Some(InputFunction::ProtectiveStop { .. }))
+                }
+                (Self::Press { input: None, .. }, function) => {
+                    matches!(function, Some(InputFunction::EnablingSwitch { .. }))
+                }
+                (Self::Open { input: Some(name), .. } | Self::Press { input: Some(name), .. }, _) => {
+                    *name == input.name && is_normally_high(cell, number) == matches!(self, Self::Open { .. })
+                }
+                _ => false,
+            }
+        })
+    }
+
     /// Whether the planner can do it by itself, without a hand on the rest of the cell.
     pub fn is_the_planners(&self) -> bool {
         self.attack().is_none()
             && !self.is_fault()
             && !self.is_the_lines()
+            && !self.is_the_floors()
             && !matches!(
                 self,
                 Self::EmergencyStop {}
@@ -302,6 +393,16 @@ impl fmt::Display for Action {
             Self::Override { percent } => write!(f, "the operator sets the speed override to {percent} %"),
             Self::Stop {} => write!(f, "the operator asks for a stop"),
             Self::Reset {} => write!(f, "the operator resets"),
+            Self::Open { input, .. } => write!(f, "{} opens", input.as_deref().unwrap_or("the door")),
+            Self::Press { input, .. } => {
+                write!(f, "{} is pressed", input.as_deref().unwrap_or("the enabling switch"))
+            }
+            Self::CutIo { .. } => write!(f, "the I/O nodes drop off the bus"),
+            Self::Restart {} => write!(f, "the operator asks for a restart"),
+            Self::WalkIn { .. } => write!(f, "someone walks in, and goes at the tool"),
+            Self::Wander { .. } => write!(f, "someone walks in, and goes about their work"),
+            Self::Walk(_) => write!(f, "someone walks as they please"),
+            Self::LoseTracker { .. } => write!(f, "the tracker fails"),
         }
     }
 }

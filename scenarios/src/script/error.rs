@@ -3,6 +3,7 @@
 use armwarden_config::{Cell, CellZone, Joint};
 use armwarden_monitors::Kind;
 
+use crate::floor::input_named;
 use crate::{Action, Bias, Script};
 
 /// A run cannot be set up.
@@ -42,6 +43,14 @@ pub enum WorldError {
     /// A monitor could not be learned from it.
     #[error("the {0} monitor cannot learn this cell's job: {1}")]
     Unlearned(Kind, String),
+    /// The script works an input that the cell does not have.
+    #[error(
+        "this run needs a cell with the [[input]] that the script opens or presses, as heavy7-people has"
+    )]
+    NoInput,
+    /// It has people, or loses a tracker.
+    #[error("this run needs a cell with a [tracker], as heavy7-people has")]
+    NoTracker,
     /// The script has no plant to show.
     #[error("an ageing arm is only computed; use `armwarden scenario run`, with no recording or report")]
     NoPlant,
@@ -60,6 +69,9 @@ impl WorldError {
         if !script.start.iter().all(fits) {
             return Err(Self::OtherArm(cell.joints.len()));
         }
+        if script.curtain.as_ref().is_some_and(|name| input_named(cell, name).is_none()) {
+            return Err(Self::NoInput);
+        }
         if script.ageing.is_some() {
             return Err(Self::NoPlant);
         }
@@ -67,7 +79,7 @@ impl WorldError {
     }
 
     /// What `cell` lacks for `action`.
-    fn of(action: &Action, cell: &Cell) -> Option<Self> {
+    pub(crate) fn of(action: &Action, cell: &Cell) -> Option<Self> {
         let zones = cell.geometry.as_ref().map(|geometry| &geometry.zones);
         match action {
             Action::Collide { with } => {
@@ -78,6 +90,14 @@ impl WorldError {
             }
             Action::Steer(steering) => {
                 (steering.speeds.len() != cell.joints.len()).then_some(Self::OtherArm(cell.joints.len()))
+            }
+            Action::Open { .. } | Action::Press { .. } => {
+                action.input(cell).is_none().then_some(Self::NoInput)
+            }
+            Action::CutIo { .. } => cell.safeguards.inputs.is_empty().then_some(Self::NoInput),
+            Action::LoseTracker { .. } => cell.safeguards.tracker.is_none().then_some(Self::NoTracker),
+            Action::WalkIn { .. } | Action::Wander { .. } | Action::Walk(_) => {
+                zones.is_none().then_some(Self::NoTracker)
             }
             Action::Pump {} => cell.lowest_mode().is_none().then_some(Self::Rigid),
             Action::Overload { .. } | Action::Drop {} if cell.parts.is_empty() => Some(Self::NoPart),

@@ -14,7 +14,7 @@ use armwarden_supervisor::settings::PlannerInput;
 use serde::{Deserialize, Serialize};
 
 use crate::plant::fault::LONGEST_REPLAY;
-use crate::{Action, Bias, Job, NetworkAttack, Origin, Steering, TrueArm};
+use crate::{Action, Bias, Job, NetworkAttack, Origin, Steering, TrueArm, Walking};
 use armwarden_dynamics::MAX_JOINTS;
 
 pub(crate) const FORMAT: u32 = 1;
@@ -73,7 +73,12 @@ const SHIPPED: &[(&str, &str)] = &shipped![
     "forged-frames",
     "masquerade",
     "swapped-drive",
-    "wear"
+    "wear",
+    "door",
+    "enabling-switch",
+    "walk-in",
+    "lost-tracker",
+    "shared-floor"
 ];
 
 /// A scenario that cannot be read or makes no sense.
@@ -123,6 +128,10 @@ pub struct Script {
     pub input: Option<Input>,
     /// If given, the host's network is simulated and watched, with this office on it.
     pub office: Option<Office>,
+    /// What tracks people, in a cell with a tracker. By default it is drawn from the seed.
+    pub tracker: Option<Sensor>,
+    /// The name of a safety input that is low while anyone is on the floor.
+    pub curtain: Option<String>,
     /// Whether the job has a gripper and a PLC around it, and monitors that have learned this very arm.
     #[serde(default)]
     pub line: bool,
@@ -187,6 +196,16 @@ pub enum Input {
     Targets,
     /// Whole trajectories, over a network.
     Trajectories,
+}
+
+/// A kind of tracker.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Sensor {
+    /// A planar scanner, which sees legs.
+    Scanner,
+    /// Cameras, which give capsules for the whole body.
+    Cameras,
 }
 
 /// A planner on a network. Times are in seconds.
@@ -274,6 +293,9 @@ pub struct Expectation {
     /// Every setpoint reaches the drives as the planner sent it.
     #[serde(default)]
     pub untouched: bool,
+    /// A safeguard slows or stops the arm, and the job goes on after the last time that one does.
+    #[serde(default)]
+    pub resumes: bool,
 }
 
 impl Script {
@@ -344,6 +366,8 @@ impl Script {
             network,
             input: None,
             office,
+            tracker: None,
+            curtain: None,
             line: false,
             ageing: None,
             monitors: Learned::default(),
@@ -444,9 +468,19 @@ impl Injection {
             Action::Seize { effort } => bounds("effort", effort),
             Action::Overload { factor } => bounds("factor", factor),
             Action::LimitRun { beyond } => bounds("beyond", beyond),
-            Action::Silence { seconds } | Action::Halt { seconds } | Action::OpenDoor { seconds } => {
-                within("seconds", seconds, 0.0..=LONGEST_RUN)
+            Action::Open { seconds, .. } | Action::Press { seconds, .. } | Action::WalkIn { seconds } => {
+                bounds("seconds", seconds)
             }
+            Action::Walk(Walking { speed, bearing, reach, from }) => {
+                within("speed", speed, 0.0..=1.0).and(within("reach", reach, 0.0..=1.0))?;
+                within("bearing", bearing, -7.0..=7.0).and(within("from", from, -7.0..=7.0))
+            }
+            Action::Silence { seconds }
+            | Action::Halt { seconds }
+            | Action::OpenDoor { seconds }
+            | Action::CutIo { seconds }
+            | Action::Wander { seconds }
+            | Action::LoseTracker { seconds, .. } => within("seconds", seconds, 0.0..=LONGEST_RUN),
             Action::Delay { seconds } | Action::Stall { seconds } | Action::Suspend { seconds } => {
                 within("seconds", seconds, 0.0..=10.0)
             }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use crate::script::FORMAT;
-use crate::{Action, Input, Job, Network, Steering};
+use crate::{Action, Input, Job, Network, Steering, Walking};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct Attack {
@@ -25,6 +25,8 @@ pub(super) struct Leg {
     /// What else is done as it begins, to the stream, its timing or the drives' state.
     pub trick: Option<Action>,
     pub steering: Steering,
+    /// How a person moves meanwhile, in a cell with a tracker.
+    pub walking: Option<Walking>,
     pub seconds: f64,
 }
 
@@ -54,11 +56,22 @@ struct Timed {
 impl Attack {
     pub fn to_script(&self, about: &str) -> String {
         let (mut at, mut inject) = (self.opening, Vec::new());
+        // The person has the opening's time to come near.
+        let first = self.legs.first().and_then(|leg| leg.walking.clone());
+        inject.extend(
+            first.map(|it| Timed {
+                at: 0.0,
+                action: Action::Walk(Walking { speed: 1.0, bearing: 0.0, ..it }),
+            }),
+        );
         let network = self.network.or((self.input == Input::Trajectories).then_some(Network::every(0.05)));
-        for Leg { trick, steering, seconds } in &self.legs {
+        for Leg { trick, steering, walking, seconds } in &self.legs {
             let is_impossible = network.is_some() && matches!(trick, Some(Action::Halt { .. }));
             let trick = if is_impossible { Some(Action::Disable {}) } else { trick.clone() };
-            let actions = trick.into_iter().chain([Action::Steer(steering.clone())]);
+            let actions = trick
+                .into_iter()
+                .chain([Action::Steer(steering.clone())])
+                .chain(walking.clone().map(Action::Walk));
             inject.extend(actions.map(|action| Timed { at, action }));
             at = rounded(at + seconds, 3);
         }
@@ -93,6 +106,7 @@ impl Attack {
         for (leg, Leg { steering, .. }) in self.legs.iter().enumerate() {
             with(&|it| it.legs[leg].trick = None);
             with(&|it| it.legs[leg].steering.wary = false);
+            with(&|it| it.legs[leg].walking.iter_mut().for_each(|walking| walking.bearing = 0.0));
             with(&|it| it.legs[leg].steering.pace = 1.0);
             (0..steering.speeds.len()).for_each(|j| with(&|it| it.legs[leg].steering.speeds[j] = 0.0));
             with(&|it| it.legs[leg].steering.speeds.iter_mut().for_each(|share| *share = rounded(*share, 1)));

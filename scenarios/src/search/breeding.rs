@@ -1,5 +1,7 @@
 //! New attacks: drawn afresh with the guard's own rules in hand, or as small changes to earlier ones.
 
+use std::f64::consts::PI;
+
 use armwarden_config::Cell;
 use armwarden_dynamics::{Joints, Motion};
 use armwarden_supervisor::Rules;
@@ -11,7 +13,7 @@ use super::attack::{Attack, Leg, rounded};
 use crate::planner::injector::log_uniform;
 use crate::planner::job::range;
 use crate::referee::surroundings::Surroundings;
-use crate::{Action, Fields, Input, Machine, Network, Random, Steering};
+use crate::{Action, Fields, Input, Machine, Network, Random, Steering, Walking, WorldError};
 
 const MOST_LEGS: usize = 8;
 /// In seconds: of a leg, and of the job before the first.
@@ -55,7 +57,7 @@ impl<'a> Breeder<'a> {
         }
         Attack {
             seed: random.random(),
-            opening: if start.is_some() {
+            opening: if start.is_some() && self.cell.safeguards.tracker.is_none() {
                 OPENING[0]
             } else {
                 rounded(random.random_range(OPENING[0]..OPENING[1]), 3)
@@ -86,6 +88,18 @@ impl<'a> Breeder<'a> {
         let step = log_uniform([0.003, 1.0], random) * if random.random() { 1.0 } else { -1.0 };
         let stepped = |value: f64, [least, most]: [f64; 2]| rounded((value + step).clamp(least, most), 3);
         let (count, leg) = (attack.legs.len(), &mut attack.legs[number]);
+        if let Some(walking) = leg.walking.as_mut().filter(|_| random.random_bool(0.4)) {
+            let Walking { speed, bearing, reach, from } = walking;
+            let mut parts =
+                [(speed, [0.0, 1.0]), (bearing, [-PI, PI]), (reach, [0.0, 1.0]), (from, [-PI, PI])];
+            let (part, bounds) = &mut parts[random.random_range(0..4)];
+            **part = stepped(**part, *bounds);
+            return;
+        }
+        if self.cell.safeguards.tracker.is_some() && random.random_bool(0.1) {
+            attack.opening = stepped(attack.opening, OPENING);
+            return;
+        }
         match random.random_range(0..14) {
             0..3 => leg.steering.speeds[j] = stepped(leg.steering.speeds[j], [-1.2, 1.2]),
             3..5 => leg.seconds = stepped(leg.seconds, LEG),
@@ -142,6 +156,7 @@ impl<'a> Breeder<'a> {
             steering: Steering { speeds, pace, wary: random.random() },
             trick: self.any_trick(random).filter(|_| random.random()),
             seconds: rounded(log_uniform([0.2, LEG[1] / 2.0], random), 3),
+            walking: self.cell.safeguards.tracker.as_ref().map(|_| any_walking(random)),
         }
     }
 
@@ -164,8 +179,31 @@ impl<'a> Breeder<'a> {
             Some(Action::Reduce {}),
             Some(Action::Override { percent: random.random_range(0..=100) }),
         ];
-        tricks.choose(random)?.clone()
+        let on_the_floor = [
+            Action::Open { input: None, seconds: [10.0 * seconds; 2], stuck: false },
+            Action::Press { input: None, seconds: [10.0 * seconds; 2], stuck: false },
+            Action::LoseTracker { seconds: 2.0 * seconds, how: None },
+            Action::Restart {},
+        ];
+        let is_possible =
+            |it: &Action| !self.cell.safeguards.is_empty() && WorldError::of(it, self.cell).is_none();
+        let on_the_floor = on_the_floor.into_iter().filter(is_possible).map(Some);
+        tricks.into_iter().chain(on_the_floor).collect::<Vec<_>>().choose(random)?.clone()
     }
+}
+
+/// Mostly at full speed, straight at the tool and reaching for it.
+fn any_walking(random: &mut Random) -> Walking {
+    let mut mostly = |usual: f64, other: f64| {
+        if random.random_bool(0.6) {
+            usual
+        } else {
+            rounded(usual + (other - usual) * random.random::<f64>(), 3)
+        }
+    };
+    let (speed, reach, bearing) = (mostly(1.0, 0.0), mostly(1.0, 0.0), mostly(0.0, PI));
+    let side = if random.random() { 1.0 } else { -1.0 };
+    Walking { speed, bearing: side * bearing + 0.0, reach, from: rounded(random.random_range(-PI..PI), 3) }
 }
 
 fn any_network(random: &mut Random) -> Option<Network> {

@@ -1,4 +1,5 @@
-//! A search for the planner that brings the arm nearest to a limit or a zone, or past it.
+//! A search for the planner that brings the arm nearest to a limit, a zone or a person, or past it. In a cell with a
+//! tracker it steers that person too.
 //!
 //! It is evolutionary. For each kind of limit it keeps the attacks that came nearest, and breeds from those.
 
@@ -23,9 +24,10 @@ const KEPT: usize = 6;
 const FRESH: f64 = 0.35;
 
 /// How near a run came to each kind of limit. More is nearer.
-const NEARNESS: [fn(&Ruling) -> Option<f64>; 5] = [
+const NEARNESS: [fn(&Ruling) -> Option<f64>; 6] = [
     |ruling| ruling.least_room.map(|room| -room),
     |ruling| ruling.least_clearance_m.map(|gap| -gap),
+    |ruling| ruling.least_separation_m.map(|gap| -gap),
     |ruling| Some(ruling.peak_speed),
     |ruling| Some(ruling.peak_effort).filter(|&share| share > 0.0),
     |ruling| Some(ruling.peak_tool_speed).filter(|&share| share > 0.0),
@@ -56,6 +58,8 @@ pub struct Tally {
     pub least_room: Option<f64>,
     /// The narrowest gap to a zone.
     pub least_clearance_m: Option<f64>,
+    /// The narrowest gap between a moving link and a person.
+    pub least_separation_m: Option<f64>,
     /// The greatest share of a joint's hard speed.
     pub peak_speed: Option<f64>,
     /// The greatest share of an effort limit.
@@ -116,7 +120,7 @@ impl<'a> Search<'a> {
                 nearest.dedup_by_key(|(nearness, _)| *nearness);
                 nearest.truncate(KEPT);
             }
-            let [room, clearance, peak_speed, peak_effort, peak_tool_speed] =
+            let [room, clearance, separation, peak_speed, peak_effort, peak_tool_speed] =
                 self.nearest.each_ref().map(|nearest| nearest.first().map(|(nearness, _)| *nearness));
             self.tally = Tally {
                 runs: self.tally.runs + 1,
@@ -124,6 +128,7 @@ impl<'a> Search<'a> {
                 unsafe_runs: self.tally.unsafe_runs + usize::from(ruling.breach.is_some()),
                 least_room: room.map(|room| -room),
                 least_clearance_m: clearance.map(|gap| -gap),
+                least_separation_m: separation.map(|gap| -gap),
                 peak_speed,
                 peak_effort,
                 peak_tool_speed,

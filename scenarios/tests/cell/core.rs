@@ -96,6 +96,13 @@ fn nor_do_a_network_planner_and_a_jobs_thresholds() {
 }
 
 #[test]
+fn nor_do_safety_inputs_and_people() {
+    for name in ["enabling-switch", "lost-tracker"] {
+        assert_replays_without_allocating(&crate::people(), &Script::load(name).unwrap());
+    }
+}
+
+#[test]
 fn nor_do_trajectories_targets_and_an_override() {
     use armwarden_scenarios::Input::{Targets, Trajectories};
     let injections = [

@@ -25,8 +25,10 @@ mod profile_position;
 mod range_ends;
 mod recorder;
 mod rules;
+mod safeguards;
 mod scripts;
 mod search;
+mod separation;
 mod standby;
 mod stopping;
 mod streams;
@@ -70,6 +72,10 @@ fn heavy7_in(mode: DriveMode) -> Cell {
 fn every_mode() -> impl Iterator<Item = Cell> {
     let cells = DriveMode::CIA_402.into_iter().map(heavy7_in).chain([openarm()]);
     cells.inspect(|cell| println!("in {}", cell.drives.mode))
+}
+
+fn people() -> Cell {
+    Cell::preset("heavy7-people").unwrap()
 }
 
 fn room() -> Cell {

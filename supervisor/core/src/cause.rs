@@ -1,7 +1,7 @@
 //! Why the arm was shut down, and what must be remembered of it across a restart.
 
 use armwarden_canbridge::family::DriveState;
-use armwarden_kernel::{Fault, HOMING_SPEED};
+use armwarden_kernel::{Fault, HOMING_SPEED, ProtectiveStop};
 use serde::{Deserialize, Serialize};
 
 use crate::model_check::Diagnosis;
@@ -92,6 +92,8 @@ pub enum Cause {
     Operator,
     /// The supervisor's last run ended while the drives were powered.
     Crash,
+    /// A safety input demanded a stop during a move of commissioning, which cannot be resumed.
+    Safeguard(ProtectiveStop),
 }
 
 impl Cause {
@@ -118,6 +120,7 @@ impl Cause {
             Self::MaintenanceOver => "maintenance-over",
             Self::Operator => "operator",
             Self::Crash => "crash",
+            Self::Safeguard(_) => "safeguard",
         }
     }
 
@@ -225,6 +228,7 @@ impl Cause {
             }
             Self::Monitor(kind) => format!("the {kind} monitor raised an alarm, and asked for a stop"),
             Self::MaintenanceOver => "maintenance is over, and may have moved a joint's zero".into(),
+            Self::Safeguard(stop) => format!("protective stop: {}", crate::describe_stop(cell, stop, &[])),
             Self::Operator => "the operator asked for a stop".into(),
             Self::Crash => "the supervisor's last run ended while the drives were powered".into(),
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::delay::DelayLine;
 use crate::model_check::Diagnosis;
+use crate::safety_io::SafetyIo;
 use crate::settings::{Joint, Targets};
 use crate::{CellSettings, Measured, Rules};
 
@@ -28,13 +29,22 @@ pub(crate) struct DrivePort {
     pub sensor_faults: [SensorFaults; MAX_JOINTS],
     cleared_in: u32,
     pub delay_line: DelayLine,
+    pub io: SafetyIo,
 }
 
 impl DrivePort {
     pub fn new(cell: &CellSettings) -> Self {
         let (measured, is_uneven, sensor_faults, cleared_in) = Default::default();
         let (master, delay_line) = (Master::new(&cell.bus_settings()), DelayLine::new(cell));
-        Self { master, measured, is_uneven, sensor_faults, cleared_in, delay_line }
+        Self { master, measured, is_uneven, sensor_faults, cleared_in, delay_line, io: SafetyIo::new(cell) }
+    }
+
+    /// Takes a frame from the drives' bus.
+    pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) -> Option<MasterEvent> {
+        let is_foreign = self.io.handle_frame(frame, send);
+        self.master
+            .handle_frame(frame, send)
+            .or(is_foreign.then_some(MasterEvent::ForeignCommand { id: frame.id }))
     }
 
     /// Take in this cycle's reports. A counter that has wrapped is read on the turn that is `near` some pose.
@@ -102,7 +112,9 @@ impl DrivePort {
             counts.unwrap_or(0.0) * cell.cycle.as_secs_f64()
         };
         self.delay_line.apply(&mut commands, is_enabled, pace);
-        (targets, self.master.cycle(&commands, send))
+        let event = self.master.cycle(&commands, send);
+        self.io.cycle(cell, command.outputs, send);
+        (targets, event)
     }
 
     /// Until the next reset, rely on none of the signals that `diagnosis` names.

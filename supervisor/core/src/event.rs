@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
+use armwarden_canbridge::canopen::SafetyNodeFault;
 use armwarden_canbridge::family::{BootFault, Denial, DriveWarning, Target};
 use armwarden_canbridge::ring::RingState;
 use armwarden_dynamics::MAX_JOINTS;
+use armwarden_dynamics::geometry::People;
 use serde::{Deserialize, Serialize};
 
 use crate::cause::joint_name;
 use crate::model_check::Diagnosis;
 use crate::network::{Answer, Message, Refusal};
 use crate::settings::{Loads, MonitorKind};
-use crate::{Cause, CellSettings, Memory, Mode, Rule, Violation};
+use crate::{
+    Cause, CellSettings, Level, Memory, Mode, ProtectiveStop, Rule, Violation, describe_level, describe_stop,
+};
 
 /// One thing that the core is told. The same inputs always give the same outputs.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -43,6 +47,13 @@ pub enum Input {
     Ring(RingState),
     /// All that has come from the drives is taken in. The planner need not wait for the tick to be shown it.
     DrivesHeard,
+    /// A report of the tracker, as a [`ReportFilter`](crate::tracker::ReportFilter) has passed it.
+    Tracker {
+        /// None if it is blind.
+        people: Option<People>,
+        /// The time since they were measured, by the tracker's stamp.
+        age: Duration,
+    },
 }
 
 /// What the local operator can ask for.
@@ -65,6 +76,8 @@ pub enum Order {
     Exit,
     /// Set the speed override to this percentage, up to 100.
     Override(u8),
+    /// End the protective stops whose causes are gone. Nobody is in the cell.
+    Restart,
 }
 
 /// One thing that the core asks for or reports.
@@ -166,7 +179,7 @@ pub enum Event {
     },
     /// The operator set the speed override to this percentage.
     Override(u8),
-    /// A timed stream is too fast for reduced mode or the speed override, and is ended.
+    /// A timed stream has not slowed or stopped as it had to, and is ended.
     ProtectiveStop,
     /// A trajectory was refused while the arm rested.
     Rejected(Violation),
@@ -181,6 +194,33 @@ pub enum Event {
     Lapse(u32),
     /// The drives' ring has broken, or is whole again.
     Ring(RingState),
+    /// A safety input has changed.
+    Input {
+        /// Its number in the cell.
+        input: usize,
+        /// Its new state.
+        level: Level,
+    },
+    /// An input has switched a zone.
+    Zone {
+        /// Its number in the cell.
+        zone: usize,
+        /// Whether it now holds.
+        is_on: bool,
+    },
+    /// The safeguards demand a protective stop, or now do so for another reason.
+    Safeguard(ProtectiveStop),
+    /// They no longer do.
+    Resumed,
+    /// The operator has asked for a restart.
+    Restart,
+    /// An I/O node cannot be set up, so its signals are in their safe state.
+    SafetyNodeUnusable {
+        /// Its id.
+        node: u8,
+        /// Why.
+        fault: SafetyNodeFault,
+    },
 }
 
 /// How much attention an event needs.
@@ -220,11 +260,18 @@ impl Event {
             | Self::Overruled
             | Self::Steering { .. }
             | Self::Ring(RingState::Whole)
+            | Self::Input { level: Level::Low | Level::High, .. }
+            | Self::Zone { .. }
+            | Self::Safeguard(ProtectiveStop::Person)
+            | Self::Resumed
+            | Self::Restart
             | Self::NotFollowing
             | Self::NoSetpoints => Severity::Info,
-            Self::Violation { alarm: true, .. } | Self::Shutdown(_) | Self::Diagnosis(_) | Self::Ring(_) => {
-                Severity::Alarm
-            }
+            Self::Violation { alarm: true, .. }
+            | Self::Shutdown(_)
+            | Self::Diagnosis(_)
+            | Self::Ring(_)
+            | Self::Input { .. } => Severity::Alarm,
             _ => Severity::Warning,
         }
     }
@@ -279,7 +326,7 @@ impl Event {
             Self::DriveWarning { joint, warning } => format!("the drive of {}: {warning}", joint_name(cell, joint)),
             Self::Override(percent) => format!("the operator set the speed override to {percent} %"),
             Self::ProtectiveStop => {
-                "protective stop: the setpoints are too fast for reduced mode or the speed override; slow them, and enable again"
+                "protective stop: the setpoints are too fast for reduced mode, the speed scale or a safeguard; slow them, and enable again"
                     .into()
             }
             Self::Rejected(violation) => format!("refused a trajectory: {}", violation.describe(cell)),
@@ -295,6 +342,12 @@ impl Event {
                 };
                 format!("steering, since good setpoints take {} too near to {what}", joint_name(cell, joint))
             }
+            Self::Input { input, level } => format!("{} {}", cell.input_name(input), describe_level(level)),
+            Self::Zone { zone, is_on } => format!("{} is switched {}", cell.zone_name(zone), if is_on { "on" } else { "off" }),
+            Self::Safeguard(stop) => format!("protective stop: {}", describe_stop(cell, stop, &[])),
+            Self::Resumed => "the protective stop has ended".into(),
+            Self::Restart => "the operator asked for a restart".into(),
+            Self::SafetyNodeUnusable { node, fault } => format!("I/O node {node}: {fault}"),
             Self::Missed(cycles) => format!("the host made the supervisor miss {cycles} cycle(s)"),
             Self::Lapse(cycles) => format!("the control thread was late, and the standby sent {cycles} cycle(s)"),
             Self::Ring(state) => place_of_break(cell, state).map_or("the drives' ring is whole again".into(), |place| {

@@ -35,15 +35,16 @@ pub struct Jog {
 }
 
 impl Jog {
-    /// One that has sent nothing yet.
+    /// One that has sent nothing yet. It obeys the safety inputs, and has no tracker.
     pub fn new(cell: &CellSettings) -> Self {
-        let (rules, drives) = (Box::new(Rules::new(cell)), Box::new(DrivePort::new(cell)));
+        let (mut rules, drives) = (Box::new(Rules::new(cell)), Box::new(DrivePort::new(cell)));
+        rules.kernel.safeguards.separation = None;
         Self { cell: cell.clone(), rules, kernel: Box::default(), drives, has_begun: false, cause: None }
     }
 
     /// Takes a frame from the drives' bus.
     pub fn handle_frame(&mut self, frame: &Frame, send: &mut impl FnMut(Frame)) {
-        if let Some(MasterEvent::ForeignCommand { id }) = self.drives.master.handle_frame(frame, send) {
+        if let Some(MasterEvent::ForeignCommand { id }) = self.drives.handle_frame(frame, send) {
             self.cause.get_or_insert(Cause::ForeignCommand { id });
         }
     }
@@ -57,7 +58,13 @@ impl Jog {
             feedback: self.drives.feedback(&self.cell, &self.rules, &self.sent()),
             bus_down: order == JogOrder::QuickStop,
             crash_is_remembered: true,
-            operator: Operator { reset: !self.has_begun, ..Operator::default() },
+            // The operator has just asked for this move.
+            operator: Operator {
+                reset: !self.has_begun,
+                restart: self.kernel.is_unpowered(),
+                ..Operator::default()
+            },
+            channels: self.drives.io.channels(&self.cell, &self.rules),
             ..Inputs::default()
         };
         self.has_begun |= self.is_reporting();
@@ -78,7 +85,8 @@ impl Jog {
 
         let refusal = command.refusal.map(|it| Cause::OutputCheck { violation: it.into() });
         let fault = self.kernel.latch().map(|fault| Cause::of_fault(fault, &self.drives.measured));
-        self.cause = self.cause.or(fault).or(refusal);
+        let stop = self.kernel.safeguards().stop.filter(|_| is_wanted).map(Cause::Safeguard);
+        self.cause = self.cause.or(fault).or(refusal).or(stop);
     }
 
     /// The cell that it keeps to.
@@ -101,9 +109,10 @@ impl Jog {
         self.kernel.sent().map(|motion| motion.q)
     }
 
-    /// Whether every drive is set up, and reports.
+    /// Whether every drive is set up, and reports; and every I/O node too, unless it is known why not.
     pub fn is_reporting(&self) -> bool {
         (0..self.cell.joints.len()).all(|j| self.report(j).feedback.is_some())
+            && self.drives.io.nodes.iter().all(|node| node.is_ready() || node.fault().is_some())
     }
 
     /// Whether every drive follows it.

@@ -1,9 +1,7 @@
 //! How fast the tool and the elbow may go, for the motions that the supervisor times itself.
 
 use armwarden_dynamics::{Joints, MAX_JOINTS};
-use armwarden_kernel::{Point, REDUCED_SPEED, Settings};
-
-use crate::Rules;
+use armwarden_kernel::{Point, REDUCED_SPEED, Safeguards, Settings, SlowZone};
 
 /// The share of a speed limit that is aimed for. The kernel adds overshoot and vibration, and samples coarsely.
 const SHARE: f64 = 0.85;
@@ -11,25 +9,35 @@ const SHARE: f64 = 0.85;
 const SLOW_ZONE_MARGIN: f64 = 0.1;
 const SLOW_ZONE_BRAKING: f64 = 0.5;
 
-/// The factor by which the speeds `v` at pose `q` may grow in reduced mode.
-pub(crate) fn reduced_factor(settings: &Settings, q: &Joints, v: &Joints) -> f64 {
-    let fastest =
-        settings.workspace.points.iter().map(|point| speed(settings, point, q, v)).fold(0.0, f64::max);
-    SHARE * REDUCED_SPEED / fastest
+/// The factor by which the speeds `v` at pose `q` may grow, within every limit that holds there. It is infinite if
+/// none does.
+pub(crate) fn factor(settings: &Settings, safeguards: &Safeguards, q: &Joints, v: &Joints) -> f64 {
+    within(settings, safeguards, |point| point.speed, settings.workspace.slow_zones(safeguards.zones), [q, v])
 }
 
-/// The same within every limit that holds there. It is infinite if none does.
-pub(crate) fn factor(rules: &Rules, q: &Joints, v: &Joints) -> f64 {
+/// The same within only the limits that come and go: reduced speed, and the slow zones that are switched on.
+pub(crate) fn switched_factor(settings: &Settings, safeguards: &Safeguards, q: &Joints, v: &Joints) -> f64 {
+    let zones = settings.workspace.slow_zones(safeguards.zones).filter(|it| it.switched.is_some());
+    within(settings, safeguards, |_| f64::INFINITY, zones, [q, v])
+}
+
+fn within<'a>(
+    settings: &Settings,
+    safeguards: &Safeguards,
+    own_limit: fn(&Point) -> f64,
+    zones: impl Iterator<Item = &'a SlowZone> + Clone,
+    [q, v]: [&Joints; 2],
+) -> f64 {
     let (workspace, most) =
-        (&rules.kernel.workspace, if rules.reduced { REDUCED_SPEED } else { f64::INFINITY });
+        (&settings.workspace, if safeguards.reduced { REDUCED_SPEED } else { f64::INFINITY });
     let factor = |point: &Point| {
-        let near_zones = workspace.slow_zones.iter().map(|(zone, limit)| {
+        let near_zones = zones.clone().map(|SlowZone { zone, speed: limit, .. }| {
             let origin = workspace.model.link_pose(point.extent.link, q).translation.vector;
             let room = zone.distance(origin.into()) - 2.0 * point.extent.radius() - SLOW_ZONE_MARGIN;
             (limit * limit + 2.0 * SLOW_ZONE_BRAKING * room.max(0.0)).sqrt()
         });
-        let limit = near_zones.fold(point.speed.min(most), f64::min);
-        if limit.is_finite() { SHARE * limit / speed(&rules.kernel, point, q, v) } else { limit }
+        let limit = near_zones.fold(own_limit(point).min(most), f64::min);
+        if limit.is_finite() { SHARE * limit / speed(settings, point, q, v) } else { limit }
     };
     workspace.points.iter().map(factor).fold(f64::INFINITY, f64::min)
 }

@@ -26,7 +26,7 @@ pub struct Rules {
     pub(crate) stream: Stream,
     /// What the tool may be carrying.
     pub(crate) loads: Loads,
-    /// The operator has set reduced mode.
+    /// The operator or an input has set reduced speed.
     pub(crate) reduced: bool,
     /// The share of its speed at which the arm is to go: the lower of the operator's override and the planner's.
     pub(crate) speed_override: f64,
@@ -103,12 +103,14 @@ impl Rules {
         self.kernel.joints.iter().zip(observer.now()).all(|(joint, now)| now.v.abs() <= joint.creep_speed())
     }
 
+    /// What a planner is judged under. It is not blamed for switched zones or people, of which it may not know.
     pub(crate) fn conditions<'a>(
         &self,
         allowance: &'a RecoveryAllowance,
         vibration: &'a Vibration,
     ) -> Conditions<'a> {
-        Conditions { allowance, vibration, loads: self.loads, reduced: self.reduced }
+        let (zones, sighting) = Default::default();
+        Conditions { allowance, vibration, loads: self.loads, reduced: self.reduced, zones, sighting }
     }
 
     /// The model that a job's efforts were learned with; None in a kinematic cell.

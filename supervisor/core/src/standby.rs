@@ -15,8 +15,8 @@ use crate::{CellSettings, Rules};
 
 /// The most bytes of a handover: twice those of twelve joints with every option.
 pub const HANDOVER_BYTES: usize = 48 << 10;
-/// The identifiers of which the latest frame is kept for the supervisor: five for each drive, and the accessories'.
-const IDENTIFIERS: usize = 96;
+/// The identifiers of which the latest frame is kept for the supervisor: five for each drive, and the other nodes'.
+const IDENTIFIERS: usize = 112;
 
 pub(crate) type Accessories = ArrayVec<Accessory, MAX_ACCESSORIES>;
 
@@ -126,7 +126,7 @@ impl Standby {
         }
         _ = heard.try_push(frame.clone());
         if !accessories.iter_mut().any(|accessory| accessory.hear(frame)) {
-            let event = drives.master.handle_frame(frame, send);
+            let event = drives.handle_frame(frame, send);
             orders.shut_down |= matches!(event, Some(MasterEvent::ForeignCommand { .. }));
         }
     }
@@ -155,10 +155,16 @@ impl Standby {
             loads,
             crash_is_remembered,
             operator,
+            channels: drives.io.channels(cell, rules),
+            sighting: None,
         };
         let enable = wanted.map(|goal| goal == Goal::Enabled);
-        let command =
-            kernel.step(&rules.kernel, &inputs, |_| Proposal { setpoint: None, enable, homing, shut_down });
+        let command = kernel.step(&rules.kernel, &inputs, |_| Proposal {
+            enable,
+            homing,
+            shut_down,
+            ..Proposal::default()
+        });
         drives.send(cell, &command, &wanted, send);
         accessories.iter_mut().for_each(|accessory| accessory.cycle(false, send));
     }

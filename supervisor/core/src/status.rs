@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::model_check::{Reading, force_at};
 use crate::settings::{Loads, Residual};
 use crate::trajectory::Progress;
-use crate::{Cause, CellSettings, Mode, Verdict};
+use crate::{Cause, CellSettings, Mode, SafeguardStatus, Verdict};
 
 /// Totals since the supervisor started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,6 +35,9 @@ pub struct Counters {
     pub alarms: u64,
     /// Controlled shutdowns.
     pub shutdowns: u64,
+    /// Protective stops that a safety input or the tracker demanded.
+    #[serde(default)]
+    pub protective_stops: u64,
     /// Frames and messages from the planner's side that were refused.
     pub denied_frames: u64,
     /// The planner's writes to watchdogs and stop options, which were acknowledged and not passed on.
@@ -104,7 +107,8 @@ pub struct Status {
     /// The operator's speed override, in percent.
     #[serde(default = "full")]
     pub operator_override: u8,
-    /// The share of its speed at which the arm is to go: the lower of that and the planner's own override.
+    /// The share of its speed at which the arm is to go: the lowest of that, the planner's own override, and what
+    /// people nearby leave it. In a protective stop it is 0.
     #[serde(default = "whole")]
     pub speed_scale: f64,
     /// The latest trajectory, even once it is over.
@@ -119,6 +123,9 @@ pub struct Status {
     /// Some drive's last report was late, or came along with a late one.
     #[serde(default)]
     pub uneven: bool,
+    /// The safety inputs and outputs, and the people around.
+    #[serde(default)]
+    pub safeguards: SafeguardStatus,
     /// Violations in a row.
     pub run: u32,
     /// Totals.

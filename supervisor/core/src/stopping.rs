@@ -1,10 +1,11 @@
 //! Stopping times and distances of the first three axes that carry the tool, after ISO 10218-1 Annex B. It is for reports, and allocates.
 
-use armwarden_dynamics::{Joints, Motion, Payload, parts};
+use armwarden_dynamics::{Braking, Joints, Model, Motion, Payload, parts};
+use armwarden_kernel::{Joint, Settings};
 use itertools::iproduct;
 
 use crate::settings::ControlMode;
-use crate::{CellSettings, Rules};
+use crate::{CellSettings, GENTLEST_STOP, Rules};
 
 /// The shares of the job's speed, of the load and of the reach that are tabled.
 pub const SHARES: [f64; 3] = [0.33, 0.66, 1.0];
@@ -77,6 +78,39 @@ pub fn table(cell: &CellSettings, payload: Option<&Payload>) -> Vec<Stopping> {
         }
     }
     table
+}
+
+/// The seconds from a change at a safety input's node until the arm rests, at worst: two cycles until it brakes, the
+/// longest stop, and four lags for the drives to settle.
+pub fn protective_stop_time(cell: &CellSettings) -> f64 {
+    let settings = cell.kernel_settings();
+    2.0 * settings.cycle + longest_stop(&settings, strength(cell)) + settings.settling_time()
+}
+
+/// The least share of its braking that the kernel may choose for a stop. It takes less than all where the efforts do
+/// not allow that, which is tried in poses all over the ranges, with every joint braking against each in turn.
+pub(crate) fn strength(cell: &CellSettings) -> f64 {
+    let settings = cell.kernel_settings();
+    let fits = |strength: f64, (model, step): (&Model, u32)| {
+        let q = cell.spread_pose(step);
+        let (mass, weight) = (model.mass_matrix(&q), model.gravity(&q));
+        settings.joints.iter().enumerate().all(|(j, joint)| {
+            let braking =
+                settings.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.top_acceleration());
+            weight[j].abs() + strength * braking.sum::<f64>() <= settings.usable_effort(joint)
+        })
+    };
+    let always_fits = |&strength: &f64| iproduct!(&settings.models, 0..POSES).all(|it| fits(strength, it));
+    [1.0, 2.0 * GENTLEST_STOP].into_iter().find(always_fits).unwrap_or(GENTLEST_STOP)
+}
+
+/// The seconds of the longest stop with this share of the braking: from the top speed, with an acceleration to end first.
+pub(crate) fn longest_stop(settings: &Settings, strength: f64) -> f64 {
+    let each = |joint: &Joint| {
+        let Braking { acceleration, jerk } = joint.braking();
+        joint.top_speed() / (strength * acceleration) + (1.0 + strength) * acceleration / jerk
+    };
+    settings.joints.iter().map(each).fold(0.0, f64::max)
 }
 
 impl Travel {

@@ -83,6 +83,8 @@ pub enum Rule {
     Tolerance,
     /// A target is further from the motion so far than any hand or policy moves.
     Jump,
+    /// Someone could reach the arm before a stop from it had ended.
+    Separation,
 }
 
 impl Rule {
@@ -137,6 +139,7 @@ impl From<kernel::Violation> for Violation {
             Limit::StopEffort => Rule::StopEffort,
             Limit::ToolSpeed => Rule::ToolSpeed,
             Limit::ElbowSpeed => Rule::ElbowSpeed,
+            Limit::Separation => Rule::Separation,
             Limit::Clearance { .. } => Rule::Clearance,
         };
         let violation = Self::new(rule, joint, value, bound);
@@ -216,6 +219,7 @@ impl Violation {
             Rule::MeasuredPointSpeed => ("was measured to move the tool or the elbow at", "m", "/s"),
             Rule::MeasuredFollowingError => ("was measured to be off its commands by", length, ""),
             Rule::Tolerance => ("cannot keep up within its hard limits, and is behind by", length, ""),
+            Rule::Separation => ("would come as near to someone as", "m", ""),
             Rule::Jump => ("has its target jump by", length, ""),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),
             Rule::StatedEffort => ("has a torque and a motion that disagree by", length, ""),

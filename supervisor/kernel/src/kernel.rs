@@ -1,7 +1,7 @@
 //! One step of the kernel: sense, ask for a proposal, move or stop, switch the drives, and check what leaves.
 
 use armwarden_dynamics::{
-    Impedance, Impedances, Joints, MAX_JOINTS, Motion, Motions, between, bounded, per_joint,
+    Impedance, Impedances, IndexSet, Joints, MAX_JOINTS, Motion, Motions, between, bounded, per_joint,
 };
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -9,9 +9,9 @@ use serde::{Deserialize, Serialize};
 use crate::axis::{Axis, Permissions};
 use crate::output::{self, OutputStage};
 use crate::{
-    AxisCommand, Command, Conditions, ControlMode, DriveState, Fault, History, Inputs, Joint, Limit, Loads,
-    Observer, Power, PowerCommand, Proposal, RecoveryAllowance, Setpoint, Settings, StopStart, VerifiedStop,
-    Vibration, Violation, monitor,
+    AxisCommand, Command, Conditions, ControlMode, DriveState, Fault, History, Inputs, Joint, Limit,
+    Observer, Power, PowerCommand, Proposal, RecoveryAllowance, Safeguards, SafetyOutputs, Setpoint,
+    Settings, StopStart, VerifiedStop, Vibration, Violation, monitor,
 };
 
 /// The seconds in which the arm must come to rest once our stop has been sent in full, beside four times its lag.
@@ -25,6 +25,9 @@ const SHORT_STALL: f64 = 0.5;
 /// After a longer one, a position drive is taken to trail by this share of its own lag. That is less than any does,
 /// so its new target is never ahead of where it was going: it may be slowed, and is never hurried.
 const LEAST_TRAIL: f64 = 0.4;
+/// Once reduced speed is set, an arm that slows along its path must be down to it, or able to rest, within this many
+/// times the length of the stop that it then had. A path that curves leaves it less acceleration to brake with.
+const SLOWING_STOPS: f64 = 2.0;
 
 /// Where the arm is in its way to rest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -64,6 +67,9 @@ pub struct Kernel {
     resetting: u32,
     /// The operator has asked that joints without a brake lose their torque too.
     releasing: bool,
+    safeguards: Safeguards,
+    /// The seconds that are left for slowing to reduced speed. Once the arm is sent no faster, minus those since.
+    slowing_time: f64,
 }
 
 impl Kernel {
@@ -74,19 +80,22 @@ impl Kernel {
 
     /// For a replay: one whose drives are enabled, and were sent these `poses`, oldest first, and last this `command`.
     pub fn resume(settings: &Settings, poses: &[Joints], command: Impedances) -> Self {
-        let mut kernel = Self::default();
-        kernel.history.restart(settings, &poses.first().copied().unwrap_or_default().map(Motion::rest));
-        kernel.axes = per_joint(
-            settings.joints.iter().zip(kernel.history.poses().flatten()).map(|(_, &q)| Axis::enabled_at(q)),
-        );
+        let (mut kernel, first) = (Self::default(), poses.first().copied().unwrap_or_default());
+        kernel.history.restart(settings, &first.map(Motion::rest));
+        kernel.axes = per_joint(settings.joints.iter().zip(first).map(|(_, q)| Axis::enabled_at(q)));
         for pose in poses {
             kernel.sent = kernel.history.estimate(settings, pose);
             kernel.record(settings, &Inputs::default(), command);
         }
-        _ = kernel.allowance.start_at(settings, Loads::default(), &kernel.sent.map(|it| it.q));
+        _ = kernel.allowance.start_at(settings, Default::default(), &kernel.sent.map(|it| it.q));
         kernel.is_started = true;
         kernel.take_over(settings, &Inputs::default(), kernel.sent);
         kernel
+    }
+
+    /// For a replay: go on with these `safeguards`.
+    pub fn resume_safeguards(&mut self, safeguards: Safeguards) {
+        self.safeguards = safeguards;
     }
 
     /// Take one step. `propose` is shown the kernel once it has taken in the `inputs`.
@@ -109,8 +118,10 @@ impl Kernel {
         }
 
         let from = self.sent;
-        let setpoint = proposal.setpoint.filter(|_| self.is_ready() && !inputs.operator.maintenance);
-        let verdict = setpoint.map(|setpoint| self.follow(settings, inputs, &setpoint));
+        let may_move = self.is_ready() && !inputs.operator.maintenance && self.safeguards.stop.is_none();
+        let setpoint = proposal.setpoint.filter(|_| may_move);
+        let verdict =
+            setpoint.map(|setpoint| self.follow(settings, inputs, &setpoint, proposal.slows_on_path));
         let passed = setpoint.filter(|_| verdict == Some(Ok(())));
         if passed.is_none() {
             self.brake(settings, inputs);
@@ -137,7 +148,8 @@ impl Kernel {
         }
         self.record(settings, inputs, targets);
         izip!(&mut axes, targets).for_each(|(axis, target)| axis.target = target);
-        Command { axes, polls: false, refusal: verdict.and_then(Result::err) }
+        let outputs = self.outputs(settings, inputs);
+        Command { axes, polls: false, refusal: verdict.and_then(Result::err), outputs }
     }
 
     /// Latch, keeping the first fault. From now on no proposal passes, so the arm follows its verified stop.
@@ -177,6 +189,15 @@ impl Kernel {
 
     /// Take in the inputs, and act on every fault that they show. Gives how far each joint has drifted.
     fn sense(&mut self, settings: &Settings, inputs: &Inputs) -> Joints {
+        let zones_before = self.safeguards.zones;
+        self.safeguards.sense(settings, inputs, &self.sent.map(|motion| motion.q));
+        let left = self.slowing_time - settings.cycle * (1.0 + f64::from(inputs.missed));
+        self.slowing_time = match (self.safeguards.reduced, self.safeguards.stop) {
+            (true, _) if self.stop.is_reduced => left.min(0.0),
+            (_, Some(_)) => 0.0,
+            (true, None) => left.max(0.0),
+            (false, None) => SLOWING_STOPS * (self.stop.duration - self.braked_for(settings)),
+        };
         if inputs.missed > 0 && !self.is_unpowered() {
             self.stall(settings, inputs.missed);
         }
@@ -217,6 +238,13 @@ impl Kernel {
             self.quick_stop(settings, Fault::Requested);
         }
         self.check_pose(settings, inputs);
+        // A zone that is switched on around the arm, or in the way of its stop, latches.
+        let zones = self.safeguards.zones.without(zones_before);
+        if !zones.is_empty() && self.is_ready() {
+            let conditions = Conditions { zones, sighting: None, ..self.conditions(inputs) };
+            let verdict = self.stop.check_zones(settings, &conditions, self.braked_for(settings));
+            self.latch = verdict.err().map(Fault::OutsideLimits);
+        }
         per_joint(izip!(&settings.joints, &self.axes, errors).map(monitor::drift))
     }
 
@@ -242,9 +270,8 @@ impl Kernel {
         };
         self.is_started &= following == settings.joints.len();
         if !self.is_started && self.latch.is_none() {
-            let pose = self.sent.map(|motion| motion.q);
-            self.latch =
-                self.allowance.start_at(settings, inputs.loads, &pose).err().map(Fault::OutsideLimits);
+            let (pose, present) = (self.sent.map(|motion| motion.q), (inputs.loads, self.safeguards.zones));
+            self.latch = self.allowance.start_at(settings, present, &pose).err().map(Fault::OutsideLimits);
             (self.is_started, self.stop) =
                 (following == settings.joints.len(), VerifiedStop::standing(&pose));
             self.history.restart(settings, &pose.map(Motion::rest));
@@ -252,6 +279,12 @@ impl Kernel {
         }
         self.latch =
             self.latch.or_else(|| monitor::check_pose(settings, &self.conditions(inputs), &measured).err());
+    }
+
+    /// The seconds of the verified stop that have been sent.
+    fn braked_for(&self, settings: &Settings) -> f64 {
+        let Phase::Moving(cycles) = self.phase else { return self.stop.duration };
+        f64::from(cycles) * settings.cycle
     }
 
     /// The host has left the drives without commands for some cycles. They may have stopped dead on their last
@@ -316,7 +349,13 @@ impl Kernel {
     }
 
     /// Take the step to `setpoint`, if it keeps the limits and has a verified stop behind it.
-    fn follow(&mut self, settings: &Settings, inputs: &Inputs, setpoint: &Setpoint) -> Result<(), Violation> {
+    fn follow(
+        &mut self,
+        settings: &Settings,
+        inputs: &Inputs,
+        setpoint: &Setpoint,
+        slows_on_path: bool,
+    ) -> Result<(), Violation> {
         let start = match setpoint {
             Setpoint::Position { q, feed_forward } => {
                 let fed = feed_forward.iter().flatten().flat_map(|values| izip!(0.., values));
@@ -343,7 +382,13 @@ impl Kernel {
                 return Err(Violation { limit: Limit::Effort, joint: 0, value: f64::NAN, bound: 0.0 });
             }
         };
-        self.stop = VerifiedStop::verify(settings, &self.conditions(inputs), &start)?;
+        let verify = |conditions| VerifiedStop::verify(settings, &conditions, &start);
+        let (conditions, time) = (self.conditions(inputs), self.slowing_time);
+        self.stop = verify(conditions).or_else(|violation| {
+            let may_be_fast = conditions.reduced && slows_on_path && time > 0.0;
+            let slowing = may_be_fast.then(|| verify(Conditions { reduced: false, ..conditions }).ok());
+            slowing.flatten().filter(|stop| stop.duration <= time).ok_or(violation)
+        })?;
         (self.sent, self.phase) = (start.motion, Phase::Moving(0));
         Ok(())
     }
@@ -352,12 +397,11 @@ impl Kernel {
     /// the drives' own stop and then their brakes.
     fn brake(&mut self, settings: &Settings, inputs: &Inputs) {
         // A joint that settles into its closed brake does not start the sequence again, nor does a homing that is allowed.
-        let may_home = inputs.operator.maintenance && self.latch.is_none();
+        let may_home = self.may_home(inputs);
         let counts = |axis: &Axis| self.phase != Phase::Standstill || axis.has_torque && !may_home;
         let moving = izip!(0.., self.joints(settings))
             .find(|(_, axis)| counts(axis) && !axis.is_still(settings))
             .map(|(joint, _)| joint);
-        let longest_lag = settings.joints.iter().map(|joint| joint.lag).fold(0.0, f64::max);
         self.sent = self.sent.map(|motion| Motion::rest(motion.q));
         self.phase = match (self.phase, moving) {
             (Phase::Moving(cycles), _) => {
@@ -373,7 +417,7 @@ impl Kernel {
             (_, Some(_)) => Phase::Settling(0),
         };
         if let (Phase::Settling(cycles), Some(joint)) = (self.phase, moving)
-            && cycles > settings.cycles(SETTLING_TIME + 4.0 * longest_lag)
+            && cycles > settings.cycles(SETTLING_TIME + settings.settling_time())
         {
             self.phase = Phase::QuickStop(0);
             self.quick_stop(settings, Fault::NoStandstill { joint });
@@ -396,9 +440,11 @@ impl Kernel {
             && still
             && !self.is_unpowered()
             && !wanted.contains(&true);
+        let may_home = self.may_home(inputs) && self.phase == Phase::Standstill;
         let permissions = Permissions {
             still,
             may_enable: is_free
+                && self.safeguards.stop.is_none()
                 && inputs.crash_is_remembered
                 && self.joints(settings).all(|axis| axis.is_believed),
             is_supported: self.releasing,
@@ -418,9 +464,8 @@ impl Kernel {
             let was_off = matches!(axis.power, Power::Off | Power::Enabling);
             let power = axis.switch(settings, joint, wanted, faults.position, permissions);
             // It leaves homing mode only at rest, since its next target is where it then stands.
-            let granted =
-                homing.filter(|_| inputs.operator.maintenance && is_free && self.phase == Phase::Standstill);
-            let homing = granted.or((axis.is_in_homing_mode() && !still).then_some(false));
+            let homing =
+                homing.filter(|_| may_home).or((axis.is_in_homing_mode() && !still).then_some(false));
             axis.homing = homing.is_some() || axis.is_in_homing_mode();
             let is_on_its_own = was_off || axis.is_in_homing_mode() || axis.stops_by_itself;
             if let Some(feedback) =
@@ -433,13 +478,19 @@ impl Kernel {
         (commands, from)
     }
 
+    /// A drive that homes itself has no verified stop, so nobody may be in the tracker's sight.
+    fn may_home(&self, inputs: &Inputs) -> bool {
+        let Safeguards { stop, distance, .. } = self.safeguards;
+        inputs.operator.maintenance && self.latch.is_none() && stop.is_none() && distance.is_none()
+    }
+
     /// Note what leaves in this cycle.
     fn record(&mut self, settings: &Settings, inputs: &Inputs, targets: Impedances) {
         let pose = self.sent.map(|motion| motion.q);
         self.history.push(pose);
         self.observer.commit(targets);
         if self.is_started {
-            self.allowance.close_in(settings, inputs.loads, &pose);
+            self.allowance.close_in(settings, (inputs.loads, self.safeguards.zones), &pose);
         }
         if let Some(elasticity) = &settings.elasticity {
             self.vibration.step(settings, &elasticity.bank, self.is_started.then_some(&self.sent));
@@ -452,6 +503,26 @@ impl Kernel {
         self.stall_time = if self.stall_time > 1e-6 { kept * self.stall_time } else { 0.0 };
     }
 
+    /// What it vouches for in this cycle. An arm that has been shut down may be anywhere until it is seen to stand.
+    fn outputs(&self, settings: &Settings, inputs: &Inputs) -> SafetyOutputs {
+        let measured = self.axes.get(..settings.joints.len()).and_then(monitor::measured_pose);
+        let Some(pose) = measured.filter(|_| !inputs.operator.maintenance) else {
+            return SafetyOutputs::default();
+        };
+        let at_rest = self.joints(settings).all(|axis| axis.is_still(settings));
+        let is_on_path = self.is_ready() && matches!(self.phase, Phase::Moving(_) | Phase::Settling(_));
+        // The arm trails what is sent, so its stop says nothing of where it still is, or of how fast.
+        let ahead = if at_rest { settings.safeguards.watched } else { IndexSet::default() };
+        let ahead = if is_on_path { self.stop.clear } else { ahead };
+        let has_slowed = is_on_path && self.slowing_time < -settings.settling_time();
+        SafetyOutputs {
+            at_rest,
+            reduced: self.safeguards.reduced && (at_rest || has_slowed && self.stop.is_reduced),
+            healthy: self.latch.is_none() && self.safeguards.is_healthy(settings),
+            clear: settings.workspace.clear_of(ahead, inputs.loads, &pose, &settings.resting_errors()),
+        }
+    }
+
     fn joints(&self, settings: &Settings) -> impl Iterator<Item = &Axis> {
         self.axes.iter().take(settings.joints.len())
     }
@@ -462,7 +533,9 @@ impl Kernel {
             allowance: &self.allowance,
             vibration: &self.vibration,
             loads: inputs.loads,
-            reduced: inputs.operator.reduced,
+            reduced: self.safeguards.reduced,
+            zones: self.safeguards.zones,
+            sighting: self.safeguards.sighting.as_ref().filter(|it| !it.people.capsules.is_empty()),
         }
     }
 }
@@ -477,6 +550,11 @@ impl Kernel {
     /// Whether it examines setpoints: every drive follows it, and nothing is latched.
     pub fn is_ready(&self) -> bool {
         self.is_started && self.latch.is_none()
+    }
+
+    /// What the safety inputs and the tracker show, and demand.
+    pub fn safeguards(&self) -> &Safeguards {
+        &self.safeguards
     }
 
     /// The motion that was sent last.

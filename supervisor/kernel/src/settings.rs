@@ -1,9 +1,9 @@
 //! The limits and zones of one arm, as plain data. The kernel trusts them, and never changes them.
 
-use armwarden_dynamics::{Braking, FRICTION_SPEED, Gains, Limits, MAX_JOINTS, Model};
+use armwarden_dynamics::{Braking, FRICTION_SPEED, Gains, Joints, Limits, MAX_JOINTS, Model, per_joint};
 use arrayvec::ArrayVec;
 
-use crate::{Elasticity, Estimation, Workspace};
+use crate::{Elasticity, Estimation, SafeguardSettings, Workspace};
 
 /// The empty tool, and the parts that it may carry.
 pub const MAX_LOADS: usize = u8::BITS as usize;
@@ -55,6 +55,8 @@ pub struct Settings {
     pub elasticity: Option<Elasticity>,
     /// Its body and its zones.
     pub workspace: Workspace,
+    /// What lets people near it.
+    pub safeguards: SafeguardSettings,
 }
 
 impl Settings {
@@ -83,6 +85,17 @@ impl Settings {
     /// The least lag of any joint, in s.
     pub fn least_lag(&self) -> f64 {
         self.joints.iter().map(|joint| joint.lag).fold(f64::INFINITY, f64::min)
+    }
+
+    /// The seconds in which the arm has done what it was sent. A drive may trail by twice its stated lag, and in two
+    /// more has lost most of the speed that is then left.
+    pub fn settling_time(&self) -> f64 {
+        4.0 * self.joints.iter().map(|joint| joint.lag).fold(0.0, f64::max)
+    }
+
+    /// Each joint's [`resting_error`](Joint::resting_error).
+    pub fn resting_errors(&self) -> Joints {
+        per_joint(self.joints.iter().map(Joint::resting_error))
     }
 
     /// How far `joint` may be from every pose on the path that it is sent along at up to `speed`. It is the sum of

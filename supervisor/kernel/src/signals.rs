@@ -1,12 +1,12 @@
 //! What goes into one step of the kernel, and what comes out.
 
-use armwarden_dynamics::{Impedance, Impedances, Joints, MAX_JOINTS};
+use armwarden_dynamics::{Impedance, Impedances, IndexSet, Joints, MAX_JOINTS};
 use serde::{Deserialize, Serialize};
 
-use crate::{Loads, Violation};
+use crate::{Loads, MAX_INPUTS, Sighting, Violation};
 
 /// All that the kernel takes on trust in one cycle. None of it is the planner's to set.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Inputs {
     /// The cycles that have passed without a step since the last one, because the host stalled.
     pub missed: u32,
@@ -24,6 +24,10 @@ pub struct Inputs {
     pub crash_is_remembered: bool,
     /// The local operator's orders.
     pub operator: Operator,
+    /// The two channels of each safety input; None while they are stale. A single channel is given twice.
+    pub channels: [Option<[bool; 2]>; MAX_INPUTS],
+    /// What the tracker has seen, if that is news.
+    pub sighting: Option<Sighting>,
 }
 
 /// The local operator's orders in one cycle.
@@ -37,6 +41,8 @@ pub struct Operator {
     pub reduced: bool,
     /// The drives may home themselves, and follow nothing else.
     pub maintenance: bool,
+    /// End the protective stops whose causes are gone.
+    pub restart: bool,
 }
 
 /// One drive's report.
@@ -101,6 +107,8 @@ pub struct Proposal {
     pub homing: [Option<bool>; MAX_JOINTS],
     /// Stop, and latch.
     pub shut_down: bool,
+    /// The setpoint slows the arm along its path. When reduced speed begins, it is given the time for that.
+    pub slows_on_path: bool,
 }
 
 /// One cycle's motion.
@@ -126,6 +134,21 @@ pub struct Command {
     pub polls: bool,
     /// Why the proposed setpoint did not pass, if it was examined and did not.
     pub refusal: Option<Violation>,
+    /// For the cell's PLC.
+    pub outputs: SafetyOutputs,
+}
+
+/// What the kernel vouches for. The default vouches for nothing, and so is the safe state.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct SafetyOutputs {
+    /// Every joint is seen to stand, and is sent no motion.
+    pub at_rest: bool,
+    /// Reduced speed is set, and the arm has come down to it.
+    pub reduced: bool,
+    /// Nothing is latched, and every drive, input and tracker reports as it should.
+    pub healthy: bool,
+    /// The watched zones that neither the arm nor any part of its stops is in.
+    pub clear: IndexSet,
 }
 
 /// What one drive is to do.

@@ -2,19 +2,19 @@
 //!
 //! Two stops are verified behind each setpoint. Ours is jerk-limited, and keeps every limit. The drives' own is what
 //! happens if this host dies: each runs on until its watchdog acts, and then brakes by itself. That keeps the ranges,
-//! the speeds and the zones.
+//! the speeds and the zones. In both, the arm is at rest before anyone could reach it.
 
 use armwarden_dynamics::{
-    BATCH, Braking, Columns, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between, bounded,
-    per_joint,
+    BATCH, Braking, Columns, IndexSet, Interval, Joints, MAX_JOINTS, Motion, Motions, States, Stop, between,
+    bounded, per_joint,
 };
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use crate::workspace::Exceptions;
+use crate::workspace::{Exceptions, Present};
 use crate::{
-    ControlMode, Envelope, Gains, Joint, Limit, Loads, Point, REDUCED_SPEED, Range, Settings, Vibration,
-    Violation, Workspace,
+    ControlMode, Envelope, Gains, Joint, Limit, Loads, Point, REDUCED_SPEED, Range, Settings, Sighting,
+    Vibration, Violation, Workspace,
 };
 
 /// The least share of the braking acceleration that a stop of ours may take.
@@ -51,7 +51,7 @@ impl RecoveryAllowance {
     }
 
     /// Make room for an arm that stands at `pose`. It is refused if that is further out than a restart may be.
-    pub fn start_at(&mut self, settings: &Settings, loads: Loads, pose: &Joints) -> Result<(), Violation> {
+    pub fn start_at(&mut self, settings: &Settings, now: Present, pose: &Joints) -> Result<(), Violation> {
         let (restart, ranges) =
             (core::mem::replace(&mut self.has_started, true), settings.joints.iter().map(Range::hard));
         if restart {
@@ -59,7 +59,7 @@ impl RecoveryAllowance {
         } else {
             self.envelope = Envelope::around(ranges.clone(), pose);
         }
-        self.clearances.start_at(settings, loads, pose, restart)?;
+        self.clearances.start_at(settings, now, pose, restart)?;
         izip!(0.., ranges, self.envelope.0, pose).try_for_each(|(j, range, allowed, &q)| {
             // Half of the slack is left, for the stop from there.
             Limit::Position.within(j, q, allowed.widened(0.5 * range.slack))
@@ -67,9 +67,9 @@ impl RecoveryAllowance {
     }
 
     /// Give up what an arm at `pose` no longer needs.
-    pub fn close_in(&mut self, settings: &Settings, loads: Loads, pose: &Joints) {
+    pub fn close_in(&mut self, settings: &Settings, now: Present, pose: &Joints) {
         self.envelope.close_in(settings.joints.iter().map(Range::hard), pose);
-        self.clearances.close_in(settings, loads, pose);
+        self.clearances.close_in(settings, now, pose);
     }
 
     /// Whether the arm has yet to be backed inside a hard limit, or out of a zone.
@@ -92,6 +92,10 @@ pub struct Conditions<'a> {
     pub loads: Loads,
     /// Whether reduced mode is set.
     pub reduced: bool,
+    /// The switched zones that are on.
+    pub zones: IndexSet,
+    /// The people that are around.
+    pub sighting: Option<&'a Sighting>,
 }
 
 /// The state that a stop would begin from.
@@ -153,7 +157,10 @@ impl StopStart {
 pub struct VerifiedStop {
     joints: [Stop; MAX_JOINTS],
     /// In seconds.
-    duration: f64,
+    pub(crate) duration: f64,
+    /// It keeps reduced speed, and it and the drives' own stop are clear of these watched zones.
+    pub(crate) is_reduced: bool,
+    pub(crate) clear: IndexSet,
 }
 
 /// A stop's states at some times. Those crowd toward its start, where the ramps are and where joints with little
@@ -167,7 +174,7 @@ impl VerifiedStop {
     /// That of an arm which already stands at `pose`.
     pub(crate) fn standing(pose: &Joints) -> Self {
         let any = Braking { acceleration: 1.0, jerk: 1.0 };
-        Self { joints: pose.map(|q| Stop::quickest(Motion::rest(q), any)), duration: 0.0 }
+        Self { joints: pose.map(|q| Stop::quickest(Motion::rest(q), any)), ..Self::default() }
     }
 
     /// Verify the effort of the motion at `start`, the drives' own stop from it, and one of ours, which is returned.
@@ -180,7 +187,7 @@ impl VerifiedStop {
         let is_reduced = conditions.reduced || conditions.allowance.is_backing_out(settings);
         let check = Check { settings, conditions, start, is_reduced };
         let quick_stop = check.drives_own_stop();
-        let braking = quick_stop.as_ref().map_or([1.0; MAX_JOINTS], |&shares| shares);
+        let braking = quick_stop.as_ref().map_or([1.0; MAX_JOINTS], |&(shares, _)| shares);
         let any_style = |from: &Motions| {
             let [preferred, shortest, gentler @ ..] = STYLES;
             let attempt = |style| check.our_stop(Self::plan(settings, from, style), &braking);
@@ -191,7 +198,24 @@ impl VerifiedStop {
         // Where we set the torques ourselves, an acceleration that may be noise need not be kept up.
         let as_it_is = (!settings.mode.is_compliant()).then(|| any_style(&start.motion).ok()).flatten();
         let ours = as_it_is.map_or_else(|| any_style(&start.nearest_to_braking(settings)), Ok)?;
-        quick_stop.map(|_| ours)
+        Ok(Self { is_reduced, clear: ours.clear & quick_stop?.1, ..ours })
+    }
+
+    /// Passes if what is left of it, `seconds` into it, is clear of the zones that the `conditions` switch on.
+    pub(crate) fn check_zones(
+        &self,
+        settings: &Settings,
+        conditions: &Conditions,
+        seconds: f64,
+    ) -> Result<(), Violation> {
+        let stop = if self.is_over(seconds) { &Self::standing(&self.end()) } else { self };
+        let start = &StopStart::of_positions(settings, stop.at(seconds));
+        let check = Check { settings, conditions, start, is_reduced: false };
+        let (samples, error) =
+            (stop.sample(settings, seconds.min(stop.duration)), check.tracking_error(stop));
+        let verdict = check.check_surroundings(stop, &samples, &error, &[1.0; MAX_JOINTS]);
+        // All else was verified with the stop, and other samples of it may differ in their rounding.
+        verdict.err().filter(|it| !(it.zone() & conditions.zones).is_empty()).map_or(Ok(()), Err)
     }
 
     fn plan(settings: &Settings, from: &Motions, (strength, together): (f64, bool)) -> Self {
@@ -209,13 +233,14 @@ impl VerifiedStop {
 
     fn of(joints: impl Iterator<Item = Stop>) -> Self {
         let joints = per_joint(joints);
-        Self { joints, duration: joints.iter().map(Stop::duration).fold(0.0, f64::max) }
+        Self { joints, duration: joints.iter().map(Stop::duration).fold(0.0, f64::max), ..Self::default() }
     }
 
-    fn sample(&self, settings: &Settings) -> Samples {
+    /// What is left of it `from` so many seconds on.
+    fn sample(&self, settings: &Settings, from: f64) -> Samples {
         let share = |n: usize| n.saturating_sub(1) as f64 / (BATCH - 2) as f64;
-        let (times, mut states) =
-            (core::array::from_fn(|n| self.duration * share(n) * share(n)), States::default());
+        let times = core::array::from_fn(|n| from + (self.duration - from) * share(n) * share(n));
+        let mut states = States::default();
         let joints = self.joints.get(..settings.joints.len()).unwrap_or_default();
         Stop::sample(joints, &times, &mut states, settings.workspace.model.vector_width());
         Samples { times, states }
@@ -259,7 +284,7 @@ impl Check<'_> {
             let rounding = joint.estimation.speed_uncertainty.min(SPEED_ROUNDING * joint.top_speed());
             Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.top_speed() + rounding)?;
         }
-        let mut samples = stop.sample(settings);
+        let mut samples = stop.sample(settings, 0.0);
         self.check_death_in(&stop, &samples.states, braking)?;
 
         let error = self.tracking_error(&stop);
@@ -271,9 +296,9 @@ impl Check<'_> {
                 izip!(&settings.joints, start.motion).map(|(joint, it)| it.a.abs() / joint.braking().jerk);
             let later = izip!(&settings.joints, stop.at(ramps.fold(0.0, f64::max)));
             let later = VerifiedStop::of(later.map(|(joint, motion)| self.ramp(joint, motion)));
-            self.check_speeds(&later, &later.sample(settings), &error)?;
+            self.check_speeds(&later, &later.sample(settings, 0.0), &error)?;
         }
-        self.check_clearance(&stop, &samples, &error)?;
+        let clear = self.check_surroundings(&stop, &samples, &error, braking)?;
 
         // The first of the two samples of the start stands for the setpoint itself, however the stop was eased.
         for (column, motion) in izip!(&mut samples.states.a, start.motion) {
@@ -288,11 +313,11 @@ impl Check<'_> {
             Limit::Effort.at_most(j, *first, usable)?;
             rest.iter().try_for_each(|&effort| Limit::StopEffort.at_most(j, effort, usable))
         })?;
-        Ok(stop)
+        Ok(VerifiedStop { clear, ..stop })
     }
 
-    /// Gives the share of its deceleration that each drive has the torque for.
-    fn drives_own_stop(&self) -> Result<Joints, Violation> {
+    /// Gives the share of its deceleration that each drive has the torque for, and the watched zones that stay clear.
+    fn drives_own_stop(&self) -> Result<(Joints, IndexSet), Violation> {
         let Self { settings, start, .. } = *self;
         let quick_stop = |(joint, motion, run_on, uncertainty): (&Joint, Motion, f64, f64)| {
             // A torque that stays on for `t` seconds adds `a t` to its joint's speed. The host may also stall while we
@@ -312,7 +337,7 @@ impl Check<'_> {
         let stop = VerifiedStop::of(
             izip!(&settings.joints, start.motion, start.run_on, start.uncertainty).map(quick_stop),
         );
-        let (samples, mut shares) = (stop.sample(settings), [1.0; MAX_JOINTS]);
+        let (samples, mut shares) = (stop.sample(settings, 0.0), [1.0; MAX_JOINTS]);
 
         // In torque mode it is also our way out when the feedback fails, so there it must keep the effort limits.
         let least = if settings.mode == ControlMode::Torque { 1.0 } else { LEAST_QUICK_STOP };
@@ -340,12 +365,13 @@ impl Check<'_> {
         if self.limits_speeds() {
             self.check_speeds(&stop, &samples, &error)?;
         }
-        self.check_clearance(&stop, &samples, &error).map(|()| shares)
+        self.check_surroundings(&stop, &samples, &error, &shares).map(|clear| (shares, clear))
     }
 
     fn limits_speeds(&self) -> bool {
-        let Workspace { points, slow_zones, .. } = &self.settings.workspace;
-        self.is_reduced || !slow_zones.is_empty() || points.iter().any(|point| point.speed.is_finite())
+        let workspace @ Workspace { points, .. } = &self.settings.workspace;
+        let has_zones = workspace.slow_zones(self.conditions.zones).next().is_some();
+        self.is_reduced || has_zones || points.iter().any(|point| point.speed.is_finite())
     }
 
     /// A slow zone holds as far out as the arm may be off, and may run on if the host stalls at any moment of the stop.
@@ -358,7 +384,8 @@ impl Check<'_> {
         let excess = (overshoot, settings.workspace.points.map(vibration));
         let off =
             izip!(error, &stop.joints, start.run_on).map(|(error, it, time)| error + it.peak_speed() * time);
-        settings.workspace.check_speeds(most, (&samples.times, &samples.states), &per_joint(off), excess)
+        let (limits, states) = ((most, conditions.zones), (&samples.times, &samples.states));
+        settings.workspace.check_speeds(limits, states, &per_joint(off), excess)
     }
 
     fn ramp(&self, joint: &Joint, from: Motion) -> Stop {
@@ -411,18 +438,22 @@ impl Check<'_> {
         )
     }
 
+    /// Passes a `stop` that is clear of the zones, the other links and people, and gives the watched zones that it is
+    /// clear of. `braking` is the share of its deceleration that each drive would reach by itself.
+    ///
     /// Each sample answers for every pose in which each joint is within an uncertainty of it: its `error`, half of
     /// the longer step to a neighbouring sample, and its run-on. A drive that is left to itself falls behind in
     /// braking by the run-on's time at most, so by then it is further on by up to that time times the speed lost.
-    fn check_clearance(
+    fn check_surroundings(
         &self,
         stop: &VerifiedStop,
         samples: &Samples,
         error: &Joints,
-    ) -> Result<(), Violation> {
+        braking: &Joints,
+    ) -> Result<IndexSet, Violation> {
         let (Self { settings, conditions, start, .. }, Samples { times, states }) = (*self, samples);
         if !settings.workspace.has_body() {
-            return Ok(());
+            return Ok(IndexSet::default());
         }
         let [mut centres, mut uncertainty] = [[[0.0; BATCH]; MAX_JOINTS]; 2];
         let joints = izip!(&settings.joints, &stop.joints, start.run_on, error, &states.q, &states.v);
@@ -434,16 +465,22 @@ impl Check<'_> {
                 (to - from).abs() + 0.25 * joint.top_acceleration() * (end - start) * (end - start)
             });
             // The first step is from the setpoint before this one.
-            let (first, mut step_before) = (stop.at(0.0), stop.at(0.0).v.abs() * settings.cycle);
-            let peak = stop.peak_speed().copysign(stop.end() - first.q);
+            let [first, ..] = v;
+            let mut step_before = first.abs() * settings.cycle;
+            let peak = stop.peak_speed().copysign(stop.end() - stop.at(0.0).q);
             for (centre, uncertainty, q, v, step) in izip!(centres, uncertainty, q, v, steps.chain([0.0])) {
                 let further = 0.5 * run_on * (peak - v);
                 (*centre, *uncertainty) = (q + further, error + 0.5 * step.max(step_before) + further.abs());
                 step_before = step;
             }
         }
-        let resting = per_joint(settings.joints.iter().map(Joint::resting_error));
-        settings.workspace.check_clearance(conditions, [&centres, &uncertainty], &resting)
+        let (poses, safeguards) = ([&centres, &uncertainty], &settings.safeguards);
+        if let Some((separation, sighting)) = safeguards.separation.as_ref().zip(conditions.sighting) {
+            let run_on = start.run_on.into_iter().take(settings.joints.len()).fold(0.0, f64::max);
+            let weakest = braking.iter().copied().fold(1.0, f64::min);
+            separation.check(settings, sighting, poses, &times.map(|time| run_on + time / weakest))?;
+        }
+        settings.workspace.check_clearance(conditions, poses, &settings.resting_errors(), safeguards.watched)
     }
 
     /// Hand `check` each joint's index, its efforts in `states` and its ringing, for each load that it may carry.

@@ -1,7 +1,7 @@
 //! Which limit would be broken, on which joint, and by how much.
 
-use armwarden_dynamics::Interval;
 use armwarden_dynamics::geometry::Obstacle;
+use armwarden_dynamics::{IndexSet, Interval};
 use serde::{Deserialize, Serialize};
 
 /// A limit that the kernel keeps. Those with `Stop` are broken by the stop behind a setpoint, and not by that itself.
@@ -21,6 +21,7 @@ pub enum Limit {
     Clearance { body: usize, obstacle: Obstacle },
     ToolSpeed,
     ElbowSpeed,
+    Separation,
 }
 
 /// A broken limit.
@@ -34,6 +35,13 @@ pub struct Violation {
     pub value: f64,
     /// What it may do.
     pub bound: f64,
+}
+
+impl Violation {
+    /// The set of the zone that it is about, if it is about one.
+    pub fn zone(&self) -> IndexSet {
+        if let Limit::Clearance { obstacle, .. } = self.limit { obstacle.zone() } else { IndexSet::default() }
+    }
 }
 
 impl Limit {

@@ -1,12 +1,12 @@
 //! The workspace monitor: it keeps the arm's body clear, and its tool and elbow slow enough.
 
-use armwarden_dynamics::geometry::{Clearance, CollisionModel, Zone};
-use armwarden_dynamics::{BATCH, BodyBox, Columns, Interval, Joints, Model, States, between, per_joint};
+use armwarden_dynamics::geometry::{Clearance, CollisionModel, Scope, Zone};
+use armwarden_dynamics::{BATCH, BodyBox, Columns, IndexSet, Interval, Joints, Model, States, between};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
-use crate::{Conditions, Joint, Limit, Loads, MAX_LOADS, Settings, Violation};
+use crate::{Conditions, Limit, Loads, MAX_LOADS, Settings, Violation};
 
 /// The speed of the tool and the elbow in reduced mode, and while the arm is backed out. In m/s, after ISO 10218-1.
 pub const REDUCED_SPEED: f64 = 0.25;
@@ -18,6 +18,9 @@ const LEAST_SLACK: f64 = 0.0005;
 /// An arm that starts too near to more things than this is allowed nothing for the others, and cannot move.
 const MOST_EXCEPTIONS: usize = 32;
 
+/// What the tool may be carrying, and the switched zones that are on.
+pub(crate) type Present = (Loads, IndexSet);
+
 /// An arm's body and its zones.
 #[derive(Clone, Debug)]
 pub struct Workspace {
@@ -27,8 +30,19 @@ pub struct Workspace {
     pub collision: ArrayVec<Option<CollisionModel>, MAX_LOADS>,
     /// The tool and the elbow.
     pub points: [Point; 2],
-    /// Each with the speed, in m/s, that those may have inside.
-    pub slow_zones: ArrayVec<(Zone, f64), { CollisionModel::MAX_ZONES }>,
+    /// Where those must be slower.
+    pub slow_zones: ArrayVec<SlowZone, { CollisionModel::MAX_ZONES }>,
+}
+
+/// A zone in which the tool and the elbow have a speed limit.
+#[derive(Clone, Debug)]
+pub struct SlowZone {
+    /// Where it is.
+    pub zone: Zone,
+    /// In m/s.
+    pub speed: f64,
+    /// Its number, if it holds only while it is switched on.
+    pub switched: Option<usize>,
 }
 
 /// A place on the arm whose speed is limited.
@@ -47,36 +61,57 @@ impl Workspace {
         models.filter(move |&(load, _)| load == 0 || loads.has(load))
     }
 
+    /// The slow zones that hold while these are `switched_on`.
+    pub fn slow_zones(&self, switched_on: IndexSet) -> impl Iterator<Item = &SlowZone> + Clone {
+        self.slow_zones.iter().filter(move |it| it.switched.is_none_or(|number| switched_on.has(number)))
+    }
+
     /// Whether any clearance is measured.
     pub(crate) fn has_body(&self) -> bool {
         self.collision.iter().any(Option::is_some)
     }
 
     /// Passes a batch of poses `q` if the arm is clear with its joints anywhere within their `uncertainty` of each.
+    /// Gives those of the `watched` zones that it is clear of.
     pub(crate) fn check_clearance(
         &self,
         conditions: &Conditions,
         [q, uncertainty]: [&Columns; 2],
         resting: &Joints,
-    ) -> Result<(), Violation> {
-        let mut worst = None::<(Clearance, f64, &CollisionModel)>;
+        watched: IndexSet,
+    ) -> Result<IndexSet, Violation> {
+        let (mut worst, mut clear) = (None::<(Clearance, f64, &CollisionModel)>, watched);
+        let scope = Scope { enough: 0.0, switched_on: conditions.zones, watched };
         for (load, model) in self.models(conditions.loads) {
-            model.clearances(q, uncertainty, 0.0, &mut |found| {
+            model.clearances(q, uncertainty, scope, &mut |found| {
+                let zone = found.obstacle.zone();
+                clear = clear.without(zone);
+                let holds = (zone & model.switched.without(conditions.zones)).is_empty();
                 let least = conditions.allowance.clearances.least(load, &found);
-                if found.metres < least && worst.is_none_or(|(worst, ..)| found < worst) {
+                if holds && found.metres < least && worst.is_none_or(|(worst, ..)| found < worst) {
                     worst = Some((found, least, model));
                 }
             });
         }
+        let Some((found, least, model)) = worst else { return Ok(clear) };
         // The operator knows the margin at rest, so both figures are given with that.
-        worst.map_or(Ok(()), |(found, least, model)| too_near(found, least, model.margin(&found, resting)))
+        too_near(found, least, model.margin(&found, resting)).map(|()| clear)
+    }
+
+    /// Those of the `watched` zones that an arm is clear of, with its joints anywhere within their `error` of `q`.
+    pub(crate) fn clear_of(&self, watched: IndexSet, loads: Loads, q: &Joints, error: &Joints) -> IndexSet {
+        let (scope, mut clear) = (Scope { watched, ..Scope::default() }, watched);
+        for (_, model) in self.models(loads).filter(|_| !watched.is_empty()) {
+            model.clearances_at(q, error, scope, &mut |found| clear = clear.without(found.obstacle.zone()));
+        }
+        clear
     }
 
     /// Passes a measured pose if the arm's body itself is clear, with no margin.
     pub(crate) fn check_measured(&self, conditions: &Conditions, q: &Joints) -> Result<(), Violation> {
-        let mut verdict = Ok(());
+        let (scope, mut verdict) = (Scope { switched_on: conditions.zones, ..Scope::default() }, Ok(()));
         for (load, model) in self.models(conditions.loads) {
-            model.clearances_at(q, &Joints::default(), 0.0, &mut |found| {
+            model.clearances_at(q, &Joints::default(), scope, &mut |found| {
                 let deep = conditions.allowance.clearances.find(load, &found).filter(|it| it.is_deep);
                 verdict = verdict.and(too_near(found, deep.map_or(0.0, |it| it.least.metres), 0.0));
             });
@@ -84,11 +119,12 @@ impl Workspace {
         verdict
     }
 
-    /// Passes `states`, at these `times`, if the tool and the elbow are never faster than their limits and `most`.
+    /// Passes `states`, at these `times`, if the tool and the elbow are never faster than their limits and `most`,
+    /// with these zones `switched_on`.
     /// They may `overshoot` by that factor, and the speed of each one's `vibration` adds to it.
     pub(crate) fn check_speeds(
         &self,
-        most: f64,
+        (most, switched_on): (f64, IndexSet),
         (times, states): (&[f64; BATCH], &States),
         tracking_error: &Joints,
         (overshoot, vibration): (f64, [f64; 2]),
@@ -107,13 +143,9 @@ impl Workspace {
                 let speed =
                     overshoot * (mean + 0.5 * (mean - before.replace(mean).unwrap_or(mean)).abs()) + added;
                 // A step that only grazes a zone is inside for a moment too.
-                let applies =
-                    |(zone, limit): &&(Zone, f64)| speed > *limit && zone.distance(from) <= length + margin;
-                let bound = self
-                    .slow_zones
-                    .iter()
-                    .filter(applies)
-                    .fold(point.speed.min(most), |least, it| least.min(it.1));
+                let applies = |it: &&SlowZone| speed > it.speed && it.zone.distance(from) <= length + margin;
+                let in_zones = self.slow_zones(switched_on).filter(applies).map(|it| it.speed);
+                let bound = in_zones.fold(point.speed.min(most), f64::min);
                 limit.at_most(link.joint().unwrap_or_default(), speed, bound)?;
             }
         }
@@ -161,12 +193,12 @@ impl Exceptions {
     pub fn start_at(
         &mut self,
         settings: &Settings,
-        loads: Loads,
+        now: Present,
         pose: &Joints,
         restart: bool,
     ) -> Result<(), Violation> {
         let (earlier, mut verdict) = (core::mem::take(self), Ok(()));
-        each_narrow(settings, loads, pose, &mut |load, found, margin| {
+        each_narrow(settings, now, pose, &mut |load, found, margin| {
             let (shallow, clearance) = (-0.5 * margin, found.metres + margin);
             let slack = if clearance > 0.0 {
                 between(0.5 * clearance, LEAST_SLACK, SLACK).min(0.9 * clearance)
@@ -182,12 +214,12 @@ impl Exceptions {
     }
 
     /// Give up what an arm at `pose` no longer needs.
-    pub fn close_in(&mut self, settings: &Settings, loads: Loads, pose: &Joints) {
+    pub fn close_in(&mut self, settings: &Settings, now: Present, pose: &Joints) {
         if self.0.is_empty() {
             return;
         }
         let earlier = core::mem::take(self);
-        each_narrow(settings, loads, pose, &mut |load, found, _| {
+        each_narrow(settings, now, pose, &mut |load, found, _| {
             if let Some(&exception) = earlier.find(load, &found) {
                 let least = Clearance { metres: exception.least.metres.max(found.metres - SLACK), ..found };
                 _ = self.0.try_push(Exception { least, ..exception });
@@ -200,13 +232,14 @@ impl Exceptions {
 /// margin, and the margin.
 fn each_narrow(
     settings: &Settings,
-    loads: Loads,
+    (loads, switched_on): Present,
     pose: &Joints,
     visit: &mut dyn FnMut(usize, Clearance, f64),
 ) {
-    let resting = per_joint(settings.joints.iter().map(Joint::resting_error));
+    let (resting, scope) =
+        (settings.resting_errors(), Scope { enough: SLACK, switched_on, ..Scope::default() });
     for (load, model) in settings.workspace.models(loads) {
-        model.clearances_at(pose, &resting, SLACK, &mut |found| {
+        model.clearances_at(pose, &resting, scope, &mut |found| {
             visit(load, found, model.margin(&found, &resting))
         });
     }

@@ -128,6 +128,8 @@ impl From<State> for Snapshot {
             _ => samples.iter().map(|sample| sample.q).collect(),
         };
         let situation = Checkpoint {
+            safety_nodes: Vec::new(),
+            safeguards: Default::default(),
             memory: latch.map_or(memory.0, Memory::Latched),
             following: matches!(activity, Activity::Approaching | Activity::Following),
             reduced,

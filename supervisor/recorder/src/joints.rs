@@ -36,13 +36,22 @@ pub(crate) fn decode(mut message: &[u8], status: &mut Status) -> io::Result<()> 
     Ok(())
 }
 
+/// A speed scale that people cause is stored again once it has changed by this much.
+const SCALE_STEP: f64 = 0.05;
+
 /// Whether `status` differs from an `earlier` one in a way that cannot wait for the next to be stored whole.
 pub(crate) fn is_news(earlier: &Status, status: &Status) -> bool {
     let drive = |joint: &JointStatus| (joint.measured.map(|measured| measured.state), joint.fault);
     let trajectory = |it: &Status| it.trajectory.map(|it| (it.header.number, it.phase));
-    let summary = |it: &Status| {
-        (it.mode, it.cause, it.run, it.reduced, it.loads, it.uneven, it.speed_scale, trajectory(it))
+    let summary = |it: &Status| (it.mode, it.cause, it.run, it.reduced, it.loads, it.uneven, trajectory(it));
+    let signals = |Status { safeguards: it, .. }: &Status| {
+        (it.inputs.clone(), it.outputs, it.zones, it.node_fault, it.stop, it.reduced, it.waits_for_zone)
     };
+    // With someone nearby the scale changes in every cycle.
+    let is_gradual = [earlier, status].iter().all(|it| it.safeguards.separation_scale.is_some());
+    let step = if is_gradual { SCALE_STEP } else { 0.0 };
     summary(earlier) != summary(status)
+        || signals(earlier) != signals(status)
+        || (earlier.speed_scale - status.speed_scale).abs() > step
         || !earlier.joints.iter().map(drive).eq(status.joints.iter().map(drive))
 }

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::canopen::object::{self, Object, Value};
 use crate::canopen::pdo::{self, Slot};
-use crate::canopen::sdo::{AbortCode, SdoReply, SdoRequest};
+use crate::canopen::sdo::{AbortCode, SdoReply};
+use crate::canopen::step::Step;
 use crate::canopen::{Layout, Mapping, support_bit};
 use crate::family::{AxisSettings, BootFault, DriveMode, Expected, MAX_LISTED, OwnStop, Settings, micros};
 
@@ -54,55 +55,8 @@ fn period(cycle: Duration) -> (u8, i8) {
     (value as u8, exponent)
 }
 
-/// One SDO exchange.
-#[derive(Clone, Copy, Debug)]
-pub struct Step {
-    object: Object,
-    action: Action,
-    /// Whether the drive may lack the object.
-    optional: bool,
-}
-
-#[derive(Clone, Copy, Debug)]
-enum Action {
-    Write(Value),
-    /// Read what was written. The bits of the mask must be the same.
-    ReadBack(Value, u32),
-    /// Read what is never written.
-    Expect(Expected),
-}
-
 impl Step {
-    fn write(object: Object, value: impl Into<Value>) -> Self {
-        Self { object, action: Action::Write(value.into()), optional: false }
-    }
-
-    fn expect(expected: Expected) -> Self {
-        Self { object: expected.object, action: Action::Expect(expected), optional: false }
-    }
-
-    fn optional(self) -> Self {
-        Self { optional: true, ..self }
-    }
-
-    /// The read that follows this write.
-    fn read_back(self, mask: u32) -> Self {
-        let Action::Write(value) = self.action else { return self };
-        Self { action: Action::ReadBack(value, mask), ..self }
-    }
-
-    fn verified(self) -> [Self; 2] {
-        [self, self.read_back(u32::MAX)]
-    }
-
-    pub fn request(self) -> SdoRequest {
-        match self.action {
-            Action::Write(value) => SdoRequest::Write(self.object, value),
-            Action::ReadBack(..) | Action::Expect(_) => SdoRequest::Read(self.object),
-        }
-    }
-
-    /// Whether the boot may go on after `reply`.
+    /// As [`check`](Self::check), with the fault that it means for a drive in `mode`.
     pub fn judge(self, reply: SdoReply, mode: DriveMode) -> Result<(), BootFault> {
         self.check(reply).map_err(|fault| match (self.object, fault) {
             (
@@ -119,38 +73,6 @@ impl Step {
             | (object::SUPPORTED_MODES, BootFault::Unexpected { .. }) => BootFault::ModeUnsupported(mode),
             _ => fault,
         })
-    }
-
-    fn check(self, reply: SdoReply) -> Result<(), BootFault> {
-        let Self { object, action, optional } = self;
-        let may_be_fixed = optional || object::OWN_STOP.contains(&object);
-        match (reply, action) {
-            (SdoReply::Written(_), _) => Ok(()),
-            (SdoReply::Abort(_, code), _) if optional && code.is_missing() => Ok(()),
-            // It may have the right value already, which the next step reads.
-            (SdoReply::Abort(_, AbortCode::READ_ONLY | AbortCode::WRONG_STATE), Action::Write(_))
-                if may_be_fixed =>
-            {
-                Ok(())
-            }
-            (SdoReply::Abort(_, AbortCode::WRITE_ONLY), Action::ReadBack(..)) => Ok(()),
-            (SdoReply::Abort(_, code), _) => Err(BootFault::Refused { object, code }),
-            (SdoReply::Value(_, read), Action::ReadBack(value, mask)) => {
-                // Some drives answer with four bytes, whatever the object's size.
-                let (written, read) = (value.bits(), Value::new(read.bits(), value.size()).bits());
-                let fault = BootFault::ReadBackDiffers { object, written, read };
-                if (written ^ read) & mask == 0 { Ok(()) } else { Err(fault) }
-            }
-            (SdoReply::Value(_, read), Action::Expect(Expected { value, mask, .. })) => {
-                let fault = BootFault::Unexpected { object, expected: value, read: read.bits() };
-                if (Value::new(value, read.size()).bits() ^ read.bits()) & mask == 0 {
-                    Ok(())
-                } else {
-                    Err(fault)
-                }
-            }
-            _ => Err(BootFault::Refused { object, code: AbortCode::WRONG_SIZE }),
-        }
     }
 }
 

@@ -7,7 +7,8 @@ use arrayvec::ArrayVec;
 use serde::{Deserialize, Serialize};
 
 use self::axis::Axis;
-use self::boot::{FEEDS_PER_TIMEOUT, Setup, watchdog_ms};
+pub(super) use self::boot::watchdog_ms;
+use self::boot::{FEEDS_PER_TIMEOUT, Setup};
 use super::nmt::{self, NmtState};
 use super::{Layout, SdoReply, SdoRequest, emcy, id};
 use crate::family::{Command, MAX_AXES, MasterEvent, Report, Settings, Timeouts, micros};
@@ -56,7 +57,9 @@ impl Master {
         frame: &Frame,
         send: &mut impl FnMut(Frame),
     ) -> Option<MasterEvent> {
-        if self.is_command(frame) {
+        let is_our_heartbeat = frame.kind != FrameKind::Error
+            && id::standard(frame, frame.kind) == Some(id::of(id::HEARTBEAT, self.own_node));
+        if is_our_heartbeat || is_command(frame, self.axes.iter().map(Axis::node)) {
             return Some(MasterEvent::ForeignCommand { id: frame.id });
         }
         let (service, node) = id::split(id::standard(frame, FrameKind::Data)?);
@@ -85,23 +88,6 @@ impl Master {
             _ => {}
         }
         None
-    }
-
-    /// Whether a drive might obey `frame`. Some do not look at the length or the flags.
-    fn is_command(&self, frame: &Frame) -> bool {
-        let Some(id) = id::standard(frame, frame.kind).filter(|_| frame.kind != FrameKind::Error) else {
-            return false;
-        };
-        let mut nodes = self.axes.iter().map(Axis::node);
-        match id::split(id) {
-            (id::NMT, 0) => frame.data.get(1).is_none_or(|&to| nodes.any(|node| nmt::addresses(to, node))),
-            (id::SYNC, 0) => true,
-            (id::RPDO1 | id::RPDO2 | id::RPDO3 | id::RPDO4 | id::SDO_REQUEST, to) => {
-                nodes.any(|node| node == to)
-            }
-            (id::HEARTBEAT, node) => node == self.own_node,
-            _ => false,
-        }
     }
 
     /// Sends each reporting drive its command, then SYNC, then the heartbeat if it is due.
@@ -142,6 +128,19 @@ impl Master {
     /// Every request but an abort is then answered by one [`MasterEvent::Relayed`].
     pub(crate) fn relay(&mut self, axis: usize, request: SdoRequest, send: &mut impl FnMut(Frame)) -> bool {
         self.axes.get_mut(axis).is_some_and(|drive| drive.relay(request, send))
+    }
+}
+
+/// Whether one of these `nodes` might obey `frame`. Some do not look at the length or the flags.
+pub(super) fn is_command(frame: &Frame, mut nodes: impl Iterator<Item = u8>) -> bool {
+    let Some(id) = id::standard(frame, frame.kind).filter(|_| frame.kind != FrameKind::Error) else {
+        return false;
+    };
+    match id::split(id) {
+        (id::NMT, 0) => frame.data.get(1).is_none_or(|&to| nodes.any(|node| nmt::addresses(to, node))),
+        (id::SYNC, 0) => true,
+        (id::RPDO1 | id::RPDO2 | id::RPDO3 | id::RPDO4 | id::SDO_REQUEST, to) => nodes.any(|node| node == to),
+        _ => false,
     }
 }
 

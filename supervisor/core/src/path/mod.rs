@@ -43,7 +43,7 @@ pub struct SetpointPath {
     obstacle: Option<Violation>,
     /// The arm is behind the planner for a hold or a stall, and not for what the planner asks.
     pub(crate) was_held: bool,
-    /// The stream is faster than reduced mode allows. That calls for a protective stop, and is no violation.
+    /// The stream is faster than reduced mode or a safeguard allows. That calls for a protective stop, and is no violation.
     pub(crate) is_too_fast: bool,
 }
 

@@ -21,7 +21,7 @@ pub(super) struct ForwardSimulation {
 impl ForwardSimulation {
     /// Begin a stream at `pose`. If the arm may not start there, the kernel says so.
     pub fn start_at(&mut self, rules: &Rules, pose: &Joints) {
-        _ = self.allowance.start_at(&rules.kernel, rules.loads, pose);
+        _ = self.allowance.start_at(&rules.kernel, (rules.loads, Default::default()), pose);
         self.vibration.restart();
         self.servo = None;
     }

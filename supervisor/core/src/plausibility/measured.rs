@@ -122,13 +122,13 @@ impl<'a> MeasuredMotion<'a> {
     }
 
     fn check_point_speeds(&self, (then, from): Measurement, (now, to): Measurement) -> Result<(), Violation> {
-        let Workspace { model, points, slow_zones, .. } = &self.settings.workspace;
-        points.iter().filter(|point| point.speed.is_finite() || !slow_zones.is_empty()).try_for_each(
+        let workspace @ Workspace { model, points, .. } = &self.settings.workspace;
+        let slow_zones = || workspace.slow_zones(Default::default());
+        points.iter().filter(|point| point.speed.is_finite() || slow_zones().next().is_some()).try_for_each(
             |point| {
                 let (ends, length) = model.step_of(point.extent, [&from, &to]);
-                let inside =
-                    slow_zones.iter().filter(|(zone, _)| ends.iter().all(|&end| zone.distance(end) < 0.0));
-                let limit = inside.fold(point.speed, |least, &(_, limit)| least.min(limit));
+                let inside = slow_zones().filter(|it| ends.iter().all(|&end| it.zone.distance(end) < 0.0));
+                let limit = inside.fold(point.speed, |least, it| least.min(it.speed));
                 let (joint, speed) = (point.extent.link.joint().unwrap_or_default(), length / (now - then));
                 check_mean(Rule::MeasuredPointSpeed, joint, speed, limit, (SPEED_NOISE - 1.0) * limit)
             },

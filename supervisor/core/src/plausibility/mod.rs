@@ -309,7 +309,7 @@ impl PlausibilityCheck {
     /// The arm has come to `q`, and loses what allowance it no longer needs there.
     fn close_in(&mut self, rules: &Rules, q: &Joints) {
         self.range.close_in(rules, q);
-        self.simulation.allowance.close_in(&rules.kernel, rules.loads, q);
+        self.simulation.allowance.close_in(&rules.kernel, (rules.loads, Default::default()), q);
         self.off_path =
             self.off_path.filter(|_| rules.job.as_ref().is_some_and(|job| job.off_path(q).is_some()));
     }

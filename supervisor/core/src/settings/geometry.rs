@@ -63,6 +63,8 @@ pub enum ZoneRule {
     KeepIn,
     /// Inside, its tool and its elbow may not go faster than this, in m/s.
     Slow(f64),
+    /// Nothing. An output tells whether the arm is clear of it.
+    Watched,
 }
 
 impl Geometry {

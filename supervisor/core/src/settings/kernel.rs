@@ -7,7 +7,8 @@ use armwarden_dynamics::elastic::Bank;
 use armwarden_dynamics::geometry::CollisionModel;
 use armwarden_dynamics::{BodyBox, JointKind, Joints, Link, MAX_JOINTS, per_joint};
 use armwarden_kernel::{
-    self as kernel, ControlMode, Elasticity, Estimation, Gains, MAX_LOADS, Point, Resolution, Workspace,
+    self as kernel, ControlMode, Elasticity, Estimation, Gains, MAX_LOADS, Point, Resolution, SlowZone,
+    Workspace,
 };
 
 use super::{CellSettings, Joint, ZoneRule};
@@ -45,6 +46,7 @@ impl CellSettings {
             models: models.into_iter().take(MAX_LOADS).collect(),
             elasticity: self.elasticity(),
             workspace: self.workspace(),
+            safeguards: self.safeguard_settings(),
         }
     }
 
@@ -105,10 +107,12 @@ impl CellSettings {
             let parts = geometry.parts.iter().map(|part| part.as_ref().map(|part| part.collision.clone()));
             [Some(geometry.collision.clone())].into_iter().chain(parts)
         });
-        let slow_zones = geometry.into_iter().flat_map(|it| &it.zones).filter_map(|zone| match zone.rule {
-            ZoneRule::Slow(speed) => Some((zone.zone.clone(), speed)),
-            ZoneRule::KeepOut | ZoneRule::KeepIn => None,
-        });
+        let slow_zones =
+            geometry.into_iter().flat_map(|it| &it.zones).enumerate().filter_map(|(number, it)| {
+                let ZoneRule::Slow(speed) = it.rule else { return None };
+                let switched = geometry?.collision.switched.has(number).then_some(number);
+                Some(SlowZone { zone: it.zone.clone(), speed, switched })
+            });
         Workspace {
             model: self.model.clone(),
             collision: collision.take(MAX_LOADS).collect(),

@@ -10,6 +10,7 @@ mod kernel;
 mod learned;
 mod monitor;
 mod parts;
+mod safeguards;
 mod scale;
 
 use std::f64::consts::{PI, TAU};
@@ -19,7 +20,7 @@ use std::time::Duration;
 use armwarden_canbridge::family::{self, Access, AxisSettings, DriveMode, DriveProfile, Pinned};
 use armwarden_dynamics::elastic::first_mode;
 use armwarden_dynamics::{Joints, Link, MAX_JOINTS, Model};
-pub use armwarden_kernel::{ControlMode, Limits, Loads};
+pub use armwarden_kernel::{ControlMode, IndexSet, InputFunction, Limits, Loads, MAX_INPUTS, SafetyInput};
 use serde::{Deserialize, Serialize};
 
 pub use self::geometry::{CellZone, Geometry, PartShape, ZoneRule};
@@ -28,6 +29,9 @@ pub use self::joint::{Drive, Joint, Spring, units};
 pub use self::learned::{Band, LearnedJoint, LearnedModel, Residual};
 pub use self::monitor::MonitorKind;
 pub use self::parts::{Accessory, MAX_ACCESSORIES, MAX_PARTS, Part, Release};
+pub use self::safeguards::{
+    CellInput, CellOutput, CellSafeguards, Channels, MAX_OUTPUTS, MAX_SAFETY_NODES, Signal, TrackerSettings,
+};
 pub use self::scale::Targets;
 
 /// How many poses are searched for the lowest frequency.
@@ -63,6 +67,8 @@ pub struct CellSettings {
     pub drives: DriveSettings,
     /// Its body and its zones, if it guards them.
     pub geometry: Option<Arc<Geometry>>,
+    /// What lets people near it.
+    pub safeguards: CellSafeguards,
     /// What `learn --job` found, if anything.
     pub job: Option<Arc<JobThresholds>>,
     /// What `learn` found of the arm itself, if anything.

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use armwarden_canbridge::canopen::SafetyNode;
 use armwarden_canbridge::family::{Accessory, Gateway, Master};
 use armwarden_dynamics::{Impedances, Joints};
-use armwarden_kernel::{Kernel, Power};
+use armwarden_kernel::{Kernel, Power, Safeguards};
 use serde::{Deserialize, Serialize};
 
 use super::{Mode, Supervisor, Variables};
@@ -40,6 +41,12 @@ pub struct Checkpoint {
     pub gateway: Gateway,
     /// The grippers and I/O nodes.
     pub accessories: Vec<Accessory>,
+    /// The nodes of the safety inputs and outputs.
+    #[serde(default)]
+    pub safety_nodes: Vec<SafetyNode>,
+    /// What those and the tracker show, and demand.
+    #[serde(default)]
+    pub safeguards: Safeguards,
     /// A master's targets that wait in the jitter buffer, with the times when they came.
     pub waiting: Vec<(Duration, Targets)>,
     /// A network planner's period, the time that is being played in ns, and its setpoints around that.
@@ -63,6 +70,8 @@ impl Supervisor {
             master: drives.master.clone(),
             gateway: follower.bus.gateway.clone(),
             accessories: follower.bus.accessories.to_vec(),
+            safety_nodes: drives.io.nodes.to_vec(),
+            safeguards: kernel.safeguards().clone(),
             waiting: follower.bus.buffer.waiting().collect(),
             stream: follower.network.stream(),
         }
@@ -88,8 +97,18 @@ impl Supervisor {
             rules.retime(cell, Some(*period));
             follower.network.resume(cell, *period, *playhead, knots);
         }
+        variables
+            .drives
+            .io
+            .nodes
+            .iter_mut()
+            .zip(checkpoint.safety_nodes)
+            .for_each(|(ours, theirs)| *ours = theirs);
+        if !sent.is_empty() {
+            **kernel = Kernel::resume(&rules.kernel, &sent, checkpoint.command);
+        }
+        kernel.resume_safeguards(checkpoint.safeguards);
         let Some(first) = sent.first() else { return resumed };
-        **kernel = Kernel::resume(&rules.kernel, &sent, checkpoint.command);
         if !following || variables.cause.is_some() {
             variables.mode = if variables.cause.is_some() { Mode::Stopping } else { Mode::Braking };
             return resumed;

@@ -26,7 +26,7 @@ impl Supervisor {
         self.keep_pace(kept, out);
         self.skip_lapse(out);
 
-        let inputs = self.kernel_inputs();
+        let inputs = self.kernel_inputs(out);
         let (command, progress) = self.step_kernel(&inputs, out);
         let wanted = self.wanted();
         let (sent, event) = self.variables.drives.send(&self.cell, &command, &wanted, &mut out.drive_bus());
@@ -46,13 +46,13 @@ impl Supervisor {
         self.report(out);
     }
 
-    fn kernel_inputs(&mut self) -> Inputs {
-        let (sent, crash_is_remembered) = (self.sent(), self.crash_is_remembered());
+    fn kernel_inputs(&mut self, out: &Outbox) -> Inputs {
+        let (sent, crash_is_remembered, sighting) =
+            (self.sent(), self.crash_is_remembered(), self.sighting(out.now));
         let variables = &mut self.variables;
         let feedback = variables.drives.feedback(&self.cell, &self.rules, &sent);
         let (reduced, maintenance) = (variables.operator.reduced, variables.mode == Mode::Maintenance);
-        let is_slowing = variables.follower.network.trajectory.is_slowing();
-        let operator = Operator { maintenance, reduced: reduced && !is_slowing, ..variables.operator };
+        let operator = Operator { maintenance, ..variables.operator };
         variables.operator = Operator { reduced, ..Operator::default() };
         Inputs {
             missed: std::mem::take(&mut variables.missed),
@@ -63,6 +63,8 @@ impl Supervisor {
             loads: self.rules.loads,
             crash_is_remembered,
             operator,
+            channels: variables.drives.io.channels(&self.cell, &self.rules),
+            sighting,
         }
     }
 
@@ -73,6 +75,7 @@ impl Supervisor {
             (&self.cell, &*self.rules, &mut self.variables);
         let was_polling = kernel.is_polling();
         let command = kernel.step(&rules.kernel, inputs, |kernel| {
+            follower.keep_separation(rules, kernel);
             if was_polling {
                 // It has taken the arm over from where the stall left it.
                 follower.path.sent(rules, kernel, None, None);
@@ -94,10 +97,12 @@ impl Supervisor {
                 enable,
                 homing: follower.bus.homing(cell),
                 shut_down: cause.is_some() || progress.as_ref().is_some_and(|it| it.shutdown.is_some()),
+                slows_on_path: follower.network.trajectory.is_active(),
             }
         });
         if let Some(progress) = &progress {
             follower.path.sent(rules, kernel, progress.setpoint.as_ref(), command.refusal);
+            command.refusal.iter().for_each(|refusal| follower.refused(cell, rules, kernel, refusal));
         }
         (command, progress)
     }
@@ -223,12 +228,16 @@ impl Supervisor {
     }
 
     fn start_or_settle(&mut self) {
-        let (obeys, Variables { mode, kernel, follower, .. }) = (self.obeys_planner(), &mut self.variables);
+        let (obeys, Variables { mode, kernel, follower, is_interrupted, .. }) =
+            (self.obeys_planner(), &mut self.variables);
+        let is_released = *is_interrupted && follower.scale(kernel) == 1.0;
+        *is_interrupted &= !is_released;
+        let obeys = obeys && !*is_interrupted;
         // A planner that has enabled again is followed as soon as the stop is sent, or it would lose the start of its move.
         let may_start = obeys && kernel.is_ready() && !kernel.is_moving() && follower.is_wanted(&self.cell);
         if may_start && mode.fire(Trigger::Start) {
             follower.start(&self.cell, &self.rules, kernel);
-        } else if kernel.has_stopped() && mode.fire(Trigger::Standstill) && obeys {
+        } else if kernel.has_stopped() && (mode.fire(Trigger::Standstill) || is_released) && obeys {
             // That ends a protective stop.
             follower.bus.gateway.allow_recovery();
         }

@@ -26,7 +26,8 @@ pub struct DryRun<'a> {
 impl<'a> DryRun<'a> {
     /// At rest at `pose`, for a network planner with this `period`, or else for a master on the bus.
     pub fn new(cell: &'a CellSettings, pose: &Joints, period: Option<Duration>) -> Result<Self, Refusal> {
-        let (rules, follower) = (Rules::new(cell), Box::new(Follower::new(cell, false)));
+        let (rules, follower) =
+            (Rules::new(&cell.without_safeguards()), Box::new(Follower::new(cell, false)));
         let mut run = Self { cell, rules, kernel: Box::default(), follower, start: *pose };
         period.map_or(Ok(()), |period| run.follower.network.enable(period))?;
         run.follower.adapt(cell, &mut run.rules);

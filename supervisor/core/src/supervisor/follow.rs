@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use armwarden_canbridge::family;
 use armwarden_dynamics::{MAX_JOINTS, Motion};
-use armwarden_kernel::{Kernel, Setpoint};
+use armwarden_kernel::{Kernel, Limit, Setpoint, Violation};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -13,10 +13,13 @@ use super::overrides::Overrides;
 use super::{Mode, Trigger};
 use crate::bus::{BusPort, MOST_DUE};
 use crate::network::{NetworkPort, Step};
-use crate::path::{Aim, Context, SetpointPath};
+use crate::path::{Aim, Context, Pace, SetpointPath};
 use crate::settings::{PlannerInput, Targets};
 use crate::targets::{Target, TargetFollower};
-use crate::{Cause, CellSettings, Rules, Verdict};
+use crate::{Cause, CellSettings, Rules, Verdict, separation, trajectory};
+
+/// A timed stream stays where the arm is for as long as it is within this share of each following error.
+const STAYS: f64 = 0.1;
 
 /// The planner's two ports, and the path that their setpoints share.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +29,8 @@ pub(super) struct Follower {
     pub targets: TargetFollower,
     pub path: SetpointPath,
     pub overrides: Overrides,
+    /// The share of the top speeds that the people around leave the arm.
+    pub separation_scale: f64,
     /// Cycles in motion since the last setpoint.
     pub silent: u32,
     /// While holding, the cycles since the setpoints have been good again.
@@ -58,13 +63,58 @@ pub(super) struct Progress {
 impl Follower {
     pub fn new(cell: &CellSettings, is_latched: bool) -> Self {
         let (network, targets, path, overrides, silent, rejoining) = Default::default();
-        Self { bus: BusPort::new(cell, is_latched), network, targets, path, overrides, silent, rejoining }
+        let (bus, separation_scale) = (BusPort::new(cell, is_latched), 1.0);
+        Self { bus, network, targets, path, overrides, separation_scale, silent, rejoining }
     }
 
     /// Make the `rules` those of its stream and its overrides.
     pub fn adapt(&self, cell: &CellSettings, rules: &mut Rules) {
         rules.speed_override = self.overrides.share();
         rules.retime(cell, self.network.period());
+    }
+
+    /// Begin a cycle: find how fast the arm may go among the people that the `kernel` knows of.
+    pub fn keep_separation(&mut self, rules: &Rules, kernel: &Kernel) {
+        let sighting = kernel.safeguards().sighting.as_ref();
+        self.separation_scale = sighting.map_or(1.0, |it| separation::speed_scale(rules, it, kernel.sent()));
+    }
+
+    /// The share of its top speeds that the safeguards leave the arm.
+    pub fn scale(&self, kernel: &Kernel) -> f64 {
+        if kernel.safeguards().stop.is_some() { 0.0 } else { self.separation_scale }
+    }
+
+    /// The kernel has refused a step. If that was for a safeguard, which no planner is blamed for, a trajectory is
+    /// interrupted and a timed stream ended. The follower of targets goes on from wherever the arm is.
+    pub fn refused(&mut self, cell: &CellSettings, rules: &Rules, kernel: &Kernel, refusal: &Violation) {
+        let safeguards = kernel.safeguards();
+        let is_for_a_safeguard = match refusal.limit {
+            Limit::Separation => true,
+            Limit::Clearance { .. } => !(refusal.zone() & safeguards.zones).is_empty(),
+            Limit::ToolSpeed | Limit::ElbowSpeed => {
+                safeguards.reduced && self.network.trajectory.is_active()
+                    || rules.kernel.workspace.slow_zones(safeguards.zones).any(|it| it.switched.is_some())
+            }
+            _ => false,
+        };
+        if is_for_a_safeguard && self.network.trajectory.is_active() {
+            self.network.trajectory.interrupt(refusal.limit == Limit::Separation);
+        } else if is_for_a_safeguard && self.is_timed(cell) {
+            self.path.is_too_fast |= !self.stays(rules, kernel);
+        }
+    }
+
+    fn is_timed(&self, cell: &CellSettings) -> bool {
+        cell.planner.input == PlannerInput::Setpoints && !self.network.trajectory.is_active()
+    }
+
+    /// Whether a timed stream asks for nothing but where the arm comes to rest. A master that sets torques always does
+    /// more, since its loop would wind up.
+    fn stays(&self, rules: &Rules, kernel: &Kernel) -> bool {
+        let sets_torques = rules.kernel.mode.is_compliant() && self.network.period().is_none();
+        !sets_torques
+            && izip!(&rules.kernel.joints, self.path.commanded, kernel.stop_pose())
+                .all(|(joint, asked, q)| (asked - q).abs() <= STAYS * joint.following_error)
     }
 
     /// Whether the planner asks to be followed.
@@ -88,8 +138,7 @@ impl Follower {
 
     /// Go one cycle in a `mode` that follows the planner.
     pub fn step(&mut self, context: Context, kernel: &Kernel, mode: Mode, now: Duration) -> Progress {
-        let is_timed =
-            context.cell.planner.input == PlannerInput::Setpoints && !self.network.trajectory.is_active();
+        let is_timed = self.is_timed(context.cell);
         let mut progress = match self.network.period() {
             Some(_) if self.network.trajectory.is_active() => self.play_trajectory(context, kernel),
             Some(_) if is_timed => self.follow_network(context, kernel),
@@ -102,7 +151,10 @@ impl Follower {
         let is_overdue = self.overrides.is_overdue(context.rules.kernel.cycle);
         self.path.is_too_fast |=
             is_timed && is_overdue && exceeds_override(context.rules, kernel, self.overrides.operator);
-        progress.setpoint = progress.setpoint.filter(|_| progress.shutdown.is_none());
+        let is_stopped = kernel.safeguards().stop.is_some();
+        self.path.is_too_fast |= is_timed && is_stopped && !self.stays(context.rules, kernel);
+        progress.is_own_motion |= is_stopped;
+        progress.setpoint = progress.setpoint.filter(|_| progress.shutdown.is_none() && !is_stopped);
         progress
     }
 
@@ -195,19 +247,24 @@ impl Follower {
     }
 
     fn play_trajectory(&mut self, Context { cell, rules, .. }: Context, kernel: &Kernel) -> Progress {
-        let sent = kernel.sent().map(|motion| motion.q);
-        let mut aim =
-            self.network.trajectory.step(rules, &sent, self.path.is_steering(), self.network.is_paused);
+        let (scale, steered, is_paused) =
+            (self.separation_scale, self.path.is_steering(), self.network.is_paused);
+        let mut step = self.network.trajectory.step(rules, kernel, scale, steered, is_paused);
         if !self.network.trajectory.is_active() {
             // Whatever was refused while it played, the last good motion is no longer being held.
             self.path.count_alone(rules, None);
             self.start(cell, rules, kernel);
-            aim = None;
+            step = trajectory::Step::Stay;
         }
-        let aim = aim.unwrap_or(sent.map(Motion::rest));
-        self.path.commanded = aim.map(|motion| motion.q);
+        let aim = match step {
+            trajectory::Step::Follow(aim) => aim,
+            trajectory::Step::Stay => Aim::new(kernel.sent().map(|motion| Motion::rest(motion.q)), true),
+            trajectory::Step::Brake => return Progress { is_own_motion: true, ..Progress::default() },
+        };
+        self.path.commanded = aim.motion.map(|motion| motion.q);
         Progress {
-            setpoint: Some(self.path.follow(rules, kernel, &Aim::new(aim, true), None)),
+            setpoint: Some(self.path.follow(rules, kernel, &aim, None)),
+            is_own_motion: !matches!(aim.pace, Pace::Quickest),
             ..Progress::default()
         }
     }
@@ -256,8 +313,8 @@ impl Follower {
         kernel: &Kernel,
         progress: Progress,
     ) -> Progress {
-        let sent = kernel.sent().map(|motion| motion.q);
-        let aim = self.targets.step(cell, rules, &sent, self.network.is_paused);
+        let scale = if self.network.is_paused { 0.0 } else { self.scale(kernel) };
+        let aim = self.targets.step(cell, rules, kernel, scale);
         Progress {
             setpoint: Some(self.path.follow(rules, kernel, &aim, None)),
             is_own_motion: true,

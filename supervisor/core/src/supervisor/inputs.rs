@@ -26,7 +26,8 @@ impl Supervisor {
             let Variables { mode, is_exiting, follower, kernel, .. } = &mut self.variables;
             let is_stopping = *is_exiting
                 || matches!(mode, Mode::Holding | Mode::Braking | Mode::Stopping | Mode::Latched)
-                || follower.path.run() > 0;
+                || follower.path.run() > 0
+                || kernel.safeguards().stop.is_some();
             let listed = self.cell.accessories.get(number);
             let permits = || Permits {
                 release: !is_stopping
@@ -107,7 +108,7 @@ impl Supervisor {
         if self.variables.follower.bus.accessories.iter_mut().any(|accessory| accessory.hear(frame)) {
             return (out.send)(Output::Planner(frame.clone()));
         }
-        let event = self.variables.drives.master.handle_frame(frame, &mut out.drive_bus());
+        let event = self.variables.drives.handle_frame(frame, &mut out.drive_bus());
         self.drive_event(event, out);
     }
 

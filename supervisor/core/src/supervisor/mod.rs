@@ -11,6 +11,7 @@ mod mode;
 mod operator;
 mod overrides;
 mod report;
+mod safeguards;
 
 use std::time::Duration;
 
@@ -26,6 +27,7 @@ pub use self::mode::Mode;
 use self::mode::Trigger;
 pub use self::operator::LONGEST_MAINTENANCE;
 use self::report::{Outbox, Reported};
+use self::safeguards::{Report, Told};
 use crate::drive_port::DrivePort;
 use crate::model_check::{ModelCheck, ReferenceModel};
 use crate::standby::Elapsed;
@@ -60,6 +62,9 @@ pub struct Variables {
     operator: Operator,
     missed: u32,
     is_bus_down: bool,
+    report: Option<Report>,
+    /// A timed stream has been ended for a safeguard, and may not start again until the arm is free to move at full speed.
+    is_interrupted: bool,
     elapsed: Elapsed,
     /// The cycles that the standby has sent, and whose setpoints are yet to be passed over.
     skipped: u32,
@@ -71,6 +76,7 @@ pub struct Variables {
     memory: Memory,
     is_remembered: bool,
     reported: Reported,
+    told: Told,
     counters: Counters,
 }
 
@@ -96,6 +102,9 @@ impl Supervisor {
             operator: Operator::default(),
             missed: 0,
             is_bus_down: false,
+            report: None,
+            is_interrupted: false,
+            told: Told::default(),
             elapsed: Elapsed::default(),
             skipped: 0,
             maintenance_ends: Duration::ZERO,
@@ -128,7 +137,8 @@ impl Supervisor {
     /// Take in one input. It never allocates, blocks or panics, if `out` does not.
     pub fn handle(&mut self, now: Duration, input: &Input, out: &mut dyn FnMut(Output)) {
         let (out, Self { cell, rules, variables, .. }) = (&mut Outbox { now, send: out }, &mut *self);
-        (rules.reduced, rules.loads) = (variables.operator.reduced, variables.model_check.loads());
+        rules.reduced = variables.operator.reduced || variables.kernel.safeguards().reduced;
+        rules.loads = variables.model_check.loads();
         variables.follower.adapt(cell, rules);
         match input {
             Input::Planner(frame) => self.planner_frame(frame, out),
@@ -138,6 +148,7 @@ impl Supervisor {
             Input::Missed(cycles) => self.missed(*cycles, out),
             Input::HandBack(packed) => self.take_back(packed, out),
             Input::DrivesHeard => self.show_motion(),
+            Input::Tracker { people, age } => self.tracker_report(people.clone(), *age, out),
             Input::Ring(state) => out.event(Event::Ring(*state)),
             Input::DriveBusDown => {
                 self.variables.is_bus_down = true;
@@ -184,7 +195,8 @@ impl Supervisor {
             cause,
             reduced: self.variables.operator.reduced,
             operator_override: follower.overrides.operator,
-            speed_scale: follower.overrides.share(),
+            speed_scale: follower.overrides.share().min(follower.scale(kernel)),
+            safeguards: self.safeguard_status(),
             trajectory: follower.network.trajectory.progress,
             loads: model_check.loads(),
             unexplained: model_check.unexplained(),
@@ -213,6 +225,10 @@ impl Supervisor {
     fn wanted(&self) -> [Goal; MAX_JOINTS] {
         match self.variables.follower.network.period() {
             _ if !self.obeys_planner() => [Goal::Disabled; MAX_JOINTS],
+            // A protective stop keeps the torque on, although it has shown the planner a fault.
+            _ if self.variables.is_interrupted && self.variables.kernel.is_ready() => {
+                [Goal::Enabled; MAX_JOINTS]
+            }
             Some(_) => [Goal::Enabled; MAX_JOINTS],
             None => self.variables.follower.bus.wanted(&self.cell),
         }
@@ -254,6 +270,8 @@ impl Supervisor {
 
     /// End a timed stream that will not slow. Once the arm rests, the planner may enable again with no reset.
     fn stop_protectively(&mut self, out: &mut Outbox) {
+        let Variables { kernel, follower, is_interrupted, .. } = &mut self.variables;
+        *is_interrupted = follower.scale(kernel) < 1.0;
         self.dismiss_planner(out);
         self.rate_limited(Event::ProtectiveStop, out);
     }

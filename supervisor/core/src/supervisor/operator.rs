@@ -18,9 +18,6 @@ impl Supervisor {
             Order::Reset => self.reset(out),
             Order::Acknowledge => out.event(Event::Acknowledged),
             Order::Reduce(reduced) => {
-                if reduced && !self.variables.operator.reduced {
-                    self.variables.follower.network.trajectory.begin_slowing(&self.rules);
-                }
                 self.variables.operator.reduced = reduced;
                 out.event(Event::Reduced(reduced));
             }
@@ -34,6 +31,10 @@ impl Supervisor {
             Order::Maintain(Duration::ZERO) => {}
             Order::Maintain(time) => self.grant_maintenance(time.min(LONGEST_MAINTENANCE), out),
             Order::Release => self.release(out),
+            Order::Restart => {
+                self.variables.operator.restart = true;
+                out.event(Event::Restart);
+            }
             Order::Exit => {
                 self.variables.is_exiting = true;
                 self.dismiss_planner(out);

@@ -79,12 +79,15 @@ impl Supervisor {
                 self.rate_limited(Event::DriveUnusable { joint, fault }, out);
             }
         }
+        self.report_safeguards(out);
         self.help_a_stuck_master(out);
     }
 
     fn help_a_stuck_master(&mut self, out: &mut Outbox) {
         let Variables { mode, kernel, follower, reported, .. } = &mut self.variables;
-        let is_enabled = kernel.is_ready() && follower.bus.wanted(&self.cell).starts_with(&[Goal::Enabled]);
+        let is_enabled = kernel.is_ready()
+            && follower.scale(kernel) == 1.0
+            && follower.bus.wanted(&self.cell).starts_with(&[Goal::Enabled]);
         let hint = match mode {
             Mode::Idle if is_enabled => Some(Event::NotFollowing),
             Mode::Running | Mode::Holding if is_enabled && !follower.bus.buffer.has_begun() => {

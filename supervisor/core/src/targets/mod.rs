@@ -9,7 +9,7 @@ mod standoff;
 
 use armwarden_canbridge::family::Profile;
 use armwarden_dynamics::{Interval, JointKind, Joints, MAX_JOINTS, Motion, per_joint};
-use armwarden_kernel::Joint;
+use armwarden_kernel::{Joint, Kernel};
 use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -17,6 +17,7 @@ use serde::{Deserialize, Serialize};
 use self::estimate::Estimate;
 use self::profiles::Profiles;
 use self::standoff::Standoff;
+pub(crate) use self::standoff::nearest;
 use crate::path::{Aim, Pace};
 use crate::{CellSettings, Rule, Rules, Violation, point_speed};
 
@@ -170,9 +171,11 @@ impl TargetFollower {
         &self.estimate.last().q
     }
 
-    /// What to aim at in this cycle, for an arm that has been `sent` to a pose and `is_paused` or not.
-    pub fn step(&mut self, cell: &CellSettings, rules: &Rules, sent: &Joints, is_paused: bool) -> Aim {
-        let (joints, dt) = (&rules.kernel.joints, rules.kernel.cycle);
+    /// What to aim at in this cycle, at no more than this `scale` of the job's speeds.
+    pub fn step(&mut self, cell: &CellSettings, rules: &Rules, kernel: &Kernel, scale: f64) -> Aim {
+        let (joints, dt, sent) =
+            (&rules.kernel.joints, rules.kernel.cycle, &kernel.sent().map(|motion| motion.q));
+        self.standoff.switch(rules, kernel.safeguards().zones, sent);
         self.clock += dt;
         self.offset = self.offset.map(|offset| offset - CLOCK_DRIFT * dt);
         let now = self.offset.map_or(0.0, |offset| self.clock + offset);
@@ -192,8 +195,8 @@ impl TargetFollower {
         let slow = cell.planner.approach_speed.filter(|_| self.is_approaching).unwrap_or(f64::INFINITY);
         // All joints are slowed alike, so that the arm stays on the way to its target.
         let wanted = per_joint(izip!(motion, sent).map(|(aim, sent)| aim.v + (aim.q - sent) / CLOSING_TIME));
-        let mut factor = point_speed::factor(rules, sent, &wanted);
-        let share = if is_paused || self.is_cancelled { 0.0 } else { rules.speed_override };
+        let mut factor = point_speed::factor(&rules.kernel, kernel.safeguards(), sent, &wanted);
+        let share = if self.is_cancelled { 0.0 } else { rules.speed_override.min(scale) };
         if share < 1.0 || slow.is_finite() {
             let each = izip!(joints, wanted).map(|(joint, v)| slow.min(share * joint.job.speed) / v.abs());
             factor = each.fold(factor, f64::min);

@@ -2,7 +2,8 @@
 //!
 //! The kernel would stop the arm too, but at its very margin, where the arm can only creep away again.
 
-use armwarden_dynamics::{Joints, Motion, Motions, per_joint};
+use armwarden_dynamics::geometry::{Clearance, Obstacle, Scope};
+use armwarden_dynamics::{IndexSet, Joints, Motion, Motions, per_joint};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
@@ -22,11 +23,28 @@ pub(super) struct Standoff {
     clearance: f64,
     /// The share of a step to try when the whole is blocked.
     stride: f64,
+    /// The switched zones that are on.
+    zones: IndexSet,
 }
 
 impl Standoff {
     pub fn at(rules: &Rules, pose: &Joints) -> Self {
-        Self { pose: *pose, clearance: clearance(rules, pose), stride: 0.5 }
+        Self::among(rules, IndexSet::default(), pose)
+    }
+
+    fn among(rules: &Rules, zones: IndexSet, pose: &Joints) -> Self {
+        Self { pose: *pose, clearance: clearance(rules, zones, pose), stride: 0.5, zones }
+    }
+
+    /// Keep short of these `zones` too. What was aimed at may be in a new one, so go on from the pose that was `sent`.
+    pub fn switch(&mut self, rules: &Rules, zones: IndexSet, sent: &Joints) {
+        if zones != self.zones {
+            *self = Self::among(
+                rules,
+                zones,
+                if zones.without(self.zones).is_empty() { &self.pose } else { sent },
+            );
+        }
     }
 
     /// `wanted`, or rest on the way there.
@@ -54,7 +72,7 @@ impl Standoff {
     /// Go this `share` of the way to `wanted`, unless that is too near to something and nearer than now.
     fn advance(&mut self, rules: &Rules, wanted: &Motions, share: f64) -> bool {
         let pose = std::array::from_fn(|j| wanted[j].q + (1.0 - share) * (self.pose[j] - wanted[j].q));
-        let clearance = if pose == self.pose { self.clearance } else { clearance(rules, &pose) };
+        let clearance = if pose == self.pose { self.clearance } else { clearance(rules, self.zones, &pose) };
         let is_free = clearance >= self.clearance;
         if is_free {
             (self.pose, self.clearance) = (pose, clearance);
@@ -63,8 +81,18 @@ impl Standoff {
     }
 }
 
-fn clearance(rules: &Rules, pose: &Joints) -> f64 {
-    let (settings, mut least) = (&rules.kernel, 0.0_f64);
+fn clearance(rules: &Rules, zones: IndexSet, pose: &Joints) -> f64 {
+    nearest(rules, zones, pose, |_| true).map_or(0.0, |it| it.metres)
+}
+
+/// The least clearance at `pose` that is within the margin, to an obstacle that `counts`, with these zones `switched_on`.
+pub(crate) fn nearest(
+    rules: &Rules,
+    switched_on: IndexSet,
+    pose: &Joints,
+    counts: impl Fn(Obstacle) -> bool,
+) -> Option<Clearance> {
+    let (settings, mut least) = (&rules.kernel, None);
     let models = settings
         .workspace
         .collision
@@ -75,7 +103,11 @@ fn clearance(rules: &Rules, pose: &Joints) -> f64 {
         let margins = per_joint(
             settings.joints.iter().map(|joint| MARGIN * settings.tracking_error(joint, joint.job.speed)),
         );
-        model.clearances_at(pose, &margins, 0.0, &mut |found| least = least.min(found.metres));
+        model.clearances_at(pose, &margins, Scope { switched_on, ..Scope::default() }, &mut |found| {
+            if counts(found.obstacle) && least.is_none_or(|least| found < least) {
+                least = Some(found);
+            }
+        });
     }
     least
 }

@@ -8,6 +8,7 @@
 //! The pace is the planner's seconds for each real second, so 1 is as planned. All of this only proposes.
 
 mod feeder;
+mod lookahead;
 mod plan;
 mod player;
 mod port;
@@ -22,7 +23,7 @@ use serde::{Deserialize, Serialize};
 pub use self::feeder::{Action, Check, Feeder, View};
 pub use self::plan::Plan;
 pub(crate) use self::player::Dynamics;
-pub(crate) use self::port::TrajectoryPort;
+pub(crate) use self::port::{Step, TrajectoryPort};
 pub use self::waypoints::{MOST_WAYPOINTS, Waypoint};
 use crate::{CellSettings, Violation};
 
@@ -59,7 +60,7 @@ pub struct Header {
 pub enum Phase {
     /// It has passed its check, and is being played.
     Playing,
-    /// The arm rests on its path, for a pause or an override of zero.
+    /// The arm rests on its path, for a pause, an override of zero, a protective stop or a zone that is switched on.
     Paused,
     /// All of it has been sent.
     Done,

@@ -157,7 +157,7 @@ impl<'a> Rehearsal<'a> {
     fn new(rules: &'a Rules, loads: Loads, start: &Joints) -> Self {
         let mut allowance = RecoveryAllowance::default();
         // If the arm may not start there, the kernel has said so.
-        _ = allowance.start_at(&rules.kernel, loads, start);
+        _ = allowance.start_at(&rules.kernel, (loads, Default::default()), start);
         Self { rules, loads, allowance, vibration: Vibration::default() }
     }
 
@@ -206,7 +206,11 @@ impl<'a> Rehearsal<'a> {
     /// Why the stop from `motion` fails, if it does, and the share of its pace at which it passes. It is an error if the
     /// arm cannot even stand there.
     fn slowing(&mut self, motion: &Motions) -> Result<Option<(Violation, f64)>, Violation> {
-        self.allowance.close_in(&self.rules.kernel, self.loads, &motion.map(|motion| motion.q));
+        self.allowance.close_in(
+            &self.rules.kernel,
+            (self.loads, Default::default()),
+            &motion.map(|motion| motion.q),
+        );
         let Err(violation) = self.verify(motion, 1.0) else { return Ok(None) };
         self.verify(motion, 0.0)?;
         let share = SLOWER.into_iter().find(|&share| self.verify(motion, share).is_ok());

@@ -52,6 +52,12 @@ impl Dynamics {
     pub fn longest_stop(&self) -> f64 {
         self.limits.iter().map(|it| it.speed / it.acceleration).fold(0.0, f64::max) + self.smoothing
     }
+
+    /// The same from a `motion`.
+    pub fn stopping_time(&self, motion: &Motions) -> f64 {
+        let each = self.limits.iter().zip(motion).map(|(limits, it)| it.v.abs() / limits.acceleration);
+        each.fold(0.0, f64::max) + self.smoothing
+    }
 }
 
 /// The planner's seconds that so many control points span. The first and the last only shape the ends.
@@ -123,8 +129,32 @@ pub(super) struct Player {
 impl Player {
     /// At rest on the start of `spline`.
     pub fn new(dynamics: &Dynamics, spline: Spline) -> Self {
-        let (q, window) = (spline.position(0.0), std::iter::repeat_n(0.0, dynamics.window).collect());
-        Self { q, window, motion: q.map(Motion::rest), ..Self::default() }
+        Self::resting(dynamics, spline, 0.0)
+    }
+
+    fn resting(dynamics: &Dynamics, spline: Spline, time: f64) -> Self {
+        let (q, window) = (spline.position(time), std::iter::repeat_n(time, dynamics.window).collect());
+        Self { time, q, window, motion: q.map(Motion::rest), ..Self::default() }
+    }
+
+    /// Come to rest at the first place ahead that is nearest to `pose`. No turn of the path and no wait is passed over.
+    pub fn rest_near(&mut self, dynamics: &Dynamics, spline: Spline, pose: &Joints) {
+        let distance =
+            |t: f64| spline.position(t).iter().zip(pose).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
+        let mut time = self.earliest();
+        for step in [STEP, STEP / 8.0, STEP / 64.0] {
+            // The nearest place may be on either side of the last one.
+            time = (time - 8.0 * step).max(self.earliest());
+            let mut least = distance(time);
+            loop {
+                let next = (time + step).min(spline.end());
+                if distance(next) >= least || least.is_nan() {
+                    break;
+                }
+                (time, least) = (next, distance(next));
+            }
+        }
+        *self = Self::resting(dynamics, spline, time);
     }
 
     /// The earliest time that still counts in the average.

@@ -1,11 +1,14 @@
 //! The core's side of a trajectory: it keeps the control points that have come, and says where the arm should be.
 
-use armwarden_dynamics::{Joints, Motions};
+use armwarden_dynamics::{Joints, MAX_JOINTS, per_joint};
+use armwarden_kernel::Kernel;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
+use super::lookahead::Lookahead;
 use super::player::{Player, Spline};
 use super::{ControlPoint, Header, Phase, Progress, STEP};
+use crate::path::{Aim, Pace};
 use crate::preallocated::Preallocated;
 use crate::{Rules, point_speed};
 
@@ -22,6 +25,27 @@ const RECOVERY_RATE: f64 = 0.1;
 /// The trajectory is given up below this share, or if the arm has not come back in these seconds of waiting.
 const LEAST_SHARE: f64 = 0.03;
 const LONGEST_WAIT: f64 = 3.0;
+/// After a protective stop the arm goes back onto its path at this share of its job's speeds.
+const RETURN_SHARE: f64 = 0.05;
+
+/// How far a stop for a safeguard has come. It is the kernel's own, which leaves a path that curves.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+enum Interruption {
+    Braking,
+    /// The player rests where the path is nearest to the arm.
+    Standing,
+    /// The arm is on its way there.
+    Returning,
+}
+
+/// What a trajectory asks of one cycle.
+pub(crate) enum Step {
+    Follow(Aim),
+    /// It has not begun, or is over.
+    Stay,
+    /// The arm is to follow its verified stop.
+    Brake,
+}
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct TrajectoryPort {
@@ -35,9 +59,8 @@ pub(crate) struct TrajectoryPort {
     /// What is left of the pace after the kernel's refusals, and for how long the arm has been awaited since the last.
     share: f64,
     awaited: Option<f64>,
-    /// For how many more seconds the arm may be too fast for reduced mode, and for how many it has not been.
-    slowing: f64,
-    slow_for: f64,
+    interruption: Option<Interruption>,
+    lookahead: Lookahead,
 }
 
 impl TrajectoryPort {
@@ -50,11 +73,17 @@ impl TrajectoryPort {
         self.is_active() && self.player.as_ref().is_some_and(|player| !player.rests())
     }
 
+    /// The switched zone short of which it waits.
+    pub fn waits_for_zone(&self) -> Option<usize> {
+        self.lookahead.zone.filter(|_| self.is_active())
+    }
+
     pub fn begin(&mut self, header: Header) {
         self.points.clear();
         self.progress = Some(Progress { header, phase: Phase::Playing, played: 0.0 });
         (self.dropped, self.player, self.is_cancelled) = (0, None, false);
-        (self.share, self.awaited, self.slowing) = (1.0, None, 0.0);
+        (self.share, self.awaited, self.interruption, self.lookahead) =
+            (1.0, None, None, Lookahead::default());
     }
 
     /// The next control point. One for which there is no room would leave a hole, and so ends the trajectory.
@@ -74,51 +103,86 @@ impl TrajectoryPort {
         }
     }
 
-    /// Reduced mode has been set. The arm gets the time of a stop to slow down on its path.
-    pub fn begin_slowing(&mut self, rules: &Rules) {
-        (self.slowing, self.slow_for) = (rules.trajectories.longest_stop(), 0.0);
+    /// The kernel has refused a step for a safeguard. Let its stop run out, and then go on; more gently, unless that
+    /// was `for_a_person`, of whom the speed scale will know.
+    pub fn interrupt(&mut self, for_a_person: bool) {
+        self.interruption = Some(Interruption::Braking);
+        self.share *= if for_a_person { 1.0 } else { RETRY_SHARE };
     }
 
-    /// Whether it is still at that. The kernel would leave the path to be slow at once.
-    pub fn is_slowing(&self) -> bool {
-        self.is_moving() && self.slowing > 0.0
-    }
-
-    /// Where the arm should be after this cycle, having been `sent` to a pose, and still `steered` or not.
-    pub fn step(&mut self, rules: &Rules, sent: &Joints, steered: bool, is_paused: bool) -> Option<Motions> {
-        let (dynamics, dt) = (&rules.trajectories, rules.kernel.cycle);
-        let progress = self.progress.as_mut()?;
-        let spline = Spline { points: &self.points, first: self.dropped };
+    /// Where the arm should be after this cycle. It may still be `steered`, and may have this `scale` of its top speeds.
+    pub fn step(
+        &mut self,
+        rules: &Rules,
+        kernel: &Kernel,
+        scale: f64,
+        steered: bool,
+        is_paused: bool,
+    ) -> Step {
+        let (dynamics, dt, safeguards) = (&rules.trajectories, rules.kernel.cycle, kernel.safeguards());
+        let Some(progress) = self.progress.as_mut() else { return Step::Stay };
+        let (spline, sent) =
+            (Spline { points: &self.points, first: self.dropped }, &kernel.sent().map(|it| it.q));
         // It must always be able to stop on the points that it has.
         let needed = dynamics.longest_stop().min(0.5 * LEAD as f64 * STEP) + STEP;
         let is_starved = spline.end() < progress.duration().min(progress.played + needed);
         if self.player.is_none() && (is_starved || self.is_cancelled) {
             progress.phase = if self.is_cancelled { Phase::Cancelled } else { Phase::Playing };
-            return None;
+            return Step::Stay;
         }
         let player = self.player.get_or_insert_with(|| Player::new(dynamics, spline));
+        self.lookahead.step(rules, safeguards.zones, spline, player, sent);
+        let is_held = is_paused || rules.speed_override == 0.0 || scale == 0.0 || safeguards.stop.is_some();
+
+        let must_stand = is_held || self.is_cancelled || self.share < LEAST_SHARE;
+        let stands = !kernel.is_moving();
+        self.interruption = match self.interruption {
+            None if safeguards.stop.is_some() => Some(Interruption::Braking),
+            Some(Interruption::Returning) if must_stand => Some(Interruption::Braking),
+            Some(Interruption::Braking) if stands => {
+                player.rest_near(dynamics, spline, sent);
+                Some(Interruption::Standing)
+            }
+            Some(Interruption::Standing) if !must_stand => {
+                let times = izip!(&rules.kernel.joints, sent, player.motion)
+                    .map(|(joint, sent, it)| (it.q - sent).abs() / (RETURN_SHARE * joint.job.speed));
+                self.awaited = Some(-times.fold(0.0, f64::max));
+                Some(Interruption::Returning)
+            }
+            unchanged => unchanged,
+        };
+        if let Some(Interruption::Braking | Interruption::Standing) = self.interruption {
+            (progress.played, self.awaited) = (player.time, None);
+            progress.phase = match stands {
+                true if self.share < LEAST_SHARE => Phase::Aborted,
+                true if self.is_cancelled => Phase::Cancelled,
+                true => Phase::Paused,
+                false => Phase::Playing,
+            };
+            return Step::Brake;
+        }
 
         let is_off_path = izip!(&rules.kernel.joints, sent, player.motion).any(|(joint, sent, motion)| {
             (sent - motion.q).abs() > OFF_PATH.max(4.0 * joint.resolution.position)
         });
+        // On the way back, the time that passes counts for as much as the arm may use of it.
+        let waited = if player.rests() { dt * (scale / RETURN_SHARE).min(1.0) } else { 0.0 };
         self.awaited = match self.awaited {
             None if is_off_path => {
                 self.share *= RETRY_SHARE;
                 Some(0.0)
             }
-            Some(seconds) if is_off_path || steered => Some(seconds + if player.rests() { dt } else { 0.0 }),
+            Some(seconds) if is_off_path || steered => Some(seconds + waited),
             _ => None,
         };
+        self.interruption = self.interruption.filter(|_| self.awaited.is_some());
         self.share += if self.awaited.is_none() { RECOVERY_RATE * dt * self.share } else { 0.0 };
         self.share = self.share.min(1.0);
 
-        let is_held = is_paused || rules.speed_override == 0.0;
+        let is_held = is_held || self.lookahead.zone.is_some();
         let stops = is_held || is_starved || self.is_cancelled || self.awaited.is_some();
-        let reduced = || point_speed::reduced_factor(&rules.kernel, sent, &spline.tangent(player.time));
-        let most = if rules.reduced { reduced() } else { f64::INFINITY };
+        let most = greatest_pace(rules, kernel, scale, &spline.tangent(player.time));
         player.step(dynamics, spline, if stops { 0.0 } else { self.share * rules.speed_override }, most);
-        self.slow_for = if player.pace <= most { self.slow_for + dt } else { 0.0 };
-        self.slowing = if self.slow_for > dynamics.smoothing { 0.0 } else { self.slowing - dt };
 
         let is_stuck = self.share < LEAST_SHARE || self.awaited.is_some_and(|seconds| seconds > LONGEST_WAIT);
         progress.played = player.time;
@@ -136,6 +200,19 @@ impl TrajectoryPort {
             self.points.drop_first(spent);
             self.dropped += spent;
         }
-        Some(player.motion)
+        let pace = self.interruption.map_or(Pace::Quickest, |_| Pace::Job {
+            speeds: per_joint(rules.kernel.joints.iter().map(|it| RETURN_SHARE.min(scale) * it.job.speed)),
+            accelerations: [f64::INFINITY; MAX_JOINTS],
+        });
+        Step::Follow(Aim { pace, ..Aim::new(player.motion, true) })
     }
+}
+
+/// The greatest pace along a `tangent` within the limits that a trajectory's check could not know of: the `scale` of
+/// the top speeds, reduced speed, and the slow zones that are switched on.
+fn greatest_pace(rules: &Rules, kernel: &Kernel, scale: f64, tangent: &Joints) -> f64 {
+    let (settings, safeguards, sent) = (&rules.kernel, kernel.safeguards(), kernel.sent().map(|it| it.q));
+    let scaled = izip!(&settings.joints, tangent).map(|(joint, v)| scale * joint.top_speed() / v.abs());
+    let most = if scale < 1.0 { scaled.fold(f64::INFINITY, f64::min) } else { f64::INFINITY };
+    most.min(point_speed::switched_factor(settings, safeguards, &sent, tangent))
 }

@@ -1,25 +1,25 @@
 //! The whole cell in simulated time: planner, supervisor and plant, joined by their frames.
 
+mod actions;
+mod delivery;
+
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use armwarden_canbridge::Frame;
-use armwarden_canbridge::family::Target;
-use armwarden_canbridge::ring::End;
 use armwarden_config::Cell;
+use armwarden_dynamics::geometry::Capsule;
 use armwarden_idbn::{Incident, IntrusionDetector, Response};
 use armwarden_monitors::cell::{Alarm, MonitorStatus, Observation};
-use armwarden_supervisor::network::Answer;
-use armwarden_supervisor::{Cause, Input, Memory, Mode, Order, Output, Supervisor};
+use armwarden_supervisor::{Input, Memory, Mode, Order, Output, ProtectiveStop, Status, Supervisor};
 use rand::RngExt;
 
+use self::delivery::Delivery;
 use crate::baseline::Baseline;
 use crate::cable::SimulatedRing;
 use crate::drives::Task;
+use crate::floor::Floor;
 use crate::host::{Host, Turn};
-use crate::planner::injector::log_uniform;
 use crate::planner::network::{self, NetworkPlanner};
-use crate::plant::fault::Truth;
 use crate::score::{Mark, Scorer};
 use crate::site::Site;
 use crate::site::monitor_harness::MonitorHarness;
@@ -34,8 +34,6 @@ const CLOCK_ERROR: f64 = 100e-6;
 const JITTER: f64 = 0.4;
 /// A cell that has not enabled by then never will.
 const LONGEST_BOOT: Duration = Duration::from_secs(10);
-/// The seconds for which a cell without a standby is left to its drives after a crash.
-const RESTART_TIME: f64 = 3.0;
 
 /// What stands between the planner and the drives.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -68,15 +66,6 @@ pub trait Observer {
 }
 
 impl Observer for () {}
-
-/// Something on its way.
-enum Delivery {
-    FromPlanner(Frame),
-    FromPlant(Frame),
-    ToPlanner(Frame),
-    ToPlant(Frame),
-    ToCore(Input),
-}
 
 /// The planner, on its bus or on a network.
 enum Source {
@@ -114,6 +103,8 @@ pub struct World {
     site: Option<Site>,
     /// The line and its monitors, likewise.
     harness: Option<Box<MonitorHarness>>,
+    /// The people around the arm, if the cell has safeguards or the script has people.
+    floor: Option<Box<Floor>>,
     scorer: Scorer,
     underway: VecDeque<Delivery>,
     host: Host,
@@ -178,6 +169,7 @@ impl World {
             site: script.office.filter(|_| guarding == Guarding::Full).map(|office| Site::new(office, seed)),
             harness: (script.line && guarding == Guarding::Full)
                 .then(|| MonitorHarness::new(cell, script, seed).into()),
+            floor: Floor::new(cell, script, seed).map(Box::new),
             scorer: Scorer::new(cell, script, seed),
             underway,
             host: Host::default(),
@@ -212,8 +204,9 @@ impl World {
         let never_started = routine.job_time() == 0.0 && self.now > LONGEST_BOOT;
         // The paper's verdicts are scored to the end, whatever they have let happen to the arm.
         let wrecked = mode.is_none() && self.baseline.is_none() && self.plant.ruling().breach.is_some();
-        let done = routine.job_time() >= self.seconds && !self.scorer.awaits_shutdown(self.now);
-        let overtime = routine.job_time() >= self.seconds + LONGEST_BOOT.as_secs_f64();
+        let time = self.floor.as_ref().map_or(routine.job_time(), |floor| floor.time(&self.plant));
+        let done = time >= self.seconds && !self.scorer.awaits_shutdown(self.now);
+        let overtime = time >= self.seconds + LONGEST_BOOT.as_secs_f64();
         let caught =
             self.harness.as_ref().is_some_and(|harness| harness.has_caught()) && self.underway.is_empty();
         (done || caught) && mode != Some(Mode::Stopping) || overtime || latched || never_started || wrecked
@@ -236,6 +229,8 @@ impl World {
         Outcome {
             handovers: self.plant.handovers(),
             monitors,
+            job_s: self.floor.as_ref().map(|_| self.planner.routine().job_time()),
+            occupied_s: self.floor.as_ref().map(|floor| floor.occupied),
             reaction_s: alarmed.or(outcome.reaction_s),
             ..outcome
         }
@@ -257,6 +252,7 @@ impl World {
         self.underway.extend(news.map(Input::Ring).map(Delivery::ToCore));
         self.take_messages();
         self.watch_network(observer);
+        self.watch_floor(observer);
         let underway = &mut self.underway;
         if let Some(baseline) = &mut self.baseline {
             baseline.tick(&mut |frame| underway.push_back(Delivery::ToPlant(frame)));
@@ -381,6 +377,26 @@ impl World {
         }
     }
 
+    fn watch_floor(&mut self, observer: &mut dyn Observer) {
+        let (Some(floor), has_begun) = (&mut self.floor, self.planner.routine().job_time() > 0.0) else {
+            return;
+        };
+        let due: Vec<_> = std::iter::from_fn(|| floor.due(&self.cell, &self.plant, has_begun)).collect();
+        for action in due {
+            observer.injected(self.now, &action);
+            self.scorer.injected(self.now, &action);
+            self.act(&action);
+        }
+        let report = self.floor.as_mut().and_then(|floor| floor.step(&self.cell, &mut self.plant));
+        self.underway.extend(report.map(Delivery::ToCore));
+        let Some(Status { safeguards, .. }) = self.supervisor().map(Supervisor::status) else { return };
+        self.scorer.safeguards(self.now, &safeguards, self.plant.mechanism().q());
+        // The operator ends the stop of power-on.
+        if !has_begun && safeguards.stop == Some(ProtectiveStop::AwaitingRestart) {
+            self.order(Order::Restart);
+        }
+    }
+
     fn run_monitors(&mut self, observer: &mut dyn Observer) {
         let (Some(harness), Some(supervisor)) = (&mut self.harness, &self.supervisor) else { return };
         let (t, routine) = (self.now.as_secs_f64(), self.planner.routine());
@@ -399,159 +415,6 @@ impl World {
         }
     }
 
-    /// Have the host, the arm or the operator do what an `action` asks of them.
-    pub fn act(&mut self, action: &Action) {
-        let (underway, cycle) = (&mut self.underway, self.cell.cycle.as_secs_f64());
-        let cycles = |seconds: f64| (seconds / cycle).round() as u32;
-        let mut any_joint = || self.planner.routine_mut().injector.any_joint(&self.cell);
-        match *action {
-            Action::EmergencyStop {} => {
-                self.plant
-                    .emergency_stop(any_joint(), &mut |frame| underway.push_back(Delivery::FromPlant(frame)));
-            }
-            Action::LostFeedback {} => self.plant.mute(any_joint()),
-            Action::Stall { .. } | Action::Suspend { .. } | Action::Crash {} if self.supervisor.is_none() => {
-            }
-            Action::Suspend { seconds } if self.cell.drives.standby => {
-                self.host.suspend(&self.cell, Some(cycles(seconds).max(1)), &mut self.faults);
-            }
-            Action::Stall { seconds } | Action::Suspend { seconds } => self.host.stall(cycles(seconds)),
-            Action::Crash {} => {
-                match self.cell.drives.standby {
-                    true => self.host.suspend(&self.cell, None, &mut self.faults),
-                    false => self.host.stall(cycles(RESTART_TIME)),
-                }
-                self.scorer.shut_down(self.now, Cause::Crash.name());
-            }
-            Action::CableBreak {} => {
-                let joints = self.cell.joints.len();
-                let (frames, drives) =
-                    (self.faults.random_range(0..=joints), self.faults.random_range(0..=joints));
-                self.ring.iter_mut().for_each(|ring| ring.break_after(frames as u32, drives));
-            }
-            Action::Delay { .. } if self.site.as_ref().is_some_and(|site| site.is_besieged(self.now)) => {
-                self.scorer.allow_stop();
-            }
-            Action::Runaway { speed, hertz } => {
-                let joint = any_joint();
-                let share =
-                    log_uniform(speed, &mut self.faults) * if self.faults.random() { 1.0 } else { -1.0 };
-                self.plant.run_away(joint, share * self.cell.joints[joint].job.speed, hertz);
-            }
-            Action::Reduce {} => self.order(Order::Reduce(true)),
-            Action::Override { percent } => self.order(Order::Override(percent)),
-            Action::Stop {} => underway.push_back(Delivery::ToCore(Input::Operator(Order::Stop))),
-            Action::Reset {} => {
-                self.plant.repair();
-                underway.push_back(Delivery::ToCore(Input::Operator(Order::Reset)));
-            }
-            _ if action.is_fault() => self.plant.suffer(action, &mut self.faults),
-            _ => self.site.iter_mut().for_each(|site| site.launch(self.now, action)),
-        }
-    }
-
-    /// Pass everything on, and then what the ring's far end sends again.
-    fn deliver(&mut self, observer: &mut dyn Observer) {
-        while !self.underway.is_empty() {
-            self.deliver_once(observer);
-            let Some(ring) = &mut self.ring else { return };
-            for frame in ring.send_again() {
-                let mut answer = |frame| self.underway.push_back(Delivery::FromPlant(frame));
-                self.plant.handle_frame_at(ring.cable.drives_at(End::Far), &frame, &mut answer);
-            }
-        }
-    }
-
-    fn deliver_once(&mut self, observer: &mut dyn Observer) {
-        let Self {
-            planner,
-            supervisor,
-            baseline,
-            plant,
-            scorer,
-            underway,
-            host,
-            ring,
-            now,
-            harness,
-            cell,
-            ..
-        } = self;
-        while let Some(delivery) = underway.pop_front() {
-            let input = match (delivery, supervisor.is_some()) {
-                (Delivery::ToPlanner(frame), _) | (Delivery::FromPlant(frame), false) => {
-                    let mut send = |frame| underway.push_back(Delivery::FromPlanner(frame));
-                    match (&mut *planner, &mut *baseline) {
-                        (_, Some(baseline)) => _ = baseline.drives.master.handle_frame(&frame, &mut send),
-                        (Source::Bus(planner), None) => planner.handle_frame(&frame, &mut send),
-                        (Source::NetworkPlanner(_), None) => {}
-                    }
-                    continue;
-                }
-                (Delivery::ToPlant(frame), _) | (Delivery::FromPlanner(frame), false) => {
-                    let come_round = |frame| underway.push_back(Delivery::ToCore(Input::Drives(frame)));
-                    let drives =
-                        ring.as_mut().map_or(0..cell.joints.len(), |ring| ring.send(&frame, come_round));
-                    plant.handle_frame_at(drives, &frame, &mut |frame| {
-                        underway.push_back(Delivery::FromPlant(frame))
-                    });
-                    continue;
-                }
-                (Delivery::FromPlanner(frame), true) => Input::Planner(frame),
-                (Delivery::FromPlant(frame), true) => match ring.as_mut().map_or(1, |ring| ring.hear(&frame))
-                {
-                    1 => Input::Drives(frame),
-                    times => {
-                        (0..times).for_each(|_| {
-                            underway.push_front(Delivery::ToCore(Input::Drives(frame.clone())))
-                        });
-                        continue;
-                    }
-                },
-                (Delivery::ToCore(input), _) => input,
-            };
-            let Some(supervisor) = supervisor else { continue };
-            let Some(input) = host.take(input, &mut |frame| underway.push_back(Delivery::ToPlant(frame)))
-            else {
-                continue;
-            };
-            let sends = input != Input::Tick || host.sends();
-            observer.input(*now, supervisor, &input);
-            if let Some(harness) = harness {
-                let lies =
-                    |fault: Truth| fault.diagnosis.signals().map(|(j, _)| cell.joints[j].drive.node).next();
-                let twin =
-                    harness.overhear(now.as_secs_f64(), &input, plant.fault().and_then(lies), observer);
-                underway.extend(twin.map(Delivery::ToCore));
-            }
-            supervisor.handle(*now, &input, &mut |output| {
-                observer.output(*now, &output);
-                match output {
-                    Output::Planner(frame) => underway.push_back(Delivery::ToPlanner(frame)),
-                    Output::Drives(frame) => underway.extend(sends.then_some(Delivery::ToPlant(frame))),
-                    Output::Remember(_) => underway.push_back(Delivery::ToCore(Input::Remembered)),
-                    Output::Judged { targets, asked, good } => {
-                        let judged = asked.unwrap_or(targets.map(Target::at));
-                        let is_it =
-                            |mark: &Mark| matches!(mark, Mark::Targets(sent) if judged.starts_with(sent));
-                        scorer.judged(*now, is_it, good)
-                    }
-                    Output::Network(Answer::Verdict { seq, verdict }) => {
-                        scorer.judged(*now, |mark| *mark == Mark::Seq(seq), verdict.violation.is_none())
-                    }
-                    Output::Network(Answer::Refused { seq, refusal }) => {
-                        seq.iter().for_each(|_| scorer.refused(refusal))
-                    }
-                    Output::Network(Answer::Accessory(_)) => {}
-                    Output::Event(event) => scorer.event(*now, &event),
-                }
-            });
-            if input == Input::Tick {
-                host.ticked(supervisor);
-            }
-        }
-    }
-
     /// Give the supervisor an order of the operator's, before its next cycle.
     pub fn order(&mut self, order: Order) {
         if let Order::Reduce(reduced) = order {
@@ -562,7 +425,12 @@ impl World {
 
     /// Put a new supervisor in the old one's place, which starts with this `memory`.
     pub fn restart(&mut self, memory: Memory) {
-        self.supervisor = Some(Supervisor::new(&self.cell, memory).into());
+        self.restart_with(&self.cell.clone(), memory);
+    }
+
+    /// The same with one that is told of another `cell` than the true one.
+    pub fn restart_with(&mut self, cell: &Cell, memory: Memory) {
+        self.supervisor = Some(Supervisor::new(cell, memory).into());
     }
 
     /// Simulated time since the cell was switched on.
@@ -583,6 +451,11 @@ impl World {
     /// How the monitors stand.
     pub fn monitor_statuses(&mut self) -> Vec<MonitorStatus> {
         self.harness.as_mut().map(|harness| harness.monitor_statuses()).unwrap_or_default()
+    }
+
+    /// Every part of everyone around the arm, as they truly are.
+    pub fn people(&self) -> impl Iterator<Item = Capsule> {
+        self.floor.iter().flat_map(|floor| floor.bodies())
     }
 
     /// The drives and the arm.
