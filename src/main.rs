@@ -39,7 +39,7 @@ enum Command {
     Demo(demo::Args),
     /// Write a commented cell.toml, from a preset or from your URDF
     Init(init::Args),
-    /// Issue a certificate for the supervisor's host name, or for another network planner
+    /// Issue a certificate for the supervisor's host name, for another network planner, or for a tracker
     Certify(certify::Args),
     /// Validate a cell, its bus load and this host
     Check(check::Args),
@@ -59,6 +59,8 @@ enum Command {
     Stop(operate::Args),
     /// Clear a running supervisor's latch; this moves nothing
     Reset(operate::Args),
+    /// End a protective stop once nobody is in the cell; the arm may move at once
+    Restart(operate::Args),
     /// Mark a running supervisor's alarms as seen
     Acknowledge(operate::Args),
     /// Put a running supervisor into reduced mode, or end that
@@ -116,6 +118,7 @@ fn main() -> ExitCode {
         Command::Status(args) => operate::status(args, format),
         Command::Stop(args) => operate::stop(args, format),
         Command::Reset(args) => operate::reset(args, format),
+        Command::Restart(args) => operate::restart(args, format),
         Command::Acknowledge(args) => operate::acknowledge(args, format),
         Command::Speed(args) => operate::speed(args, format),
         Command::Maintain(args) => operate::maintain(args, format),

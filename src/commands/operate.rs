@@ -117,6 +117,10 @@ pub fn reset(args: Args, format: Format) -> Result<Finding> {
     order(args.state, Request::Reset, format)
 }
 
+pub fn restart(args: Args, format: Format) -> Result<Finding> {
+    order(args.state, Request::Restart, format)
+}
+
 pub fn acknowledge(args: Args, format: Format) -> Result<Finding> {
     order(args.state, Request::Acknowledge, format)
 }

@@ -5,7 +5,8 @@ use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
 use armwarden_detectors::{DetectorProcess, Models};
 use armwarden_runtime::planner::{Certificates, Endpoint, Planner, PlannerAddress};
-use armwarden_runtime::{DriveBus, Link, Purpose, StateDir, admit, bus_address, supervise};
+use armwarden_runtime::tracker::{Tracker, TrackerAddress};
+use armwarden_runtime::{DriveBus, Link, Purpose, Sides, StateDir, admit, bus_address, supervise};
 
 use super::commission;
 use super::status_report::StatusReport;
@@ -20,6 +21,9 @@ pub struct Args {
     /// tcp://HOST:PORT on loopback
     #[arg(long, value_name = "BUS")]
     planner: Option<PlannerAddress>,
+    /// Where the tracker of people connects, in a cell that has one: tls://HOST:PORT
+    #[arg(long, value_name = "ADDRESS", conflicts_with = "observe")]
+    tracker: Option<TrackerAddress>,
     /// The drives' bus: can1, socketcand://HOST:PORT/NAME or socketcand-listen://HOST:PORT
     #[arg(long, value_name = "BUS")]
     drives: Option<BusAddress>,
@@ -80,14 +84,39 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         is_apart(&drives) && ring.iter().all(is_apart),
         "the planner and the drives are both on {planner}, where nothing stands between them; give each its own bus"
     );
+    let tracker = tracker_address(&cell, args.tracker, &planner)?;
     // First, so that a second supervisor never joins the buses of one that runs.
     let state = StateDir::claim(args.state.path()?)?;
     let planner = Planner::open(&cell, &planner, || Certificates::of(&args.cell))?;
+    let open_tracker = |address| Tracker::open(&cell, &address, Certificates::of_tracker(&args.cell)?);
+    let tracker = tracker.map(open_tracker).transpose().context("the tracker's port")?;
     let recordings = args.record.claim(&state)?;
     let drives = DriveBus::open(&cell, &drives, ring.as_ref())?;
     let buses: Vec<_> = drives.links().map(Link::address).collect();
     let detectors = DetectorProcess::new(&cell, &models, &planner.address, &buses, &state)?;
-    let last = supervise(cell, purpose, detectors, planner, drives, state, args.fleet.outputs(recordings))?;
+    let sides = Sides { planner, tracker, drives };
+    let last = supervise(cell, purpose, detectors, sides, state, args.fleet.outputs(recordings))?;
     format.print(&StatusReport(last))?;
     Ok(Finding::None)
+}
+
+/// The one that is `given`, or else the cell's; None in a cell without a tracker.
+fn tracker_address(
+    cell: &Cell,
+    given: Option<TrackerAddress>,
+    planner: &PlannerAddress,
+) -> Result<Option<TrackerAddress>> {
+    anyhow::ensure!(
+        given.is_none() || cell.safeguards.tracker.is_some(),
+        "{} has no [tracker], so its arm would heed nobody whom one saw; add that table, or leave --tracker out",
+        cell.name
+    );
+    let address = given.map_or_else(|| TrackerAddress::of(cell), |given| Ok(Some(given)))?;
+    if let (Some(tracker), PlannerAddress::Network(Endpoint { port: port @ 1.., .. })) = (&address, planner) {
+        anyhow::ensure!(
+            tracker.endpoint().port != *port,
+            "the planner and the tracker are both on port {port}; give each its own"
+        );
+    }
+    Ok(address)
 }

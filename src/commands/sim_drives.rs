@@ -35,6 +35,9 @@ pub struct Args {
     /// Break that ring behind this joint's drive, once a joint is at half its speed
     #[arg(long, value_name = "JOINT", requires = "ring")]
     break_after: Option<String>,
+    /// Leave out the nodes of the cell's safety inputs and outputs, so that others can take their place on the bus
+    #[arg(long)]
+    without_io: bool,
 }
 
 #[derive(Serialize)]
@@ -83,6 +86,9 @@ pub fn run(args: &Args, format: Format) -> Result<Finding> {
     };
     let break_after = args.break_after.as_ref().map(place).transpose()?;
     let mut plant = Plant::new(&cell, &cell.home(), args.common.seed);
+    if args.without_io {
+        plant = plant.without_safety_nodes();
+    }
     let interrupt = Interrupt::catch()?;
     let ends = [&args.bus].into_iter().chain(&args.ring).map(Link::open).collect::<Result<_, _>>()?;
     let mut wiring = Wiring { cable: Cable::new(&cell), ends };

@@ -26,6 +26,7 @@ mod model;
 mod monitors;
 mod network;
 mod peers;
+mod people;
 mod plans;
 mod replay;
 mod report;

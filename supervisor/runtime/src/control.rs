@@ -14,6 +14,7 @@ use super::link::Traffic;
 use super::planner::{PlannerChannel, PlannerSide};
 use super::standby::Turns;
 use super::timing::{Stopwatch, Timing};
+use super::tracker::ReportReceiver;
 use super::{Deadline, DriveBus, Interrupt, Link, Probe, RealTime};
 
 /// After a signal, how long to wait for a standstill that may never be confirmed. The drives'
@@ -83,6 +84,8 @@ pub struct Remote {
 pub struct Control {
     supervisor: Supervisor,
     planner: PlannerSide,
+    /// None without a tracker.
+    reports: Option<ReportReceiver>,
     drives: DriveBus,
     /// The frames of the tick that is being handled. They are sent together, once the standby could go on from them.
     cycle_frames: Frames,
@@ -129,6 +132,7 @@ impl Control {
         let control = Self {
             supervisor,
             planner,
+            reports: None,
             drives,
             cycle_frames: Frames::new(),
             turns,
@@ -159,6 +163,11 @@ impl Control {
                 snapshots: from_snapshots,
             },
         )
+    }
+
+    /// Take these `reports` of a tracker before each tick.
+    pub fn track(&mut self, reports: ReportReceiver) {
+        self.reports = Some(reports);
     }
 
     /// Supervise until a signal has come and the arm is put down.
@@ -264,6 +273,9 @@ impl Control {
         }
         if self.drives.was_down() {
             self.handle(&Input::DriveBusDown);
+        }
+        if let Some(report) = self.reports.as_mut().and_then(|it| it.receive(self.started + self.now)) {
+            self.handle(&report);
         }
         self.handle(&Input::Tick);
         self.deadline.advance(self.supervisor.period());

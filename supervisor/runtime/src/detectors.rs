@@ -20,7 +20,7 @@ pub trait Detectors: 'static {
     fn probe(&mut self) -> Option<Box<dyn Probe>>;
     /// How they stand now.
     fn status(&self) -> Self::Status;
-    /// Never block this host from now on: an operator is logged in from it.
+    /// Never block this host from now on: an operator is logged in from it, or the tracker is on it.
     fn trust(&self, host: IpAddr);
     /// Pass `order` on, and wait until the status shows what came of it.
     fn carry_out(&self, order: NetworkOrder) -> impl Future<Output = ()>;

@@ -2,7 +2,8 @@
 //!
 //! The control thread runs the core, and touches nothing but its two buses and wait-free rings.
 //! Everything that may block runs on tokio in the main thread: signals, the operator's socket, the
-//! state folder and the log. A network planner has [threads of its own](planner), and the [`standby`] a process.
+//! state folder and the log. A network [`planner`] and the [`tracker`] have threads of their own, and the
+//! [`standby`] has a process.
 //!
 //! No learned model runs here. Whatever has one is handed to [`supervise`] as [`Detectors`].
 
@@ -18,6 +19,7 @@ mod log;
 mod metrics;
 mod operator;
 pub mod planner;
+mod port;
 mod recorder;
 mod report;
 mod scrape;
@@ -26,6 +28,7 @@ pub mod standby;
 mod state_dir;
 mod systemd;
 mod timing;
+pub mod tracker;
 
 pub use control::{STATUS_PERIOD, Snapshot};
 pub use detectors::{DetectorStatus, Detectors, NetworkOrder, NetworkTotals, Probe, Review, Supervision};
@@ -39,6 +42,6 @@ pub use log::{LogFormat, printable};
 pub use operator::{MOST_CONSOLES, Request, ask, ssh_client, watch};
 pub use report::{Caveats, JointReport, Report};
 pub use scrape::MetricsPort;
-pub use service::{Outputs, Purpose, admit, supervise};
+pub use service::{Outputs, Purpose, Sides, admit, supervise};
 pub use state_dir::StateDir;
 pub use timing::{Spread, Timing};

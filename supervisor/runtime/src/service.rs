@@ -21,11 +21,13 @@ use super::host::SuspendKey;
 use super::journal::Entry;
 use super::log::{Log, LogFormat};
 use super::operator::{self, Operated, Request};
-use super::planner::{InControl, Notices, Planner};
+use super::planner::Planner;
+use super::port::Listener;
 use super::recorder::RecorderThread;
 use super::report::{Caveats, Report};
 use super::scrape::{self, MetricsPort};
 use super::standby::{self, StandbyProcess, StandbyState};
+use super::tracker::Tracker;
 use super::{Detectors, DriveBus, Interrupt, StateDir, Supervision, systemd};
 
 /// How often the control thread's rings are emptied. It cannot wake us without a system call.
@@ -36,6 +38,16 @@ const LONGEST_RELEASE: Duration = Duration::from_secs(2);
 /// How long the answer to a stop then waits for the latch to be on the disk.
 const LONGEST_STORE: Duration = Duration::from_secs(2);
 const STORE_RETRY: Duration = Duration::from_secs(1);
+
+/// All that a supervisor stands between, opened.
+pub struct Sides {
+    /// The planner's bus or port.
+    pub planner: Planner,
+    /// None in a cell that has none.
+    pub tracker: Option<Tracker>,
+    /// The drives' bus.
+    pub drives: DriveBus,
+}
 
 /// Where a supervisor tells what it does.
 pub struct Outputs {
@@ -81,8 +93,8 @@ struct Service<D: Detectors> {
     /// Orders passed to the control thread so far.
     orders: std::cell::Cell<u64>,
     standby: std::cell::Cell<StandbyState>,
-    notices: Option<Notices>,
-    in_control: Option<InControl>,
+    planner_port: Option<Listener>,
+    tracker_port: Option<Listener>,
     detectors: D,
     log: Log,
     feed: Feed<D::Status>,
@@ -94,8 +106,7 @@ pub fn supervise<D: Detectors>(
     cell: Cell,
     purpose: Purpose,
     mut detectors: D,
-    planner: Planner,
-    mut drives: DriveBus,
+    Sides { planner, tracker, mut drives }: Sides,
     state: StateDir,
     outputs: Outputs,
 ) -> Result<Report<D::Status>> {
@@ -119,6 +130,10 @@ pub fn supervise<D: Detectors>(
     at_start(Severity::Info, &cell.job_note());
     at_start(Severity::Info, &cell.model_note());
     at_start(Severity::Info, &format!("planner on {}", planner.address));
+    let (tracker_port, reports) = tracker.map(|it| (it.listener, it.reports)).unzip();
+    if let Some(port) = &tracker_port {
+        at_start(Severity::Info, &format!("tracker on {}", port.address));
+    }
     for (link, end) in drives.links().zip(["drives", "the far end of their ring"]) {
         at_start(Severity::Info, &format!("{end} on {}", link.address()));
     }
@@ -159,6 +174,9 @@ pub fn supervise<D: Detectors>(
     let turns = standby.as_ref().map(|standby| standby.turns(cell.cycle));
     let (mut control, mut remote) =
         Control::new(supervisor, planner.side, drives, turns, interrupt, tap, probe);
+    if let Some(reports) = reports {
+        control.track(reports);
+    }
     // People may be in the cell, so a restart must not end it.
     let reduced = state.is_reduced() || purpose == Purpose::Commissioning;
     let slowed = Some(state.speed_override()).filter(|&percent| percent < 100).map(Order::Override);
@@ -175,8 +193,8 @@ pub fn supervise<D: Detectors>(
         state: state.into(),
         orders: orders.into(),
         standby: standby.as_ref().map_or(StandbyState::Off, |_| StandbyState::Ready).into(),
-        notices: planner.notices,
-        in_control: planner.in_control,
+        planner_port: planner.listener,
+        tracker_port,
         detectors,
         log,
         recorder,
@@ -268,10 +286,13 @@ impl<D: Detectors> Service<D> {
             self.feed.publish(&snapshot);
             self.latest.send_replace(Some(snapshot));
         }
-        self.notices
-            .iter()
-            .flat_map(Notices::try_iter)
-            .for_each(|(severity, text)| self.post(severity, text));
+        for port in self.planner_port.iter().chain(&self.tracker_port) {
+            port.notices.try_iter().for_each(|(severity, text)| self.post(severity, text));
+        }
+        // To cut the tracker off would stop the arm.
+        if let Some(host) = self.tracker_port.as_ref().and_then(|port| *port.in_control.borrow()) {
+            self.detectors.trust(host);
+        }
         while let Ok((time, event)) = remote.events.pop() {
             self.post_entry(Entry::of(time, &event, &self.cell), Some(&event));
         }
@@ -331,7 +352,7 @@ impl<D: Detectors> Supervision<D::Status> for Service<D> {
     }
 
     fn planner(&self) -> Option<IpAddr> {
-        *self.in_control.as_ref()?.borrow()
+        *self.planner_port.as_ref()?.in_control.borrow()
     }
 
     fn waited(&self) -> Duration {
@@ -376,6 +397,7 @@ impl<D: Detectors> Operated for Service<D> {
             Request::Maintain { seconds } => Some(Order::Maintain(Duration::from_secs(seconds))),
             Request::Release => Some(Order::Release),
             Request::Reset => Some(Order::Reset),
+            Request::Restart => Some(Order::Restart),
             Request::Acknowledge => (self.feed.unacknowledged().count > 0).then_some(Order::Acknowledge),
         };
         if let Some(order) = order {

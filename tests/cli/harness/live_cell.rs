@@ -70,6 +70,11 @@ impl LiveCell {
         Self { planner_bus: address.into(), ..Self::on_loopback_under(launcher, Desk::new(), "") }
     }
 
+    /// With a network planner on `tcp`, and with the safety I/O nodes of the `cell` on this desk left to the test.
+    pub fn without_io(desk: Desk) -> Self {
+        Self { planner_bus: "tcp://127.0.0.1:0".into(), ..Self::on_loopback_under("", desk, "--without-io") }
+    }
+
     /// With the planner on `vcan0` and the drives on `vcan1`, and the cell's own timing.
     pub fn on_vcan(desk: Desk) -> Self {
         Self::on_interfaces(desk, "vcan1", "--bus vcan1")
@@ -131,7 +136,7 @@ impl LiveCell {
         });
     }
 
-    /// Run `status`, `stop` or `reset`.
+    /// Run `status`, `stop`, `reset` or the like.
     pub fn operate(&self, command: &str) -> Ended {
         self.desk.run(&format!("{command} --state state"))
     }

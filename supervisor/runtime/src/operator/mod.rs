@@ -37,6 +37,8 @@ pub enum Request {
     Stop,
     /// Clear the latch.
     Reset,
+    /// End the protective stops whose cause is gone.
+    Restart,
     /// Mark the alarms so far as seen.
     Acknowledge,
     /// Set reduced mode, or end it.
@@ -68,8 +70,9 @@ pub enum Request {
 
 impl Request {
     /// Why it was not carried out, if the `report` that answers it shows that.
-    pub fn failure<S>(self, report: &Report<S>) -> Option<&'static str> {
-        match self {
+    pub fn failure<S>(self, report: &Report<S>) -> Option<String> {
+        let failure = match self {
+            Self::Restart => return restart_failure(report),
             Self::Stop if report.mode != Mode::Latched => {
                 Some("the arm is not yet confirmed to stand still; watch `armwarden status`")
             }
@@ -86,8 +89,21 @@ impl Request {
                 "not released: the arm must stand still, with no planner asking for it; `armwarden stop` sees to both",
             ),
             _ => None,
-        }
+        };
+        failure.map(String::from)
     }
+}
+
+/// What still holds the arm after a restart.
+fn restart_failure<S>(report: &Report<S>) -> Option<String> {
+    let safeguards = report.safeguards.as_ref().filter(|it| !it.inputs.is_empty() || it.tracker.is_some());
+    let Some(safeguards) = safeguards else {
+        let why = "the cell has no safety input and no tracker; a shutdown ends with `armwarden reset`";
+        return Some(format!("nothing to restart: {why}"));
+    };
+    let stop = report.restraint_reason.clone().filter(|_| safeguards.protective_stop.is_some());
+    let shutdown = report.reason.as_ref().map(|why| format!("shutdown: {why}; that needs `armwarden reset`"));
+    stop.or(shutdown).map(|why| format!("the arm is still held by a {why}"))
 }
 
 /// A client's line.

@@ -5,8 +5,10 @@ use std::net::IpAddr;
 use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, anyhow, ensure};
-use armwarden_canbridge::bus::{self, BusAddress};
+use armwarden_canbridge::bus::BusAddress;
 use armwarden_config::Cell;
+
+use crate::port::Endpoint;
 
 /// Where the planner is.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,17 +17,6 @@ pub enum PlannerAddress {
     Bus(BusAddress),
     /// On the network, from where it connects to this port.
     Network(Endpoint),
-}
-
-/// `tls://HOST:PORT`, or `tcp://HOST:PORT` with a host that is on loopback.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Endpoint {
-    /// Both sides show a certificate, and the stream is encrypted.
-    pub tls: bool,
-    /// A name or an IP address.
-    pub host: String,
-    /// To a server, 0 is any that is free.
-    pub port: u16,
 }
 
 impl PlannerAddress {
@@ -39,31 +30,18 @@ impl FromStr for PlannerAddress {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (tls, rest) = match text.trim().split_once("://") {
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("tls") => (true, rest),
-            Some((scheme, rest)) if scheme.eq_ignore_ascii_case("tcp") => (false, rest),
-            _ => {
-                let explain = |error| anyhow!("{error}, or tls://HOST:PORT for a network planner");
-                return text.parse().map(Self::Bus).map_err(explain);
-            }
+        let Some(endpoint) = Endpoint::parse(text)? else {
+            let explain = |error| anyhow!("{error}, or tls://HOST:PORT for a network planner");
+            return text.parse().map(Self::Bus).map_err(explain);
         };
-        let (mut host, port) = bus::host_and_port(rest.trim_end_matches('/'))
-            .map_err(|problem| anyhow!("{text:?} is not an address: {problem}; write tls://HOST:PORT"))?;
-        if !tls && host.eq_ignore_ascii_case("localhost") {
-            host = "127.0.0.1".into();
-        }
+        let port = endpoint.port;
         ensure!(
-            tls || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
+            endpoint.tls || endpoint.host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback()),
             "tcp:// is for loopback only: it has no encryption or authentication, so anyone on the network \
-             could move the arm; write tls://{rest}, or tcp://127.0.0.1:{port}"
+             could move the arm; write {}, or tcp://127.0.0.1:{port}",
+            Endpoint { tls: true, ..endpoint }
         );
-        Ok(Self::Network(Endpoint { tls, host, port }))
-    }
-}
-
-impl fmt::Display for Endpoint {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "{}://{}", if self.tls { "tls" } else { "tcp" }, bus::endpoint(&self.host, self.port))
+        Ok(Self::Network(endpoint))
     }
 }
 

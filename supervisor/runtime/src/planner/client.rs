@@ -9,9 +9,9 @@ use tokio::io::{AsyncBufReadExt, BufReader, Lines, ReadHalf};
 use tokio::net::TcpStream;
 use tokio::time::timeout;
 
-use super::lines::{self, Connection, Writer};
 use super::protocol::{Reply, Request, VERSION};
-use super::{Certificates, Endpoint};
+use crate::port::lines::{self, Connection, Writer};
+use crate::port::{Certificates, Endpoint};
 
 /// How long the supervisor may take to say anything.
 const REPLY_TIMEOUT: Duration = Duration::from_secs(15);
@@ -32,7 +32,7 @@ impl Client {
         endpoint: &Endpoint,
         certificates: impl FnOnce() -> Result<Certificates>,
     ) -> Result<Self> {
-        let tls = endpoint.tls.then(|| certificates()?.for_planner()).transpose()?;
+        let tls = endpoint.tls.then(|| certificates()?.for_client()).transpose()?;
         let greeting = async {
             let stream = TcpStream::connect((endpoint.host.as_str(), endpoint.port)).await;
             let stream = stream.map_err(|error| anyhow!("{error}; start `armwarden run` first"))?;

@@ -12,7 +12,8 @@ use armwarden_supervisor::settings::PlannerInput;
 use armwarden_supervisor::targets::LONGEST_CHUNK;
 use armwarden_supervisor::trajectory::Waypoint;
 
-use super::protocol::{Code, Part, Point, Refusal, Request, padded};
+use super::protocol::{Part, Point, Request, padded};
+use crate::port::refusal::{Code, Refusal};
 
 /// What a line asks for.
 #[derive(Debug)]

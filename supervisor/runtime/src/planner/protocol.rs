@@ -4,25 +4,20 @@ use std::time::Duration;
 
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::network::{self, Answer, Message, Setpoint};
+use armwarden_supervisor::network::{Answer, Message, Setpoint};
 use armwarden_supervisor::settings::PlannerInput;
 use armwarden_supervisor::trajectory::Phase;
-use armwarden_supervisor::{Measured, Mode, Rule, Status, Violation};
+use armwarden_supervisor::{Measured, Mode, Rule, Status, Violation, describe_stop};
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::channel::state_period;
+use crate::port::refusal::{self, Refusal};
 
 pub const VERSION: u64 = 1;
 /// In bytes. It holds 80 waypoints of twelve joints, with every field at full precision.
 pub const LONGEST_LINE: usize = 1 << 16;
-/// Twice the fastest stream; and a burst that holds the longest lead with a backlog.
-pub const LINES_PER_SECOND: u32 = 2000;
-pub const LINES_AT_ONCE: u32 = 4096;
 /// A planner that sends no valid line for this long loses control.
 pub const LONGEST_SILENCE: Duration = Duration::from_secs(5);
-/// In characters. A reason may quote the planner's own text.
-const LONGEST_REASON: usize = 200;
 
 /// A line from the planner. The braces are what makes serde refuse unknown fields.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -169,50 +164,13 @@ pub struct State {
     reduced: bool,
     /// The share of its speed at which the arm is to go.
     speed_scale: f64,
+    /// Why a safety input or the tracker holds the arm, in words.
+    protective_stop: Option<String>,
     /// The positions that the drives were sent.
     sent: Vec<f64>,
     trajectory: Option<Playing>,
     /// Lines that were dropped so far, because the planner did not read.
     dropped: u64,
-}
-
-/// Why a line was not taken in, or a connection ends.
-#[derive(Debug, PartialEq, Serialize, Deserialize, thiserror::Error)]
-#[error("{reason}")]
-pub struct Refusal {
-    seq: Option<u64>,
-    code: Code,
-    reason: String,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum Code {
-    Version,
-    Hello,
-    Occupied,
-    Oversized,
-    UnknownType,
-    UnknownField,
-    Length,
-    Rate,
-    Silent,
-    Part,
-    #[serde(untagged)]
-    Core(network::Refusal),
-}
-
-impl Refusal {
-    /// As that of the line with this number.
-    pub(super) fn of(self, seq: u64) -> Self {
-        Self { seq: Some(seq), ..self }
-    }
-}
-
-impl From<network::Refusal> for Refusal {
-    fn from(refusal: network::Refusal) -> Self {
-        Code::Core(refusal).because(refusal)
-    }
 }
 
 impl Broken {
@@ -227,25 +185,12 @@ impl Broken {
     }
 }
 
-impl Code {
-    pub const MALFORMED: Self = Self::Core(network::Refusal::Malformed);
-
-    pub fn because(self, reason: impl ToString) -> Refusal {
-        let reason = reason.to_string().replace(char::is_control, " ").chars().take(LONGEST_REASON).collect();
-        Refusal { seq: None, code: self, reason }
-    }
-}
-
 impl Request {
     /// Read one line, or say why it is refused.
     pub fn parse(line: &[u8]) -> Result<Self, Refusal> {
-        if !line.starts_with(b"{") {
-            return Err(Code::MALFORMED.because("a line must be one JSON object"));
-        }
-        match serde_json::from_slice(line) {
-            Ok(Self::Hello { version }) if version != VERSION => Err(wrong_version()),
-            Ok(request) => Ok(request),
-            Err(error) => Err(explain(line, &error.to_string())),
+        match refusal::parse(line, VERSION)? {
+            Self::Hello { version } if version != VERSION => Err(refusal::wrong_version(VERSION)),
+            request => Ok(request),
         }
     }
 
@@ -267,26 +212,6 @@ impl Request {
 /// With zeros for the joints that the cell does not have.
 pub fn padded(values: &[f64]) -> Joints {
     std::array::from_fn(|j| values.get(j).copied().unwrap_or_default())
-}
-
-fn wrong_version() -> Refusal {
-    Code::Version.because(format!("this supervisor speaks version {VERSION} of the protocol, and no other"))
-}
-
-/// The refusal of a line that serde did not take.
-fn explain(line: &[u8], error: &str) -> Refusal {
-    let loose: Value = serde_json::from_slice(line).unwrap_or_default();
-    // Another version's hello may have other fields.
-    let refusal = if loose["type"] == "hello" && loose["version"] != VERSION {
-        wrong_version()
-    } else if let Some(rest) = error.strip_prefix("unknown variant") {
-        Code::UnknownType.because(format!("unknown type{rest}"))
-    } else if error.starts_with("unknown field") {
-        Code::UnknownField.because(error)
-    } else {
-        Code::MALFORMED.because(error)
-    };
-    Refusal { seq: loose["seq"].as_u64(), ..refusal }
 }
 
 impl Reply {
@@ -350,6 +275,8 @@ impl Reply {
             force: status.tool_force(cell),
             reduced: status.reduced,
             speed_scale: status.speed_scale,
+            protective_stop: (status.safeguards.stop)
+                .map(|stop| describe_stop(cell, stop, &status.safeguards.inputs)),
             sent: status.joints.iter().map(|joint| joint.sent).collect(),
             trajectory,
             dropped,

@@ -1,7 +1,6 @@
 //! Passes a planner's requests to the control thread, feeds it the planner's trajectories, and tells what comes back.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use armwarden_supervisor::Status;
@@ -13,14 +12,15 @@ use tokio::time::{sleep, timeout};
 
 use super::channel::SessionEnd;
 use super::interpreter::Intent;
-use super::protocol::{Broken, Outcome, Playing, Refusal, Reply};
+use super::protocol::{Broken, Outcome, Playing, Reply};
 use super::session::Session;
+use crate::port::refusal::Refusal;
 
 /// How often the rings are looked at. The control thread cannot wake us without a system call.
 const POLL_PERIOD: Duration = Duration::from_millis(2);
 
 pub struct Relay<'a> {
-    session: &'a Session,
+    session: &'a Session<'a>,
     rings: &'a mut SessionEnd,
     feeder: Feeder,
     check: Option<JoinHandle<Result<Plan, Rejection>>>,
@@ -31,7 +31,7 @@ pub struct Relay<'a> {
 }
 
 impl<'a> Relay<'a> {
-    pub fn new(session: &'a Session, rings: &'a mut SessionEnd) -> Self {
+    pub fn new(session: &'a Session<'a>, rings: &'a mut SessionEnd) -> Self {
         // These have waited since the last planner left.
         while rings.states.pop().is_ok() {}
         Self {
@@ -107,8 +107,8 @@ impl<'a> Relay<'a> {
                 t: it.header.from + it.played,
             })
         });
-        let Session { port, dropped, .. } = self.session;
-        self.session.say(Reply::state(uptime, status, &port.cell, playing, dropped.load(Ordering::Relaxed)));
+        let Session { port, outbox } = self.session;
+        self.session.say(Reply::state(uptime, status, &port.cell, playing, outbox.dropped()));
     }
 
     /// Do all that the feeder asks for.
@@ -130,7 +130,7 @@ impl<'a> Relay<'a> {
     }
 
     fn act(&mut self, action: Action) {
-        let (session, port) = (self.session, &self.session.port);
+        let (session, port) = (self.session, self.session.port);
         let tell = |seq, outcome| session.say(Reply::Trajectory { seq, outcome });
         match action {
             Action::Send(message) => self.unsent.push_back(Some(message)),

@@ -1,66 +1,69 @@
 //! The conversation with the planner in control.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
-use armwarden_supervisor::Severity;
-use tokio::sync::{OwnedMutexGuard, mpsc};
+use anyhow::Result;
+use armwarden_config::Cell;
+use armwarden_supervisor::Rules;
+use tokio::sync::{Mutex, mpsc};
 use tokio::time::{Instant, timeout_at};
 
 use super::channel::SessionEnd;
 use super::interpreter::{Intent, Interpreter};
-use super::lines::{End, LINGER, Reader, Writer};
-use super::protocol::{Code, LONGEST_SILENCE, Reply};
+use super::protocol::{LONGEST_LINE, LONGEST_SILENCE, Reply, Request};
 use super::relay::Relay;
-use super::server::Port;
+use crate::port::lines::{End, Reader};
+use crate::port::refusal::Code;
+use crate::port::{Certificates, Endpoint, Listener, Outbox, Peer, Protocol, Role};
 
 /// Lines that may wait for the control thread. Then no more are read, so a backlog waits in the planner's own socket.
 const INBOX: usize = 16;
-/// Lines that may wait for a planner that does not read. Any more are dropped, and its job goes on.
-const OUTBOX: usize = 1024;
 
-pub struct Session {
-    pub port: Arc<Port>,
-    name: String,
-    outbox: mpsc::Sender<Reply>,
-    pub dropped: AtomicU64,
+const PROTOCOL: Protocol = Protocol {
+    role: Role::Planner,
+    longest_line: LONGEST_LINE,
+    is_hello: |line| Ok(matches!(Request::parse(line)?, Request::Hello { .. })),
+};
+
+/// What all sessions share.
+pub struct Port {
+    pub cell: Cell,
+    /// What trajectories are checked by.
+    pub rules: Rules,
+    session_end: Mutex<SessionEnd>,
 }
 
-impl Session {
-    /// Serve a planner from its welcome until it has lost control, and then close its connection.
-    pub async fn run(
-        port: Arc<Port>,
-        name: String,
-        mut session_end: OwnedMutexGuard<SessionEnd>,
-        mut reader: Reader,
-        writer: Writer,
-    ) {
-        let (outbox, unsent) = mpsc::channel(OUTBOX);
-        let mut writing = tokio::spawn(write(unsent, writer));
-        let session = Self { port, name, outbox, dropped: 0.into() };
-        let end = session.hold_control(&mut session_end, &mut reader).await;
-        session.port.in_control.send_replace(None);
-        drop(session_end);
+pub struct Session<'a> {
+    pub port: &'a Arc<Port>,
+    pub outbox: &'a Outbox,
+}
 
-        let severity = if matches!(end, End::Closed) { Severity::Info } else { Severity::Warning };
-        session.port.handovers.post(severity, format!("the planner {} lost control: {end}", session.name));
-        let farewell = async {
-            if let End::Refused(refusal) = end {
-                _ = session.outbox.send(Reply::Refused(refusal)).await;
-            }
-            drop(session);
-            _ = (&mut writing).await;
-        };
-        _ = tokio::join!(tokio::time::timeout(LINGER, farewell), reader.linger());
-        writing.abort();
-    }
+/// Serve `cell` at `endpoint`, through the planner channel that has this `session_end`.
+pub fn serve(
+    cell: &Cell,
+    endpoint: &Endpoint,
+    certificates: Option<Certificates>,
+    session_end: SessionEnd,
+) -> Result<Listener> {
+    let port =
+        Arc::new(Port { cell: cell.clone(), rules: Rules::new(cell), session_end: session_end.into() });
+    let serve = move |peer| _ = tokio::spawn(run(port.clone(), peer));
+    Listener::start(PROTOCOL, endpoint, certificates, Box::new(serve))
+}
 
-    async fn hold_control(&self, session_end: &mut SessionEnd, reader: &mut Reader) -> End {
-        self.port.handovers.post(Severity::Info, format!("the planner {} is in control", self.name));
+/// Serve a planner from its welcome until it has lost control.
+async fn run(port: Arc<Port>, mut peer: Peer) {
+    let end = Session { port: &port, outbox: &peer.outbox }.hold_control(&mut peer.reader).await;
+    peer.dismiss(end).await;
+}
+
+impl Session<'_> {
+    async fn hold_control(&self, reader: &mut Reader) -> End {
+        let mut session_end = self.port.session_end.lock().await;
         self.say(Reply::welcome(&self.port.cell));
         let (intents, inbox) = mpsc::channel(INBOX);
         let (Err(end), ()) =
-            tokio::join!(self.listen(reader, intents), Relay::new(self, session_end).run(inbox));
+            tokio::join!(self.listen(reader, intents), Relay::new(self, &mut session_end).run(inbox));
         end
     }
 
@@ -73,33 +76,19 @@ impl Session {
         let (mut heard, mut interpreter) = (Instant::now(), Interpreter::new(&self.port.cell));
         loop {
             let line = timeout_at(heard + LONGEST_SILENCE, reader.next()).await.map_err(silent)??;
-            match line.and_then(|request| interpreter.interpret(request)) {
+            match line.and_then(Request::parse).and_then(|request| interpreter.interpret(request)) {
                 Ok(meant) => {
                     for intent in meant {
                         _ = intents.send(intent).await;
                     }
                     heard = Instant::now();
                 }
-                Err(refusal) => {
-                    self.port
-                        .refusals
-                        .post(Severity::Warning, format!("refused a planner's line: {refusal}"));
-                    self.say(Reply::Refused(refusal));
-                }
+                Err(refusal) => self.outbox.refuse(refusal),
             }
         }
     }
 
     pub fn say(&self, reply: Reply) {
-        self.dropped.fetch_add(self.outbox.try_send(reply).is_err().into(), Ordering::Relaxed);
+        self.outbox.say(reply);
     }
-}
-
-async fn write(mut unsent: mpsc::Receiver<Reply>, mut writer: Writer) -> std::io::Result<()> {
-    let mut replies = Vec::new();
-    while unsent.recv_many(&mut replies, OUTBOX).await > 0 {
-        writer.send(&replies).await?;
-        replies.clear();
-    }
-    writer.close().await
 }

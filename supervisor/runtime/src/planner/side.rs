@@ -3,8 +3,8 @@
 use anyhow::{Context, Result};
 use armwarden_config::Cell;
 
-use super::server::Server;
-use super::{Certificates, InControl, Notices, PlannerAddress, PlannerChannel};
+use super::{PlannerAddress, PlannerChannel, session};
+use crate::port::{Certificates, Listener};
 use crate::{Link, Traffic};
 
 /// The planner's bus or port, opened.
@@ -12,8 +12,8 @@ pub struct Planner {
     /// With the real port in place of port 0.
     pub address: PlannerAddress,
     pub(crate) side: PlannerSide,
-    pub(crate) notices: Option<Notices>,
-    pub(crate) in_control: Option<InControl>,
+    /// None on a bus.
+    pub(crate) listener: Option<Listener>,
 }
 
 /// What the control thread holds of it.
@@ -33,18 +33,14 @@ impl Planner {
             PlannerAddress::Bus(bus) => {
                 let link = Link::open(bus).context("the planner's bus")?;
                 let address = PlannerAddress::Bus(link.address());
-                Self { address, side: PlannerSide::Bus(link.into()), notices: None, in_control: None }
+                Self { address, side: PlannerSide::Bus(link.into()), listener: None }
             }
             PlannerAddress::Network(endpoint) => {
-                let Server { address, channel, notices, in_control } =
-                    Server::start(cell, endpoint, certificates)?;
-                let address = PlannerAddress::Network(address);
-                Self {
-                    address,
-                    side: PlannerSide::Network(channel.into()),
-                    notices: Some(notices),
-                    in_control: Some(in_control),
-                }
+                let certificates = endpoint.tls.then(certificates).transpose()?;
+                let (channel, session_end) = PlannerChannel::new(cell.cycle);
+                let listener = session::serve(cell, endpoint, certificates, session_end)?;
+                let address = PlannerAddress::Network(listener.address.clone());
+                Self { address, side: PlannerSide::Network(channel.into()), listener: Some(listener) }
             }
         })
     }

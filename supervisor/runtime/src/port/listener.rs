@@ -2,127 +2,106 @@
 
 use std::collections::VecDeque;
 use std::net::{IpAddr, SocketAddr};
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::Arc;
 use std::time::Duration;
 use std::{future, io};
 
 use anyhow::{Result, anyhow};
-use armwarden_config::Cell;
-use armwarden_supervisor::{Rules, Severity, TokenBucket};
+use armwarden_supervisor::Severity;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::runtime::{Builder, Handle};
-use tokio::sync::watch;
+use tokio::sync::{Mutex, watch};
 use tokio::task::AbortHandle;
 use tokio::time::{sleep, timeout};
 use tokio_rustls::{TlsAcceptor, rustls};
 
 use super::certificates::common_name;
-use super::channel::SessionEnd;
 use super::lines::{self, Connection, End, Reader};
-use super::protocol::{Code, Refusal, Reply, Request};
-use super::session::Session;
-use super::{Certificates, Endpoint, PlannerChannel};
-use crate::uptime;
+use super::peer::refusal_line;
+use super::refusal::{Code, Refusal};
+use super::{Certificates, Endpoint, Notices, Notifier, Peer, Role};
 
 /// The time between two accepted connections.
 const ACCEPT_PERIOD: Duration = Duration::from_millis(5);
 /// Connections that have not yet been given control, and how long each may take to get there.
 const MOST_NEWCOMERS: usize = 64;
 const LONGEST_GREETING: Duration = Duration::from_secs(10);
-/// How long a newcomer waits for control. It may be the planner whose last connection is being ended.
+/// How long a newcomer waits for control. It may be the peer whose last connection is being ended.
 const HANDOVER: Duration = Duration::from_secs(1);
-/// Each kind of notice is logged in bursts of this many, and then one a second.
-const NOTICE_BURST: u32 = 32;
 
-/// What the port has to tell the operator.
-pub type Notices = mpsc::Receiver<(Severity, String)>;
-
-/// The address of the planner that is in control.
-pub type InControl = watch::Receiver<Option<IpAddr>>;
+/// What a port needs to know of its protocol.
+pub struct Protocol {
+    pub role: Role,
+    /// In bytes.
+    pub longest_line: usize,
+    /// Whether a line is a hello, or why it is refused.
+    pub is_hello: fn(&[u8]) -> Result<bool, Refusal>,
+}
 
 /// A port that is being served, for as long as the process lives.
-pub struct Server {
+pub struct Listener {
     /// With the real port in place of port 0.
     pub address: Endpoint,
-    pub channel: PlannerChannel,
     pub notices: Notices,
-    pub in_control: InControl,
+    /// The address of the peer that is in control.
+    pub in_control: watch::Receiver<Option<IpAddr>>,
 }
 
-/// Notices of one kind. Others can cause them at will, so their rate is limited.
-pub(super) struct Notifier {
-    notices: mpsc::SyncSender<(Severity, String)>,
-    /// With the number that were left out since the last.
-    allowance: Mutex<(TokenBucket<1, NOTICE_BURST>, u64)>,
-}
-
-impl Notifier {
-    pub fn post(&self, severity: Severity, mut text: String) {
-        let Ok(mut guard) = self.allowance.lock() else { return };
-        let (allowance, left_out) = &mut *guard;
-        if *left_out > 0 {
-            text += &format!(" (and {left_out} more were not logged)");
-        }
-        let posted = allowance.take(uptime()) && self.notices.try_send((severity, text)).is_ok();
-        *left_out = if posted { 0 } else { *left_out + 1 };
-    }
-}
-
-/// What all connections share.
-pub(super) struct Port {
-    pub cell: Cell,
-    /// What trajectories are checked by.
-    pub rules: Rules,
+/// What all connections to a port share.
+pub(super) struct Shared {
+    pub protocol: Protocol,
     tls: Option<TlsAcceptor>,
-    session_end: Arc<tokio::sync::Mutex<SessionEnd>>,
+    /// The peer in control holds this lock.
+    control: Arc<Mutex<()>>,
     pub in_control: watch::Sender<Option<IpAddr>>,
-    /// The thread of the planner in control. It also watches every socket.
-    planner_thread: Handle,
+    /// The thread of that peer. It also watches every socket.
+    thread: Handle,
+    serve: Box<dyn Fn(Peer) + Send + Sync>,
     /// Kept apart, so that no stranger's noise hides who is in control.
     strangers: Notifier,
     pub handovers: Notifier,
     pub refusals: Notifier,
 }
 
-impl Server {
-    /// Serve `cell` at `endpoint`. `certificates` is called only if that has TLS.
+impl Listener {
+    /// Listen at `endpoint`, with `certificates` if that has TLS. Each peer that is given control goes to `serve`,
+    /// where [`tokio::spawn`] starts a task on the port's own thread.
     pub fn start(
-        cell: &Cell,
+        protocol: Protocol,
         endpoint: &Endpoint,
-        certificates: impl FnOnce() -> Result<Certificates>,
+        certificates: Option<Certificates>,
+        serve: Box<dyn Fn(Peer) + Send + Sync>,
     ) -> Result<Self> {
-        let (sender, notices) = mpsc::sync_channel(4 * NOTICE_BURST as usize);
-        let notifier = || Notifier { notices: sender.clone(), allowance: Mutex::default() };
-        let tls = endpoint.tls.then(|| certificates()?.for_server(endpoint)).transpose()?;
+        let ([strangers, handovers, refusals], notices) = Notifier::several();
+        let tls = certificates.map(|it| it.for_server(endpoint)).transpose()?;
         for warning in tls.iter().flat_map(|tls| &tls.warnings) {
-            notifier().post(Severity::Warning, warning.clone());
+            handovers.post(Severity::Warning, warning.clone());
         }
 
-        let (planner_thread, handshake_thread) =
-            (runtime_on_thread("planner")?, runtime_on_thread("handshake")?);
-        let listener = listen(endpoint, &planner_thread).map_err(|error| {
+        let (thread, handshake_thread) =
+            (runtime_on_thread(protocol.role.name())?, runtime_on_thread("handshake")?);
+        let listener = listen(endpoint, &thread).map_err(|error| {
             anyhow!(
                 "cannot listen on {endpoint}: {error}; give an address of this computer (0.0.0.0 is all of \
                  them) and a free port (0 picks one)"
             )
         })?;
         let bound = listener.local_addr()?;
-        let (channel, session_end) = PlannerChannel::new(cell.cycle);
         let (announce, in_control) = watch::channel(None);
-        let port = Port {
-            cell: cell.clone(),
-            rules: Rules::new(cell),
+        let shared = Shared {
+            protocol,
             tls: tls.map(|tls| tls.acceptor),
-            session_end: Arc::new(session_end.into()),
+            control: Arc::default(),
             in_control: announce,
-            planner_thread,
-            strangers: notifier(),
-            handovers: notifier(),
-            refusals: notifier(),
+            thread,
+            serve,
+            strangers,
+            handovers,
+            refusals,
         };
-        port.planner_thread.clone().spawn(Arc::new(port).accept(listener, handshake_thread));
+        shared.thread.clone().spawn(Arc::new(shared).accept(listener, handshake_thread));
         let address = Endpoint { tls: endpoint.tls, host: bound.ip().to_string(), port: bound.port() };
-        Ok(Self { address, channel, notices, in_control })
+        Ok(Self { address, notices, in_control })
     }
 }
 
@@ -140,14 +119,14 @@ fn listen(endpoint: &Endpoint, runtime: &Handle) -> io::Result<TcpListener> {
     TcpListener::from_std(listener)
 }
 
-impl Port {
+impl Shared {
     async fn accept(self: Arc<Self>, listener: TcpListener, handshake_thread: Handle) {
         let mut newcomers = VecDeque::<(IpAddr, AbortHandle)>::new();
         loop {
             sleep(ACCEPT_PERIOD).await;
             let Ok((stream, peer)) = listener.accept().await else { continue };
             newcomers.retain(|(_, greeting)| !greeting.is_finished());
-            // Stalled handshakes must not keep the planner out: the host with the most gives up its oldest.
+            // Stalled handshakes must not keep the rightful peer out: the host with the most gives up its oldest.
             if newcomers.len() >= MOST_NEWCOMERS {
                 let share = |at: &usize| newcomers.iter().filter(|(ip, _)| *ip == newcomers[*at].0).count();
                 let oldest = (0..newcomers.len()).rev().max_by_key(share);
@@ -155,11 +134,11 @@ impl Port {
                     greeting.abort();
                 }
             }
-            let port = self.clone();
+            let greeter = self.clone();
             let greeting = handshake_thread.spawn(async move {
-                let greeted = timeout(LONGEST_GREETING, port.greet(stream, peer)).await;
+                let greeted = timeout(LONGEST_GREETING, greeter.greet(stream, peer)).await;
                 if greeted.is_err() {
-                    port.turn_away(peer, format!("it said no hello in {LONGEST_GREETING:?}"));
+                    greeter.turn_away(peer, format!("it said no hello in {LONGEST_GREETING:?}"));
                 }
             });
             newcomers.push_back((peer.ip(), greeting.abort_handle()));
@@ -167,29 +146,33 @@ impl Port {
     }
 
     async fn greet(self: &Arc<Self>, stream: TcpStream, peer: SocketAddr) {
+        let Protocol { role, longest_line, is_hello } = self.protocol;
         let (connection, name) = match self.handshake(stream).await {
             Ok(secured) => secured,
-            Err(error) => return self.turn_away(peer, explain_handshake(error)),
+            Err(error) => return self.turn_away(peer, explain_handshake(error, role)),
         };
-        let (bytes, writer) = lines::split(connection);
-        let mut reader = Reader::new(bytes);
+        let (bytes, mut writer) = lines::split(connection);
+        let mut reader = Reader::new(bytes, longest_line);
         let admitted = async {
-            let Request::Hello { .. } = reader.next().await?? else {
+            if !reader.next().await?.and_then(is_hello)? {
                 return Err(Code::Hello.because("the first line must be a hello").into());
-            };
-            let occupied = |_| End::from(Code::Occupied.because("another planner is in control"));
-            timeout(HANDOVER, self.session_end.clone().lock_owned()).await.map_err(occupied)
+            }
+            let occupied = Code::Occupied.because(format!("another {} is in control", role.name()));
+            timeout(HANDOVER, self.control.clone().lock_owned()).await.map_err(|_| End::from(occupied))
         };
         match admitted.await {
-            Ok(session_end) => {
+            Ok(control) => {
                 let name = name.map_or_else(|| peer.to_string(), |name| format!("{name:?} at {peer}"));
                 self.in_control.send_replace(Some(peer.ip()));
-                self.planner_thread.spawn(Session::run(self.clone(), name, session_end, reader, writer));
+                let _inside = self.thread.enter();
+                (self.serve)(Peer::new(self.clone(), name, control, reader, writer));
             }
             Err(end) => {
                 self.turn_away(peer, &end);
                 if let End::Refused(refusal) = end {
-                    dismiss(refusal, reader, writer).await;
+                    _ = writer.write(&refusal_line(refusal)).await;
+                    _ = writer.close().await;
+                    reader.linger().await;
                 }
             }
         }
@@ -209,22 +192,16 @@ impl Port {
     }
 }
 
-async fn dismiss(refusal: Refusal, reader: Reader, mut writer: lines::Writer) {
-    _ = writer.send(&[Reply::Refused(refusal)]).await;
-    _ = writer.close().await;
-    reader.linger().await;
-}
-
-fn explain_handshake(error: io::Error) -> String {
+fn explain_handshake(error: io::Error, role: Role) -> String {
     use rustls::CertificateError::{BadSignature, UnknownIssuer};
     use rustls::Error::{AlertReceived, InvalidCertificate, InvalidMessage, NoCertificatesPresented};
     match error.get_ref().and_then(|inner| inner.downcast_ref()) {
         Some(NoCertificatesPresented) => "it showed no certificate".into(),
         Some(InvalidCertificate(UnknownIssuer | BadSignature)) => {
-            "its certificate was not issued by this cell".into()
+            format!("its certificate was not issued by this cell to a {}", role.name())
         }
         Some(AlertReceived(alert)) => format!(
-            "it gave up with {alert:?}; it needs this cell's ca.pem, and a host name that server.pem lists"
+            "it gave up with {alert:?}; it needs this port's ca.pem, and a host name that server.pem lists"
         ),
         Some(InvalidMessage(_)) => "it does not speak TLS".into(),
         _ => End::from(error).to_string(),

@@ -1,4 +1,4 @@
-//! The `tls` folder of a cell: reading its certificates and keys, and saying what is wrong with them.
+//! The `tls` and `tls-tracker` folders of a cell: reading their certificates and keys, and saying what is wrong.
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
@@ -18,24 +18,23 @@ use tokio_rustls::{TlsAcceptor, TlsConnector, rustls};
 use x509_parser::extensions::GeneralName;
 use x509_parser::parse_x509_certificate;
 
-use super::Endpoint;
+use super::{Endpoint, Role};
 
 /// Each of these has a certificate, NAME.pem, and a private key, NAME.key.
 pub const AUTHORITY: &str = "ca";
 pub const SERVER: &str = "server";
-pub const PLANNER: &str = "planner";
 
-const FOLDER: &str = "tls";
 /// In bytes; far more than any chain of certificates.
 const LARGEST_FILE: u64 = 1 << 20;
 /// An expiry is announced this long before.
 const NOTICE: Duration = Duration::days(30);
 
-/// A cell's `tls` folder: its authority, and the certificates and keys that this has issued.
+/// The folder of one of a cell's ports: its authority, and the certificates and keys that this has issued.
 pub struct Certificates {
     /// The cell's folder, and the certificates' own in it.
     cell: PathBuf,
     pub(super) folder: PathBuf,
+    pub(super) role: Role,
 }
 
 /// The server's side of mutual TLS.
@@ -55,7 +54,7 @@ pub(super) struct Chain {
 }
 
 impl Certificates {
-    /// Those of a cell that is given as its folder or its `cell.toml`.
+    /// Those of the planner's port, in a cell that is given as its folder or its `cell.toml`.
     pub fn of(cell: impl AsRef<Path>) -> Result<Self> {
         let path = cell.as_ref();
         ensure!(
@@ -63,17 +62,41 @@ impl Certificates {
             "a preset has no certificates; make a cell that has with `armwarden init DIR --preset {}`",
             path.display()
         );
-        let folder = if path.is_dir() { path.join(FOLDER) } else { path.with_file_name(FOLDER) };
-        Ok(Self { cell: path.to_owned(), folder })
+        Ok(Self::for_role(path, Role::Planner))
+    }
+
+    /// Those of the tracker's port. They are outside the planner's folder, which may be copied whole to its host.
+    pub fn of_tracker(cell: impl AsRef<Path>) -> Result<Self> {
+        Ok(Self::for_role(&Self::of(cell)?.cell, Role::Tracker))
+    }
+
+    fn for_role(cell: &Path, role: Role) -> Self {
+        let name = match role {
+            Role::Planner => "tls",
+            Role::Tracker => "tls-tracker",
+        };
+        let folder = if cell.is_dir() { cell.join(name) } else { cell.with_file_name(name) };
+        Self { cell: cell.to_owned(), folder, role }
     }
 
     /// Read and check what the supervisor needs to serve `endpoint`.
     pub fn for_server(&self, endpoint: &Endpoint) -> Result<ServerTls> {
-        // Whoever can read any key here can pose as a planner or as the supervisor.
+        // Whoever can read any key here can pose as a client or as the supervisor.
         let files = fs::read_dir(&self.folder).into_iter().flatten().flatten().map(|entry| entry.path());
         files.filter(|file| file.extension() == Some("key".as_ref())).try_for_each(|key| private(&key))?;
 
         let (authority, server) = (self.chain(AUTHORITY)?, self.chain(SERVER)?);
+        if self.role == Role::Tracker
+            && let Ok(planners) = Self::for_role(&self.cell, Role::Planner).chain(AUTHORITY)
+        {
+            ensure!(
+                !authority.certificates.iter().any(|root| planners.certificates.contains(root)),
+                self.fault(
+                    AUTHORITY,
+                    "is the planners' authority too, so a planner could pose as the tracker"
+                )
+            );
+        }
         let verifier =
             WebPkiClientVerifier::builder_with_provider(self.roots(&authority)?, provider()).build()?;
         let mut config = ServerConfig::builder_with_provider(provider())
@@ -88,8 +111,8 @@ impl Certificates {
             .into_iter()
             .filter(|(_, chain)| chain.expires < OffsetDateTime::now_utc() + NOTICE)
             .map(|(name, chain)| self.fault(name, &format!("expires on {}", chain.expires.date())));
-        let unlisted = (!server.suits(&endpoint.host))
-            .then(|| self.fault(SERVER, &format!("lists no host by which a planner would reach {endpoint}")));
+        let unreachable = format!("lists no host by which a {} would reach {endpoint}", self.role.name());
+        let unlisted = (!server.suits(&endpoint.host)).then(|| self.fault(SERVER, &unreachable));
         let until = server.expires.min(authority.expires).date();
         Ok(ServerTls {
             acceptor: Arc::new(config).into(),
@@ -98,12 +121,13 @@ impl Certificates {
         })
     }
 
-    pub(crate) fn for_planner(&self) -> Result<TlsConnector> {
+    pub(crate) fn for_client(&self) -> Result<TlsConnector> {
+        let name = self.role.name();
         let config = ClientConfig::builder_with_provider(provider())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(self.roots(&self.chain(AUTHORITY)?)?)
-            .with_client_auth_cert(self.chain(PLANNER)?.certificates, self.key(PLANNER)?)
-            .map_err(|_| self.mismatch(PLANNER))?;
+            .with_client_auth_cert(self.chain(name)?.certificates, self.key(name)?)
+            .map_err(|_| self.mismatch(name))?;
         Ok(Arc::new(config).into())
     }
 
@@ -170,18 +194,22 @@ impl Certificates {
     }
 
     fn remedy(&self, name: &str) -> String {
-        let (certify, folder) = (format!("armwarden certify {}", self.cell.display()), self.folder.display());
+        let (cell, folder) = (self.cell.display(), self.folder.display());
+        let certify = match self.role {
+            Role::Planner => format!("armwarden certify {cell}"),
+            Role::Tracker => format!("armwarden certify {cell} --tracker"),
+        };
         match name {
             _ if !self.folder.exists() => format!("run `{certify}`"),
             AUTHORITY => format!("restore it, or remove {folder} and run `{certify}` for a whole new set"),
             SERVER => format!("run `{certify} --server HOST --replace`"),
-            _ => format!("run `{certify} --planner {name} --replace`"),
+            _ => format!("run `armwarden certify {cell} --{} {name} --replace`", self.role.name()),
         }
     }
 }
 
 impl Chain {
-    /// Whether a planner could check it, on reaching a server that listens at `host`.
+    /// Whether a client could check it, on reaching a server that listens at `host`.
     fn suits(&self, host: &str) -> bool {
         let is_local =
             |host: &str| host == "localhost" || host.parse().is_ok_and(|ip: IpAddr| ip.is_loopback());

@@ -1,4 +1,4 @@
-//! The cell's private certificate authority.
+//! The private certificate authority of one of a cell's ports.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
@@ -16,7 +16,7 @@ use tokio_rustls::rustls::pki_types::ServerName;
 use x509_parser::parse_x509_certificate;
 
 use super::Certificates;
-use super::certificates::{AUTHORITY, PLANNER, SERVER};
+use super::certificates::{AUTHORITY, SERVER};
 use armwarden_tables::cannot_write;
 
 const AUTHORITY_LIFE: Duration = Duration::days(20 * 365);
@@ -40,12 +40,12 @@ pub struct Issued {
 }
 
 impl Certificates {
-    /// Whether the cell has a folder of certificates.
+    /// Whether the cell has this folder of certificates.
     pub fn exist(&self) -> bool {
         self.folder.exists()
     }
 
-    /// Make the folder, with a new authority and a certificate each for the server and one planner.
+    /// Make the folder, with a new authority and a certificate each for the server and one client.
     pub fn create(&self) -> Result<Vec<Issued>> {
         fs::create_dir(&self.folder).with_context(|| format!("cannot make {}", self.folder.display()))?;
         let fill = || {
@@ -53,7 +53,7 @@ impl Certificates {
             Ok(vec![
                 self.found_authority()?,
                 self.issue_server(&[], false)?,
-                self.issue_planner(PLANNER, false)?,
+                self.issue_client(self.role.name(), false)?,
             ])
         };
         fill().inspect_err(|_| _ = fs::remove_dir_all(&self.folder))
@@ -73,14 +73,15 @@ impl Certificates {
         self.issue(SERVER, names, ExtendedKeyUsagePurpose::ServerAuth, replace)
     }
 
-    /// Certify a planner, which the log will call `name`.
-    pub fn issue_planner(&self, name: &str, replace: bool) -> Result<Issued> {
+    /// Certify a planner or a tracker, which the log will call `name`.
+    pub fn issue_client(&self, name: &str, replace: bool) -> Result<Issued> {
         let is_plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
         let is_taken = [AUTHORITY, SERVER].iter().any(|taken| name.eq_ignore_ascii_case(taken));
         ensure!(
             is_plain && !is_taken && (1..=LONGEST_NAME).contains(&name.len()),
-            "{name:?} cannot name a planner; use up to {LONGEST_NAME} letters, digits, hyphens and \
-             underscores, other than {AUTHORITY} and {SERVER}"
+            "{name:?} cannot name a {}; use up to {LONGEST_NAME} letters, digits, hyphens and \
+             underscores, other than {AUTHORITY} and {SERVER}",
+            self.role.name()
         );
         self.issue(name, Vec::new(), ExtendedKeyUsagePurpose::ClientAuth, replace)
     }
