@@ -39,6 +39,11 @@ async def connect_async(
         await connection.close()
 
 
+def _power_is_withheld(state: State) -> bool:
+    """Whether only the end of a protective stop can let the drives power up."""
+    return bool(state.protective_stop) and not (state.is_enabled or state.cause)
+
+
 class AsyncClient:
     """The planner in control of one arm. Vectors are in SI units, and in the order of `cell.joints`."""
 
@@ -76,6 +81,7 @@ class AsyncClient:
         """Power the drives, unless they are, and give a state to plan from. The methods that move the arm call it.
 
         `period` is the seconds between setpoints. For a new one, the drives are first disabled as by `finish`.
+        They do not power up in a protective stop, so this waits for the end of that.
         """
         async with self._enabling:
             if self._has_enabled and self.state.is_enabled:
@@ -90,9 +96,13 @@ class AsyncClient:
             self._unchecked.clear()
             self._connection.send("enable", period=None if period is None else float(period))
             self._has_enabled, self._period = True, period
-            await self._connection.until(
-                lambda: refusals or self.state.cause or self.state.is_enabled, ENABLE_TIMEOUT, "the drives to power up"
-            )
+            while not (refusals or self.state.cause or self.state.is_enabled):
+                await self._connection.until(lambda: refusals or not _power_is_withheld(self.state))
+                await self._connection.until(
+                    lambda: refusals or self.state.cause or self.state.is_enabled or self.state.protective_stop,
+                    ENABLE_TIMEOUT,
+                    "the drives to power up",
+                )
             if error := self._connection.error_in(refusals[0]) if refusals else self.state.shutdown:
                 raise error
             return self.state
@@ -133,7 +143,10 @@ class AsyncClient:
         with self._cancelled_if_interrupted(execution):
             # The supervisor collects the parts of one trajectory at a time.
             async with self._uploading:
-                await self.enable()
+                # Unlike the same wait in `enable`, this one ends with a `cancel`.
+                await self.wait_for(lambda state: not _power_is_withheld(state) or execution.seq <= self._cancelled)
+                if execution.seq > self._cancelled:
+                    await self.enable()
                 for part in parts(len(self.cell.joints), t, q=q, v=v, a=a):
                     # The supervisor's `cancel` reaches only those that it has whole.
                     if execution.seq <= self._cancelled:

@@ -1,4 +1,4 @@
-"""What can go wrong between a planner and the supervisor."""
+"""What can go wrong between a client and the supervisor."""
 
 from dataclasses import dataclass
 

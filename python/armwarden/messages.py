@@ -109,7 +109,9 @@ class State:
     """The positions that the drives were sent."""
     reduced: bool
     speed_scale: float
-    """The lower of the operator's and the planner's overrides, from 0 to 1."""
+    """From 0 to 1: the lowest of the operator's and the planner's overrides, and of what people nearby allow."""
+    protective_stop: str | None
+    """Why a safety input or the tracker holds the arm, in words. A trajectory is then paused, and resumes by itself."""
     trajectory: Progress | None
     dropped: int
 
@@ -132,4 +134,5 @@ class State:
     def parse(cls, line: Line) -> "State":
         vectors = {name: tuple(line[name] or ()) for name in ("q", "v", "tau", "force", "sent")}
         progress = line["trajectory"] and Progress(**known_fields(Progress, line["trajectory"]))
-        return cls(**known_fields(cls, line | vectors | {"trajectory": progress}))
+        # An older supervisor tells of no protective stop.
+        return cls(**known_fields(cls, {"protective_stop": None} | line | vectors | {"trajectory": progress}))

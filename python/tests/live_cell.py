@@ -70,7 +70,13 @@ class Process:
 class LiveCell(contextlib.ExitStack):
     def __init__(self, folder):
         super().__init__()
-        self.folder, self.tls = folder, folder / "cell/tls"
+        self.folder, self.tls, self.tracker_tls = folder, folder / "cell/tls", folder / "cell/tls-tracker"
+
+    def start_with_tracker(self):
+        """The preset with a scanner, and with simulated safety inputs that demand nothing."""
+        self.start("heavy7-people", settings={"tracker.address": "tls://127.0.0.1:0", "tracker.timeout-ms": 1000})
+        self.tracker_address = self.supervisor.logged(r"tracker on (\S+)\n")[1]
+        return self
 
     def start(self, preset="heavy7", address="tls://127.0.0.1:0", settings=None, tables=""):
         """`settings` are by table and key, as `planner.input`, and `tables` are added to cell.toml."""
@@ -84,6 +90,8 @@ class LiveCell(contextlib.ExitStack):
             text, count = re.subn(heading, rf"\g<0>{key} = {json.dumps(value)}\n", text, flags=re.MULTILINE)
             assert count == 1, name
         file.write_text(f"{text}\n{tables}")
+        if "\n[tracker]" in text:
+            self.run("certify", "cell", "--tracker", "tracker", "--replace")
 
         bus = "socketcand-listen://127.0.0.1:0"
         self.drives = self.spawn("drives", [ARMWARDEN, "sim", "drives", "cell", "--json", "--bus", bus])

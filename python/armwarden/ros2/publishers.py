@@ -45,6 +45,8 @@ class Publishers:
             level, text = DiagnosticStatus.ERROR, f"shut down: {state.reason}"
         elif not state.q:
             level, text = DiagnosticStatus.ERROR, "not every drive reports"
+        elif state.protective_stop:
+            level, text = DiagnosticStatus.WARN, f"protective stop: {state.protective_stop}"
         else:
             level = DiagnosticStatus.OK if state.mode in ("idle", "running") else DiagnosticStatus.WARN
             text = state.mode
