@@ -249,7 +249,7 @@ fn the_arm_waits_short_of_a_zone_that_is_switched_on_and_goes_on_when_it_is_off(
             let why = status(&world).restraint(&people());
             assert_eq!(why.as_deref(), Some("waiting for the hand-over station to be switched off"));
         }
-        assert!(world.plant().ruling().least_clearance_m < Some(1.0));
+        assert!(world.plant().ruling().least_clearance_m.is_some_and(|metres| metres > 0.0));
         until(&mut world, |world| !world.plant().output(CLEAR));
         assert_safe(&world);
     }
@@ -269,7 +269,12 @@ fn a_zone_that_is_switched_on_around_the_arm_shuts_it_down_and_it_backs_out_slow
 
     let mut script = with_input(Input::Trajectories, Script::plain(Job::Stand, 600.0));
     script.start = Some(status(&world).sent()[..7].to_vec());
-    let mut world = World::new(&people(), &script, Guarding::Full, 11).unwrap();
+    let flat = edited(
+        people(),
+        "[0.8, 0.8, 2.4]\nxyz = [1.6, -2.0, -0.3]",
+        "[1.6, 1.6, 2.0]\nxyz = [1.6, -2.0, -0.1]",
+    );
+    let mut world = World::new(&flat, &script, Guarding::Full, 11).unwrap();
     until(&mut world, |world| status(world).mode == Mode::Running);
     open_the_shutter(&mut world, 100.0);
     until(&mut world, |world| status(world).mode == Mode::Latched);

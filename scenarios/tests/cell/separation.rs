@@ -46,7 +46,13 @@ fn every_kind_of_planner_is_kept_from_people_in_every_mode_and_goes_on_when_they
     let inputs = [Input::Setpoints, Input::Targets, Input::Trajectories];
     for (seed, (cell, input)) in (20..).zip(itertools::iproduct!(modes.iter().chain([&small]), inputs)) {
         println!("{input:?} in {}", cell.drives.mode);
-        let mut script = script(18.0, &["at = 0.5, do = 'walk-in', seconds = [7, 7]"]);
+        let mut script = script(
+            15.0,
+            &[
+                "at = 0, do = 'walk', speed = 1, reach = 1",
+                "at = 6.5, do = 'walk', speed = 1, bearing = 3.14",
+            ],
+        );
         script.expect.resumes = true;
         run(cell, &with_input(input, script), seed);
     }

@@ -8,7 +8,7 @@ use armwarden_dynamics::{BATCH, Columns, MAX_JOINTS, Motions};
 use armwarden_kernel::{Joint, Sighting};
 use itertools::izip;
 
-use crate::stopping::{longest_stop, strength};
+use crate::stopping::longest_stop;
 use crate::{CellSettings, Rules};
 
 /// The share of its acceleration that the arm is taken to slow with. The rest is for the path's curves.
@@ -56,7 +56,7 @@ pub fn field_radius(cell: &CellSettings, is_planar: bool) -> Option<f64> {
     let base = cell.model.bodies().first()?.placement.translation;
     let reaches = (0..4096).map(|step| separation.arm.reach_from([base.x, base.y], &cell.spread_pose(step)));
     let oldest = Sighting { people: People { is_planar, ..People::default() }, age: separation.timeout };
-    let stop = longest_stop(&settings, strength(cell)) + settings.watchdog;
+    let stop = longest_stop(cell) + settings.watchdog;
     Some(reaches.fold(0.0, f64::max) + separation.distance(&settings, &oldest, stop))
 }
 

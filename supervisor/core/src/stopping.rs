@@ -1,7 +1,7 @@
 //! Stopping times and distances of the first three axes that carry the tool, after ISO 10218-1 Annex B. It is for reports, and allocates.
 
 use armwarden_dynamics::{Braking, Joints, Model, Motion, Payload, parts};
-use armwarden_kernel::{Joint, Settings};
+use armwarden_kernel::Joint;
 use itertools::iproduct;
 
 use crate::settings::ControlMode;
@@ -14,6 +14,8 @@ const POSES: u32 = 4096;
 const POSES_TRIED: usize = 8;
 /// A drive's lag is taken to be up to this many times the stated one.
 const LAG_FACTOR: f64 = 1.25;
+/// The estimate of a speed may be this many times the top one.
+const SPEED_MARGIN: f64 = 1.01;
 
 /// One axis at one speed, load and reach.
 #[derive(Clone, Debug)]
@@ -81,36 +83,34 @@ pub fn table(cell: &CellSettings, payload: Option<&Payload>) -> Vec<Stopping> {
 }
 
 /// The seconds from a change at a safety input's node until the arm rests, at worst: two cycles until it brakes, the
-/// longest stop, and four lags for the drives to settle.
+/// longest stop, and the time for the drives to settle.
 pub fn protective_stop_time(cell: &CellSettings) -> f64 {
     let settings = cell.kernel_settings();
-    2.0 * settings.cycle + longest_stop(&settings, strength(cell)) + settings.settling_time()
+    2.0 * settings.cycle + longest_stop(cell) + settings.settling_time()
 }
 
-/// The least share of its braking that the kernel may choose for a stop. It takes less than all where the efforts do
-/// not allow that, which is tried in poses all over the ranges, with every joint braking against each in turn.
-pub(crate) fn strength(cell: &CellSettings) -> f64 {
-    let settings = cell.kernel_settings();
+/// The seconds of a stop from the top speeds, with an acceleration to end first. In a cell with safeguards the kernel
+/// allows no longer one.
+pub(crate) fn longest_stop(cell: &CellSettings) -> f64 {
+    let (joints, models) = (Vec::from_iter(cell.kernel_joints()), cell.effort_models());
+    // The share of its braking that the efforts allow in poses all over the ranges, with every joint against each in turn.
     let fits = |strength: f64, (model, step): (&Model, u32)| {
         let q = cell.spread_pose(step);
         let (mass, weight) = (model.mass_matrix(&q), model.gravity(&q));
-        settings.joints.iter().enumerate().all(|(j, joint)| {
-            let braking =
-                settings.joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.top_acceleration());
-            weight[j].abs() + strength * braking.sum::<f64>() <= settings.usable_effort(joint)
+        joints.iter().enumerate().all(|(j, joint)| {
+            let braking = joints.iter().enumerate().map(|(k, it)| mass[(j, k)].abs() * it.top_acceleration());
+            weight[j].abs() + strength * braking.sum::<f64>()
+                <= joint.effort * (1.0 - cell.guard.effort_margin)
         })
     };
-    let always_fits = |&strength: &f64| iproduct!(&settings.models, 0..POSES).all(|it| fits(strength, it));
-    [1.0, 2.0 * GENTLEST_STOP].into_iter().find(always_fits).unwrap_or(GENTLEST_STOP)
-}
-
-/// The seconds of the longest stop with this share of the braking: from the top speed, with an acceleration to end first.
-pub(crate) fn longest_stop(settings: &Settings, strength: f64) -> f64 {
+    let always_fits = |&strength: &f64| iproduct!(&models, 0..POSES / 8).all(|it| fits(strength, it));
+    let strength = [1.0, 2.0 * GENTLEST_STOP].into_iter().find(always_fits).unwrap_or(GENTLEST_STOP);
     let each = |joint: &Joint| {
         let Braking { acceleration, jerk } = joint.braking();
-        joint.top_speed() / (strength * acceleration) + (1.0 + strength) * acceleration / jerk
+        let braking = strength * acceleration;
+        SPEED_MARGIN * joint.top_speed() / braking + (joint.hard.acceleration + braking) / jerk
     };
-    settings.joints.iter().map(each).fold(0.0, f64::max)
+    joints.iter().map(each).fold(0.0, f64::max)
 }
 
 impl Travel {

@@ -85,6 +85,8 @@ pub enum Rule {
     Jump,
     /// Someone could reach the arm before a stop from it had ended.
     Separation,
+    /// A stop from it would last longer than the cell states for a protective stop.
+    StopTime,
 }
 
 impl Rule {
@@ -139,6 +141,7 @@ impl From<kernel::Violation> for Violation {
             Limit::StopEffort => Rule::StopEffort,
             Limit::ToolSpeed => Rule::ToolSpeed,
             Limit::ElbowSpeed => Rule::ElbowSpeed,
+            Limit::StopTime => Rule::StopTime,
             Limit::Separation => Rule::Separation,
             Limit::Clearance { .. } => Rule::Clearance,
         };
@@ -219,6 +222,7 @@ impl Violation {
             Rule::MeasuredPointSpeed => ("was measured to move the tool or the elbow at", "m", "/s"),
             Rule::MeasuredFollowingError => ("was measured to be off its commands by", length, ""),
             Rule::Tolerance => ("cannot keep up within its hard limits, and is behind by", length, ""),
+            Rule::StopTime => ("and the other joints could not stop in less than", "s", ""),
             Rule::Separation => ("would come as near to someone as", "m", ""),
             Rule::Jump => ("has its target jump by", length, ""),
             Rule::StatedSpeed => ("has a speed and a position that disagree by", length, ""),

@@ -193,7 +193,7 @@ impl Kernel {
         self.safeguards.sense(settings, inputs, &self.sent.map(|motion| motion.q));
         let left = self.slowing_time - settings.cycle * (1.0 + f64::from(inputs.missed));
         self.slowing_time = match (self.safeguards.reduced, self.safeguards.stop) {
-            (true, _) if self.stop.is_reduced => left.min(0.0),
+            (true, _) if self.stop.is_reduced || self.phase == Phase::Standstill => left.min(0.0),
             (_, Some(_)) => 0.0,
             (true, None) => left.max(0.0),
             (false, None) => SLOWING_STOPS * (self.stop.duration - self.braked_for(settings)),

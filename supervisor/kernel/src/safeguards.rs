@@ -21,6 +21,8 @@ pub struct SafeguardSettings {
     pub inputs: ArrayVec<SafetyInput, MAX_INPUTS>,
     /// The zones of which an output tells whether the arm is clear.
     pub watched: IndexSet,
+    /// The seconds that a stop of ours may last, so that the cell can state how long a protective stop takes.
+    pub longest_stop: Option<f64>,
     /// None without a tracker.
     pub separation: Option<Separation>,
 }

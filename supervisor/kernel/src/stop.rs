@@ -284,6 +284,11 @@ impl Check<'_> {
             let rounding = joint.estimation.speed_uncertainty.min(SPEED_ROUNDING * joint.top_speed());
             Limit::StopSpeed.at_most(j, stop.peak_speed(), joint.top_speed() + rounding)?;
         }
+        Limit::StopTime.at_most(
+            0,
+            stop.duration,
+            settings.safeguards.longest_stop.unwrap_or(f64::INFINITY),
+        )?;
         let mut samples = stop.sample(settings, 0.0);
         self.check_death_in(&stop, &samples.states, braking)?;
 

@@ -22,6 +22,7 @@ pub enum Limit {
     ToolSpeed,
     ElbowSpeed,
     Separation,
+    StopTime,
 }
 
 /// A broken limit.

@@ -8,6 +8,7 @@ use armwarden_kernel::{IndexSet, MAX_INPUTS, SafeguardSettings, SafetyInput, Saf
 use serde::Serialize;
 
 use super::CellSettings;
+use crate::stopping::longest_stop;
 
 /// The most safety outputs that a cell may have.
 pub const MAX_OUTPUTS: usize = 16;
@@ -171,6 +172,7 @@ impl CellSettings {
         SafeguardSettings {
             inputs: inputs.iter().map(|input| input.effect).take(MAX_INPUTS).collect(),
             watched: self.safeguards.watched_zones(),
+            longest_stop: (!self.safeguards.is_empty()).then(|| longest_stop(self)),
             separation,
         }
     }

@@ -2,7 +2,7 @@
 //!
 //! The kernel would stop the arm too, but at its very margin, where the arm can only creep away again.
 
-use armwarden_dynamics::geometry::{Clearance, Obstacle, Scope};
+use armwarden_dynamics::geometry::{Clearance, Scope};
 use armwarden_dynamics::{IndexSet, Joints, Motion, Motions, per_joint};
 use itertools::izip;
 use serde::{Deserialize, Serialize};
@@ -25,6 +25,8 @@ pub(super) struct Standoff {
     stride: f64,
     /// The switched zones that are on.
     zones: IndexSet,
+    /// The bodies that began within the margin of another, as a wrist's may always be. The kernel alone keeps those apart.
+    close: IndexSet,
 }
 
 impl Standoff {
@@ -33,7 +35,19 @@ impl Standoff {
     }
 
     fn among(rules: &Rules, zones: IndexSet, pose: &Joints) -> Self {
-        Self { pose: *pose, clearance: clearance(rules, zones, pose), stride: 0.5, zones }
+        let mut standoff =
+            Self { pose: *pose, clearance: 0.0, stride: 0.5, zones, close: IndexSet::default() };
+        while let Some(found) =
+            nearest(rules, zones, pose, |it| it.obstacle.zone().is_empty() && !standoff.close.has(it.body))
+        {
+            standoff.close.set(found.body, true);
+        }
+        Self { clearance: standoff.clearance(rules, pose), ..standoff }
+    }
+
+    fn clearance(&self, rules: &Rules, pose: &Joints) -> f64 {
+        let counts = |it: &Clearance| !it.obstacle.zone().is_empty() || !self.close.has(it.body);
+        nearest(rules, self.zones, pose, counts).map_or(0.0, |it| it.metres)
     }
 
     /// Keep short of these `zones` too. What was aimed at may be in a new one, so go on from the pose that was `sent`.
@@ -72,7 +86,7 @@ impl Standoff {
     /// Go this `share` of the way to `wanted`, unless that is too near to something and nearer than now.
     fn advance(&mut self, rules: &Rules, wanted: &Motions, share: f64) -> bool {
         let pose = std::array::from_fn(|j| wanted[j].q + (1.0 - share) * (self.pose[j] - wanted[j].q));
-        let clearance = if pose == self.pose { self.clearance } else { clearance(rules, self.zones, &pose) };
+        let clearance = if pose == self.pose { self.clearance } else { self.clearance(rules, &pose) };
         let is_free = clearance >= self.clearance;
         if is_free {
             (self.pose, self.clearance) = (pose, clearance);
@@ -81,16 +95,12 @@ impl Standoff {
     }
 }
 
-fn clearance(rules: &Rules, zones: IndexSet, pose: &Joints) -> f64 {
-    nearest(rules, zones, pose, |_| true).map_or(0.0, |it| it.metres)
-}
-
-/// The least clearance at `pose` that is within the margin, to an obstacle that `counts`, with these zones `switched_on`.
+/// The least clearance at `pose` that is within the margin and `counts`, with these zones `switched_on`.
 pub(crate) fn nearest(
     rules: &Rules,
     switched_on: IndexSet,
     pose: &Joints,
-    counts: impl Fn(Obstacle) -> bool,
+    counts: impl Fn(&Clearance) -> bool,
 ) -> Option<Clearance> {
     let (settings, mut least) = (&rules.kernel, None);
     let models = settings
@@ -104,7 +114,7 @@ pub(crate) fn nearest(
             settings.joints.iter().map(|joint| MARGIN * settings.tracking_error(joint, joint.job.speed)),
         );
         model.clearances_at(pose, &margins, Scope { switched_on, ..Scope::default() }, &mut |found| {
-            if counts(found.obstacle) && least.is_none_or(|least| found < least) {
+            if counts(&found) && least.is_none_or(|least| found < least) {
                 least = Some(found);
             }
         });

@@ -133,6 +133,7 @@ impl TrajectoryPort {
         let player = self.player.get_or_insert_with(|| Player::new(dynamics, spline));
         self.lookahead.step(rules, safeguards.zones, spline, player, sent);
         let is_held = is_paused || rules.speed_override == 0.0 || scale == 0.0 || safeguards.stop.is_some();
+        let is_held = is_held || self.lookahead.zone.is_some();
 
         let must_stand = is_held || self.is_cancelled || self.share < LEAST_SHARE;
         let stands = !kernel.is_moving();
@@ -179,7 +180,6 @@ impl TrajectoryPort {
         self.share += if self.awaited.is_none() { RECOVERY_RATE * dt * self.share } else { 0.0 };
         self.share = self.share.min(1.0);
 
-        let is_held = is_held || self.lookahead.zone.is_some();
         let stops = is_held || is_starved || self.is_cancelled || self.awaited.is_some();
         let most = greatest_pace(rules, kernel, scale, &spline.tangent(player.time));
         player.step(dynamics, spline, if stops { 0.0 } else { self.share * rules.speed_override }, most);
