@@ -7,12 +7,13 @@ use std::array;
 use std::f64::consts::FRAC_PI_2;
 
 use armwarden_dynamics::geometry::{
-    Clearance, CollisionModel, Form, Hierarchy, Obstacle, Region, Solid, Zone,
+    Clearance, CollisionModel, Form, Hierarchy, Obstacle, Region, Scope, Solid, Zone,
 };
 use armwarden_dynamics::{
-    Assembly, BATCH, Columns, Interval, JointKind, Joints, MAX_BODIES, MAX_JOINTS, Model, Urdf, VectorWidth,
+    Assembly, BATCH, Columns, IndexSet, Interval, JointKind, Joints, MAX_BODIES, MAX_JOINTS, Model, Urdf,
+    VectorWidth,
 };
-use common::{Dice, NOT_FINITE, REGIONS, hashed};
+use common::{Dice, NOT_FINITE, REGIONS, exact, hashed};
 use nalgebra::{Isometry3, Vector3};
 use rapier3d_f64::parry::query;
 use rapier3d_f64::parry::shape::SharedShape;
@@ -30,15 +31,15 @@ fn any_input(dice: &mut Dice) -> Input {
     [q, array::from_fn(|_| dice.within(0.01).map(f64::abs))]
 }
 
-fn of_batch(arm: &CollisionModel, [q, uncertainty]: &Input, enough: f64) -> Vec<Clearance> {
+fn of_batch(arm: &CollisionModel, [q, uncertainty]: &Input, scope: impl Into<Scope>) -> Vec<Clearance> {
     let mut found = Vec::new();
-    arm.clearances(q, uncertainty, enough, &mut |clearance| found.push(clearance));
+    arm.clearances(q, uncertainty, scope, &mut |clearance| found.push(clearance));
     found
 }
 
-fn of_pose(arm: &CollisionModel, input: &Input, pose: usize, enough: f64) -> Vec<Clearance> {
+fn of_pose(arm: &CollisionModel, input: &Input, pose: usize, scope: impl Into<Scope>) -> Vec<Clearance> {
     let ([q, uncertainty], mut found) = (input.map(|columns| columns.map(|it| it[pose])), Vec::new());
-    arm.clearances_at(&q, &uncertainty, enough, &mut |clearance| found.push(clearance));
+    arm.clearances_at(&q, &uncertainty, scope, &mut |clearance| found.push(clearance));
     found
 }
 
@@ -141,20 +142,54 @@ fn skipping_what_is_far_changes_no_clearance_under_the_threshold() {
     }
 }
 
-/// parry's shapes for a solid: a mesh is one for each triangle.
-fn exact(Solid { pose, form }: &Solid) -> Vec<(Isometry3<f64>, SharedShape)> {
-    let along_z = Isometry3::rotation(Vector3::x() * FRAC_PI_2);
-    match *form {
-        Form::Sphere { radius } => vec![(*pose, SharedShape::ball(radius))],
-        Form::Box { size: [x, y, z] } => vec![(*pose, SharedShape::cuboid(x / 2.0, y / 2.0, z / 2.0))],
-        Form::Cylinder { radius, length } => {
-            vec![(pose * along_z, SharedShape::cylinder(length / 2.0, radius))]
+#[test]
+fn a_switched_zone_is_left_out_unless_it_is_on() {
+    for (mut arm, input) in cases().take(20) {
+        let both = |arm: &CollisionModel, scope: Scope| {
+            [of_batch(arm, &input, scope), of_pose(arm, &input, 7, scope)]
+        };
+        let all = both(&arm, f64::INFINITY.into());
+        arm.switched = IndexSet(0b10110);
+        for switched_on in [0, 0b00011, 0b10100, u64::MAX].map(IndexSet) {
+            let (off, mut left) = (arm.switched.without(switched_on), all.clone());
+            left.iter_mut().for_each(|all| all.retain(|it| (it.obstacle.zone() & off).is_empty()));
+            assert_eq!(left[0].len(), CLEARANCES - JOINTS * off.iter().count());
+            assert_eq!(both(&arm, Scope { enough: f64::INFINITY, switched_on, ..Scope::default() }), left);
         }
-        Form::Mesh(ref triangles) => triangles
-            .iter()
-            .map(|&[a, b, c]| (*pose, SharedShape::triangle(a.into(), b.into(), c.into())))
-            .collect(),
     }
+}
+
+/// With a sphere and a box on each body, no query uses up its measurements.
+#[test]
+fn a_watched_zone_is_reported_wherever_it_would_be_if_it_were_on_and_changes_no_other_clearance() {
+    let (watched, mut reported) = (IndexSet(0b10101), 0);
+    for (mut arm, input) in cases_with(2).take(20) {
+        arm.switched = watched | IndexSet::only(1);
+        for enough in [0.0, 0.2] {
+            let scopes =
+                [Scope { switched_on: watched, ..enough.into() }, Scope { watched, ..enough.into() }];
+            let is_watched = |it: &Clearance| !(it.obstacle.zone() & watched).is_empty();
+            let pairs =
+                [scopes.map(|it| of_batch(&arm, &input, it)), scopes.map(|it| of_pose(&arm, &input, 7, it))];
+            for pair in pairs {
+                let [on, off] = pair.map(|all| all.into_iter().partition::<Vec<_>, _>(is_watched));
+                let names = |all: &[Clearance]| Vec::from_iter(all.iter().map(|it| (it.body, it.obstacle)));
+                assert_eq!((names(&off.0), off.1), (names(&on.0), on.1), "enough {enough}");
+                reported += on.0.len();
+            }
+        }
+    }
+    assert!(reported > 100, "{reported}");
+}
+
+#[test]
+fn queries_without_a_scope_leave_switched_zones_out() {
+    let (model, q) = (Dice::new(0).model(1), Joints::default());
+    let mut arm = Dice::paired(&model, &Dice::new(0).solids(), 4);
+    arm.add_zone(Zone::new(Region::Sphere { radius: 9.0 }, Isometry3::identity()), false, [0]);
+    assert!(!arm.is_clear(&q, &q) && arm.nearest(&q)[0].is_some());
+    arm.switched = IndexSet::only(0);
+    assert!(arm.is_clear(&q, &q) && arm.nearest(&q)[0].is_none());
 }
 
 /// A linkage whose bodies have so many solids and keep out of one zone, and parry's distance for each clearance.

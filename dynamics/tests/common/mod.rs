@@ -1,12 +1,14 @@
 //! Seeded random arms, with every feature that a real one may have.
 
 use std::array;
+use std::f64::consts::FRAC_PI_2;
 
 use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Solid, Triangle, Zone};
 use armwarden_dynamics::{Assembly, Joints, MAX_BODIES, MAX_JOINTS, Model, Payload, Urdf, rotation_from_rpy};
 use nalgebra::{Isometry3, Matrix3, Point3, Vector3};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rapier3d_f64::parry::shape::SharedShape;
 
 pub const NOT_FINITE: [f64; 4] = [f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
 
@@ -21,6 +23,22 @@ pub const REGIONS: [Region; 4] = [
 /// `hash` with the bits of `value` mixed in.
 pub fn hashed(hash: u64, value: f64) -> u64 {
     (hash.rotate_left(5) ^ value.to_bits()).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+}
+
+/// parry's shapes for a solid: a mesh is one for each triangle.
+pub fn exact(Solid { pose, form }: &Solid) -> Vec<(Isometry3<f64>, SharedShape)> {
+    let along_z = Isometry3::rotation(Vector3::x() * FRAC_PI_2);
+    match *form {
+        Form::Sphere { radius } => vec![(*pose, SharedShape::ball(radius))],
+        Form::Box { size: [x, y, z] } => vec![(*pose, SharedShape::cuboid(x / 2.0, y / 2.0, z / 2.0))],
+        Form::Cylinder { radius, length } => {
+            vec![(pose * along_z, SharedShape::cylinder(length / 2.0, radius))]
+        }
+        Form::Mesh(ref triangles) => triangles
+            .iter()
+            .map(|&[a, b, c]| (*pose, SharedShape::triangle(a.into(), b.into(), c.into())))
+            .collect(),
+    }
 }
 
 pub struct Dice(ChaCha8Rng);

@@ -19,11 +19,11 @@ fn started_at(x: f64, has_wall: bool) -> Verifier {
 }
 
 fn start(it: &mut Verifier, x: f64) -> Result<(), Violation> {
-    it.allowance.start_at(&it.settings, it.loads, &joints(&[x]))
+    it.allowance.start_at(&it.settings, (it.loads, it.zones), &joints(&[x]))
 }
 
 fn close_in(it: &mut Verifier, x: f64) {
-    it.allowance.close_in(&it.settings, it.loads, &joints(&[x]));
+    it.allowance.close_in(&it.settings, (it.loads, it.zones), &joints(&[x]));
 }
 
 #[track_caller]

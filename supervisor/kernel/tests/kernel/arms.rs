@@ -1,12 +1,15 @@
 //! Small arms, and the settings that the tests start from.
 
-use armwarden_dynamics::geometry::{CollisionModel, Form, Hierarchy, Region, Zone};
+use armwarden_dynamics::geometry::{
+    BoundingSpheres, Capsule, CollisionModel, Form, Hierarchy, People, Region, Zone,
+};
 use armwarden_dynamics::{
     Assembly, BodyBox, Impedance, Impedances, Joints, MAX_JOINTS, Model, Motion, Motions, Payload, Urdf,
     per_joint,
 };
 use armwarden_kernel::{
-    ControlMode, Elasticity, Estimation, Gains, Joint, Limits, Point, Resolution, Settings, Workspace,
+    ControlMode, Elasticity, Estimation, Gains, IndexSet, Joint, Limits, Point, Resolution, Separation,
+    Settings, Sighting, Workspace,
 };
 use nalgebra::{Isometry3, Matrix3, Vector3};
 
@@ -133,6 +136,7 @@ pub fn settings(model: Model, mode: ControlMode) -> Settings {
         models: [model.clone()].into_iter().collect(),
         elasticity: None,
         workspace: Workspace { model, collision: Default::default(), points, slow_zones: Default::default() },
+        safeguards: Default::default(),
     }
 }
 
@@ -158,6 +162,31 @@ pub fn keep_out(settings: &mut Settings, zones: &[Zone]) {
     };
     let bodies = [body(&["elbow", "tool"], BODY_RADIUS), body(&["tool"], PART_RADIUS)];
     settings.workspace.collision = bodies.into_iter().take(settings.models.len()).collect();
+}
+
+/// Have those of its `zones` hold only while they are switched on.
+pub fn make_switched(settings: &mut Settings, zones: IndexSet) {
+    settings.workspace.collision.iter_mut().flatten().for_each(|body| body.switched = zones);
+}
+
+/// Give it a tracker that is up to 0.1 m off, and is lost after 0.205 s. It must have a body.
+pub fn track(settings: &mut Settings) {
+    let mut bodies = settings.workspace.collision.iter().flatten();
+    let arm = BoundingSpheres::new(bodies.next().unwrap(), bodies);
+    settings.safeguards.separation = Some(Separation {
+        arm,
+        speed: 1.6,
+        uncertainty: 0.1,
+        reach: 0.85,
+        timeout: 0.205,
+        restarts_itself: false,
+    });
+}
+
+/// Of someone who is a ball about `centre`, so many seconds ago.
+pub fn sighting(centre: Vector3<f64>, radius: f64, age: f64) -> Sighting {
+    let capsule = Capsule { ends: [centre.cast().into(); 2], radius: radius as f32 };
+    Sighting { people: People { capsules: [capsule].into_iter().collect(), is_planar: false }, age }
 }
 
 /// Make one joint elastic. The arm's first mode is then at `first_mode` rad/s, with 2 % of damping.

@@ -1,18 +1,34 @@
 //! A kernel on a test bench: with drives that do at once what they are told, and whose reports a test may alter.
 
-use armwarden_dynamics::{Impedances, Joints, MAX_JOINTS, Motions, per_joint};
+use armwarden_dynamics::{Impedances, Joints, MAX_JOINTS, Motion, Motions, bounded, per_joint};
 use armwarden_kernel::{
-    Command, Conditions, DriveMode, DriveState, Fault, Feedback, Inputs, Kernel, Loads, Power, PowerCommand,
-    Proposal, RecoveryAllowance, Setpoint, Settings, StopStart, VerifiedStop, Vibration, Violation,
+    Command, Conditions, DriveMode, DriveState, Fault, Feedback, IndexSet, InputFunction, Inputs, Kernel,
+    Loads, Power, PowerCommand, Proposal, ProtectiveStop, RecoveryAllowance, SafetyInput, Setpoint, Settings,
+    Sighting, StopStart, VerifiedStop, Vibration, Violation,
 };
 
 use crate::arms::{joints, motions};
+
+/// The channels of a safety input.
+pub type Channels = Option<[bool; 2]>;
+pub const HIGH: Channels = Some([true; 2]);
+pub const LOW: Channels = Some([false; 2]);
+pub const SPLIT: Channels = Some([true, false]);
+pub const STALE: Channels = None;
+
+/// A door, whose stop lasts until a restart.
+pub const DOOR: InputFunction = InputFunction::ProtectiveStop { restarts_itself: false };
+
+/// An input whose channels may differ for three cycles.
+pub fn input(function: InputFunction) -> SafetyInput {
+    SafetyInput { function: Some(function), discrepancy_time: 0.03, ..SafetyInput::default() }
+}
 
 #[derive(Clone)]
 pub struct Bench {
     pub settings: Settings,
     pub kernel: Kernel,
-    /// For the next step. The missed cycles, the reset and the release count for that one alone.
+    /// For the next step. The missed cycles, the reset, the release and the restart count for that one alone.
     pub inputs: Inputs,
     /// For every step.
     pub proposal: Proposal,
@@ -51,6 +67,44 @@ impl Bench {
         bench.follow(&before(1));
         assert_eq!(bench.kernel.latch(), None);
         bench
+    }
+
+    /// With these safety inputs and their channels, after one cycle in which the operator has restarted it.
+    pub fn wired(mut self, inputs: &[(SafetyInput, Channels)]) -> Self {
+        for (number, &(input, channels)) in inputs.iter().enumerate() {
+            self.settings.safeguards.inputs.push(input);
+            self.inputs.channels[number] = channels;
+        }
+        self.inputs.operator.restart = true;
+        _ = if self.kernel.is_moving() { self.go_on() } else { self.step() };
+        self
+    }
+
+    /// One cycle with no setpoint for each of these `channels` of an input. Gives the protective stop after the last.
+    pub fn signal(&mut self, input: usize, channels: &[Channels]) -> Option<ProtectiveStop> {
+        for &channels in channels {
+            self.inputs.channels[input] = channels;
+            self.step();
+        }
+        self.protective_stop()
+    }
+
+    pub fn protective_stop(&self) -> Option<ProtectiveStop> {
+        self.kernel.safeguards().stop
+    }
+
+    /// One cycle with the operator's restart. Gives the protective stop that is left.
+    pub fn restart(&mut self) -> Option<ProtectiveStop> {
+        self.inputs.operator.restart = true;
+        self.step();
+        self.protective_stop()
+    }
+
+    /// One cycle of a planner whose slide is in this `motion`, and goes for an `acceleration` at a jerk of 20.
+    pub fn accelerate(&mut self, motion: &mut Motion, acceleration: f64) -> Command {
+        let dt = self.settings.cycle;
+        *motion = motion.after(dt, bounded((acceleration - motion.a) / dt, 20.0));
+        self.go_to(joints(&[motion.q]))
     }
 
     /// What drive `j` will report in the next step.
@@ -92,6 +146,7 @@ impl Bench {
         let proposal = Proposal { setpoint, ..self.proposal };
         let command = self.kernel.step(&self.settings, &self.inputs, |_| proposal);
         (self.inputs.missed, self.inputs.operator.reset, self.inputs.operator.release) = (0, false, false);
+        self.inputs.operator.restart = false;
         if command.polls {
             return command;
         }
@@ -140,6 +195,8 @@ pub struct Verifier {
     pub vibration: Vibration,
     pub loads: Loads,
     pub reduced: bool,
+    pub zones: IndexSet,
+    pub sighting: Option<Sighting>,
     /// Of every joint: see [`StopStart`].
     pub uncertainty: f64,
     pub run_on: f64,
@@ -150,12 +207,29 @@ impl Verifier {
     pub fn new(settings: Settings) -> Self {
         let (allowance, vibration, loads) =
             (RecoveryAllowance::none(&settings), Vibration::default(), Loads::default());
-        Self { settings, allowance, vibration, loads, reduced: false, uncertainty: 0.0, run_on: 0.0 }
+        Self {
+            settings,
+            allowance,
+            vibration,
+            loads,
+            reduced: false,
+            zones: IndexSet::default(),
+            sighting: None,
+            uncertainty: 0.0,
+            run_on: 0.0,
+        }
     }
 
     pub fn verify(&self, motion: &[[f64; 3]]) -> Result<VerifiedStop, Violation> {
-        let Self { allowance, vibration, loads, reduced, .. } = self;
-        let conditions = Conditions { allowance, vibration, loads: *loads, reduced: *reduced };
+        let Self { allowance, vibration, loads, reduced, zones, sighting, .. } = self;
+        let conditions = Conditions {
+            allowance,
+            vibration,
+            loads: *loads,
+            reduced: *reduced,
+            zones: *zones,
+            sighting: sighting.as_ref(),
+        };
         let (uncertainty, run_on) = ([self.uncertainty; MAX_JOINTS], [self.run_on; MAX_JOINTS]);
         VerifiedStop::verify(
             &self.settings,

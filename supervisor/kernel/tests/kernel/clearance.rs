@@ -7,7 +7,7 @@ use armwarden_kernel::{ControlMode::Position, Fault, Limit, Loads, Settings};
 
 use crate::arms::{self, ceiling, gantry, wall};
 use crate::bench::{Bench, Verifier};
-use crate::expect::{assert_edge, assert_violation};
+use crate::expect::{assert_edge, assert_violation, between_samples};
 
 const FIRST_ZONE: Limit = Limit::Clearance { body: 1, obstacle: Obstacle::Zone(0) };
 
@@ -21,16 +21,6 @@ fn before_a_wall() -> Settings {
 
 fn unladen() -> Verifier {
     Verifier { loads: Loads::only(0), ..Verifier::new(before_a_wall()) }
-}
-
-/// What a joint may stray between two samples that are `seconds` apart, by turning round at 4 m/s².
-fn turning(seconds: f64) -> f64 {
-    0.25 * 4.0 * seconds * seconds
-}
-
-/// The seconds between the last two samples of a stop that takes `duration`.
-fn last_step(duration: f64) -> f64 {
-    duration * (1.0 - (29.0_f64 / 30.0).powi(2))
 }
 
 #[test]
@@ -66,9 +56,8 @@ fn the_worst_of_several_clearances_is_reported() {
 #[test]
 fn a_stop_toward_a_wall_keeps_its_run_on_and_tracking_error_clear() {
     let verifier = Verifier { run_on: 0.05, ..unladen() };
-    let (stop, run_on, tracking, step) = (0.24, 0.06, 0.04 + 0.04 * 0.44, last_step(0.4));
-    let between_samples = 0.5 * (40.0 * step.powi(3) / 6.0 + 2.0 * turning(step));
-    let edge = 1.0 - stop - run_on - tracking - between_samples;
+    let (stop, run_on, tracking) = (0.24, 0.06, 0.04 + 0.04 * 0.44);
+    let edge = 1.0 - stop - run_on - tracking - between_samples(0.4);
     assert_eq!(assert_edge(edge, 1e-6, |q| verifier.verify(&[[q, 1.2, 0.0]])).limit, FIRST_ZONE);
 }
 

@@ -7,6 +7,17 @@ use armwarden_kernel::{Limit, Violation};
 /// The factor by which a servo may overshoot the speed of the tool.
 pub const OVERSHOOT: f64 = 1.05;
 
+/// What a joint may stray between two samples that are `seconds` apart, by turning round at 4 m/s².
+pub fn turning(seconds: f64) -> f64 {
+    0.25 * 4.0 * seconds * seconds
+}
+
+/// What the gantry's tool keeps clear beyond the end of its slide's stop, which takes `duration`, for the last step.
+pub fn between_samples(duration: f64) -> f64 {
+    let step = duration * (1.0 - (29.0_f64 / 30.0).powi(2));
+    0.5 * (40.0 * step.powi(3) / 6.0 + 2.0 * turning(step))
+}
+
 #[track_caller]
 pub fn assert_near(found: f64, expected: f64) {
     assert!((found - expected).abs() <= 1e-7 * expected.abs().max(1e-2), "{found} is not {expected}");

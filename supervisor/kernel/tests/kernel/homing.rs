@@ -1,9 +1,10 @@
 //! Maintenance, in which the drives may home themselves.
 
-use armwarden_kernel::{ControlMode::Position, DriveMode, Fault, PowerCommand};
+use armwarden_kernel::{ControlMode::Position, DriveMode, Fault, PowerCommand, Sighting};
+use nalgebra::Vector3;
 
-use crate::arms::gantry;
-use crate::bench::Bench;
+use crate::arms::{self, gantry};
+use crate::bench::{Bench, DOOR, HIGH, LOW, input};
 use crate::expect::assert_near;
 
 fn asked_to_home(mut bench: Bench) -> Bench {
@@ -107,4 +108,42 @@ fn maintenance_that_comes_and_goes_does_not_cut_a_stop_short() {
     bench.inputs.operator.maintenance = false;
     bench.run(25);
     assert_near(bench.kernel.sent()[0].q, 0.04);
+}
+
+#[test]
+fn homing_ends_in_a_protective_stop_and_is_granted_again_after_the_restart() {
+    let mut bench = homing().wired(&[(input(DOOR), HIGH)]);
+    (bench.report(0).position, bench.inputs.channels[0]) = (0.1, LOW);
+    assert_eq!(bench.step().axes[0].homing, Some(false));
+    bench.signal(0, &[HIGH; 10]);
+    assert_eq!((bench.step().axes[0].homing, bench.kernel.latch()), (None, None));
+    bench.inputs.operator.restart = true;
+    assert_eq!(bench.step().axes[0].homing, Some(true));
+}
+
+#[test]
+fn a_homing_drive_that_goes_on_in_a_protective_stop_latches() {
+    let mut bench = homing().wired(&[(input(DOOR), HIGH)]);
+    for _ in 0..100 {
+        bench.report(0).position += 0.002;
+        bench.step();
+    }
+    assert_eq!(bench.kernel.latch(), None);
+    bench.count(|it| {
+        it.report(0).position += 0.002;
+        it.signal(0, &[LOW]).is_some() && it.kernel.latch().is_some()
+    });
+    assert_eq!(bench.kernel.latch(), Some(Fault::NoStandstill { joint: 0 }));
+}
+
+#[test]
+fn homing_is_not_granted_with_someone_who_could_be_there_before_it_had_stopped() {
+    let mut bench = homing();
+    arms::keep_out(&mut bench.settings, &[]);
+    arms::track(&mut bench.settings);
+    (bench.inputs.sighting, bench.inputs.operator.restart) = (Some(Sighting::default()), true);
+    assert_eq!(bench.step().axes[0].homing, Some(true));
+    // From 0.3 m/s it runs on and brakes for 0.125 s, so it needs 0.6 m and its own way. This is 0.5 m.
+    bench.inputs.sighting = Some(arms::sighting(0.6025 * Vector3::x(), 0.0, 0.0));
+    assert_ne!(bench.step().axes[0].homing, Some(true));
 }

@@ -1,7 +1,7 @@
 //! The speeds of the tool and the elbow: everywhere, in reduced mode and in a slow zone.
 
 use armwarden_dynamics::{BodyBox, Braking, Motion, Stop};
-use armwarden_kernel::{ControlMode::*, Limit};
+use armwarden_kernel::{ControlMode::*, Limit, SlowZone};
 use nalgebra::Vector3;
 
 use crate::arms::{self, Arm, gantry, wall};
@@ -11,7 +11,11 @@ use crate::expect::{OVERSHOOT, assert_edge, assert_near};
 /// With 0.3 m/s, and a servo's overshoot, allowed from x = 1 on.
 fn before_a_slow_zone() -> Verifier {
     let mut verifier = Verifier::new(gantry(Position));
-    verifier.settings.workspace.slow_zones.push((wall(1.0), 0.3 * OVERSHOOT));
+    verifier.settings.workspace.slow_zones.push(SlowZone {
+        zone: wall(1.0),
+        speed: 0.3 * OVERSHOOT,
+        switched: None,
+    });
     verifier
 }
 

@@ -241,3 +241,14 @@ fn a_spring_that_is_left_alone_keeps_up_no_acceleration_that_may_be_noise() {
     });
     assert_eq!(passes, [true, false]);
 }
+
+#[test]
+fn no_stop_may_last_longer_than_the_cell_states_however_gentle_it_has_to_be() {
+    let mut verifier = Verifier::new(gantry(Position));
+    verifier.settings.safeguards.longest_stop = Some(0.3);
+    let refusal = assert_edge(4.0 * (0.3 - 0.1), 1e-6, |v| verifier.verify(&[[0.0, -v, 0.0]]));
+    assert_violation(refusal, Limit::StopTime, 0, [0.3 + 0.25e-6, 0.3]);
+    // The slide has 2.8 of its 4 m/s², so our stop is at 8/3 m/s².
+    verifier.settings.joints[0].effort = 28.0 / 0.9;
+    assert_edge(8.0 / 3.0 * (0.3 - 1.0 / 15.0), 1e-6, |v| verifier.verify(&[[0.0, v, 0.0]]));
+}

@@ -1,7 +1,7 @@
 //! A cell that is drawn from a seed.
 
 use armwarden_dynamics::{Joints, Model, elastic, per_joint};
-use armwarden_kernel::{ControlMode, Estimation, Gains, Loads, Settings};
+use armwarden_kernel::{ControlMode, Estimation, Gains, Loads, Settings, SlowZone};
 use nalgebra::Vector3;
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -71,7 +71,11 @@ impl Cell {
                 cell.zone.map(|it| arms::ball(it.centre, it.radius)).as_slice(),
             );
         }
-        let slow = cell.slow_zone.map(|it| (arms::ball(it.centre, it.radius), SLOW_SPEED));
+        let slow = cell.slow_zone.map(|it| SlowZone {
+            zone: arms::ball(it.centre, it.radius),
+            speed: SLOW_SPEED,
+            switched: None,
+        });
         cell.settings.workspace.slow_zones.extend(slow);
         let mut poses = std::iter::repeat_with(|| cell.pose(0.9, rng));
         cell.start = poses.find(|pose| cell.clearance(pose) > 0.1).unwrap();

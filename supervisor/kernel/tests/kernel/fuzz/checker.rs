@@ -28,7 +28,7 @@ const STANDSTILL: f64 = 0.02;
 /// A brake may close on one that is slower than this. A spring that rings out by a milliradian has such a speed.
 const BRAKE_SPEED: f64 = 0.04;
 /// The seconds in which any stop is over: from 1.8 rad/s at a third of 4 rad/s², and its ramps.
-const STOP_TIME: f64 = 1.6;
+pub const STOP_TIME: f64 = 1.6;
 /// The seconds after a stall of the host for which efforts and accelerations are excused.
 const STALL_TIME: f64 = 0.25;
 
@@ -36,11 +36,11 @@ const STALL_TIME: f64 = 0.25;
 pub type Verdict = Result<(), (&'static str, String)>;
 
 /// Unless `value` is a number no greater than `bound`, `rule` is broken.
-fn at_most(rule: &'static str, index: usize, value: f64, bound: f64) -> Verdict {
+pub fn at_most(rule: &'static str, index: usize, value: f64, bound: f64) -> Verdict {
     if value <= bound { Ok(()) } else { Err((rule, format!("{value} is over {bound}, at index {index}"))) }
 }
 
-fn forbid(rule: &'static str, joint: usize, is_broken: bool) -> Verdict {
+pub fn forbid(rule: &'static str, joint: usize, is_broken: bool) -> Verdict {
     if is_broken { Err((rule, format!("joint {joint}"))) } else { Ok(()) }
 }
 

@@ -6,10 +6,11 @@ mod cell;
 mod checker;
 mod planner;
 mod plant;
+mod visitor;
 
 use std::collections::BTreeMap;
 
-use armwarden_kernel::{ControlMode, Inputs, Kernel, Operator};
+use armwarden_kernel::{ControlMode, Inputs, Kernel, Limit, Operator};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
@@ -17,6 +18,7 @@ use cell::Cell;
 use checker::{Checker, Verdict};
 use planner::Planner;
 use plant::Plant;
+use visitor::Visitor;
 
 const QUICK_CYCLES: u64 = 40_000;
 const CYCLES_PER_CELL: u64 = 4_000;
@@ -33,6 +35,10 @@ struct Tally {
     fast: u64,
     near_range_end: u64,
     near_zone: u64,
+    /// The door has stopped the arm, the visitor touches it, or it has been refused a step because of them.
+    door_stops: u64,
+    touches: u64,
+    too_near: u64,
     /// Of all joints together, in rad and m.
     travel: f64,
 }
@@ -53,22 +59,31 @@ fn next_orders(last: Operator, mut happens: impl FnMut(f64) -> bool) -> Operator
     Operator {
         reset: happens(1.5),
         release: false,
+        restart: false,
         reduced: last.reduced != happens(if last.reduced { 0.3 } else { 0.03 }),
         maintenance: last.maintenance != happens(if last.maintenance { 1.0 } else { 0.02 }),
     }
 }
 
 /// The host dies: the drives are left to themselves until the arm has had time to stop.
-fn die(cell: &Cell, checker: &Checker, mut plant: Plant) -> Verdict {
+fn die(cell: &Cell, checker: &Checker, mut plant: Plant, mut visitor: Option<Visitor>) -> Verdict {
     (0..(0.6 / cell.settings.cycle) as u32).try_for_each(|_| {
         plant.step(None);
-        checker.place(&plant).map_err(|(rule, how)| ("death of the host", format!("{rule}: {how}")))
+        let touch = visitor.as_mut().map_or(Ok(()), |it| it.walk(&plant));
+        checker
+            .place(&plant)
+            .and(touch)
+            .map_err(|(rule, how)| ("death of the host", format!("{rule}: {how}")))
     })
 }
 
-fn run_cell(mode: ControlMode, seed: u64, tally: &mut Tally) -> Verdict {
+fn run_cell(mode: ControlMode, seed: u64, is_visited: bool, tally: &mut Tally) -> Verdict {
     let mut rng = ChaCha8Rng::seed_from_u64(seed);
-    let cell = Cell::draw(mode, &mut rng);
+    let mut cell = Cell::draw(mode, &mut rng);
+    if is_visited {
+        visitor::safeguard(&mut cell.settings);
+    }
+    let mut visitor = is_visited.then(|| Visitor::new(&cell, seed));
     let (settings, mut plant, mut checker) = (&cell.settings, Plant::new(&cell), Checker::new(&cell));
     let (mut kernel, mut planner) = (Kernel::default(), Planner::new(&cell, ChaCha8Rng::from_rng(&mut rng)));
     let mut inputs = Inputs { loads: cell.loads, crash_is_remembered: true, ..Inputs::default() };
@@ -79,15 +94,20 @@ fn run_cell(mode: ControlMode, seed: u64, tally: &mut Tally) -> Verdict {
         for _ in 0..inputs.missed {
             plant.step(None);
             checker.cycle(&plant)?;
+            visitor.as_mut().map_or(Ok(()), |it| it.walk(&plant))?;
         }
         if rng.random_bool(0.1 * settings.cycle) {
             plant.drives[rng.random_range(0..settings.joints.len())].reports_to_lose = rng.random_range(1..7);
         }
         inputs.feedback = plant.feedback;
+        if let Some(visitor) = &mut visitor {
+            visitor.show(&mut inputs);
+        }
 
         let (mut proposal, mut was_ready) = Default::default();
         let command = kernel.step(settings, &inputs, |kernel| {
-            (proposal, was_ready) = (planner.propose(kernel), kernel.is_ready());
+            (proposal, was_ready) =
+                (planner.propose(kernel), kernel.is_ready() && kernel.safeguards().stop.is_none());
             proposal
         });
         // A shutdown counts until the next reset, whatever the kernel says of its latch.
@@ -108,23 +128,30 @@ fn run_cell(mode: ControlMode, seed: u64, tally: &mut Tally) -> Verdict {
         tally.stalls += u64::from(inputs.missed > 0);
 
         checker.command(&command, &plant, inputs.operator, latched)?;
+        visitor.as_mut().map_or(Ok(()), |it| it.command(&command, &plant))?;
         plant.step(Some(&command));
         checker.cycle(&plant)?;
         tally.note(&cell, &plant);
+        if let Some(visitor) = &mut visitor {
+            visitor.walk(&plant)?;
+            tally.door_stops += u64::from(visitor.has_stopped_the_arm());
+            tally.touches += u64::from(visitor.touches(&plant));
+            tally.too_near += u64::from(command.refusal.is_some_and(|it| it.limit == Limit::Separation));
+        }
         if rng.random_bool(settings.cycle) {
-            die(&cell, &checker, plant.clone())?;
+            die(&cell, &checker, plant.clone(), visitor.clone())?;
         }
     }
     Ok(())
 }
 
-fn fuzz(mode: ControlMode) {
+fn run_cells(mode: ControlMode, is_visited: bool) -> Tally {
     let number = |name, default| std::env::var(name).map_or(default, |text| text.parse::<u64>().expect(name));
     let (first, cycles) = (number("KERNEL_SEED", 0), number("KERNEL_CYCLES", QUICK_CYCLES));
     let (mut tally, mut faults) = (Tally::default(), BTreeMap::<_, Vec<_>>::new());
     for seed in first..first + cycles.div_ceil(CYCLES_PER_CELL) {
         let start = tally.cycles;
-        if let Err((rule, how)) = run_cell(mode, seed, &mut tally) {
+        if let Err((rule, how)) = run_cell(mode, seed, is_visited, &mut tally) {
             faults
                 .entry(rule)
                 .or_default()
@@ -136,8 +163,12 @@ fn fuzz(mode: ControlMode) {
         println!("{rule}, in {} cells:\n  {}", cells.len(), cells[..cells.len().min(4)].join("\n  "));
     }
     assert!(faults.is_empty(), "the checker faults what the kernel let out");
+    tally
+}
 
-    let Tally { cycles, proposed, passed, fast, near_range_end, near_zone, travel, .. } = tally;
+fn fuzz(mode: ControlMode) {
+    let Tally { cycles, proposed, passed, fast, near_range_end, near_zone, travel, .. } =
+        run_cells(mode, false);
     assert!(passed > proposed / 4 && passed < proposed * 9 / 10, "too few or too many proposals passed");
     assert!(travel > 5e-4 * cycles as f64, "the arm hardly moved");
     assert!(fast.min(near_range_end).min(near_zone) > cycles / 500, "the arm was seldom near a limit");
@@ -161,4 +192,13 @@ fn no_proposal_breaks_the_promise_in_torque_mode() {
 #[test]
 fn no_proposal_breaks_the_promise_in_impedance_mode() {
     fuzz(ControlMode::Impedance);
+}
+
+#[test]
+fn nobody_is_touched_by_a_moving_arm_and_an_open_door_stops_it() {
+    for mode in [ControlMode::Position, ControlMode::Velocity, ControlMode::Torque, ControlMode::Impedance] {
+        let Tally { cycles, door_stops, touches, too_near, travel, .. } = run_cells(mode, true);
+        assert!(travel > 2e-4 * cycles as f64, "the arm hardly moved");
+        assert!(door_stops.min(touches).min(too_near) > cycles / 500, "the safeguards were seldom tried");
+    }
 }
