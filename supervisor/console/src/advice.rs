@@ -1,7 +1,7 @@
 //! What the operator should do next.
 
 use armwarden_supervisor::model_check::Likely;
-use armwarden_supervisor::{Cause, Mode, Status};
+use armwarden_supervisor::{Cause, Level, Mode, ProtectiveStop, SafeguardStatus, Status};
 
 /// One line that fits a terminal of 80 columns.
 pub fn next_step(status: &Status, alarms: u64) -> &'static str {
@@ -11,12 +11,27 @@ pub fn next_step(status: &Status, alarms: u64) -> &'static str {
         _ if status.joints.iter().any(|joint| joint.measured.is_none() || joint.fault.is_some()) => {
             "A drive is not ready, so nothing can be enabled. Press 4 to see which."
         }
+        _ if status.safeguards.stop.is_some() => after_protective_stop(&status.safeguards),
         _ if alarms > 0 => "Read the alarms (press 4), then press a to acknowledge them.",
         (Mode::Idle, _) => "Start the planner's job. The arm moves as soon as it does.",
         (Mode::Approaching, _) => "Keep clear. The job begins once the arm is there.",
         (Mode::Maintenance, _) => "Keep clear. Press s to end it, or let its time run out.",
         (Mode::Holding, _) => "Nothing yet: the arm rejoins the planner, or stops by itself.",
+        _ if status.safeguards.waits_for_zone.is_some() => "The arm goes on by itself once that zone is off.",
+        _ if status.safeguards.separation_scale.is_some() => "Step back, and the arm speeds up by itself.",
         _ => "Nothing to do.",
+    }
+}
+
+fn after_protective_stop(SafeguardStatus { stop, inputs, .. }: &SafeguardStatus) -> &'static str {
+    match *stop {
+        Some(ProtectiveStop::Input(input)) if inputs.get(input).copied().is_some_and(Level::is_faulty) => {
+            "Check that input's wiring and its I/O node. Press 2 to see the inputs."
+        }
+        Some(ProtectiveStop::Input(_)) => "Leave the cell, and close that guard. Press 2 to see the inputs.",
+        Some(ProtectiveStop::TrackerLost) => "Check the tracker, its view and its connection.",
+        Some(ProtectiveStop::AwaitingRestart) => "When nobody is in the cell, press g to restart.",
+        Some(ProtectiveStop::Person) | None => "Step back, and the arm goes on by itself.",
     }
 }
 
@@ -55,6 +70,7 @@ fn remedy(cause: Cause) -> &'static str {
         Cause::NetworkAttack => "Find the attacker (press 6) and shut it out, then press r to reset.",
         Cause::HomingTooFast { .. } => "Lower that drive's homing speeds, then press r to reset.",
         Cause::MaintenanceOver => "Press r to reset, then prove the zeros with `armwarden commission`.",
+        Cause::Safeguard(_) => "Clear the cell and close its guards, then press r to reset.",
         Cause::Operator => "When the cell is clear, press r to reset.",
         Cause::Crash => "Inspect the arm and the supervisor's log, then press r to reset.",
     }

@@ -36,6 +36,7 @@ impl View {
 pub enum Dialog {
     Help,
     ConfirmReset,
+    ConfirmRestart,
 }
 
 /// Which entries the log shows.
@@ -81,9 +82,12 @@ impl Controls {
             KeyCode::Char('y') if dialog == Some(Dialog::ConfirmReset) => {
                 return Some(Intent::Order(Request::Reset));
             }
+            KeyCode::Char('y') if dialog == Some(Dialog::ConfirmRestart) => {
+                return Some(Intent::Order(Request::Restart));
+            }
             _ if dialog.is_some() => {}
             KeyCode::Char('q') => return Some(Intent::Quit),
-            KeyCode::Char('a' | 'r' | 'u' | 'c' | 'x') if model.live().is_none() => {
+            KeyCode::Char('a' | 'r' | 'g' | 'u' | 'c' | 'x') if model.live().is_none() => {
                 model.notify("Not while the data is stale: you could not see what you agree to.");
             }
             KeyCode::Char('a') if model.journal.unacknowledged.count == 0 => {
@@ -92,6 +96,8 @@ impl Controls {
             KeyCode::Char('a') => return Some(Intent::Order(Request::Acknowledge)),
             KeyCode::Char('r') if model.is_latched() => self.dialog = Some(Dialog::ConfirmReset),
             KeyCode::Char('r') => model.notify("Nothing to reset: the arm is not latched."),
+            KeyCode::Char('g') if model.awaits_restart() => self.dialog = Some(Dialog::ConfirmRestart),
+            KeyCode::Char('g') => model.notify("Nothing to restart: no protective stop waits only for that."),
             KeyCode::Char('?' | 'h') | KeyCode::F(1) => self.dialog = Some(Dialog::Help),
             KeyCode::Char(digit @ '1'..='9') => {
                 self.view = View::ALL.get(digit as usize - '1' as usize).copied().unwrap_or(self.view);
@@ -122,6 +128,7 @@ impl Controls {
     /// Keep up with what has happened.
     pub fn follow(&mut self, model: &Model) {
         self.dialog.take_if(|dialog| *dialog == Dialog::ConfirmReset && !model.is_latched());
+        self.dialog.take_if(|dialog| *dialog == Dialog::ConfirmRestart && !model.awaits_restart());
         let mut alarms = model.detectors.network.overview.incidents.iter().map(|incident| incident.number);
         if self.view != View::Network || !alarms.clone().any(|number| Some(number) == self.alarm) {
             self.alarm = alarms.next();

@@ -1,16 +1,16 @@
-//! The simulated cell in real time, with a guide, and keys that attack it.
+//! The simulated cell in real time, with a guide, and keys that attack it or send people in.
 
 use std::time::Duration;
 
 use anyhow::Result;
 use armwarden_canbridge::Frame;
-use armwarden_config::Cell;
+use armwarden_config::{Cell, InputFunction};
 use armwarden_detectors::{Coverage, NetworkReport, Update, label_of};
 use armwarden_idbn::{Incident, response};
 use armwarden_monitors::cell::Alarm;
-use armwarden_runtime::{Entry, NetworkOrder, Request, STATUS_PERIOD, Snapshot, Traffic};
+use armwarden_runtime::{Entry, Journal, NetworkOrder, Request, STATUS_PERIOD, Snapshot, Traffic};
 use armwarden_scenarios::{Action, Guarding, NetworkAttack, Observer, Origin, Script, World};
-use armwarden_supervisor::{Cause, Event, Input, Mode, Order, Output, Severity, Supervisor};
+use armwarden_supervisor::{Cause, Event, Input, Mode, Order, Output, ProtectiveStop, Severity, Supervisor};
 
 use super::model::Guide;
 use super::{Model, Source};
@@ -30,12 +30,29 @@ const ATTACKS: [(char, &str, Action); 7] = [
     ('p', "scan", Action::PortScan(NetworkAttack { seconds: 1.0, from: Origin::Intruder })),
 ];
 
+const VISITS: [(char, &str, Action); 2] = [
+    ('w', "walk in", Action::WalkIn { seconds: [12.0; 2] }),
+    ('o', "open the door", Action::Open { input: None, seconds: [4.0; 2], stuck: false }),
+];
+/// The scenario whose cell and job are shown for a visit that the demo's own cell cannot notice.
+const WITH_PEOPLE: &str = "walk-in";
+/// By then that cell has booted, and its arm is under way.
+const HEAD_START: Duration = Duration::from_secs(2);
+
 /// The simulated cell as the console's source.
 pub struct Demo {
+    shown: Simulation,
+    /// The demo's own cell, while one with safeguards is shown in its place.
+    paused: Option<Simulation>,
+    seed: u64,
+    /// The console's clock at the last update.
+    updated: Duration,
+}
+
+struct Simulation {
     world: World,
     narrator: Narrator,
-    /// The console's clock at the last update, and the simulated time that is due by then.
-    updated: Duration,
+    /// The simulated time that is due.
     due: Duration,
 }
 
@@ -56,6 +73,52 @@ struct Narrator {
 impl Demo {
     /// `script` on `cell`, with an office beside it so that the network can be attacked too.
     pub fn new(cell: &Cell, script: &Script, seed: u64) -> Result<Self> {
+        Ok(Self { shown: Simulation::new(cell, script, seed)?, paused: None, seed, updated: Duration::ZERO })
+    }
+
+    /// Show `other`, and give what was shown.
+    fn show(&mut self, mut other: Simulation) -> Simulation {
+        let narrator = &mut other.narrator;
+        narrator.updates =
+            vec![Update::Cell(narrator.cell.source.clone()), Update::Journal(Journal::default())];
+        narrator.published = None;
+        other.narrator.publish(&other.world);
+        std::mem::replace(&mut self.shown, other)
+    }
+
+    fn attack(&mut self, name: &str, action: Action) {
+        if let Some(own) = self.paused.take() {
+            self.show(own);
+        }
+        let is_shut_down = matches!(self.shown.mode(), Some(Mode::Stopping | Mode::Latched));
+        let Simulation { world, narrator, .. } = &mut self.shown;
+        if !(is_shut_down || narrator.armed) {
+            world.planner().inject(action, true);
+            narrator.armed = true;
+            narrator.tell(format!("Your {name} is set."), "It begins once the arm is at speed.");
+        }
+    }
+
+    fn visit(&mut self, action: &Action) -> Result<()> {
+        if !self.shown.notices(action) {
+            let mut script = Script::load(WITH_PEOPLE)?;
+            script.inject.clear();
+            let mut other = Simulation::new(&Cell::preset(&script.preset)?, &script, self.seed)?;
+            other.advance(HEAD_START);
+            self.paused = Some(self.show(other));
+        }
+        let Simulation { world, narrator, .. } = &mut self.shown;
+        world.act(action);
+        narrator.injected(world.now(), action);
+        if self.paused.is_some() {
+            narrator.deed = format!("In a cell with a door and a tracker, {action}.");
+        }
+        Ok(())
+    }
+}
+
+impl Simulation {
+    fn new(cell: &Cell, script: &Script, seed: u64) -> Result<Self> {
         let narrator = Narrator {
             cell: cell.clone(),
             updates: vec![Update::Cell(cell.source.clone())],
@@ -69,7 +132,25 @@ impl Demo {
         let mut script = script.clone();
         script.office.get_or_insert_default();
         let world = World::new(cell, &script, Guarding::Full, seed)?;
-        Ok(Self { world, narrator, updated: Duration::ZERO, due: Duration::ZERO })
+        Ok(Self { world, narrator, due: Duration::ZERO })
+    }
+
+    fn advance(&mut self, time: Duration) {
+        self.due += time;
+        while self.world.now() <= self.due {
+            self.world.step(&mut self.narrator);
+            self.narrator.publish(&self.world);
+        }
+    }
+
+    /// Whether the cell has the door or the tracker that one of the [`VISITS`] needs.
+    fn notices(&self, visit: &Action) -> bool {
+        let safeguards = &self.narrator.cell.safeguards;
+        let mut functions = safeguards.inputs.iter().filter_map(|input| input.effect.function);
+        match visit {
+            Action::Open { .. } => functions.any(|it| matches!(it, InputFunction::ProtectiveStop { .. })),
+            _ => safeguards.tracker.is_some(),
+        }
     }
 
     fn mode(&self) -> Option<Mode> {
@@ -89,32 +170,33 @@ impl Demo {
 
 impl Source for Demo {
     fn update(&mut self, model: &mut Model) {
-        self.due += model.now.saturating_sub(self.updated).min(LONGEST_CATCH_UP);
+        self.shown.advance(model.now.saturating_sub(self.updated).min(LONGEST_CATCH_UP));
         self.updated = model.now;
-        while self.world.now() <= self.due {
-            self.world.step(&mut self.narrator);
-            self.narrator.publish(&self.world);
-        }
-        self.narrator.updates.drain(..).for_each(|update| model.apply(update));
-        if let Some(detector) = self.world.intrusion_detector() {
+        let Simulation { world, narrator, .. } = &mut self.shown;
+        narrator.updates.drain(..).for_each(|update| model.apply(update));
+        if let Some(detector) = world.intrusion_detector() {
             let coverage =
                 Coverage { interfaces: vec!["a simulated interface".into()], ..Coverage::default() };
             model.detectors.network = NetworkReport { coverage, overview: detector.overview() };
         }
-        model.detectors.monitors = self.world.monitor_statuses();
-        let keys = ATTACKS.iter().map(|&(key, name, _)| (key, name)).collect();
-        model.guide = Some(Guide { story: self.story(), keys });
+        model.detectors.monitors = world.monitor_statuses();
+        let keys =
+            |all: &[(char, &'static str, Action)]| all.iter().map(|&(key, name, _)| (key, name)).collect();
+        model.guide =
+            Some(Guide { story: self.shown.story(), attacks: keys(&ATTACKS), visits: keys(&VISITS) });
     }
 
     fn order(&mut self, request: Request) {
+        let world = &mut self.shown.world;
         match request {
-            Request::Stop => self.world.order(Order::Stop),
-            Request::Reduce { on } => self.world.order(Order::Reduce(on)),
-            Request::Override { percent } => self.world.order(Order::Override(percent)),
-            Request::Acknowledge => self.world.order(Order::Acknowledge),
+            Request::Stop => world.order(Order::Stop),
+            Request::Reduce { on } => world.order(Order::Reduce(on)),
+            Request::Override { percent } => world.order(Order::Override(percent)),
+            Request::Acknowledge => world.order(Order::Acknowledge),
             // This one also ends the attack and repairs the hardware.
-            Request::Reset => self.world.planner().inject(Action::Reset {}, false),
-            Request::Network { order } => match (order, self.world.intrusion_detector()) {
+            Request::Reset => world.planner().inject(Action::Reset {}, false),
+            Request::Restart => world.act(&Action::Restart {}),
+            Request::Network { order } => match (order, world.intrusion_detector()) {
                 (NetworkOrder::Unblock(host), Some(detector)) => {
                     detector.tell(response::Input::Unblock(host))
                 }
@@ -128,13 +210,12 @@ impl Source for Demo {
     }
 
     fn press(&mut self, key: char) {
-        let is_shut_down = matches!(self.mode(), Some(Mode::Stopping | Mode::Latched));
-        if let Some((_, name, action)) = ATTACKS.into_iter().find(|attack| attack.0 == key)
-            && !(is_shut_down || self.narrator.armed)
+        if let Some((_, name, action)) = ATTACKS.into_iter().find(|attack| attack.0 == key) {
+            self.attack(name, action);
+        } else if let Some((.., action)) = VISITS.into_iter().find(|visit| visit.0 == key)
+            && let Err(error) = self.visit(&action)
         {
-            self.world.planner().inject(action, true);
-            self.narrator.armed = true;
-            self.narrator.tell(format!("Your {name} is set."), "It begins once the arm is at speed.");
+            self.shown.narrator.tell("Nobody can come in:", &format!("{error:#}."));
         }
     }
 }
@@ -170,6 +251,11 @@ impl Narrator {
                     self.deed = "You asked for a stop.".into();
                 }
             }
+            Event::Safeguard(ProtectiveStop::AwaitingRestart) => {
+                self.outcome = "The arm waits for your restart: press g.".into();
+            }
+            Event::Safeguard(_) => self.outcome = "The arm stops on its path, and nothing is latched.".into(),
+            Event::Resumed => self.outcome = "The job goes on.".into(),
             Event::Reset => self.tell(
                 "All is put right, and the job starts again from where the arm stands.",
                 "Your turn: attack it with a key below.",
@@ -218,10 +304,12 @@ impl Observer for Narrator {
     }
 
     fn injected(&mut self, now: Duration, action: &Action) {
-        if !matches!(action, Action::Reset {} | Action::Stop {}) {
-            self.armed = false;
+        if !matches!(action, Action::Reset {} | Action::Stop {} | Action::Restart {}) {
+            self.armed &= action.is_the_floors();
             self.updates.push(Update::Entry(Entry::new(now, Severity::Info, format!("injected: {action}"))));
-            self.tell(format!("Injected: {action}."), "");
+            let is_walk = matches!(action, Action::WalkIn { .. });
+            let outcome = if is_walk { "The arm slows as they come near. Press 2 to watch." } else { "" };
+            self.tell(format!("Injected: {action}."), outcome);
         }
     }
 }

@@ -13,6 +13,9 @@ pub enum Aspect {
     Above,
 }
 
+/// Room is made for people in steps of this, so that the picture does not change its scale with each report.
+const PEOPLE_STEP: f64 = 2.0;
+
 /// The lowest and the highest corner of a rectangle.
 #[derive(Clone, Copy, Default)]
 pub struct Extent(pub Point, pub Point);
@@ -20,6 +23,14 @@ pub struct Extent(pub Point, pub Point);
 impl Extent {
     fn include(&mut self, [x, y]: Point) {
         *self = Self([self.0[0].min(x), self.0[1].min(y)], [self.1[0].max(x), self.1[1].max(y)]);
+    }
+
+    /// With room for these places of people.
+    pub fn around(mut self, people: &[[Point; 2]]) -> Self {
+        for place in people.as_flattened() {
+            self.include(place.map(|it| (it.abs() / PEOPLE_STEP).ceil().copysign(it) * PEOPLE_STEP));
+        }
+        self
     }
 }
 
@@ -52,6 +63,12 @@ impl Skeleton {
 /// One kind of position of every joint.
 pub fn pose(joints: &[JointStatus], position: impl Fn(&JointStatus) -> f64) -> Joints {
     std::array::from_fn(|j| joints.get(j).map_or(0.0, &position))
+}
+
+/// The ends of each capsule that the tracker sees, from above.
+pub fn people(status: &Status) -> Vec<[Point; 2]> {
+    let capsules = status.safeguards.people.iter().flat_map(|people| &people.capsules);
+    capsules.map(|capsule| capsule.ends.map(|[x, y, _]| [x.into(), y.into()])).collect()
 }
 
 /// Where a joint is. For one whose drive does not report, the model's word has to do.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use armwarden_config::Cell;
 use armwarden_detectors::{DetectorReport, Update};
 use armwarden_runtime::{Journal, MOST_CONSOLES, Snapshot, Trace};
-use armwarden_supervisor::{JointStatus, Mode};
+use armwarden_supervisor::{JointStatus, Mode, ProtectiveStop};
 
 use super::figure::Figure;
 
@@ -39,8 +39,9 @@ pub struct Model {
 /// What the demo tells a newcomer.
 pub struct Guide {
     pub story: String,
-    /// Its own keys, with their names.
-    pub keys: Vec<(char, &'static str)>,
+    /// Its own keys, with their names: those that attack, and those that bring people.
+    pub attacks: Vec<(char, &'static str)>,
+    pub visits: Vec<(char, &'static str)>,
 }
 
 /// What the panels draw from, once there is anything to draw.
@@ -116,6 +117,16 @@ impl Model {
 
     pub(crate) fn is_latched(&self) -> bool {
         self.live().is_some_and(|scene| scene.latest.status.mode == Mode::Latched)
+    }
+
+    pub(crate) fn has_safeguards(&self) -> bool {
+        self.scene().is_some_and(|scene| !scene.cell.safeguards.is_empty())
+    }
+
+    /// Whether a protective stop lacks only the operator's restart.
+    pub(crate) fn awaits_restart(&self) -> bool {
+        let stop = self.live().and_then(|scene| scene.latest.status.safeguards.stop);
+        stop == Some(ProtectiveStop::AwaitingRestart)
     }
 }
 

@@ -8,7 +8,8 @@ use super::Model;
 use super::controls::{Controls, View};
 use super::model::Scene;
 use super::panels::{
-    alarms, arm, banner, bars, dialogs, guide, health, joints, log, monitors, network, plots, stale,
+    alarms, arm, banner, bars, dialogs, guide, health, joints, log, monitors, network, plots, safeguards,
+    stale,
 };
 
 /// From this many columns, panels stand three abreast.
@@ -33,7 +34,7 @@ pub fn draw(model: &Model, controls: &Controls, area: Rect, buffer: &mut Buffer)
         stale::draw(model, body, buffer);
     }
     if let Some(told) = &model.guide {
-        guide::draw(told, story, buffer);
+        guide::draw(told, wide, story, buffer);
     }
     dialogs::draw(model, controls, body.union(story), buffer);
     bars::keys(model, keys, buffer);
@@ -52,7 +53,7 @@ impl Body<'_> {
         let Self { model, controls, scene, .. } = *self;
         match controls.view {
             View::Overview => self.overview(area, buffer),
-            View::Arm => arm::draw(scene, area, buffer),
+            View::Arm => self.arm_beside_safeguards(area, buffer),
             View::Joints => self.joints_over_plots(area, buffer),
             View::Health => {
                 let [top, bottom] = Layout::vertical([Length(health::rows(scene)), Fill(1)]).areas(area);
@@ -75,7 +76,11 @@ impl Body<'_> {
         let bottom_rows = if tall { health::LINK_ROWS } else { area.height / 3 };
         let [top, mut bottom] = Layout::vertical([Fill(1), Length(bottom_rows)]).areas(area);
         let [left, right] = Layout::horizontal([Fill(if wide { 5 } else { 6 }), Fill(6)]).areas(top);
-        arm::draw(scene, left, buffer);
+        if wide {
+            self.arm_beside_safeguards(left, buffer);
+        } else {
+            arm::draw(scene, left, buffer);
+        }
         if tall {
             self.joints_over_plots(right, buffer);
         } else {
@@ -87,6 +92,13 @@ impl Body<'_> {
             health::links(scene, links, buffer);
         }
         log::draw(model, controls, false, bottom, buffer);
+    }
+
+    fn arm_beside_safeguards(&self, area: Rect, buffer: &mut Buffer) {
+        let [left, right] =
+            Layout::horizontal([Fill(1), Length(safeguards::columns(self.scene))]).areas(area);
+        arm::draw(self.scene, left, buffer);
+        safeguards::draw(self.scene, right, buffer);
     }
 
     fn joints_over_plots(&self, area: Rect, buffer: &mut Buffer) {

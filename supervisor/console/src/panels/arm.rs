@@ -1,4 +1,5 @@
 //! The arm from the side and from above: where it is, where it was told to go, and where it would stop.
+//! People are shown from above alone, since from the side one who is far away may seem to touch it.
 
 use armwarden_config::ZoneRule;
 use armwarden_dynamics::Joints;
@@ -9,7 +10,7 @@ use ratatui::symbols::Marker;
 use ratatui::widgets::canvas::{self, Canvas, Context, Painter, Shape};
 
 use super::{CAUTION, COMMANDED, DANGER, FAINT, GOOD, MEASURED, QUIET, hint, panel};
-use crate::figure::{Aspect, Extent, Point, Skeleton, actual, pose};
+use crate::figure::{Aspect, Extent, Point, Skeleton, actual, people, pose};
 use crate::model::Scene;
 
 /// The braille dots in one cell of the terminal. They are about square.
@@ -57,6 +58,9 @@ pub fn draw(scene: Scene, area: Rect, buffer: &mut Buffer) {
             name.fg(QUIET).render(area, buffer);
         }
     }
+    if let Some(row) = above.rows().nth(1).filter(|_| !people(&scene.latest.status).is_empty()) {
+        " @ people".fg(CAUTION).render(row, buffer);
+    }
 }
 
 /// Where the trajectory that plays will take the arm.
@@ -68,6 +72,7 @@ struct Picture<'a> {
     scene: Scene<'a>,
     aspect: Aspect,
     standing: Joints,
+    people: Vec<[Point; 2]>,
     /// The longer side of the arm's extent, and the distance between dots, in metres.
     size: f64,
     dot: f64,
@@ -75,16 +80,18 @@ struct Picture<'a> {
 }
 
 impl<'a> Picture<'a> {
-    /// The largest picture, true to scale, that holds every place where the arm has been.
+    /// The largest picture, true to scale, that holds every place where the arm has been, and the people.
     fn new(scene: Scene<'a>, aspect: Aspect, area: Rect) -> Self {
         let Extent(low, high) = scene.figure.extent(aspect);
         let size = (high[0] - low[0]).max(high[1] - low[1]).max(0.1);
+        let people = if aspect == Aspect::Above { people(&scene.latest.status) } else { Vec::new() };
+        let Extent(low, high) = Extent(low, high).around(&people);
         let dots = [f64::from(area.width) * DOTS[0] - 1.0, f64::from(area.height) * DOTS[1] - 1.0];
         let needed = |axis: usize| (high[axis] - low[axis] + 2.0 * MARGIN * size) / dots[axis];
         let dot = needed(0).max(needed(1));
         let bounds =
             [0, 1].map(|axis| [-1.0, 1.0].map(|end| (low[axis] + high[axis] + end * dot * dots[axis]) / 2.0));
-        Self { scene, aspect, standing: pose(&scene.latest.status.joints, actual), size, dot, bounds }
+        Self { scene, aspect, standing: pose(&scene.latest.status.joints, actual), people, size, dot, bounds }
     }
 
     fn points(&self, q: &Joints) -> Vec<Point> {
@@ -111,18 +118,23 @@ impl<'a> Picture<'a> {
                     context.draw(&canvas::Line::new(x1, y1, x2, y2, *colour));
                 }
             }
+            for &[[x1, y1], [x2, y2]] in &self.people {
+                context.draw(&canvas::Line::new(x1, y1, x2, y2, CAUTION));
+            }
             context.draw(&Limbs { points: &self.points(&self.standing), size: self.size, dot: self.dot });
         };
         let [x, y] = self.bounds;
         Canvas::default().marker(Marker::Braille).x_bounds(x).y_bounds(y).paint(paint).render(area, buffer);
-        for (points, mark, colour) in outlines {
-            if let Some(&tool) = points.last() {
-                buffer[self.cell_of(tool, area)].set_char(mark).set_style(Style::new().fg(colour).bold());
-            }
+        let tools =
+            outlines.iter().filter_map(|(points, mark, colour)| Some((*points.last()?, *mark, *colour)));
+        let people = self.people.iter().map(|&[end, _]| (end, '@', CAUTION));
+        for (place, mark, colour) in tools.chain(people) {
+            buffer[self.cell_of(place, area)].set_char(mark).set_style(Style::new().fg(colour).bold());
         }
     }
 
-    /// Where the picture's plane cuts the edge of each zone: a slow zone's dotted, and any other's solid.
+    /// Where the picture's plane cuts the edge of each zone: a slow zone's dotted, and any other's solid. One that
+    /// does not hold, since it is switched off or only watched, has few dots.
     fn zones(&self, context: &mut Context) {
         let Some(geometry) = &self.scene.cell.geometry else { return };
         let in_space = self.scene.figure.section(
@@ -131,12 +143,18 @@ impl<'a> Picture<'a> {
             &Skeleton::new(self.scene.cell, &self.standing),
         );
         let [[left, right], [bottom, top]] = self.bounds;
-        for zone in &geometry.zones {
-            let is_slow = matches!(zone.rule, ZoneRule::Slow(_));
+        let (switched, on) =
+            (self.scene.cell.safeguards.switched_zones(), self.scene.latest.status.safeguards.zones);
+        for (number, zone) in geometry.zones.iter().enumerate() {
+            let (color, spacing) = match zone.rule {
+                _ if switched.without(on).has(number) => (FAINT, 5),
+                ZoneRule::Watched => (FAINT, 5),
+                ZoneRule::Slow(_) => (CAUTION, 3),
+                _ if on.has(number) => (DANGER, 1),
+                ZoneRule::KeepOut | ZoneRule::KeepIn => (QUIET, 1),
+            };
             let (mut coords, rows) = (Vec::new(), ((top - bottom) / self.dot) as u32);
-            for y in
-                (0..=rows).step_by(if is_slow { 3 } else { 1 }).map(|row| bottom + f64::from(row) * self.dot)
-            {
+            for y in (0..=rows).step_by(spacing).map(|row| bottom + f64::from(row) * self.dot) {
                 let mut x = left;
                 // No edge is nearer than the distance says, so most of each row is skipped.
                 while x <= right {
@@ -145,7 +163,7 @@ impl<'a> Picture<'a> {
                     x += (distance / self.dot).floor().max(1.0) * self.dot;
                 }
             }
-            context.draw(&canvas::Points { coords: &coords, color: if is_slow { CAUTION } else { QUIET } });
+            context.draw(&canvas::Points { coords: &coords, color });
         }
     }
 

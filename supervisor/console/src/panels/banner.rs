@@ -54,9 +54,12 @@ impl Banner {
     fn live(model: &Model, scene: Scene) -> Self {
         let (status, alarms) = (&scene.latest.status, &model.journal.unacknowledged);
         let (run, most) = (scene.recent_run() as usize, scene.cell.guard.stop_after as usize);
+        let is_held = status.safeguards.stop.is_some() && status.cause.is_none();
+        let restraint = status.restraint(scene.cell).filter(|_| model.has_safeguards());
         let (state, colour) = match status.mode {
+            _ if is_held => ("□ PROTECTIVE STOP", CAUTION),
             Mode::Idle => ("○ IDLE", Color::Cyan),
-            Mode::Running if run > 0 || alarms.count > 0 => ("► RUNNING", CAUTION),
+            Mode::Running if run > 0 || alarms.count > 0 || restraint.is_some() => ("► RUNNING", CAUTION),
             Mode::Running => ("► RUNNING", GOOD),
             Mode::Approaching => ("▷ APPROACHING", CAUTION),
             Mode::Maintenance => ("◇ MAINTENANCE", CAUTION),
@@ -71,23 +74,26 @@ impl Banner {
             count => format!("! {count} ALARMS"),
         };
         let meter = "● ".repeat(run.min(most)) + &"○ ".repeat(most.saturating_sub(run));
-        let reason = match (status.cause, alarms.latest.back()) {
-            (Some(cause), _) => sentence(&cause.describe(scene.cell)),
-            (None, Some(alarm)) => format!("Alarm: {}.", alarm.text),
-            (None, None) if run > 0 && status.mode == Mode::Running => {
+        let reason = match (status.cause, restraint, alarms.latest.back()) {
+            (Some(cause), ..) => sentence(&cause.describe(scene.cell)),
+            (None, Some(why), Some(alarm)) => format!("{} Alarm: {}.", sentence(&why), alarm.text),
+            (None, Some(why), None) => sentence(&why),
+            (None, None, Some(alarm)) => format!("Alarm: {}.", alarm.text),
+            (None, None, None) if run > 0 && status.mode == Mode::Running => {
                 format!("{run} bad setpoint(s) in a row were refused just now, and the job goes on.")
             }
-            (None, None) => match status.trajectory.filter(|it| !it.phase.is_over()) {
+            (None, None, None) => match status.trajectory.filter(|it| !it.phase.is_over()) {
                 Some(trajectory) => format!("The planner's trajectory is {trajectory}."),
                 None => sentence(status.mode.meaning()),
             },
         };
-        let slowed = (status.speed_scale < 1.0).then(|| format!(", AT {:.0} %", 100.0 * status.speed_scale));
+        let is_slowed = status.speed_scale < 1.0 && status.safeguards.stop.is_none();
+        let slowed = is_slowed.then(|| format!(", AT {:.0} %", 100.0 * status.speed_scale));
         Self {
             colour,
             state: format!(
                 "{state}{}{}",
-                if status.reduced { ", REDUCED" } else { "" },
+                if status.reduced || status.safeguards.reduced { ", REDUCED" } else { "" },
                 slowed.unwrap_or_default()
             ),
             tally: format!("bad in a row {meter}{run}/{most}   {alarm_count:>11}"),

@@ -26,12 +26,12 @@ pub fn tabs(model: &Model, controls: &Controls, area: Rect, buffer: &mut Buffer)
 
 pub fn keys(model: &Model, area: Rect, buffer: &mut Buffer) {
     let lit_if = |is_due| if is_due { CAUTION } else { QUIET };
-    let keys = [
+    let orders = [
         key('s', "STOP  ", DANGER).map(Stylize::bold),
         key('a', "acknowledge  ", lit_if(model.journal.unacknowledged.count > 0)),
         key('r', "reset  ", lit_if(model.is_latched())),
-        key('?', "help  ", QUIET),
-        key('q', "quit", QUIET),
     ];
-    Line::from_iter(keys.into_iter().flatten()).render(area, buffer);
+    let restart = model.has_safeguards().then(|| key('g', "restart  ", lit_if(model.awaits_restart())));
+    let others = [key('?', "help  ", QUIET), key('q', "quit", QUIET)];
+    Line::from_iter(orders.into_iter().chain(restart).chain(others).flatten()).render(area, buffer);
 }

@@ -15,6 +15,7 @@ pub mod log;
 pub mod monitors;
 pub mod network;
 pub mod plots;
+pub mod safeguards;
 pub mod stale;
 
 use ratatui::style::{Color, Style, Stylize};

@@ -1,6 +1,7 @@
 //! The whole console, driven by scripted keys and a scripted clock.
 
 mod demo;
+mod people;
 mod screens;
 mod svg;
 

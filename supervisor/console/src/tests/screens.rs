@@ -35,7 +35,7 @@ const VIOLATION: Violation = Violation {
 const CAUSE: Cause = Cause::ViolationsInARow { last: VIOLATION };
 
 /// An arm that swings for five seconds, is attacked, and stops.
-struct Incident {
+pub struct Incident {
     cell: Cell,
     periods: u32,
     /// After this many periods it falls silent.
@@ -44,7 +44,7 @@ struct Incident {
 }
 
 impl Incident {
-    fn new() -> Self {
+    pub fn new() -> Self {
         Self { cell: Cell::preset("heavy7").unwrap(), periods: 0, end: u32::MAX, orders: Vec::new() }
     }
 
@@ -64,7 +64,7 @@ impl Incident {
         }
     }
 
-    fn snapshot(&self, run: u32) -> Snapshot {
+    pub fn snapshot(&self, run: u32) -> Snapshot {
         let mode = match self.periods {
             ..ATTACK => Mode::Running,
             ATTACK..SHUTDOWN => Mode::Holding,
@@ -93,6 +93,7 @@ impl Incident {
             run,
             counters,
             joints,
+            safeguards: Default::default(),
         };
         let mut snapshot = Snapshot::of(PERIOD * self.periods, status);
         snapshot.timing.cost = Spread { p50_ns: 12_000, p99_ns: 31_000, p999_ns: 58_000, max_ns: 140_000 };
