@@ -6,12 +6,44 @@ use armwarden_detectors::{NetworkReport, Report};
 use armwarden_runtime::standby::StandbyState;
 use armwarden_runtime::{Entry, JointReport};
 use armwarden_supervisor::Counters;
+use itertools::Itertools;
 use serde::Serialize;
 
 use crate::output::table;
 
 #[derive(Serialize)]
 pub struct StatusReport(pub Report);
+
+impl StatusReport {
+    fn write_safeguards(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Report { safeguards: Some(safeguards), restraint_reason, counters, .. } = &self.0 else {
+            return Ok(());
+        };
+        if let Some(reason) = restraint_reason {
+            writeln!(f, "{}{reason}", if safeguards.protective_stop.is_some() { "" } else { "slowed: " })?;
+        }
+        match (safeguards.tracker.as_deref(), safeguards.person_distance_m) {
+            (None, _) => {}
+            (Some("lost"), _) => writeln!(f, "people: unknown, since the tracker is LOST")?,
+            (_, None) => writeln!(f, "people: nobody is seen")?,
+            (_, Some(metres)) => writeln!(f, "people: the nearest is {:.1} m from the arm", metres.max(0.0))?,
+        }
+        let lists = [
+            ("inputs", &safeguards.inputs),
+            ("outputs", &safeguards.outputs),
+            ("switched zones", &safeguards.zones),
+        ];
+        for (label, list) in lists.into_iter().filter(|(_, list)| !list.is_empty()) {
+            writeln!(
+                f,
+                "{label}: {}",
+                list.iter().map(|it| format!("{} is {}", it.name, it.state)).join("; ")
+            )?;
+        }
+        safeguards.node_fault.iter().try_for_each(|fault| writeln!(f, "{fault}"))?;
+        writeln!(f, "protective stops so far: {}", counters.protective_stops)
+    }
+}
 
 impl fmt::Display for StatusReport {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -31,6 +63,7 @@ impl fmt::Display for StatusReport {
                 report.speed_override
             )?;
         }
+        self.write_safeguards(f)?;
         if let Some(trajectory) = &report.trajectory {
             writeln!(f, "trajectory: {trajectory}")?;
         }

@@ -80,6 +80,30 @@ fn metrics_and_the_json_log_tell_of_an_attack() {
 }
 
 #[test]
+fn status_and_metrics_name_the_safeguards_and_the_reason_for_a_stop() {
+    let desk = Desk::new().with_preset("heavy7-people");
+    desk.run("certify cell --tracker floor").exits(0);
+    let mut supervisor = desk.start(&format!("{RUN} --tracker tls://127.0.0.1:0"));
+    let metrics = scrape(&metrics_address(&mut supervisor));
+    // With nothing on the bus, each input takes its safe state.
+    for (name, expected) in [
+        ("protective_stop{reason=\"input\"}", 1.0),
+        ("input_high{input=\"the door\"}", 0.0),
+        ("input_faulty{input=\"the door\"}", 1.0),
+        ("zone_on{zone=\"the hand-over station\"}", 1.0),
+        ("output_high{output=\"healthy\"}", 0.0),
+        ("tracker_up", 0.0),
+        ("speed_scale_ratio", 0.0),
+    ] {
+        assert_eq!(value(&metrics, name), expected, "{name}");
+    }
+    let status = desk.run("status --state state --json").json();
+    let safeguards = json!({ "protective_stop": "input", "stopping_input": "the door", "tracker": "lost" });
+    assert_has(&status, json!({ "restraint": "protective-stop", "safeguards": safeguards }));
+    desk.run("status --state state").prints(&["protective stop: the door is stale", "LOST", "station is on"]);
+}
+
+#[test]
 #[ignore = "needs promtool"]
 fn promtool_accepts_the_metrics() {
     let cell = LiveCell::on_loopback();

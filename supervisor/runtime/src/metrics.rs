@@ -10,7 +10,7 @@ use prometheus_client::metrics::gauge::Gauge;
 use prometheus_client::registry::Registry;
 
 use super::link::Traffic;
-use super::report::Report;
+use super::report::{NamedState, Report};
 use super::timing::Spread;
 use super::{DetectorStatus, NetworkTotals};
 
@@ -56,7 +56,7 @@ fn label(key: &'static str, value: impl ToString) -> Labels {
 /// In Prometheus's text format, version 0.0.4.
 pub fn encode(report: &Report<impl DetectorStatus>) -> Result<String, fmt::Error> {
     let mut sheet = Sheet(Registry::with_prefix("armwarden"));
-    for part in [state, totals, host, buses, network, joints] {
+    for part in [state, safeguards, totals, host, buses, network, joints] {
         part(&mut sheet, report);
     }
     let mut text = String::new();
@@ -78,6 +78,36 @@ fn state(sheet: &mut Sheet, report: &Report<impl DetectorStatus>) {
         "unacknowledged_alarms",
         "Alarms that the operator has not acknowledged",
         report.unacknowledged.count as f64,
+    );
+}
+
+fn safeguards(sheet: &mut Sheet, report: &Report<impl DetectorStatus>) {
+    let reason = |name: &Option<String>| name.as_ref().map(|name| (label("reason", name), 1.0));
+    sheet.gauge("speed_scale_ratio", "The share of its speed at which the arm is to go", report.speed_scale);
+    sheet.gauges("restraint", "Why the arm is held or slowed; absent otherwise", reason(&report.restraint));
+    let Some(it) = &report.safeguards else { return };
+    sheet.gauges(
+        "protective_stop",
+        "Why the arm may not move; absent otherwise",
+        reason(&it.protective_stop),
+    );
+    let stops = [(Labels::new(), report.counters.protective_stops)];
+    sheet.counters("protective_stops", "Stops that an input or the tracker demanded", stops);
+    let mut flags = |name, help, key, all: &[NamedState], states: &[&str]| {
+        let flag = |it: &NamedState| (label(key, &it.name), f64::from(states.contains(&&*it.state)));
+        sheet.gauges(name, help, all.iter().map(flag));
+    };
+    flags("input_high", "1 while the safety input is high", "input", &it.inputs, &["high"]);
+    flags("input_faulty", "1 while it is stale or discrepant", "input", &it.inputs, &["stale", "discrepant"]);
+    flags("output_high", "1 while the safety output is high", "output", &it.outputs, &["high"]);
+    flags("zone_on", "1 while the switched zone holds", "zone", &it.zones, &["on"]);
+    let seen = it.tracker.as_ref().map(|state| (Labels::new(), f64::from(state == "seen")));
+    sheet.gauges("tracker_up", "0 while the tracker is silent, frozen or blind", seen);
+    let distance = it.person_distance_m.map(|metres| (Labels::new(), metres));
+    sheet.gauges(
+        "person_distance_meters",
+        "From the arm to the nearest person; absent if none is seen",
+        distance,
     );
 }
 
