@@ -86,6 +86,11 @@ impl Episodes {
 }
 
 impl Episode {
+    /// The cycle of its gravest entry.
+    pub fn at_gravest(&self) -> Option<&Moment> {
+        self.moments.iter().find(|moment| moment.t >= self.gravest.t).or(self.moments.last())
+    }
+
     fn begin(number: u64, entry: &Entry, earlier: &Timeline, recent: &VecDeque<Moment>) -> Self {
         let mut episode = Self {
             number,

@@ -17,6 +17,8 @@ pub const TALL: (f64, f64) = (455.0, 330.0);
 const THIRD: (f64, f64) = (300.0, 135.0);
 /// The cycles on each side of the event that a close-up shows.
 const CLOSE_UP: usize = 12;
+const SPEED_SCALE: &str = "Speed scale, %";
+const NEAREST_PERSON: &str = "Nearest person, m";
 
 const COMMANDED: Pen = Pen::new(RED, 1.2);
 const SENT: Pen = Pen::new(BLUE, 2.2);
@@ -27,7 +29,9 @@ const JOB_LIMIT: Pen = Pen::new(GREY, 1.0).dashed("2 3");
 
 fn mark(at: f64, kind: Kind) -> Guide {
     match kind {
-        Kind::Shutdown | Kind::Breach => Guide { at, label: kind.label(), pen: Pen::new("#7a1fa2", 1.4) },
+        Kind::Shutdown | Kind::Breach | Kind::Contact => {
+            Guide { at, label: kind.label(), pen: Pen::new("#7a1fa2", 1.4) }
+        }
         _ => Guide { at, label: "", pen: Pen::new(ORANGE, 0.7) },
     }
 }
@@ -68,6 +72,24 @@ pub fn whole_run(overview: &Overview) -> Plot {
     }
 }
 
+/// The speed scale and the distance to the nearest person over the whole run, as far as they are known.
+pub fn slowing(overview: &Overview) -> impl Iterator<Item = Plot> {
+    let plot = |label: &str, top: f64, value: fn(&Slice) -> f64| {
+        let points = overview.slices.iter().map(|slice| (slice.t, value(slice))).collect();
+        let series = vec![Series { label: label.into(), pen: Pen::new(BLUE, 1.8), points }];
+        Plot {
+            title: format!("{label}, over the whole run"),
+            y: Axis::linear(label, values(&series).chain([0.0, top])).padded(),
+            series,
+            levels: Vec::new(),
+            legend: false,
+            ..whole_run(overview)
+        }
+    };
+    let scale = plot(SPEED_SCALE, 100.0, |it| 100.0 * it.speed_scale);
+    [scale, plot(NEAREST_PERSON, 1.0, |it| it.person_distance)].into_iter().filter(has_data)
+}
+
 /// The plots of one joint in one incident, whose gravest entry is at time zero.
 pub struct Figures<'a> {
     cell: &'a Cell,
@@ -102,6 +124,18 @@ impl<'a> Figures<'a> {
         let y = Axis::linear("Least clearance, mm", values(&series).chain([0.0]));
         let plot = it.plot(y, series, vec![Guide { at: 0.0, label: "contact", pen: HARD_LIMIT }]);
         Some(Plot { title: "The least clearance of any link".into(), ..plot }).filter(has_data)
+    }
+
+    /// The speed scale and the distance to the nearest person, as far as they are known.
+    pub fn slowing(cell: &'a Cell, episode: &'a Episode, index: usize) -> Vec<Plot> {
+        let it = Self { cell, episode, index, joint: &cell.joints[index], size: HALF };
+        let plot = |label: &str, top: f64, value: fn(&Moment) -> f64| {
+            let series = vec![it.series(label, SENT, |now, _| value(now))];
+            let y = Axis::linear(label, values(&series).chain([0.0, top]));
+            Plot { title: label.into(), legend: false, ..it.plot(y, series, Vec::new()) }
+        };
+        let scale = plot(SPEED_SCALE, 100.0, |now| 100.0 * now.speed_scale);
+        [scale, plot(NEAREST_PERSON, 1.0, Moment::person_distance)].into_iter().filter(has_data).collect()
     }
 
     /// Its position, speed and effort, small and with no legend.

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use armwarden_config::Cell;
+use armwarden_dynamics::geometry::People;
 use armwarden_idbn::Incident;
 use armwarden_monitors::cell::Alarm;
 use armwarden_scenarios::drives::{Demand, Task};
-use armwarden_scenarios::{Action, Breach, Observer, Outcome, Plant, World};
-use armwarden_supervisor::Output;
+use armwarden_scenarios::{Action, Breach, Observer, Outcome, World};
+use armwarden_supervisor::{Output, SafeguardStatus};
 
 use super::IncidentReport;
 use super::moment::{Moment, Signals, UNKNOWN};
@@ -45,7 +46,7 @@ impl IncidentReport {
             }
             match supervisor {
                 Some(supervisor) => self.cycle(world.now(), &supervisor.status()),
-                None if t > before => self.observe(truth(&self.cell, plant)),
+                None if t > before => self.observe(truth(&self.cell, &world)),
                 None => {}
             }
         }
@@ -58,14 +59,20 @@ impl IncidentReport {
     }
 
     fn breached(&mut self, t: f64, Breach { joint, what, value, limit, .. }: &Breach) {
-        let text = format!("{joint} broke its {what} limit, with {value:.4} against {limit:.4}");
+        let (kind, text) = match *what {
+            "contact" => (Kind::Contact, format!("the link of {joint} touched a person at {value:.2} m/s")),
+            _ => {
+                (Kind::Breach, format!("{joint} broke its {what} limit, with {value:.4} against {limit:.4}"))
+            }
+        };
         let joint = self.cell.joints.iter().position(|it| it.name == *joint);
-        self.enter(Entry::new(t, Kind::Breach, text).on(joint));
+        self.enter(Entry::new(t, kind, text).on(joint));
     }
 }
 
-/// The arm's true state, and the targets that its drives follow.
-fn truth(cell: &Cell, plant: &Plant) -> Moment {
+/// The true state of the arm and of the people, and the targets that its drives follow.
+fn truth(cell: &Cell, world: &World) -> Moment {
+    let plant = world.plant();
     let signals = |(j, demand): (usize, Demand)| {
         let (position, speed, effort) = (plant.mechanism().q()[j], plant.mechanism().v()[j], plant.effort(j));
         let commanded = match demand.task {
@@ -76,10 +83,11 @@ fn truth(cell: &Cell, plant: &Plant) -> Moment {
         };
         Signals { commanded, position, speed, effort, ..Signals::NONE }
     };
+    let people = People { capsules: world.people().take(People::MAX_CAPSULES).collect(), is_planar: false };
+    let people = Some(people).filter(|it| !it.capsules.is_empty());
     Moment {
-        t: plant.time(),
-        cycle: UNKNOWN,
-        stopping: false,
-        joints: plant.demands().enumerate().map(signals).collect(),
+        safeguards: people
+            .map(|it| SafeguardStatus { people: Some(it), ..SafeguardStatus::default() }.into()),
+        ..Moment::of_joints(plant.time(), plant.demands().enumerate().map(signals).collect())
     }
 }

@@ -10,6 +10,7 @@ mod moment;
 mod overview;
 mod page;
 mod plan;
+mod safeguards;
 mod stop;
 mod timeline;
 mod words;
@@ -21,7 +22,7 @@ use anyhow::Result;
 use armwarden_config::Cell;
 use armwarden_dynamics::MAX_JOINTS;
 use armwarden_dynamics::geometry::Clearance;
-use armwarden_supervisor::{Event, Output, Severity, Status, Verdict, Violation};
+use armwarden_supervisor::{Event, Mode, Output, Severity, Status, Verdict, Violation};
 
 use crate::output::destination;
 use episode::Episodes;
@@ -63,6 +64,8 @@ pub struct IncidentReport {
     judged: Option<[i32; MAX_JOINTS]>,
     /// The least clearance around the arm so far, and when.
     nearest: Option<(Clearance, Duration)>,
+    /// In the latest cycle the arm was enabled, and no protective stop was demanded.
+    is_at_work: bool,
 }
 
 impl IncidentReport {
@@ -78,6 +81,7 @@ impl IncidentReport {
             episodes: Episodes::default(),
             judged: None,
             nearest: None,
+            is_at_work: false,
         }
     }
 
@@ -102,7 +106,10 @@ impl IncidentReport {
 
     /// The supervisor reported an event at time `t`, or would have.
     pub fn event(&mut self, t: f64, event: &Event) {
-        self.enter(Entry::of(&self.cell, t, event));
+        let entry = Entry::of(&self.cell, t, event);
+        // The stop of power-on is no incident, nor is a new reason for a stop that goes on.
+        let stops_work = matches!(event, Event::Safeguard(_)) && self.is_at_work;
+        self.enter(if stops_work { Entry { kind: Kind::ProtectiveStop, ..entry } } else { entry });
     }
 
     /// Something happened outside the core.
@@ -130,6 +137,10 @@ impl IncidentReport {
             self.nearest = Some((clearance, now));
         }
         let mut moment = Moment::of_status(now.as_secs_f64(), self.cell.cycle.as_secs_f64(), status);
+        let mut speeds = moment.joints.iter().zip(&self.cell.joints);
+        let moves = speeds.any(|(it, joint)| it.speed.abs() >= stop::STILL * joint.hard.speed);
+        moment.stopping |= moment.is_held() && moves;
+        self.is_at_work = !moment.is_held() && !matches!(status.mode, Mode::Idle | Mode::Latched);
         // The status no longer shows the very setpoint that caused a shutdown.
         let targets = self.judged.take().into_iter().flatten();
         for ((signals, joint), target) in moment.joints.iter_mut().zip(&self.cell.joints).zip(targets) {

@@ -2,7 +2,7 @@
 
 use armwarden_config::Cell;
 use armwarden_dynamics::Joints;
-use armwarden_supervisor::{JointStatus, Mode, Status};
+use armwarden_supervisor::{JointStatus, Mode, SafeguardStatus, Status};
 use armwarden_tables::Sample;
 
 /// Stands for a value that the source does not have. It spreads through sums, and is a gap in a plot.
@@ -14,9 +14,13 @@ pub struct Moment {
     pub t: f64,
     /// The step between setpoints, where it is fixed. The jitter of `t` is then no change of speed.
     pub cycle: f64,
-    /// A controlled shutdown is under way.
+    /// A controlled shutdown or a protective stop is under way.
     pub stopping: bool,
     pub joints: Vec<Signals>,
+    /// The share of its speed at which the arm is to go.
+    pub speed_scale: f64,
+    /// None if there is nothing to tell of them.
+    pub safeguards: Option<Box<SafeguardStatus>>,
 }
 
 /// One joint, in SI units.
@@ -55,6 +59,11 @@ pub fn first_known<const N: usize>(values: [f64; N]) -> f64 {
 }
 
 impl Moment {
+    /// With no supervisor to tell of it.
+    pub fn of_joints(t: f64, joints: Vec<Signals>) -> Self {
+        Self { t, cycle: UNKNOWN, stopping: false, joints, speed_scale: UNKNOWN, safeguards: None }
+    }
+
     pub fn of_status(t: f64, cycle: f64, status: &Status) -> Self {
         let signals = |joint: &JointStatus| {
             let (commanded, JointStatus { sent, predicted, stop, .. }) =
@@ -72,6 +81,9 @@ impl Moment {
             cycle,
             stopping: status.mode == Mode::Stopping,
             joints: status.joints.iter().map(signals).collect(),
+            speed_scale: status.speed_scale,
+            safeguards: (status.safeguards != SafeguardStatus::default())
+                .then(|| status.safeguards.clone().into()),
         }
     }
 
@@ -81,7 +93,17 @@ impl Moment {
                 .map(|values| values.as_ref().map_or(UNKNOWN, |values| values[j]));
             Signals { commanded, position, speed, effort, ..Signals::NONE }
         };
-        Self { t: row.t, cycle: UNKNOWN, stopping: false, joints: (0..joints).map(signals).collect() }
+        Self::of_joints(row.t, (0..joints).map(signals).collect())
+    }
+
+    /// From the arm to the nearest person, in m.
+    pub fn person_distance(&self) -> f64 {
+        self.safeguards.as_ref().and_then(|it| it.distance).unwrap_or(UNKNOWN)
+    }
+
+    /// Whether a protective stop is demanded.
+    pub fn is_held(&self) -> bool {
+        self.safeguards.as_ref().is_some_and(|it| it.stop.is_some())
     }
 
     /// A joint's measured speed or, for want of that, the change of its place since `before`.

@@ -13,6 +13,7 @@ pub struct Overview {
     pub bad_setpoints: u64,
     pub alarms: u64,
     pub shutdowns: u64,
+    pub protective_stops: u64,
     /// The times of the first and the latest cycle.
     pub span: Option<(f64, f64)>,
     pub extremes: Vec<Extremes>,
@@ -40,13 +41,25 @@ pub struct Slice {
     /// The greatest share of a hard limit that any joint reached.
     pub speed: f64,
     pub effort: f64,
+    /// The least speed scale, and the least distance to a person in m.
+    pub speed_scale: f64,
+    pub person_distance: f64,
     pub gravest: Kind,
 }
 
 impl Slice {
     fn join(self, later: Self) -> Self {
         let (speed, effort) = (self.speed.max(later.speed), self.effort.max(later.effort));
-        Self { t: self.t, speed, effort, gravest: self.gravest.max(later.gravest) }
+        let speed_scale = self.speed_scale.min(later.speed_scale);
+        let person_distance = self.person_distance.min(later.person_distance);
+        Self {
+            t: self.t,
+            speed,
+            effort,
+            speed_scale,
+            person_distance,
+            gravest: self.gravest.max(later.gravest),
+        }
     }
 }
 
@@ -58,6 +71,7 @@ impl Overview {
             bad_setpoints: 0,
             alarms: 0,
             shutdowns: 0,
+            protective_stops: 0,
             span: None,
             extremes: vec![none; cell.joints.len()],
             slices: Vec::new(),
@@ -71,6 +85,7 @@ impl Overview {
         self.bad_setpoints += u64::from(entry.bad_setpoint);
         self.alarms += u64::from(entry.kind == Kind::Alarm);
         self.shutdowns += u64::from(entry.kind == Kind::Shutdown);
+        self.protective_stops += u64::from(entry.kind == Kind::ProtectiveStop);
         self.pending = self.pending.max(entry.kind);
     }
 
@@ -79,6 +94,8 @@ impl Overview {
             t: moment.t,
             speed: UNKNOWN,
             effort: UNKNOWN,
+            speed_scale: moment.speed_scale,
+            person_distance: moment.person_distance(),
             gravest: std::mem::take(&mut self.pending),
         };
         let before = self.latest.as_ref().unwrap_or(moment);

@@ -9,7 +9,7 @@ use super::overview::Overview;
 use super::plan::plan;
 use super::stop::{STILL, Stop};
 use super::timeline::{Entry, Kind, Timeline};
-use super::{IncidentReport, Subject, words};
+use super::{IncidentReport, Subject, safeguards, words};
 use crate::page::{amount, document, number};
 use crate::view;
 
@@ -21,14 +21,14 @@ pub fn render(report: &IncidentReport) -> Markup {
         0 => "Nothing was recorded",
         _ => words::headline(*subject, kind),
     };
-    let tone = if report.findings.is_empty() { kind } else { kind.max(Kind::Warning) };
+    let shown = if report.findings.is_empty() { kind } else { kind.max(Kind::Warning) };
     // The reader has come for the gravest incident, so the others follow it.
     let others = episodes.kept.iter().filter(|episode| gravest.is_some_and(|it| it.number != episode.number));
     let body = html! {
         header {
             p.kicker { "Armwarden incident report" }
             p.cell { (cell.name) }
-            div.verdict.(tone.label()) {
+            div.verdict.(shown.tone()) {
                 h1 { (headline) }
                 @if let Some(episode) = gravest { (account(report, episode)) }
                 @for finding in &report.findings { p.finding { (finding) } }
@@ -39,6 +39,7 @@ pub fn render(report: &IncidentReport) -> Markup {
         section #run {
             h2 { "The whole run" }
             figure.wide { (figures::whole_run(overview)) }
+            @if has_safeguards(report) { @for plot in figures::slowing(overview) { figure.wide { (plot) } } }
             @if episodes.count > 0 { (index(report)) }
             (extremes(cell, overview))
         }
@@ -50,6 +51,10 @@ pub fn render(report: &IncidentReport) -> Markup {
         @if gravest.is_some() { (view::scene(cell)) }
     };
     document(&format!("{}: {headline}", cell.name), body)
+}
+
+fn has_safeguards(report: &IncidentReport) -> bool {
+    report.subject == Subject::Supervised && !report.cell.safeguards.is_empty()
 }
 
 fn provenance(subject: Subject) -> &'static str {
@@ -88,6 +93,9 @@ fn totals(report: &IncidentReport) -> Markup {
         [(steps, cycles), ("Bad setpoints", bad_setpoints), ("Alarms", alarms), ("Shutdowns", shutdowns)];
     let counted = if report.subject == Subject::Unguarded { 1 } else { counts.len() };
     totals.extend(counts.iter().take(counted).map(|&(label, count)| (label, count.to_string())));
+    totals.extend(
+        has_safeguards(report).then(|| ("Protective stops", report.overview.protective_stops.to_string())),
+    );
     html! { dl.totals { @for (label, value) in totals { div { dt { (label) } dd { (value) } } } } }
 }
 
@@ -161,13 +169,18 @@ fn incident(report: &IncidentReport, episode: &Episode) -> Markup {
         |j: &usize| kind >= Kind::Shutdown || episode.violations.iter().any(|it| it.1 == Some(*j));
     html! {
         section.incident id={ "incident-" (episode.number) } {
-            h2 { span.tag.(kind.label()) { "Incident " (episode.number) } " " (words::headline(report.subject, kind)) }
+            h2 { span.tag.(kind.tone()) { "Incident " (episode.number) } " " (words::headline(report.subject, kind)) }
             (account(report, episode))
             (entries(&episode.timeline, Some(episode.gravest.t)))
             @if let Some(stop) = stop(report, episode) { (stop_table(cell, &stop)) }
             @if let Some(view) = view::playing(cell, episode.moments.iter().map(|it| (it.t - episode.gravest.t, it.pose()))) {
                 h3 { "The arm" }
                 (view)
+            }
+            @if has_safeguards(report) {
+                h3 { "The safeguards" }
+                @if let Some(signals) = safeguards::signals(cell, episode) { (signals) }
+                figure.halves { @for plot in Figures::slowing(cell, episode, focus) { (plot) } }
             }
             @if let Some(clearance) = Figures::clearance(cell, episode, focus) {
                 h3 { "Zones and clearance" }
@@ -240,6 +253,6 @@ fn entries(timeline: &Timeline, origin: Option<f64>) -> Markup {
 }
 
 fn cells(entry: &Entry) -> Markup {
-    let label = entry.kind.label();
-    html! { td { (amount(entry.t, 3, "s")) } td.kind { span.tag.(label) { (label) } } td.text { (entry.text) } }
+    let (tone, label) = (entry.kind.tone(), entry.kind.label());
+    html! { td { (amount(entry.t, 3, "s")) } td.kind { span.tag.(tone) { (label) } } td.text { (entry.text) } }
 }

@@ -1,58 +1,76 @@
-//! The cell from above, to scale: its zones, the tool's path in one incident, and the arm at its end.
+//! The cell from above, to scale: its zones, the tool's path in one incident, and the arm and the people at its end.
 
 use std::f64::consts::TAU;
 
 use armwarden_config::{Cell, CellZone, ZoneRule};
-use armwarden_dynamics::geometry::{Region, Zone};
+use armwarden_dynamics::geometry::{Capsule, Region, Zone};
 use maud::{Markup, html};
 
 use super::episode::Episode;
 use super::figures::TALL;
-use crate::plot::{BLUE, GREEN, INK, ORANGE, RED};
+use crate::plot::{BLUE, GREEN, GREY, INK, ORANGE, RED};
 
 /// The picture goes this many times as far from the base as the arm can.
 const VIEW: f64 = 1.15;
 const RAYS: u32 = 180;
+const PEOPLE: &str = "#7a1fa2";
 
-/// None unless the cell has zones, and the arm's pose is known.
+/// None unless the cell has zones or someone is seen, and the arm's pose is known.
 pub fn plan(cell: &Cell, episode: &Episode) -> Option<Markup> {
-    let zones = &cell.geometry.as_ref().filter(|geometry| !geometry.zones.is_empty())?.zones;
+    // A tracker that is lost leaves them where it last saw them.
+    let seen = episode.moments.iter().rev().find_map(|moment| moment.safeguards.as_ref()?.people.as_ref());
+    let people = seen.map_or(&[][..], |people| &people.capsules);
+    let zones =
+        Some(&cell.geometry.as_ref()?.zones).filter(|zones| !(zones.is_empty() && people.is_empty()))?;
+    let on = episode.at_gravest()?.safeguards.as_ref().map(|it| it.zones).unwrap_or_default();
+    let off = cell.safeguards.switched_zones().without(on);
     let is_known = |q: &[f64; _]| q.iter().all(|q| q.is_finite());
     let poses: Vec<_> = episode.moments.iter().map(|moment| moment.pose()).filter(is_known).collect();
     let bodies = cell.model.body_poses(poses.last()?);
     let joints = cell.model.driven_bodies().map(|body| bodies[body.joint].translation.vector.into());
     let arm: Vec<[f64; 3]> = joints.chain([cell.tool_at(poses.last()?).into()]).collect();
-    let reach =
-        VIEW * arm.array_windows().map(|&[from, to]| super::moment::distance(from, to)).sum::<f64>().max(0.1);
+    let length = arm.array_windows().map(|&[from, to]| super::moment::distance(from, to)).sum::<f64>();
+    let (base, ends) = (arm[0], |capsule: &Capsule| capsule.ends.map(|end| end.map(f64::from)));
+    let offsets = people.iter().flat_map(ends).map(|[x, y, _]| (x - base[0]).abs().max((y - base[1]).abs()));
+    let reach = VIEW * offsets.fold(length.max(0.1), f64::max);
 
-    let (base, scale) = (arm[0], TALL.1 / 2.0 / reach);
+    let scale = TALL.1 / 2.0 / reach;
     let pixel =
         |[x, y, _]: [f64; 3]| [TALL.0 / 2.0 + scale * (x - base[0]), TALL.1 / 2.0 - scale * (y - base[1])];
     let points = |points: &mut dyn Iterator<Item = [f64; 3]>| {
         points.map(pixel).map(|[x, y]| format!("{x:.1},{y:.1} ")).collect::<String>()
     };
-    let draw = |CellZone { name, zone, rule, .. }: &CellZone| {
+    let draw = |number: usize, CellZone { name, zone, rule, .. }: &CellZone| {
         let (colour, opacity) = match rule {
+            _ if off.has(number) => (GREY, 0.0),
             ZoneRule::KeepOut => (RED, 0.2),
             ZoneRule::KeepIn => (GREEN, 0.0),
             ZoneRule::Slow(_) => (ORANGE, 0.12),
+            ZoneRule::Watched => (BLUE, 0.0),
         };
         let (inside, outline) = outline(zone, 8.0 * reach);
         // A zone that holds the arm is named at its edge.
         let [x, y] = pixel(if *rule == ZoneRule::KeepIn { outline[RAYS as usize / 4] } else { inside });
         html! {
             polygon points=(points(&mut outline.into_iter())) fill=(colour) fill-opacity=(opacity) stroke=(colour) {}
-            text x=(format!("{x:.0}")) y=(format!("{:.0}", y + 12.0)) text-anchor="middle" { (name) }
+            text x=(format!("{x:.0}")) y=(format!("{:.0}", y + 12.0)) text-anchor="middle" {
+                (name) @if off.has(number) { " (off)" } @else if on.has(number) { " (on)" }
+            }
         }
     };
     Some(html! {
         svg xmlns="http://www.w3.org/2000/svg" role="img" width=(TALL.0) height=(TALL.1) viewBox={ "0 0 " (TALL.0) " " (TALL.1) }
             font-family="Helvetica, Arial, sans-serif" font-size="11" fill=(INK) stroke-linejoin="round" stroke-linecap="round" {
             title { "The cell from above, with its zones, the tool's path and the arm where it ended" }
-            @for zone in zones { (draw(zone)) }
+            @for (number, zone) in zones.iter().enumerate() { (draw(number, zone)) }
+            @for capsule in people {
+                polyline.person points=(points(&mut ends(capsule).into_iter())) stroke=(PEOPLE)
+                    stroke-width=(format!("{:.1}", (2.0 * scale * f64::from(capsule.radius)).max(5.0))) {}
+            }
             polyline points=(points(&mut poses.iter().step_by(4).map(|q| cell.tool_at(q).into()))) fill="none" stroke=(BLUE) stroke-width="1.5" stroke-dasharray="3 3" {}
             polyline points=(points(&mut arm.into_iter())) fill="none" stroke=(INK) stroke-width="5" {}
             text x="4" y="12" font-weight="600" { "From above" }
+            @if !people.is_empty() { text x="4" y="26" fill=(PEOPLE) { "● people, where last seen" } }
         }
     })
 }

@@ -1,14 +1,15 @@
-//! How long a controlled shutdown took and how far the arm went, by the drives' own measurements.
+//! How long a controlled shutdown or a protective stop took and how far the arm went, by the drives' own measurements.
 
 use armwarden_config::Cell;
 
 use super::episode::Episode;
 use super::moment::{Moment, UNKNOWN, distance};
+use super::timeline::Kind;
 
 /// A joint below this share of its hard speed limit counts as still.
 pub const STILL: f64 = 0.005;
 
-/// A stop, from the decision to shut down.
+/// A stop, from the decision to make it.
 pub struct Stop {
     pub joints: Vec<JointStop>,
     /// Until the last joint was still, in seconds. Unknown if one was not seen to be.
@@ -32,9 +33,10 @@ pub struct JointStop {
 }
 
 impl Stop {
-    /// None unless the episode has a shutdown, and a cycle after it.
+    /// None unless the episode has a shutdown or is a protective stop, and has a cycle after that.
     pub fn of(cell: &Cell, episode: &Episode) -> Option<Self> {
-        let (decided, all) = (episode.shutdown.as_ref()?.t, &episode.moments);
+        let protective = Some(&episode.gravest).filter(|entry| entry.kind == Kind::ProtectiveStop);
+        let (decided, all) = (episode.shutdown.as_ref().or(protective)?.t, &episode.moments);
         let from = all.iter().position(|moment| moment.t >= decided)?;
         let to = (from..all.len()).find(|&at| !all[at].stopping).unwrap_or(all.len() - 1);
         let (first, last) = (&all[from], &all[to]);

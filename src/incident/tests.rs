@@ -15,7 +15,7 @@ fn moment(cell: &Cell, t: f64, position: f64, speed: f64) -> Moment {
     let at_rest = |&position: &f64| Signals { position, speed: 0.0, effort: 0.0, ..Signals::NONE };
     let mut joints: Vec<_> = cell.home()[..cell.joints.len()].iter().map(at_rest).collect();
     joints[0] = Signals { position, speed, ..joints[0] };
-    Moment { t, cycle: CYCLE, stopping: false, joints }
+    Moment { cycle: CYCLE, ..Moment::of_joints(t, joints) }
 }
 
 /// The first joint turns at 1 rad/s, and from 1 s on brakes at 2 rad/s².

@@ -14,31 +14,41 @@ pub enum Kind {
     /// What a scenario did to the cell.
     Injection,
     Warning,
+    /// A safeguard stopped an arm that was at work.
+    ProtectiveStop,
     Late,
     Violation,
     Alarm,
     Shutdown,
     /// The arm itself broke a hard limit.
     Breach,
+    /// It touched a person while it moved.
+    Contact,
 }
 
 impl Kind {
     pub fn is_incident(self) -> bool {
-        self >= Self::Late
+        self >= Self::ProtectiveStop
     }
 
-    /// Its word on the page, which is also its class in the style sheet.
+    /// Its class in the style sheet.
+    pub fn tone(self) -> &'static str {
+        if self == Self::ProtectiveStop { Self::Warning } else { self }.label()
+    }
+
+    /// Its word on the page.
     pub fn label(self) -> &'static str {
         match self {
             Self::Info => "info",
             Self::Reset => "reset",
             Self::Injection => "injected",
             Self::Warning => "warning",
+            Self::ProtectiveStop => "safeguard",
             Self::Late => "late",
             Self::Violation => "violation",
             Self::Alarm => "alarm",
             Self::Shutdown => "shutdown",
-            Self::Breach => "unsafe",
+            Self::Breach | Self::Contact => "unsafe",
         }
     }
 }

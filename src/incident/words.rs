@@ -9,6 +9,7 @@ use crate::page::number;
 /// The outcome of a run or of an incident, from the gravest kind of entry in it.
 pub fn headline(subject: Subject, gravest: Kind) -> &'static str {
     match (subject, gravest) {
+        (_, Kind::Contact) => "The moving arm touched a person",
         (_, Kind::Breach) => "The arm broke a hard limit",
         (Subject::Log, Kind::Shutdown) => "The supervisor would shut the arm down",
         (Subject::Log, Kind::Alarm | Kind::Violation) => "The supervisor would refuse setpoints",
@@ -18,6 +19,7 @@ pub fn headline(subject: Subject, gravest: Kind) -> &'static str {
         (_, Kind::Alarm) => "The supervisor raised an alarm, with no shutdown",
         (_, Kind::Violation) => "The supervisor refused setpoints, with no shutdown",
         (_, Kind::Late) => "The supervisor bridged late setpoints",
+        (_, Kind::ProtectiveStop) => "A safeguard stopped the arm, with no shutdown",
         _ => "No incident",
     }
 }

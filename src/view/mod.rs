@@ -54,17 +54,25 @@ pub fn playing(cell: &Cell, poses: impl Iterator<Item = (f64, Joints)>) -> Optio
 
 fn view(cell: &Cell, controls: Markup) -> Markup {
     let zones = cell.geometry.iter().flat_map(|geometry| &geometry.zones);
+    let (switched, is_watched) =
+        (cell.safeguards.switched_zones(), |it: &CellZone| it.rule == ZoneRule::Watched);
+    let watches = zones.clone().any(is_watched);
     html! {
         div.view {
             div.stage {
                 canvas width="920" height="520" role="img" aria-label="The arm and its zones" {}
-                @for zone in zones { span.zone { (zone.name) } }
+                @for (number, zone) in zones.enumerate() {
+                    span.zone { (zone.name) @if switched.has(number) { " (switched)" } }
+                }
             }
             p.layers {
                 @for (layer, label) in [("arm", "Arm"), ("pieces", "Collision model"), ("zones", "Zones")] {
                     label { input type="checkbox" name=(layer) checked[layer != "pieces"]; " " (label) }
                 }
-                small { "Drag to turn, and scroll to zoom. Red is kept out of, green is kept in, and orange is slow." }
+                small {
+                    "Drag to turn, and scroll to zoom. Red is kept out of, green is kept in, and orange is slow."
+                    @if watches { " Blue is only watched." }
+                }
             }
             (controls)
         }
@@ -137,6 +145,7 @@ fn zone(CellZone { zone, rule, .. }: &CellZone, base: Point3<f64>, reach: f64) -
         ZoneRule::KeepOut => "out",
         ZoneRule::KeepIn => "in",
         ZoneRule::Slow(_) => "slow",
+        ZoneRule::Watched => "watched",
     };
     json!({ "rule": rule, "surface": Surface::of_solid(&Solid { pose, form }) })
 }

@@ -6,7 +6,7 @@ const WORLD = [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0];
 const VERTEX_UNIT = 1e-4;
 const LINK_COLOURS = [[140, 155, 175], [185, 195, 208]];
 const PIECE_COLOURS = [[0, 114, 178], [86, 180, 233], [0, 158, 115], [120, 110, 200], [40, 140, 160]];
-const ZONE_COLOURS = { out: [213, 60, 40], in: [0, 158, 115], slow: [230, 159, 0] };
+const ZONE_COLOURS = { out: [213, 60, 40], in: [0, 158, 115], slow: [230, 159, 0], watched: [0, 114, 178] };
 
 const times = (a, b) =>
   a.map((_, n) => {

@@ -170,3 +170,50 @@ fn hostile_names_stay_text_in_chromium() {
         }
     }
 }
+
+#[test]
+fn a_recorded_door_and_walk_in_replay_alike_and_their_pages_show_the_safeguards() {
+    let desk = Desk::new();
+    for (scenario, event, phrases) in [
+        (
+            "door",
+            "the door is low",
+            ["<h1>A safeguard stopped the arm", "The arm was at rest", "station (off)"],
+        ),
+        ("walk-in", "someone is too near", ["Nearest person, m", "class=\"person\"", "the door is high"]),
+    ] {
+        desk.run(&format!("scenario run {scenario} --record run.mcap"))
+            .exits(0)
+            .prints(&["protective stops"]);
+        desk.run("replay run.mcap --report report.html")
+            .exits(0)
+            .prints(&[event, "every decision and frame"]);
+        assert!(page_with(&desk, &phrases).contains("Speed scale, %"));
+    }
+}
+
+#[test]
+fn without_a_guard_the_page_shows_the_person_who_was_touched() {
+    let desk = Desk::new();
+    desk.run("scenario run walk-in --guard off --runs 4 --report report.html").exits(1).prints(&["contact"]);
+    page_with(&desk, &["<h1>The moving arm touched a person", "class=\"person\""]);
+}
+
+#[test]
+fn check_states_the_safeguards_of_a_cell_that_has_them() {
+    let desk = Desk::new();
+    assert!(desk.run("check heavy7 --json").json()["safeguards"].is_null());
+    let desk = desk.with_preset("heavy7-people");
+    desk.edit("cell/cell.toml", "name = \"at rest\"", "name = \"<b>at rest\"");
+    let stated = &desk.run("check cell --json").json()["safeguards"];
+    assert_has(stated, json!({ "switched_zones": ["the hand-over station"], "safety_rated": false }));
+    assert_has(&stated["inputs"][0], json!({ "name": "the door", "node": 32, "bits": [0, 1] }));
+    for figure in ["protective_distance_m", "field_radius_m"] {
+        let [scan, capsules] =
+            ["scan", "capsules"].map(|kind| stated["tracker"][figure][kind].as_f64().unwrap());
+        assert!((scan - capsules - 0.85).abs() < 1e-9, "{stated}");
+    }
+    let phrases = ["in spite of the door", "the arm rests within", "None of this is safety-rated"];
+    desk.run("check cell --report report.html").prints(&phrases);
+    assert!(page_with(&desk, &phrases).contains("&lt;b&gt;at rest"));
+}

@@ -1,6 +1,7 @@
 //! `check`: is this cell sound, does it fit its bus, and can this host run it?
 
 mod page;
+mod safeguards;
 
 use std::fmt;
 
@@ -16,6 +17,7 @@ use armwarden_supervisor::Rules;
 use itertools::Itertools;
 use serde::Serialize;
 
+use self::safeguards::Safeguards;
 use crate::incident::ReportOption;
 use crate::output::{Finding, Format, table};
 
@@ -54,6 +56,7 @@ struct Report {
     bodies: Vec<Body>,
     /// The least clearance at the home pose, in words.
     clearance: Option<String>,
+    safeguards: Option<Safeguards>,
     vector_width: String,
     host: RealTime,
     notes: Vec<String>,
@@ -137,6 +140,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         stops: stops(&cell),
         bodies: bodies(&cell),
         clearance: nearest.map(|clearance| cell.describe_clearance(clearance)),
+        safeguards: Safeguards::of(&cell),
         vector_width: cell.model.vector_width().to_string(),
         host: RealTime::probe(),
         notes,
@@ -211,6 +215,11 @@ fn stops(cell: &Cell) -> Vec<JointStop> {
 /// A bound in m, rounded up to a tenth of a millimetre.
 fn length_bound(metres: f64) -> String {
     format!("{:.1} mm", (1e4 * metres).ceil() / 10.0)
+}
+
+/// Rounded up to so many `decimals`, so that no figure is understated.
+fn upward(value: f64, decimals: i32) -> f64 {
+    (value * 10_f64.powi(decimals)).ceil() / 10_f64.powi(decimals)
 }
 
 impl Report {
@@ -308,6 +317,7 @@ impl fmt::Display for Report {
             }
             writeln!(f)?;
         }
+        self.safeguards.iter().try_for_each(|safeguards| writeln!(f, "{safeguards}"))?;
         self.notes.iter().try_for_each(|note| writeln!(f, "note: {note}"))?;
         self.caveats.lines().try_for_each(|line| writeln!(f, "{line}"))?;
         if !self.caveats.guesses.is_empty() {

@@ -8,7 +8,7 @@ use armwarden_supervisor::REDUCED_SPEED;
 use armwarden_supervisor::stopping::{self, SHARES, Stopping, Travel};
 use maud::{Markup, html};
 
-use super::{Report, length_bound};
+use super::{Report, length_bound, upward};
 use crate::page::{amount, document, number};
 use crate::view;
 
@@ -40,6 +40,7 @@ pub(super) fn render(cell: &Cell, report: &Report) -> Markup {
         section #waivers { h2 { "What is not guarded" } (waivers(cell, report)) }
         section #limits { h2 { "Limits" } (limits(cell)) }
         @if cell.geometry.is_some() { section #margins { h2 { "Zones and margins" } (margins(cell, report)) } }
+        @if let Some(it) = &report.safeguards { section #safeguards { h2 { "Safety inputs and people" } (it.render()) } }
         section #reaction { h2 { "Reaction times" } (reaction_times(cell)) }
         section #stopping { h2 { "Stopping times and distances" } (stopping(cell)) }
         footer {
@@ -131,6 +132,7 @@ fn limits(cell: &Cell) -> Markup {
 
 fn margins(cell: &Cell, report: &Report) -> Markup {
     let Some(geometry) = &cell.geometry else { return html! {} };
+    let switched = cell.safeguards.switched_zones();
     let names = |pairs: &mut dyn Iterator<Item = (usize, Option<usize>)>| {
         let names = pairs
             .map(|(body, other)| format!("{} and {}", cell.body_name(Some(body)), cell.body_name(other)));
@@ -140,7 +142,7 @@ fn margins(cell: &Cell, report: &Report) -> Markup {
         @if !geometry.zones.is_empty() {
             table.numbers {
                 thead { tr { th { "Zone" } th { "Rule" } th { "Region" } th { "Centre, m" } th { "Roll, pitch, yaw" } } }
-                @for it in &geometry.zones { (zone(it)) }
+                @for (number, it) in geometry.zones.iter().enumerate() { (zone(it, switched.has(number))) }
             }
         }
         table.numbers {
@@ -160,15 +162,16 @@ fn margins(cell: &Cell, report: &Report) -> Markup {
     }
 }
 
-fn zone(CellZone { name, zone, rule, .. }: &CellZone) -> Markup {
+fn zone(CellZone { name, zone, rule, .. }: &CellZone, is_switched: bool) -> Markup {
     let triple = |values: [f64; 3], between| values.map(|value| number(value, 3)).join(between);
     html! { tr {
         th { (name) }
         td { @match *rule {
             ZoneRule::KeepOut => "keep out",
             ZoneRule::KeepIn => "keep in",
+            ZoneRule::Watched => "only watched",
             ZoneRule::Slow(speed) => { "at most " (amount(speed, 2, "m/s")) }
-        } }
+        } @if is_switched { ", while switched on" } }
         td { @match zone.region() {
             Region::Box { size } => { "box of " (triple(size, " × ")) " m" }
             Region::Below => "below a plane",
@@ -277,9 +280,4 @@ fn stopping(cell: &Cell) -> Markup {
             }
         }
     }
-}
-
-/// Rounded up to so many `decimals`, so that no figure is understated.
-fn upward(value: f64, decimals: i32) -> f64 {
-    (value * 10_f64.powi(decimals)).ceil() / 10_f64.powi(decimals)
 }

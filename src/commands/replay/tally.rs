@@ -9,7 +9,7 @@ use armwarden_supervisor::network::Answer;
 use armwarden_supervisor::{Event, Output, Severity};
 use serde::Serialize;
 
-/// How many alarms are listed; all are counted. Shutdowns have as many places again.
+/// How many alarms are listed; all are counted. Shutdowns have as many places again, and the safeguards twice as many.
 const LISTED: usize = 10;
 
 #[derive(Default, Serialize)]
@@ -23,6 +23,8 @@ pub struct Tally {
     pub first_shutdown: Option<Shutdown>,
     /// The first alarms, shutdowns and resets.
     timeline: Vec<Note>,
+    /// The first changes of a safety input, a switched zone or the protective stop.
+    safeguards: Vec<Note>,
     unlisted: u64,
 }
 
@@ -57,6 +59,14 @@ impl Tally {
             self.list(note(), 2 * LISTED);
         } else if severity == Severity::Alarm {
             self.list(note(), LISTED);
+        } else if matches!(
+            event,
+            Event::Input { .. } | Event::Zone { .. } | Event::Safeguard(_) | Event::Resumed
+        ) {
+            match self.safeguards.len() < 2 * LISTED {
+                true => self.safeguards.push(note()),
+                false => self.unlisted += 1,
+            }
         }
     }
 
@@ -81,7 +91,7 @@ impl fmt::Display for Tally {
         let Self { setpoints, violations, alarms, shutdowns, .. } = self;
         writeln!(f, "{setpoints} setpoints, {violations} bad; {alarms} alarm(s), {shutdowns} shutdown(s)")?;
         let quiet_start = self.first_violation.iter().filter(|first| first.severity < Severity::Alarm);
-        let mut lines: Vec<_> = quiet_start.chain(&self.timeline).collect();
+        let mut lines: Vec<_> = quiet_start.chain(&self.timeline).chain(&self.safeguards).collect();
         lines.sort_by(|a, b| a.t.total_cmp(&b.t));
         for Note { t, severity, message } in lines {
             writeln!(f, "{t:10.3} s  {:<8}{message}", severity.label())?;

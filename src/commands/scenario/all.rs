@@ -22,7 +22,7 @@ const RIVALS: [(&str, Guarding, bool); 4] = [
     ("abrupt", Guarding::Full, true),
 ];
 
-const COLUMNS: [&str; 10] = [
+const COLUMNS: [&str; 11] = [
     "scenario",
     "guard",
     "unsafe",
@@ -30,14 +30,16 @@ const COLUMNS: [&str; 10] = [
     "false stops",
     "delay ms",
     "clearance mm",
+    "person mm",
     "effort %",
     "jerk %",
     "stop mm",
 ];
 
 const LEGEND: &str = "off: no guard. paper: the paper's thresholds. full: Armwarden. abrupt: Armwarden, with the drives' \
-    emergency stops in place of its shutdown. The first three columns count runs; the others are the worst of them. Effort and \
-    jerk are shares of the hard limits, and stop is the tool's way after a shutdown began. An unguarded run ends once it is unsafe.";
+    emergency stops in place of its shutdown. The first three columns count runs; the others are the worst of them. Person is \
+    the gap between a moving link and someone. Effort and jerk are shares of the hard limits, and stop is the \
+    tool's way after a shutdown began. An unguarded run ends once it is unsafe.";
 
 #[derive(Serialize)]
 struct Report {
@@ -179,6 +181,7 @@ impl Scored {
             it.false_stops.to_string(),
             shown(it.longest_delay_s, 1e3),
             shown(it.least_clearance_m, 1e3),
+            shown(it.least_separation_m, 1e3),
             share(it.peak_effort),
             share(it.peak_jerk),
             shown(it.longest_stop_m, 1e3),

@@ -29,7 +29,7 @@ pub enum Command {
     List,
     /// Run a scenario and score it, or compare the guards on all of them
     Run(Args),
-    /// Look for a planner that takes the simulated arm past a limit or into a zone
+    /// Look for a planner that takes the simulated arm past a limit, into a zone or against a person
     Search(search::Args),
     /// Measure how large a lie must be to be caught, with and without the envelope
     Detection(detection::Args),
@@ -166,6 +166,22 @@ fn write_note(f: &mut fmt::Formatter, note: Option<&str>) -> fmt::Result {
     note.map_or(Ok(()), |note| writeln!(f, "{}", textwrap::fill(note, 100)))
 }
 
+/// The figures that only a run with safeguards or people has.
+fn safeguard_rows(summary: &Summary) -> impl Iterator<Item = (&'static str, String)> {
+    let seconds = |seconds: f64| format!("{seconds:.1} s");
+    let rows = [
+        (
+            "least gap to a person",
+            summary.least_separation_m.map(|gap| format!("{:.0} mm, while moving", 1e3 * gap)),
+        ),
+        ("protective stops", summary.job_s.map(|_| summary.protective_stops.to_string())),
+        ("longest protective stop", summary.longest_protective_stop_s.map(|time| format!("{time:.3} s"))),
+        ("job got through", summary.job_s.map(seconds)),
+        ("someone on the floor", summary.occupied_s.filter(|&time| time > 0.0).map(seconds)),
+    ];
+    rows.into_iter().filter_map(|(label, value)| Some((label, value?)))
+}
+
 impl fmt::Display for List {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         self.scenarios.iter().try_for_each(|Entry { name, about }| writeln!(f, "{name:<19}{about}"))
@@ -208,6 +224,7 @@ impl fmt::Display for Report {
         if let Some(metres) = summary.least_clearance_m {
             writeln!(f, "  {:<25}{:.0} mm", "least clearance", 1e3 * metres)?;
         }
+        safeguard_rows(summary).try_for_each(|(label, value)| writeln!(f, "  {label:<25}{value}"))?;
         if summary.handovers > 0 {
             writeln!(f, "  {:<25}{}", "picks and placings", summary.handovers)?;
         }

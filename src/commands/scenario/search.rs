@@ -90,6 +90,7 @@ impl fmt::Display for Report {
         for (label, value, scale, unit) in [
             ("least room to a range's end", tally.least_room, 1e3, "mrad or mm"),
             ("least clearance", tally.least_clearance_m, 1e3, "mm"),
+            ("least gap to a person", tally.least_separation_m, 1e3, "mm"),
             ("peak speed", tally.peak_speed, 100.0, "% of the hard limit"),
             ("peak effort", tally.peak_effort, 100.0, "% of the limit"),
             ("peak speed of the tool", tally.peak_tool_speed, 100.0, "% of its limit"),

@@ -85,6 +85,9 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         if input == Input::Targets { PlannerInput::Targets } else { PlannerInput::Setpoints };
     super::note_guesses(&cell);
     let Pass { mut report, mut page, knots, sent, .. } = best_pass(&cell, &args)?;
+    if !cell.safeguards.is_empty() {
+        report.checked += "; NOT the safety inputs, switched zones or people, which only a running cell has";
+    }
     args.out.iter().try_for_each(|path| dry_run::write(path, &cell, &sent))?;
     if args.simulate {
         report.simulation = Some(simulate(&cell, &knots, args.seed, page.as_mut())?);
