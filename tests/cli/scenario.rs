@@ -127,3 +127,11 @@ fn bench_reports_the_cost_of_a_cycle_and_exits_by_its_verdict() {
     assert!((1.0..=number(&report["tick_p999_ns"])).contains(&number(&report["tick_p50_ns"])), "{report}");
     bench.exits(if report["keeps_up"].as_bool().unwrap() { 0 } else { 1 });
 }
+
+#[test]
+fn bench_times_a_cell_with_a_tracker_while_someone_slows_the_arm() {
+    let report = Desk::new().run("bench heavy7-people --rounds 1 --json").json();
+    let people = &report["people"];
+    assert_has(people, json!({ "capsules": 16, "scan_points": 1000 }));
+    assert!(number(&people["slowed"]) > 0.2 && number(&people["cover_p50_ns"]) > 0.0, "{report}");
+}

@@ -1,5 +1,7 @@
 //! `bench`: what a whole cycle costs on this computer, from frames in to frames out.
 
+mod people;
+
 use std::fmt;
 use std::time::Duration;
 
@@ -12,7 +14,7 @@ use armwarden_supervisor::{Input, Memory, Mode, Supervisor};
 use hdrhistogram::Histogram;
 use serde::Serialize;
 
-use crate::output::{Finding, Format, progress};
+use crate::output::{Finding, Format, note, progress};
 
 /// Healthy jobs, holds and rejoins, and stops that fail their checks: about 25,000 cycles a round.
 const WORK: [&str; 3] = ["healthy", "bursts", "limit-run"];
@@ -41,6 +43,9 @@ struct Report {
     tick_p999_ns: u64,
     tick_max_ns: u64,
     keeps_up: bool,
+    /// For a cell with a tracker, of which only the cycles with someone in sight are counted.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    people: Option<people::Report>,
 }
 
 /// Gives a second supervisor each cycle's inputs in one go, so that the simulator is not timed.
@@ -51,11 +56,16 @@ struct Stopwatch<'a> {
     feed: Feed,
     inputs: Vec<(Duration, Input)>,
     costs: &'a mut Histogram<u64>,
+    people: Option<&'a mut people::Tally>,
 }
 
 impl Observer for Stopwatch<'_> {
     fn input(&mut self, now: Duration, _: &Supervisor, input: &Input) {
-        self.inputs.push((now, input.clone()));
+        let mut copy = input.clone();
+        if let Input::Tracker { people: Some(people), .. } = &mut copy {
+            people::fill(people);
+        }
+        self.inputs.push((now, copy));
         if *input != Input::Tick {
             return;
         }
@@ -65,12 +75,14 @@ impl Observer for Stopwatch<'_> {
             self.twin.handle(*now, input, &mut |output| self.tap.output(&output));
         }
         self.tap.end_cycle(&self.twin);
-        let cost = thread_cpu_time() - start;
+        let cost = (thread_cpu_time() - start).as_nanos() as u64;
         self.inputs.clear();
         self.feed.discard();
-        // Idle cycles are cheap, and would flatter the median.
-        if matches!(self.twin.mode(), Mode::Running | Mode::Holding) {
-            self.costs.saturating_record(cost.as_nanos() as u64);
+        // Idle cycles are cheap, and would flatter the median. So would those with an empty floor.
+        if matches!(self.twin.mode(), Mode::Running | Mode::Holding)
+            && self.people.as_mut().is_none_or(|people| people.count(&self.twin.status(), cost))
+        {
+            self.costs.saturating_record(cost);
         }
     }
 }
@@ -79,17 +91,28 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
     let cell = Cell::load(&args.cell)?;
     let mut work = match &args.scenario {
         Some(scenario) => vec![Script::load(scenario)?],
+        None if cell.safeguards.tracker.is_some() => people::work(&work(&cell)?[0])?,
         None => work(&cell)?,
     };
     work.iter_mut().for_each(|script| script.model_check = cell.checks_model());
     let cell = super::simulated_cell(Some(&args.cell), &work[0])?;
-    let mut costs = Histogram::new_with_max(1_000_000_000, 3)?;
+    let mut costs = histogram()?;
+    let has_people = cell.safeguards.tracker.is_some()
+        && work[0].inject.iter().any(|it| people::brings_someone(&it.action));
+    let mut people = has_people.then(people::Tally::new).transpose()?;
     let bar = progress(args.rounds * work.len() as u64, "scenarios");
     for (seed, script) in (0..args.rounds).flat_map(|seed| work.iter().map(move |script| (seed, script))) {
-        let twin = Supervisor::new(&cell, Memory::Clear);
+        let twin = Supervisor::new(&script.cell(&cell), Memory::Clear);
         let (tap, feed) = Tap::new(&twin);
-        let mut stopwatch = Stopwatch { twin, tap, feed, inputs: Vec::new(), costs: &mut costs };
+        let mut stopwatch =
+            Stopwatch { twin, tap, feed, inputs: Vec::new(), costs: &mut costs, people: people.as_mut() };
         World::new(&cell, script, Guarding::Full, seed)?.run(&mut stopwatch);
+        if let Some(cause) = stopwatch.twin.status().cause.filter(|_| has_people) {
+            note(&format!(
+                "warning: with seed {seed}, a shutdown cut a run short: {}",
+                cause.describe(&cell)
+            ));
+        }
         bar.inc(1);
     }
     drop(bar);
@@ -104,6 +127,7 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
         tick_p999_ns,
         tick_max_ns: costs.max(),
         keeps_up: !costs.is_empty() && tick_p999_ns as f64 <= SOUND_SHARE * cycle_ns as f64,
+        people: people.map(|people| people.report(costs.len())).transpose()?,
     };
     format.print(&report)?;
     Ok(Finding::when(!report.keeps_up))
@@ -121,9 +145,17 @@ fn work(cell: &Cell) -> Result<Vec<Script>> {
     Ok(vec![along_the_path])
 }
 
+/// For times in ns, of up to a second.
+fn histogram() -> Result<Histogram<u64>> {
+    Ok(Histogram::new_with_max(1_000_000_000, 3)?)
+}
+
+fn micros(ns: u64) -> f64 {
+    ns as f64 / 1e3
+}
+
 impl fmt::Display for Report {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let micros = |ns: u64| ns as f64 / 1e3;
         writeln!(
             f,
             "CPU time of {} guarded and recorded cycles, with {} vectors:",
@@ -136,6 +168,7 @@ impl fmt::Display for Report {
             ("worst", self.tick_max_ns),
         ];
         rows.iter().try_for_each(|&(label, ns)| writeln!(f, "  {label:<8}{:8.1} µs", micros(ns)))?;
+        self.people.iter().try_for_each(|people| write!(f, "{people}"))?;
         let verdict = if self.keeps_up { "keeps up with" } else { "is too slow for" };
         writeln!(
             f,
