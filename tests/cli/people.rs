@@ -97,6 +97,7 @@ fn the_tracker_needs_a_port_and_an_authority_of_its_own() {
     fs::remove_dir_all(trackers).unwrap();
     run(own_ports).refuses(&["ca.pem is missing", "run `armwarden certify cell --tracker`"]);
 
+    desk.run("check cell").exits(1).prints(&["armwarden certify cell --tracker"]);
     desk.run("certify cell --tracker floor --server 192.0.2.7").exits(0).prints(&[
         "tls-tracker/ca.pem",
         "tls-tracker/floor.pem",

@@ -9,7 +9,7 @@ use super::master::watchdog_ms;
 use super::nmt::{self, NmtCommand};
 use super::object::{self, Object};
 use super::step::Step;
-use super::{Entry, SdoReply, SdoRequest, id, pdo};
+use super::{Direction, Entry, SdoReply, SdoRequest, Slot, id, pdo};
 use crate::family::{BootFault, Expected, Settings, Timeouts};
 use crate::{Frame, FrameKind};
 
@@ -112,7 +112,8 @@ impl SafetyNode {
 
     /// Whether it is in operation, and any inputs have come.
     pub fn is_ready(&self) -> bool {
-        self.phase == Phase::Operational && (self.inputs.is_some() || self.used_inputs == 0)
+        self.phase == Phase::Operational
+            && (self.inputs(self.timeouts.reply).is_some() || self.used_inputs == 0)
     }
 
     /// Why it is not ready, if that is known.
@@ -142,6 +143,7 @@ impl SafetyNode {
                 let bits = data.iter().take(8).rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte));
                 (self.inputs, self.silence, self.fault) = (Some(bits), 0, None);
             }
+            (id::SDO_REPLY, Phase::Operational) if self.used_inputs == 0 => self.silence = 0,
             (id::SDO_REPLY, Phase::Booting(number)) => {
                 if let Some(reply) = data.try_into().ok().and_then(SdoReply::parse) {
                     self.handle_reply(number, reply, send);
@@ -154,24 +156,39 @@ impl SafetyNode {
     /// Ends a cycle, whose SYNC has been sent, with these `outputs`.
     pub fn cycle(&mut self, outputs: u64, send: &mut impl FnMut(Frame)) {
         self.silence = self.silence.saturating_add(1);
+        let is_overdue = self.silence > self.timeouts.retry;
         match self.phase {
             Phase::Waiting(0) => {
+                // Our heartbeat goes on, and a node that is merely pre-operational would keep its outputs.
+                send(NmtCommand::Stop.frame(self.node));
                 send(NmtCommand::EnterPreOperational.frame(self.node));
                 self.begin_step(0, send);
             }
             Phase::Waiting(cycles) => self.phase = Phase::Waiting(cycles - 1),
-            Phase::Booting(_) if self.silence > self.timeouts.retry => {
-                self.give_up(Some(SafetyNodeFault::NoAnswer), 0);
-            }
+            Phase::Booting(_) if is_overdue => self.give_up(Some(SafetyNodeFault::NoAnswer), 0),
             // A node that has left operation, as it does after a stall of ours, stops answering.
-            Phase::Operational if self.silence > self.timeouts.retry && self.used_inputs != 0 => {
+            Phase::Operational if is_overdue && self.used_inputs != 0 => {
                 self.give_up(Some(SafetyNodeFault::NoInputs), 0);
             }
-            Phase::Operational if self.used_outputs != 0 => {
-                let data = outputs.to_le_bytes();
-                send(Frame::new(id::of(id::RPDO1, self.node), &data[..self.output_bytes.min(8).into()]));
+            Phase::Operational if is_overdue => self.give_up(Some(SafetyNodeFault::NoAnswer), 0),
+            Phase::Operational => self.operate(outputs, send),
+            // It may have dropped a request that came as it changed its state.
+            Phase::Booting(number) if self.silence == self.timeouts.reply => {
+                self.steps().nth(number).into_iter().for_each(|step| send(step.request().frame(self.node)));
             }
-            Phase::Booting(_) | Phase::Operational => {}
+            Phase::Booting(_) => {}
+        }
+    }
+
+    fn operate(&self, outputs: u64, send: &mut impl FnMut(Frame)) {
+        if self.used_outputs != 0 {
+            let data = &outputs.to_le_bytes()[..self.output_bytes.min(8).into()];
+            send(Frame::new(id::of(id::RPDO1, self.node), data));
+        }
+        // One without inputs shows neither that it is there nor that it has left operation.
+        if self.used_inputs == 0 && self.silence == self.timeouts.retry / 2 {
+            send(NmtCommand::Start.frame(self.node));
+            send(SdoRequest::Read(object::ERROR_REGISTER).frame(self.node));
         }
     }
 
@@ -221,7 +238,8 @@ impl SafetyNode {
             expect(mapping, sub, Entry::new(Object::new(array, sub), 8).0, u32::MAX)
         };
         let set = |index, sub, value: u8| Step::write(Object::new(index, sub), value).optional().verified();
-        let (tpdo, rpdo) = (u32::from(id::of(id::TPDO1, self.node)), u32::from(id::of(id::RPDO1, self.node)));
+        let (tpdo, rpdo) =
+            (Slot(Direction::Transmit, 0).cob_id(self.node), u32::from(id::of(id::RPDO1, self.node)));
 
         let cob_id = |value: u32| Step::write(Object::new(TPDO_PARAMETERS, 1), value).optional();
         let transmission = Step::write(Object::new(TPDO_PARAMETERS, 2), EVERY_SYNC).verified();
@@ -234,7 +252,10 @@ impl SafetyNode {
             .chain(set(COMMUNICATION_ERROR.index, COMMUNICATION_ERROR.sub, 0))
             .chain([expect(RPDO_PARAMETERS, 1, rpdo, !pdo::NO_REMOTE), expect(RPDO_MAPPING, 0, 0, 0)]);
         let outputs = bytes(self.used_outputs).flat_map(move |(sub, used)| {
-            let falls = [set(OUTPUT_POLARITY, sub, 0), set(ERROR_MODE, sub, used), set(ERROR_VALUE, sub, 0)];
+            // Some nodes take only the bits that they have, and in others all are fixed at 1.
+            let mode = Step::write(Object::new(ERROR_MODE, sub), used).optional();
+            let falls =
+                [set(OUTPUT_POLARITY, sub, 0), [mode, mode.read_back(used.into())], set(ERROR_VALUE, sub, 0)];
             [maps(RPDO_MAPPING, WRITE_OUTPUT, sub)].into_iter().chain(falls.into_iter().flatten())
         });
 

@@ -57,6 +57,9 @@ impl IoNode {
             _ if self.is_cut_off => {}
             0 => {
                 let command = NmtCommand::parse(&frame.data).filter(|(_, to)| [0, self.node].contains(to));
+                if command.is_some_and(|it| it.0 == NmtCommand::Stop) {
+                    self.fail();
+                }
                 self.is_operational = command.map_or(self.is_operational, |it| it.0 == NmtCommand::Start);
             }
             SYNC if self.is_operational && self.objects[&TRANSMISSION_TYPE].bits() == 1 => {
@@ -78,10 +81,13 @@ impl IoNode {
         let timeout = Duration::from_millis((self.objects[&HEARTBEAT_CONSUMER].bits() & 0xFFFF).into());
         self.silence = self.silence.map(|silence| silence + dt);
         if self.silence.take_if(|silence| *silence > timeout).is_some() {
-            let mode = self.array(ERROR_MODE);
-            (self.outputs, self.is_operational) =
-                (self.outputs & !mode | self.array(ERROR_VALUE) & mode, false);
+            self.fail();
         }
+    }
+
+    fn fail(&mut self) {
+        let mode = self.array(ERROR_MODE);
+        (self.outputs, self.is_operational) = (self.outputs & !mode | self.array(ERROR_VALUE) & mode, false);
     }
 
     fn serve(&mut self, request: SdoRequest) -> SdoReply {

@@ -8,6 +8,7 @@ use armwarden_canbridge::Frame;
 use armwarden_commissioning::{Findings, Question, Site, measure};
 use armwarden_config::{Cell, Description, Origin, Source, init};
 use armwarden_dynamics::per_joint;
+use armwarden_scenarios::drives::Task;
 use armwarden_scenarios::{Guarding, Job, Plant, Script, Search, TrueArm, World};
 use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
@@ -301,6 +302,50 @@ impl Site for SlowWatchdogs {
 pub fn with_lags(lags: [f64; 2]) -> Cell {
     with_drives(&room().without_model_check(), |j| vec![("lag-ms", lags[usize::from(j >= 3)].into())])
         .without_model_check()
+}
+
+/// Someone passes a light curtain whenever the drives have just been put down.
+struct Curtain {
+    workshop: Workshop,
+    was_powered: bool,
+    /// It has been passed, and the operator has not been told to stand clear since.
+    is_inside: bool,
+    passes: u32,
+}
+
+impl Site for Curtain {
+    fn cycle(
+        &mut self,
+        frames: Vec<Frame>,
+        answer: &mut dyn FnMut(&Frame) -> Vec<Frame>,
+    ) -> anyhow::Result<()> {
+        let plant = &mut self.workshop.plant;
+        let is_powered = plant.demands().any(|demand| demand.task != Task::Off);
+        assert!(!(is_powered && self.is_inside) && (0..4).all(|output| !plant.output(output)));
+        let passes = std::mem::replace(&mut self.was_powered, is_powered) && !is_powered;
+        plant.set_input(0, [!passes; 2]);
+        (self.is_inside, self.passes) = (self.is_inside || passes, self.passes + u32::from(passes));
+        self.workshop.cycle(frames, answer)
+    }
+
+    fn ask(&mut self, question: Question, words: &str) {
+        self.is_inside &= !matches!(question, Question::StandClear);
+        self.workshop.ask(question, words);
+    }
+
+    fn answer(&mut self) -> anyhow::Result<Option<String>> {
+        self.workshop.answer()
+    }
+
+    fn tell(&mut self, _: &str) {}
+}
+
+#[test]
+fn after_a_safety_input_has_called_for_a_stop_no_move_begins_without_the_operator() {
+    let arm = TrueArm { cell: crate::people(), ..heavy7_as_stated() };
+    let mut site = Curtain { workshop: Workshop::new(&arm), was_powered: false, is_inside: false, passes: 0 };
+    measure(&arm.cell, &[0], &mut site).unwrap();
+    assert!(site.passes > 2);
 }
 
 #[test]

@@ -382,13 +382,45 @@ fn no_frame_of_the_planner_reaches_a_safety_node_and_another_masters_stops_the_a
 }
 
 #[test]
+fn a_node_with_only_outputs_is_started_again_after_a_stall_and_missed_when_it_is_gone() {
+    let cell = edited(people(), "node = 32\nbits = [0]\n", "node = 33\nbits = [0]\n");
+    let mut world = at_speed(&cell, Input::Trajectories, 17);
+    world.act(&Action::Stall { seconds: 0.1 });
+    until(&mut world, |world| world.plant().output(AT_REST));
+
+    let mut supervisor = world.supervisor().unwrap().clone();
+    let events = (0..600).flat_map(|_| {
+        let mut outputs = Vec::new();
+        supervisor
+            .handle(world.now(), &armwarden_supervisor::Input::Tick, &mut |output| outputs.push(output));
+        outputs
+    });
+    assert!(events.collect::<Vec<_>>().contains(&Output::Drives(NmtCommand::Stop.frame(33))));
+}
+
+#[test]
+fn reduced_speed_in_an_approach_is_no_violation() {
+    let cell = edited(people(), "# approach-speed = 0.1 ", "approach-speed = 0.5 ");
+    let mut start = cell.home();
+    start[0] += 1.0;
+    let mut world =
+        World::new(&cell, &Script::plain(Job::Setpoints([start; 3000].into()), 60.0), Guarding::Full, 18)
+            .unwrap();
+    *world.plant_mut() = armwarden_scenarios::Plant::new(&cell, &cell.home(), 18);
+    until(&mut world, |world| status(world).mode == Mode::Approaching && speed(world) > 0.4);
+    world.order(Order::Reduce(true));
+    until(&mut world, |world| status(world).mode != Mode::Approaching);
+    assert_safe(&world);
+}
+
+#[test]
 fn the_log_tells_of_the_door_and_of_the_restart() {
     let script = script(5.0, &["at = 1, do = 'open', seconds = [1, 1]", "at = 3, do = 'restart'"]);
     let (outcome, Events(events)) = run(&people(), &with_input(Input::Trajectories, script), 16);
     let lines: Vec<_> = events.iter().map(|event| event.describe(&people())).collect();
     let expected = [
         "the door is low",
-        "protective stop: the door demands it",
+        "protective stop: the door is not high",
         "the door is high",
         "protective stop: see that nobody is in the cell, and run `armwarden restart`",
         "the operator asked for a restart",

@@ -12,6 +12,7 @@ use armwarden_config::{Cell, Provenance};
 use armwarden_detectors::{Coverage, Models, Scope};
 use armwarden_dynamics::{Motion, Stop};
 use armwarden_runtime::planner::{Certificates, Endpoint, PlannerAddress};
+use armwarden_runtime::tracker::TrackerAddress;
 use armwarden_runtime::{Caveats, RealTime, bus_address};
 use armwarden_supervisor::Rules;
 use itertools::Itertools;
@@ -111,6 +112,13 @@ pub fn run(args: Args, format: Format) -> Result<Finding> {
                 certificate = Some(tls.summary);
                 notes.extend(tls.warnings);
             }
+            Err(error) => problems.push(format!("{error:#}")),
+        }
+    }
+    // A preset has no certificates, and is only there to be simulated.
+    if let Some(address) = TrackerAddress::of(&cell)?.filter(|_| Cell::folder(&args.cell).is_some()) {
+        match Certificates::of_tracker(&args.cell).and_then(|it| it.for_server(address.endpoint())) {
+            Ok(tls) => notes.extend(tls.warnings),
             Err(error) => problems.push(format!("{error:#}")),
         }
     }

@@ -99,6 +99,9 @@ impl<'a> Arm<'a> {
             if let Some(answer) = self.site.answer()? {
                 let has_kept_away = matches!(question, Question::StandClear | Question::PositionIfMoved(_));
                 self.is_attended = !has_kept_away || !answer.trim().is_empty();
+                if matches!(question, Question::StandClear) {
+                    self.jog.restart();
+                }
                 return Ok(answer);
             }
             self.cycle(JogOrder::Wait)?;
@@ -151,7 +154,7 @@ impl<'a> Arm<'a> {
     /// Takes the drives back in hand after an interrupted move, and puts them down. A new kernel has no latch, and its
     /// boot sets the quick stop anew, which ends one that was far too soft.
     pub fn recover(&mut self) -> Result<()> {
-        *self.jog = Jog::new(&cell_of_move(&self.cell, &self.counts(), &[0.0; MAX_JOINTS], 1.0));
+        self.jog.start_over(&cell_of_move(&self.cell, &self.counts(), &[0.0; MAX_JOINTS], 1.0));
         self.run_until("report", JogOrder::Wait, Jog::is_reporting)?;
         self.watch(0, JogOrder::Wait, SETTLING_TIME)?;
         self.enable()?;
@@ -175,7 +178,7 @@ impl<'a> Arm<'a> {
             joint.job.acceleration = joint.job.speed / QUICK_STOP_TIME;
             joint.hard.acceleration = joint.job.acceleration;
         }
-        *self.jog = Jog::new(&cell);
+        self.jog.start_over(&cell);
         self.enable()?;
         self.note_sag(start);
 
@@ -195,6 +198,12 @@ impl<'a> Arm<'a> {
 
     fn enable(&mut self) -> Result<()> {
         self.run_until("report", JogOrder::Wait, Jog::is_reporting)?;
+        if self.jog.is_held() {
+            self.ask(
+                Question::StandClear,
+                "A safety input has called for a stop. Stand clear, and press Enter to go on.",
+            )?;
+        }
         self.run_until("enable", JogOrder::Hold, Jog::is_ready)?;
         self.watch(0, JogOrder::Hold, SETTLING_TIME).map(drop)
     }

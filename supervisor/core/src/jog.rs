@@ -32,14 +32,41 @@ pub struct Jog {
     /// Every drive has reported. Until then, faults from an earlier stop are reset.
     has_begun: bool,
     cause: Option<Cause>,
+    /// The operator's restart, until the next cycle.
+    restart: bool,
 }
 
 impl Jog {
-    /// One that has sent nothing yet. It obeys the safety inputs, and has no tracker.
+    /// One that has sent nothing yet. It obeys the safety inputs, has no tracker, and keeps the safety outputs low.
     pub fn new(cell: &CellSettings) -> Self {
         let (mut rules, drives) = (Box::new(Rules::new(cell)), Box::new(DrivePort::new(cell)));
         rules.kernel.safeguards.separation = None;
-        Self { cell: cell.clone(), rules, kernel: Box::default(), drives, has_begun: false, cause: None }
+        Self {
+            cell: cell.clone(),
+            rules,
+            kernel: Box::default(),
+            drives,
+            has_begun: false,
+            cause: None,
+            restart: false,
+        }
+    }
+
+    /// Start afresh with another `cell`, and set its drives up again. What the safety inputs have demanded is kept.
+    pub fn start_over(&mut self, cell: &CellSettings) {
+        let earlier = std::mem::replace(self, Self::new(cell));
+        self.kernel.resume_safeguards(earlier.kernel.safeguards().clone());
+        (self.drives.io, self.restart) = (earlier.drives.io, earlier.restart);
+    }
+
+    /// The operator says that nobody is near the arm.
+    pub fn restart(&mut self) {
+        self.restart = true;
+    }
+
+    /// Whether a protective stop holds the arm, and no restart is under way.
+    pub fn is_held(&self) -> bool {
+        self.kernel.safeguards().stop.is_some() && !self.restart
     }
 
     /// Takes a frame from the drives' bus.
@@ -58,10 +85,9 @@ impl Jog {
             feedback: self.drives.feedback(&self.cell, &self.rules, &self.sent()),
             bus_down: order == JogOrder::QuickStop,
             crash_is_remembered: true,
-            // The operator has just asked for this move.
             operator: Operator {
                 reset: !self.has_begun,
-                restart: self.kernel.is_unpowered(),
+                restart: std::mem::take(&mut self.restart),
                 ..Operator::default()
             },
             channels: self.drives.io.channels(&self.cell, &self.rules),
@@ -79,7 +105,9 @@ impl Jog {
             shut_down: self.cause.is_some(),
             ..Proposal::default()
         };
-        let command = self.kernel.step(&self.rules.kernel, &inputs, |_| proposal);
+        let mut command = self.kernel.step(&self.rules.kernel, &inputs, |_| proposal);
+        // The scales and zeros are still being measured, so where the arm is is not known.
+        command.outputs = Default::default();
         let wanted = [if is_wanted { Goal::Enabled } else { Goal::Disabled }; MAX_JOINTS];
         self.drives.send(&self.cell, &command, &wanted, send);
 

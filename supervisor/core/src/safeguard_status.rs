@@ -82,7 +82,7 @@ impl Status {
 pub fn describe_stop(cell: &CellSettings, stop: ProtectiveStop, levels: &[Level]) -> String {
     match stop {
         ProtectiveStop::Input(input) => {
-            let state = levels.get(input).map_or("demands it", |&level| describe_level(level));
+            let state = levels.get(input).map_or("is not high", |&level| describe_level(level));
             format!("{} {state}", cell.input_name(input))
         }
         ProtectiveStop::TrackerLost => "the tracker is silent, frozen or blind".into(),

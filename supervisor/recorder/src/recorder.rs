@@ -128,13 +128,10 @@ impl Recorder {
 
     fn take(&mut self, token: Token) -> io::Result<()> {
         match token {
-            Token::Start(now, bytes) => self.feed.state(bytes).and_then(|state| self.open(now, state)),
+            Token::Start(now, bytes) => self.feed.unpack(bytes).and_then(|state| self.open(now, state)),
             Token::FromPlanner(now, frame) => self.input(now, &Input::Planner(frame)),
             Token::FromDrives(now, frame) => self.input(now, &Input::Drives(frame)),
-            Token::HandBack(now, bytes) => {
-                self.feed.packed(bytes).and_then(|packed| self.input(now, &Input::HandBack(packed)))
-            }
-            Token::Input(now) => next(&mut self.feed.inputs).and_then(|input| self.input(now, &input)),
+            Token::Input(now, bytes) => self.feed.unpack(bytes).and_then(|input| self.input(now, &input)),
             Token::ToPlanner(frame) => self.output(&Output::Planner(frame)),
             Token::ToDrives(frame) => self.output(&Output::Drives(frame)),
             Token::Output => next(&mut self.feed.outputs).and_then(|output| self.output(&output)),

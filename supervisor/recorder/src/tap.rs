@@ -6,15 +6,17 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
 use armwarden_canbridge::Frame;
-use armwarden_supervisor::{Input, Output, Status, Supervisor, Variables};
+use armwarden_supervisor::{Input, Output, Status, Supervisor};
 use rtrb::{Consumer, Producer, RingBuffer};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 
 /// How long the disk may stall: a seven-axis arm at 250 Hz fills these rings in 3 s. They are locked in memory.
 const TOKENS: usize = 37_000;
-const OTHERS: usize = 1 << 12;
+const OUTPUTS: usize = 1 << 12;
 const STATUSES: usize = 768;
-/// Twice a packed state with a network planner's longest lead.
-const STATE_BYTES: usize = 1 << 19;
+/// Twice a packed state with a network planner's longest lead. The inputs that are no frames share that ring.
+const PACKED_BYTES: usize = 1 << 19;
 
 /// What happened next. Nearly all is frames, so whatever is larger waits in a ring of its own.
 #[derive(Clone)]
@@ -25,10 +27,8 @@ pub(crate) enum Token {
     FromDrives(Duration, Frame),
     ToPlanner(Frame),
     ToDrives(Frame),
-    /// The standby hands back, in this many of the packed bytes.
-    HandBack(Duration, usize),
-    /// The next of the other inputs.
-    Input(Duration),
+    /// Any other input, in this many of the packed bytes.
+    Input(Duration, usize),
     /// The next of the other outputs.
     Output,
     /// A cycle ends, with the next of the statuses.
@@ -40,11 +40,10 @@ pub(crate) enum Token {
 /// When a ring is full it drops everything, until there is room to start a new file.
 pub struct Tap {
     tokens: Producer<Token>,
-    inputs: Producer<Input>,
     outputs: Producer<Output>,
     statuses: Producer<Status>,
-    /// Packed, since a clone would allocate.
-    states: Producer<u8>,
+    /// States and inputs, since a clone would allocate, or be mostly unused room.
+    packed: Producer<u8>,
     packing: Box<[u8]>,
     wants_start: Arc<AtomicBool>,
     dropping: bool,
@@ -54,10 +53,9 @@ pub struct Tap {
 /// The other end of a [`Tap`].
 pub struct Feed {
     pub(crate) tokens: Consumer<Token>,
-    pub(crate) inputs: Consumer<Input>,
     pub(crate) outputs: Consumer<Output>,
     pub(crate) statuses: Consumer<Status>,
-    states: Consumer<u8>,
+    packed: Consumer<u8>,
     wants_start: Arc<AtomicBool>,
 }
 
@@ -65,18 +63,16 @@ impl Tap {
     /// A tap whose first file starts with `supervisor` as it is now, at time zero.
     pub fn new(supervisor: &Supervisor) -> (Self, Feed) {
         let (to_tokens, tokens) = ring(TOKENS, &Token::End);
-        let (to_inputs, inputs) = ring(OTHERS, &Input::Tick);
-        let (to_outputs, outputs) = ring(OTHERS, &Output::Remember(Default::default()));
+        let (to_outputs, outputs) = ring(OUTPUTS, &Output::Remember(Default::default()));
         let (to_statuses, statuses) = ring(STATUSES, &supervisor.status());
-        let (to_states, states) = ring(STATE_BYTES, &0);
-        let feed = Feed { tokens, inputs, outputs, statuses, states, wants_start: Arc::default() };
+        let (to_packed, packed) = ring(PACKED_BYTES, &0);
+        let feed = Feed { tokens, outputs, statuses, packed, wants_start: Arc::default() };
         let mut tap = Self {
             tokens: to_tokens,
-            inputs: to_inputs,
             outputs: to_outputs,
             statuses: to_statuses,
-            states: to_states,
-            packing: vec![u8::MAX; STATE_BYTES].into(),
+            packed: to_packed,
+            packing: vec![u8::MAX; PACKED_BYTES / 2].into(),
             wants_start: feed.wants_start.clone(),
             dropping: false,
             now: Duration::ZERO,
@@ -91,10 +87,7 @@ impl Tap {
         self.push(|tap| match input {
             Input::Planner(frame) => Some(Token::FromPlanner(now, frame.clone())),
             Input::Drives(frame) => Some(Token::FromDrives(now, frame.clone())),
-            Input::HandBack(packed) => {
-                put(&mut tap.states, packed).then_some(Token::HandBack(now, packed.len()))
-            }
-            other => tap.inputs.push(other.clone()).is_ok().then_some(Token::Input(now)),
+            other => tap.pack(other).map(|bytes| Token::Input(now, bytes)),
         });
     }
 
@@ -122,16 +115,19 @@ impl Tap {
 
     fn start_file(&mut self, supervisor: &Supervisor) {
         let has_room = self.tokens.slots() > TOKENS / 2
-            && self.inputs.slots().min(self.outputs.slots()) > OTHERS / 2
+            && self.outputs.slots() > OUTPUTS / 2
             && self.statuses.slots() > STATUSES / 2;
-        if has_room && self.states.slots() > STATE_BYTES / 2 {
+        if has_room && self.packed.slots() > PACKED_BYTES / 2 {
             self.wants_start.store(false, Ordering::Relaxed);
             self.dropping = false;
-            self.push(|tap| {
-                let packed = postcard::to_slice(supervisor.variables(), &mut tap.packing).ok()?;
-                put(&mut tap.states, packed).then_some(Token::Start(tap.now, packed.len()))
-            });
+            self.push(|tap| tap.pack(supervisor.variables()).map(|bytes| Token::Start(tap.now, bytes)));
         }
+    }
+
+    /// Gives the number of bytes; None, with nothing put in, if they do not all fit.
+    fn pack(&mut self, value: &impl Serialize) -> Option<usize> {
+        let bytes = postcard::to_slice(value, &mut self.packing).ok()?;
+        (bytes.len() <= self.packed.slots() && self.packed.write_all(bytes).is_ok()).then_some(bytes.len())
     }
 
     /// `prepare` is called only when its token has room, so that the rings stay in step.
@@ -146,32 +142,22 @@ impl Feed {
     /// Throw away what has come, as a benchmark of the tap does.
     pub fn discard(&mut self) {
         empty(&mut self.tokens);
-        empty(&mut self.inputs);
         empty(&mut self.outputs);
         empty(&mut self.statuses);
-        empty(&mut self.states);
+        empty(&mut self.packed);
     }
 
-    /// The state of a [`Token::Start`].
-    pub(crate) fn state(&mut self, bytes: usize) -> io::Result<Variables> {
-        postcard::from_bytes(&self.packed(bytes)?).map_err(io::Error::other)
-    }
-
-    /// The next of the packed bytes.
-    pub(crate) fn packed(&mut self, bytes: usize) -> io::Result<Vec<u8>> {
+    /// The state of a [`Token::Start`], or the input of a [`Token::Input`].
+    pub(crate) fn unpack<T: DeserializeOwned>(&mut self, bytes: usize) -> io::Result<T> {
         let mut packed = vec![0; bytes];
-        self.states.read_exact(&mut packed).map(|()| packed)
+        self.packed.read_exact(&mut packed)?;
+        postcard::from_bytes(&packed).map_err(io::Error::other)
     }
 
     /// Have a new file start after the next cycle.
     pub(crate) fn ask_for_start(&self) {
         self.wants_start.store(true, Ordering::Relaxed);
     }
-}
-
-/// False, with nothing put in, if `bytes` do not all fit.
-fn put(ring: &mut Producer<u8>, bytes: &[u8]) -> bool {
-    bytes.len() <= ring.slots() && ring.write_all(bytes).is_ok()
 }
 
 /// A ring whose memory has been used once, so that the control thread meets no page fault in it.

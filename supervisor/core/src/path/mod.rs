@@ -258,6 +258,11 @@ impl SetpointPath {
         self.obstacle = refusal.filter(is_theirs).map(Violation::from);
     }
 
+    /// The kernel's last refusal was not for anything that the planner asked.
+    pub(crate) fn excuse_refusal(&mut self) {
+        self.obstacle = None;
+    }
+
     /// Go on from where the standby has left the `kernel`.
     pub(crate) fn after_lapse(&mut self, rules: &Rules, kernel: &Kernel) {
         self.sent(rules, kernel, None, None);

@@ -97,6 +97,11 @@ impl Follower {
             }
             _ => false,
         };
+        if is_for_a_safeguard
+            || safeguards.reduced && matches!(refusal.limit, Limit::ToolSpeed | Limit::ElbowSpeed)
+        {
+            self.path.excuse_refusal();
+        }
         if is_for_a_safeguard && self.network.trajectory.is_active() {
             self.network.trajectory.interrupt(refusal.limit == Limit::Separation);
         } else if is_for_a_safeguard && self.is_timed(cell) {

@@ -1,5 +1,7 @@
 //! Handing the arm over to the [`Standby`](crate::Standby), and taking it back after a lapse.
 
+use std::time::Duration;
+
 use armwarden_kernel::{Fault, Operator};
 use arrayvec::ArrayVec;
 
@@ -42,6 +44,10 @@ impl Supervisor {
         let [stepped, missed] =
             [elapsed.stepped.saturating_sub(ours.stepped), elapsed.missed.saturating_sub(ours.missed)]
                 .map(|cycles| u32::try_from(cycles).unwrap_or(u32::MAX));
+        // Our undone step may have been told that the tracker is blind.
+        if self.variables.kernel.safeguards().sighting.is_none() && kernel.safeguards().sighting.is_some() {
+            self.tracker_report(None, Duration::ZERO, out);
+        }
         let variables = &mut self.variables;
         (*variables.kernel, variables.elapsed, variables.missed) = (kernel, elapsed, 0);
         variables.drives.delay_line = drives.delay_line;
@@ -53,6 +59,8 @@ impl Supervisor {
         self.rate_limited(Event::Lapse(stepped.max(1)), out);
 
         heard.iter().for_each(|frame| self.drive_frame(frame, out));
+        // The standby has counted how old the inputs are.
+        self.variables.drives.io = drives.io;
         self.check_model(true, out);
         match self.variables.kernel.latch() {
             Some(Fault::Requested) => self.shut_down(Cause::Stalled, out),

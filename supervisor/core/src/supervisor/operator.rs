@@ -52,6 +52,7 @@ impl Supervisor {
             variables.drives.master.verify_again();
         }
         (variables.cause, variables.model_check, variables.operator.reset) = (None, Default::default(), true);
+        variables.is_interrupted = false;
         variables.follower.bus.gateway.allow_recovery();
         variables.follower.path.reset();
         variables.drives.reset();

@@ -2,8 +2,9 @@
 //!
 //! The kernel would stop the arm too, but at its very margin, where the arm can only creep away again.
 
-use armwarden_dynamics::geometry::{Clearance, Scope};
+use armwarden_dynamics::geometry::{Clearance, Obstacle, Scope};
 use armwarden_dynamics::{IndexSet, Joints, Motion, Motions, per_joint};
+use arrayvec::ArrayVec;
 use itertools::izip;
 use serde::{Deserialize, Serialize};
 
@@ -15,6 +16,8 @@ const MARGIN: f64 = 1.25;
 const SPEED: f64 = 4.0;
 /// The least share of such a step that is tried.
 const LEAST_STRIDE: f64 = 1.0 / 64.0;
+/// Any more keep the arm from coming nearer than it began.
+const MOST_CLOSE_PAIRS: usize = 16;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(super) struct Standoff {
@@ -25,8 +28,8 @@ pub(super) struct Standoff {
     stride: f64,
     /// The switched zones that are on.
     zones: IndexSet,
-    /// The bodies that began within the margin of another, as a wrist's may always be. The kernel alone keeps those apart.
-    close: IndexSet,
+    /// The pairs of bodies that began within their margin, as a wrist's may always be. The kernel alone keeps those apart.
+    close: ArrayVec<(usize, Obstacle), MOST_CLOSE_PAIRS>,
 }
 
 impl Standoff {
@@ -35,18 +38,17 @@ impl Standoff {
     }
 
     fn among(rules: &Rules, zones: IndexSet, pose: &Joints) -> Self {
-        let mut standoff =
-            Self { pose: *pose, clearance: 0.0, stride: 0.5, zones, close: IndexSet::default() };
-        while let Some(found) =
-            nearest(rules, zones, pose, |it| it.obstacle.zone().is_empty() && !standoff.close.has(it.body))
-        {
-            standoff.close.set(found.body, true);
-        }
+        let mut standoff = Self { pose: *pose, clearance: 0.0, stride: 0.5, zones, close: ArrayVec::new() };
+        each_within_margin(rules, zones, pose, &mut |found| {
+            if found.obstacle.zone().is_empty() {
+                _ = standoff.close.try_push((found.body, found.obstacle));
+            }
+        });
         Self { clearance: standoff.clearance(rules, pose), ..standoff }
     }
 
     fn clearance(&self, rules: &Rules, pose: &Joints) -> f64 {
-        let counts = |it: &Clearance| !it.obstacle.zone().is_empty() || !self.close.has(it.body);
+        let counts = |it: &Clearance| !self.close.contains(&(it.body, it.obstacle));
         nearest(rules, self.zones, pose, counts).map_or(0.0, |it| it.metres)
     }
 
@@ -102,7 +104,17 @@ pub(crate) fn nearest(
     pose: &Joints,
     counts: impl Fn(&Clearance) -> bool,
 ) -> Option<Clearance> {
-    let (settings, mut least) = (&rules.kernel, None);
+    let mut least = None;
+    each_within_margin(rules, switched_on, pose, &mut |found| {
+        if counts(&found) && least.is_none_or(|least| found < least) {
+            least = Some(found);
+        }
+    });
+    least
+}
+
+fn each_within_margin(rules: &Rules, switched_on: IndexSet, pose: &Joints, visit: &mut dyn FnMut(Clearance)) {
+    let settings = &rules.kernel;
     let models = settings
         .workspace
         .collision
@@ -113,11 +125,6 @@ pub(crate) fn nearest(
         let margins = per_joint(
             settings.joints.iter().map(|joint| MARGIN * settings.tracking_error(joint, joint.job.speed)),
         );
-        model.clearances_at(pose, &margins, Scope { switched_on, ..Scope::default() }, &mut |found| {
-            if counts(&found) && least.is_none_or(|least| found < least) {
-                least = Some(found);
-            }
-        });
+        model.clearances_at(pose, &margins, Scope { switched_on, ..Scope::default() }, visit);
     }
-    least
 }
