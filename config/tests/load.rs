@@ -248,9 +248,9 @@ fn the_fingerprint_changes_with_any_value() {
 fn a_file_that_cannot_be_used_is_named() {
     let dir = tempfile::tempdir().unwrap();
     let error = || Cell::load(dir.path().to_str().unwrap()).unwrap_err().to_string();
-    assert!(
-        error().contains("cell.toml: no such cell; name a preset (heavy7, heavy7-job, heavy7-room, openarm)")
-    );
+    assert!(error().contains(
+        "cell.toml: no such cell; name a preset (heavy7, heavy7-job, heavy7-people, heavy7-room, openarm)"
+    ));
     for (name, bytes, words) in [
         ("cell.toml", vec![b'#'; MAX_SETTINGS_BYTES + 1], "limit of 1 MiB"),
         ("cell.toml", vec![0xff, 0xfe], "save it as UTF-8"),

@@ -36,7 +36,11 @@ fn every_shipped_scenario_replays_to_the_same_decisions_and_frames() {
     for name in Script::shipped().filter(|name| !Script::load(name).unwrap().line) {
         let replay = record(&desk, name);
         assert_has(&replay, json!({ "differences": 0, "undecided_cycles": 0, "cut_short": false }));
-        assert!(number(&replay["replayed"]["setpoints"]) > 10.0, "{replay:#}");
+        // A whole trajectory counts as one setpoint.
+        assert!(
+            number(&replay["replayed"]["setpoints"]) > 10.0 || number(&replay["cycles"]) > 1000.0,
+            "{replay:#}"
+        );
         // Not the timeline, which also has the network's alarms.
         for key in ["setpoints", "violations", "alarms", "shutdowns", "first_violation", "first_shutdown"] {
             assert_eq!(replay["replayed"][key], replay["recorded"][key]);

@@ -11,7 +11,8 @@ use armwarden_supervisor::{
     Cause, Event, Level, Memory, Mode, Order, Output, ProtectiveStop, Status, Supervisor, stopping,
 };
 
-use crate::{Events, edited, people, run, script};
+use crate::bench::Bench;
+use crate::{Events, edited, heavy7, people, run, script};
 
 const DOOR: usize = 0;
 const SHUTTER: usize = 2;
@@ -281,10 +282,15 @@ fn a_zone_that_is_switched_on_around_the_arm_shuts_it_down_and_it_backs_out_slow
     world.order(Order::Reset);
     until(&mut world, |world| status(world).mode == Mode::Running);
     pass(&mut world, 2.0);
-    let (from, mut to) = (status(&world).sent(), status(&world).sent());
-    to[1] -= 0.5;
-    let way = [(0.0, from), (3.0, to)].map(|(t, q)| Waypoint { t, q, v: None, a: None });
-    world.uploader().unwrap().submit(&way);
+    let lift = |world: &mut World, angle| {
+        let [from, mut to] = [status(world).sent(); 2];
+        to[1] += angle;
+        let way = [(0.0, from), (8.0, to)].map(|(t, q)| Waypoint { t, q, v: None, a: None });
+        world.uploader().unwrap().submit(&way);
+    };
+    lift(&mut world, -0.5);
+    until(&mut world, |world| status(world).trajectory.is_some_and(|it| it.phase == Phase::Aborted));
+    lift(&mut world, 0.5);
     until(&mut world, |world| world.plant().output(CLEAR));
     assert_eq!(status(&world).cause, None);
 }
@@ -400,17 +406,19 @@ fn a_node_with_only_outputs_is_started_again_after_a_stall_and_missed_when_it_is
 
 #[test]
 fn reduced_speed_in_an_approach_is_no_violation() {
-    let cell = edited(people(), "# approach-speed = 0.1 ", "approach-speed = 0.5 ");
-    let mut start = cell.home();
-    start[0] += 1.0;
-    let mut world =
-        World::new(&cell, &Script::plain(Job::Setpoints([start; 3000].into()), 60.0), Guarding::Full, 18)
-            .unwrap();
-    *world.plant_mut() = armwarden_scenarios::Plant::new(&cell, &cell.home(), 18);
-    until(&mut world, |world| status(world).mode == Mode::Approaching && speed(world) > 0.4);
-    world.order(Order::Reduce(true));
-    until(&mut world, |world| status(world).mode != Mode::Approaching);
-    assert_safe(&world);
+    let mut bench = Bench::cold(&edited(heavy7(), "[planner]\n", "[planner]\napproach-speed = 0.5\n"), true);
+    let counts = bench.counts(1, 2.0).to_le_bytes();
+    bench.rewrite(0x201, move |frame| frame.data[2..6].copy_from_slice(&counts));
+    bench.enable();
+    bench.run(1.0);
+    assert_eq!(bench.mode(), Mode::Approaching);
+    bench.order(Order::Reduce(true));
+    bench.run(2.0);
+    assert_eq!((bench.violations(), bench.cause()), (0, None), "{:#?}", bench.log());
+    let before = bench.pose();
+    bench.run(1.0);
+    // The tool is more than 2 m from the axis.
+    assert!(bench.distance_from(before) < 0.125);
 }
 
 #[test]

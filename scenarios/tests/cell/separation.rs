@@ -1,6 +1,7 @@
 //! Speed and separation monitoring, with simulated people and their tracker.
 
 use armwarden_canbridge::family::DriveMode;
+use armwarden_config::{Cell, Source};
 use armwarden_dynamics::geometry::{Capsule, People};
 use armwarden_scenarios::{Guarding, Input, Script, Sensor, campaign};
 use armwarden_supervisor::Event;
@@ -86,13 +87,27 @@ fn a_host_that_dies_or_stalls_as_someone_runs_at_the_arm_still_stops_it_in_time(
     }
 }
 
+#[test]
+fn the_model_check_does_not_blame_an_arm_that_is_slowed_and_stopped() {
+    let guards = people().source.toml.split_once("\n[tracker]").unwrap().1.to_owned();
+    let room = crate::room().source;
+    let cell =
+        Cell::from_source(Source { toml: format!("{}\n[tracker]{guards}", room.toml), ..room }).unwrap();
+    let visits = [
+        "at = 0, do = 'wander', seconds = 30",
+        "at = 2, spread = 9, do = 'open', seconds = [1, 2]",
+        "at = 0, every = 2, do = 'restart'",
+    ];
+    let script = crate::checked(with_input(Input::Trajectories, script(25.0, &visits)));
+    assert_eq!(campaign(&cell, &script, Guarding::Full, 0..4, || ()).unwrap().failures, [""; 0]);
+}
+
 /// The cell that stops has a light curtain round the floor, and restarts by itself.
 #[test]
 fn it_does_twice_the_work_of_a_cell_that_stops_for_anyone_on_the_floor() {
     let mut fenced = edited(people(), "\"protective-stop\"", "\"protective-stop\"\nrestart = \"automatic\"");
     fenced.safeguards.tracker = None;
-    let mut shared = Script::load("shared-floor").unwrap();
-    shared.seconds = 120.0;
+    let shared = Script::load("shared-floor").unwrap();
     let mut curtained = shared.clone();
     curtained.curtain = Some("the door".into());
     let [ours, theirs] = [(people(), shared), (fenced, curtained)]

@@ -198,11 +198,12 @@ impl<'a> Arm<'a> {
 
     fn enable(&mut self) -> Result<()> {
         self.run_until("report", JogOrder::Wait, Jog::is_reporting)?;
-        if self.jog.is_held() {
+        while self.jog.is_held() {
             self.ask(
                 Question::StandClear,
-                "A safety input has called for a stop. Stand clear, and press Enter to go on.",
+                "A safety input has called for a stop. Stand clear, close the cell, and press Enter to go on.",
             )?;
+            self.cycle(JogOrder::Wait)?;
         }
         self.run_until("enable", JogOrder::Hold, Jog::is_ready)?;
         self.watch(0, JogOrder::Hold, SETTLING_TIME).map(drop)

@@ -64,9 +64,9 @@ impl Jog {
         self.restart = true;
     }
 
-    /// Whether a protective stop holds the arm, and no restart is under way.
+    /// Whether a protective stop holds the arm.
     pub fn is_held(&self) -> bool {
-        self.kernel.safeguards().stop.is_some() && !self.restart
+        self.kernel.safeguards().stop.is_some()
     }
 
     /// Takes a frame from the drives' bus.

@@ -34,6 +34,13 @@ pub struct SafeguardStatus {
     pub waits_for_zone: Option<usize>,
 }
 
+impl SafeguardStatus {
+    /// Whether the supervisor is stopping the arm, or changing its speed as people move. That is rougher than any job.
+    pub(crate) fn is_restraining(&self) -> bool {
+        self.stop.is_some() || self.separation_scale.is_some() || self.waits_for_zone.is_some()
+    }
+}
+
 impl Status {
     /// Why the arm is held or slower than its planner asks, in plain words; None if nothing holds it back.
     pub fn restraint(&self, cell: &CellSettings) -> Option<String> {

@@ -173,7 +173,8 @@ impl Status {
 
     /// What the model check takes in at time `t`, if every drive is in operation.
     pub fn reading(&self, cell: &CellSettings, t: f64) -> Option<Reading> {
-        reading(cell, t, self.sent(), self.joints.iter().map(|joint| joint.measured), self.uneven, self.mode)
+        let steered = self.mode.is_steered() || self.safeguards.is_restraining();
+        reading(cell, t, self.sent(), self.joints.iter().map(|joint| joint.measured), self.uneven, steered)
     }
 
     fn measured(&self, part: fn(Measured) -> f64) -> Option<Joints> {
@@ -187,7 +188,7 @@ pub(crate) fn reading(
     command: Joints,
     joints: impl Iterator<Item = Option<Measured>> + Clone,
     uneven: bool,
-    mode: Mode,
+    steered: bool,
 ) -> Option<Reading> {
     let joints = joints.map(|joint| joint.filter(|it| it.state == DriveState::OperationEnabled));
     Some(Reading {
@@ -197,7 +198,7 @@ pub(crate) fn reading(
         speed: each(joints.clone(), |it| it.speed),
         effort: each(joints, |it| it.effort).filter(|_| cell.drives.torque),
         uneven,
-        steered: matches!(mode, Mode::Approaching | Mode::Holding | Mode::Braking | Mode::Stopping),
+        steered,
     })
 }
 

@@ -174,7 +174,10 @@ impl Safeguards {
         self.pressed = if (demands & interlocked).is_empty() { self.pressed } else { IndexSet::default() };
         let stops = demands | interlocked.without(self.restarted);
         let stops = stops.without(self.overridden(wired, stops));
-        let needed = izip!(separation, &self.sighting).map(|(it, seen)| it.distance(settings, seen, run_on));
+        // Each sighting ages until the next one comes, so without hysteresis a person who stands would toggle the stop.
+        let was_near = f64::from(self.stop == Some(ProtectiveStop::Person));
+        let needed = izip!(separation, &self.sighting)
+            .map(|(it, seen)| it.distance(settings, seen, run_on + was_near * it.timeout));
         let is_near = izip!(self.distance, needed).any(|(distance, needed)| distance <= needed);
         self.stop = match (demands & stops).iter().next() {
             Some(TRACKER) => Some(ProtectiveStop::TrackerLost),

@@ -58,7 +58,7 @@ pub struct Reading {
     pub effort: Option<Joints>,
     /// Some drive's report was late, or came along with a late one.
     pub uneven: bool,
-    /// The supervisor is holding or braking.
+    /// The supervisor is holding, braking or slowing the arm.
     pub steered: bool,
 }
 

@@ -166,7 +166,9 @@ impl Supervisor {
     /// Compare this cycle's feedback with the learned model.
     pub(super) fn check_model(&mut self, has_stalled: bool, out: &mut Outbox) {
         let (Some(reference), cell) = (&self.reference, &self.cell) else { return };
-        let Variables { mode, cause, kernel, drives, model_check, was_maintained, .. } = &mut self.variables;
+        let steered = self.mode().is_steered()
+            || !cell.safeguards.is_empty() && self.safeguard_status().is_restraining();
+        let Variables { cause, kernel, drives, model_check, was_maintained, .. } = &mut self.variables;
         let is_diagnosed = matches!(cause, Some(Cause::Mismatch { diagnosis: Some(_), .. }));
         let powered = izip!(drives.measured, kernel.power())
             .map(|(measured, power)| measured.filter(|_| power == Power::On));
@@ -176,7 +178,7 @@ impl Supervisor {
             reference.sent(kernel),
             powered.take(cell.joints.len()),
             drives.is_uneven,
-            *mode,
+            steered,
         );
         let finding = match reading.filter(|_| !is_diagnosed && !*was_maintained) {
             _ if has_stalled => model_check.after_stall(cell, reference),

@@ -85,6 +85,11 @@ impl Mode {
         matches!(self, Approaching | Running | Holding)
     }
 
+    /// Whether the motion is the supervisor's own.
+    pub(crate) fn is_steered(self) -> bool {
+        matches!(self, Approaching | Holding | Braking | Stopping)
+    }
+
     /// What the mode means for the arm.
     pub fn meaning(self) -> &'static str {
         match self {

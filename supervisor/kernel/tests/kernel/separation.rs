@@ -169,6 +169,13 @@ fn the_arm_is_in_a_protective_stop_while_someone_is_too_near_for_any_move() {
     bench.inputs.sighting = Some(someone_at(0.75, 0.0));
     assert_eq!(bench.restart(), Some(Person));
     assert_near(bench.kernel.safeguards().distance.unwrap(), 0.25 - RESTING);
+    let timeout = bench.settings.safeguards.separation.as_ref().unwrap().timeout;
+    assert_edge(0.5 + RESTING + reached(0.05 + timeout), -1e-5, |x| {
+        let mut bench = bench.clone();
+        bench.inputs.sighting = Some(someone_at(x, 0.0));
+        bench.step();
+        bench.protective_stop().map_or(Ok(()), Err)
+    });
     bench.inputs.sighting = Some(someone_at(2.0, 0.0));
     assert_eq!((bench.go_on().refusal, bench.protective_stop()), (None, None));
 }
