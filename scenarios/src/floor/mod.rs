@@ -163,7 +163,7 @@ impl Floor {
                 let how = how.unwrap_or([Loss::Silent, Loss::Frozen, Loss::Blind][random.random_range(0..3)]);
                 (tracker.loss, self.lost_until) = (Some(how), t + seconds);
                 // A report of nobody is the same each time, so only the tracker itself can tell that it has frozen.
-                if how != Loss::Frozen || !self.people.is_empty() {
+                if how != Loss::Frozen || tracker.saw_anyone() {
                     self.switches.fail(
                         t + settings.timeout.as_secs_f64(),
                         self.lost_until,

@@ -61,6 +61,11 @@ impl Tracker {
         }
     }
 
+    /// Whether its latest report had anyone in it.
+    pub fn saw_anyone(&self) -> bool {
+        self.last != Seen::Capsules(Vec::new()) && self.last != Seen::Scan(Vec::new())
+    }
+
     /// Look at the `people` if that is due at time `t`, and give the report that has arrived, if any has.
     pub fn step(&mut self, t: f64, layout: &Layout, people: &[Person]) -> Option<Input> {
         if t >= self.next {

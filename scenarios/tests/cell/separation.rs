@@ -150,6 +150,10 @@ fn a_report_that_is_no_news_or_makes_no_sense_is_refused() {
             Ok(Some(People { is_planar: true, ..People::default() }))
         );
     }
+    // Someone who is far away is only a point or two.
+    let far = Seen::Scan(vec![[9.0, 0.0]]);
+    assert!(filter.take(6.0, &far).is_ok());
+    assert_eq!(filter.take(7.0, &far), Err(ReportError::Frozen));
 }
 
 /// How far `point` is outside the nearest capsule.

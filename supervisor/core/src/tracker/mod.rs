@@ -6,8 +6,6 @@ use armwarden_dynamics::geometry::{Capsule, People};
 
 /// The most points in a scan: a whole turn at a tenth of a degree has 3,600.
 pub const MOST_POINTS: usize = 4096;
-/// A scanner rounds its ranges, so a few points may well come again. More never do, nor does a capsule.
-const POINTS_THAT_MAY_REPEAT: usize = 3;
 
 /// What a tracker reports. Lengths are in m, in the cell's world.
 #[derive(Clone, Debug, PartialEq)]
@@ -50,25 +48,21 @@ impl ReportFilter {
     /// The people that were `seen` at time `t`, in s on the tracker's clock; None if it is blind.
     pub fn take(&mut self, t: f64, seen: &Seen) -> Result<Option<People>, ReportError> {
         let is_valid = |point: &[f32; 2]| point.iter().all(|it| it.abs() <= People::FARTHEST);
-        let (people, may_repeat) = match seen {
+        let people = match seen {
             Seen::Blind => return Ok(None),
             Seen::Capsules(capsules) => {
                 let capsules = capsules.as_slice().try_into().map_err(|_| ReportError::TooMany)?;
-                let people = People { capsules, is_planar: false };
-                let is_empty = people.capsules.is_empty();
-                (people, is_empty)
+                People { capsules, is_planar: false }
             }
             Seen::Scan(points) if points.len() > MOST_POINTS => return Err(ReportError::TooMany),
             Seen::Scan(points) if !points.iter().all(is_valid) => return Err(ReportError::Invalid),
-            Seen::Scan(points) => (
-                People { capsules: cover::cover(points), is_planar: true },
-                points.len() <= POINTS_THAT_MAY_REPEAT,
-            ),
+            Seen::Scan(points) => People { capsules: cover::cover(points), is_planar: true },
         };
         match &self.last {
             _ if !people.is_valid() || !t.is_finite() => Err(ReportError::Invalid),
             Some((then, _)) if t <= *then => Err(ReportError::NotLater),
-            Some((_, last)) if last == seen && !may_repeat => Err(ReportError::Frozen),
+            // A few points of a sound scanner may repeat too, by rounding, but hardly for a whole timeout.
+            Some((_, last)) if last == seen && !people.capsules.is_empty() => Err(ReportError::Frozen),
             _ => {
                 self.last = Some((t, seen.clone()));
                 Ok(Some(people))
