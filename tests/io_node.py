@@ -12,6 +12,7 @@ from pathlib import Path
 
 import canopen
 from canopen import objectdictionary as od
+from canopen.pdo.base import RTR_NOT_ALLOWED
 from canopen_master import AT_ONCE, AT_SYNC, HEARTBEAT_TIME, connected, record, variable
 
 POLL_S = 0.01
@@ -59,7 +60,7 @@ def serve(network: canopen.Network, node_id: int, inputs_file: Path, state_file:
         return int.from_bytes(node.get_data(index, sub), "little")
 
     def on_sync(*_: object) -> None:
-        is_valid = setting(0x1800) == inputs.cob_id
+        is_valid = setting(0x1800) & ~RTR_NOT_ALLOWED == inputs.cob_id
         if node.nmt.state == "OPERATIONAL" and is_valid and setting(0x1800, 2) == AT_SYNC:
             inputs.transmit()
 
