@@ -415,10 +415,11 @@ fn reduced_speed_in_an_approach_is_no_violation() {
     bench.order(Order::Reduce(true));
     bench.run(2.0);
     assert_eq!((bench.violations(), bench.cause()), (0, None), "{:#?}", bench.log());
-    let before = bench.pose();
+    let tool = |bench: &Bench| bench.cell.model.link_pose(bench.cell.tool, &bench.pose()).translation.vector;
+    let before = tool(&bench);
     bench.run(1.0);
-    // The tool is more than 2 m from the axis.
-    assert!(bench.distance_from(before) < 0.125);
+    let metres = (tool(&bench) - before).norm();
+    assert!((0.1..0.25).contains(&metres), "the tool went {metres} m in a second");
 }
 
 #[test]
