@@ -1,9 +1,9 @@
-//! Random cells: every public arm and every preset, in any mode, at any cycle, with what an installation may add.
+//! Random cells: every public arm and the presets' arms, in any mode, at any cycle, with what an installation may add.
 
 use std::f64::consts::PI;
 use std::fmt::Write;
 
-use armwarden_config::{Cell, CellError, PRESETS, Source};
+use armwarden_config::{Cell, CellError, Source};
 use armwarden_dynamics::{Assembly, JointKind, MAX_JOINTS, Model, Urdf};
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
@@ -11,6 +11,8 @@ use rand_chacha::ChaCha8Rng as Random;
 use toml::{Table, Value};
 
 const FOLDER: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../shared/data/urdf");
+/// A list of its own, since one more preset would give every number another cell, and the results cite those numbers.
+pub const PRESETS: [&str; 4] = ["heavy7", "heavy7-job", "heavy7-room", "openarm"];
 /// These state no usable masses or no efforts, so only their motion can be checked.
 const KINEMATIC: [&str; 4] = ["irb6640_no_inertials", "kr210_l150", "kr300_ultra_150kg", "schunk_lwa4d"];
 /// These are light enough for MIT-type drives.

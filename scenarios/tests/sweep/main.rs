@@ -7,7 +7,7 @@ mod runs;
 
 use std::collections::BTreeSet;
 
-use armwarden_config::PRESETS;
+use self::cells::PRESETS;
 
 #[test]
 #[ignore = "needs the shared data"]
